@@ -1,0 +1,100 @@
+// Package v1 defines the arguments of the Lockstep plugin in a KubeSchedulerConfiguration,
+// with their defaults and validation.
+package v1
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+// PluginName is the plugin's name in a scheduler profile.
+const PluginName = "Lockstep"
+
+const (
+	argsAPIVersion = "kubescheduler.config.k8s.io/v1"
+	argsKind       = PluginName + "Args"
+)
+
+// LockstepArgs holds the values for gangs that set none of their own, and the bound on every hold.
+type LockstepArgs struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// ScheduleTimeoutSeconds is the longest time for which a NonStrict gang gathers room.
+	ScheduleTimeoutSeconds *int32 `json:"scheduleTimeoutSeconds,omitempty"`
+
+	schedulingv1alpha1.Policy `json:",inline"`
+
+	// MaxHoldSeconds ends any hold, whatever a spec says.
+	MaxHoldSeconds *int32 `json:"maxHoldSeconds,omitempty"`
+}
+
+// ParseArgs decodes, defaults and validates arguments given as JSON or YAML. Empty input gives the defaults.
+// No field of the result is nil or empty. An error names each field that is unknown or impossible.
+func ParseArgs(raw []byte) (*LockstepArgs, error) {
+	args := &LockstepArgs{}
+	if err := args.decode(raw); err != nil {
+		return nil, fmt.Errorf("decode the arguments of plugin %s: %w", PluginName, err)
+	}
+	args.setDefaults()
+	if err := args.validate().ToAggregate(); err != nil {
+		return nil, fmt.Errorf("validate the arguments of plugin %s: %w", PluginName, err)
+	}
+	return args, nil
+}
+
+// decode goes through sigs.k8s.io/json because, like the API server, it tells upper from lower case.
+func (a *LockstepArgs) decode(raw []byte) error {
+	data, err := yaml.YAMLToJSONStrict(raw)
+	if err != nil {
+		return err
+	}
+	unknown, err := json.UnmarshalStrict(data, a)
+	return errors.Join(append(unknown, err)...)
+}
+
+func (a *LockstepArgs) setDefaults() {
+	a.APIVersion = cmp.Or(a.APIVersion, argsAPIVersion)
+	a.Kind = cmp.Or(a.Kind, argsKind)
+	a.ScheduleTimeoutSeconds = cmp.Or(a.ScheduleTimeoutSeconds, new(int32(60)))
+	a.Mode = cmp.Or(a.Mode, schedulingv1alpha1.ModeStrict)
+	a.ReserveAfterSeconds = cmp.Or(a.ReserveAfterSeconds, new(int32(300)))
+	a.RepairSeconds = cmp.Or(a.RepairSeconds, new(int32(30)))
+	a.MemberLossPolicy = cmp.Or(a.MemberLossPolicy, schedulingv1alpha1.MemberLossKeep)
+	a.MaxHoldSeconds = cmp.Or(a.MaxHoldSeconds, new(int32(3600)))
+}
+
+func (a *LockstepArgs) validate() field.ErrorList {
+	return slices.Concat(
+		oneOf("apiVersion", a.APIVersion, argsAPIVersion),
+		oneOf("kind", a.Kind, argsKind),
+		atLeast("scheduleTimeoutSeconds", *a.ScheduleTimeoutSeconds, 1),
+		oneOf("mode", a.Mode, schedulingv1alpha1.ModeStrict, schedulingv1alpha1.ModeNonStrict),
+		atLeast("reserveAfterSeconds", *a.ReserveAfterSeconds, -1),
+		atLeast("repairSeconds", *a.RepairSeconds, 0),
+		oneOf("memberLossPolicy", a.MemberLossPolicy, schedulingv1alpha1.MemberLossKeep, schedulingv1alpha1.MemberLossDeleteGroup),
+		atLeast("maxHoldSeconds", *a.MaxHoldSeconds, 1),
+	)
+}
+
+func oneOf[T ~string](name string, value T, supported ...T) field.ErrorList {
+	if slices.Contains(supported, value) {
+		return nil
+	}
+	return field.ErrorList{field.NotSupported(field.NewPath(name), value, supported)}
+}
+
+func atLeast(name string, value, least int32) field.ErrorList {
+	if value >= least {
+		return nil
+	}
+	return field.ErrorList{field.Invalid(field.NewPath(name), value, fmt.Sprintf("must be at least %d", least))}
+}

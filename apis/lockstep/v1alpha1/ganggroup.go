@@ -1,0 +1,110 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+// GangGroup makes one gang out of several PodGroups: no member of any of them is bound
+// until each of them has nodes for its minimum.
+//
+// +genclient
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=gg
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Groups",type=integer,JSONPath=`.status.groups`
+// +kubebuilder:printcolumn:name="Ready",type=integer,JSONPath=`.status.readyGroups`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Scheduled")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Mode",type=string,priority=1,JSONPath=`.status.mode`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Scheduled")].message`
+type GangGroup struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// The PodGroups of the gang, and the rules for all of them.
+	// +required
+	Spec GangGroupSpec `json:"spec"`
+
+	// What the controller last saw of the gang. The scheduler does not read it.
+	// +optional
+	Status GangGroupStatus `json:"status,omitzero"`
+}
+
+// GangGroupSpec lists the PodGroups of a gang and sets the rules for all of them.
+type GangGroupSpec struct {
+	// The PodGroups that start together. One that two GangGroups list belongs to the one that it names,
+	// or else to the older; the other reports Conflict.
+	// +required
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	PodGroups []PodGroupReference `json:"podGroups"`
+
+	// The longest time for which a NonStrict gang gathers room before it lets go.
+	// If absent, 0 or less, it is inherited; the built-in default is 60.
+	// +optional
+	ScheduleTimeoutSeconds *int32 `json:"scheduleTimeoutSeconds,omitempty"`
+
+	// How close all members of the gang must be to each other. Each PodGroup's own topology applies as well.
+	// +optional
+	Topology *schedulingv1alpha1.Topology `json:"topology,omitempty"`
+
+	schedulingv1alpha1.Policy `json:",inline"`
+}
+
+// PodGroupReference names a PodGroup in the same namespace.
+type PodGroupReference struct {
+	// The name of a PodGroup in the same namespace.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	Name string `json:"name"`
+}
+
+// GangGroupStatus is what the controller last saw of a GangGroup.
+type GangGroupStatus struct {
+	// Failed if one of the PodGroups has failed. Otherwise the phase of the one that is furthest behind,
+	// in the order Pending, Scheduling, Running, Finished.
+	// +optional
+	Phase schedulingv1alpha1.Phase `json:"phase,omitempty"`
+
+	// How many PodGroups are listed.
+	// +optional
+	Groups int32 `json:"groups"`
+
+	// How many of the PodGroups exist, belong to this gang and have their minimum of members.
+	// +optional
+	ReadyGroups int32 `json:"readyGroups"`
+
+	// The mode in force, whether set here or inherited.
+	// +optional
+	Mode schedulingv1alpha1.Mode `json:"mode,omitempty"`
+
+	// The generation of the spec that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Scheduled says whether every PodGroup has its minimum bound, or else what the gang waits for.
+	// Degraded appears when a gang that had started loses members.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=16
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// GangGroupList is a list of GangGroups.
+//
+// +kubebuilder:object:root=true
+type GangGroupList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []GangGroup `json:"items"`
+}

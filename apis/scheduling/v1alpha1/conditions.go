@@ -1,0 +1,42 @@
+package v1alpha1
+
+// Phase sums up the pods that a group has now. It uses the words of the community PodGroup and, like it,
+// is no enum in the CRD: objects written by another controller must stay valid.
+type Phase string
+
+const (
+	// PhasePending means that no other phase applies.
+	PhasePending Phase = "Pending"
+	// PhaseScheduling means that the minimum is bound.
+	PhaseScheduling Phase = "Scheduling"
+	// PhaseRunning means that the minimum runs or has succeeded.
+	PhaseRunning Phase = "Running"
+	// PhaseFinished means that the minimum has succeeded and no member is left to run.
+	PhaseFinished Phase = "Finished"
+	// PhaseFailed means that a member failed and the others are too few.
+	PhaseFailed Phase = "Failed"
+)
+
+// The condition types of PodGroup and GangGroup.
+const (
+	// ConditionScheduled is true while the minimum is bound. Otherwise its reason says what the group waits for.
+	ConditionScheduled = "Scheduled"
+	// ConditionDegraded is true while a group that had started is below its minimum because it lost members.
+	ConditionDegraded = "Degraded"
+)
+
+// The reasons of the Scheduled condition. The Events of waiting members use the same words.
+const (
+	// ReasonWaitingForMembers means that fewer than minMember members exist.
+	ReasonWaitingForMembers = "WaitingForMembers"
+	// ReasonWaitingForGangGroup means that the GangGroup, or another PodGroup of it, is missing or incomplete.
+	ReasonWaitingForGangGroup = "WaitingForGangGroup"
+	// ReasonUnschedulable means that the gang is complete and has no room.
+	ReasonUnschedulable = "Unschedulable"
+	// ReasonReserving means that room is being held for the gang.
+	ReasonReserving = "Reserving"
+	// ReasonConflict means that a PodGroup is claimed by more than one GangGroup.
+	ReasonConflict = "Conflict"
+	// ReasonScheduled means that the minimum is bound.
+	ReasonScheduled = "Scheduled"
+)

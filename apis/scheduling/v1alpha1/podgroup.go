@@ -1,0 +1,140 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// PodGroupLabel is the pod label whose value names the pod's PodGroup, in the pod's namespace.
+const PodGroupLabel = "scheduling.x-k8s.io/pod-group"
+
+// PodGroup is a set of pods that start together or not at all. A pod becomes a member by naming
+// the PodGroup in its label scheduling.x-k8s.io/pod-group.
+//
+// +genclient
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=pg;pgs
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Min",type=integer,JSONPath=`.spec.minMember`
+// +kubebuilder:printcolumn:name="Scheduled",type=integer,JSONPath=`.status.scheduled`
+// +kubebuilder:printcolumn:name="Running",type=integer,JSONPath=`.status.running`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Scheduled")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Mode",type=string,priority=1,JSONPath=`.status.mode`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Scheduled")].message`
+type PodGroup struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// What the group needs in order to start.
+	// +optional
+	Spec PodGroupSpec `json:"spec,omitzero"`
+
+	// What the controller last saw of the group. The scheduler does not read it.
+	// +optional
+	Status PodGroupStatus `json:"status,omitzero"`
+}
+
+// PodGroupSpec is what a PodGroup needs in order to start.
+type PodGroupSpec struct {
+	// How many members must have a node before any of them is bound. Absent counts as 1.
+	// A gang that needs more than 100,000 members is not scheduled.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	MinMember int32 `json:"minMember,omitempty"`
+
+	// Resources that must be free in the cluster before the first member is bound.
+	// They are not held, and not checked again for a member that is retried.
+	// +optional
+	MinResources corev1.ResourceList `json:"minResources,omitempty"`
+
+	// The longest time for which a NonStrict gang gathers room before it lets go.
+	// If absent, 0 or less, it is inherited; the built-in default is 60.
+	// +optional
+	ScheduleTimeoutSeconds *int32 `json:"scheduleTimeoutSeconds,omitempty"`
+
+	// The GangGroup that this group waits for, even if that does not exist yet.
+	// The GangGroup must list this group in turn.
+	// +optional
+	GangGroup *GangGroupReference `json:"gangGroup,omitempty"`
+
+	// How close the members of this group must be to each other.
+	// +optional
+	Topology *Topology `json:"topology,omitempty"`
+
+	Policy `json:",inline"`
+}
+
+// GangGroupReference names a GangGroup in the same namespace.
+type GangGroupReference struct {
+	// The name of a GangGroup in the same namespace.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	Name string `json:"name"`
+}
+
+// PodGroupStatus is what the controller last saw of a PodGroup.
+type PodGroupStatus struct {
+	// Scheduling: the minimum is bound. Running: it runs or has succeeded. Finished: it has succeeded and
+	// no member is left to run. Failed: a member failed and the others are too few. Otherwise Pending.
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+
+	// How many pods name this group, apart from those that are being deleted.
+	// +optional
+	Members int32 `json:"members"`
+
+	// How many members are bound to a node and have not failed.
+	// +optional
+	Scheduled int32 `json:"scheduled"`
+
+	// How many members are running.
+	// +optional
+	Running int32 `json:"running"`
+
+	// How many members have succeeded.
+	// +optional
+	Succeeded int32 `json:"succeeded"`
+
+	// How many members have failed.
+	// +optional
+	Failed int32 `json:"failed"`
+
+	// The mode in force, whether set here or inherited.
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// The workload that controls the members, as namespace/name. Several are separated by commas.
+	// +optional
+	OccupiedBy string `json:"occupiedBy,omitempty"`
+
+	// When the group last came to have minMember members.
+	// +optional
+	ScheduleStartTime *metav1.Time `json:"scheduleStartTime,omitempty"`
+
+	// The generation of the spec that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Scheduled says whether the minimum is bound, or else what the group waits for.
+	// Degraded appears when a group that had started loses members.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=16
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// PodGroupList is a list of PodGroups.
+//
+// +kubebuilder:object:root=true
+type PodGroupList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []PodGroup `json:"items"`
+}
