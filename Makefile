@@ -1,0 +1,94 @@
+# `make help` lists the targets. Everything is fetched through Go modules and built into bin/.
+
+MODULE := github.com/lockstep-scheduler/lockstep
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS = -X $(MODULE)/internal/version.version=$(VERSION)
+
+# RACE=0 tests without the race detector, which needs a C compiler and a second compile of Kubernetes.
+RACE ?= 1
+# Passed to `go test`, as in TESTFLAGS='-v -run Preempt'.
+TESTFLAGS ?=
+INTEGRATION ?= ./test/...
+
+# Each distinct set of build flags compiles Kubernetes again, so there are only two: these, and -race.
+export CGO_ENABLED := 0
+
+# The modules that hold our own code.
+MODULES := . $(dir $(wildcard hack/*/go.mod))
+KUBERNETES := bin/kube-apiserver bin/kube-controller-manager bin/kube-scheduler bin/kubectl
+
+.DEFAULT_GOAL := build
+.DELETE_ON_ERROR:
+.PHONY: help build build-race tools demo cluster test test-unit test-integration lint generate verify clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/lockstep-scheduler and bin/lockstep-controller
+	@hack/build.sh bin/lockstep-scheduler -ldflags '$(LDFLAGS)' -o bin/lockstep-scheduler ./cmd/scheduler
+	@hack/build.sh bin/lockstep-controller -ldflags '$(LDFLAGS)' -o bin/lockstep-controller ./cmd/controller
+
+build-race: export CGO_ENABLED := 1
+build-race:
+	@hack/build.sh bin/race/lockstep-scheduler -race -ldflags '$(LDFLAGS)' -o bin/race/lockstep-scheduler ./cmd/scheduler
+	@hack/build.sh bin/race/lockstep-controller -race -ldflags '$(LDFLAGS)' -o bin/race/lockstep-controller ./cmd/controller
+
+tools: bin/etcd $(KUBERNETES) ## Build etcd, the Kubernetes control plane and kubectl
+
+bin/etcd: go.mod
+	@hack/build.sh $@ -o $@ go.etcd.io/etcd/server/v3
+	@touch $@
+
+$(KUBERNETES): bin/%: go.mod
+	@hack/build.sh $@ -o $@ k8s.io/kubernetes/cmd/$*
+	@touch $@
+
+# A tool with dependencies of its own is pinned in hack/tools/<name>/go.mod.
+bin/%: hack/tools/%/go.mod
+	@hack/build.sh $@ -C $(<D) -o $(CURDIR)/$@ tool
+	@touch $@
+
+bin/demo: FORCE
+	@hack/build.sh $@ -o $@ ./hack/demo
+
+.PHONY: FORCE
+
+demo cluster: build bin/etcd bin/kube-apiserver bin/kube-controller-manager bin/kubectl bin/demo
+
+demo: ## Watch Jobs start as gangs on a local control plane
+	@bin/demo
+
+cluster: ## Keep the demo's cluster running, to try things with kubectl
+	@bin/demo -idle
+
+test: test-unit test-integration ## Run all tests; RACE=0 turns the race detector off
+
+ifeq ($(RACE),1)
+UNIT_TEST := CGO_ENABLED=1 go test -race
+test-unit test-integration: build-race
+test-unit test-integration: export LOCKSTEP_BINARIES := $(CURDIR)/bin/race
+else
+UNIT_TEST := go test
+endif
+
+test-unit: ## Run the tests outside test/
+	$(UNIT_TEST) -timeout 20m $(TESTFLAGS) $$(go list ./... | grep -v '^$(MODULE)/test/')
+
+# The test cache cannot tell that a binary has changed, and one control plane at a time is enough for a small machine.
+test-integration: build tools bin/demo ## Run the tests in test/: the real binaries against a real API server
+	go test -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(INTEGRATION)
+
+lint: bin/golangci-lint ## Run go vet and golangci-lint
+	for module in $(MODULES); do (cd $$module && go vet ./... && $(CURDIR)/bin/golangci-lint run ./...) || exit 1; done
+
+generate: ## Regenerate the CRDs, the clients and the reference pages
+	hack/generate.sh
+
+verify: ## Fail if a generated file is stale or a go.mod is untidy
+	hack/generate.sh --verify
+	for module in $(MODULES) hack/tools/*/; do go -C $$module mod tidy -diff || exit 1; done
+
+clean: ## Remove what was built
+	rm -rf bin dist
+
+-include hack/*.mk

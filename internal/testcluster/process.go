@@ -1,0 +1,133 @@
+package testcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"syscall"
+)
+
+// Process is a child process whose output goes to a file.
+type Process struct {
+	LogFile string
+
+	cmd          *exec.Cmd
+	exited       chan struct{}
+	exitExpected atomic.Bool
+}
+
+// Run starts a program that lives no longer than the cluster, and that Check watches.
+func (c *Cluster) Run(program string, args ...string) (*Process, error) {
+	if _, err := os.Stat(program); err != nil {
+		return nil, fmt.Errorf("%w; `make tools build` builds it", err)
+	}
+	log, err := os.CreateTemp(c.Dir, filepath.Base(program)+"-*.log")
+	if err != nil {
+		return nil, fmt.Errorf("create the log of %s: %w", program, err)
+	}
+	defer func() { _ = log.Close() }()
+
+	cmd := exec.Command(program, args...) //nolint:gosec // Running the caller's program is the point.
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, childAttributes()
+	p := &Process{LogFile: log.Name(), cmd: cmd, exited: make(chan struct{})}
+	started := make(chan error)
+	go p.supervise(started)
+	if err := <-started; err != nil {
+		return nil, fmt.Errorf("start %s: %w", program, err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.processes = append(c.processes, p)
+	return p, nil
+}
+
+func (p *Process) supervise(started chan<- error) {
+	// Linux sends the parent-death signal when the thread that forked ends, so that thread has to outlive the child.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer close(p.exited)
+	err := p.cmd.Start()
+	started <- err
+	if err == nil {
+		_ = p.cmd.Wait() // The outcome stays in ProcessState.
+	}
+}
+
+// Kill ends the process at once, as a crash would. It may have ended already.
+func (p *Process) Kill() {
+	if !p.hasExited() {
+		p.exitExpected.Store(true)
+		_ = p.cmd.Process.Kill()
+	}
+	<-p.exited
+}
+
+// Terminate sends SIGTERM and does not wait.
+func (p *Process) Terminate() error {
+	p.exitExpected.Store(true)
+	return p.cmd.Process.Signal(syscall.SIGTERM)
+}
+
+// Wait returns the exit code, once there is one. Check does not count this exit as a fault.
+func (p *Process) Wait(ctx context.Context) (int, error) {
+	p.exitExpected.Store(true)
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	select {
+	case <-p.exited:
+		return p.cmd.ProcessState.ExitCode(), nil
+	case <-ctx.Done():
+		return 0, fmt.Errorf("wait for the exit of %s: %w", p, ctx.Err())
+	}
+}
+
+// Log returns the output so far.
+func (p *Process) Log() (string, error) {
+	content, err := os.ReadFile(p.LogFile)
+	return string(content), err
+}
+
+// crashReport matches what the runtime, the race detector and Kubernetes' recovery handlers print.
+var crashReport = regexp.MustCompile(`(?m)^(panic: |fatal error: |WARNING: DATA RACE|E.*Observed a panic).*`)
+
+// Check reports a panic, a data race, or an exit that nobody asked for.
+func (p *Process) Check() error {
+	log, err := p.Log()
+	if err != nil {
+		return err
+	}
+	var faults []error
+	if report := crashReport.FindString(log); report != "" {
+		faults = append(faults, fmt.Errorf("%s reported: %.300s", p, report))
+	}
+	if p.hasExited() && !p.exitExpected.Load() {
+		faults = append(faults, p.exitError())
+	}
+	return errors.Join(faults...)
+}
+
+func (p *Process) String() string {
+	return fmt.Sprintf("%s (log: %s)", filepath.Base(p.cmd.Path), p.LogFile)
+}
+
+func (p *Process) exitError() error {
+	log, _ := p.Log()
+	lines := strings.Split(strings.TrimSpace(log), "\n")
+	return fmt.Errorf("%s ended with %s: %s", p, p.cmd.ProcessState, lines[len(lines)-1])
+}
+
+func (p *Process) hasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
