@@ -1,0 +1,21 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lockstep-scheduler
+  labels:
+    {{- include "lockstep.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [lockstep-scheduler.io]
+    resources: [ganggroups]
+    verbs: [list, watch]
+{{- /* The cluster's own roles follow its version and feature gates, as a copy could not. */}}
+{{- range list "lockstep-scheduler" "system:kube-scheduler" "system:volume-scheduler" }}
+---
+{{ include "lockstep.binding" (dict "root" $ "component" "scheduler" "role" .) }}
+{{- end }}
+---
+{{- /* To authenticate those who read its metrics. */}}
+{{ include "lockstep.binding" (dict "root" . "component" "scheduler" "role" "extension-apiserver-authentication-reader" "namespace" "kube-system") }}

@@ -1,0 +1,31 @@
+{{- /* Neither role can write status, which is the controller's alone. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lockstep-view
+  labels:
+    {{- include "lockstep.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups, podgroups/status]
+    verbs: [get, list, watch]
+  - apiGroups: [lockstep-scheduler.io]
+    resources: [ganggroups, ganggroups/status]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lockstep-edit
+  labels:
+    {{- include "lockstep.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [lockstep-scheduler.io]
+    resources: [ganggroups]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
