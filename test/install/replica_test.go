@@ -1,0 +1,130 @@
+package install_test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+)
+
+// replica is one pod of a Deployment, run as a local process.
+type replica struct {
+	*testcluster.Process
+
+	// addresses maps the names of the container's ports to where they listen.
+	addresses map[string]string
+}
+
+// startReplica does a kubelet's work for the installed Deployment, and returns once its probes pass.
+// The command, arguments, files and identity are the chart's. Only what a pod gets from its sandbox differs:
+// mounts move to a temporary directory, ports to loopback, and the token into a kubeconfig.
+func (c *cluster) startReplica(t *testing.T, name string) *replica {
+	t.Helper()
+	var deployment appsv1.Deployment
+	c.get(t, home, name, &deployment)
+	pod := deployment.Spec.Template.Spec
+	container := pod.Containers[0]
+
+	r := &replica{addresses: map[string]string{}}
+	moves := c.mount(t, pod)
+	ports, err := testcluster.FreePorts(len(container.Ports))
+	must(t, err)
+	for i, port := range container.Ports {
+		number := strconv.Itoa(int(port.ContainerPort))
+		r.addresses[port.Name] = net.JoinHostPort("127.0.0.1", ports[i])
+		moves = append(moves, "=:"+number, "="+r.addresses[port.Name], "="+number, "="+ports[i])
+	}
+	var args []string
+	for _, arg := range container.Args {
+		args = append(args, strings.NewReplacer(moves...).Replace(arg))
+	}
+	kubeconfig, err := c.WriteKubeconfig(c.Config.Host, c.token(t, home, pod.ServiceAccountName))
+	must(t, err)
+	args = append(args, "--kubeconfig="+kubeconfig)
+	if name == scheduler {
+		args = append(args, "--bind-address=127.0.0.1", "--authentication-kubeconfig="+kubeconfig, "--authorization-kubeconfig="+kubeconfig)
+	}
+	r.Process, err = c.Run(testcluster.Binary(path.Base(container.Command[0])), args...)
+	must(t, err)
+
+	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
+		c.eventually(t, func() error {
+			_, err := r.fetch(t, string(probe.HTTPGet.Scheme), probe.HTTPGet.Port.String(), probe.HTTPGet.Path, "")
+			return err
+		})
+	}
+	return r
+}
+
+// mount writes the pod's ConfigMaps to disk, and returns pairs of a mount path and its stand-in.
+func (c *cluster) mount(t *testing.T, pod corev1.PodSpec) (moves []string) {
+	t.Helper()
+	for _, mount := range pod.Containers[0].VolumeMounts {
+		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		var files corev1.ConfigMap
+		c.get(t, home, volume.ConfigMap.Name, &files)
+		dir := t.TempDir()
+		for name, content := range files.Data {
+			must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		}
+		moves = append(moves, mount.MountPath, dir)
+	}
+	return moves
+}
+
+func (c *cluster) token(t *testing.T, namespace, account string) string {
+	t.Helper()
+	request, err := c.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	must(t, err)
+	return request.Status.Token
+}
+
+// fetch reads from a named port as a kubelet or Prometheus would.
+func (r *replica) fetch(t *testing.T, scheme, port, path, token string) ([]byte, error) {
+	t.Helper()
+	url := strings.ToLower(scheme) + "://" + r.addresses[port] + path
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	must(t, err)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	client := http.Client{Timeout: testcluster.Patience, Transport: &http.Transport{
+		DisableKeepAlives: true,
+		TLSClientConfig:   &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // The scheduler signs its own certificate.
+	}}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r, err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s: GET %s: %s", r, path, response.Status)
+	}
+	return io.ReadAll(response.Body)
+}
+
+// stop ends the replica as a rollout does.
+func (r *replica) stop(t *testing.T) {
+	t.Helper()
+	must(t, r.Terminate())
+	code, err := r.Wait(t.Context())
+	must(t, err)
+	if code != 0 {
+		t.Errorf("%s answered SIGTERM with exit code %d", r, code)
+	}
+}

@@ -1,0 +1,205 @@
+package install_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	schedulerv1 "k8s.io/kube-scheduler/config/v1"
+	"sigs.k8s.io/yaml"
+
+	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+)
+
+// manifest holds the YAML of rendered objects, by Kind/name.
+type manifest map[string]string
+
+func render(t *testing.T, values string) manifest {
+	t.Helper()
+	out, err := helm(t, "template", release, chart, "--values="+tempFile(t, values))
+	must(t, err)
+	objects := manifest{}
+	for document := range bytes.SplitSeq(out, []byte("\n---\n")) {
+		var object metav1.PartialObjectMetadata
+		must(t, yaml.Unmarshal(document, &object))
+		objects[object.Kind+"/"+object.Name] = string(document)
+	}
+	return objects
+}
+
+func find[T any](t *testing.T, objects manifest, key string) (object T) {
+	t.Helper()
+	if objects[key] == "" {
+		t.Fatalf("the chart rendered no %s", key)
+	}
+	must(t, yaml.Unmarshal([]byte(objects[key]), &object))
+	return object
+}
+
+func renderedConfig(t *testing.T, values string) (config schedulerv1.KubeSchedulerConfiguration) {
+	t.Helper()
+	file := find[corev1.ConfigMap](t, render(t, values), "ConfigMap/lockstep-config").Data["scheduler.yaml"]
+	must(t, yaml.UnmarshalStrict([]byte(file), &config))
+	return config
+}
+
+func TestChartPassesLint(t *testing.T) {
+	_, err := helm(t, "lint", "--strict", chart, "--values="+tempFile(t, allMonitoring))
+	must(t, err)
+}
+
+func TestTemplateOutputSuitsGitOps(t *testing.T) {
+	objects := render(t, allMonitoring)
+	if diff := cmp.Diff(objects, render(t, allMonitoring)); diff != "" {
+		t.Errorf("two renderings differ:\n%s", diff)
+	}
+	for key, document := range objects {
+		if strings.Contains(document, "helm.sh/hook") {
+			t.Errorf("%s is a hook", key)
+		}
+	}
+}
+
+func TestPackagedChartCarriesTheLinkedFiles(t *testing.T) {
+	dir := t.TempDir()
+	_, err := helm(t, "package", chart, "--version=1.0.0", "--destination="+dir)
+	must(t, err)
+	packaged, err := helm(t, "template", release, dir+"/lockstep-1.0.0.tgz")
+	must(t, err)
+	source, err := helm(t, "template", release, chart)
+	must(t, err)
+	if diff := cmp.Diff(string(source), string(packaged)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestDefaultConfigurationIsTheRepositorys(t *testing.T) {
+	var want schedulerv1.KubeSchedulerConfiguration
+	must(t, yaml.UnmarshalStrict(readFile(t, testcluster.Path("config", "scheduler.yaml")), &want))
+	want.LeaderElection.ResourceNamespace = home
+	if diff := cmp.Diff(want, renderedConfig(t, "")); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestValuesReachEveryProfile(t *testing.T) {
+	got := renderedConfig(t, `
+extraSchedulerNames: [other]
+pluginArgs: {mode: NonStrict, repairSeconds: 0, reserveAfterSeconds: -1, maxHoldSeconds: 10000000}
+scheduler: {clientConnection: {qps: 7}}
+extenders: [{urlPrefix: "http://extender", filterVerb: filter}]
+profile:
+  percentageOfNodesToScore: 0
+  plugins:
+    multiPoint: {disabled: [{name: ImageLocality}]}
+    score: {enabled: [{name: NodeResourcesFit, weight: 5}]}
+  pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}]
+`)
+	want := renderedConfig(t, "")
+	want.ClientConnection.QPS = 7
+	want.Extenders = []schedulerv1.Extender{{URLPrefix: "http://extender", FilterVerb: "filter"}}
+	profile := &want.Profiles[0]
+	profile.PercentageOfNodesToScore = new(int32(0))
+	profile.Plugins.MultiPoint.Disabled = append(profile.Plugins.MultiPoint.Disabled, schedulerv1.Plugin{Name: "ImageLocality"})
+	profile.Plugins.Score.Enabled = append(profile.Plugins.Score.Enabled, schedulerv1.Plugin{Name: "NodeResourcesFit", Weight: new(int32(5))})
+	must(t, yaml.Unmarshal([]byte(`
+- name: Lockstep
+  args: {scheduleTimeoutSeconds: 60, mode: NonStrict, repairSeconds: 0, reserveAfterSeconds: -1, memberLossPolicy: Keep, maxHoldSeconds: 10000000}
+- name: NodeResourcesFit
+  args: {scoringStrategy: {type: MostAllocated}}
+`), &profile.PluginConfig))
+	other := *profile
+	other.SchedulerName = new("other")
+	want.Profiles = append(want.Profiles, other)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestSchemaKnowsEveryPluginArgument(t *testing.T) {
+	var schema struct {
+		Properties map[string]struct{ Properties map[string]json.RawMessage }
+	}
+	must(t, json.Unmarshal(readFile(t, chart, "values.schema.json"), &schema))
+	defaults, err := configv1.ParseArgs([]byte("{}"))
+	must(t, err)
+	defaults.TypeMeta = metav1.TypeMeta{}
+	encoded, err := json.Marshal(defaults)
+	must(t, err)
+	var args map[string]json.RawMessage
+	must(t, json.Unmarshal(encoded, &args))
+	if diff := cmp.Diff(slices.Sorted(maps.Keys(args)), slices.Sorted(maps.Keys(schema.Properties["pluginArgs"].Properties))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestValuesReachThePod(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("a", 64)
+	objects := render(t, `
+image: {repository: "example.com:5000/lockstep", tag: ignored, digest: "`+digest+`", pullSecrets: [login]}
+priorityClassName: ours
+controller:
+  extraArgs: [--v=4]
+  podLabels: {team: ml, app.kubernetes.io/component: ignored}
+  nodeSelector: {pool: system}
+  tolerations: [{operator: Exists}]
+`)
+	pod := find[appsv1.Deployment](t, objects, "Deployment/"+controller).Spec.Template
+	container := pod.Spec.Containers[0]
+	got := []string{
+		container.Image, pod.Spec.ImagePullSecrets[0].Name, pod.Spec.PriorityClassName, objects["PriorityClass/lockstep"],
+		container.Args[len(container.Args)-1], pod.Labels["team"], pod.Labels["app.kubernetes.io/component"],
+		pod.Spec.NodeSelector["pool"], string(pod.Spec.Tolerations[0].Operator),
+	}
+	want := []string{"example.com:5000/lockstep@" + digest, "login", "ours", "", "--v=4", "ml", "controller", "system", "Exists"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestBadValuesFailByName(t *testing.T) {
+	for values, want := range map[string]string{
+		"replicaCount: 3":                                                "replicaCount",
+		"scheduler: {replica: 3}":                                        "'replica'",
+		"scheduler: {replicas: two}":                                     "/scheduler/replicas",
+		"scheduler: {leaderElect: false}":                                "scheduler.replicas is 2 but scheduler.leaderElect is false",
+		"controller: {leaderElect: false, replicas: 3}":                  "controller.replicas is 3 but controller.leaderElect is false",
+		"scheduler: {extraArgs: [--leader-elect=false]}":                 "scheduler.extraArgs: --leader-elect=false",
+		"scheduler: {extraArgs: [--leader-elect-resource-name, x]}":      "scheduler.extraArgs: --leader-elect-resource-name",
+		"scheduler: {resources: {request: {cpu: 1}}}":                    "'request'",
+		"scheduler: {resources: {limits: {memory: 2GB}}}":                "/scheduler/resources/limits/memory",
+		"image: {repository: 'example.com/lockstep:1'}":                  "/image/repository",
+		"pluginArgs: {repairSecs: 1}":                                    "repairSecs",
+		"pluginArgs: {mode: strict}":                                     "/pluginArgs/mode",
+		"pluginArgs: {maxHoldSeconds: 0}":                                "/pluginArgs/maxHoldSeconds",
+		"extraSchedulerNames: [lockstep]":                                `extraSchedulerNames: "lockstep"`,
+		"extraSchedulerNames: [a, a]":                                    "/extraSchedulerNames",
+		"profile: {plugins: {scoring: {}}}":                              "scoring",
+		"profile: {plugins: {permit: {disabled: [{name: Lockstep}]}}}":   "profile.plugins.permit.disabled",
+		"profile: {plugins: {preFilter: {disabled: [{name: '*'}]}}}":     "profile.plugins.preFilter.disabled",
+		"profile: {pluginConfig: [{name: Lockstep, args: {mode: any}}]}": "in pluginArgs",
+		"monitoring: {serviceMonitor: {enable: true}}":                   "'enable'",
+	} {
+		_, err := helm(t, "install", "--dry-run=client", release, chart, "--values="+tempFile(t, values))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error with %q", values, err, want)
+		}
+	}
+}
+
+func TestTooOldAClusterIsRefused(t *testing.T) {
+	_, err := helm(t, "template", release, chart, "--kube-version=v1.33.4")
+	if err == nil || !strings.Contains(err.Error(), "needs Kubernetes 1.34") {
+		t.Errorf("got %v", err)
+	}
+	_, err = helm(t, "template", release, chart, "--kube-version=v1.34.1-gke.100")
+	must(t, err)
+}
