@@ -247,5 +247,5 @@ func brokenGangIsDeleted(s *site) {
 	s.awaitRunning("job", 2)
 	must(s.t, s.Delete(s.t.Context(), lost))
 	s.awaitPods(0)
-	s.awaitEvent("survivor", "MemberLoss")
+	s.awaitEvent("survivor", v1alpha1.ReasonGroupDeleted)
 }

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"sigs.k8s.io/yaml"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
@@ -141,6 +142,18 @@ func TestSchemaKnowsEveryPluginArgument(t *testing.T) {
 	}
 }
 
+func TestSchemaKnowsEveryPlugin(t *testing.T) {
+	var schema struct {
+		Definitions struct{ PluginName struct{ Enum []string } }
+	}
+	must(t, json.Unmarshal(readFile(t, chart, "values.schema.json"), &schema))
+	want := slices.AppendSeq([]string{"*", configv1.PluginName}, maps.Keys(plugins.NewInTreeRegistry()))
+	slices.Sort(want)
+	if diff := cmp.Diff(want, schema.Definitions.PluginName.Enum); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestValuesReachThePod(t *testing.T) {
 	digest := "sha256:" + strings.Repeat("a", 64)
 	objects := render(t, `
@@ -186,6 +199,8 @@ func TestBadValuesFailByName(t *testing.T) {
 		"profile: {plugins: {permit: {disabled: [{name: Lockstep}]}}}":   "profile.plugins.permit.disabled",
 		"profile: {plugins: {preFilter: {disabled: [{name: '*'}]}}}":     "profile.plugins.preFilter.disabled",
 		"profile: {pluginConfig: [{name: Lockstep, args: {mode: any}}]}": "in pluginArgs",
+		"profile: {pluginConfig: [{name: NodeResourceFit, args: {}}]}":   "/profile/pluginConfig/0/name",
+		"profile: {plugins: {score: {disabled: [{name: Locality}]}}}":    "/profile/plugins/score/disabled/0/name",
 		"monitoring: {serviceMonitor: {enable: true}}":                   "'enable'",
 	} {
 		_, err := helm(t, "install", "--dry-run=client", release, chart, "--values="+tempFile(t, values))

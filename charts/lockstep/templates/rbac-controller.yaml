@@ -13,7 +13,7 @@ rules:
     verbs: [update]
   - apiGroups: [lockstep-scheduler.io]
     resources: [ganggroups]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [lockstep-scheduler.io]
     resources: [ganggroups/status]
     verbs: [update]
@@ -23,6 +23,6 @@ rules:
     verbs: [list, watch, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
 ---
 {{ include "lockstep.binding" (dict "root" . "component" "controller" "role" "lockstep-controller") }}
