@@ -1,0 +1,133 @@
+package gang
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+// blockerHolds is in the way of a gang that was planned around the holds of others.
+const blockerHolds = "held room"
+
+// Miss is the outcome of a turn in which the gang did not fit.
+type Miss struct {
+	Message string
+	// Blockers name what was in the way. Only [State.Wake] with one of them helps the gang.
+	Blockers []string
+	// Members are those about which events are to be judged.
+	Members []*corev1.Pod
+	// RetryAfter, if set, is for a blocker that sends no events.
+	RetryAfter time.Duration
+
+	// Slots is a place for every member once some pods have left, or nil. If Victims are to make
+	// that room, all of it is held. Otherwise the turn's Reserve decides.
+	Slots   []Slot
+	Victims []*corev1.Pod
+	// Awaits is set if an earlier victim is still there. The gang's holds then stay as they are.
+	Awaits bool
+}
+
+type sleep struct {
+	blockers []string
+	members  []*corev1.Pod
+	until    time.Time
+}
+
+// Missed ends a turn in which the gang did not fit. It returns false if the gang has changed in
+// a way that voids the plan; the victims must then be left alone.
+func (s *State) Missed(t *Turn, miss Miss, now time.Time) bool {
+	e := t.entry
+	if s.current != e {
+		return false
+	}
+	changed := e.parts == nil
+	if changed && (len(miss.Victims) > 0 || !e.wantsTurn()) {
+		s.endTurn(e, now)
+		return false
+	}
+	if !miss.Awaits {
+		s.reserve(t, miss, now)
+	}
+	e.report.explain(e.diagnose(t, miss), now)
+	switch {
+	case changed:
+		s.endTurn(e, now)
+	case e.again:
+		s.setPhase(e, queued)
+	default:
+		e.sleep = sleep{blockers: miss.Blockers, members: miss.Members}
+		if len(t.Others) > 0 {
+			e.sleep.blockers = append(slices.Clip(miss.Blockers), blockerHolds)
+		}
+		if miss.RetryAfter > 0 {
+			e.sleep.until = now.Add(miss.RetryAfter)
+		}
+		s.setPhase(e, asleep)
+	}
+	s.Evict(miss.Victims, now)
+	return true
+}
+
+func (e *entry) diagnose(t *Turn, miss Miss) Diagnosis {
+	message := miss.Message
+	if len(t.Others) > 0 {
+		first := slices.MinFunc(t.Others, func(a, b Hold) int {
+			if a.Rank.Before(b.Rank) {
+				return -1
+			}
+			return 1
+		})
+		message += fmt.Sprintf("; room is held for %s", first.Gang)
+	}
+	held := 0
+	for _, h := range e.holds {
+		if h.Kind.planned() {
+			held++
+		}
+	}
+	var why string
+	switch {
+	case held == 0:
+		return Diagnosis{schedulingv1alpha1.ReasonUnschedulable, message}
+	case e.holdsAny(HoldPreemption):
+		why = fmt.Sprintf("until %d preempted pods have left", len(e.round.victims))
+	case e.holdsAny(HoldAgeing):
+		why = "as it comes free, because the gang has waited past reserveAfterSeconds"
+	default:
+		why = "while the gang gathers"
+	}
+	return Diagnosis{schedulingv1alpha1.ReasonReserving, fmt.Sprintf("%s%d members %s; %s", holdingPrefix, held, why, message)}
+}
+
+// Wake queues each gang that has blocker in its way, if helps is true of one of its members.
+func (s *State) Wake(blocker string, helps func(*corev1.Pod) bool) {
+	for e := range s.sleepers[blocker] {
+		if slices.ContainsFunc(e.sleep.members, helps) {
+			s.wake(e)
+		}
+	}
+}
+
+// Replan makes every gang that holds room by a plan check that plan. It is for when a node has
+// gone or changed: the room may be useless now, or the gang may never fit.
+func (s *State) Replan() {
+	for e := range s.holders {
+		if slices.ContainsFunc(e.holds, plannedHold) {
+			s.wake(e)
+		}
+	}
+}
+
+func (s *State) wake(e *entry) {
+	switch e.phase {
+	case asleep:
+		s.setPhase(e, queued)
+	case taking:
+		e.again = true
+	case idle, queued, backingOff:
+	}
+}

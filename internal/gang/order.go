@@ -1,0 +1,59 @@
+package gang
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Rank is a place in the one total order of gangs and plain pods. A gang takes held room from
+// those after it and never waits for them, so no two gangs wait for each other.
+type Rank struct {
+	Priority    int32
+	PartlyBound bool
+	// Since is when the waiting members reached their quorum.
+	Since time.Time
+	UID   types.UID
+}
+
+// RankOf ranks a plain pod, first seen at the given time, as a gang of one.
+func RankOf(pod *corev1.Pod, seen time.Time) Rank {
+	return Rank{Priority: Priority(pod), Since: Arrival(pod.CreationTimestamp, seen), UID: pod.UID}
+}
+
+// Before reports whether r has its turn before other.
+func (r Rank) Before(other Rank) bool {
+	if r.Priority != other.Priority {
+		return r.Priority > other.Priority
+	}
+	if r.PartlyBound != other.PartlyBound {
+		return r.PartlyBound
+	}
+	return cmp.Or(r.Since.Compare(other.Since), cmp.Compare(r.UID, other.UID)) < 0
+}
+
+// queue is the heap of gangs that are due a turn.
+type queue []*entry
+
+func (q queue) Len() int           { return len(q) }
+func (q queue) Less(i, j int) bool { return q[i].rank.Before(q[j].rank) }
+
+func (q queue) Swap(i, j int) {
+	q[i], q[j] = q[j], q[i]
+	q[i].index, q[j].index = i, j
+}
+
+func (q *queue) Push(x any) {
+	e := x.(*entry)
+	e.index = len(*q)
+	*q = append(*q, e)
+}
+
+func (q *queue) Pop() any {
+	last := len(*q) - 1
+	e := (*q)[last]
+	(*q)[last], *q = nil, (*q)[:last]
+	return e
+}
