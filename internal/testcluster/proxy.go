@@ -79,6 +79,11 @@ func (p *Proxy) Close() {
 	p.server.Close()
 }
 
+// Disconnect breaks every connection, and so every watch. Clients may connect again.
+func (p *Proxy) Disconnect() {
+	p.server.CloseClientConnections()
+}
+
 // Intercept shows every request to interceptor until remove is called.
 func (p *Proxy) Intercept(interceptor Interceptor) (remove func()) {
 	p.mu.Lock()
