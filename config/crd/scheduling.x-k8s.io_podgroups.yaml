@@ -111,6 +111,7 @@ spec:
                 description: |-
                   Resources that must be free in the cluster before the first member is bound.
                   They are not held, and not checked again for a member that is retried.
+                  An amount with a fractional or three-digit exponent, or of over 64 characters, is never free.
                 type: object
               mode:
                 description: |-
@@ -171,7 +172,8 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Scheduled says whether the minimum is bound, or else what the group waits for.
+                  Scheduled says whether the minimum is bound, or else what the group waits for. Like a pod's PodScheduled,
+                  it is absent while a complete gang has yet to be tried.
                   Degraded appears when a group that had started loses members.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -232,6 +234,31 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              departures:
+                description: |-
+                  What became of the members of this run that were bound and no longer count. A deleted pod leaves
+                  no trace, so this is how a restarted controller tells loss from completion.
+                properties:
+                  cleanedUp:
+                    description: Members that succeeded and were then deleted. They
+                      go on counting towards the minimum.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  lost:
+                    description: Members that failed, or were deleted before they
+                      ended, since the group last had its minimum.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  unexplained:
+                    description: |-
+                      Members that went while the controller was not watching, or whose label was changed.
+                      They may have succeeded, so they never cause a deletion.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                type: object
               failed:
                 description: How many members have failed.
                 format: int32

@@ -80,16 +80,28 @@ func Check(ctx context.Context, config *rest.Config) (Served, error) {
 
 // WaitForGangGroups returns nil once the cluster serves GangGroups, or the context's error if that ends first.
 func WaitForGangGroups(ctx context.Context, config *rest.Config) error {
+	return poll(ctx, config, func(client rest.Interface) (bool, error) { return serves(ctx, client, gangGroups) })
+}
+
+// WaitForCurrentSchema returns nil once the PodGroup CRD has Lockstep's fields, or the context's error if that ends first.
+func WaitForCurrentSchema(ctx context.Context, config *rest.Config) error {
+	return poll(ctx, config, func(client rest.Interface) (bool, error) {
+		older, err := servesOlderSchema(ctx, client)
+		return !older, err
+	})
+}
+
+func poll(ctx context.Context, config *rest.Config, done func(rest.Interface) (bool, error)) error {
 	client, err := restClient(config)
 	if err != nil {
 		return err
 	}
-	return wait.PollUntilContextCancel(ctx, watchInterval, true, func(ctx context.Context) (bool, error) {
-		found, err := serves(ctx, client, gangGroups)
+	return wait.PollUntilContextCancel(ctx, watchInterval, false, func(context.Context) (bool, error) {
+		found, err := done(client)
 		if err != nil {
-			klog.FromContext(ctx).V(2).Info("Could not look for the GangGroup CRD", "err", err)
+			klog.FromContext(ctx).V(2).Info("Could not look for a CRD", "err", err)
 		}
-		return found, nil
+		return found && err == nil, nil
 	})
 }
 

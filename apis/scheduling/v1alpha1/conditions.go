@@ -40,3 +40,17 @@ const (
 	// ReasonScheduled means that the minimum is bound.
 	ReasonScheduled = "Scheduled"
 )
+
+// The reasons of the Degraded condition.
+const (
+	// ReasonMemberLost means that a member failed or was deleted.
+	ReasonMemberLost = "MemberLost"
+	// ReasonEvicted means that a member was preempted or evicted. The message says by whom.
+	ReasonEvicted = "Evicted"
+	// ReasonGroupDeleted means that the remaining members were deleted under MemberLossDeleteGroup.
+	ReasonGroupDeleted = "GroupDeleted"
+	// ReasonMemberMissing goes with the status Unknown: a member is gone, and may have succeeded.
+	ReasonMemberMissing = "MemberMissing"
+	// ReasonRecovered goes with the status False: the group was degraded and no longer is.
+	ReasonRecovered = "Recovered"
+)

@@ -47,6 +47,7 @@ type PodGroupSpec struct {
 
 	// Resources that must be free in the cluster before the first member is bound.
 	// They are not held, and not checked again for a member that is retried.
+	// An amount with a fractional or three-digit exponent, or of over 64 characters, is never free.
 	// +optional
 	MinResources corev1.ResourceList `json:"minResources,omitempty"`
 
@@ -104,6 +105,11 @@ type PodGroupStatus struct {
 	// +optional
 	Failed int32 `json:"failed"`
 
+	// What became of the members of this run that were bound and no longer count. A deleted pod leaves
+	// no trace, so this is how a restarted controller tells loss from completion.
+	// +optional
+	Departures Departures `json:"departures,omitzero"`
+
 	// The mode in force, whether set here or inherited.
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
@@ -120,13 +126,33 @@ type PodGroupStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Scheduled says whether the minimum is bound, or else what the group waits for.
+	// Scheduled says whether the minimum is bound, or else what the group waits for. Like a pod's PodScheduled,
+	// it is absent while a complete gang has yet to be tried.
 	// Degraded appears when a group that had started loses members.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Departures counts the members that have left a group, by cause.
+type Departures struct {
+	// Members that succeeded and were then deleted. They go on counting towards the minimum.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	CleanedUp int32 `json:"cleanedUp,omitempty"`
+
+	// Members that failed, or were deleted before they ended, since the group last had its minimum.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Lost int32 `json:"lost,omitempty"`
+
+	// Members that went while the controller was not watching, or whose label was changed.
+	// They may have succeeded, so they never cause a deletion.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Unexplained int32 `json:"unexplained,omitempty"`
 }
 
 // PodGroupList is a list of PodGroups.

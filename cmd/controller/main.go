@@ -1,0 +1,94 @@
+// Command controller keeps the status of PodGroups and GangGroups true, and applies memberLossPolicy.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/lockstep-scheduler/lockstep/internal/version"
+	"github.com/lockstep-scheduler/lockstep/pkg/podgroup"
+)
+
+const (
+	program = "lockstep-controller"
+	// At this rate, the status of 1,000 gangs is written in three seconds.
+	clientQPS, clientBurst = 250, 250
+	// namespaceFile exists in a pod.
+	namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+)
+
+// controller-runtime adds --kubeconfig.
+var (
+	leaderElect     = flag.Bool("leader-elect", true, "Work only while holding the Lease "+program+": in the pod's namespace, or in kube-system outside a pod.")
+	metricsAddress  = flag.String("metrics-bind-address", ":8080", "Address of /metrics; 0 turns it off.")
+	probeAddress    = flag.String("health-probe-bind-address", ":8081", "Address of /healthz and /readyz; 0 turns them off.")
+	schedulerConfig = flag.String("scheduler-config", "", "The scheduler's configuration file, for its scheduler names and the plugin's arguments. Without it: lockstep, and the built-in defaults.")
+	printVersion    = flag.Bool("version", false, "Print the version and exit.")
+)
+
+func main() {
+	klog.InitFlags(nil)
+	flag.Parse()
+	if *printVersion {
+		fmt.Println(program, version.Get())
+		return
+	}
+	log.SetLogger(klog.Background())
+	if err := run(signals.SetupSignalHandler()); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)
+		klog.FlushAndExit(klog.ExitFlushTimeout, 1)
+	}
+	klog.Flush()
+}
+
+func run(ctx context.Context) error {
+	if flag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q: a flag's value follows an equals sign", flag.Arg(0))
+	}
+	options, err := loadOptions(*schedulerConfig)
+	if err != nil {
+		return err
+	}
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return fmt.Errorf("load the kubeconfig: %w", err)
+	}
+	restConfig.QPS, restConfig.Burst = clientQPS, clientBurst
+	restConfig.UserAgent = program + "/" + version.Get()
+
+	mgr, err := manager.New(restConfig, manager.Options{
+		LeaderElection:                *leaderElect,
+		LeaderElectionID:              program,
+		LeaderElectionNamespace:       leaseNamespace(),
+		LeaderElectionReleaseOnCancel: true,
+		Metrics:                       metricsserver.Options{BindAddress: *metricsAddress},
+		HealthProbeBindAddress:        *probeAddress,
+	})
+	if err != nil {
+		return fmt.Errorf("create the manager: %w", err)
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), podgroup.Setup(ctx, mgr, options)); err != nil {
+		return err
+	}
+	klog.Background().Info("Starting", "version", version.Get(), "schedulerNames", options.SchedulerNames)
+	return mgr.Start(ctx)
+}
+
+// leaseNamespace is empty in a pod, where controller-runtime finds it.
+func leaseNamespace() string {
+	if _, err := os.Stat(namespaceFile); err == nil {
+		return ""
+	}
+	return "kube-system"
+}

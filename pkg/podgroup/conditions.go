@@ -1,0 +1,69 @@
+package podgroup
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+)
+
+// maxMessageBytes is the most that the note of an Event may have. Conditions keep to it as well.
+const maxMessageBytes = 1024
+
+// verdict is the part of a condition that does not depend on its past. The zero value says nothing.
+type verdict struct {
+	status          metav1.ConditionStatus
+	reason, message string
+}
+
+func waitingFor(d gang.Diagnosis) verdict { return verdict{metav1.ConditionFalse, d.Reason, d.Message} }
+
+// after adds to the message of a waiting group how it came to wait, because kubectl shows only this one.
+func (v verdict) after(degraded verdict) verdict {
+	if v.status == metav1.ConditionFalse && degraded.status == metav1.ConditionTrue {
+		v.message += "; " + withoutOutlook(degraded.message)
+	}
+	return v
+}
+
+func (v verdict) withForeign(members int) verdict {
+	if members > 0 {
+		v.message += fmt.Sprintf("; members that name another scheduler: %d", members)
+	}
+	return v
+}
+
+// updateConditions returns a copy of old with the two verdicts in it. Conditions of other types stay.
+func updateConditions(old []metav1.Condition, scheduled, degraded verdict, generation int64, now time.Time) []metav1.Condition {
+	conditions := slices.Clone(old)
+	set := func(kind string, v verdict) {
+		if v.status == "" {
+			meta.RemoveStatusCondition(&conditions, kind)
+			return
+		}
+		meta.SetStatusCondition(&conditions, metav1.Condition{
+			Type: kind, Status: v.status, Reason: v.reason, Message: bounded(v.message),
+			ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(now),
+		})
+	}
+	if degraded.status == "" && meta.FindStatusCondition(old, schedulingv1alpha1.ConditionDegraded) != nil {
+		degraded = verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonRecovered, "no running member waits for a lost one"}
+	}
+	set(schedulingv1alpha1.ConditionScheduled, scheduled)
+	set(schedulingv1alpha1.ConditionDegraded, degraded)
+	return conditions
+}
+
+func bounded(message string) string {
+	const ellipsis = "..."
+	if len(message) <= maxMessageBytes {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxMessageBytes-len(ellipsis)], "") + ellipsis
+}

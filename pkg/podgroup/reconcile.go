@@ -1,0 +1,118 @@
+package podgroup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+// errStale means that the API server has shown the caches to be behind.
+var errStale = errors.New("the cache is behind the API server")
+
+// statusUpdate keeps a server with the older PodGroup schema from warning about each field that it drops.
+var statusUpdate = metav1.UpdateOptions{FieldValidation: metav1.FieldValidationIgnore}
+
+// Reconcile brings one gang's status up to date, if that is due, and applies its memberLossPolicy.
+func (r *reconciler) Reconcile(ctx context.Context, key gangKey) (reconcile.Result, error) {
+	now := time.Now()
+	taken, wait := r.pacer.take(key, now)
+	if wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	v := r.view(key)
+	if v == nil {
+		return reconcile.Result{}, nil
+	}
+	if v.inPassing() && now.Sub(taken.first) < maxSettle {
+		r.pacer.putBack(key, taken)
+		return reconcile.Result{RequeueAfter: settleTime}, nil
+	}
+	// A status that cannot be written must not keep a broken gang on its nodes.
+	writeErr := r.writeStatus(ctx, v, now)
+	wait, err := r.applyLossPolicy(ctx, key, v, now)
+	if err = cmp.Or(err, writeErr); err == nil {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	r.pacer.putBack(key, taken)
+	if errors.Is(err, errStale) {
+		klog.FromContext(ctx).V(2).Info("Waiting for the cache to catch up")
+		return reconcile.Result{RequeueAfter: settleTime}, nil
+	}
+	return reconcile.Result{}, err
+}
+
+// view returns nil if the key no longer names a gang.
+func (r *reconciler) view(key gangKey) *view {
+	g, found := r.catalog.resolve(key)
+	if !found {
+		return nil
+	}
+	if g.GangGroup != nil && !key.gangGroup {
+		// The PodGroup has joined a GangGroup, whose own event covers it.
+		return nil
+	}
+	return r.witness.view(g)
+}
+
+// writeStatus tries every object of the gang, and returns the first error.
+func (r *reconciler) writeStatus(ctx context.Context, v *view, now time.Time) (err error) {
+	for _, group := range v.groups {
+		err = cmp.Or(err, r.writePodGroup(ctx, group.PodGroup, v.podGroupStatus(group, now)))
+	}
+	if v.GangGroup == nil {
+		return err
+	}
+	gg := *v.GangGroup
+	gg.Status = v.gangGroupStatus(now)
+	if equality.Semantic.DeepEqual(gg.Status, v.GangGroup.Status) {
+		return err
+	}
+	_, updateErr := r.groups.LockstepV1alpha1().GangGroups(gg.Namespace).UpdateStatus(ctx, &gg, statusUpdate)
+	return cmp.Or(err, updateError(updateErr, "GangGroup", &gg))
+}
+
+func (r *reconciler) writePodGroup(ctx context.Context, cached *schedulingv1alpha1.PodGroup, status schedulingv1alpha1.PodGroupStatus) error {
+	stored := status
+	if r.olderSchema.Load() {
+		stored = communityFields(status)
+	}
+	if equality.Semantic.DeepEqual(stored, cached.Status) {
+		return nil
+	}
+	pg := *cached
+	pg.Status = status
+	written, err := r.groups.SchedulingV1alpha1().PodGroups(pg.Namespace).UpdateStatus(ctx, &pg, statusUpdate)
+	if err == nil && written.Status.ObservedGeneration == 0 && !r.olderSchema.Swap(true) {
+		r.fieldsDropped <- struct{}{}
+	}
+	return updateError(err, "PodGroup", &pg)
+}
+
+// communityFields returns what the older PodGroup schema keeps of a status.
+func communityFields(s schedulingv1alpha1.PodGroupStatus) schedulingv1alpha1.PodGroupStatus {
+	return schedulingv1alpha1.PodGroupStatus{
+		Phase: s.Phase, Running: s.Running, Succeeded: s.Succeeded, Failed: s.Failed,
+		OccupiedBy: s.OccupiedBy, ScheduleStartTime: s.ScheduleStartTime,
+	}
+}
+
+func updateError(err error, kind string, obj client.Object) error {
+	switch {
+	case err == nil, apierrors.IsNotFound(err):
+		return nil
+	case apierrors.IsConflict(err):
+		return errStale
+	}
+	return fmt.Errorf("update the status of %s %s: %w", kind, klog.KObj(obj), err)
+}
