@@ -60,6 +60,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	options.LeaderElect = *leaderElect
 	restConfig, err := config.GetConfig()
 	if err != nil {
 		return fmt.Errorf("load the kubeconfig: %w", err)

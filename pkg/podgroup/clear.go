@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/klog/v2"
 
@@ -107,6 +108,9 @@ func (r *reconciler) readGroups(ctx context.Context, namespace string, v *view) 
 
 // readMembers returns a PodGroup's members, by name.
 func (r *reconciler) readMembers(ctx context.Context, pg *schedulingv1alpha1.PodGroup) ([]*corev1.Pod, error) {
+	if len(pg.Name) > validation.LabelValueMaxLength {
+		return nil, nil // It can have none, and the API server would refuse the selector.
+	}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return r.kube.CoreV1().Pods(pg.Namespace).List(ctx, options)
 	})

@@ -42,12 +42,14 @@ const (
 	flushTimeout = 20 * time.Second
 )
 
-// Options is what the controller has to know about the scheduler.
+// Options is what the controller has to know about the scheduler and its own manager.
 type Options struct {
 	// SchedulerNames are the names of the scheduler's profiles.
 	SchedulerNames []string
 	// Args are the plugin's arguments, with their defaults.
 	Args *configv1.LockstepArgs
+	// LeaderElect says that the manager takes part in an election, and so may be a standby.
+	LeaderElect bool
 }
 
 type reconciler struct {
@@ -119,12 +121,14 @@ func newReconciler(mgr manager.Manager, options Options) (*reconciler, error) {
 
 // ready counts a standby as ready, or a rolling update could never replace the leader.
 func (r *reconciler) ready(elected <-chan struct{}) error {
+	standby := r.options.LeaderElect
 	select {
 	case <-elected:
-		if !r.synced.Load() {
-			return errors.New("the caches have not synced")
-		}
+		standby = false
 	default:
+	}
+	if !standby && !r.synced.Load() {
+		return errors.New("the caches have not synced")
 	}
 	return nil
 }
@@ -191,17 +195,7 @@ func (r *reconciler) watch(ctx context.Context, served crdcheck.Served, giveUp <
 // recall takes over from the previous controller.
 func (r *reconciler) recall() {
 	now, waiting := time.Now(), 0
-	seen := map[gangKey]bool{}
-	for _, obj := range r.catalog.podGroups.List() {
-		key := r.catalog.keyOf(cache.MetaObjectToName(obj.(*schedulingv1alpha1.PodGroup)))
-		if seen[key] {
-			continue
-		}
-		seen[key] = true
-		if g, found := r.catalog.resolve(key); found {
-			r.witness.recall(g, now)
-		}
-	}
+	r.witness.recall(now)
 	for _, obj := range r.pods.GetStore().List() {
 		if standing(obj.(*corev1.Pod)) == gang.Waiting {
 			waiting++

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -68,6 +69,9 @@ func (v *view) scheduled(g *groupView) verdict {
 		return verdict{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, fmt.Sprintf("%d members are scheduled, of a minimum of %d", g.started(), g.minimum())}
 	case v.quorum.Reason != schedulingv1alpha1.ReasonWaitingForMembers:
 		return v.waiting()
+	case len(g.Name) > validation.LabelValueMaxLength:
+		return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonWaitingForMembers,
+			fmt.Sprintf("no pod can join: the name is too long for a label, which takes %d characters", validation.LabelValueMaxLength)}
 	case g.short > 0:
 		return waitingFor(g.Shortage(g.short))
 	}

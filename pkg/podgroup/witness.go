@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -118,15 +119,25 @@ func (w *witness) forget(name cache.ObjectName) {
 	w.prune(name)
 }
 
-// recall restores a gang's histories from its status. It is for the start, once the existing members are known.
-func (w *witness) recall(g gang.Gang, now time.Time) {
+// recall restores the histories from status. It is for the start, once the existing members are known.
+func (w *witness) recall(now time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	v := newView(g, w.snapshot(g), w.options)
-	for _, group := range v.groups {
-		name := cache.MetaObjectToName(group.PodGroup)
-		w.record(name).history = v.recall(group, now)
-		w.prune(name)
+	keys := sets.New[gangKey]()
+	for _, obj := range w.catalog.podGroups.List() {
+		keys.Insert(w.catalog.keyOf(cache.MetaObjectToName(obj.(*schedulingv1alpha1.PodGroup))))
+	}
+	for key := range keys {
+		g, found := w.catalog.resolve(key)
+		if !found {
+			continue
+		}
+		v := newView(g, w.snapshot(g), w.options)
+		for _, group := range v.groups {
+			name := cache.MetaObjectToName(group.PodGroup)
+			w.record(name).history = v.recall(group, now)
+			w.prune(name)
+		}
 	}
 }
 

@@ -1,0 +1,144 @@
+package podgroup
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func describe(conditions []metav1.Condition) (reasons, messages string) {
+	for _, c := range conditions {
+		reasons += fmt.Sprintf(" %s=%s", c.Status, c.Reason)
+		messages += c.Message + "\n"
+	}
+	return reasons, messages
+}
+
+func TestPodGroupStatus(t *testing.T) {
+	const complete = "group a 3; create a0 a1 a2; "
+	// want is the phase, members/scheduled/running/succeeded/failed, and the conditions.
+	for _, tc := range []struct{ script, want, mention string }{
+		{"group a 0", "Pending 0/0/0/0/0 False=WaitingForMembers", "0 of 1"},
+		{"group a 3; create a0 a1", "Pending 2/0/0/0/0 False=WaitingForMembers", "2 of 3"},
+		{"group a 2000000000; create a0", "Pending 1/0/0/0/0 False=Unschedulable", "at most 100000"},
+		{complete + "gate a0", "Pending 3/0/0/0/0 False=WaitingForMembers", "scheduling gates"},
+		{complete + "kill a0", "Pending 2/0/0/0/0 False=WaitingForMembers", "2 of 3"},
+		{complete + "foreign a0", "Pending 3/0/0/0/0 False=WaitingForMembers", "another scheduler"},
+		{complete + "sync", "Pending 3/0/0/0/0", ""},
+		{complete + "no-room a0 a1 a2", "Pending 3/0/0/0/0 False=Unschedulable", "2 of 3 members fit"},
+		{complete + "ramble a0 a1 a2", "Pending 3/0/0/0/0 False=Unschedulable", "é..."},
+		{complete + "hold a0 a1 a2", "Pending 3/0/0/0/0 False=Reserving", "holding room"},
+		{complete + "bind a0", "Pending 3/1/0/0/0 False=Reserving", "2 more"},
+		{complete + "bind a0 a1 a2; run a0", "Scheduling 3/3/1/0/0 True=Scheduled", ""},
+		{running + "foreign a0", "Running 3/3/3/0/0 True=Scheduled", "another scheduler: 1"},
+		{running + "create a3; no-room a3", "Running 4/3/3/0/0 True=Scheduled", ""},
+		{running + "succeed a0", "Running 3/3/2/1/0 True=Scheduled", ""},
+		{running + "succeed a0; delete a0; sync; restart", "Running 2/2/2/0/0 True=Scheduled", ""},
+		{running + "start a3; succeed a0 a1 a2", "Running 4/4/1/3/0 True=Scheduled", ""},
+		{running + "succeed a0 a1 a2", "Finished 3/3/0/3/0 True=Scheduled", ""},
+		{running + "succeed a0 a1 a2; delete a0 a1 a2", "Finished 0/0/0/0/0 True=Scheduled", ""},
+		{running + "succeed a0 a1 a2; sync; blind; delete a0 a1 a2; restart", "Finished 0/0/0/0/0 True=Scheduled", ""},
+		{running + "succeed a0 a1 a2; sync; create a3", "Pending 4/3/0/3/0 False=WaitingForMembers", "1 of 3"},
+		{running + "group a 4", "Pending 3/3/3/0/0 False=WaitingForMembers", "3 of 4"},
+		{running + "fail a0", "Failed 3/2/2/0/1 False=WaitingForMembers True=MemberLost", "a0 failed"},
+		{running + "fail a0; sync; create a3; no-room a3", "Pending 4/2/2/0/1 False=Unschedulable True=MemberLost", "within 30s"},
+		{running + "fail a0; sync; start a3", "Running 4/3/3/0/1 True=Scheduled False=Recovered", ""},
+		{running + "fail a0 a1 a2", "Failed 3/0/0/0/3 False=WaitingForMembers", ""},
+		{running + "delete a0 a1 a2", "Pending 0/0/0/0/0 False=WaitingForMembers", ""},
+		{running + "blind; delete a0; restart", "Pending 2/2/2/0/0 False=WaitingForMembers Unknown=MemberMissing", "may have succeeded"},
+		{running + "fail a0; preempt a1 a2; delete a0 a1 a2; sync; restart", "Pending 0/0/0/0/0 False=WaitingForMembers True=Evicted", "by ns/urgent"},
+		{running + "preempt a0; delete a0 a1 a2; sync; start a3 a4 a5", "Running 3/3/3/0/0 True=Scheduled False=Recovered", ""},
+		{"group a 1 g; create a0", "Pending 1/0/0/0/0 False=WaitingForGangGroup", "GangGroup g does not exist"},
+		{"group a 1; group b 2; gang g a b; create a0 b0", "Pending 1/0/0/0/0 False=WaitingForGangGroup", "PodGroup b has 1 of 2"},
+		{"group a 1; group b 1; gang g a b; create a0 b0; no-room b0", "Pending 1/0/0/0/0 False=Unschedulable", "members fit"},
+	} {
+		t.Run(tc.script, func(t *testing.T) {
+			w := play(t, tc.script+"; sync")
+			s := w.podGroup("a").Status
+			reasons, messages := describe(s.Conditions)
+			if got := fmt.Sprintf("%s %d/%d/%d/%d/%d%s", s.Phase, s.Members, s.Scheduled, s.Running, s.Succeeded, s.Failed, reasons); got != tc.want {
+				t.Errorf("got %q, want %q", got, tc.want)
+			}
+			if !strings.Contains(messages, tc.mention) {
+				t.Errorf("messages %q lack %q", messages, tc.mention)
+			}
+			for _, c := range s.Conditions {
+				if len(c.Message) > maxMessageBytes || !utf8.ValidString(c.Message) {
+					t.Errorf("the message of %s has %d bytes, or a broken character", c.Type, len(c.Message))
+				}
+			}
+			for _, step := range []string{"sync", "restart; sync"} {
+				w.play(step)
+				if diff := cmp.Diff(s, w.podGroup("a").Status); diff != "" {
+					t.Errorf("%q changes the status:\n%s", step, diff)
+				}
+			}
+		})
+	}
+}
+
+func TestGangGroupStatus(t *testing.T) {
+	const groups = "group a 1; group b 1; gang g a b; "
+	for _, tc := range []struct{ script, want, mention string }{
+		{"gang g a b", "Pending 0/2 False=WaitingForGangGroup", "PodGroup a"},
+		{"group a 1; gang g a b; start a0", "Pending 1/2 False=WaitingForGangGroup", "PodGroup b"},
+		{"group a 1; gang older a; gang g a; create a0", "Pending 0/1 False=Conflict", "older"},
+		{"group a 1 g; gang older a; gang g a; start a0", "Running 1/1 True=Scheduled", ""},
+		{groups + "create a0", "Pending 1/2 False=WaitingForMembers", "PodGroup b has 0 of 1"},
+		{groups + "create a0 b0; no-room a0 b0", "Pending 2/2 False=Unschedulable", "members fit"},
+		{groups + "start a0; create b0; bind b0", "Scheduling 2/2 True=Scheduled", ""},
+		{pair + "succeed b0; delete b0", "Running 2/2 True=Scheduled", ""},
+		{pair + "succeed a0 a1 b0", "Finished 2/2 True=Scheduled", ""},
+		{pair + "fail b0", "Failed 1/2 False=WaitingForMembers True=MemberLost", "b0 failed"},
+	} {
+		t.Run(tc.script, func(t *testing.T) {
+			s := play(t, tc.script+"; sync").catalog.in(testNamespace).GangGroup("g").Status
+			reasons, messages := describe(s.Conditions)
+			if got := fmt.Sprintf("%s %d/%d%s", s.Phase, s.ReadyGroups, s.Groups, reasons); got != tc.want {
+				t.Errorf("got %q, want %q", got, tc.want)
+			}
+			if !strings.Contains(messages, tc.mention) {
+				t.Errorf("messages %q lack %q", messages, tc.mention)
+			}
+		})
+	}
+}
+
+func TestStatusNamesTheWorkloadAndWhenItWasComplete(t *testing.T) {
+	w := play(t, "group a 2; create a0; own a0; sync")
+	if s := w.podGroup("a").Status; s.OccupiedBy != "ns/job" || s.ScheduleStartTime != nil {
+		t.Errorf("an incomplete group is occupied by %q since %v", s.OccupiedBy, s.ScheduleStartTime)
+	}
+	for _, tc := range []struct{ step, completedBy string }{
+		{"create a1; sync", "a1"},
+		{"bind a0 a1; start a2; sync", "a1"},
+		{"succeed a0 a1 a2; sync", "a1"},
+		{"create a3 a4; sync", "a4"},
+	} {
+		w.play(tc.step)
+		if got, want := w.podGroup("a").Status.ScheduleStartTime, w.pods[tc.completedBy].CreationTimestamp; !got.Equal(&want) {
+			t.Errorf("after %q the start time is %v, want %v", tc.step, got, want)
+		}
+	}
+}
+
+func TestPassingStatesAreHeldBack(t *testing.T) {
+	const complete = "group a 2; create a0 a1"
+	for script, want := range map[string]bool{
+		"group a 2; create a0":                     false,
+		complete:                                   true,
+		complete + "; no-room a0 a1":               false,
+		complete + "; bind a0":                     true,
+		complete + "; bind a0 a1":                  false,
+		complete + "; bind a0 a1; sync; run a0":    true,
+		complete + "; bind a0 a1; sync; run a0 a1": false,
+	} {
+		if got := play(t, script).view("a").inPassing(); got != want {
+			t.Errorf("after %q: in passing is %t, want %t", script, got, want)
+		}
+	}
+}

@@ -1,0 +1,32 @@
+package podgroup
+
+import (
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+)
+
+func TestGapsInTheWatchBecomePlainEvents(t *testing.T) {
+	var got []string
+	handler := handle(func(before, after *corev1.Pod) {
+		switch {
+		case before == nil:
+			got = append(got, "add "+string(after.UID))
+		case after == nil:
+			got = append(got, "delete "+string(before.UID))
+		default:
+			got = append(got, "update "+string(after.UID))
+		}
+	})
+	first, namesake := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "1"}}, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "2"}}
+	handler.OnUpdate(first, first)
+	handler.OnUpdate(first, namesake)
+	handler.OnDelete(cache.DeletedFinalStateUnknown{Obj: namesake})
+	handler.OnDelete(cache.DeletedFinalStateUnknown{})
+	if want := []string{"update 1", "delete 1", "add 2", "delete 2"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,81 @@
+package api_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+// store creates an object together with its status.
+func (s site) store(object *unstructured.Unstructured) {
+	s.t.Helper()
+	stored := object.DeepCopy()
+	s.create(stored)
+	if status, ok := object.Object["status"]; ok {
+		stored.Object["status"] = status
+		must(s.t, s.Status().Update(s.t.Context(), stored))
+	}
+}
+
+// expectWhole reads want's namesake into the given object, and compares spec and status.
+func (s site) expectWhole(want *unstructured.Unstructured, into client.Object) {
+	s.t.Helper()
+	must(s.t, s.Get(s.t.Context(), client.ObjectKey{Namespace: s.namespace, Name: want.GetName()}, into))
+	got, err := runtime.DefaultUnstructuredConverter.ToUnstructured(into)
+	must(s.t, err)
+	for _, part := range []string{"spec", "status"} {
+		if diff := cmp.Diff(want.Object[part], got[part]); diff != "" {
+			s.t.Errorf("the %s of %s, read as %T, has changed:\n%s", part, want.GetName(), into, diff)
+		}
+	}
+}
+
+func TestStoredObjectsReadBackWhole(t *testing.T) {
+	for _, kind := range []struct {
+		fixture, crd string
+		typed        client.Object
+	}{
+		{"testdata/podgroup.yaml", "podgroups.scheduling.x-k8s.io", &schedulingv1alpha1.PodGroup{}},
+		{"testdata/ganggroup.yaml", "ganggroups.lockstep-scheduler.io", &lockstepv1alpha1.GangGroup{}},
+	} {
+		content, err := os.ReadFile(kind.fixture)
+		must(t, err)
+		fixture := parse(t, "stored", string(content))
+		s := newSite(t, cluster)
+		s.store(fixture)
+		s.expectWhole(fixture, fixture.DeepCopy())
+		s.expectWhole(fixture, kind.typed)
+
+		var crd apiextensionsv1.CustomResourceDefinition
+		must(t, cluster.Get(t.Context(), client.ObjectKey{Name: kind.crd}, &crd))
+		for _, path := range unset("", crd.Spec.Versions[0].Schema.OpenAPIV3Schema, fixture.Object) {
+			t.Errorf("%s does not set %s", kind.fixture, path)
+		}
+	}
+}
+
+// unset returns the paths of the schema's fields that value lacks.
+func unset(path string, schema *apiextensionsv1.JSONSchemaProps, value any) (paths []string) {
+	switch value := value.(type) {
+	case nil:
+		return []string{path}
+	case []any:
+		if len(value) == 0 {
+			return []string{path}
+		}
+		return unset(path+"[0]", schema.Items.Schema, value[0])
+	case map[string]any:
+		for name, property := range schema.Properties {
+			paths = append(paths, unset(path+"."+name, &property, value[name])...)
+		}
+	}
+	return paths
+}
