@@ -75,7 +75,7 @@ func (s *State) Release(t *Turn, now time.Time) bool {
 }
 
 // Abort ends a turn that failed before its release. The gang is tried again after a backoff, once its
-// members have returned. cause is what to tell the user, or "" if the cluster merely changed.
+// members have returned. cause is what to tell the user.
 func (s *State) Abort(t *Turn, cause string, now time.Time) {
 	for _, slot := range t.slots {
 		if g, m := s.find(slot.Pod.UID); m != nil && m.standing == Placed && !m.released {
@@ -88,7 +88,7 @@ func (s *State) Abort(t *Turn, cause string, now time.Time) {
 	if e := t.entry; s.current == e {
 		e.backOff(now)
 		s.endTurn(e, now)
-		if cause != "" && e.wantsTurn() {
+		if e.wantsTurn() {
 			e.report.explain(Diagnosis{corev1.PodReasonSchedulerError, cause}, now)
 		}
 	}

@@ -98,6 +98,11 @@ func (s *State) updateMember(g *group, m *member, pod *corev1.Pod, now time.Time
 	if asksAnew {
 		m.shape = ShapeOf(pod)
 	}
+	// The framework nominates a member that has PreBind work, and an abort leaves that behind.
+	if node := pod.Status.NominatedNodeName; node != was.pod.Status.NominatedNodeName && node != m.mark.Node && pod.Spec.NodeName == "" {
+		m.mark.Node = node
+		g.entry.report.schedule(now)
+	}
 	if was.standing == Gated {
 		m.arrival = now
 	}

@@ -66,7 +66,16 @@ func (r *report) incomplete(d Diagnosis, now time.Time) {
 	r.due = earliest(now.Add(arrivalPause), r.pending.Add(arrivalLimit))
 }
 
-// notices returns the news for e's members, if it is due.
+// Notices returns what waiting members are due to be told, and counts it as told.
+func (s *State) Notices(now time.Time) (notices []Notice) {
+	for e := range s.waiters {
+		if e != s.current {
+			notices = append(notices, e.notices(now)...)
+		}
+	}
+	return notices
+}
+
 func (e *entry) notices(now time.Time) (notices []Notice) {
 	r := &e.report
 	if r.due.IsZero() || now.Before(r.due) {

@@ -6,9 +6,8 @@ import (
 	"time"
 )
 
-// Tick acts on the deadlines that have passed, and returns what waiting members are due to be told.
-// The precision of every deadline is the time between two calls.
-func (s *State) Tick(now time.Time) (notices []Notice) {
+// Tick acts on the deadlines that have passed. Their precision is the time between two calls.
+func (s *State) Tick(now time.Time) {
 	var over []*entry
 	for e := range s.waiters.Union(s.holders) {
 		if e.phase == taking {
@@ -23,14 +22,12 @@ func (s *State) Tick(now time.Time) (notices []Notice) {
 			over = append(over, e)
 		}
 		s.wakeIfDue(e, now)
-		notices = append(notices, e.notices(now)...)
 	}
 	// A fixed order keeps the jitter a function of the seed.
 	slices.SortFunc(over, func(a, b *entry) int { return strings.Compare(a.key.String(), b.key.String()) })
 	for _, e := range over {
 		s.endRound(e, now)
 	}
-	return notices
 }
 
 func (s *State) wakeIfDue(e *entry, now time.Time) {

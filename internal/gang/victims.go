@@ -45,10 +45,14 @@ func (s *State) Occupants() Occupants {
 	return o
 }
 
-// AtStake reports whether a pod of the given priority could evict a member of some gang.
+// AtStake reports whether a pod of the given priority could evict a member of some gang, or could
+// count on an eviction that only this state knows of.
 func (s *State) AtStake(priority int32) bool {
 	if !s.hasBelow(priority) {
 		return false
+	}
+	if len(s.evicted) > 0 {
+		return true
 	}
 	for _, e := range s.entries {
 		if e.asVictim() != nil && e.lowest < priority {
@@ -56,6 +60,12 @@ func (s *State) AtStake(priority int32) bool {
 		}
 	}
 	return false
+}
+
+// InGang reports whether the pod is a member of a PodGroup that exists.
+func (s *State) InGang(uid types.UID) bool {
+	g := s.members[uid]
+	return g != nil && g.spec != nil
 }
 
 // asVictim returns nil for a gang that occupies nothing, and for members without a PodGroup,
@@ -79,7 +89,7 @@ func (e *entry) asVictim() *Running {
 	return e.running
 }
 
-// Evict records that a plain pod evicts these pods. Members among them stop counting at once, and
+// Evict records that these pods are to be evicted. Members among them stop counting at once, and
 // their gangs get no repair hold.
 func (s *State) Evict(victims []*corev1.Pod, now time.Time) {
 	for _, pod := range victims {

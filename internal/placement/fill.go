@@ -1,0 +1,175 @@
+package placement
+
+import (
+	"errors"
+
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+)
+
+// filling is the method that uses free room only.
+type filling struct{ *session }
+
+func (f filling) capacity(sh *shape, nodes []int) []int {
+	rows := f.rows(sh, nodes)
+	capacity := make([]int, len(nodes))
+	for n, i := range nodes {
+		if rows[i].status.IsSuccess() {
+			capacity[n] = sh.copies(f.nodes[i], nil)
+			// The filters may ignore a resource, and then know better.
+			if capacity[n] == 0 && f.assumed[f.nodes[i].Node().Name] == 0 {
+				capacity[n] = 1
+			}
+		}
+	}
+	return capacity
+}
+
+// place follows the profile's scores. Those tend to spread, which can strand a gang of mixed
+// shapes on a cluster that would hold it, so such a gang gets a second try, packed tightly.
+func (f filling) place(parts []gang.Part, nodes []int) bool {
+	batches := hardestFirst(f, f.batches(parts), nodes)
+	start, before := f.checkpoint(), len(f.slots)
+	rest := f.claimHeld(batches, nodes)
+	if f.partial && len(f.slots) > before || f.sweep(parts, rest, f.picker(nodes, false)) {
+		return true
+	}
+	f.rollback(start)
+	return len(batches) > 1 && f.sweep(parts, batches, f.picker(nodes, true))
+}
+
+// scored is a node in a shape's ranking.
+type scored struct {
+	node  int
+	score int64
+}
+
+// picker takes the fast path where it can: nodes are ranked once for a shape, and only the one
+// that a member takes is filtered and scored again.
+func (f filling) picker(nodes []int, pack bool) picker {
+	rankings := map[*shape]*ranking[scored]{}
+	return func(sh *shape, member gang.Candidate, _ int) bool {
+		c := f.localCycle(sh, member)
+		if c == nil {
+			return f.exact(member, nodes, true)
+		}
+		if rankings[sh] == nil {
+			rankings[sh] = f.rank(sh, nodes, pack)
+		}
+		for r := rankings[sh]; r.Len() > 0 && f.err == nil; r.dropBest() {
+			i := r.best().node
+			if f.passes(c.RunFilterPluginsWithNominatedPods(f.ctx, c.state, c.pod, f.nodes[i])) {
+				f.take(member, f.nodes[i].Node().Name, true)
+				r.replaceBest(scored{i, f.score(sh, i, pack)})
+				return true
+			}
+		}
+		f.refuseLocal(sh, c, nodes)
+		return false
+	}
+}
+
+// localCycle returns member's cycle if it can take the fast path. Its labels may yet attract the
+// anti-affinity of some other pod, which is why the shape's own verdict is not enough.
+func (s *session) localCycle(sh *shape, member gang.Candidate) *cycle {
+	if !sh.local || sh.admit(s.ctx, member.Pod) != nil {
+		return nil
+	}
+	if repellers, _ := s.snapshot.HavePodsWithRequiredAntiAffinityList(); len(repellers) == 0 && sh.stock {
+		return sh.cycle
+	}
+	if c := sh.begin(s.ctx, member.Pod); c.local {
+		return c
+	}
+	return nil
+}
+
+func (s *session) rank(sh *shape, nodes []int, pack bool) *ranking[scored] {
+	rows := s.rows(sh, nodes)
+	s.normalise(sh)
+	items := make([]scored, 0, len(nodes))
+	for _, i := range nodes {
+		switch {
+		case !rows[i].status.IsSuccess():
+		case pack || len(s.assumed) > 0 && s.assumed[s.nodes[i].Node().Name] > 0:
+			items = append(items, scored{i, s.score(sh, i, pack)})
+		default:
+			items = append(items, scored{i, rows[i].fixed + rows[i].load})
+		}
+	}
+	return newRanking(items, func(a, b scored) bool { return a.score > b.score || a.score == b.score && a.node < b.node })
+}
+
+// score rates a node as it is now.
+func (s *session) score(sh *shape, i int, pack bool) int64 {
+	if pack {
+		return -int64(sh.copies(s.nodes[i], nil))
+	}
+	raw, status := sh.RunRawScorePlugins(s.ctx, sh.state, sh.pod, s.nodes[i])
+	s.passes(status)
+	return sh.table.rows[i].fixed + sh.load(raw)
+}
+
+// tryNode places member on one given node.
+func (s *session) tryNode(sh *shape, member gang.Candidate, i int, free bool) bool {
+	c := s.localCycle(sh, member)
+	if c == nil {
+		return s.exact(member, []int{i}, free)
+	}
+	if !s.passes(c.RunFilterPluginsWithNominatedPods(s.ctx, c.state, c.pod, s.nodes[i])) {
+		return false
+	}
+	s.take(member, s.nodes[i].Node().Name, free)
+	return true
+}
+
+// exact places member as kube-scheduler would, extenders included, and reserves its volumes and
+// devices so that the next member cannot plan on them.
+func (s *session) exact(member gang.Candidate, nodes []int, free bool) bool {
+	fw, state := s.profiles[member.Pod.Spec.SchedulerName], framework.NewCycleState()
+	if status := fw.admit(s.ctx, member.Pod); !s.passes(status) {
+		s.refusal = refusal{pod: member.Pod, reason: status.Message()}
+		return false
+	}
+	// A nominated node would be tried first, wherever it is.
+	pod := *member.Pod
+	pod.Status.NominatedNodeName = ""
+	s.restrict(nodes)
+	result, err := s.schedulePod(s.ctx, fw.Framework, state, &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: &pod}})
+	s.snapshot.ForgetPlacement()
+	if fitError, ok := errors.AsType[*framework.FitError](err); ok {
+		s.refuseExact(member.Pod, state, fitError)
+		return false
+	} else if err != nil {
+		if s.refusal = (refusal{pod: member.Pod, reason: noNodes}); !errors.Is(err, scheduler.ErrNoNodesAvailable) {
+			s.fail(err)
+		}
+		return false
+	}
+
+	start, node := s.checkpoint(), result.SuggestedHost
+	standIn := gang.StandIn(member.Pod, node)
+	s.undo = append(s.undo, func() { fw.RunReservePluginsUnreserve(s.ctx, state, standIn, node) })
+	if status := fw.RunReservePluginsReserve(s.ctx, state, standIn, node); !s.passes(status) {
+		s.refusal = refusal{pod: member.Pod, reason: status.Message()}
+		s.rollback(start)
+		return false
+	}
+	s.take(member, node, free)
+	return true
+}
+
+// restrict hides all other nodes from schedulePod, until the snapshot's ForgetPlacement.
+func (s *session) restrict(nodes []int) {
+	if len(nodes) == len(s.nodes) {
+		return
+	}
+	placement := &fwk.Placement{Nodes: make([]fwk.NodeInfo, len(nodes))}
+	for n, i := range nodes {
+		placement.Nodes[n] = s.nodes[i]
+	}
+	s.fail(s.snapshot.AssumePlacement(placement))
+}

@@ -1,0 +1,106 @@
+package coscheduling
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+)
+
+// next returns the pod for the scheduler's next cycle: a member of the commit that is under way, or
+// else a plain pod. Gangs have their turns in between, as their tickets come up.
+func (e *engine) next(logger klog.Logger, pop func(klog.Logger) (framework.QueuedEntityInfo, error)) (framework.QueuedEntityInfo, error) {
+	if !e.leading.Load() {
+		if err := e.lead(); err != nil {
+			return nil, fmt.Errorf("wait for the groups to sync: %w", err)
+		}
+	}
+	for {
+		if member := e.advance(); member != nil {
+			return member, nil
+		}
+		e.resumeTickets()
+		entity, err := pop(logger)
+		if e.draining.Load() {
+			<-e.ctx.Done()
+			return nil, nil //nolint:nilnil // This is how the scheduler's queue says that it is closed.
+		}
+		info, ok := entity.(*framework.QueuedPodInfo)
+		if !ok || info == nil || info.Pod == nil || !isTicket(info.Pod) {
+			return entity, err
+		}
+		if e.redeem(info.Pod) {
+			e.takeTurn()
+		}
+	}
+}
+
+// takeTurn plans the first gang, and starts its commit if it fits.
+func (e *engine) takeTurn() {
+	turn, err := e.beginTurn()
+	if turn == nil {
+		return
+	}
+	var slots []gang.Slot
+	var miss *gang.Miss
+	if err == nil {
+		start := time.Now()
+		slots, miss, err = e.planner.Decide(e.ctx, turn, e.occupants)
+		e.metrics.planning.Observe(time.Since(start).Seconds())
+	}
+
+	var result string
+	evict := false
+	e.apply(func(s *gang.State, now time.Time) {
+		switch {
+		case err != nil:
+			result = resultError
+			s.Abort(turn, "planning failed: "+err.Error(), now)
+		case miss != nil:
+			result, evict = resultUnschedulable, s.Missed(turn, *miss, now)
+			for _, ev := range e.unseen {
+				e.wake(s, ev)
+			}
+		case s.Commit(turn, slots):
+			e.commit, e.failure = &commit{turn: turn, slots: slots}, ""
+		default:
+			result = resultAborted
+			s.Abort(turn, abandoned+"a member changed", now)
+		}
+		e.planning, e.unseen = false, nil
+	})
+
+	if result != "" {
+		e.metrics.attempts.WithLabelValues(result).Inc()
+	}
+	if err != nil {
+		e.logger.Error(err, "Planning failed", "gang", turn.Gang)
+	} else if miss != nil {
+		e.logger.V(2).Info("Gang does not fit", "gang", turn.Gang, "why", miss.Message, "victims", len(miss.Victims))
+	}
+	if evict {
+		e.evictor.evict(gangPreemptor(turn, miss.Members[0]), miss.Victims)
+	}
+}
+
+// beginTurn takes the first gang, and a snapshot that matches what the state knows.
+func (e *engine) beginTurn() (turn *gang.Turn, err error) {
+	e.world.Lock()
+	defer e.world.Unlock()
+	e.apply(func(s *gang.State, now time.Time) {
+		turn = s.Next(now)
+		e.planning = turn != nil
+	})
+	if turn == nil {
+		return nil, nil //nolint:nilnil // The gang whose ticket came up no longer waits.
+	}
+	return turn, e.planner.Refresh(e.ctx)
+}
+
+func (e *engine) occupants() (occupants gang.Occupants) {
+	e.read(func(s *gang.State) { occupants = s.Occupants() })
+	return occupants
+}
