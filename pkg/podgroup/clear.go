@@ -117,10 +117,8 @@ func (r *reconciler) readMembers(ctx context.Context, pg *schedulingv1alpha1.Pod
 	pages.PageBufferSize = 1
 	var pods []*corev1.Pod
 	selector := metav1.ListOptions{LabelSelector: schedulingv1alpha1.PodGroupLabel + "=" + pg.Name}
-	err := pages.EachListItemWithAlloc(ctx, selector, func(obj runtime.Object) error {
-		pod := obj.(*corev1.Pod)
-		trimPod(pod)
-		pods = append(pods, pod)
+	err := pages.EachListItem(ctx, selector, func(obj runtime.Object) error {
+		pods = append(pods, newMember(obj.(*corev1.Pod)).pod())
 		return nil
 	})
 	if err != nil {

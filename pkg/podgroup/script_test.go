@@ -136,15 +136,14 @@ func (w *world) act(verb, name string) {
 func (w *world) edit(name string, change func(*corev1.Pod)) {
 	w.pods[name] = w.pods[name].DeepCopy()
 	change(w.pods[name])
-	trimPod(w.pods[name])
 }
 
 func (w *world) deliver(name string) {
 	if old := w.seen[name]; old != nil && (w.pods[name] == nil || w.pods[name].UID != old.UID) {
-		w.witness.remove(old, w.now)
+		w.witness.remove(newMember(old), w.now)
 	}
 	if w.seen[name] = w.pods[name]; w.pods[name] != nil {
-		w.witness.observe(w.pods[name], w.now)
+		w.witness.observe(newMember(w.pods[name]), w.now)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 // snapshot is a copy of a record.
 type snapshot struct {
-	pods []*corev1.Pod
+	members []*member
 	history
 }
 
@@ -27,7 +27,9 @@ type view struct {
 
 type groupView struct {
 	gang.Group
-	snapshot
+	history
+	// pods is sorted by name.
+	pods []*corev1.Pod
 	// need and short are the group's entries in the quorum.
 	need, short int
 	running     int32
@@ -41,11 +43,11 @@ func newView(g gang.Gang, snapshots []snapshot, options Options) *view {
 	v.Groups = slices.Clone(g.Groups)
 	for i, s := range snapshots {
 		v.Groups[i].Roster = &gang.Roster{CleanedUp: int(s.CleanedUp)}
-		group := &groupView{Group: v.Groups[i], snapshot: s}
-		slices.SortFunc(group.pods, byName)
-		for _, pod := range group.pods {
-			group.add(pod, slices.Contains(options.SchedulerNames, pod.Spec.SchedulerName))
+		group := &groupView{Group: v.Groups[i], history: s.history}
+		for _, m := range s.members {
+			group.add(m.pod(), slices.Contains(options.SchedulerNames, m.schedulerName))
 		}
+		slices.SortFunc(group.pods, byName)
 		v.groups = append(v.groups, group)
 	}
 	v.quorum = v.Quorum()
@@ -59,6 +61,7 @@ func newView(g gang.Gang, snapshots []snapshot, options Options) *view {
 }
 
 func (g *groupView) add(pod *corev1.Pod, ours bool) {
+	g.pods = append(g.pods, pod)
 	g.Roster.Add(pod, ours)
 	if pod.DeletionTimestamp != nil {
 		return

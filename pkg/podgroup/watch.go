@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
 // handle adapts a function that takes an object's versions before and after an event. One of them may be nil.
@@ -40,21 +38,21 @@ func handle[T any, P interface {
 	}
 }
 
-func (r *reconciler) podChanged(before, after *corev1.Pod) {
+func (r *reconciler) memberChanged(before, after *member) {
 	now := time.Now()
-	if before != nil && (after == nil || gang.GroupOf(before) != gang.GroupOf(after)) {
+	if before != nil && (after == nil || before.group != after.group) {
 		r.witness.remove(before, now)
-		r.touch(r.catalog.keyOf(groupName(before)))
+		r.touch(r.catalog.keyOf(before.groupName()))
 	}
 	if after == nil {
 		return
 	}
 	r.witness.observe(after, now)
-	if before != nil && before.Spec.NodeName != after.Spec.NodeName {
+	if before != nil && before.node != after.node {
 		r.pacer.bind(now)
 	}
-	if before == nil || !alike(before, after) {
-		r.touch(r.catalog.keyOf(groupName(after)))
+	if before == nil || before.group != after.group || !alike(before.pod(), after.pod()) {
+		r.touch(r.catalog.keyOf(after.groupName()))
 	}
 }
 

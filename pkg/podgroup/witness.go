@@ -28,8 +28,8 @@ type witness struct {
 
 // record belongs to the PodGroup of one name, which need not exist.
 type record struct {
-	pods  map[types.UID]*corev1.Pod
-	bound int
+	members map[types.UID]*member
+	bound   int
 	history
 }
 
@@ -37,21 +37,17 @@ func newWitness(c catalog, options Options) *witness {
 	return &witness{catalog: c, options: options, records: map[cache.ObjectName]*record{}}
 }
 
-func groupName(pod *corev1.Pod) cache.ObjectName {
-	return cache.NewObjectName(pod.Namespace, gang.GroupOf(pod))
-}
-
 // observe takes a new member, or a new version of one.
-func (w *witness) observe(pod *corev1.Pod, now time.Time) {
+func (w *witness) observe(m *member, now time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	name := groupName(pod)
+	name := m.groupName()
 	r := w.record(name)
-	was, is := gang.Waiting, standing(pod)
-	if old := r.pods[pod.UID]; old != nil {
-		was = standing(old)
+	was, is := gang.Waiting, standing(m.pod())
+	if old := r.members[m.UID]; old != nil {
+		was = standing(old.pod())
 	}
-	r.pods[pod.UID] = pod
+	r.members[m.UID] = m
 	if was == is {
 		return
 	}
@@ -61,18 +57,18 @@ func (w *witness) observe(pod *corev1.Pod, now time.Time) {
 		}
 		r.bound++
 	}
-	w.leave(name, was, pod, now)
+	w.leave(name, was, m.pod(), now)
 }
 
 // remove takes a pod that is no longer a member of the group that it names.
-func (w *witness) remove(pod *corev1.Pod, now time.Time) {
+func (w *witness) remove(m *member, now time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	name := groupName(pod)
+	name := m.groupName()
 	r := w.record(name)
-	if old := r.pods[pod.UID]; old != nil {
-		delete(r.pods, pod.UID)
-		w.leave(name, standing(old), nil, now)
+	if old := r.members[m.UID]; old != nil {
+		delete(r.members, m.UID)
+		w.leave(name, standing(old.pod()), nil, now)
 	}
 	w.prune(name)
 }
@@ -163,7 +159,7 @@ func (w *witness) snapshot(g gang.Gang) []snapshot {
 				r.forgive()
 			}
 		}
-		snapshots[i] = snapshot{pods: slices.Collect(maps.Values(r.pods)), history: r.history}
+		snapshots[i] = snapshot{members: slices.Collect(maps.Values(r.members)), history: r.history}
 	}
 	return snapshots
 }
@@ -171,8 +167,8 @@ func (w *witness) snapshot(g gang.Gang) []snapshot {
 // started counts the members that make up the minimum.
 func (r *record) started() int {
 	n := r.bound + int(r.CleanedUp)
-	for _, pod := range r.pods {
-		if standing(pod) == gang.Succeeded {
+	for _, m := range r.members {
+		if standing(m.pod()) == gang.Succeeded {
 			n++
 		}
 	}
@@ -206,14 +202,14 @@ func (w *witness) editHistories(v *view, edit func(*history)) {
 func (w *witness) record(name cache.ObjectName) *record {
 	r := w.records[name]
 	if r == nil {
-		r = &record{pods: map[types.UID]*corev1.Pod{}}
+		r = &record{members: map[types.UID]*member{}}
 		w.records[name] = r
 	}
 	return r
 }
 
 func (w *witness) prune(name cache.ObjectName) {
-	if r := w.records[name]; len(r.pods) == 0 && r.Departures == (schedulingv1alpha1.Departures{}) {
+	if r := w.records[name]; len(r.members) == 0 && r.Departures == (schedulingv1alpha1.Departures{}) {
 		delete(w.records, name)
 	}
 }
