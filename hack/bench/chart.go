@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"strings"
+)
+
+// The chart's layout, in pixels.
+const (
+	chartWidth = 720
+	margin     = 16
+	barsLeft   = 130
+	longestBar = 490
+	lineHeight = 20
+)
+
+// chart draws a bar for each row. Each workload has a scale of its own.
+func chart(rows []row) string {
+	longest := map[string]float64{}
+	for _, r := range rows {
+		longest[r.workload] = max(longest[r.workload], r.solid(), r.pale())
+	}
+	var body strings.Builder
+	y := margin + lineHeight/2
+	fmt.Fprintf(&body, `<text x="%d" y="%d">Time to the last bind. The pale end of a bar lasts until Events and status have caught up.</text>`+"\n", margin, y)
+	for i, r := range rows {
+		if i == 0 || r.workload != rows[i-1].workload {
+			y += lineHeight * 3 / 2
+			fmt.Fprintf(&body, `<text x="%d" y="%d" font-weight="bold">%s</text>`+"\n", margin, y, r.workload)
+		}
+		y += lineHeight
+		body.WriteString(r.bar(y, longestBar/longest[r.workload]))
+	}
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13" fill="#1f2328">
+<title>Time to the last bind, by workload and subject</title>
+<rect width="100%%" height="100%%" fill="#fff"/>
+%s</svg>
+`, chartWidth, y+margin, &body)
+}
+
+func (r row) solid() float64 { return min(r.lastBind, r.limit.Seconds()) }
+
+func (r row) pale() float64 {
+	if math.IsInf(r.caughtUp, 1) {
+		return r.solid()
+	}
+	return r.caughtUp
+}
+
+func (r row) bar(baseline int, pixelsPerSecond float64) string {
+	fill := "#6e7781"
+	if isLockstep(r.subject) {
+		fill = "#0969da"
+	}
+	rect := func(length, opacity float64) string {
+		return fmt.Sprintf(`<rect x="%d" y="%d" width="%.1f" height="14" fill="%s" opacity="%g"/>`, barsLeft, baseline-12, length*pixelsPerSecond, fill, opacity)
+	}
+	return fmt.Sprintf(`<text x="%d" y="%d">%s</text>%s%s<text x="%.1f" y="%d">%s</text>`+"\n",
+		margin, baseline, r.subject, rect(r.pale(), 0.25), rect(r.solid(), 1),
+		barsLeft+r.pale()*pixelsPerSecond+6, baseline, seconds(r.lastBind, r.limit.Seconds()))
+}

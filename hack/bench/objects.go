@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+)
+
+const (
+	namespace = metav1.NamespaceDefault
+	// gangLabel is on every pod, however its subject groups them.
+	gangLabel   = "bench/gang"
+	zones       = 10
+	deviceClass = "gpu.example.com"
+	// parallelWrites keeps the API server busy, and is below the streams of one connection.
+	parallelWrites = 64
+)
+
+// dialect is the API in which gangs are declared.
+type dialect int
+
+const (
+	lockstepGroups dialect = iota
+	kubernetesGroups
+)
+
+func nodeName(i int) string { return fmt.Sprintf("node-%04d", i) }
+
+func podName(gang string, i int) string { return fmt.Sprintf("%s-%d", gang, i) }
+
+// initialObjects returns what exists before the subject starts.
+func (w workload) initialObjects(d dialect) []client.Object {
+	var objects []client.Object
+	devices := slices.ContainsFunc(w.timed(), func(b batch) bool { return b.kind == claiming })
+	if devices {
+		objects = append(objects, &resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: deviceClass}})
+	}
+	next := 0
+	for _, p := range w.nodes {
+		for range p.count {
+			name := nodeName(next)
+			objects = append(objects, testcluster.Node(name, p.gpus, map[string]string{corev1.LabelTopologyZone: strconv.Itoa(next % zones)}))
+			if devices {
+				objects = append(objects, deviceSlice(name, p.gpus))
+			}
+			next++
+		}
+	}
+	for _, b := range slices.Concat(w.blocked, w.backlog) {
+		for i := range b.gangs {
+			objects = append(objects, b.objects(i, d)...)
+		}
+	}
+	return objects
+}
+
+// objects returns one gang: its group, then its pods.
+func (b batch) objects(index int, d dialect) []client.Object {
+	gang, size := b.gangName(index), int32(b.size) //nolint:gosec // No gang that fits in memory overflows.
+	var objects []client.Object
+	newPod := func(name string) *corev1.Pod { return testcluster.Pod(namespace, name, b.gpus) }
+	switch {
+	case b.kind == plain:
+	case d == kubernetesGroups:
+		group := &schedulingv1beta1.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: gang}}
+		group.Spec.SchedulingPolicy.Gang = &schedulingv1beta1.GangSchedulingPolicy{MinCount: size}
+		objects = append(objects, group)
+		newPod = func(name string) *corev1.Pod {
+			pod := testcluster.Pod(namespace, name, b.gpus)
+			pod.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: &gang}
+			return pod
+		}
+	default:
+		objects = append(objects, testcluster.PodGroup(namespace, gang, size))
+		newPod = func(name string) *corev1.Pod { return testcluster.Member(namespace, name, gang, b.gpus) }
+	}
+	for i := range b.size {
+		pod := newPod(podName(gang, i))
+		pod.Labels[gangLabel] = gang
+		objects = append(objects, constrain(pod, b.kind)...)
+	}
+	return objects
+}
+
+// constrain returns the pod, after whatever its constraint needs.
+func constrain(pod *corev1.Pod, kind podKind) []client.Object {
+	peers := &metav1.LabelSelector{MatchLabels: map[string]string{gangLabel: pod.Labels[gangLabel]}}
+	switch kind {
+	case antiAffine:
+		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: peers, TopologyKey: corev1.LabelHostname}},
+		}}
+	case spread:
+		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+			{LabelSelector: peers, TopologyKey: corev1.LabelTopologyZone, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule},
+		}
+	case claiming:
+		pod.Spec.Containers[0].Resources = corev1.ResourceRequirements{Claims: []corev1.ResourceClaim{{Name: "gpu"}}}
+		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new(pod.Name)}}
+		claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}}
+		claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "gpu", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: deviceClass}}}
+		return []client.Object{claim, pod}
+	case ordinary, plain:
+	}
+	return []client.Object{pod}
+}
+
+func deviceSlice(node string, gpus int64) *resourcev1.ResourceSlice {
+	slice := &resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: resourcev1.ResourceSliceSpec{
+		Driver: deviceClass, NodeName: &node, Pool: resourcev1.ResourcePool{Name: node, Generation: 1, ResourceSliceCount: 1},
+	}}
+	for i := range gpus {
+		slice.Spec.Devices = append(slice.Spec.Devices, resourcev1.Device{Name: fmt.Sprintf("gpu-%d", i)})
+	}
+	return slice
+}
+
+// createAll starts the requests in order, several at a time.
+func createAll(ctx context.Context, c client.Client, objects []client.Object) error {
+	requests, ctx := errgroup.WithContext(ctx)
+	requests.SetLimit(parallelWrites)
+	for _, object := range objects {
+		requests.Go(func() error {
+			if err := c.Create(ctx, object); err != nil {
+				return fmt.Errorf("create %T %s: %w", object, object.GetName(), err)
+			}
+			return nil
+		})
+	}
+	return requests.Wait()
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// result holds the figures of a run. The times are in seconds, and infinite past the limit.
+type result struct {
+	cost
+
+	lastBind, caughtUp, lostEvents float64
+}
+
+// median takes each figure by itself. Of two in the middle it takes the greater.
+func median(results []result) result {
+	of := func(figure func(result) float64) float64 {
+		var values []float64
+		for _, r := range results {
+			values = append(values, figure(r))
+		}
+		slices.Sort(values)
+		return values[len(values)/2]
+	}
+	return result{
+		lastBind:   of(func(r result) float64 { return r.lastBind }),
+		caughtUp:   of(func(r result) float64 { return r.caughtUp }),
+		lostEvents: of(func(r result) float64 { return r.lostEvents }),
+		cost: cost{
+			cpuSeconds: of(func(r result) float64 { return r.cpuSeconds }),
+			peakMiB:    of(func(r result) float64 { return r.peakMiB }),
+			writes:     of(func(r result) float64 { return r.writes }),
+		},
+	}
+}
+
+type row struct {
+	workload, subject string
+	limit             time.Duration
+	result
+}
+
+// seconds formats a time that may lie beyond the limit.
+func seconds(value, limit float64) string {
+	switch {
+	case math.IsInf(value, 1):
+		return fmt.Sprintf("over %.0f s", math.Floor(limit))
+	case value < 1:
+		return fmt.Sprintf("%.0f ms", value*1000)
+	default:
+		return fmt.Sprintf("%.1f s", value)
+	}
+}
+
+// String returns a line of the table.
+func (r row) String() string {
+	const none = "–"
+	caughtUp, lost, cpu, memory := none, none, none, none
+	if r.subject != blind {
+		cpu, memory = fmt.Sprintf("%.1f s", r.cpuSeconds), fmt.Sprintf("%.0f MiB", r.peakMiB)
+		if !math.IsInf(r.lastBind, 1) {
+			caughtUp = seconds(r.caughtUp, r.lastBind+r.limit.Seconds())
+		}
+		if !math.IsInf(r.caughtUp, 1) {
+			lost = fmt.Sprintf("%.0f", r.lostEvents)
+		}
+	}
+	return fmt.Sprintf("| %s | %s | %s | %s | %s | %s | %s | %.0f |",
+		r.workload, r.subject, seconds(r.lastBind, r.limit.Seconds()), caughtUp, lost, cpu, memory, r.writes)
+}
+
+func table(rows []row) string {
+	var b strings.Builder
+	b.WriteString("| Workload | Subject | Last bind | Caught up | Events lost | CPU | Peak memory | Writes |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
+	for _, r := range rows {
+		fmt.Fprintln(&b, r)
+	}
+	return b.String()
+}

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+const defaultSet = "default"
+
+// workload is a cluster and the pods to place on it. Without arrivals, the clock starts with the subject.
+// With them, it starts at the first arrival, once the subject has dealt with the backlog.
+type workload struct {
+	name, set, about string
+	subjects         []string
+
+	nodes   []pool
+	backlog []batch
+	// blocked gangs exist from the start and cannot fit. They are not waited for.
+	blocked []batch
+	// settle is the longest wait for the subject to fall quiet before the arrivals.
+	settle   time.Duration
+	arrivals batch
+	// every is the time between two gangs that arrive. At 0 they come as fast as they can be created.
+	every time.Duration
+	// runFor is how long a gang runs once it is whole. At 0 it runs for ever.
+	runFor time.Duration
+}
+
+type pool struct {
+	count int
+	gpus  int64
+}
+
+// batch is a number of equal gangs.
+type batch struct {
+	name        string
+	gangs, size int
+	gpus        int64
+	kind        podKind
+}
+
+type podKind int
+
+const (
+	ordinary podKind = iota
+	// plain pods are in no group.
+	plain
+	antiAffine
+	spread
+	claiming
+)
+
+func (b batch) gangName(i int) string { return fmt.Sprintf("%s-%04d", b.name, i) }
+
+// timed returns the batches whose pods have to bind.
+func (w workload) timed() []batch {
+	return append(slices.Clone(w.backlog), w.arrivals)
+}
+
+// scaler applies the scale factor to a count.
+type scaler func(int) int
+
+func catalog(factor float64) []workload {
+	n := func(count int) int { return int(math.Ceil(float64(count) * factor)) }
+	return slices.Concat(defaultWorkloads(n), plainWorkloads(n), exactWorkloads(n), scalingWorkloads(n))
+}
+
+func defaultWorkloads(n scaler) []workload {
+	// Blind binding means nothing where some pods must wait.
+	schedulers := []string{lockstep, lockstepChart, stock, inTree}
+	return inSet(defaultSet, allSubjects,
+		filling("many-small-gangs", pool{n(1000), 8}, batch{gangs: n(1000), size: 8, gpus: 1}),
+		filling("one-huge-gang", pool{n(5000), 8}, batch{gangs: 1, size: n(5000), gpus: 8}),
+		workload{
+			name: "oversubscribed", about: "one-second gangs of 64, 16 and 4 queue for a tenth of the GPUs that they need",
+			subjects: schedulers, nodes: []pool{{max(8, n(32)), 8}}, runFor: time.Second,
+			backlog: []batch{
+				{name: "large", gangs: n(16), size: 64, gpus: 1},
+				{name: "medium", gangs: n(64), size: 16, gpus: 1},
+				{name: "small", gangs: n(128), size: 4, gpus: 1},
+			},
+		},
+		behindBlocked("behind-a-blocked-queue", n, 50, schedulers),
+		workload{
+			name: "idle-latency", about: fmt.Sprintf("one gang of 8 arrives at %d idle nodes", n(1000)),
+			nodes: []pool{{n(1000), 8}}, settle: 5 * time.Second, arrivals: batch{name: "job", gangs: 1, size: 8, gpus: 1},
+		},
+	)
+}
+
+func plainWorkloads(n scaler) []workload {
+	pods := batch{name: "plain", gangs: n(4000), size: 1, gpus: 1, kind: plain}
+	nodes := []pool{{32, 8}, {n(1000), 4}}
+	return inSet("plain", []string{lockstep, stock},
+		workload{name: "plain-backlog", about: fmt.Sprintf("%d plain pods wait", pods.gangs), nodes: nodes, backlog: []batch{pods}},
+		workload{name: "plain-arrivals", about: "the same pods arrive at once", nodes: nodes, settle: 5 * time.Second, arrivals: pods},
+		workload{
+			name: "plain-behind-gangs", about: fmt.Sprintf("they arrive while %d members wait", 40*n(250)),
+			nodes: nodes, blocked: blockedGangs(n(250)), settle: 2 * time.Minute, arrivals: pods,
+		},
+	)
+}
+
+func exactWorkloads(n scaler) []workload {
+	nodes := pool{max(zones, n(1000)), 8}
+	gangs := func(kind podKind) batch { return batch{gangs: 4, size: n(500), gpus: 1, kind: kind} }
+	return inSet("exact", []string{lockstep, stock},
+		filling("anti-affinity", nodes, gangs(antiAffine)),
+		filling("topology-spread", nodes, gangs(spread)),
+		filling("device-claims", nodes, gangs(claiming)),
+	)
+}
+
+// scalingWorkloads come in pairs, of which the second has ten times as much of one thing.
+func scalingWorkloads(n scaler) []workload {
+	large := pool{n(5000), 10}
+	return inSet("scaling", []string{lockstep},
+		filling("gang-size-x1", large, batch{gangs: 1, size: n(5000), gpus: 1}),
+		filling("gang-size-x10", large, batch{gangs: 1, size: n(50000), gpus: 1}),
+		filling("gangs-x1", large, batch{gangs: n(500), size: 10, gpus: 1}),
+		filling("gangs-x10", large, batch{gangs: n(5000), size: 10, gpus: 1}),
+		behindBlocked("blocked-x1", n, 50, nil),
+		behindBlocked("blocked-x10", n, 500, nil),
+		filling("nodes-x1", pool{n(500), 10}, batch{gangs: n(500), size: 10, gpus: 1}),
+		filling("nodes-x10", large, batch{gangs: n(500), size: 10, gpus: 1}),
+	)
+}
+
+// inSet names the set of workloads, and the subjects of those that have none.
+func inSet(set string, subjects []string, workloads ...workload) []workload {
+	for i := range workloads {
+		workloads[i].set = set
+		if workloads[i].subjects == nil {
+			workloads[i].subjects = subjects
+		}
+	}
+	return workloads
+}
+
+// filling is a backlog that fits all at once.
+func filling(name string, nodes pool, gangs batch) workload {
+	gangs.name = "job"
+	about := fmt.Sprintf("%d × %d members wait for %d nodes", gangs.gangs, gangs.size, nodes.count)
+	return workload{name: name, about: about, nodes: []pool{nodes}, backlog: []batch{gangs}}
+}
+
+func behindBlocked(name string, n scaler, blocked int, subjects []string) workload {
+	return workload{
+		name: name, about: fmt.Sprintf("%d gangs of 4 arrive, ten a second, behind %d gangs of 40 that cannot fit", n(100), n(blocked)),
+		subjects: subjects, nodes: []pool{{32, 8}, {n(468), 2}},
+		blocked: blockedGangs(n(blocked)), settle: time.Duration(blocked) * 300 * time.Millisecond,
+		arrivals: batch{name: "small", gangs: n(100), size: 4, gpus: 1}, every: 100 * time.Millisecond,
+	}
+}
+
+// blockedGangs each need 40 nodes with 8 GPUs, where there are 32.
+func blockedGangs(count int) []batch {
+	return []batch{{name: "blocked", gangs: count, size: 40, gpus: 8}}
+}
