@@ -81,7 +81,7 @@ test-integration: build tools bin/demo ## Run the tests in test/: the real binar
 lint: bin/golangci-lint ## Run go vet and golangci-lint
 	for module in $(MODULES); do (cd $$module && go vet ./... && $(CURDIR)/bin/golangci-lint run ./...) || exit 1; done
 
-generate: ## Regenerate the CRDs, the clients and the reference pages
+generate: ## Regenerate the CRDs, the clients and the API reference
 	hack/generate.sh
 
 verify: ## Fail if a generated file is stale or a go.mod is untidy

@@ -1,0 +1,38 @@
+# A gang of high priority evicts others, but only if it then fits whole.
+# A gang that it evicts goes whole too, so no GPU is left to a job that cannot progress.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: urgent
+value: 1000
+---
+apiVersion: scheduling.x-k8s.io/v1alpha1
+kind: PodGroup
+metadata:
+  name: hotfix
+spec:
+  minMember: 3
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: hotfix
+spec:
+  completionMode: Indexed
+  completions: 3
+  parallelism: 3
+  template:
+    metadata:
+      labels:
+        scheduling.x-k8s.io/pod-group: hotfix
+    spec:
+      schedulerName: lockstep
+      priorityClassName: urgent
+      restartPolicy: Never
+      containers:
+        - name: main
+          image: busybox
+          command: [sleep, "300"]
+          resources:
+            limits:
+              nvidia.com/gpu: 8

@@ -1,0 +1,30 @@
+# On 32 GPUs this does not fit beside job.yaml. It waits, takes no GPU meanwhile, and says why.
+apiVersion: scheduling.x-k8s.io/v1alpha1
+kind: PodGroup
+metadata:
+  name: finetune
+spec:
+  minMember: 4
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: finetune
+spec:
+  completionMode: Indexed
+  completions: 4
+  parallelism: 4
+  template:
+    metadata:
+      labels:
+        scheduling.x-k8s.io/pod-group: finetune
+    spec:
+      schedulerName: lockstep
+      restartPolicy: Never
+      containers:
+        - name: main
+          image: busybox
+          command: [sleep, "300"]
+          resources:
+            limits:
+              nvidia.com/gpu: 4
