@@ -5,6 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
 // One gang ages at a time, so these tests run alone.
@@ -16,7 +18,9 @@ func TestAgedGangHoldsTheNodesClosestToFreeAndNoOthers(t *testing.T) {
 	stragglers := []*corev1.Pod{a.pod(1, on(nodes[1])), a.pod(1, on(nodes[2]))}
 	a.group("large", 2, reserveAfter(0))
 	large := a.members("large", 2, 4)
-	a.reserving(2, large...)
+	a.waits(scheduling.ReasonReserving, large...)
+	// None of the held room is free yet, so autoscalers should still add nodes.
+	a.marked(corev1.PodReasonUnschedulable, 2, large...)
 	nextSecond()
 	small := a.pod(1)
 	a.unschedulable(small)

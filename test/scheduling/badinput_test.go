@@ -76,7 +76,7 @@ func TestMembersOfAnotherSchedulerAreCalledOut(t *testing.T) {
 	a.node(8)
 	a.group("job", 2)
 	ours, theirs := a.member("job", 1), a.member("job", 1, scheduledBy("elsewhere"))
-	a.reports("job", scheduling.ReasonWaitingForMembers, "elsewhere")
+	a.reports("job", scheduling.ReasonWaitingForMembers, "another scheduler")
 	a.waits(scheduling.ReasonWaitingForMembers, ours)
 	a.unbound(theirs)
 }

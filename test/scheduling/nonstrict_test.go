@@ -115,3 +115,24 @@ func TestGangThatCouldNeverFitHoldsNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestHoldLeavesANodeThatBecomesUseless(t *testing.T) {
+	for name, spoil := range map[string]func(*arena, *corev1.Node){
+		"deleted":  func(a *arena, node *corev1.Node) { a.remove(node) },
+		"cordoned": func(a *arena, node *corev1.Node) { a.edit(node, func() { node.Spec.Unschedulable = true }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := parallel(t)
+			held, busy := a.node(1), a.node(2)
+			occupant := a.pod(2, on(busy))
+			a.group("job", 2, nonStrict(forever))
+			job := a.members("job", 2, 1)
+			a.reserving(1, job...)
+
+			spoil(a, held)
+			a.awaitEach(job, "rid of its nomination", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName == "" })
+			a.remove(occupant)
+			a.bindOn(busy, job...)
+		})
+	}
+}

@@ -44,6 +44,10 @@ func TestFreedRoomGoesToTheFirstInOrder(t *testing.T) {
 			nextSecond()
 			return pods{plain}, a.gang("job", 2, 1)
 		},
+		"a plain pod of higher priority beats a gang": func(a *arena) (pods, pods) {
+			job := a.gang("job", 2, 1)
+			return pods{a.pod(2, priority(high))}, job
+		},
 		"an older gang beats a plain pod": func(a *arena) (pods, pods) {
 			job := a.gang("job", 2, 1)
 			a.unschedulable(job...)

@@ -125,7 +125,7 @@ func (a *arena) deleteGroupStrikes() {
 	a.end(corev1.PodFailed, broken[0])
 	a.evicted(broken[1])
 	a.notBefore(start, repair)
-	a.told("", "(?i)DeleteGroup|lost|loss", broken[1])
+	a.told("GroupDeleted", broken[0].Name, broken[1])
 }
 
 func TestDeleteGroupSparesHealthyGangs(t *testing.T) {

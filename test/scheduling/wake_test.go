@@ -139,11 +139,11 @@ func TestChangeOfTheGangItselfWakesIt(t *testing.T) {
 			members := []*corev1.Pod{a.member("job", 1, tolerant), a.member("job", 1)}
 			return members, func() { a.edit(members[1], func() { tolerant(members[1]) }) }
 		},
-		"the member that did not fit leaves its place to a surplus one": func(a *arena, _ *scheduling.PodGroup) ([]*corev1.Pod, func()) {
+		"a surplus member arrives that fits in place of a needed one": func(a *arena, _ *scheduling.PodGroup) ([]*corev1.Pod, func()) {
 			a.node(2)
-			first, oversized := a.member("job", 1), a.member("job", 3)
-			nextSecond()
-			return []*corev1.Pod{first, a.member("job", 1)}, func() { a.remove(oversized) }
+			first := a.member("job", 1)
+			a.unschedulable(a.member("job", 3))
+			return []*corev1.Pod{first}, func() { a.binds(a.member("job", 1)) }
 		},
 		"the PodGroup that did not fit leaves the GangGroup": func(a *arena, group *scheduling.PodGroup) ([]*corev1.Pod, func()) {
 			a.edit(group, func() { partOf("both")(group) })
