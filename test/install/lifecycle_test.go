@@ -84,6 +84,21 @@ func TestMovingFromSchedulerPlugins(t *testing.T) {
 	t.Run("GangGroupsWorkWithoutARestart", func(t *testing.T) { gangGroupStarts(c.site(t)) })
 }
 
+func TestWithoutCRDsBothBinariesExitWithTheCommand(t *testing.T) {
+	c := startCluster(t, testcluster.Options{})
+	c.install(t, "--set=crds.install=false")
+	for _, name := range []string{scheduler, controller} {
+		r, _ := c.launch(t, name)
+		code, err := r.Wait(t.Context())
+		must(t, err)
+		log, err := r.Log()
+		must(t, err)
+		if code == 0 || !strings.Contains(log, crdCommand) {
+			t.Errorf("%s exited with code %d and said:\n%s", name, code, log)
+		}
+	}
+}
+
 func TestUpgradeAndUninstallLoseNoGroup(t *testing.T) {
 	c := startCluster(t, testcluster.Options{})
 	c.installCommunityCRD(t)

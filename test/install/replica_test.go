@@ -30,18 +30,34 @@ type replica struct {
 	addresses map[string]string
 }
 
-// startReplica does a kubelet's work for the installed Deployment, and returns once its probes pass.
+// startReplica returns once the new replica's probes pass.
+func (c *cluster) startReplica(t *testing.T, name string) *replica {
+	t.Helper()
+	r, container := c.launch(t, name)
+	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
+		c.eventually(t, func() error {
+			_, err := r.fetch(t, string(probe.HTTPGet.Scheme), probe.HTTPGet.Port.String(), probe.HTTPGet.Path, "")
+			return err
+		})
+	}
+	return r
+}
+
+// launch does a kubelet's work for the installed Deployment.
 // The command, arguments, files and identity are the chart's. Only what a pod gets from its sandbox differs:
 // mounts move to a temporary directory, ports to loopback, and the token into a kubeconfig.
-func (c *cluster) startReplica(t *testing.T, name string) *replica {
+func (c *cluster) launch(t *testing.T, name string) (*replica, corev1.Container) {
 	t.Helper()
 	var deployment appsv1.Deployment
 	c.get(t, home, name, &deployment)
 	pod := deployment.Spec.Template.Spec
 	container := pod.Containers[0]
 
+	kubeconfig, err := c.WriteKubeconfig(c.Config.Host, c.token(t, home, pod.ServiceAccountName))
+	must(t, err)
+
 	r := &replica{addresses: map[string]string{}}
-	moves := c.mount(t, pod)
+	moves := c.mount(t, pod, kubeconfig)
 	ports, err := testcluster.FreePorts(len(container.Ports))
 	must(t, err)
 	for i, port := range container.Ports {
@@ -53,26 +69,17 @@ func (c *cluster) startReplica(t *testing.T, name string) *replica {
 	for _, arg := range container.Args {
 		args = append(args, strings.NewReplacer(moves...).Replace(arg))
 	}
-	kubeconfig, err := c.WriteKubeconfig(c.Config.Host, c.token(t, home, pod.ServiceAccountName))
-	must(t, err)
 	args = append(args, "--kubeconfig="+kubeconfig)
 	if name == scheduler {
 		args = append(args, "--bind-address=127.0.0.1", "--authentication-kubeconfig="+kubeconfig, "--authorization-kubeconfig="+kubeconfig)
 	}
 	r.Process, err = c.Run(testcluster.Binary(path.Base(container.Command[0])), args...)
 	must(t, err)
-
-	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
-		c.eventually(t, func() error {
-			_, err := r.fetch(t, string(probe.HTTPGet.Scheme), probe.HTTPGet.Port.String(), probe.HTTPGet.Path, "")
-			return err
-		})
-	}
-	return r
+	return r, container
 }
 
 // mount writes the pod's ConfigMaps to disk, and returns pairs of a mount path and its stand-in.
-func (c *cluster) mount(t *testing.T, pod corev1.PodSpec) (moves []string) {
+func (c *cluster) mount(t *testing.T, pod corev1.PodSpec, kubeconfig string) (moves []string) {
 	t.Helper()
 	for _, mount := range pod.Containers[0].VolumeMounts {
 		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
@@ -80,6 +87,8 @@ func (c *cluster) mount(t *testing.T, pod corev1.PodSpec) (moves []string) {
 		c.get(t, home, volume.ConfigMap.Name, &files)
 		dir := t.TempDir()
 		for name, content := range files.Data {
+			// Given a configuration file, kube-scheduler ignores --kubeconfig.
+			content = strings.Replace(content, "clientConnection:\n", "clientConnection:\n  kubeconfig: "+kubeconfig+"\n", 1)
 			must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		}
 		moves = append(moves, mount.MountPath, dir)

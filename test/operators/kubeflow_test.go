@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,9 +73,7 @@ func TestTrainerWithoutSchedulerNameIsCalledOut(t *testing.T) {
 	job := r.job("node", 2)
 	job.Spec.Template.Spec.SchedulerName = ""
 	r.create(job)
-	r.awaitStatus("a message that names the other scheduler", func(status v1alpha1.PodGroupStatus) bool {
-		return strings.Contains(fmt.Sprint(status.Conditions), corev1.DefaultSchedulerName)
-	})
+	r.awaitReason(v1alpha1.ReasonWaitingForMembers, "another scheduler")
 }
 
 func TestTrainingOperatorOverwritesButAGangGroupSetsPolicy(t *testing.T) {
@@ -166,7 +163,10 @@ func TestMPIOperatorLaunchesLateAndSuspends(t *testing.T) {
 
 // Taken literally, a timeout of zero would let go of each slot as soon as it was held.
 func TestMPIOperatorZeroTimeoutStillGathers(t *testing.T) {
-	r := newReplay(t, 1)
+	r := newReplay(t, 2)
+	occupant := testcluster.Pod("default", r.namespace, 1)
+	occupant.Spec.NodeName = r.namespace + "-1"
+	r.create(occupant)
 	policy := testcluster.GangGroup(r.namespace, group, group)
 	policy.Spec.Mode = v1alpha1.ModeNonStrict
 	r.create(policy)
@@ -183,6 +183,6 @@ func TestMPIOperatorZeroTimeoutStillGathers(t *testing.T) {
 	r.create(rival)
 	r.awaitWaiting("FailedScheduling", 1)
 
-	r.addNode()
+	r.must(cluster.Delete(t.Context(), occupant))
 	r.awaitPhase(v1alpha1.PhaseRunning, 2)
 }

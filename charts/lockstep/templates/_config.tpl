@@ -34,7 +34,7 @@
 {{- $extra := last . }}
 {{- range $point, $lists := $extra.plugins }}
   {{- range $lists.disabled }}
-    {{- if or (eq .name "Lockstep") (and (eq .name "*") (ne $point "multiPoint") (ne $point "score") (ne $point "preScore")) }}
+    {{- if or (eq .name "Lockstep") (and (eq .name "*") (has $point (list "preEnqueue" "preFilter" "filter" "reserve" "permit"))) }}
       {{- fail (printf "profile.plugins.%s.disabled: %q would turn off part of the Lockstep plugin" $point .name) }}
     {{- end }}
   {{- end }}
