@@ -79,13 +79,7 @@ func (c *clearing) capacity(sh *shape, nodes []int) []int {
 }
 
 func (c *clearing) place(parts []gang.Part, nodes []int) bool {
-	start := c.checkpoint()
-	batches := hardestFirst(c, c.batches(parts), nodes)
-	if c.sweep(parts, batches, c.picker(nodes)) {
-		return true
-	}
-	c.rollback(start)
-	return false
+	return c.sweep(parts, hardestFirst(c, c.batches(parts), nodes), c.picker(nodes))
 }
 
 // quote is the price of one more slot on a node.
@@ -140,13 +134,12 @@ func (c *clearing) picker(nodes []int) picker {
 func (c *clearing) buy(m *market, sh *shape, cy *cycle, member gang.Candidate, left int) bool {
 	for m.Len() > 0 && c.quotes > 0 && c.err == nil {
 		c.quotes--
-		old := m.best()
-		q, ok := c.quote(m, sh, cy, old.node, left)
+		q, ok := c.quote(m, sh, cy, m.best().node, left)
 		if !ok {
 			m.dropBest()
 			continue
 		}
-		if m.replaceBest(q); m.best().node != q.node || !m.best().priced {
+		if m.replaceBest(q); m.best().before(q) {
 			continue
 		}
 		start := c.checkpoint()

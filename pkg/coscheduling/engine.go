@@ -63,6 +63,8 @@ type engine struct {
 	planner  *placement.Planner
 	profiles map[string]framework.Framework
 	commit   *commit
+	// gaveWay is the gang that has let plain pods go first, and is next.
+	gaveWay gang.Key
 }
 
 func newEngine(ctx context.Context, args *configv1.LockstepArgs, names sets.Set[string], client, eventClient kubernetes.Interface) *engine {

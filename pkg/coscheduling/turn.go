@@ -2,13 +2,18 @@ package coscheduling
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
+
+// mostAhead bounds the plain pods that are taken out of backoff ahead of one gang.
+const mostAhead = 64
 
 // next returns the pod for the scheduler's next cycle: a member of the commit that is under way, or
 // else a plain pod. Gangs have their turns in between, as their tickets come up.
@@ -52,6 +57,14 @@ func (e *engine) takeTurn() {
 		e.metrics.planning.Observe(time.Since(start).Seconds())
 	}
 
+	if slots != nil && e.giveWay(turn) {
+		e.apply(func(s *gang.State, now time.Time) {
+			s.Requeue(turn, now)
+			e.planning, e.unseen = false, nil
+		})
+		return
+	}
+
 	var result string
 	evict := false
 	e.apply(func(s *gang.State, now time.Time) {
@@ -84,6 +97,34 @@ func (e *engine) takeTurn() {
 	if evict {
 		e.evictor.evict(gangPreemptor(turn, miss.Members[0]), miss.Victims)
 	}
+}
+
+// giveWay lets plain pods that rank before a gang try first. One that the same event woke may still
+// be in backoff, which gangs do not pay. A gang gives way once, so failing pods cannot hold it up.
+func (e *engine) giveWay(turn *gang.Turn) bool {
+	if e.gaveWay == turn.Gang {
+		e.gaveWay = gang.Key{}
+		return false
+	}
+	now := time.Now()
+	rank := func(pod *corev1.Pod) gang.Rank { return gang.RankOf(pod, now) }
+	ahead := slices.DeleteFunc(e.queue.PodsInBackoffQ(), func(pod *corev1.Pod) bool { return !rank(pod).Before(turn.Rank) })
+	if len(ahead) == 0 {
+		return false
+	}
+	slices.SortFunc(ahead, func(a, b *corev1.Pod) int {
+		if rank(a).Before(rank(b)) {
+			return -1
+		}
+		return 1
+	})
+	pods := map[string]*corev1.Pod{}
+	for _, pod := range ahead[:min(len(ahead), mostAhead)] {
+		pods[string(pod.UID)] = pod
+	}
+	e.queue.Activate(e.logger, pods)
+	e.gaveWay = turn.Gang
+	return true
 }
 
 // beginTurn takes the first gang, and a snapshot that matches what the state knows.

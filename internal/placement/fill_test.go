@@ -1,0 +1,157 @@
+package placement
+
+import (
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+)
+
+// planCase sets a cluster up and returns the turn to plan. It wants slots, counted by count, or else a miss.
+type planCase struct {
+	setUp         func(c *cluster) *gang.Turn
+	want, message string
+}
+
+func runPlanCases(t *testing.T, count func([]gang.Slot) string, cases map[string]planCase) {
+	t.Helper()
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			slots, miss := c.decide(tc.setUp(c))
+			if miss != nil {
+				expect(t, "message", miss.Message, tc.message)
+			}
+			expect(t, "slots", count(slots), tc.want)
+			c.commit(slots)
+		})
+	}
+}
+
+func needs(members ...[]gang.Candidate) *gang.Turn {
+	return turnOf(gang.Part{Needed: slices.Concat(members...)})
+}
+
+func holdOn(c *cluster, node string, gpus int) gang.Hold {
+	pod := c.pod("held", gpus)
+	return gang.Hold{Pod: gang.StandIn(pod, node), Shape: gang.ShapeOf(pod)}
+}
+
+func TestAGangFitsWholeOrIsToldWhy(t *testing.T) {
+	runPlanCases(t, byNode, map[string]planCase{
+		"the profile's scores spread it": {want: "a-0:2 a-1:2", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 8, 8)
+			return needs(c.members("job", 4, 1, func(pod *corev1.Pod) {
+				pod.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("16")
+			}))
+		}},
+		"a score that is normalised counts too": {want: "a-1:2", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 8, 8)
+			turn := needs(c.members("job", 2, 1))
+			c.decide(turn)
+			c.editNode(0, func(node *corev1.Node) {
+				node.Spec.Taints = []corev1.Taint{{Key: "x", Effect: corev1.TaintEffectPreferNoSchedule}}
+			})
+			return turn
+		}},
+		"one short": {message: "3 of 4 members fit; the next: 0/2 nodes are available: 2 Insufficient nvidia.com/gpu", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 2, 1)
+			return needs(c.members("job", 4, 1))
+		}},
+		"no nodes": {message: "0 of 1 members fit; the next: there are no nodes", setUp: func(c *cluster) *gang.Turn {
+			return needs(c.members("job", 1, 1))
+		}},
+		"members repel each other": {
+			message: "2 of 3 members fit; the next: 0/2 nodes are available: 2 node(s) didn't match pod anti-affinity rules",
+			setUp: func(c *cluster) *gang.Turn {
+				c.addNodes("a", 8, 8)
+				return needs(c.members("job", 3, 1, repels("job")))
+			}},
+		"a running pod repels only one member of the shape": {want: "a-0:1 a-1:1", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 8, 1)
+			c.run("hermit", 0, on("a-0"), repels("shunned"))
+			c.run("load", 0, on("a-1", "a-1", "a-1", "a-1", "a-1", "a-1", "a-1", "a-1"))
+			return needs(c.members("job", 1, 1), c.members("shunned", 1, 1))
+		}},
+		"small members stay off the only large node": {want: "a-0:1 a-1:1", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 8, 1)
+			return needs(c.members("aide", 1, 1), c.members("worker", 1, 8))
+		}},
+		"mixed shapes that fit only when packed": {want: "a-0:3 a-1:4", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 8, 8)
+			return needs(c.members("large", 2, 3), c.members("small", 5, 2))
+		}},
+		"a member that follows another is placed after it": {want: "a-1:3", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 2, 8)
+			return needs(c.members("worker", 2, 1, follows("head", corev1.LabelHostname)), c.members("head", 1, 4))
+		}},
+		"a spare member stands in for one that fits nowhere": {want: "a-0:2", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 2)
+			return turnOf(gang.Part{Needed: slices.Concat(c.members("huge", 1, 9), c.members("job", 1, 1)), Spare: c.members("job", 3, 1)})
+		}},
+		"surplus members take what there is": {want: "a-0:2", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 2)
+			return turnOf(gang.Part{Spare: c.members("job", 5, 1)})
+		}},
+	})
+}
+
+func TestHeldRoomIsKeptForItsGang(t *testing.T) {
+	runPlanCases(t, byNode, map[string]planCase{
+		"others go round it": {want: "a-1:1", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 1, 1)
+			turn := needs(c.members("job", 1, 1))
+			turn.Others = []gang.Hold{holdOn(c, "a-0", 1), holdOn(c, "gone-0", 1)}
+			return turn
+		}},
+		"it adds nothing while its own pod is still there": {want: "a-0:1", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 2)
+			turn := needs(c.members("job", 1, 1))
+			turn.Others = []gang.Hold{{Pod: c.run("lost", 1, on("a-0"))[0]}}
+			return turn
+		}},
+		"its gang takes it before better nodes": {want: "a-1:1", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 8, 8)
+			c.run("load", 1, on("a-1", "a-1", "a-1", "a-1"))
+			turn := needs(c.members("job", 1, 1))
+			turn.Own = []gang.Hold{holdOn(c, "a-1", 1)}
+			return turn
+		}},
+	})
+}
+
+func TestMinResourcesMustBeFree(t *testing.T) {
+	asking := func(cpu string) func(c *cluster) *gang.Turn {
+		return func(c *cluster) *gang.Turn {
+			c.addNodes("a", 8, 8, 8)
+			c.editNode(2, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+			c.run("other", 1, on("a-0"))
+			turn := needs(c.members("job", 1, 8))
+			turn.MinResources = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}
+			return turn
+		}
+	}
+	runPlanCases(t, byNode, map[string]planCase{
+		"the members' own share counts as free": {setUp: asking("127"), want: "a-1:1"},
+		"a cordoned node does not":              {setUp: asking("127001m"), message: "minResources needs 127001m cpu, and 127 is free"},
+	})
+}
+
+func TestAMissNamesWhatCouldHelp(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes("a", 1, 8)
+	c.editNode(1, func(node *corev1.Node) {
+		node.Spec.Taints = []corev1.Taint{{Key: "x", Effect: corev1.TaintEffectNoSchedule}}
+	})
+	members := c.members("job", 3, 1)
+	_, miss := c.decide(needs(members))
+	if want := []string{"NodeResourcesFit", "TaintToleration"}; !slices.Equal(miss.Blockers, want) {
+		t.Errorf("blockers are %v, want %v", miss.Blockers, want)
+	}
+	if !slices.Contains(miss.Members, members[1].Pod) {
+		t.Errorf("the member that did not fit is not among %s", bySet(miss.Members))
+	}
+}
