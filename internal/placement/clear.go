@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -82,19 +81,6 @@ func (c *clearing) place(parts []gang.Part, nodes []int) bool {
 	return c.sweep(parts, hardestFirst(c, c.batches(parts), nodes), c.picker(nodes))
 }
 
-// quote is the price of one more slot on a node.
-type quote struct {
-	node int
-	// priced is false until the node has been looked at, and again after it has changed.
-	priced  bool
-	price   price
-	victims []*unit
-}
-
-func (q quote) before(other quote) bool {
-	return cmp.Or(compareBool(q.priced, other.priced), q.price.compare(other.price), cmp.Compare(q.node, other.node)) < 0
-}
-
 // market is the quotes for one shape.
 type market struct {
 	*ranking[quote]
@@ -109,7 +95,7 @@ type market struct {
 func (c *clearing) picker(nodes []int) picker {
 	markets := map[*shape]*market{}
 	return func(sh *shape, member gang.Candidate, left int) bool {
-		cy := c.localCycle(sh, member)
+		cy := c.rankedCycle(sh, member)
 		if cy == nil {
 			cy = sh.begin(c.ctx, member.Pod)
 		}
@@ -167,87 +153,6 @@ func stays(units []*unit) (all []*stay) {
 		all = append(all, u.stays...)
 	}
 	return all
-}
-
-// quote finds the cheapest units whose leaving lets one more member onto a node: it takes all off,
-// and puts back as many as it can, the dearest first.
-func (c *clearing) quote(m *market, sh *shape, cy *cycle, i, left int) (quote, bool) {
-	q := quote{node: i, priced: true}
-	node, gained := c.nodes[i], 1
-	fits := func() bool { return c.passes(cy.RunFilterPluginsWithNominatedPods(c.ctx, cy.state, cy.pod, node)) }
-	if status := cy.RunFilterPluginsWithNominatedPods(c.ctx, cy.state, cy.pod, node); !c.passes(status) {
-		present := c.present(i)
-		if status.Code() != fwk.Unschedulable || len(present) == 0 {
-			return q, false
-		}
-		c.lift(cy, node, present...)
-		if !fits() {
-			c.lower(cy, node, present...)
-			return q, false
-		}
-		var off []*stay
-		for _, st := range present {
-			if st.parent != nil && slices.Contains(q.victims, st.parent) {
-				off = append(off, st)
-			} else if c.lower(cy, node, st); !fits() {
-				c.lift(cy, node, st)
-				off, q.victims = append(off, st), append(q.victims, st.unit)
-			}
-		}
-		gained = sh.copies(node, nil)
-		c.lower(cy, node, off...)
-	}
-	for _, u := range q.victims {
-		gained = max(gained, c.gain(m, sh, u))
-	}
-	q.price = priceOf(withSurplus(q.victims), max(min(gained, left), 1))
-	q.price.strange = !c.held.Has(node.Node().Name)
-	return q, true
-}
-
-// gain estimates how many slots the leaving of a whole gang would open.
-func (c *clearing) gain(m *market, sh *shape, u *unit) int {
-	if !u.whole {
-		return 0
-	}
-	if _, known := m.gains[u]; !known {
-		byNode, gain := map[int][]fwk.PodInfo{}, 0
-		for _, st := range stays(withSurplus([]*unit{u})) {
-			if m.nodes.Has(st.node) {
-				byNode[st.node] = append(byNode[st.node], st.pods...)
-			}
-		}
-		for i, pods := range byNode {
-			if sh.table.rows[i].status.Code() != fwk.UnschedulableAndUnresolvable {
-				gain += sh.copies(c.nodes[i], pods) - sh.copies(c.nodes[i], nil)
-			}
-		}
-		m.gains[u] = gain
-	}
-	return m.gains[u]
-}
-
-// lift takes pods off a node for the length of a quote, and lower puts them back.
-func (c *clearing) lift(cy *cycle, node fwk.NodeInfo, stays ...*stay) {
-	for _, st := range stays {
-		for _, pod := range st.pods {
-			c.fail(node.RemovePod(klog.FromContext(c.ctx), pod.GetPod()))
-			if !cy.local {
-				c.passes(cy.RunPreFilterExtensionRemovePod(c.ctx, cy.state, cy.pod, pod, node))
-			}
-		}
-	}
-}
-
-func (c *clearing) lower(cy *cycle, node fwk.NodeInfo, stays ...*stay) {
-	for _, st := range stays {
-		for _, pod := range st.pods {
-			node.AddPodInfo(pod)
-			if !cy.local {
-				c.passes(cy.RunPreFilterExtensionAddPod(c.ctx, cy.state, cy.pod, pod, node))
-			}
-		}
-	}
 }
 
 // evict takes units off the snapshot, with their surplus.

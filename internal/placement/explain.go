@@ -14,7 +14,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
 const noNodes = "there are no nodes"
@@ -99,9 +98,9 @@ func (s *session) freeStuckClaim(closest shortfall) {
 	if closest.state == nil || len(closest.pod.Spec.ResourceClaims) == 0 {
 		return
 	}
-	if claims := s.profiles[closest.pod.Spec.SchedulerName].claims; claims != nil {
+	if plugin := s.profiles[closest.pod.Spec.SchedulerName].deallocator; plugin != nil {
 		// It fails if the cycle stopped before its PreFilter, and then has nothing to free.
-		_, _ = claims.PostFilter(s.ctx, closest.state, closest.pod, framework.NewDefaultNodeToStatus())
+		_, _ = plugin.PostFilter(s.ctx, closest.state, closest.pod, framework.NewDefaultNodeToStatus())
 	}
 }
 
@@ -111,38 +110,27 @@ func (s *session) sharesUnallocatedClaim() bool {
 	if s.partial {
 		return false
 	}
-	seen := sets.New[string]()
+	users := map[string]*corev1.Pod{}
 	for _, part := range s.parts {
 		for _, member := range part.Needed {
-			for _, ref := range member.Pod.Spec.ResourceClaims {
-				if ref.ResourceClaimName == nil {
+			pod := member.Pod
+			for _, ref := range pod.Spec.ResourceClaims {
+				claim := s.profiles[pod.Spec.SchedulerName].claim(pod, ref)
+				if claim == nil || claim.Status.Allocation != nil {
 					continue
 				}
-				if name := *ref.ResourceClaimName; seen.Has(name) && s.unallocated(member, name) {
+				if other := users[claim.Name]; other != nil && other != pod {
 					s.blockers.Insert(names.DynamicResources)
-					s.refused = append(s.refused, member.Pod)
+					s.refused = append(s.refused, pod)
 					s.closest = shortfall{hopeless: true, message: fmt.Sprintf("members share the unallocated ResourceClaim %s, "+
-						"so they cannot be placed together; give each its own claim with a ResourceClaimTemplate", name)}
+						"so they cannot be placed together; give each its own claim with a ResourceClaimTemplate", claim.Name)}
 					return true
 				}
-			}
-			for _, ref := range member.Pod.Spec.ResourceClaims {
-				if ref.ResourceClaimName != nil {
-					seen.Insert(*ref.ResourceClaimName)
-				}
+				users[claim.Name] = pod
 			}
 		}
 	}
 	return false
-}
-
-func (s *session) unallocated(member gang.Candidate, name string) bool {
-	manager := s.profiles[member.Pod.Spec.SchedulerName].SharedDRAManager()
-	if manager == nil {
-		return false
-	}
-	claim, err := manager.ResourceClaims().Get(member.Pod.Namespace, name)
-	return err == nil && claim.Status.Allocation == nil
 }
 
 // hasMinResources checks, with the members placed, that minResources was free before they were.

@@ -3,6 +3,7 @@ package placement
 import (
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -47,12 +48,12 @@ type scored struct {
 	score int64
 }
 
-// picker takes the fast path where it can: nodes are ranked once for a shape, and only the one
-// that a member takes is filtered and scored again.
+// picker takes the fast path where it can: nodes are ranked once for a shape, and a member takes
+// the best that passes the filters. Only that node is then scored again.
 func (f filling) picker(nodes []int, pack bool) picker {
 	rankings := map[*shape]*ranking[scored]{}
 	return func(sh *shape, member gang.Candidate, _ int) bool {
-		c := f.localCycle(sh, member)
+		c := f.rankedCycle(sh, member)
 		if c == nil {
 			return f.exact(member, nodes, true)
 		}
@@ -60,28 +61,33 @@ func (f filling) picker(nodes []int, pack bool) picker {
 			rankings[sh] = f.rank(sh, nodes, pack)
 		}
 		for r := rankings[sh]; r.Len() > 0 && f.err == nil; r.dropBest() {
-			i := r.best().node
-			if f.passes(c.RunFilterPluginsWithNominatedPods(f.ctx, c.state, c.pod, f.nodes[i])) {
-				f.take(member, f.nodes[i].Node().Name, true)
+			if i := r.best().node; f.tryCycle(c, member, i, true) {
 				r.replaceBest(scored{i, f.score(sh, i, pack)})
 				return true
 			}
+			// What turned this member away may not apply to the next, so the ranking has lost a node.
+			sh.lossy = sh.lossy || !c.local
 		}
-		f.refuseLocal(sh, c, nodes)
-		return false
+		if c.local && !sh.lossy {
+			f.refuseLocal(sh, c, nodes)
+			return false
+		}
+		delete(rankings, sh)
+		return f.exact(member, nodes, true)
 	}
 }
 
-// localCycle returns member's cycle if it can take the fast path. Its labels may yet attract the
-// anti-affinity of some other pod, which is why the shape's own verdict is not enough.
-func (s *session) localCycle(sh *shape, member gang.Candidate) *cycle {
-	if !sh.local || sh.admit(s.ctx, member.Pod) != nil {
+// rankedCycle returns member's cycle if it can take the fast path. Its labels may attract the
+// anti-affinity of some other pod, which is why the shape's own cycle does not always do.
+func (s *session) rankedCycle(sh *shape, member gang.Candidate) *cycle {
+	if !sh.ranked || sh.admit(s.ctx, member.Pod) != nil {
 		return nil
 	}
-	if repellers, _ := s.snapshot.HavePodsWithRequiredAntiAffinityList(); len(repellers) == 0 && sh.stock {
+	repellers, _ := s.snapshot.HavePodsWithRequiredAntiAffinityList()
+	if sh.local && sh.stock && len(repellers) == 0 {
 		return sh.cycle
 	}
-	if c := sh.begin(s.ctx, member.Pod); c.local {
+	if c := sh.begin(s.ctx, member.Pod); c.ranked {
 		return c
 	}
 	return nil
@@ -115,19 +121,35 @@ func (s *session) score(sh *shape, i int, pack bool) int64 {
 
 // tryNode places member on one given node.
 func (s *session) tryNode(sh *shape, member gang.Candidate, i int, free bool) bool {
-	c := s.localCycle(sh, member)
-	if c == nil {
-		return s.exact(member, []int{i}, free)
+	if c := s.rankedCycle(sh, member); c != nil {
+		return s.tryCycle(c, member, i, free)
 	}
-	if !s.passes(c.RunFilterPluginsWithNominatedPods(s.ctx, c.state, c.pod, s.nodes[i])) {
+	return s.exact(member, []int{i}, free)
+}
+
+func (s *session) tryCycle(c *cycle, member gang.Candidate, i int, free bool) bool {
+	node := s.nodes[i]
+	if !s.passes(c.RunFilterPluginsWithNominatedPods(s.ctx, c.state, c.pod, node)) ||
+		!c.local && !s.reserve(c.profile, c.state, member.Pod, node.Node().Name) {
 		return false
 	}
-	s.take(member, s.nodes[i].Node().Name, free)
+	s.take(member, node.Node().Name, free)
 	return true
 }
 
-// exact places member as kube-scheduler would, extenders included, and reserves its volumes and
-// devices so that the next member cannot plan on them.
+// reserve takes pod's volumes and devices, so that the next member cannot plan on them.
+func (s *session) reserve(fw *profile, state fwk.CycleState, pod *corev1.Pod, node string) bool {
+	start, standIn := s.checkpoint(), gang.StandIn(pod, node)
+	s.undo = append(s.undo, func() { fw.RunReservePluginsUnreserve(s.ctx, state, standIn, node) })
+	status := fw.RunReservePluginsReserve(s.ctx, state, standIn, node)
+	if !s.passes(status) {
+		s.refusal = refusal{pod: pod, reason: status.Message()}
+		s.rollback(start)
+	}
+	return status.IsSuccess()
+}
+
+// exact places member as kube-scheduler would, extenders included.
 func (s *session) exact(member gang.Candidate, nodes []int, free bool) bool {
 	fw, state := s.profiles[member.Pod.Spec.SchedulerName], framework.NewCycleState()
 	if status := fw.admit(s.ctx, member.Pod); !s.passes(status) {
@@ -149,16 +171,10 @@ func (s *session) exact(member gang.Candidate, nodes []int, free bool) bool {
 		}
 		return false
 	}
-
-	start, node := s.checkpoint(), result.SuggestedHost
-	standIn := gang.StandIn(member.Pod, node)
-	s.undo = append(s.undo, func() { fw.RunReservePluginsUnreserve(s.ctx, state, standIn, node) })
-	if status := fw.RunReservePluginsReserve(s.ctx, state, standIn, node); !s.passes(status) {
-		s.refusal = refusal{pod: member.Pod, reason: status.Message()}
-		s.rollback(start)
+	if !s.reserve(fw, state, member.Pod, result.SuggestedHost) {
 		return false
 	}
-	s.take(member, node, free)
+	s.take(member, result.SuggestedHost, free)
 	return true
 }
 

@@ -76,6 +76,12 @@ func TestAGangFitsWholeOrIsToldWhy(t *testing.T) {
 			c.run("load", 0, on("a-1", "a-1", "a-1", "a-1", "a-1", "a-1", "a-1", "a-1"))
 			return needs(c.members("job", 1, 1), c.members("shunned", 1, 1))
 		}},
+		"a spread comes back to nodes that it refused": {want: "a-0:3 b-0:3", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 8)
+			c.addNodes("b", 8)
+			c.run("load", 0, slices.Repeat(on("b-0"), 20))
+			return needs(c.members("job", 6, 1, spreads(rack)))
+		}},
 		"small members stay off the only large node": {want: "a-0:1 a-1:1", setUp: func(c *cluster) *gang.Turn {
 			c.addNodes("a", 8, 1)
 			return needs(c.members("aide", 1, 1), c.members("worker", 1, 8))

@@ -56,6 +56,12 @@ func TestVictimsAreTheCheapestThatMakeTheGangFit(t *testing.T) {
 			c.gang(2, c.fill("y", 2))
 			c.gang(4, c.fill("large", 4))
 		}},
+		"also on one node": {need: 2, want: "pair:2", setUp: func(c *cluster) {
+			c.addNodes("a", 4)
+			c.gang(1, c.run("solo", 1, on("a-0")))
+			c.gang(2, c.run("pair", 1, on("a-0", "a-0")))
+			c.gang(1, c.run("single", 1, on("a-0")))
+		}},
 		"the smallest gang that is enough": {need: 2, want: "small:2", setUp: func(c *cluster) {
 			c.gang(4, c.fill("large", 4))
 			c.gang(2, c.fill("small", 2))

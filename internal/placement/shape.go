@@ -23,6 +23,8 @@ type shape struct {
 	solitary bool
 	// follows is set if members need other pods to be placed first.
 	follows bool
+	// lossy is set once a ranking has dropped a node that another member might take.
+	lossy bool
 }
 
 type amount struct {

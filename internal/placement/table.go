@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 )
 
@@ -64,20 +65,26 @@ func (s *session) rows(sh *shape, nodes []int) []row {
 
 // tableOf returns the kept table if it can serve sh, and otherwise one for this session only.
 func (s *session) tableOf(sh *shape) *table {
-	t := &table{}
-	if sh.local {
+	t, state := &table{}, sh.state
+	if !sh.local {
+		state = state.Clone()
+		state.SetSkipFilterPlugins(sh.remoteFilters.Union(state.GetSkipFilterPlugins()))
+	}
+	if sh.ranked {
 		s.passes(sh.RunPreScorePlugins(s.ctx, sh.state, sh.pod, s.nodes))
-		if sh.state.GetSkipScorePlugins().HasAll(sh.labelScores...) {
+		// These two score a node by what their Filter found there, which is nothing for a ranked pod.
+		skipped := sh.state.GetSkipScorePlugins().Clone().Insert(names.DynamicResources, names.VolumeBinding)
+		sh.state.SetSkipScorePlugins(skipped)
+		// Where a device class stands in for a resource, even NodeResourcesFit reads more than the node.
+		devices := sh.remoteFilters.Has(names.DynamicResources) && !sh.state.GetSkipFilterPlugins().Has(names.DynamicResources)
+		if skipped.HasAll(sh.labelScores...) && !devices {
 			if kept, ok := s.tables.Get(sh.key); ok {
 				t = kept.(*table)
 			}
 			s.tables.Add(sh.key, t)
 		}
-		t.state = sh.state
-	} else {
-		t.state = sh.state.Clone()
-		t.state.SetSkipFilterPlugins(sh.remoteFilters.Union(sh.state.GetSkipFilterPlugins()))
 	}
+	t.state = state
 	if grow := len(s.nodes) - len(t.rows); grow > 0 {
 		t.rows = append(t.rows, make([]row, grow)...)
 	}
@@ -91,7 +98,7 @@ func (s *session) evaluate(sh *shape, node fwk.NodeInfo) row {
 		return row{status: sh.status}
 	}
 	r := row{status: sh.RunFilterPlugins(s.ctx, sh.table.state, sh.pod, node)}
-	if sh.local && r.status.IsSuccess() {
+	if sh.ranked && r.status.IsSuccess() {
 		r.raw, r.status = sh.RunRawScorePlugins(s.ctx, sh.state, sh.pod, node)
 		r.load = sh.load(r.raw)
 	}

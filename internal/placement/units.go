@@ -195,11 +195,14 @@ func violations(units ...*unit) (n int) {
 	return n
 }
 
+// byClass orders units by budget, then priority, then being a gang, the dearest first.
+func byClass(a, b *unit) int {
+	return cmp.Or(compareBool(violations(b) > 0, violations(a) > 0), cmp.Compare(b.priority, a.priority), compareBool(b.whole, a.whole))
+}
+
 // dearestFirst orders units by how much is lost with them.
 func dearestFirst(a, b *unit) int {
-	return cmp.Or(compareBool(violations(b) > 0, violations(a) > 0), cmp.Compare(b.priority, a.priority),
-		compareBool(b.whole, a.whole), compareBool(b.budgets != nil, a.budgets != nil),
-		cmp.Compare(b.size, a.size), cmp.Compare(a.started, b.started))
+	return cmp.Or(byClass(a, b), compareBool(b.budgets != nil, a.budgets != nil), cmp.Compare(b.size, a.size), cmp.Compare(a.started, b.started))
 }
 
 // price is what some room costs. Its fields are compared in order.

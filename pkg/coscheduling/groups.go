@@ -1,14 +1,12 @@
 package coscheduling
 
 import (
-	"context"
 	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
@@ -17,9 +15,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions"
 )
-
-// crdPoll is how often a missing GangGroup CRD is looked for.
-const crdPoll = time.Second
 
 // watchGroups feeds PodGroups and GangGroups to the state. An event only says which group to look
 // at; what counts is what the lister has, so tombstones and stale events need no care.
@@ -62,10 +57,7 @@ func (e *engine) watchGroups(config *rest.Config, served crdcheck.Served) error 
 		return nil
 	}
 	go func() {
-		if wait.PollUntilContextCancel(e.ctx, crdPoll, false, func(ctx context.Context) (bool, error) {
-			_, err := client.LockstepV1alpha1().GangGroups(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
-			return err == nil, nil
-		}) == nil {
+		if crdcheck.WaitForGangGroups(e.ctx, config) == nil {
 			factory.Start(e.ctx.Done())
 		}
 	}()

@@ -42,7 +42,15 @@ func setup(ctx context.Context, opts *options.Options, plugins []app.Option) (*a
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	e, sched, profiles, err := build(ctx, c, plugins)
+	if err := adaptToServer(ctx, c.Client); err != nil {
+		return nil, nil, nil, err
+	}
+	// Events get a rate limit of their own, as in kube-scheduler.
+	eventClient, err := kubernetes.NewForConfig(c.KubeConfig)
+	if err != nil {
+		return nil, nil, nil, fmt.Errorf("make the client for Events: %w", err)
+	}
+	e, sched, profiles, err := build(ctx, c, eventClient, plugins)
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -61,19 +69,11 @@ func setup(ctx context.Context, opts *options.Options, plugins []app.Option) (*a
 }
 
 // build makes the scheduler and attaches an engine to it. It also returns the profiles as completed.
-func build(ctx context.Context, c *appconfig.Config, plugins []app.Option) (*engine, *scheduler.Scheduler, []config.KubeSchedulerProfile, error) {
+func build(ctx context.Context, c *appconfig.Config, eventClient kubernetes.Interface, plugins []app.Option) (*engine, *scheduler.Scheduler, []config.KubeSchedulerProfile, error) {
 	cfg := &c.ComponentConfig
 	args, names, err := readProfiles(cfg.Profiles)
 	if err != nil {
 		return nil, nil, nil, err
-	}
-	if err := adaptToServer(ctx, c.Client); err != nil {
-		return nil, nil, nil, err
-	}
-	// Events get a rate limit of their own, as in kube-scheduler.
-	eventClient, err := kubernetes.NewForConfig(c.KubeConfig)
-	if err != nil {
-		return nil, nil, nil, fmt.Errorf("make the client for Events: %w", err)
 	}
 	e := newEngine(ctx, args, names, c.Client, eventClient)
 	c.InformerFactory = e.informers

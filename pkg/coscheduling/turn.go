@@ -45,10 +45,13 @@ func (e *engine) next(logger klog.Logger, pop func(klog.Logger) (framework.Queue
 
 // takeTurn plans the first gang, and starts its commit if it fits.
 func (e *engine) takeTurn() {
-	turn, err := e.beginTurn()
-	if turn == nil {
-		return
+	if turn, err := e.beginTurn(); turn != nil {
+		e.finishTurn(turn, err)
 	}
+}
+
+// finishTurn plans, unless the snapshot failed with err, and acts on the outcome.
+func (e *engine) finishTurn(turn *gang.Turn, err error) {
 	var slots []gang.Slot
 	var miss *gang.Miss
 	if err == nil {
@@ -56,47 +59,46 @@ func (e *engine) takeTurn() {
 		slots, miss, err = e.planner.Decide(e.ctx, turn, e.occupants)
 		e.metrics.planning.Observe(time.Since(start).Seconds())
 	}
-
-	if slots != nil && e.giveWay(turn) {
-		e.apply(func(s *gang.State, now time.Time) {
-			s.Requeue(turn, now)
-			e.planning, e.unseen = false, nil
-		})
-		return
-	}
-
-	var result string
-	evict := false
-	e.apply(func(s *gang.State, now time.Time) {
-		switch {
-		case err != nil:
-			result = resultError
-			s.Abort(turn, "planning failed: "+err.Error(), now)
-		case miss != nil:
-			result, evict = resultUnschedulable, s.Missed(turn, *miss, now)
-			for _, ev := range e.unseen {
-				e.wake(s, ev)
-			}
-		case s.Commit(turn, slots):
-			e.commit, e.failure = &commit{turn: turn, slots: slots}, ""
-		default:
-			result = resultAborted
-			s.Abort(turn, abandoned+"a member changed", now)
-		}
-		e.planning, e.unseen = false, nil
-	})
-
-	if result != "" {
-		e.metrics.attempts.WithLabelValues(result).Inc()
-	}
-	if err != nil {
+	switch {
+	case err != nil:
 		e.logger.Error(err, "Planning failed", "gang", turn.Gang)
-	} else if miss != nil {
-		e.logger.V(2).Info("Gang does not fit", "gang", turn.Gang, "why", miss.Message, "victims", len(miss.Victims))
+		e.metrics.attempts.WithLabelValues(resultError).Inc()
+		e.endPlanning(func(s *gang.State, now time.Time) { s.Abort(turn, "planning failed: "+err.Error(), now) })
+	case miss != nil:
+		e.missed(turn, miss)
+	case e.giveWay(turn):
+		e.endPlanning(func(s *gang.State, now time.Time) { s.Requeue(turn, now) })
+	default:
+		e.endPlanning(func(s *gang.State, now time.Time) {
+			if s.Commit(turn, slots) {
+				e.commit, e.failure = &commit{turn: turn, slots: slots}, ""
+			} else {
+				s.Requeue(turn, now)
+			}
+		})
 	}
-	if evict {
+}
+
+func (e *engine) missed(turn *gang.Turn, miss *gang.Miss) {
+	e.logger.V(2).Info("Gang does not fit", "gang", turn.Gang, "why", miss.Message, "victims", len(miss.Victims))
+	e.metrics.attempts.WithLabelValues(resultUnschedulable).Inc()
+	stands := false
+	e.endPlanning(func(s *gang.State, now time.Time) {
+		stands = s.Missed(turn, *miss, now)
+		for _, ev := range e.unseen {
+			e.wake(s, ev)
+		}
+	})
+	if stands && len(miss.Victims) > 0 {
 		e.evictor.evict(gangPreemptor(turn, miss.Members[0]), miss.Victims)
 	}
+}
+
+func (e *engine) endPlanning(change func(*gang.State, time.Time)) {
+	e.apply(func(s *gang.State, now time.Time) {
+		change(s, now)
+		e.planning, e.unseen = false, nil
+	})
 }
 
 // giveWay lets plain pods that rank before a gang try first. One that the same event woke may still
