@@ -2,7 +2,6 @@ package gang
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,10 +31,10 @@ func (s *State) Commit(t *Turn, slots []Slot) bool {
 			return false
 		}
 	}
-	t.slots = slots
+	t.slots, s.committed = slots, len(slots)
 	for _, slot := range slots {
 		g, m := s.find(slot.Pod.UID)
-		s.edit(g, m, func() { m.standing, m.node, m.out, m.released = Placed, slot.Node, true, false })
+		s.edit(g, m, func() { m.node, m.out, m.committed = slot.Node, true, true })
 	}
 	return true
 }
@@ -44,47 +43,48 @@ func (s *State) Commit(t *Turn, slots []Slot) bool {
 // is no longer whole with them, it changes nothing and returns false.
 func (s *State) Release(t *Turn, now time.Time) bool {
 	e := t.entry
-	if s.current != e {
+	if s.current != e || !s.completes(t) {
 		return false
-	}
-	if q := e.Quorum(); !q.Met() || q.Need() > 0 {
-		return false
-	}
-	for _, slot := range t.slots {
-		if g, m := s.find(slot.Pod.UID); m == nil || g.entry != e || m.standing != Placed {
-			return false
-		}
 	}
 	retry := false
 	for _, slot := range t.slots {
-		_, m := s.find(slot.Pod.UID)
-		m.released = true
+		g, m := s.find(slot.Pod.UID)
+		s.edit(g, m, func() { m.standing, m.committed, m.released = Placed, false, true })
 		retry = retry || !m.refusedAt.IsZero()
+		// The scheduler's cache counts the members now, so their holds have done their work.
+		s.dropBind(e, slot.Pod.UID)
 	}
 	if !retry {
 		e.failures = 0
 	}
-	// The scheduler's cache counts the members now, so their holds have done their work.
-	s.dropHolds(e, func(h Hold) bool {
-		_, m := s.find(h.Pod.UID)
-		return h.Kind != HoldBind || m == nil || m.standing == Placed
-	})
-	e.round, e.rank, e.report.diagnosis = round{}, Rank{}, Diagnosis{}
+	s.dropPlanned(e)
+	s.committed, e.round, e.report.diagnosis = 0, round{}, Diagnosis{}
 	s.endTurn(e, now)
 	return true
+}
+
+// completes reports whether t's members are all still committed, and are all that their gang needs.
+func (s *State) completes(t *Turn) bool {
+	e, committed := t.entry, map[string]int{}
+	for _, slot := range t.slots {
+		g, m := s.find(slot.Pod.UID)
+		if m == nil || g.entry != e || !m.committed || !e.quorum.admits(m) {
+			return false
+		}
+		committed[g.name]++
+	}
+	for i, group := range e.Groups {
+		if committed[group.Name] < e.quorum.Needs[i] {
+			return false
+		}
+	}
+	return e.quorum.Met()
 }
 
 // Abort ends a turn that failed before its release. The gang is tried again after a backoff, once its
 // members have returned. cause is what to tell the user.
 func (s *State) Abort(t *Turn, cause string, now time.Time) {
-	for _, slot := range t.slots {
-		if g, m := s.find(slot.Pod.UID); m != nil && m.standing == Placed && !m.released {
-			s.edit(g, m, func() { m.standing = Waiting })
-			if g.entry != t.entry {
-				s.refresh(g.entry, now)
-			}
-		}
-	}
+	s.committed = 0
 	if e := t.entry; s.current == e {
 		e.backOff(now)
 		s.endTurn(e, now)
@@ -112,25 +112,26 @@ func doubled(first time.Duration, times int, limit time.Duration) time.Duration 
 // been released, its room is held for the retry: the gang only goes forward.
 func (s *State) Unreserved(uid types.UID, now time.Time) {
 	g, m := s.find(uid)
-	if m == nil || m.standing != Placed {
+	if m == nil {
+		return
+	}
+	if m.committed = false; m.standing != Placed {
 		return
 	}
 	s.edit(g, m, func() { m.standing = Waiting })
 	e := g.entry
-	if m.released {
-		if m.refusedAt.IsZero() {
-			m.refusedAt = now
-		}
-		if until := m.refusedAt.Add(s.maxHold()); now.Before(until) {
-			s.addHold(e, Hold{
-				Gang: e.key, Kind: HoldBind, Pod: StandIn(m.pod, m.node), Shape: m.shape, Free: true, Until: until,
-				Rank: Rank{Priority: Priority(m.pod), PartlyBound: true, Since: m.refusedAt, UID: e.uid},
-			})
-		}
-		// The members of one attempt fail together, and share one backoff.
-		if !now.Before(e.notBefore) {
-			e.backOff(now)
-		}
+	if m.refusedAt.IsZero() {
+		m.refusedAt = now
+	}
+	if until := m.refusedAt.Add(s.maxHold()); now.Before(until) {
+		s.setBind(e, Hold{
+			Gang: e.key, Kind: HoldBind, Pod: StandIn(m.pod, m.node), Shape: m.shape, Free: true, Until: until,
+			Rank: Rank{Priority: Priority(m.pod), PartlyBound: true, Since: m.refusedAt, UID: e.uid},
+		})
+	}
+	// The members of one attempt fail together, and share one backoff.
+	if !now.Before(e.notBefore) {
+		e.backOff(now)
 	}
 	s.refresh(e, now)
 }
@@ -152,7 +153,7 @@ func (s *State) Returned(uid types.UID, cause string, now time.Time) (refused bo
 	if refused && e.wantsTurn() {
 		message := fmt.Sprintf("the bind of %s to %s failed and is retried: %s", m.pod.Name, m.node, cause)
 		diagnosis := Diagnosis{corev1.PodReasonSchedulerError, message}
-		if slices.ContainsFunc(e.holds, ofKind(HoldBind)) {
+		if len(e.holds.binds) > 0 {
 			diagnosis = Diagnosis{schedulingv1alpha1.ReasonReserving, holdingPrefix + "a retry: " + message}
 		}
 		e.report.explain(diagnosis, now)

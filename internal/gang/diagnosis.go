@@ -26,6 +26,9 @@ type Mark struct {
 	Node string
 }
 
+// says reports whether m is other, but for its message.
+func (m Mark) says(other Mark) bool { return m.Reason == other.Reason && m.Node == other.Node }
+
 // MarkOf reads pod's mark.
 func MarkOf(pod *corev1.Pod) Mark {
 	mark := Mark{Node: pod.Status.NominatedNodeName}

@@ -25,7 +25,9 @@ type namespace struct {
 	groups     map[string]*group
 	gangGroups map[string]*lockstepv1alpha1.GangGroup
 	// listing maps a PodGroup's name to the GangGroups that list it.
-	listing map[string]map[string]*lockstepv1alpha1.GangGroup
+	listing index[string]
+	// naming maps a GangGroup's name to the PodGroups that name it.
+	naming index[string]
 }
 
 // group exists while its PodGroup or one of its members does.
@@ -46,8 +48,11 @@ func (n *namespace) PodGroup(name string) *schedulingv1alpha1.PodGroup {
 
 func (n *namespace) GangGroup(name string) *lockstepv1alpha1.GangGroup { return n.gangGroups[name] }
 
-func (n *namespace) Listing(podGroup string) []*lockstepv1alpha1.GangGroup {
-	return slices.Collect(maps.Values(n.listing[podGroup]))
+func (n *namespace) Listing(podGroup string) (listing []*lockstepv1alpha1.GangGroup) {
+	for name := range n.listing[podGroup] {
+		listing = append(listing, n.gangGroups[name])
+	}
+	return listing
 }
 
 func (n *namespace) Roster(podGroup string) *Roster { return &n.groups[podGroup].roster }
@@ -56,7 +61,7 @@ func (s *State) namespace(name string) *namespace {
 	if s.namespaces[name] == nil {
 		s.namespaces[name] = &namespace{
 			name: name, groups: map[string]*group{}, gangGroups: map[string]*lockstepv1alpha1.GangGroup{},
-			listing: map[string]map[string]*lockstepv1alpha1.GangGroup{},
+			listing: index[string]{}, naming: index[string]{},
 		}
 	}
 	return s.namespaces[name]
@@ -81,7 +86,12 @@ func (s *State) SetPodGroup(name types.NamespacedName, pg *schedulingv1alpha1.Po
 	if g.spec != nil && pg != nil && sameSpec(g.spec, pg) {
 		return
 	}
-	g.spec = pg
+	if g.spec != nil && g.spec.Spec.GangGroup != nil {
+		n.naming.remove(g.spec.Spec.GangGroup.Name, g.name)
+	}
+	if g.spec = pg; pg != nil && pg.Spec.GangGroup != nil {
+		n.naming.add(pg.Spec.GangGroup.Name, g.name)
+	}
 	s.regroup(n, []string{name.Name}, now)
 }
 
@@ -92,29 +102,19 @@ func (s *State) SetGangGroup(name types.NamespacedName, gg *lockstepv1alpha1.Gan
 	if old != nil && gg != nil && sameSpec(old, gg) {
 		return
 	}
-	var affected []string
+	affected := n.naming[name.Name].UnsortedList()
 	if old != nil {
 		delete(n.gangGroups, name.Name)
 		for _, ref := range old.Spec.PodGroups {
 			affected = append(affected, ref.Name)
-			if delete(n.listing[ref.Name], name.Name); len(n.listing[ref.Name]) == 0 {
-				delete(n.listing, ref.Name)
-			}
+			n.listing.remove(ref.Name, name.Name)
 		}
 	}
 	if gg != nil {
 		n.gangGroups[name.Name] = gg
 		for _, ref := range gg.Spec.PodGroups {
 			affected = append(affected, ref.Name)
-			if n.listing[ref.Name] == nil {
-				n.listing[ref.Name] = map[string]*lockstepv1alpha1.GangGroup{}
-			}
-			n.listing[ref.Name][name.Name] = gg
-		}
-	}
-	for _, g := range n.groups {
-		if g.spec != nil && g.spec.Spec.GangGroup != nil && g.spec.Spec.GangGroup.Name == name.Name {
-			affected = append(affected, g.name)
+			n.listing.add(ref.Name, name.Name)
 		}
 	}
 	slices.Sort(affected)
@@ -125,7 +125,7 @@ func (s *State) SetGangGroup(name types.NamespacedName, gg *lockstepv1alpha1.Gan
 func (s *State) regroup(n *namespace, podGroups []string, now time.Time) {
 	gangGroups := sets.New[string]()
 	for _, name := range podGroups {
-		gangGroups.Insert(slices.Collect(maps.Keys(n.listing[name]))...)
+		maps.Copy(gangGroups, n.listing[name])
 		g := n.groups[name]
 		if g != nil && g.entry != nil && g.entry.key.Kind == KindGangGroup {
 			gangGroups.Insert(g.entry.key.Name)
@@ -160,7 +160,8 @@ func (s *State) setGang(n *namespace, key Key, g Gang, now time.Time) {
 	}
 	e := s.entries[key]
 	if e != nil && (len(g.Groups) == 0 || e.uid != uid) {
-		s.dropHolds(e, anyHold)
+		s.dropPlanned(e)
+		s.dropKept(e, anyHold)
 		s.setPhase(e, idle)
 		s.waiters.Delete(e)
 		delete(s.entries, key)
@@ -173,10 +174,14 @@ func (s *State) setGang(n *namespace, key Key, g Gang, now time.Time) {
 		e = &entry{key: key, uid: uid}
 		s.entries[key] = e
 	}
-	e.Gang, e.policy, e.rank = g, g.Policy(s.args), Rank{}
+	e.Gang, e.policy = g, g.Policy(s.args)
 	for _, part := range g.Groups {
 		n.groups[part.Name].entry = e
 	}
+	// What was kept for a PodGroup that has left would be in the way of its own members.
+	s.dropKept(e, func(h Hold) bool {
+		return !slices.ContainsFunc(g.Groups, func(part Group) bool { return part.Name == GroupOf(h.Pod) })
+	})
 	s.refresh(e, now)
 }
 

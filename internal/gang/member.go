@@ -22,7 +22,7 @@ const (
 	Gated
 	// Foreign members wait for another scheduler.
 	Foreign
-	// Placed members have a node whose bind the API server has not shown yet.
+	// Placed members have been released, and the API server has not shown their bind yet.
 	Placed
 	// Bound members occupy a node.
 	Bound
@@ -83,6 +83,9 @@ type member struct {
 	// given it back. A gang is not tried while a waiting member is out, so there is never news
 	// of an older attempt to tell apart.
 	out bool
+	// committed is set while it has its place in an attempt that can still be aborted. It stays
+	// Waiting until then, so that an attempt cannot make its own gang look under way.
+	committed bool
 	// released is set once the member's attempt can no longer be aborted.
 	released bool
 	// refusedAt is when its bind first failed.

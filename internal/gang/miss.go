@@ -49,6 +49,8 @@ func (s *State) Missed(t *Turn, miss Miss, now time.Time) bool {
 		s.endTurn(e, now)
 		return false
 	}
+	e.round.offered = t.overdue
+	s.doubtBinds(e)
 	if !miss.Awaits {
 		s.reserve(t, miss, now)
 	}
@@ -72,6 +74,17 @@ func (s *State) Missed(t *Turn, miss Miss, now time.Time) bool {
 	return true
 }
 
+// doubtBinds stops telling refused members that they have room. It may be the very room that was
+// missing, taken by a higher priority or gone with its node, and an autoscaler has to know.
+func (s *State) doubtBinds(e *entry) {
+	for _, h := range e.holds.binds {
+		if h.Free {
+			h.Free = false
+			s.setBind(e, h)
+		}
+	}
+}
+
 func (e *entry) diagnose(t *Turn, miss Miss) Diagnosis {
 	message := miss.Message
 	if len(t.Others) > 0 {
@@ -83,19 +96,14 @@ func (e *entry) diagnose(t *Turn, miss Miss) Diagnosis {
 		})
 		message += fmt.Sprintf("; room is held for %s", first.Gang)
 	}
-	held := 0
-	for _, h := range e.holds {
-		if h.Kind.planned() {
-			held++
-		}
-	}
+	held := len(e.holds.planned)
 	var why string
 	switch {
 	case held == 0:
 		return Diagnosis{schedulingv1alpha1.ReasonUnschedulable, message}
-	case e.holdsAny(HoldPreemption):
+	case e.holds.planned[0].Kind == HoldPreemption:
 		why = fmt.Sprintf("until %d preempted pods have left", len(e.round.victims))
-	case e.holdsAny(HoldAgeing):
+	case e.holds.planned[0].Kind == HoldAgeing:
 		why = "as it comes free, because the gang has waited past reserveAfterSeconds"
 	default:
 		why = "while the gang gathers"
@@ -116,7 +124,7 @@ func (s *State) Wake(blocker string, helps func(*corev1.Pod) bool) {
 // gone or changed: the room may be useless now, or the gang may never fit.
 func (s *State) Replan() {
 	for e := range s.holders {
-		if slices.ContainsFunc(e.holds, plannedHold) {
+		if len(e.holds.planned) > 0 {
 			s.wake(e)
 		}
 	}

@@ -17,25 +17,28 @@ type podRecord struct {
 func (s *State) SetPod(pod *corev1.Pod, now time.Time) {
 	arrived := pod.Spec.NodeName != "" && !s.pods[pod.UID].bound && !Terminal(pod)
 	s.forgetPod(pod.UID)
-	if !Terminal(pod) {
+	if Terminal(pod) {
+		s.evicted.Delete(pod.UID)
+	} else {
 		s.pods[pod.UID] = podRecord{Priority(pod), pod.Spec.NodeName != ""}
 		count(s.priorities, Priority(pod), 1)
 	}
 
-	g := s.members[pod.UID]
+	g, m := s.find(pod.UID)
 	if g != nil && g.name != GroupOf(pod) {
 		s.removeMember(g, pod, now)
 		g = nil
 	}
 	switch {
 	case g != nil:
-		s.updateMember(g, g.roster.members[pod.UID], pod, now)
+		s.updateMember(g, m, pod, now)
 	case GroupOf(pod) != "":
-		g = s.addMember(pod, now)
+		// A member that changes groups is still out.
+		g = s.addMember(pod, m != nil && m.out, now)
 	}
-	if arrived && len(s.holders) > 0 {
+	if arrived {
 		// The pod may have taken held room, by rank or through another scheduler.
-		s.wakeHolders(s.Ledger(), pod.Spec.NodeName, func(h Hold) bool { return g == nil || h.Gang != g.entry.key })
+		s.wakePlanners(pod.Spec.NodeName, func(h Hold) bool { return g == nil || h.Gang != g.entry.key })
 	}
 }
 
@@ -62,11 +65,11 @@ func (s *State) standingOf(pod *corev1.Pod) Standing {
 	return StandingOf(pod, s.schedulers.Has(pod.Spec.SchedulerName))
 }
 
-func (s *State) addMember(pod *corev1.Pod, now time.Time) *group {
+func (s *State) addMember(pod *corev1.Pod, out bool, now time.Time) *group {
 	g := s.namespace(pod.Namespace).group(GroupOf(pod))
 	m := &member{
 		pod: pod, standing: s.standingOf(pod), arrival: Arrival(pod.CreationTimestamp, now),
-		node: pod.Spec.NodeName,
+		node: pod.Spec.NodeName, out: out,
 	}
 	if m.standing == Waiting {
 		// A scheduler that has restarted does not repeat itself.
@@ -98,20 +101,24 @@ func (s *State) updateMember(g *group, m *member, pod *corev1.Pod, now time.Time
 	if asksAnew {
 		m.shape = ShapeOf(pod)
 	}
-	// The framework nominates a member that has PreBind work, and an abort leaves that behind.
-	if node := pod.Status.NominatedNodeName; node != was.pod.Status.NominatedNodeName && node != m.mark.Node && pod.Spec.NodeName == "" {
-		m.mark.Node = node
-		g.entry.report.schedule(now)
+	if pod.Spec.NodeName == "" {
+		g.entry.noteMark(m, MarkOf(was.pod), now)
 	}
 	if was.standing == Gated {
 		m.arrival = now
 	}
-	confirmed := was.standing == Placed && standing == Bound
-	if confirmed || standing == was.standing && !asksAnew {
-		return
+	if standing != was.standing {
+		s.noteEnd(g, &was, standing, pod, now)
 	}
-	s.noteEnd(g, &was, standing, pod, now)
-	s.refresh(g.entry, now)
+	if asksAnew || !countsAlike(&was, m) {
+		s.refresh(g.entry, now)
+	}
+}
+
+// countsAlike reports whether the change from was to m leaves the quorum and the plan as they are.
+func countsAlike(was, m *member) bool {
+	confirmed := was.standing == Placed && m.standing == Bound && was.node == m.node
+	return (confirmed || was.standing == m.standing) && was.controller() == m.controller()
 }
 
 // sameRequest is false if something has changed that a plugin could read.

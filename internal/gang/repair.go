@@ -1,7 +1,6 @@
 package gang
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,48 +14,52 @@ const lostReplyGrace = time.Second
 // Whether the gang is then short is for trimHolds to say.
 func (s *State) noteEnd(g *group, was *member, standing Standing, pod *corev1.Pod, now time.Time) {
 	e := g.entry
-	isOwnBindHold := func(h Hold) bool { return h.Kind == HoldBind && h.Pod.UID == pod.UID }
-	switch {
-	case standing == Bound:
-		if i := slices.IndexFunc(e.holds, isOwnBindHold); i >= 0 {
-			e.holds[i].Until = now.Add(lostReplyGrace)
+	if standing == Bound {
+		if h, ok := e.holds.binds[pod.UID]; ok {
+			h.Until = earliest(h.Until, now.Add(lostReplyGrace))
+			s.setBind(e, h)
 		}
-	case was.standing == Succeeded:
+		return
+	}
+	node, hadRoom := was.node, was.occupies()
+	if h, refused := s.dropBind(e, pod.UID); refused && !hadRoom {
+		node, hadRoom = h.Node(), true
+	}
+	if was.standing == Succeeded {
 		g.roster.CleanedUp++
-	case standing == Failed || standing == Leaving:
-		refused := !was.refusedAt.IsZero() && s.dropHolds(e, isOwnBindHold)
-		hadRoom := refused || was.standing == Bound || was.standing == Placed && was.released
-		if !hadRoom || s.evicted.Has(pod.UID) || Preempted(pod) || e.policy.Repair <= 0 || g.spec == nil {
-			return
-		}
-		s.addHold(e, Hold{
-			Gang: e.key, Kind: HoldRepair, Pod: StandIn(was.pod, was.node), Shape: ShapeOf(was.pod), Free: true,
+	}
+	lost := hadRoom && standing != Succeeded && !s.evicted.Has(pod.UID) && !Preempted(pod)
+	if lost && e.policy.Repair > 0 && g.spec != nil {
+		s.setRepairs(e, g.name, append(e.holds.repairs[g.name], Hold{
+			Gang: e.key, Kind: HoldRepair, Pod: StandIn(was.pod, node), Shape: ShapeOf(was.pod), Free: true,
 			Rank:  Rank{Priority: Priority(pod), PartlyBound: true, Since: now, UID: e.uid},
 			Until: now.Add(min(e.policy.Repair, s.maxHold())),
-		})
+		}))
 	}
 }
 
 // trimHolds ends the holds that e's members no longer call for.
 func (s *State) trimHolds(e *entry) {
-	if len(e.holds) == 0 {
+	if !s.holders.Has(e) {
 		return
 	}
+	if !e.wantsTurn() {
+		// The next plan holds anew what the victims free.
+		e.round.victims = nil
+		s.dropPlanned(e)
+	}
 	// A gang that has nobody left is not repaired: it starts again, in its turn.
-	wanted := map[string]int{}
-	if e.Occupying() > 0 {
-		for i, group := range e.Groups {
-			wanted[group.Name] = e.quorum.Needs[i]
+	runs := e.Occupying() > 0
+	if !runs && !e.quorum.Met() {
+		s.dropKept(e, anyHold)
+	}
+	for i, group := range e.Groups {
+		if runs {
+			s.limitRepairs(e, group.Name, e.quorum.Needs[i])
+		} else {
+			s.limitRepairs(e, group.Name, 0)
 		}
 	}
-	plans := e.wantsTurn()
-	s.dropHolds(e, func(h Hold) bool {
-		if h.Kind == HoldRepair {
-			wanted[GroupOf(h.Pod)]--
-			return wanted[GroupOf(h.Pod)] < 0
-		}
-		return h.Kind.planned() && !plans
-	})
 }
 
 func (s *State) maxHold() time.Duration { return seconds(*s.args.MaxHoldSeconds) }

@@ -66,6 +66,15 @@ func (r *report) incomplete(d Diagnosis, now time.Time) {
 	r.due = earliest(now.Add(arrivalPause), r.pending.Add(arrivalLimit))
 }
 
+// noteMark has a member's mark corrected if someone else has changed it: an earlier leader whose
+// write came late, or the framework, which nominates a member that has PreBind work.
+func (e *entry) noteMark(m *member, before Mark, now time.Time) {
+	if mark := MarkOf(m.pod); !mark.says(before) && !mark.says(m.mark) {
+		m.mark = mark
+		e.report.schedule(now)
+	}
+}
+
 // Notices returns what waiting members are due to be told, and counts it as told.
 func (s *State) Notices(now time.Time) (notices []Notice) {
 	for e := range s.waiters {
@@ -86,7 +95,7 @@ func (e *entry) notices(now time.Time) (notices []Notice) {
 	}
 	r.sentAt, r.sentReason = now, r.diagnosis.Reason
 	rooms := map[types.UID]string{}
-	for _, h := range e.holds {
+	for h := range e.holds.all {
 		if h.Free {
 			rooms[h.Pod.UID] = h.Node()
 		}
@@ -121,7 +130,7 @@ func (e *entry) notice(m *member, room string, speaker bool) (Notice, bool) {
 	case d.Reason != corev1.PodReasonSchedulerError:
 		mark.Reason = corev1.PodReasonUnschedulable
 	}
-	if mark.Reason != m.mark.Reason || mark.Node != m.mark.Node || speaker && mark != m.mark {
+	if !mark.says(m.mark) || speaker && mark != m.mark {
 		m.mark, notice.Mark = mark, mark
 	}
 	if d.Reason != m.told {

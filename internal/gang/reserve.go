@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +22,7 @@ type round struct {
 	// gatherEnds is the timeout of a NonStrict gang, while it does nothing but gather.
 	gatherEnds time.Time
 	victims    []*corev1.Pod
-	// offered is set once the gang has been woken for being overdue.
+	// offered is set once the gang has had a turn while it was overdue.
 	offered bool
 
 	pauses      int
@@ -35,6 +36,8 @@ func (r *round) deadline() time.Time {
 	return earliest(r.ends, r.gatherEnds)
 }
 
+func (r *round) over(now time.Time) bool { return !r.ends.IsZero() && !now.Before(r.deadline()) }
+
 func (e *entry) overdue(now time.Time) bool {
 	return e.policy.ReserveAfter >= 0 && e.quorum.Need() > 0 && now.Sub(e.rank.Since) >= e.policy.ReserveAfter
 }
@@ -43,54 +46,53 @@ func (e *entry) overdue(now time.Time) bool {
 func (s *State) reserve(t *Turn, miss Miss, now time.Time) {
 	e, kind := t.entry, t.Reserve
 	if e.round.victims = miss.Victims; len(miss.Victims) > 0 {
+		// This plan has room for every member, and must not lose some when another hold expires.
 		kind = HoldPreemption
+		s.dropKept(e, anyHold)
 	}
-	e.round.offered = e.overdue(now)
-	before := s.Ledger()
-	old := s.takeHolds(e, plannedHold)
-	holds := s.plannedHolds(e, kind, miss.Slots, now)
+	old, planned := e.holds.planned, s.plannedHolds(t, kind, miss.Slots, now)
+	s.setPlanned(e, planned)
 
 	// Only a real change wakes other gangs, or two holders would wake each other for ever.
 	surplus := map[room]int{}
-	for _, h := range old {
-		surplus[h.room()]++
+	if len(old) > 0 && len(planned) > 0 && old[0].Rank == t.Rank && old[0].Kind.firm() == kind.firm() {
+		for _, h := range old {
+			surplus[h.room()]++
+		}
+	} else if len(old) > 0 {
+		s.announceFree(old[0])
 	}
-	for _, h := range holds {
-		s.addHold(e, h)
+	for _, h := range planned {
 		if surplus[h.room()]--; surplus[h.room()] < 0 {
-			s.wakeHolders(before, h.Node(), func(other Hold) bool { return other.Gang != e.key && !other.Blocks(e.rank) })
+			s.wakePlanners(h.Node(), func(other Hold) bool { return other.Gang != e.key && h.Blocks(other.Rank) })
 		}
 	}
-	for _, h := range old {
-		if surplus[h.room()] > 0 {
-			s.announceFree(h)
-			break
-		}
+	if i := slices.IndexFunc(old, func(h Hold) bool { return surplus[h.room()] > 0 }); i >= 0 {
+		s.announceFree(old[i])
 	}
-	s.setAgeing(e, kind == HoldAgeing && len(holds) > 0)
+	s.setAgeing(e, kind == HoldAgeing && len(planned) > 0)
 }
 
-// room is what a hold means to others.
+// room is what a hold keeps from others.
 type room struct {
 	node  string
 	shape Shape
-	firm  bool
 }
 
-func (h Hold) room() room { return room{h.Node(), h.Shape, h.Kind.firm()} }
+func (h Hold) room() room { return room{h.Node(), h.Shape} }
 
 // plannedHolds turns slots into holds of one kind, and starts the round with the first.
-func (s *State) plannedHolds(e *entry, kind HoldKind, slots []Slot, now time.Time) (holds []Hold) {
-	kept := map[room]int{}
-	for _, h := range e.holds {
+func (s *State) plannedHolds(t *Turn, kind HoldKind, slots []Slot, now time.Time) (holds []Hold) {
+	e, kept := t.entry, map[room]int{}
+	for h := range e.holds.kept {
 		kept[h.room()]++
 	}
 	for _, slot := range slots {
-		if r := (room{slot.Node, slot.Shape, true}); kept[r] > 0 {
+		if r := (room{slot.Node, slot.Shape}); kept[r] > 0 {
 			kept[r]--
 		} else if slot.Free || kind != HoldGathering {
 			holds = append(holds, Hold{
-				Gang: e.key, Kind: kind, Pod: StandIn(slot.Pod, slot.Node), Shape: slot.Shape, Rank: e.rank,
+				Gang: e.key, Kind: kind, Pod: StandIn(slot.Pod, slot.Node), Shape: slot.Shape, Rank: t.Rank,
 				Free: slot.Free || kind == HoldPreemption,
 			})
 		}
@@ -118,7 +120,7 @@ func (s *State) setAgeing(e *entry, ages bool) {
 	case ages && previous != e:
 		s.ageing = e
 		if previous != nil {
-			s.dropHolds(previous, ofKind(HoldAgeing))
+			s.dropPlanned(previous)
 			s.wake(previous)
 		}
 	case !ages && previous == e:
@@ -143,6 +145,6 @@ func (s *State) endRound(e *entry, now time.Time) {
 	pause := doubled(firstPause, e.round.pauses, lastPause)
 	pause += time.Duration(s.jitter.Int64N(int64(pause / 2)))
 	e.round = round{pauses: e.round.pauses + 1, pausedUntil: now.Add(pause)}
-	s.dropHolds(e, plannedHold)
+	s.dropPlanned(e)
 	s.wake(e)
 }

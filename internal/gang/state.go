@@ -3,7 +3,6 @@ package gang
 import (
 	"container/heap"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,19 +32,24 @@ type State struct {
 	pods       map[types.UID]podRecord
 	priorities map[int32]int
 	members    map[types.UID]*group
-	// evicted holds the pods whose eviction has been decided, until they are gone.
+	// evicted holds the pods whose eviction has been decided, until they end or go.
 	evicted sets.Set[types.UID]
-	placed  int
+	// committed counts the members of the commit that is under way, and placed those that are Placed.
+	committed, placed int
 
 	queue queue
+	// stale holds the queued gangs that have changed since they were ranked.
+	stale sets.Set[*entry]
 	// sleepers holds the gangs that did not fit, by what was in their way.
-	sleepers map[string]sets.Set[*entry]
+	sleepers index[*entry]
 	// waiters holds the gangs that have waiting members, and so timers and reports.
 	waiters sets.Set[*entry]
 	// current is the gang that has its turn.
 	current *entry
 
 	holders sets.Set[*entry]
+	// planners holds, by node, the gangs that hold room there by plan.
+	planners index[*entry]
 	// ledger is nil when it has to be built anew.
 	ledger Ledger
 	ageing *entry
@@ -60,8 +64,8 @@ func NewState(args *configv1.LockstepArgs, schedulers sets.Set[string], seed uin
 		jitter:     rand.New(rand.NewPCG(seed, 0)), //nolint:gosec // Jitter is no secret.
 		namespaces: map[string]*namespace{}, entries: map[Key]*entry{},
 		pods: map[types.UID]podRecord{}, priorities: map[int32]int{}, members: map[types.UID]*group{},
-		evicted: sets.New[types.UID](), sleepers: map[string]sets.Set[*entry]{},
-		waiters: sets.New[*entry](), holders: sets.New[*entry](),
+		evicted: sets.New[types.UID](), stale: sets.New[*entry](), sleepers: index[*entry]{},
+		waiters: sets.New[*entry](), holders: sets.New[*entry](), planners: index[*entry]{},
 	}
 }
 
@@ -101,7 +105,7 @@ type entry struct {
 	failures  int
 	notBefore time.Time
 
-	holds  []Hold
+	holds  holds
 	round  round
 	report report
 }
@@ -111,45 +115,42 @@ func (e *entry) waiting() int { return e.sum(func(r *Roster) int { return r.coun
 // wantsTurn reports whether there is a member to place. That may be a surplus member.
 func (e *entry) wantsTurn() bool { return e.quorum.Met() && e.waiting() > 0 }
 
-func (e *entry) holdsAny(kind HoldKind) bool { return slices.ContainsFunc(e.holds, ofKind(kind)) }
-
 // refresh follows a change of e's members or specs.
 func (s *State) refresh(e *entry, now time.Time) {
 	before := e.quorum
-	e.quorum, e.parts, e.running = e.Quorum(), nil, nil
-	if e.phase == taking {
-		e.again = true
-		return
-	}
 	if e.Occupying() == 0 {
 		for _, group := range e.Groups {
 			group.Roster.CleanedUp = 0
 		}
+	}
+	e.quorum, e.parts, e.running = e.Quorum(), nil, nil
+	if e.phase == taking {
+		e.again = true
+		return
 	}
 	s.trimHolds(e)
 	if e.waiting() > 0 {
 		s.waiters.Insert(e)
 	} else {
 		s.waiters.Delete(e)
-		e.report = report{}
+		e.report, e.round = report{}, round{}
 	}
-	s.setPhase(e, idle)
 	if !e.wantsTurn() {
-		e.rank = Rank{}
+		s.setPhase(e, idle)
 		e.report.incomplete(e.quorum.Diagnosis, now)
 		return
 	}
 	if !before.Met() {
 		e.report.diagnosis = Diagnosis{}
 	}
-	// Ranking sorts the members, which would be quadratic if done for each new surplus member.
-	if e.rank.UID == "" || !slices.Equal(before.Needs, e.quorum.Needs) {
-		e.arrange()
-	}
 	switch {
 	case e.sum(func(r *Roster) int { return r.out }) > 0:
+		s.setPhase(e, idle)
 	case now.Before(e.notBefore):
 		s.setPhase(e, backingOff)
+	case e.phase == queued:
+		// Ranking sorts the members, which would be quadratic if done for each one that changes.
+		s.stale.Insert(e)
 	default:
 		s.setPhase(e, queued)
 	}
@@ -160,9 +161,10 @@ func (s *State) setPhase(e *entry, to phase) {
 	switch e.phase {
 	case queued:
 		heap.Remove(&s.queue, e.index)
+		s.stale.Delete(e)
 	case asleep:
 		for _, blocker := range e.sleep.blockers {
-			s.sleepers[blocker].Delete(e)
+			s.sleepers.remove(blocker, e)
 		}
 	case taking:
 		s.current = nil
@@ -171,13 +173,13 @@ func (s *State) setPhase(e *entry, to phase) {
 	e.phase = to
 	switch to {
 	case queued:
+		if e.parts == nil {
+			e.arrange()
+		}
 		heap.Push(&s.queue, e)
 	case asleep:
 		for _, blocker := range e.sleep.blockers {
-			if s.sleepers[blocker] == nil {
-				s.sleepers[blocker] = sets.New[*entry]()
-			}
-			s.sleepers[blocker].Insert(e)
+			s.sleepers.add(blocker, e)
 		}
 	case taking:
 		s.current, e.again = e, false
@@ -186,4 +188,20 @@ func (s *State) setPhase(e *entry, to phase) {
 }
 
 // Binding returns the number of members that have a node and are not yet seen bound.
-func (s *State) Binding() int { return s.placed }
+func (s *State) Binding() int { return s.committed + s.placed }
+
+// index is a set for each name. It keeps no empty one.
+type index[T comparable] map[string]sets.Set[T]
+
+func (x index[T]) add(name string, item T) {
+	if x[name] == nil {
+		x[name] = sets.New[T]()
+	}
+	x[name].Insert(item)
+}
+
+func (x index[T]) remove(name string, item T) {
+	if delete(x[name], item); len(x[name]) == 0 {
+		delete(x, name)
+	}
+}

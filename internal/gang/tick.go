@@ -8,17 +8,14 @@ import (
 
 // Tick acts on the deadlines that have passed. Their precision is the time between two calls.
 func (s *State) Tick(now time.Time) {
+	for e := range s.holders {
+		if e.phase != taking {
+			s.expireKept(e, now)
+		}
+	}
 	var over []*entry
-	for e := range s.waiters.Union(s.holders) {
-		if e.phase == taking {
-			continue
-		}
-		expired := func(h Hold) bool { return !h.Kind.planned() && !now.Before(h.Until) }
-		if s.dropHolds(e, expired) && e.wantsTurn() {
-			s.wake(e)
-			e.report.schedule(now)
-		}
-		if !e.round.ends.IsZero() && !now.Before(e.round.deadline()) {
+	for e := range s.waiters {
+		if e.phase != taking && e.round.over(now) {
 			over = append(over, e)
 		}
 		s.wakeIfDue(e, now)
@@ -27,6 +24,13 @@ func (s *State) Tick(now time.Time) {
 	slices.SortFunc(over, func(a, b *entry) int { return strings.Compare(a.key.String(), b.key.String()) })
 	for _, e := range over {
 		s.endRound(e, now)
+	}
+}
+
+func (s *State) expireKept(e *entry, now time.Time) {
+	if s.dropKept(e, func(h Hold) bool { return !now.Before(h.Until) }) && e.wantsTurn() {
+		s.wake(e)
+		e.report.schedule(now)
 	}
 }
 

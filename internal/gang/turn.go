@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"cmp"
 	"container/heap"
 	"math"
 	"slices"
@@ -59,8 +60,9 @@ type Turn struct {
 	// Victims are the pods that the gang evicted earlier. While one is left it evicts no more.
 	Victims []*corev1.Pod
 
-	entry *entry
-	slots []Slot
+	entry   *entry
+	overdue bool
+	slots   []Slot
 }
 
 // Slot is a node for a member.
@@ -79,22 +81,36 @@ func (s *State) Head() (Rank, bool) {
 	return s.queue[0].rank, true
 }
 
+// first returns the gang whose turn is next, or nil.
+func (s *State) first(now time.Time) (e *entry) {
+	for stale := range s.stale {
+		stale.arrange()
+		heap.Fix(&s.queue, stale.index)
+		s.stale.Delete(stale)
+	}
+	// Tick passes over a gang that has its turn, and a busy gang may have it at every tick.
+	// The end of a hold can queue a gang that goes before it.
+	for len(s.queue) > 0 && s.queue[0] != e {
+		e = s.queue[0]
+		if s.expireKept(e, now); e.round.over(now) {
+			s.endRound(e, now)
+		}
+	}
+	return e
+}
+
 // Next starts the turn of the first gang in the queue. It returns nil if there is none.
 func (s *State) Next(now time.Time) *Turn {
-	for len(s.queue) > 0 && s.queue[0].parts == nil {
-		s.queue[0].arrange()
-		heap.Fix(&s.queue, 0)
-	}
-	if len(s.queue) == 0 {
+	e := s.first(now)
+	if e == nil {
 		return nil
 	}
-	e := s.queue[0]
 	s.setPhase(e, taking)
-	t := &Turn{entry: e, Victims: e.round.victims, Request: Request{
+	t := &Turn{entry: e, overdue: e.overdue(now), Victims: e.round.victims, Request: Request{
 		Gang: e.key, Rank: e.rank, Parts: e.parts, Topology: e.topology(),
-		Own: slices.Clone(e.holds), Others: s.Ledger().against(e.key, e.rank),
+		Own: slices.Collect(e.holds.all), Others: s.Ledger().against(e.key, e.rank),
 	}}
-	if !e.quorum.underway && !e.holdsAny(HoldBind) {
+	if !e.quorum.underway && len(e.holds.binds) == 0 {
 		t.MinResources = e.minResources()
 	}
 	if now.Before(e.round.pausedUntil) {
@@ -103,7 +119,7 @@ func (s *State) Next(now time.Time) *Turn {
 	t.MayPreempt = s.hasBelow(e.rank.Priority) && t.preempts()
 	switch {
 	case e.quorum.Need() == 0:
-	case e.overdue(now) && (s.ageing == nil || s.ageing == e || e.rank.Before(s.ageing.rank)):
+	case t.overdue && (s.ageing == nil || s.ageing == e || e.rank.Before(s.ageing.holds.planned[0].Rank)):
 		t.Reserve = HoldAgeing
 	case e.policy.Mode == schedulingv1alpha1.ModeNonStrict:
 		t.Reserve = HoldGathering
@@ -145,6 +161,9 @@ func (e *entry) arrange() {
 	need := e.quorum.Need()
 	e.parts = make([]Part, len(e.Groups))
 	e.rank = Rank{Priority: math.MaxInt32, PartlyBound: need > 0 && e.Occupying() > 0, UID: e.uid}
+	if need > 0 && e.GangGroup != nil {
+		e.rank.Since = e.GangGroup.CreationTimestamp.Time
+	}
 	for i, group := range e.Groups {
 		waiting := group.Roster.oldest(e.quorum.admits)
 		all := make([]Candidate, len(waiting))
@@ -153,7 +172,7 @@ func (e *entry) arrange() {
 		}
 		n := e.quorum.Needs[i]
 		e.parts[i] = Part{Needed: all[:n:n], Spare: all[n:], Topology: ptr.Deref(group.PodGroup.Spec.Topology, schedulingv1alpha1.Topology{})}
-		if e.parts[i].Topology != e.topology() || e.topology() != (schedulingv1alpha1.Topology{}) {
+		if cmp.Or(e.parts[i].Topology, e.topology()) != (schedulingv1alpha1.Topology{}) {
 			for _, m := range group.Roster.oldest((*member).occupies) {
 				e.parts[i].Nodes = append(e.parts[i].Nodes, m.node)
 			}
