@@ -1,0 +1,27 @@
+package main
+
+import (
+	"encoding/xml"
+	"math"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestRunsPastTheLimitSortLastAndShowNoTime(t *testing.T) {
+	over := result{lastBind: math.Inf(1), caughtUp: math.Inf(1)}
+	quick, slow := result{lastBind: 2, caughtUp: 3}, result{lastBind: 4, caughtUp: 5}
+	rows := []row{
+		{"w", lockstep, time.Minute, median([]result{over, quick, slow})},
+		{"w", stock, time.Minute, median([]result{over, quick, over})},
+	}
+	for _, want := range []string{"| w | lockstep | 4.0 s | 5.0 s | 0 |", "| w | stock | over 60 s | – | – |"} {
+		if got := table(rows); !strings.Contains(got, want) {
+			t.Errorf("the table lacks %q:\n%s", want, got)
+		}
+	}
+	svg := chart(rows)
+	if err := xml.Unmarshal([]byte(svg), &struct{}{}); err != nil || strings.Contains(svg, "Inf") || !strings.Contains(svg, "over 60 s") {
+		t.Errorf("the chart is wrong (%v):\n%s", err, svg)
+	}
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
+	"github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions"
+)
+
+const reviewInterval = 250 * time.Millisecond
+
+// observer watches the API server directly, and applies the rules that hold at all times.
+type observer struct {
+	report    *report
+	informers []cache.SharedIndexInformer
+	partial   suspects
+
+	mu        sync.Mutex
+	deletions *deletions
+}
+
+func observe(ctx context.Context, cluster *testcluster.Cluster, report *report) (*observer, error) {
+	groupClient, err := versioned.NewForConfig(cluster.Config)
+	if err != nil {
+		return nil, fmt.Errorf("connect the observer: %w", err)
+	}
+	core := informers.NewSharedInformerFactory(cluster.Kube, 0).Core().V1()
+	groups := externalversions.NewSharedInformerFactory(groupClient, 0)
+	o := &observer{report: report, deletions: newDeletions(report), informers: []cache.SharedIndexInformer{
+		core.Pods().Informer(), core.Nodes().Informer(),
+		groups.Scheduling().V1alpha1().PodGroups().Informer(), groups.Lockstep().V1alpha1().GangGroups().Informer(),
+	}}
+	if _, err := core.Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(pod any) { o.podChanged(pod.(*corev1.Pod), false) },
+		UpdateFunc: func(old, pod any) { o.podUpdated(old.(*corev1.Pod), pod.(*corev1.Pod)) },
+		DeleteFunc: o.podDeleted,
+	}); err != nil {
+		return nil, fmt.Errorf("watch pods: %w", err)
+	}
+	for _, informer := range o.informers {
+		go informer.RunWithContext(ctx)
+		if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+			return nil, ctx.Err()
+		}
+	}
+	go wait.Until(o.review, reviewInterval, ctx.Done())
+	return o, nil
+}
+
+func (o *observer) world() *world {
+	var objects []metav1.Object
+	for _, informer := range o.informers {
+		for _, object := range informer.GetStore().List() {
+			objects = append(objects, object.(metav1.Object))
+		}
+	}
+	return newWorld(objects...)
+}
+
+func (o *observer) review() {
+	w, now := o.world(), time.Now()
+	partial := slices.DeleteFunc(w.stalled(), func(f finding) bool { return f.count != partlyStarted })
+	o.report.add(append(w.overcommits(), o.partial.overdue(partial, now)...)...)
+	o.record(func(d *deletions) { d.review(w, now) })
+}
+
+func (o *observer) record(change func(*deletions)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	change(o.deletions)
+}
+
+func (o *observer) podChanged(pod *corev1.Pod, gone bool) {
+	o.record(func(d *deletions) { d.changed(pod, gone, time.Now()) })
+}
+
+func (o *observer) podUpdated(old, pod *corev1.Pod) {
+	if old.UID != pod.UID {
+		o.podDeleted(cache.DeletedFinalStateUnknown{Obj: old})
+	}
+	o.podChanged(pod, false)
+	if old.Spec.NodeName != pod.Spec.NodeName {
+		o.report.tally("Seen: pods bound")
+		o.report.add(o.world().overcommits()...)
+	}
+}
+
+func (o *observer) podDeleted(object any) {
+	if tombstone, missed := object.(cache.DeletedFinalStateUnknown); missed {
+		o.record(func(d *deletions) { d.missed(tombstone.Obj.(*corev1.Pod), time.Now()) })
+		return
+	}
+	o.podChanged(object.(*corev1.Pod), true)
+}
+
+// excusePod and excuseJob announce the soak's own deletions.
+func (o *observer) excusePod(pod *corev1.Pod) {
+	o.record(func(d *deletions) { d.ownPods.Insert(pod.UID) })
+}
+
+func (o *observer) excuseJob(name string) {
+	o.record(func(d *deletions) { d.ownJobs.Insert(name) })
+}

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+)
+
+// jobLabel is on every object of a job. Lockstep ignores it. It names a gang even while its groups are being recreated.
+const jobLabel = "soak/job"
+
+// world is what the API server showed at one moment. The rules that judge it share no code with Lockstep's.
+type world struct {
+	nodes map[string]*corev1.Node
+	pods  []*corev1.Pod
+	gangs map[string]*gang
+}
+
+// gang holds the objects of one job. A plain pod is a gang with no groups.
+type gang struct {
+	name      string
+	gangGroup *lockstepv1alpha1.GangGroup
+	podGroups map[string]*schedulingv1alpha1.PodGroup
+	pods      []*corev1.Pod
+}
+
+func newWorld(objects ...metav1.Object) *world {
+	w := &world{nodes: map[string]*corev1.Node{}, gangs: map[string]*gang{}}
+	gangOf := func(labels map[string]string) *gang {
+		name := labels[jobLabel]
+		w.gangs[name] = w.gang(name)
+		return w.gangs[name]
+	}
+	for _, object := range objects {
+		switch o := object.(type) {
+		case *corev1.Node:
+			w.nodes[o.Name] = o
+		case *corev1.Pod:
+			g := gangOf(o.Labels)
+			w.pods, g.pods = append(w.pods, o), append(g.pods, o)
+		case *schedulingv1alpha1.PodGroup:
+			gangOf(o.Labels).podGroups[o.Name] = o
+		case *lockstepv1alpha1.GangGroup:
+			gangOf(o.Labels).gangGroup = o
+		}
+	}
+	return w
+}
+
+// gang returns an empty gang for a job that has no objects.
+func (w *world) gang(name string) *gang {
+	return cmp.Or(w.gangs[name], &gang{name: name, podGroups: map[string]*schedulingv1alpha1.PodGroup{}})
+}
+
+// census counts the members of a PodGroup that are not being deleted. Those that run are among the bound.
+type census struct {
+	waiting, bound, running, succeeded, failed int32
+}
+
+func (g *gang) census(podGroup string) (c census) {
+	for _, pod := range g.pods {
+		switch {
+		case pod.DeletionTimestamp != nil || groupOf(pod) != podGroup:
+		case pod.Status.Phase == corev1.PodSucceeded:
+			c.succeeded++
+		case pod.Status.Phase == corev1.PodFailed:
+			c.failed++
+		case pod.Spec.NodeName == "":
+			c.waiting++
+		case pod.Status.Phase == corev1.PodRunning:
+			c.running++
+			c.bound++
+		default:
+			c.bound++
+		}
+	}
+	return c
+}
+
+// minimums returns minMember by PodGroup, or nil if one of the gang's groups is missing.
+func (g *gang) minimums() map[string]int32 {
+	if len(g.pods) > 0 && groupOf(g.pods[0]) == "" {
+		return map[string]int32{"": 1}
+	}
+	if len(g.podGroups) == 0 || g.gangGroup != nil && len(g.gangGroup.Spec.PodGroups) != len(g.podGroups) {
+		return nil
+	}
+	minimums := map[string]int32{}
+	for name, group := range g.podGroups {
+		if group.Spec.GangGroup != nil && g.gangGroup == nil {
+			return nil
+		}
+		minimums[name] = group.Spec.MinMember
+	}
+	return minimums
+}
+
+// need returns how many more members must bind, and whether they exist.
+func (g *gang) need() (need int32, complete bool) {
+	minimums := g.minimums()
+	complete = minimums != nil
+	for name, minimum := range minimums {
+		c := g.census(name)
+		missing := max(minimum-c.bound-c.succeeded, 0)
+		need, complete = need+missing, complete && c.waiting >= missing
+	}
+	return need, complete
+}
+
+func (g *gang) whole() bool {
+	need, complete := g.need()
+	return complete && need == 0
+}
+
+// spec returns the topology and the policy. The load sets them on the GangGroup, or on a PodGroup that is in none.
+func (g *gang) spec() (*schedulingv1alpha1.Topology, schedulingv1alpha1.Policy) {
+	if g.gangGroup != nil {
+		return g.gangGroup.Spec.Topology, g.gangGroup.Spec.Policy
+	}
+	for _, group := range g.podGroups {
+		return group.Spec.Topology, group.Spec.Policy
+	}
+	return nil, schedulingv1alpha1.Policy{}
+}
+
+func (g *gang) filter(keep func(*corev1.Pod) bool) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(g.pods), func(pod *corev1.Pod) bool { return !keep(pod) })
+}
+
+func groupOf(pod *corev1.Pod) string { return pod.Labels[schedulingv1alpha1.PodGroupLabel] }
+
+func ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// occupies is also true of a pod that is terminating.
+func occupies(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" && !ended(pod) }
+
+func active(pod *corev1.Pod) bool { return occupies(pod) && pod.DeletionTimestamp == nil }
+
+func waits(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !ended(pod)
+}
+
+func gpus(resources corev1.ResourceList) int64 {
+	quantity := resources[testcluster.GPU]
+	return quantity.Value()
+}
+
+func request(pod *corev1.Pod) int64 { return gpus(pod.Spec.Containers[0].Resources.Limits) }
