@@ -94,6 +94,13 @@ func (s *State) Abort(t *Turn, cause string, now time.Time) {
 	}
 }
 
+// Requeue ends a turn that was not used. The gang keeps its place.
+func (s *State) Requeue(t *Turn, now time.Time) {
+	if s.current == t.entry {
+		s.endTurn(t.entry, now)
+	}
+}
+
 func (s *State) endTurn(e *entry, now time.Time) {
 	s.setPhase(e, idle)
 	s.refresh(e, now)

@@ -56,7 +56,8 @@ func newPod(name string, created time.Time, options ...podOption) *corev1.Pod {
 }
 
 func inGroup(name string) podOption {
-	return func(p *corev1.Pod) { p.Labels = map[string]string{schedulingv1alpha1.PodGroupLabel: name} }
+	labels := map[string]string{schedulingv1alpha1.PodGroupLabel: name}
+	return func(p *corev1.Pod) { p.Labels = labels }
 }
 
 func ownedBy(uid types.UID) podOption {

@@ -61,6 +61,10 @@ func (g Gang) Quorum() Quorum {
 
 // retriers returns the controllers that own both a succeeded and a waiting member.
 func (g Gang) retriers() (found sets.Set[types.UID]) {
+	// The clean-up of a finished gang must not walk its controllers for each pod.
+	if g.sum(func(r *Roster) int { return len(r.waitingBy) }) == 0 {
+		return nil
+	}
 	for _, done := range g.Groups {
 		for owner := range done.Roster.succeededBy {
 			if g.sum(func(r *Roster) int { return r.waitingBy[owner] }) > 0 {

@@ -80,9 +80,14 @@ func (w *world) checkRelease(t *attempt) {
 
 func (w *world) checkMiss(t *attempt) {
 	held := w.holds(func(h gang.Hold) bool { return h.Gang == t.Gang && byPlan(h) })
-	if g := w.gang(t.Gang); len(held) > 0 && g.firstHeld.IsZero() {
+	g := w.gang(t.Gang)
+	if len(held) > 0 && g.firstHeld.IsZero() {
 		g.firstHeld = w.now
 	}
+	if !slices.ContainsFunc(t.Own, byPlan) {
+		g.heldSince = w.now
+	}
+	w.require(len(held) == 0 || held[0].Until.Sub(g.heldSince) <= maxHold, "bounded holds: a new plan has extended those of %v", t.Gang)
 	switch {
 	case len(t.miss.Victims) > 0:
 		w.require(len(held) == len(t.miss.Slots) && !yields(held[0]), "preemption: %v evicts without holding all of its room", t.Gang)

@@ -30,6 +30,7 @@ var (
 	nodeNames      = [nodes]string{"n0", "n1", "n2"}
 	podGroupNames  = [podGroups]string{"a", "b", "c", "d"}
 	gangGroupNames = [gangGroups]string{"x", "y"}
+	joins          = [podGroups]podOption{inGroup("a"), inGroup("b"), inGroup("c"), inGroup("d")}
 	// containers is indexed by a pod's size.
 	containers = [][]corev1.Container{nil, requesting("1"), requesting("2")}
 )
@@ -76,7 +77,7 @@ func (p *toyPod) object() *corev1.Pod {
 	pod := newPod(string(p.uid()), p.created)
 	pod.Spec.Containers, pod.Spec.Priority, pod.Status.Phase = containers[p.size], new(p.priority), p.phase
 	if p.group != none {
-		inGroup(podGroupNames[p.group])(pod)
+		joins[p.group](pod)
 	}
 	if p.node != none {
 		onNode(nodeNames[p.node])(pod)

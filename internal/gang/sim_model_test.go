@@ -33,8 +33,8 @@ type modelGang struct {
 	blocked bool
 	// policies are in the order of look-up.
 	policies []schedulingv1alpha1.Policy
-	// firstHeld is when it first held room by plan since its last release.
-	firstHeld time.Time
+	// firstHeld is when it first held room by plan since its last release, and heldSince when it last began to.
+	firstHeld, heldSince time.Time
 }
 
 func (p *seenPod) counts() bool   { return !p.gone && !p.leaving && !p.evicted }
@@ -84,7 +84,7 @@ func (w *world) resolve() {
 			w.gangOf[i] = g
 		}
 		if i := slices.IndexFunc(before, func(old *modelGang) bool { return old.uid == g.uid }); i >= 0 {
-			g.firstHeld = before[i].firstHeld
+			g.firstHeld, g.heldSince = before[i].firstHeld, before[i].heldSince
 		}
 	}
 	w.settleRuns()
@@ -303,7 +303,7 @@ func (w *world) follow(was, p *seenPod) {
 	case moved:
 		p.arrival = p.created.Add(min(w.now.Sub(p.created), time.Second-1))
 		p.refused, p.event, p.moved = time.Time{}, "", was.group != none
-	case was.gated && was.counts():
+	case was.gated && !was.foreign && was.counts():
 		p.arrival = w.now
 	}
 	p.placed = p.placed && !moved && p.node == none && p.counts()

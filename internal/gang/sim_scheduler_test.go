@@ -203,7 +203,7 @@ func (w *world) stepTurn() bool {
 	case t.miss != nil:
 		w.missed()
 	case !t.committed:
-		w.commit()
+		w.commit(w.fault(12))
 	default:
 		w.release()
 	}
@@ -218,7 +218,7 @@ func (w *world) beginTurn() bool {
 	w.checkTurn(turn)
 	w.turn = &attempt{Turn: turn, began: w.now}
 	w.turn.slots, w.turn.miss = w.decide(turn)
-	w.logf("  turn of %v: needs %d, reserves %q, fits %d", turn.Gang, turn.Need(), turn.Reserve, len(w.turn.slots))
+	w.logf("  turn of %v: needs %d, reserves %q, fits %d", &turn.Gang, turn.Need(), turn.Reserve, len(w.turn.slots))
 	return true
 }
 
@@ -240,10 +240,12 @@ func (w *world) missed() {
 	}
 }
 
-func (w *world) commit() {
+// commit may give way instead, as the plugin does for a plain pod that goes before the gang.
+func (w *world) commit(giveWay bool) {
 	t := w.turn
-	if t.committed = w.state.Commit(t.Turn, t.slots); !t.committed {
-		w.abort()
+	if t.committed = !giveWay && w.state.Commit(t.Turn, t.slots); !t.committed {
+		w.state.Requeue(t.Turn, w.now)
+		w.turn = nil
 		return
 	}
 	for _, slot := range t.slots {

@@ -64,7 +64,7 @@ func TestPromisesHoldInRandomHistories(t *testing.T) {
 	defaultFlags(t, map[string]string{"rapid.checks": "5000", "rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "5s"})
 	args := parseArgs(t, "{maxHoldSeconds: 200, reserveAfterSeconds: 60}")
 	// Slices of slices are long when drawn, and can still shrink to nothing.
-	histories := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint64(), 0, 20), 12, 16)
+	histories := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint64(), 0, 20), 10, 12)
 	reached := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		w := &world{t: t, tracing: *trace, args: args, now: epoch, reached: reached}

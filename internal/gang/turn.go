@@ -50,7 +50,8 @@ func (r *Request) Need() (n int) {
 	return n
 }
 
-// Turn is one attempt to start a gang. It ends with [State.Missed], [State.Release] or [State.Abort].
+// Turn is one attempt to start a gang. It ends with [State.Missed], [State.Release],
+// [State.Abort] or [State.Requeue].
 type Turn struct {
 	Request
 	// MayPreempt is set if the gang may evict pods of lower priority, and some may exist.

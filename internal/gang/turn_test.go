@@ -1,0 +1,158 @@
+package gang_test
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+func TestStrictGangSleepsUntilSomethingCanHelp(t *testing.T) {
+	s := newScript(t, "{}")
+	s.job("a", 2)
+	s.miss(s.turn("a"))
+	s.holds()
+	s.Wake("taints", always)
+	s.Wake(blockerRoom, never)
+	s.edit("a0", func(p *corev1.Pod) { p.Status.Message = "status only" })
+	s.wait(299 * time.Second)
+	s.noTurn()
+	s.Wake(blockerRoom, always)
+	s.turn("a")
+}
+
+func TestAgeRunsFromTheQuorum(t *testing.T) {
+	s := newScript(t, "{}")
+	s.podGroup("a", spec{MinMember: 2})
+	s.add("a", 1)
+	s.podGroup("c", spec{GangGroup: &schedulingv1alpha1.GangGroupReference{Name: "x"}})
+	s.add("c", 1)
+	s.wait(time.Second)
+	s.job("b", 1)
+	s.wait(time.Second)
+	s.add("a", 1)
+	s.wait(time.Second)
+	s.gangGroup("x", "c")
+	for _, name := range []string{"b", "a", "x"} {
+		s.miss(s.turn(name))
+	}
+}
+
+func TestQueuedGangMovesUpWithItsRank(t *testing.T) {
+	s := newScript(t, "{}")
+	s.job("a", 1, priority(1))
+	s.job("b", 1)
+	s.add("b", 1, priority(2))
+	s.remove("b0")
+	s.turn("b")
+}
+
+func TestAdoptedRetryIsNotHeldUp(t *testing.T) {
+	s := newScript(t, "{}")
+	s.job("a", 2, ownedBy("job"), succeeded)
+	s.add("a", 1)
+	s.noTurn()
+	s.edit("a2", ownedBy("job"))
+	s.turn("a")
+}
+
+func TestGangThatChangesDuringItsCommitIsNotReleased(t *testing.T) {
+	for name, change := range map[string]func(*script){
+		"member deleted":    func(s *script) { s.remove("a2") },
+		"member unreserved": func(s *script) { s.Unreserved("a2", s.now) },
+		"member relabelled": func(s *script) { s.edit("a2", inGroup("b")) },
+		"group deleted":     func(s *script) { s.SetPodGroup(named("a"), nil, s.now) },
+		"group listed":      func(s *script) { s.gangGroup("x", "a", "b") },
+		"minMember raised":  func(s *script) { s.podGroup("a", spec{MinMember: 3}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(t, "{}")
+			// The members of an earlier run must not make up for what is missing.
+			s.job("a", 2, succeeded)
+			s.add("a", 2)
+			turn := s.commit("a")
+			change(s)
+			expect(t, "released", s.Release(turn, s.now), false)
+		})
+	}
+}
+
+func TestAbortedGangWaitsForItsMembersAndItsBackoff(t *testing.T) {
+	s := newScript(t, "{}")
+	s.job("a", 1)
+	for _, backoff := range []time.Duration{125, 250, 500, 1000, 2000, 4000, 8000, 8000} {
+		s.Abort(s.commit("a"), "aborted", s.now)
+		expect(t, "taken for a failed bind", s.refuse("a0"), false)
+		s.wait((backoff - 1) * time.Millisecond)
+		s.noTurn()
+		s.wait(time.Millisecond)
+	}
+	s.Abort(s.commit("a"), "aborted", s.now)
+	s.wait(time.Hour)
+	s.noTurn()
+	s.refuse("a0")
+	s.turn("a")
+}
+
+func TestRelabelledMemberIsNotPlacedWhileItsBindIsUnderWay(t *testing.T) {
+	s := newScript(t, "{}")
+	s.podGroup("b", spec{})
+	s.job("a", 1)
+	s.release("a")
+	s.edit("a0", inGroup("b"))
+	s.noTurn()
+	s.refuse("a0")
+	s.turn("b")
+}
+
+func TestMinResourcesAreNotCheckedForARetry(t *testing.T) {
+	s := newScript(t, "{}")
+	for _, name := range []string{"a", "b"} {
+		s.podGroup(name, spec{MinResources: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("3")}})
+		s.add(name, 1)
+	}
+	s.gangGroup("x", "a", "b")
+	turn := s.turn("x")
+	expect(t, "CPUs", turn.MinResources.Cpu().Value(), 6)
+	s.miss(turn)
+	s.edit("a0", onNode("n0"))
+	expect(t, "resources of a retry", len(s.turn("x").MinResources), 0)
+}
+
+func TestBoundMembersPinTheTopology(t *testing.T) {
+	s := newScript(t, "{}")
+	s.podGroup("a", spec{MinMember: 2, Topology: &schedulingv1alpha1.Topology{Required: "rack"}})
+	s.add("a", 1, onNode("n7"))
+	s.add("a", 1)
+	part := s.turn("a").Parts[0]
+	expect(t, "key", part.Topology.Required, "rack")
+	expectAll(t, "nodes", part.Nodes, "n7")
+}
+
+func TestPlanThatIsOvertakenEvictsNobody(t *testing.T) {
+	s := newScript(t, "{}")
+	s.run("v", 1)
+	s.job("a", 2, priority(1))
+	turn := s.turn("a")
+	s.remove("a1")
+	s.miss(turn, "v0")
+	expect(t, "evicted pods", len(s.Occupants().Evicted), 0)
+	s.holds()
+}
+
+func TestOnlyLowerGangsAndEvictionsAreAtStake(t *testing.T) {
+	s := newScript(t, "{}")
+	s.add("missing", 1, onNode("n0"))
+	expect(t, "in a gang without a PodGroup", s.InGang("missing0"), false)
+	expect(t, "at stake without a gang", s.AtStake(1), false)
+	s.Evict([]*corev1.Pod{s.pods["missing0"]}, s.now)
+	expect(t, "at stake during an eviction", s.AtStake(1), true)
+	s.edit("missing0", succeeded)
+	s.run("a", 1, priority(1))
+	s.add("missing", 1, onNode("n0"))
+	expect(t, "at stake for an equal, after the victim has ended", s.AtStake(1), false)
+	expect(t, "at stake for a higher pod", s.AtStake(2), true)
+}
