@@ -137,6 +137,17 @@ func TestOverduePreemptorSleepsWhileItsVictimsLeave(t *testing.T) {
 	s.noTurn()
 }
 
+func TestGangWakesWhenAHoldInItsWayEnds(t *testing.T) {
+	s := newScript(t, "{mode: NonStrict}")
+	s.job("a", 2)
+	s.job("b", 2)
+	s.miss(s.turn("a"))
+	s.miss(s.turn("b"))
+	s.noTurn()
+	s.remove("a1")
+	s.turn("b")
+}
+
 func TestGangWakesWhenAHolderFallsBehindIt(t *testing.T) {
 	s := newScript(t, "{mode: NonStrict}")
 	s.job("a", 2)

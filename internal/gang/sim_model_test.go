@@ -308,9 +308,12 @@ func (w *world) follow(was, p *seenPod) {
 	}
 	p.placed = p.placed && !moved && p.node == none && p.counts()
 	p.evicted = p.evicted && !p.ended()
-	if was.group == none {
-		return
+	if was.group != none {
+		w.followMember(was, p, moved)
 	}
+}
+
+func (w *world) followMember(was, p *seenPod, moved bool) {
 	if was.succeeded() && (moved || !p.succeeded()) {
 		w.cleanedUp[was.group]++
 	}

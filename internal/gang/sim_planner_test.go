@@ -69,7 +69,7 @@ func (w *world) roomWithout(match func(*seenPod) bool, holds []gang.Hold) room {
 
 // place returns slots for all of members or, if any will do, for as many as fit.
 func place(members []gang.Candidate, anyWillDo bool, limit, free room) (slots []gang.Slot) {
-	var sizes, found []int
+	var sizes []int
 	var chosen []gang.Candidate
 	for _, m := range members {
 		sizes, chosen = append(sizes, sizeOf(m.Pod)), append(chosen, m)
@@ -77,8 +77,7 @@ func place(members []gang.Candidate, anyWillDo bool, limit, free room) (slots []
 			sizes, chosen = sizes[:last], chosen[:last]
 		}
 	}
-	found = pack(sizes, limit, free)
-	for i, node := range found {
+	for i, node := range pack(sizes, limit, free) {
 		free[node] -= sizes[i]
 		slots = append(slots, gang.Slot{Candidate: chosen[i], Node: nodeNames[node], Free: free[node] >= 0})
 	}
@@ -126,23 +125,26 @@ func (w *world) preempt(t *gang.Turn, members []gang.Candidate, free room) (slot
 			(running == nil || running.Gang != t.Gang && (running.Priority < t.Rank.Priority || running.Surplus.Has(p.obj.UID)))
 	}
 	slots = place(members, t.Need() == 0, w.roomWithout(mayGo, t.Others), free)
-	inTheWay := func(p *seenPod) bool {
+	victims = w.withTheirGangs(occupants, func(p *seenPod) bool {
 		return mayGo(p) && slices.ContainsFunc(slots, func(s gang.Slot) bool { return !s.Free && s.Node == nodeNames[p.host()] })
+	})
+	if !slices.ContainsFunc(victims, func(pod *corev1.Pod) bool { return *pod.Spec.Priority < t.Rank.Priority }) {
+		return nil, nil
 	}
+	return slots, victims
+}
+
+func (w *world) withTheirGangs(occupants gang.Occupants, inTheWay func(*seenPod) bool) (victims []*corev1.Pod) {
 	var whole []*gang.Running
 	for _, p := range w.pods {
 		if running := occupants.Gangs[p.obj.UID]; running != nil && p.host() != none && inTheWay(p) && !running.Surplus.Has(p.obj.UID) {
 			whole = append(whole, running)
 		}
 	}
-	lower := false
 	for _, p := range w.pods {
 		if p.host() != none && (inTheWay(p) || slices.Contains(whole, occupants.Gangs[p.obj.UID])) {
-			victims, lower = append(victims, gang.StandIn(p.obj, nodeNames[p.host()])), lower || p.priority < t.Rank.Priority
+			victims = append(victims, gang.StandIn(p.obj, nodeNames[p.host()]))
 		}
 	}
-	if !lower {
-		return nil, nil
-	}
-	return slots, victims
+	return victims
 }
