@@ -30,7 +30,7 @@ const (
 
 // controller-runtime adds --kubeconfig.
 var (
-	leaderElect     = flag.Bool("leader-elect", true, "Work only while holding the Lease "+program+": in the pod's namespace, or in kube-system outside a pod.")
+	leaderElect     = flag.Bool("leader-elect", true, "Work only while holding the Lease "+program+": in the pod's namespace, or outside a pod in that of the scheduler's Lease.")
 	metricsAddress  = flag.String("metrics-bind-address", ":8080", "Address of /metrics; 0 turns it off.")
 	probeAddress    = flag.String("health-probe-bind-address", ":8081", "Address of /healthz and /readyz; 0 turns them off.")
 	schedulerConfig = flag.String("scheduler-config", "", "The scheduler's configuration file, for its scheduler names and the plugin's arguments. Without it: lockstep, and the built-in defaults.")
@@ -71,7 +71,7 @@ func run(ctx context.Context) error {
 	mgr, err := manager.New(restConfig, manager.Options{
 		LeaderElection:                *leaderElect,
 		LeaderElectionID:              program,
-		LeaderElectionNamespace:       leaseNamespace(),
+		LeaderElectionNamespace:       leaseNamespace(options.LeaseNamespace),
 		LeaderElectionReleaseOnCancel: true,
 		Metrics:                       metricsserver.Options{BindAddress: *metricsAddress},
 		HealthProbeBindAddress:        *probeAddress,
@@ -79,7 +79,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("create the manager: %w", err)
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), podgroup.Setup(ctx, mgr, options)); err != nil {
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), podgroup.Setup(ctx, mgr, options.Options)); err != nil {
 		return err
 	}
 	klog.Background().Info("Starting", "version", version.Get(), "schedulerNames", options.SchedulerNames)
@@ -87,9 +87,9 @@ func run(ctx context.Context) error {
 }
 
 // leaseNamespace is empty in a pod, where controller-runtime finds it.
-func leaseNamespace() string {
+func leaseNamespace(outsidePod string) string {
 	if _, err := os.Stat(namespaceFile); err == nil {
 		return ""
 	}
-	return "kube-system"
+	return outsidePod
 }

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
@@ -16,25 +18,32 @@ import (
 
 const defaultSchedulerName = "lockstep"
 
+// settings is what the controller takes from the scheduler's configuration.
+type settings struct {
+	podgroup.Options
+
+	LeaseNamespace string
+}
+
 // loadOptions reads the scheduler's configuration file. With no path it returns the defaults.
-func loadOptions(path string) (podgroup.Options, error) {
+func loadOptions(path string) (settings, error) {
 	if path == "" {
 		args, err := configv1.ParseArgs(nil)
-		return podgroup.Options{SchedulerNames: []string{defaultSchedulerName}, Args: args}, err
+		return settings{podgroup.Options{SchedulerNames: []string{defaultSchedulerName}, Args: args}, metav1.NamespaceSystem}, err
 	}
 	content, err := os.ReadFile(path) //nolint:gosec // The user names the file.
 	if err != nil {
-		return podgroup.Options{}, fmt.Errorf("read --scheduler-config: %w", err)
+		return settings{}, fmt.Errorf("read --scheduler-config: %w", err)
 	}
 	options, err := parseOptions(content)
 	if err != nil {
-		return podgroup.Options{}, fmt.Errorf("parse %s: %w", path, err)
+		return settings{}, fmt.Errorf("parse %s: %w", path, err)
 	}
 	return options, nil
 }
 
 // parseOptions takes the first arguments that it finds: the scheduler insists that all profiles agree.
-func parseOptions(content []byte) (options podgroup.Options, err error) {
+func parseOptions(content []byte) (options settings, err error) {
 	var config schedulerv1.KubeSchedulerConfiguration
 	if err := yaml.UnmarshalStrict(content, &config); err != nil {
 		return options, err
@@ -42,6 +51,7 @@ func parseOptions(content []byte) (options podgroup.Options, err error) {
 	if len(config.Profiles) == 0 {
 		return options, errors.New("it has no profiles")
 	}
+	options.LeaseNamespace = cmp.Or(config.LeaderElection.ResourceNamespace, metav1.NamespaceSystem)
 	var rawArgs []byte
 	for _, profile := range config.Profiles {
 		options.SchedulerNames = append(options.SchedulerNames, ptr.Deref(profile.SchedulerName, corev1.DefaultSchedulerName))
