@@ -24,8 +24,10 @@ func chart(rows []row) string {
 	var body strings.Builder
 	y := margin + lineHeight/2
 	fmt.Fprintf(&body, `<text x="%d" y="%d">Time to the last bind. The pale end of a bar lasts until Events and status have caught up.</text>`+"\n", margin, y)
-	for i, r := range rows {
-		if i == 0 || r.workload != rows[i-1].workload {
+	heading := ""
+	for _, r := range rows {
+		if r.workload != heading {
+			heading = r.workload
 			y += lineHeight * 3 / 2
 			fmt.Fprintf(&body, `<text x="%d" y="%d" font-weight="bold">%s</text>`+"\n", margin, y, r.workload)
 		}

@@ -20,6 +20,18 @@ type Diagnosis struct {
 	Reason, Message string
 }
 
+// maxMessageBytes is the most that the note of an Event may have. Conditions keep to it as well.
+const maxMessageBytes = 1024
+
+// Bounded cuts a message down to what the API server accepts.
+func Bounded(message string) string {
+	const ellipsis = "..."
+	if len(message) <= maxMessageBytes {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxMessageBytes-len(ellipsis)], "") + ellipsis
+}
+
 // Mark is what a member's own status says: its PodScheduled condition and its nominated node.
 type Mark struct {
 	Diagnosis

@@ -159,6 +159,9 @@ func (s *State) setGang(n *namespace, key Key, g Gang, now time.Time) {
 		uid = object.GetUID()
 	}
 	e := s.entries[key]
+	if e != nil && e.Occupying() > 0 {
+		s.wakeAll(blockerGangs, key)
+	}
 	if e != nil && (len(g.Groups) == 0 || e.uid != uid) {
 		s.dropPlanned(e)
 		s.dropKept(e, anyHold)

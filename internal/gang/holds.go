@@ -133,14 +133,7 @@ func anyHold(Hold) bool { return true }
 // announceFree wakes whom h, which has ended, may have blocked.
 func (s *State) announceFree(h Hold) {
 	s.freed = h.Pod
-	for e := range s.sleepers[blockerHolds] {
-		if e.key != h.Gang {
-			s.wake(e)
-		}
-	}
-	if s.current != nil && s.current.key != h.Gang {
-		s.current.again = true
-	}
+	s.wakeAll(blockerHolds, h.Gang)
 }
 
 // TakeFreed returns the stand-in of some hold that has ended since the last call, or nil.

@@ -202,7 +202,7 @@ func refused(t *testing.T) *script {
 	s := newScript(t, "{maxHoldSeconds: 100, repairSeconds: 0}")
 	s.job("a", 1)
 	s.job("b", 1)
-	s.gangGroup("x", "a", "b")
+	s.gangGroup("a", "b")
 	s.release("x")
 	s.edit("b0", onNode("n1"))
 	expect(t, "taken for a failed bind", s.refuse("a0"), true)
@@ -231,7 +231,7 @@ func TestHoldOfAFailedBindEndsWithTheNeedForIt(t *testing.T) {
 		},
 		"seen only once it has succeeded": func(s *script) { s.edit("a0", onNode("n0"), succeeded) },
 		"the member is deleted":           func(s *script) { s.remove("a0") },
-		"its PodGroup leaves the gang":    func(s *script) { s.gangGroup("x", "b") },
+		"its PodGroup leaves the gang":    func(s *script) { s.gangGroup("b") },
 		"the rest of the gang is deleted": func(s *script) { s.remove("b0") },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -10,8 +10,12 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
-// blockerHolds is in the way of a gang that was planned around the holds of others.
-const blockerHolds = "held room"
+const (
+	// blockerHolds is in the way of a gang that was planned around the holds of others.
+	blockerHolds = "held room"
+	// blockerGangs is in the way of a preemptor. Whom it may evict depends on the running gangs' specs.
+	blockerGangs = "running gangs"
+)
 
 // Miss is the outcome of a turn in which the gang did not fit.
 type Miss struct {
@@ -61,9 +65,12 @@ func (s *State) Missed(t *Turn, miss Miss, now time.Time) bool {
 	case e.again:
 		s.setPhase(e, queued)
 	default:
-		e.sleep = sleep{blockers: miss.Blockers, members: miss.Members}
+		e.sleep = sleep{blockers: slices.Clip(miss.Blockers), members: miss.Members}
 		if len(t.Others) > 0 {
-			e.sleep.blockers = append(slices.Clip(miss.Blockers), blockerHolds)
+			e.sleep.blockers = append(e.sleep.blockers, blockerHolds)
+		}
+		if t.MayPreempt {
+			e.sleep.blockers = append(e.sleep.blockers, blockerGangs)
 		}
 		if miss.RetryAfter > 0 {
 			e.sleep.until = now.Add(miss.RetryAfter)
@@ -127,6 +134,18 @@ func (s *State) Replan() {
 		if len(e.holds.planned) > 0 {
 			s.wake(e)
 		}
+	}
+}
+
+// wakeAll wakes the gangs that blocker may be in the way of, but for the one that it comes from.
+func (s *State) wakeAll(blocker string, except Key) {
+	for e := range s.sleepers[blocker] {
+		if e.key != except {
+			s.wake(e)
+		}
+	}
+	if s.current != nil && s.current.key != except {
+		s.current.again = true
 	}
 }
 

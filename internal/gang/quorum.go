@@ -100,14 +100,25 @@ func (g Gang) quorum(q Quorum, started func(*Roster) int) Quorum {
 		q.Needs[i] = max(group.MinMember()-started(group.Roster), 0)
 		q.Short[i] = max(q.Needs[i]-waiting, 0)
 		if q.Short[i] > 0 && q.Met() {
-			q.Diagnosis = group.Shortage(q.Short[i])
+			q.Diagnosis = group.shortage(q.Short[i])
 		}
 	}
 	return q
 }
 
-// Shortage describes a group that is short of the given number of members.
-func (g Group) Shortage(short int) Diagnosis {
+// Of returns the diagnosis of a quorum that is not met, as one of the gang's groups sees it.
+// short is that group's entry in Short.
+func (q Quorum) Of(group Group, short int) Diagnosis {
+	switch {
+	case q.Reason != schedulingv1alpha1.ReasonWaitingForMembers:
+		return q.Diagnosis
+	case short > 0:
+		return group.shortage(short)
+	}
+	return Diagnosis{schedulingv1alpha1.ReasonWaitingForGangGroup, q.Message}
+}
+
+func (g Group) shortage(short int) Diagnosis {
 	message := fmt.Sprintf("PodGroup %s has %d of %d members", g.Name, g.MinMember()-short, g.MinMember())
 	if n := g.Roster.counts[Gated]; n > 0 {
 		message += fmt.Sprintf("; %d more behind scheduling gates", n)

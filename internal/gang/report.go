@@ -100,10 +100,13 @@ func (e *entry) notices(now time.Time) (notices []Notice) {
 			rooms[h.Pod.UID] = h.Node()
 		}
 	}
-	for _, group := range e.Groups {
-		speaker := group.Roster.speaker()
+	for i, group := range e.Groups {
+		d, speaker := r.diagnosis, group.Roster.speaker()
+		if !e.quorum.Met() {
+			d = e.quorum.Of(group, e.quorum.Short[i])
+		}
 		for _, m := range group.Roster.oldest(func(m *member) bool { return m.standing == Waiting }) {
-			if notice, ok := e.notice(m, rooms[m.pod.UID], m == speaker); ok {
+			if notice, ok := e.notice(m, d, rooms[m.pod.UID], m == speaker); ok {
 				notices = append(notices, notice)
 			}
 		}
@@ -112,8 +115,7 @@ func (e *entry) notices(now time.Time) (notices []Notice) {
 }
 
 // notice works out what m has not been told yet. room is the node on which it has room, if any.
-func (e *entry) notice(m *member, room string, speaker bool) (Notice, bool) {
-	d := e.report.diagnosis
+func (e *entry) notice(m *member, d Diagnosis, room string, speaker bool) (Notice, bool) {
 	notice, mark := Notice{Pod: m.pod}, Mark{Diagnosis: d}
 	switch {
 	case !e.quorum.Met():

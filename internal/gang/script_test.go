@@ -56,7 +56,9 @@ func (s *script) podGroup(name string, groupSpec spec) {
 	s.SetPodGroup(named(name), pg, s.now)
 }
 
-func (s *script) gangGroup(name string, podGroups ...string) {
+// gangGroup sets the GangGroup called x.
+func (s *script) gangGroup(podGroups ...string) {
+	const name = "x"
 	gg := newGangGroup(name, s.now, podGroups...)
 	s.generation++
 	gg.Generation = s.generation

@@ -207,7 +207,7 @@ func (w *world) checkAsleep() {
 		}
 		others := w.inTheWay(g.key, c.rank)
 		w.require(!c.fits(w.roomWithout(never, others)), "no lost wake-up: %v fits and sleeps", g.key)
-		if c.overdue && w.lastTick == w.now && !w.mayBePaused(g) && !w.agesBefore(g, c) && c.fits(w.drained(g.key, others)) {
+		if c.overdue && w.lastTick.Equal(w.now) && !w.mayBePaused(g) && !w.agesBefore(g, c) && c.fits(w.drained(g.key, others)) {
 			w.require(len(w.holds(func(h gang.Hold) bool { return h.Gang == g.key })) > 0, "no starvation: %v is overdue and holds nothing", g.key)
 		}
 	}

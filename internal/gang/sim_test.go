@@ -158,7 +158,7 @@ func (w *world) rest() {
 
 // wait lets every backoff pass.
 func (w *world) wait() {
-	for again := true; again; again = w.lastFailure == w.now {
+	for again := true; again; again = w.lastFailure.Equal(w.now) {
 		w.now = w.now.Add(longestBackoff)
 		w.tick()
 		w.rest()

@@ -35,7 +35,7 @@ func TestAgeRunsFromTheQuorum(t *testing.T) {
 	s.wait(time.Second)
 	s.add("a", 1)
 	s.wait(time.Second)
-	s.gangGroup("x", "c")
+	s.gangGroup("c")
 	for _, name := range []string{"b", "a", "x"} {
 		s.miss(s.turn(name))
 	}
@@ -65,7 +65,7 @@ func TestGangThatChangesDuringItsCommitIsNotReleased(t *testing.T) {
 		"member unreserved": func(s *script) { s.Unreserved("a2", s.now) },
 		"member relabelled": func(s *script) { s.edit("a2", inGroup("b")) },
 		"group deleted":     func(s *script) { s.SetPodGroup(named("a"), nil, s.now) },
-		"group listed":      func(s *script) { s.gangGroup("x", "a", "b") },
+		"group listed":      func(s *script) { s.gangGroup("a", "b") },
 		"minMember raised":  func(s *script) { s.podGroup("a", spec{MinMember: 3}) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -114,7 +114,7 @@ func TestMinResourcesAreNotCheckedForARetry(t *testing.T) {
 		s.podGroup(name, spec{MinResources: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("3")}})
 		s.add(name, 1)
 	}
-	s.gangGroup("x", "a", "b")
+	s.gangGroup("a", "b")
 	turn := s.turn("x")
 	expect(t, "CPUs", turn.MinResources.Cpu().Value(), 6)
 	s.miss(turn)
@@ -155,4 +155,14 @@ func TestOnlyLowerGangsAndEvictionsAreAtStake(t *testing.T) {
 	s.add("missing", 1, onNode("n0"))
 	expect(t, "at stake for an equal, after the victim has ended", s.AtStake(1), false)
 	expect(t, "at stake for a higher pod", s.AtStake(2), true)
+}
+
+func TestPreemptorWakesWhenARunningGangsMinimumChanges(t *testing.T) {
+	s := newScript(t, "{}")
+	s.run("low", 2)
+	s.job("a", 1, func(p *corev1.Pod) { p.Spec.Priority = new(int32(100)) })
+	s.miss(s.turn("a"))
+	s.noTurn()
+	s.podGroup("low", spec{MinMember: 1})
+	s.turn("a")
 }

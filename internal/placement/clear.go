@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -25,17 +26,23 @@ type clearing struct {
 	// stays holds, by node, the pods that may leave.
 	stays  [][]*stay
 	chosen []*unit
-	held   sets.Set[string]
-	quotes int
+	// held are the nodes on which the gang holds room.
+	held sets.Set[string]
+	// spokenFor are the pods whose room is held for another gang, so their leaving frees nothing.
+	spokenFor sets.Set[types.UID]
+	quotes    int
 }
 
 func (s *session) newClearing() *clearing {
 	c := &clearing{
-		session: s, stays: make([][]*stay, len(s.nodes)), held: sets.New[string](),
+		session: s, stays: make([][]*stay, len(s.nodes)), held: sets.New[string](), spokenFor: sets.New[types.UID](),
 		quotes: baseQuotes + quotesPerItem*(len(s.nodes)+s.need),
 	}
 	for _, hold := range s.request.Own {
 		c.held.Insert(hold.Node())
+	}
+	for _, hold := range s.request.Others {
+		c.spokenFor.Insert(hold.Pod.UID)
 	}
 	return c
 }

@@ -26,7 +26,7 @@ import (
 
 const (
 	gpu  corev1.ResourceName = "nvidia.com/gpu"
-	rack                     = "rack"
+	rack string              = "rack"
 )
 
 // reporter is what testing.T, testing.B and rapid.T have in common.

@@ -79,7 +79,7 @@ func (p *Planner) Decide(ctx context.Context, turn *gang.Turn, occupants func() 
 	closest := s.closest
 	miss := &gang.Miss{Message: closest.message, Awaits: slices.ContainsFunc(turn.Victims, p.onNode)}
 	if !miss.Awaits && !closest.hopeless {
-		if turn.MayPreempt && s.sample().profile.preempts {
+		if turn.MayPreempt && s.sample().preempts {
 			miss.Slots, miss.Victims = s.preempt(occupants())
 		}
 		// A gang that gathers holds free slots only, so there is nothing to do if no member fits.

@@ -140,6 +140,16 @@ func TestNobodyIsEvictedWhileEarlierVictimsRemain(t *testing.T) {
 	expect(t, "victims once it has gone", bySet(miss.Victims), "low:1")
 }
 
+func TestRoomHeldForRepairIsNotCountedOnWhileItsPodTerminates(t *testing.T) {
+	c := newCluster(t)
+	c.fill("low", 1)
+	turn := needs(c.members("job", 2, 1, high))
+	turn.Reserve, turn.Others = gang.HoldAgeing, []gang.Hold{{Pod: c.fill("lost", 1, high, terminating)[0]}}
+	if _, miss := c.decide(turn); miss.Slots != nil || miss.Victims != nil {
+		t.Errorf("got slots %q and victims %q, want none", byNode(miss.Slots), bySet(miss.Victims))
+	}
+}
+
 func TestAPlainPodEvictsGangsWhole(t *testing.T) {
 	c := newCluster(t)
 	c.gang(3, c.fill("large", 3))

@@ -65,7 +65,7 @@ func (s *session) sample() *shape {
 
 // valueOf reads one resource, in thousandths for CPU.
 func valueOf(r fwk.Resource, resource corev1.ResourceName) int64 {
-	switch resource { //nolint:exhaustive // Every other resource is a scalar.
+	switch resource {
 	case corev1.ResourceCPU:
 		return r.GetMilliCPU()
 	case corev1.ResourceMemory:

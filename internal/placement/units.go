@@ -84,7 +84,7 @@ func (c *clearing) findVictims(occupants gang.Occupants) (found bool) {
 			running := occupants.Gangs[pod.UID]
 			var u *unit
 			switch {
-			case pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > stuckAfter:
+			case c.spokenFor.Has(pod.UID) || stuck(pod):
 				continue
 			case pod.DeletionTimestamp != nil || occupants.Evicted.Has(pod.UID):
 				found = found || gang.Priority(pod) < below
@@ -118,7 +118,7 @@ func (c *clearing) findTenants(occupants gang.Occupants) {
 	for i, node := range c.nodes {
 		for _, info := range node.GetPods() {
 			pod := info.GetPod()
-			if running := occupants.Gangs[pod.UID]; permanent(pod) || running != nil && running.Gang == c.request.Gang {
+			if running := occupants.Gangs[pod.UID]; permanent(pod) || c.spokenFor.Has(pod.UID) || running != nil && running.Gang == c.request.Gang {
 				continue
 			}
 			u := &unit{}
@@ -133,6 +133,10 @@ func (c *clearing) findTenants(occupants gang.Occupants) {
 			c.addPod(u, i, info)
 		}
 	}
+}
+
+func stuck(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > stuckAfter
 }
 
 // permanent is true of the pods that come with a node.

@@ -69,7 +69,7 @@ type engine struct {
 
 func newEngine(ctx context.Context, args *configv1.LockstepArgs, names sets.Set[string], client, eventClient kubernetes.Interface) *engine {
 	e := &engine{ctx: ctx, logger: klog.FromContext(ctx).WithName(configv1.PluginName)}
-	e.state = gang.NewState(args, names, uint64(time.Now().UnixNano())) //nolint:gosec // Any bits will do for a seed.
+	e.state = gang.NewState(args, names, uint64(time.Now().UnixNano()))
 	e.informers = e.newInformerFactory(client)
 	e.nodes = e.informers.Core().V1().Nodes().Lister()
 	e.outbox = newOutbox(client, eventClient, e.informers.Core().V1().Pods().Lister())

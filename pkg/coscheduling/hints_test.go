@@ -18,8 +18,8 @@ func added(kind fwk.EventResource, obj runtime.Object) event {
 	return event{fwk.ClusterEvent{Resource: kind, ActionType: fwk.Add}, nil, obj}
 }
 
-func deleted(kind fwk.EventResource, obj runtime.Object) event {
-	return event{fwk.ClusterEvent{Resource: kind, ActionType: fwk.Delete}, obj, nil}
+func ended(p *corev1.Pod) event {
+	return event{fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}, p, nil}
 }
 
 func updated(kind fwk.EventResource, action fwk.ActionType, old, obj runtime.Object) event {
@@ -81,7 +81,7 @@ func nodeObstacles() map[string]obstacle {
 			queues: map[string]event{
 				"a node":       added(fwk.Node, node("new", 1)),
 				"a node grows": updated(fwk.Node, fwk.UpdateNodeAllocatable, node("n", 1), node("n", 2)),
-				"a pod ends":   deleted(fwk.AssignedPod, pod("other", "n")),
+				"a pod ends":   ended(pod("other", "n")),
 				"a pod is scaled": updated(fwk.AssignedPod, fwk.UpdatePodScaleDown, pod("other", "n"), pod("other", "n", func(p *corev1.Pod) {
 					p.Spec.Containers[0].Resources.Requests = corev1.ResourceList{gpu: resource.MustParse("0")}
 				})),
@@ -92,7 +92,7 @@ func nodeObstacles() map[string]obstacle {
 				"a heartbeat":              heartbeat,
 				"an unrelated bind":        added(fwk.AssignedPod, pod("new", "n")),
 				"a pod's status":           updated(fwk.AssignedPod, fwk.Update, pod("other", "n"), pod("other", "n")),
-				"a member's nomination":    deleted(fwk.AssignedPod, edited(members(1)[0].(*corev1.Pod), func(p *corev1.Pod) { p.Status.NominatedNodeName = "n" })),
+				"a member's nomination":    ended(edited(members(1)[0].(*corev1.Pod), func(p *corev1.Pod) { p.Status.NominatedNodeName = "n" })),
 			},
 		},
 		"a taint": {
@@ -100,7 +100,7 @@ func nodeObstacles() map[string]obstacle {
 			queues:  map[string]event{"it goes": updated(fwk.Node, fwk.UpdateNodeTaint, node("n", 1, tainted("a")), node("n", 1))},
 			skips: map[string]event{
 				"another takes its place": updated(fwk.Node, fwk.UpdateNodeTaint, node("n", 1, tainted("a")), node("n", 1, tainted("b"))),
-				"a pod ends":              deleted(fwk.AssignedPod, pod("other", "n")),
+				"a pod ends":              ended(pod("other", "n")),
 			},
 		},
 		"a cordon": {
@@ -120,7 +120,7 @@ func nodeObstacles() map[string]obstacle {
 		},
 		"minResources": {
 			cluster: []runtime.Object{node("n", 1)}, spec: schedulingv1alpha1.PodGroupSpec{MinResources: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("9")}},
-			queues: map[string]event{"a node that takes no member": added(fwk.Node, node("new", 0)), "a pod ends": deleted(fwk.AssignedPod, pod("other", "n"))},
+			queues: map[string]event{"a node that takes no member": added(fwk.Node, node("new", 0)), "a pod ends": ended(pod("other", "n"))},
 			skips:  map[string]event{"an unrelated bind": added(fwk.AssignedPod, pod("new", "n"))},
 		},
 	}
@@ -130,8 +130,8 @@ func podObstacles() map[string]obstacle {
 	return map[string]obstacle{
 		"a host port": {
 			cluster: []runtime.Object{node("n", 8), pod("other", "n", onPort(80))}, member: onPort(80),
-			queues: map[string]event{"its user ends": deleted(fwk.AssignedPod, pod("other", "n", onPort(80)))},
-			skips:  map[string]event{"another's user ends": deleted(fwk.AssignedPod, pod("third", "n", onPort(81)))},
+			queues: map[string]event{"its user ends": ended(pod("other", "n", onPort(80)))},
+			skips:  map[string]event{"another's user ends": ended(pod("third", "n", onPort(81)))},
 		},
 		"an affinity": {
 			cluster: []runtime.Object{node("n", 8)},
@@ -149,8 +149,8 @@ func podObstacles() map[string]obstacle {
 			member: func(p *corev1.Pod) {
 				p.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: about("foe")}}
 			},
-			queues: map[string]event{"the foe ends": deleted(fwk.AssignedPod, pod("foe", "n"))},
-			skips:  map[string]event{"a stranger ends": deleted(fwk.AssignedPod, pod("other", "n"))},
+			queues: map[string]event{"the foe ends": ended(pod("foe", "n"))},
+			skips:  map[string]event{"a stranger ends": ended(pod("other", "n"))},
 		},
 		"a spread": {
 			cluster: []runtime.Object{node("n", 8)},
@@ -185,7 +185,7 @@ func claimObstacles() map[string]obstacle {
 		"a missing device claim": {
 			cluster: []runtime.Object{node("n", 1)}, member: claims,
 			queues: map[string]event{"a node": added(fwk.Node, node("new", 1))},
-			skips:  map[string]event{"a pod ends": deleted(fwk.AssignedPod, pod("other", "n"))},
+			skips:  map[string]event{"a pod ends": ended(pod("other", "n"))},
 		},
 		"no device": {
 			cluster: []runtime.Object{node("n", 1), class, deviceClaim("device")}, member: claims,

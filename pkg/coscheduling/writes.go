@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,13 +53,14 @@ func (r recorder) Eventf(regarding, related runtime.Object, kind, reason, action
 
 // createEvent names the Event by its time, so that a retry after a lost reply makes no second one.
 func (o *outbox) createEvent(ctx context.Context, e *podEvent) error {
+	instance := e.scheduler + "-" + o.host
 	_, err := o.eventClient.EventsV1().Events(e.regarding.Namespace).Create(ctx, &eventsv1.Event{
 		ObjectMeta:          metav1.ObjectMeta{Name: recordutil.GenerateEventName(e.regarding.Name, e.time.UnixNano())},
 		EventTime:           metav1.NewMicroTime(e.time),
 		ReportingController: e.scheduler,
-		ReportingInstance:   clip(e.scheduler+"-"+o.host, validation.ReportingInstanceLengthLimit),
+		ReportingInstance:   instance[:min(len(instance), validation.ReportingInstanceLengthLimit)],
 		Regarding:           *e.regarding, Related: e.related,
-		Type: e.kind, Reason: e.reason, Action: e.action, Note: clip(e.note, validation.NoteLengthLimit),
+		Type: e.kind, Reason: e.reason, Action: e.action, Note: gang.Bounded(e.note),
 	}, metav1.CreateOptions{})
 	return err
 }
@@ -103,7 +103,7 @@ type markPatch struct {
 func (o *outbox) mark(ctx context.Context, pod *corev1.Pod, mark gang.Mark) error {
 	condition := corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, ObservedGeneration: pod.Generation, LastTransitionTime: metav1.Now(),
-		Reason: mark.Reason, Message: clip(mark.Message, validation.NoteLengthLimit),
+		Reason: mark.Reason, Message: gang.Bounded(mark.Message),
 	}
 	if _, old := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled); old != nil && old.Status == corev1.ConditionFalse {
 		condition.LastTransitionTime = old.LastTransitionTime
@@ -117,12 +117,4 @@ func (o *outbox) mark(ctx context.Context, pod *corev1.Pod, mark gang.Mark) erro
 	}
 	_, err = o.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, raw, metav1.PatchOptions{}, "status")
 	return err
-}
-
-func clip(text string, limit int) string {
-	const dots = "..."
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len(dots)], "") + dots
 }

@@ -148,7 +148,7 @@ func (r *reconciler) deleteMember(ctx context.Context, pod *corev1.Pod, message 
 		Action:              "Delete",
 		Reason:              schedulingv1alpha1.ReasonGroupDeleted,
 		Regarding:           corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
-		Note:                bounded(message),
+		Note:                gang.Bounded(message),
 	}, metav1.CreateOptions{})
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Could not record the deletion of a member", "pod", klog.KObj(pod))

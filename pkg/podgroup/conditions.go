@@ -3,7 +3,6 @@ package podgroup
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,9 +11,6 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
-
-// maxMessageBytes is the most that the note of an Event may have. Conditions keep to it as well.
-const maxMessageBytes = 1024
 
 // verdict is the part of a condition that does not depend on its past. The zero value says nothing.
 type verdict struct {
@@ -48,7 +44,7 @@ func updateConditions(old []metav1.Condition, scheduled, degraded verdict, gener
 			return
 		}
 		meta.SetStatusCondition(&conditions, metav1.Condition{
-			Type: kind, Status: v.status, Reason: v.reason, Message: bounded(v.message),
+			Type: kind, Status: v.status, Reason: v.reason, Message: gang.Bounded(v.message),
 			ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(now),
 		})
 	}
@@ -58,12 +54,4 @@ func updateConditions(old []metav1.Condition, scheduled, degraded verdict, gener
 	set(schedulingv1alpha1.ConditionScheduled, scheduled)
 	set(schedulingv1alpha1.ConditionDegraded, degraded)
 	return conditions
-}
-
-func bounded(message string) string {
-	const ellipsis = "..."
-	if len(message) <= maxMessageBytes {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessageBytes-len(ellipsis)], "") + ellipsis
 }

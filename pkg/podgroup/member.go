@@ -43,7 +43,7 @@ func newMember(pod *corev1.Pod) *member {
 	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled || c.Type == corev1.DisruptionTarget {
-			c.Message = bounded(c.Message)
+			c.Message = gang.Bounded(c.Message)
 			m.conditions = append(m.conditions, c)
 		}
 	}

@@ -72,10 +72,8 @@ func (v *view) scheduled(g *groupView) verdict {
 	case len(g.Name) > validation.LabelValueMaxLength:
 		return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonWaitingForMembers,
 			fmt.Sprintf("no pod can join: the name is too long for a label, which takes %d characters", validation.LabelValueMaxLength)}
-	case g.short > 0:
-		return waitingFor(g.Shortage(g.short))
 	}
-	return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonWaitingForGangGroup, v.quorum.Message}
+	return waitingFor(v.quorum.Of(g.Group, g.short))
 }
 
 // waiting says what a gang that is not whole waits for.
@@ -114,7 +112,7 @@ func (g *groupView) occupiedBy() string {
 	for i, name := range occupants {
 		occupants[i] = g.PodGroup.Namespace + "/" + name
 	}
-	return bounded(strings.Join(occupants, ","))
+	return gang.Bounded(strings.Join(occupants, ","))
 }
 
 // startTime is the creation of the youngest member at the time that the group was first seen complete.

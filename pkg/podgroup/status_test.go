@@ -67,7 +67,7 @@ func TestPodGroupStatus(t *testing.T) {
 				t.Errorf("messages %q lack %q", messages, tc.mention)
 			}
 			for _, c := range s.Conditions {
-				if len(c.Message) > maxMessageBytes || !utf8.ValidString(c.Message) {
+				if len(c.Message) > 1024 || !utf8.ValidString(c.Message) {
 					t.Errorf("the message of %s has %d bytes, or a broken character", c.Type, len(c.Message))
 				}
 			}

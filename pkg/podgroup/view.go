@@ -80,7 +80,7 @@ func (g *groupView) count(standings ...gang.Standing) int32 {
 	for _, s := range standings {
 		n += g.Roster.Count(s)
 	}
-	return int32(n) //nolint:gosec // No cluster holds two billion pods.
+	return int32(n)
 }
 
 func (g *groupView) minimum() int32 { return max(g.PodGroup.Spec.MinMember, 1) }

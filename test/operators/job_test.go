@@ -25,9 +25,13 @@ func (r *replay) recipe(heading string, into ...client.Object) {
 	if block == nil {
 		r.Fatalf("docs/operators.md has no recipe under %q", heading)
 	}
-	for i, document := range strings.Split(string(block[1]), "---\n") {
-		r.must(yaml.UnmarshalStrict([]byte(document), into[i]))
-		into[i].SetNamespace(r.namespace)
+	documents := strings.Split(string(block[1]), "---\n")
+	if len(documents) != len(into) {
+		r.Fatalf("the recipe under %q has %d objects, want %d", heading, len(documents), len(into))
+	}
+	for i, object := range into {
+		r.must(yaml.UnmarshalStrict([]byte(documents[i]), object))
+		object.SetNamespace(r.namespace)
 	}
 }
 
@@ -76,7 +80,7 @@ func TestKueueSuspendsAndReadmitsAJob(t *testing.T) {
 	r.create(testcluster.PodGroup(r.namespace, group, 2), job)
 	for range 2 {
 		r.awaitPhase(v1alpha1.PhasePending, 0)
-		r.awaitReason(v1alpha1.ReasonWaitingForMembers, "")
+		r.awaitIncomplete("")
 		r.patch(job, `{"spec": {"suspend": false}}`)
 		r.awaitPhase(v1alpha1.PhaseRunning, 2)
 		r.patch(job, `{"spec": {"suspend": true}}`)

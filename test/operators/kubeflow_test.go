@@ -26,7 +26,7 @@ func (r *replay) overwrite(spec community.PodGroupSpec) {
 	r.Helper()
 	r.must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		var podGroup community.PodGroup
-		r.must(operator.Get(r.Context(), r.key(group), &podGroup))
+		r.must(operator.Get(r.Context(), r.groupKey(), &podGroup))
 		podGroup.Spec = spec
 		return operator.Update(r.Context(), &podGroup)
 	}))
@@ -52,7 +52,7 @@ func TestTrainerCreatesPodsBeforeThePodGroup(t *testing.T) {
 func TestTrainerReusesThePodGroup(t *testing.T) {
 	r := newReplay(t, 3)
 	r.apply(3)
-	r.awaitReason(v1alpha1.ReasonWaitingForMembers, "")
+	r.awaitIncomplete("")
 	// The job is resized while it is suspended.
 	r.apply(2)
 	r.create(r.member("first-0"), r.member("first-1"))
@@ -73,7 +73,7 @@ func TestTrainerWithoutSchedulerNameIsCalledOut(t *testing.T) {
 	job := r.job("node", 2)
 	job.Spec.Template.Spec.SchedulerName = ""
 	r.create(job)
-	r.awaitReason(v1alpha1.ReasonWaitingForMembers, "another scheduler")
+	r.awaitIncomplete("another scheduler")
 }
 
 func TestTrainingOperatorOverwritesButAGangGroupSetsPolicy(t *testing.T) {
@@ -97,7 +97,7 @@ func TestTrainingOperatorOverwritesButAGangGroupSetsPolicy(t *testing.T) {
 	// The operator reconciles on every change to its PodGroup, so an update that changed anything would loop for ever.
 	r.eventually(func() error {
 		var podGroup community.PodGroup
-		r.must(operator.Get(t.Context(), r.key(group), &podGroup))
+		r.must(operator.Get(t.Context(), r.groupKey(), &podGroup))
 		read := podGroup.ResourceVersion
 		if err := operator.Update(t.Context(), &podGroup); err != nil || podGroup.ResourceVersion != read {
 			return errors.Join(err, errors.New("writing back what was read changes the PodGroup"))

@@ -34,7 +34,7 @@ func TestKubeRayScalesAroundAFixedMinimum(t *testing.T) {
 		r.must(cluster.Delete(t.Context(), r.rayPod(fmt.Sprint("worker-", i))))
 	}
 	r.create(r.rayPod("worker-4"))
-	r.awaitReason(v1alpha1.ReasonWaitingForMembers, "")
+	r.awaitIncomplete("")
 	// The way out that the recipe gives.
 	r.patch(&v1alpha1.PodGroup{ObjectMeta: podGroup.ObjectMeta}, `{"spec": {"minMember": 2}}`)
 	r.awaitPhase(v1alpha1.PhaseRunning, 2)

@@ -68,8 +68,8 @@ func (r *replay) patch(object client.Object, patch string) {
 	r.must(cluster.Patch(r.Context(), object, client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 
-func (r *replay) key(name string) client.ObjectKey {
-	return client.ObjectKey{Namespace: r.namespace, Name: name}
+func (r *replay) groupKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: r.namespace, Name: group}
 }
 
 func (r *replay) addNode() {
@@ -129,7 +129,7 @@ func (r *replay) awaitStatus(want string, holds func(v1alpha1.PodGroupStatus) bo
 	r.Helper()
 	r.eventually(func() error {
 		var podGroup v1alpha1.PodGroup
-		r.must(cluster.Get(r.Context(), r.key(group), &podGroup))
+		r.must(cluster.Get(r.Context(), r.groupKey(), &podGroup))
 		if podGroup.Status.ObservedGeneration != podGroup.Generation || !holds(podGroup.Status) {
 			return fmt.Errorf("want %s, but the status is %+v", want, podGroup.Status)
 		}
@@ -144,8 +144,9 @@ func (r *replay) awaitPhase(phase v1alpha1.Phase, running int32) {
 	})
 }
 
-func (r *replay) awaitReason(reason, message string) {
+func (r *replay) awaitIncomplete(message string) {
 	r.Helper()
+	const reason = v1alpha1.ReasonWaitingForMembers
 	r.awaitStatus(reason+" "+message, func(status v1alpha1.PodGroupStatus) bool {
 		condition := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionScheduled)
 		return condition != nil && condition.Reason == reason && strings.Contains(condition.Message, message)

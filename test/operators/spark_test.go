@@ -44,7 +44,7 @@ func TestSparkResubmissionReplacesTheWholeObject(t *testing.T) {
 	r.deletePods()
 	r.must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		var old community.PodGroup
-		r.must(operator.Get(t.Context(), r.key(group), &old))
+		r.must(operator.Get(t.Context(), r.groupKey(), &old))
 		fresh := r.podGroup(spec)
 		fresh.ResourceVersion = old.ResourceVersion
 		return operator.Update(t.Context(), fresh)

@@ -67,12 +67,12 @@ func TestOneGangAgesAtATime(t *testing.T) {
 		a.group(name, size, reserveAfter(0))
 	}
 	a.unschedulable(a.members("impossible", 9, 1)...)
-	first := a.members("first", 2, 1, selecting(rack, "left"))
+	first := a.members("first", 2, 1, selectingRack("left"))
 	a.reserving(1, first...)
 	nextSecond()
-	second := a.members("second", 3, 1, selecting(rack, "right"))
+	second := a.members("second", 3, 1, selectingRack("right"))
 	a.unschedulable(second...)
-	a.binds(a.pod(1, selecting(rack, "right")))
+	a.binds(a.pod(1, selectingRack("right")))
 
 	a.remove(left)
 	a.binds(first...)

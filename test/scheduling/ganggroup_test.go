@@ -12,10 +12,10 @@ import (
 )
 
 // serversAndWorkers creates a GangGroup called job, and its two PodGroups without their members.
-func (a *arena) serversAndWorkers(servers, workers int32, options ...gangGroupOption) *lockstep.GangGroup {
+func (a *arena) serversAndWorkers(servers int32, options ...gangGroupOption) *lockstep.GangGroup {
 	a.Helper()
 	a.group("servers", servers, partOf("job"))
-	a.group("workers", workers, partOf("job"))
+	a.group("workers", 2, partOf("job"))
 	return a.gangGroup("job", []string{"servers", "workers"}, options...)
 }
 
@@ -33,7 +33,7 @@ func (a *arena) gangGroupReports(group *lockstep.GangGroup, reason string) {
 func TestGangGroupStartsAllItsGroupsOrNone(t *testing.T) {
 	a := parallel(t)
 	occupant := a.pod(2, on(a.node(5)))
-	job := a.serversAndWorkers(1, 2)
+	job := a.serversAndWorkers(1)
 	servers := a.members("servers", 1, 1)
 	a.waits(scheduling.ReasonWaitingForGangGroup, servers...)
 	a.reports("servers", scheduling.ReasonWaitingForGangGroup, "workers")
@@ -49,7 +49,7 @@ func TestGangGroupStartsAllItsGroupsOrNone(t *testing.T) {
 func TestSurplusOfOneGroupDoesNotStandInForAnother(t *testing.T) {
 	a := parallel(t)
 	a.node(8)
-	a.serversAndWorkers(2, 2)
+	a.serversAndWorkers(2)
 	workers, server := a.members("workers", 4, 1), a.member("servers", 1)
 	a.waits(scheduling.ReasonWaitingForGangGroup, workers...)
 	a.waits(scheduling.ReasonWaitingForMembers, server)
@@ -59,7 +59,7 @@ func TestSurplusOfOneGroupDoesNotStandInForAnother(t *testing.T) {
 func TestNonStrictGangGroupGathersForAllItsGroups(t *testing.T) {
 	a := parallel(t)
 	occupant := a.pod(1, on(a.node(4)))
-	job := a.serversAndWorkers(2, 2, func(group *lockstep.GangGroup) {
+	job := a.serversAndWorkers(2, func(group *lockstep.GangGroup) {
 		group.Spec.Mode, group.Spec.ScheduleTimeoutSeconds = scheduling.ModeNonStrict, new(int32(forever))
 	})
 	all := slices.Concat(a.members("servers", 2, 1), a.members("workers", 2, 1))

@@ -93,7 +93,7 @@ func TestMetricsShowEachKindOfHoldUntilItEnds(t *testing.T) {
 			return refusal.lift
 		},
 		"repair": func(a *arena) func() {
-			a.end(corev1.PodFailed, a.runningGang("job", repairFor(forever))[0])
+			a.end(corev1.PodFailed, a.runningGang(repairFor(forever))[0])
 			return func() { a.member("job", 1) }
 		},
 	} {

@@ -107,8 +107,8 @@ func labelled(key, value string) podOption {
 	return func(pod *corev1.Pod) { pod.Labels[key] = value }
 }
 
-func selecting(key, value string) podOption {
-	return func(pod *corev1.Pod) { pod.Spec.NodeSelector[key] = value }
+func selectingRack(value string) podOption {
+	return func(pod *corev1.Pod) { pod.Spec.NodeSelector[rack] = value }
 }
 
 func scheduledBy(name string) podOption {

@@ -28,7 +28,7 @@ func TestMembersObeyTheirOwnNodeSelectors(t *testing.T) {
 	a := parallel(t)
 	left, right := a.node(8, in(rack, "left")), a.node(8, in(rack, "right"))
 	a.group("job", 4)
-	lefts, rights := a.members("job", 2, 1, selecting(rack, "left")), a.members("job", 2, 1, selecting(rack, "right"))
+	lefts, rights := a.members("job", 2, 1, selectingRack("left")), a.members("job", 2, 1, selectingRack("right"))
 	a.bindOn(left, lefts...)
 	a.bindOn(right, rights...)
 }

@@ -40,7 +40,7 @@ func TestNobodyIsEvictedUnlessTheWholeGangThenFits(t *testing.T) {
 	for name, preemptor := range map[string]func(*arena) []*corev1.Pod{
 		"too large": func(a *arena) []*corev1.Pod { return a.gang("urgent", 3, 1, priority(high)) },
 		"too large with its GangGroup": func(a *arena) []*corev1.Pod {
-			a.serversAndWorkers(1, 2)
+			a.serversAndWorkers(1)
 			return append(a.members("workers", 2, 1, priority(high)), a.member("servers", 1, priority(high)))
 		},
 		"preemptionPolicy Never": func(a *arena) []*corev1.Pod { return a.gang("urgent", 2, 1, priority(highPolite)) },
@@ -71,7 +71,7 @@ func TestIncompleteGangEvictsNobody(t *testing.T) {
 func TestGangGroupPreemptsAsOne(t *testing.T) {
 	a := parallel(t)
 	occupants := a.pods(4, 1, on(a.node(4)))
-	a.serversAndWorkers(1, 2)
+	a.serversAndWorkers(1)
 	a.binds(append(a.members("workers", 2, 1, priority(high)), a.member("servers", 1, priority(high)))...)
 	a.survive(1, occupants...)
 }
@@ -191,7 +191,7 @@ var victimChoices = map[string]func(*arena, podOption) (doomed, spared []*corev1
 		return append(a.members("job", 4, 1, here), a.member("job", 1, on(a.node(1)))), nil
 	},
 	"a GangGroup goes whole": func(a *arena, here podOption) (doomed, spared []*corev1.Pod) {
-		a.serversAndWorkers(1, 2)
+		a.serversAndWorkers(1)
 		return append(a.members("workers", 2, 2, here), a.member("servers", 0, here)), nil
 	},
 	"a gang is evicted at its highest priority": func(a *arena, here podOption) (doomed, spared []*corev1.Pod) {

@@ -12,9 +12,10 @@ import (
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
-// runningGang fills a new node with a gang of three.
-func (a *arena) runningGang(name string, options ...groupOption) []*corev1.Pod {
+// runningGang fills a new node with a gang of three, called job.
+func (a *arena) runningGang(options ...groupOption) []*corev1.Pod {
 	a.Helper()
+	const name = "job"
 	a.node(3)
 	a.group(name, 3, options...)
 	members := a.members(name, 3, 1)
@@ -49,7 +50,7 @@ func TestLostMembersRoomWaitsForItsReplacement(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := parallel(t)
-			job := a.runningGang("job", repairFor(forever))
+			job := a.runningGang(repairFor(forever))
 			waiter := a.pod(1)
 			a.unschedulable(waiter)
 			lose(a, job[0])
@@ -64,7 +65,7 @@ func TestRepairHoldEndsAfterRepairSeconds(t *testing.T) {
 	for _, seconds := range []int32{0, 3} {
 		t.Run(fmt.Sprint(seconds), func(t *testing.T) {
 			a := parallel(t)
-			job := a.runningGang("job", repairFor(seconds))
+			job := a.runningGang(repairFor(seconds))
 			waiter := a.pod(1)
 			a.unschedulable(waiter)
 			start := time.Now()
@@ -77,7 +78,7 @@ func TestRepairHoldEndsAfterRepairSeconds(t *testing.T) {
 
 func TestRepairHoldEndsWhenTheRestOfTheGangGoes(t *testing.T) {
 	a := parallel(t)
-	job := a.runningGang("job", repairFor(forever))
+	job := a.runningGang(repairFor(forever))
 	a.remove(job[0])
 	a.unschedulable(a.pod(1))
 	a.remove(job[1])
@@ -87,7 +88,7 @@ func TestRepairHoldEndsWhenTheRestOfTheGangGoes(t *testing.T) {
 
 func TestRepairHoldYieldsToHigherPriority(t *testing.T) {
 	a := parallel(t)
-	job := a.runningGang("job", repairFor(forever))
+	job := a.runningGang(repairFor(forever))
 	a.remove(job[0])
 	a.unschedulable(a.pod(1))
 	a.binds(a.pod(1, priority(highPolite)))
@@ -95,7 +96,7 @@ func TestRepairHoldYieldsToHigherPriority(t *testing.T) {
 
 func TestCompletionLeavesNoRepairHold(t *testing.T) {
 	a := parallel(t)
-	job := a.runningGang("job", repairFor(forever))
+	job := a.runningGang(repairFor(forever))
 	a.end(corev1.PodSucceeded, job[:2]...)
 	a.binds(a.pod(1))
 	a.remove(job[1])
@@ -104,7 +105,7 @@ func TestCompletionLeavesNoRepairHold(t *testing.T) {
 
 func TestKeepLeavesABrokenGangAndReportsIt(t *testing.T) {
 	a := parallel(t)
-	job := a.runningGang("job", repairFor(0))
+	job := a.runningGang(repairFor(0))
 	a.remove(job[0])
 	a.awaitStatus("job", "Degraded", func(status scheduling.PodGroupStatus) bool {
 		return meta.IsStatusConditionTrue(status.Conditions, scheduling.ConditionDegraded)
@@ -132,13 +133,13 @@ func TestDeleteGroupSparesHealthyGangs(t *testing.T) {
 	policy := []groupOption{deleteOnLoss, repairFor(0)}
 	for name, healthy := range map[string]func(*arena) []*corev1.Pod{
 		"a member succeeds and is cleaned up": func(a *arena) []*corev1.Pod {
-			job := a.runningGang("job", policy...)
+			job := a.runningGang(policy...)
 			a.end(corev1.PodSucceeded, job[0])
 			a.remove(job[0])
 			return job[1:]
 		},
 		"minMember is raised": func(a *arena) []*corev1.Pod {
-			job, group := a.runningGang("job", policy...), &scheduling.PodGroup{ObjectMeta: a.meta("job")}
+			job, group := a.runningGang(policy...), &scheduling.PodGroup{ObjectMeta: a.meta("job")}
 			a.edit(group, func() { group.Spec.MinMember++ })
 			return job
 		},
@@ -151,7 +152,7 @@ func TestDeleteGroupSparesHealthyGangs(t *testing.T) {
 			return job
 		},
 		"a surplus member is lost": func(a *arena) []*corev1.Pod {
-			job, surplus := a.runningGang("job", policy...), a.member("job", 0)
+			job, surplus := a.runningGang(policy...), a.member("job", 0)
 			a.runs(surplus)
 			a.remove(surplus)
 			return job
@@ -189,7 +190,7 @@ func TestMaxHoldSecondsEndsEveryKindOfHold(t *testing.T) {
 			a.gang("job", 2, 1)
 			refusal.strikes(1)
 		},
-		"repair": func(a *arena) { a.remove(a.runningGang("job", repairFor(forever))[0]) },
+		"repair": func(a *arena) { a.remove(a.runningGang(repairFor(forever))[0]) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := parallel(t)

@@ -42,7 +42,7 @@ func TestChangeOfANodeWakesTheGang(t *testing.T) {
 		},
 		"labelled": func(a *arena, _ *scheduling.PodGroup) ([]*corev1.Pod, func()) {
 			node := a.node(2)
-			return a.members("job", 2, 1, selecting(rack, "a")), func() { a.edit(node, func() { node.Labels[rack] = "a" }) }
+			return a.members("job", 2, 1, selectingRack("a")), func() { a.edit(node, func() { node.Labels[rack] = "a" }) }
 		},
 		"untainted": func(a *arena, _ *scheduling.PodGroup) ([]*corev1.Pod, func()) {
 			node := a.node(2, tainted)
