@@ -41,11 +41,23 @@ func (s *session) recordShortfall(r refusal) {
 	if s.closest.message != "" && s.closest.fitted >= len(s.slots) {
 		return
 	}
-	s.closest = shortfall{refusal: r, fitted: len(s.slots),
-		message: fmt.Sprintf("%d of %d members fit; the next: %s", len(s.slots), s.need, r.reason)}
+	s.closest = shortfall{refusal: r, fitted: len(s.slots), message: shortBy(len(s.slots), s.need, r.reason)}
 	if s.partial {
 		s.closest.message = "the minimum is placed, and no surplus member fits: " + r.reason
 	}
+}
+
+func shortBy(fitted, need int, reason string) string {
+	return fmt.Sprintf("%d of %d members fit; the next: %s", fitted, need, reason)
+}
+
+// blockerNames falls back on our own plugin's events where nobody else has any: for an extender,
+// or with no node to refuse.
+func (s *session) blockerNames() []string {
+	if s.blockers.Has(framework.ExtenderName) || s.blockers.Len() == 0 {
+		s.blockers.Insert(configv1.PluginName)
+	}
+	return sets.List(s.blockers)
 }
 
 func (s *session) refuseExact(pod *corev1.Pod, state fwk.CycleState, err *framework.FitError) {

@@ -77,14 +77,19 @@ func (f filling) picker(nodes []int, pack bool) picker {
 	}
 }
 
-// rankedCycle returns member's cycle if it can take the fast path. Its labels may attract the
-// anti-affinity of some other pod, which is why the shape's own cycle does not always do.
+// anonymous reports whether nothing tells the pods of a shape apart, so that one cycle serves them
+// all. Some pod's anti-affinity might single one out by its labels.
+func (s *session) anonymous(sh *shape) bool {
+	repellers, _ := s.snapshot.HavePodsWithRequiredAntiAffinityList()
+	return sh.local && sh.stock && len(repellers) == 0
+}
+
+// rankedCycle returns member's cycle if it can take its node from the shape's ranking.
 func (s *session) rankedCycle(sh *shape, member gang.Candidate) *cycle {
 	if !sh.ranked || sh.admit(s.ctx, member.Pod) != nil {
 		return nil
 	}
-	repellers, _ := s.snapshot.HavePodsWithRequiredAntiAffinityList()
-	if sh.local && sh.stock && len(repellers) == 0 {
+	if s.anonymous(sh) {
 		return sh.cycle
 	}
 	if c := sh.begin(s.ctx, member.Pod); c.ranked {

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	policylisters "k8s.io/client-go/listers/policy/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -21,7 +20,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/lru"
 
-	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
@@ -41,6 +39,7 @@ type Planner struct {
 	// schedulePod is kube-scheduler's own choice of a node for one pod.
 	schedulePod func(context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo) (scheduler.ScheduleResult, error)
 	tables      *lru.Cache
+	lastCeiling *ceiling
 }
 
 // New returns a planner that works with sched's profiles and cache. Call it before the informers
@@ -63,6 +62,7 @@ func New(sched *scheduler.Scheduler) (*Planner, error) {
 
 // Refresh brings the snapshot up to date.
 func (p *Planner) Refresh(ctx context.Context) error {
+	p.lastCeiling = nil
 	if err := p.cache.UpdateSnapshot(klog.FromContext(ctx), p.snapshot); err != nil {
 		return fmt.Errorf("update the snapshot: %w", err)
 	}
@@ -77,25 +77,27 @@ func (p *Planner) Decide(ctx context.Context, turn *gang.Turn, occupants func() 
 		return slots, nil, s.err
 	}
 	closest := s.closest
+	p.lastCeiling = s.ceiling()
 	miss := &gang.Miss{Message: closest.message, Awaits: slices.ContainsFunc(turn.Victims, p.onNode)}
 	if !miss.Awaits && !closest.hopeless {
 		if turn.MayPreempt && s.sample().preempts {
 			miss.Slots, miss.Victims = s.preempt(occupants())
 		}
-		// A gang that gathers holds free slots only, so there is nothing to do if no member fits.
-		if miss.Slots == nil && (turn.Reserve == gang.HoldAgeing || turn.Reserve == gang.HoldGathering && closest.fitted > 0) {
+		if miss.Slots == nil && reserves(turn, closest.fitted) {
 			miss.Slots = s.drain(occupants())
 		}
 	}
 	s.freeStuckClaim(closest)
-	miss.Blockers, miss.Members = sets.List(s.blockers), s.witnesses()
+	miss.Blockers, miss.Members = s.blockerNames(), s.witnesses()
 	if s.blockers.Has(framework.ExtenderName) {
 		miss.RetryAfter = extenderRetry
 	}
-	if s.blockers.Has(framework.ExtenderName) || len(miss.Blockers) == 0 {
-		miss.Blockers = append(miss.Blockers, configv1.PluginName)
-	}
 	return nil, miss, s.err
+}
+
+// reserves reports whether turn has room to hold. A gang that gathers holds free slots only.
+func reserves(turn *gang.Turn, fitted int) bool {
+	return turn.Reserve == gang.HoldAgeing || turn.Reserve == gang.HoldGathering && fitted > 0
 }
 
 // Preempt chooses a node and victims for a plain pod, which must respect the given holds.

@@ -143,6 +143,30 @@ func TestFastAndExactPathsAgreeWithBruteForce(t *testing.T) {
 	})
 }
 
+func TestARecalledMissIsThePlannedOne(t *testing.T) {
+	recalled := 0
+	rapid.Check(t, func(t *rapid.T) {
+		c := randomCluster(t)
+		if rapid.IntRange(0, 3).Draw(t, "hermit") == 0 {
+			c.run("hermit", 0, on(c.nodes[0].Name), repels("first"))
+		}
+		gangOf := func(set string) *gang.Turn {
+			return needs(c.members(set, rapid.IntRange(1, 30).Draw(t, "members"), rapid.IntRange(3, 4).Draw(t, "gpus")))
+		}
+		c.decide(gangOf("first"))
+		second := gangOf("second")
+		if got := c.planner.Recall(second); got != nil {
+			recalled++
+			if _, want := c.decide(second); want == nil || got.Message != want.Message || !slices.Equal(got.Blockers, want.Blockers) {
+				t.Fatalf("recalled %+v, planned %+v", got, want)
+			}
+		}
+	})
+	if recalled == 0 {
+		t.Error("no miss was ever recalled")
+	}
+}
+
 // populate fills the cluster with plain pods and gangs, and returns the sets that must go together.
 func (c *cluster) populate(t *rapid.T) (units [][]*corev1.Pod) {
 	for n := range rapid.IntRange(1, 14).Draw(t, "tenants") {

@@ -94,6 +94,7 @@ func (e *engine) release(c *commit) {
 		e.metrics.start.Observe(time.Since(c.turn.Rank.Since).Seconds())
 	}
 	e.logger.V(2).Info("Gang released", "gang", c.turn.Gang, "members", len(c.slots))
+	e.outbox.pace()
 }
 
 // abort gives the commit up. cause is "" if a member failed or changed.

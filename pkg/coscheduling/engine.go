@@ -89,12 +89,15 @@ func (e *engine) read(f func(*gang.State)) {
 func (e *engine) apply(change func(s *gang.State, now time.Time)) {
 	e.mu.Lock()
 	change(e.state, time.Now())
+	// To a plugin, the end of a hold is the same as the end of a pod.
 	freed := e.state.TakeFreed()
+	if freed != nil && e.planning {
+		e.unseen = append(e.unseen, event{framework.EventAssignedPodDelete, freed, nil})
+	}
 	e.mu.Unlock()
 
 	e.offerTicket()
 	if freed != nil {
-		// To a plain pod, the end of a hold is the same as the end of a pod.
 		e.queue.MoveAllToActiveOrBackoffQueue(e.logger, framework.EventAssignedPodDelete, freed, nil, nil)
 	}
 }

@@ -23,10 +23,16 @@ const (
 	// parallelBinds is bounded because more requests than a connection has streams cause a storm of
 	// TLS handshakes, and gangs would finish later for sharing the API server with later gangs.
 	parallelBinds = 64
-	writers       = 8
-	// Writes wait until no bind has been seen for bindLull, but no longer than yieldLimit and only
-	// while there are fewer than yieldBacklog. At maxEvents, whoever records an Event waits.
-	bindLull     = 20 * time.Millisecond
+	// The next gang waits, for at most paceLimit, while more than bindBacklog binds are to come.
+	bindBacklog = 4 * parallelBinds
+	paceLimit   = 50 * time.Millisecond
+
+	writers = 8
+	// Each bind puts writes off by bindShadow, up to maxShadow, so they wait out a rush and not a trickle.
+	bindShadow = 10 * time.Millisecond
+	maxShadow  = time.Second
+	// A write yields no longer than yieldLimit, and only while there are fewer than yieldBacklog.
+	// At maxEvents, whoever records an Event waits.
 	yieldLimit   = 20 * time.Second
 	yieldBacklog = 20_000
 	maxEvents    = 50_000
@@ -42,15 +48,17 @@ type outbox struct {
 	host                string
 
 	bindSlots chan struct{}
-	// binding counts the binds that are in flight or wait for a slot. lastBind is when one last ended.
-	binding, lastBind atomic.Int64
-	hurry             atomic.Bool
+	// binding counts the binds that are in flight or wait for a slot.
+	binding atomic.Int64
+	hurry   atomic.Bool
 
 	queue      workqueue.TypedRateLimitingInterface[write]
 	eventSlots chan struct{}
 	mu         sync.Mutex
 	// notices holds the latest news for each waiting member, so there is at most one for each pod.
 	notices map[types.UID]*notice
+	// quietAt is when the shadow of the binds so far ends.
+	quietAt time.Time
 }
 
 // write is an Event, or else the notice of a pod.
@@ -80,8 +88,18 @@ func (o *outbox) beginBind() (end func()) {
 	o.bindSlots <- struct{}{}
 	return func() {
 		<-o.bindSlots
-		o.lastBind.Store(time.Now().UnixNano())
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.quietAt = time.Now().Add(min(max(time.Until(o.quietAt), 0)+bindShadow, maxShadow))
 		o.binding.Add(-1)
+	}
+}
+
+// pace keeps planning from running far ahead of binding. That would start nobody sooner, and each
+// member in between costs a goroutine and a copy of its pod.
+func (o *outbox) pace() {
+	for start := time.Now(); o.binding.Load() > bindBacklog && time.Since(start) < paceLimit; {
+		time.Sleep(2 * time.Millisecond)
 	}
 }
 
@@ -127,12 +145,15 @@ func (o *outbox) start(ctx context.Context) {
 
 // yield waits for the binds, on behalf of a write that has been waiting since the given time.
 func (o *outbox) yield(since time.Time) {
-	for o.binding.Load() > 0 || time.Since(time.Unix(0, o.lastBind.Load())) < bindLull {
-		if o.hurry.Load() || time.Since(since) > yieldLimit || o.backlog() > yieldBacklog {
-			return
-		}
-		time.Sleep(bindLull)
+	for o.rushed() && !o.hurry.Load() && time.Since(since) < yieldLimit && o.backlog() < yieldBacklog {
+		time.Sleep(2 * bindShadow)
 	}
+}
+
+func (o *outbox) rushed() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.binding.Load() > 0 || time.Now().Before(o.quietAt)
 }
 
 func (o *outbox) send(ctx context.Context, w write) {

@@ -64,6 +64,21 @@ func TestWritesYieldToBindsForALimitedTime(t *testing.T) {
 	})
 }
 
+func TestWritesWaitOutARushOfBindsButNotATrickle(t *testing.T) {
+	for gap, want := range map[time.Duration]int{bindShadow / 2: 0, 10 * bindShadow: 1} {
+		withOutbox(t, nil, func(t *testing.T, o *outbox, client *fake.Clientset) {
+			for i := range 100 {
+				if o.beginBind()(); i == 50 {
+					o.record(scheduled())
+				}
+				time.Sleep(gap)
+			}
+			expectRequests(t, client, 0, want)
+			expectRequests(t, client, 2*maxShadow, 1)
+		})
+	}
+}
+
 func TestAShutdownDoesNotYield(t *testing.T) {
 	withOutbox(t, nil, func(t *testing.T, o *outbox, client *fake.Clientset) {
 		defer o.beginBind()()

@@ -85,12 +85,28 @@ func (e *engine) missed(turn *gang.Turn, miss *gang.Miss) {
 	stands := false
 	e.endPlanning(func(s *gang.State, now time.Time) {
 		stands = s.Missed(turn, *miss, now)
+		e.missAlike(s, turn.Rank, now)
 		for _, ev := range e.unseen {
 			e.wake(s, ev)
 		}
 	})
 	if stands && len(miss.Victims) > 0 {
 		e.evictor.evict(gangPreemptor(turn, miss.Members[0]), miss.Victims)
+	}
+}
+
+// missAlike ends the turns that follow one of the given rank, for as long as its miss answers for them too.
+func (e *engine) missAlike(s *gang.State, after gang.Rank, now time.Time) {
+	for head, due := s.Head(); due && after.Before(head); head, due = s.Head() {
+		turn := s.Next(now)
+		miss := e.planner.Recall(turn)
+		if miss == nil || !after.Before(turn.Rank) {
+			s.Requeue(turn, now)
+			return
+		}
+		e.metrics.attempts.WithLabelValues(resultUnschedulable).Inc()
+		s.Missed(turn, *miss, now)
+		after = turn.Rank
 	}
 }
 
