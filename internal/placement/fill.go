@@ -2,6 +2,7 @@ package placement
 
 import (
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -39,7 +40,16 @@ func (f filling) place(parts []gang.Part, nodes []int) bool {
 		return true
 	}
 	f.rollback(start)
-	return len(batches) > 1 && f.sweep(parts, batches, f.picker(nodes, true))
+	return len(batches) > 1 && f.sweep(parts, batches, f.picker(nodes, true)) || f.huddle(parts, batches, nodes)
+}
+
+// huddle tries members with an affinity for each other in each domain that has room for them all.
+// Left to itself, the first of them picks a domain without regard to the others.
+func (f filling) huddle(parts []gang.Part, batches []*batch, nodes []int) bool {
+	i := slices.IndexFunc(batches, func(b *batch) bool { return b.huddlesBy != "" })
+	return i >= 0 && slices.ContainsFunc(f.survey(f, batches[i].huddlesBy, parts, nodes).fitting(), func(d *domain) bool {
+		return f.sweep(parts, batches, f.picker(d.nodes, false))
+	})
 }
 
 // scored is a node in a shape's ranking.

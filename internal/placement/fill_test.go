@@ -94,6 +94,11 @@ func TestAGangFitsWholeOrIsToldWhy(t *testing.T) {
 			c.addNodes("a", 2, 8)
 			return needs(c.members("worker", 2, 1, follows("head", corev1.LabelHostname)), c.members("head", 1, 4))
 		}},
+		"members that attract each other find the rack that takes them all": {want: "b-0:1 b-1:1 b-2:1", setUp: func(c *cluster) *gang.Turn {
+			c.addNodes("a", 1, 1)
+			c.addNodes("b", 1, 1, 1)
+			return needs(c.members("job", 3, 1, follows("job", rack)))
+		}},
 		"a spare member stands in for one that fits nowhere": {want: "a-0:2", setUp: func(c *cluster) *gang.Turn {
 			c.addNodes("a", 2)
 			return turnOf(gang.Part{Needed: slices.Concat(c.members("huge", 1, 9), c.members("job", 1, 1)), Spare: c.members("job", 3, 1)})

@@ -23,6 +23,8 @@ type shape struct {
 	solitary bool
 	// follows is set if members need other pods to be placed first.
 	follows bool
+	// huddlesBy is the label by which members must be near each other, if they must.
+	huddlesBy string
 	// lossy is set once a ranking has dropped a node that another member might take.
 	lossy bool
 }
@@ -45,6 +47,11 @@ func (s *session) shape(member gang.Candidate) *shape {
 			func(term fwk.AffinityTerm) bool {
 				return term.TopologyKey == corev1.LabelHostname && term.Matches(pod, nil)
 			}),
+	}
+	for _, term := range info.RequiredAffinityTerms {
+		if term.Matches(pod, nil) {
+			sh.huddlesBy = term.TopologyKey
+		}
 	}
 	request := info.CalculateResource().Resource
 	resources := sets.KeySet(request.GetScalarResources()).Insert(corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage)
