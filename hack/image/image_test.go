@@ -42,7 +42,7 @@ func executable(t *testing.T, machine elf.Machine, segment elf.ProgType) []byte 
 	}
 	var file bytes.Buffer
 	check(t, binary.Write(&file, binary.LittleEndian, header))
-	check(t, binary.Write(&file, binary.LittleEndian, elf.Prog64{Type: uint32(segment)}))
+	check(t, binary.Write(&file, binary.LittleEndian, elf.Prog64{Type: uint32(segment)})) //nolint:gosec // Segment types are small.
 	return file.Bytes()
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -104,7 +105,7 @@ func (w *world) slots(g *gang) int64 {
 
 // freeFor returns the GPUs that g may use on each node. Another gang's hold shows as its members' nominated nodes.
 func (w *world) freeFor(g *gang) map[string]int64 {
-	taken := map[string]int64{}
+	taken, awaited := map[string]int64{}, w.awaited(g)
 	for _, pod := range w.pods {
 		switch {
 		case occupies(pod):
@@ -115,11 +116,30 @@ func (w *world) freeFor(g *gang) map[string]int64 {
 	}
 	free := map[string]int64{}
 	for name, node := range w.nodes {
-		if !node.Spec.Unschedulable {
-			free[name] = gpus(node.Status.Allocatable) - taken[name]
+		if left := gpus(node.Status.Allocatable) - taken[name]; !node.Spec.Unschedulable && left >= awaited {
+			free[name] = left
 		}
 	}
 	return free
+}
+
+// awaited returns the largest request of a member that has no node yet in a gang, other than g, that holds room.
+// A gang that ages holds slots that are still partly occupied, and the API does not show where. So a node
+// with less than this left may be one of them.
+func (w *world) awaited(g *gang) (largest int64) {
+	for _, other := range w.gangs {
+		for _, pod := range other.filter(waits) {
+			group := other.podGroups[groupOf(pod)]
+			if other == g || group == nil || pod.Status.NominatedNodeName != "" {
+				continue
+			}
+			if c := meta.FindStatusCondition(group.Status.Conditions, schedulingv1alpha1.ConditionScheduled); c != nil &&
+				c.Reason == schedulingv1alpha1.ReasonReserving && strings.Contains(c.Message, "reserveAfterSeconds") {
+				largest = max(largest, request(pod))
+			}
+		}
+	}
+	return largest
 }
 
 // summary is the part of a status that follows from the pods alone.

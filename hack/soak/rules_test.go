@@ -52,6 +52,16 @@ func (s *scene) plain(gpus int64, node string) *corev1.Pod {
 	return pod
 }
 
+// ageing adds a gang that has waited past reserveAfterSeconds, for a member of 8 GPUs.
+func (s *scene) ageing() {
+	group, member := testcluster.PodGroup(namespace, "old", 2), testcluster.Member(namespace, "old-0", "old", 8)
+	group.Labels, member.Labels[jobLabel] = map[string]string{jobLabel: "old"}, "old"
+	group.Status.Conditions = []metav1.Condition{{
+		Type: schedulingv1alpha1.ConditionScheduled, Reason: schedulingv1alpha1.ReasonReserving, Message: "past reserveAfterSeconds",
+	}}
+	s.others = append(s.others, group, member)
+}
+
 func (s *scene) world() *world {
 	objects := append([]metav1.Object{s.a, s.b, s.group}, s.others...)
 	for _, pod := range s.members {
@@ -85,6 +95,8 @@ func TestAGangIsStalledOnlyIfItSurelyFits(t *testing.T) {
 		"the room is in use":         {func(s *scene) { s.plain(5, "b") }, nil},
 		"the room is cordoned":       {func(s *scene) { s.b.Spec.Unschedulable = true }, nil},
 		"the room is held":           {func(s *scene) { s.plain(9, "").Status.NominatedNodeName = "b" }, nil},
+		"a gang ages on a busy node": {func(s *scene) { s.plain(4, "b"); s.ageing() }, nil},
+		"but takes no empty one":     {func(s *scene) { s.ageing() }, []findingKey{{leftWaiting, "job"}}},
 		"no one rack has room":       {func(s *scene) { s.group.Spec.Topology = inOneRack }, nil},
 		"its own rack is full":       {func(s *scene) { s.group.Spec.Topology = inOneRack; s.bind("a", "a") }, nil},
 	} {

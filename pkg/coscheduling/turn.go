@@ -80,7 +80,7 @@ func (e *engine) finishTurn(turn *gang.Turn, err error) {
 }
 
 func (e *engine) missed(turn *gang.Turn, miss *gang.Miss) {
-	e.logger.V(2).Info("Gang does not fit", "gang", turn.Gang, "why", miss.Message, "victims", len(miss.Victims))
+	e.logger.V(2).Info("Gang does not fit", "gang", turn.Gang, "why", miss.Message, "heldForOthers", len(turn.Others), "victims", len(miss.Victims))
 	e.metrics.attempts.WithLabelValues(resultUnschedulable).Inc()
 	stands := false
 	e.endPlanning(func(s *gang.State, now time.Time) {
