@@ -123,10 +123,9 @@ func (s *session) copySnapshot() {
 	})
 }
 
-// add puts pod on the node that it names.
-func (s *session) add(pod *corev1.Pod) {
-	// A pod whose affinity does not parse is refused by PreFilter, and still takes its room.
-	info, _ := framework.NewPodInfo(pod)
+// add puts a pod on the node that it names.
+func (s *session) add(info *framework.PodInfo) {
+	pod := info.Pod
 	logger, node := klog.FromContext(s.ctx), pod.Spec.NodeName
 	if s.copied {
 		s.fail(s.snapshot.AddPod(info, node))
@@ -155,14 +154,19 @@ func (s *session) assumeHolds() {
 			// One member can be behind two holds, and the snapshot knows pods by UID.
 			standIn := *hold.Pod
 			standIn.UID += types.UID("/" + strconv.Itoa(i))
-			s.add(&standIn)
+			// A pod whose affinity does not parse still takes its room.
+			info, _ := framework.NewPodInfo(&standIn)
+			s.add(info)
 		}
 	}
 }
 
 // take gives member the node.
 func (s *session) take(member gang.Candidate, node string, free bool) {
-	s.add(gang.StandIn(member.Pod, node))
+	// The copy keeps the shape's parsed affinity and summed requests, which are dear to work out.
+	info := *s.shape(member).info
+	info.Pod = gang.StandIn(member.Pod, node)
+	s.add(&info)
 	s.effort++
 	s.slots = append(s.slots, gang.Slot{Candidate: member, Node: node, Free: free})
 	s.undo = append(s.undo, func() { s.slots = s.slots[:len(s.slots)-1] })

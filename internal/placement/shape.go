@@ -16,6 +16,7 @@ import (
 type shape struct {
 	*cycle
 	key   gang.Shape
+	info  *framework.PodInfo
 	table *table
 	// demand is what one member requests.
 	demand []amount
@@ -41,7 +42,7 @@ func (s *session) shape(member gang.Candidate) *shape {
 	pod := member.Pod
 	info, _ := framework.NewPodInfo(pod)
 	sh := &shape{
-		cycle: s.profiles[pod.Spec.SchedulerName].begin(s.ctx, pod), key: member.Shape,
+		cycle: s.profiles[pod.Spec.SchedulerName].begin(s.ctx, pod), key: member.Shape, info: info,
 		demand: []amount{{corev1.ResourcePods, 1}}, follows: len(info.RequiredAffinityTerms) > 0,
 		solitary: len(schedutil.GetHostPorts(pod)) > 0 || slices.ContainsFunc(info.RequiredAntiAffinityTerms,
 			func(term fwk.AffinityTerm) bool {
