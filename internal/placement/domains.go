@@ -42,9 +42,9 @@ func (s *session) survey(m method, key string, parts []gang.Part, nodes []int) s
 	for b, batch := range batches {
 		capacities[b], v.counts = m.capacity(batch.shape, nodes), append(v.counts, len(batch.members))
 	}
-	byName := map[string]*domain{}
+	byName, rows := map[string]*domain{}, batches[0].table.rows
 	for n, i := range nodes {
-		name, ok := s.nodes[i].Node().Labels[key]
+		name, ok := rows[i].domain(s.nodes[i], key)
 		if !ok {
 			continue
 		}

@@ -19,12 +19,13 @@ func (f filling) capacity(sh *shape, nodes []int) []int {
 	rows := f.rows(sh, nodes)
 	capacity := make([]int, len(nodes))
 	for n, i := range nodes {
-		if rows[i].status.IsSuccess() {
+		switch {
+		case !rows[i].status.IsSuccess():
+		case f.hasAssumed(f.nodes[i]):
 			capacity[n] = sh.copies(f.nodes[i], nil)
+		default:
 			// The filters may ignore a resource, and then know better.
-			if capacity[n] == 0 && f.assumed[f.nodes[i].Node().Name] == 0 {
-				capacity[n] = 1
-			}
+			capacity[n] = max(rows[i].room, 1)
 		}
 	}
 	return capacity
@@ -115,7 +116,7 @@ func (s *session) rank(sh *shape, nodes []int, pack bool) *ranking[scored] {
 	for _, i := range nodes {
 		switch {
 		case !rows[i].status.IsSuccess():
-		case pack || len(s.assumed) > 0 && s.assumed[s.nodes[i].Node().Name] > 0:
+		case pack || s.hasAssumed(s.nodes[i]):
 			items = append(items, scored{i, s.score(sh, i, pack)})
 		default:
 			items = append(items, scored{i, rows[i].fixed + rows[i].load})

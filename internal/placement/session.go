@@ -99,6 +99,10 @@ func (s *session) index(name string) (int, bool) {
 	return i, ok
 }
 
+func (s *session) hasAssumed(node fwk.NodeInfo) bool {
+	return len(s.assumed) > 0 && s.assumed[node.Node().Name] > 0
+}
+
 func (s *session) checkpoint() int { return len(s.undo) }
 
 func (s *session) rollback(checkpoint int) {
@@ -136,7 +140,9 @@ func (s *session) add(info *framework.PodInfo) {
 	s.assumed[node]++
 	s.undo = append(s.undo, func() {
 		s.fail(s.snapshot.ForgetPod(logger, pod))
-		s.assumed[node]--
+		if s.assumed[node]--; s.assumed[node] == 0 {
+			delete(s.assumed, node)
+		}
 	})
 }
 

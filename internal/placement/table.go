@@ -31,6 +31,22 @@ type row struct {
 	raw        []fwk.PluginScore
 	// fixed is the part of the score that placing pods leaves alone, and load the rest.
 	fixed, load int64
+	// room is the shape's copies on a node that passed.
+	room int
+	// label is the node's label that was last asked for. Reading it from thousands of nodes costs more than a plan.
+	label struct {
+		key, value string
+		exists     bool
+	}
+}
+
+// domain returns the value of a label of the row's node.
+func (r *row) domain(node fwk.NodeInfo, key string) (string, bool) {
+	if r.label.key != key {
+		r.label.key = key
+		r.label.value, r.label.exists = node.Node().Labels[key]
+	}
+	return r.label.value, r.label.exists
 }
 
 // rows returns sh's table, up to date for the given nodes.
@@ -98,11 +114,14 @@ func (s *session) evaluate(sh *shape, node fwk.NodeInfo) row {
 		return row{status: sh.status}
 	}
 	r := row{status: sh.RunFilterPlugins(s.ctx, sh.table.state, sh.pod, node)}
+	if r.status.IsSuccess() {
+		r.room = sh.copies(node, nil)
+	}
 	if sh.ranked && r.status.IsSuccess() {
 		r.raw, r.status = sh.RunRawScorePlugins(s.ctx, sh.state, sh.pod, node)
 		r.load = sh.load(r.raw)
 	}
-	if s.assumed[node.Node().Name] == 0 && (r.status.IsSuccess() || r.status.IsRejected()) {
+	if !s.hasAssumed(node) && (r.status.IsSuccess() || r.status.IsRejected()) {
 		r.generation = node.GetGeneration()
 	}
 	return r
