@@ -74,14 +74,21 @@ func (r *run) writes(ctx context.Context) (float64, error) {
 	return total, nil
 }
 
-// profile saves a CPU profile that starts as soon as the scheduler listens.
+// profile saves a CPU profile that starts as soon as the scheduler listens, and its heap at the end of that.
 func (r *run) profile(ctx context.Context) error {
-	if *profileDir == "" || !isLockstep(r.subject) {
+	if *profileDir == "" || r.subject == blind {
 		return nil
 	}
+	if err := r.saveProfile(ctx, fmt.Sprintf("profile?seconds=%.0f", profileTime.Seconds()), "pprof"); err != nil {
+		return err
+	}
+	return r.saveProfile(ctx, "heap", "heap.pprof")
+}
+
+func (r *run) saveProfile(ctx context.Context, query, extension string) error {
 	var profile []byte
 	if err := testcluster.Eventually(ctx, func() (err error) {
-		profile, err = r.components[0].Get(ctx, fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", profileTime.Seconds()))
+		profile, err = r.components[0].Get(ctx, "/debug/pprof/"+query)
 		return err
 	}); err != nil {
 		return fmt.Errorf("profile the scheduler: %w", err)
@@ -89,5 +96,5 @@ func (r *run) profile(ctx context.Context) error {
 	if err := os.MkdirAll(*profileDir, 0o750); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(*profileDir, strings.Join([]string{r.workload.name, r.subject, "pprof"}, ".")), profile, 0o600)
+	return os.WriteFile(filepath.Join(*profileDir, strings.Join([]string{r.workload.name, r.subject, extension}, ".")), profile, 0o600)
 }

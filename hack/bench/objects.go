@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -87,6 +88,9 @@ func (b batch) objects(index int, d dialect) []client.Object {
 	for i := range b.size {
 		pod := newPod(podName(gang, i))
 		pod.Labels[gangLabel] = gang
+		if b.shapes > 0 {
+			pod.Spec.Containers[0].Resources.Limits[corev1.ResourceCPU] = *resource.NewQuantity(int64(1+index%b.shapes), resource.DecimalSI)
+		}
 		objects = append(objects, constrain(pod, b.kind)...)
 	}
 	return objects

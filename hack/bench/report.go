@@ -13,20 +13,25 @@ type result struct {
 	cost
 
 	lastBind, caughtUp, lostEvents float64
+	// fastest and slowest are the extremes of lastBind, in a median of several runs.
+	fastest, slowest float64
 }
 
 // median takes each figure by itself. Of two in the middle it takes the greater.
 func median(results []result) result {
-	of := func(figure func(result) float64) float64 {
-		var values []float64
+	sorted := func(figure func(result) float64) (values []float64) {
 		for _, r := range results {
 			values = append(values, figure(r))
 		}
 		slices.Sort(values)
-		return values[len(values)/2]
+		return values
 	}
+	of := func(figure func(result) float64) float64 { return sorted(figure)[len(results)/2] }
+	lastBinds := sorted(func(r result) float64 { return r.lastBind })
 	return result{
-		lastBind:   of(func(r result) float64 { return r.lastBind }),
+		lastBind:   lastBinds[len(results)/2],
+		fastest:    lastBinds[0],
+		slowest:    lastBinds[len(results)-1],
 		caughtUp:   of(func(r result) float64 { return r.caughtUp }),
 		lostEvents: of(func(r result) float64 { return r.lostEvents }),
 		cost: cost{
@@ -68,13 +73,17 @@ func (r row) String() string {
 			lost = fmt.Sprintf("%.0f", r.lostEvents)
 		}
 	}
-	return fmt.Sprintf("| %s | %s | %s | %s | %s | %s | %s | %.0f |",
-		r.workload, r.subject, seconds(r.lastBind, r.limit.Seconds()), caughtUp, lost, cpu, memory, r.writes)
+	spread := none
+	if r.fastest != r.slowest {
+		spread = seconds(r.fastest, r.limit.Seconds()) + " to " + seconds(r.slowest, r.limit.Seconds())
+	}
+	return fmt.Sprintf("| %s | %s | %s | %s | %s | %s | %s | %s | %.0f |",
+		r.workload, r.subject, seconds(r.lastBind, r.limit.Seconds()), spread, caughtUp, lost, cpu, memory, r.writes)
 }
 
 func table(rows []row) string {
 	var b strings.Builder
-	b.WriteString("| Workload | Subject | Last bind | Caught up | Events lost | CPU | Peak memory | Writes |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
+	b.WriteString("| Workload | Subject | Last bind | Range | Caught up | Events lost | CPU | Peak memory | Writes |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n")
 	for _, r := range rows {
 		fmt.Fprintln(&b, r)
 	}

@@ -58,6 +58,9 @@ func runAll(ctx context.Context, w workload, d dialect, subjects []string, resul
 		return err
 	}
 	for _, subject := range subjects {
+		if earlier := results[subject]; len(earlier) > 0 && min(earlier[0].lastBind, limit.Seconds()) > repeatWithin.Seconds() {
+			continue
+		}
 		if err := cluster.Rewind(ctx); err != nil {
 			return err
 		}

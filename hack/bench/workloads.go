@@ -39,6 +39,8 @@ type batch struct {
 	gangs, size int
 	gpus        int64
 	kind        podKind
+	// shapes, if set, is how many different CPU requests the gangs take turns to make.
+	shapes int
 }
 
 type podKind int
@@ -93,12 +95,17 @@ func defaultWorkloads(n scaler) []workload {
 func plainWorkloads(n scaler) []workload {
 	pods := batch{name: "plain", gangs: n(4000), size: 1, gpus: 1, kind: plain}
 	nodes := []pool{{32, 8}, {n(1000), 4}}
+	waiting := blockedGangs(n(250))
+	waiting[0].shapes = 25
 	return inSet("plain", []string{lockstep, stock},
 		workload{name: "plain-backlog", about: fmt.Sprintf("%d plain pods wait", pods.gangs), nodes: nodes, backlog: []batch{pods}},
-		workload{name: "plain-arrivals", about: "the same pods arrive at once", nodes: nodes, settle: 5 * time.Second, arrivals: pods},
 		workload{
-			name: "plain-behind-gangs", about: fmt.Sprintf("they arrive while %d members wait", 40*n(250)),
-			nodes: nodes, blocked: blockedGangs(n(250)), settle: 2 * time.Minute, arrivals: pods,
+			name: "plain-arrivals", about: "the same pods arrive at once, and each runs for a second",
+			nodes: nodes, settle: 5 * time.Second, arrivals: pods, runFor: time.Second,
+		},
+		workload{
+			name: "plain-behind-gangs", about: fmt.Sprintf("they do so while %d members of %d shapes wait", 40*n(250), waiting[0].shapes),
+			nodes: nodes, blocked: waiting, settle: 2 * time.Minute, arrivals: pods, runFor: time.Second,
 		},
 	)
 }
@@ -116,13 +123,13 @@ func exactWorkloads(n scaler) []workload {
 // scalingWorkloads come in pairs, of which the second has ten times as much of one thing.
 func scalingWorkloads(n scaler) []workload {
 	large := pool{n(5000), 10}
-	return inSet("scaling", []string{lockstep},
+	return inSet("scaling", []string{lockstep, blind},
 		filling("gang-size-x1", large, batch{gangs: 1, size: n(5000), gpus: 1}),
 		filling("gang-size-x10", large, batch{gangs: 1, size: n(50000), gpus: 1}),
 		filling("gangs-x1", large, batch{gangs: n(500), size: 10, gpus: 1}),
 		filling("gangs-x10", large, batch{gangs: n(5000), size: 10, gpus: 1}),
-		behindBlocked("blocked-x1", n, 50, nil),
-		behindBlocked("blocked-x10", n, 500, nil),
+		behindBlocked("blocked-x1", n, 50, []string{lockstep}),
+		behindBlocked("blocked-x10", n, 500, []string{lockstep}),
 		filling("nodes-x1", pool{n(500), 10}, batch{gangs: n(500), size: 10, gpus: 1}),
 		filling("nodes-x10", large, batch{gangs: n(500), size: 10, gpus: 1}),
 	)

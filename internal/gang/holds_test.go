@@ -18,7 +18,7 @@ func TestNonStrictGathersUntilItsTimeoutAndThenStandsBack(t *testing.T) {
 		for _, seconds := range []time.Duration{5, 10, 20, 40, 80, 160, 300, 300} {
 			s.miss(s.turn("a"))
 			s.wait(timeout - time.Millisecond)
-			s.Wake(blockerRoom, always)
+			s.Wake(blockerRoom, judged(gang.Now))
 			s.miss(s.turn("a"))
 			s.holds("gathering a0 n0")
 			s.wait(time.Millisecond)
@@ -39,11 +39,11 @@ func TestTimeoutRunsNeitherDuringACommitNorWhileVictimsLeave(t *testing.T) {
 	s.run("v", 1)
 	s.job("a", 2, priority(1))
 	s.miss(s.turn("a"))
-	s.Wake(blockerRoom, always)
+	s.Wake(blockerRoom, judged(gang.Now))
 	s.miss(s.turn("a"), "v0")
 	s.wait(10 * time.Minute)
 	s.holds("preemption a0 n0", "preemption a1 n1")
-	s.Wake(blockerRoom, always)
+	s.Wake(blockerRoom, judged(gang.Now))
 	turn := s.commit("a")
 	s.wait(2 * time.Hour)
 	expect(t, "released", s.Release(turn, s.now), true)
@@ -70,7 +70,7 @@ func TestMaxHoldEndsEveryKindOfHold(t *testing.T) {
 			s := newScript(t, "{maxHoldSeconds: 100, repairSeconds: 2000000000}")
 			begin(s)
 			s.wait(99 * time.Second)
-			s.Wake(blockerRoom, always)
+			s.Wake(blockerRoom, judged(gang.Now))
 			if turn := s.Next(s.now); turn != nil {
 				s.miss(turn)
 			}
@@ -88,7 +88,7 @@ func TestHoldOfAGangThatIsAlwaysInItsTurnEndsToo(t *testing.T) {
 		turn := s.turn("a")
 		s.wait(time.Minute)
 		s.miss(turn)
-		s.Wake(blockerRoom, always)
+		s.Wake(blockerRoom, judged(gang.Now))
 	}
 	s.holds()
 }

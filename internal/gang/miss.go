@@ -10,13 +10,6 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
-const (
-	// blockerHolds is in the way of a gang that was planned around the holds of others.
-	blockerHolds = "held room"
-	// blockerGangs is in the way of a preemptor. Whom it may evict depends on the running gangs' specs.
-	blockerGangs = "running gangs"
-)
-
 // Miss is the outcome of a turn in which the gang did not fit.
 type Miss struct {
 	Message string
@@ -33,12 +26,6 @@ type Miss struct {
 	Victims []*corev1.Pod
 	// Awaits is set if an earlier victim is still there. The gang's holds then stay as they are.
 	Awaits bool
-}
-
-type sleep struct {
-	blockers []string
-	members  []*corev1.Pod
-	until    time.Time
 }
 
 // Missed ends a turn in which the gang did not fit. It returns false if the gang has changed in
@@ -65,7 +52,7 @@ func (s *State) Missed(t *Turn, miss Miss, now time.Time) bool {
 	case e.again:
 		s.setPhase(e, queued)
 	default:
-		e.sleep = sleep{blockers: slices.Clip(miss.Blockers), members: miss.Members}
+		e.sleep = sleep{blockers: slices.Clip(miss.Blockers), members: miss.Members, since: now}
 		if len(t.Others) > 0 {
 			e.sleep.blockers = append(e.sleep.blockers, blockerHolds)
 		}
@@ -95,12 +82,7 @@ func (s *State) doubtBinds(e *entry) {
 func (e *entry) diagnose(t *Turn, miss Miss) Diagnosis {
 	message := miss.Message
 	if len(t.Others) > 0 {
-		first := slices.MinFunc(t.Others, func(a, b Hold) int {
-			if a.Rank.Before(b.Rank) {
-				return -1
-			}
-			return 1
-		})
+		first := slices.MinFunc(t.Others, func(a, b Hold) int { return a.Rank.Compare(b.Rank) })
 		message += fmt.Sprintf("; room is held for %s", first.Gang)
 	}
 	held := len(e.holds.planned)
@@ -116,45 +98,4 @@ func (e *entry) diagnose(t *Turn, miss Miss) Diagnosis {
 		why = "while the gang gathers"
 	}
 	return Diagnosis{schedulingv1alpha1.ReasonReserving, fmt.Sprintf("%s%d members %s; %s", holdingPrefix, held, why, message)}
-}
-
-// Wake queues each gang that has blocker in its way, if helps is true of one of its members.
-func (s *State) Wake(blocker string, helps func(*corev1.Pod) bool) {
-	for e := range s.sleepers[blocker] {
-		if slices.ContainsFunc(e.sleep.members, helps) {
-			s.wake(e)
-		}
-	}
-}
-
-// Replan makes every gang that holds room by a plan check that plan. It is for when a node has
-// gone or changed: the room may be useless now, or the gang may never fit.
-func (s *State) Replan() {
-	for e := range s.holders {
-		if len(e.holds.planned) > 0 {
-			s.wake(e)
-		}
-	}
-}
-
-// wakeAll wakes the gangs that blocker may be in the way of, but for the one that it comes from.
-func (s *State) wakeAll(blocker string, except Key) {
-	for e := range s.sleepers[blocker] {
-		if e.key != except {
-			s.wake(e)
-		}
-	}
-	if s.current != nil && s.current.key != except {
-		s.current.again = true
-	}
-}
-
-func (s *State) wake(e *entry) {
-	switch e.phase {
-	case asleep:
-		s.setPhase(e, queued)
-	case taking:
-		e.again = true
-	case idle, queued, backingOff:
-	}
 }

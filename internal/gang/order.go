@@ -24,14 +24,19 @@ func RankOf(pod *corev1.Pod, seen time.Time) Rank {
 }
 
 // Before reports whether r has its turn before other.
-func (r Rank) Before(other Rank) bool {
-	if r.Priority != other.Priority {
-		return r.Priority > other.Priority
+func (r Rank) Before(other Rank) bool { return r.Compare(other) < 0 }
+
+// Compare is negative if r has its turn before other, and positive if after.
+func (r Rank) Compare(other Rank) int {
+	switch {
+	case r.Priority != other.Priority:
+		return cmp.Compare(other.Priority, r.Priority)
+	case r.PartlyBound == other.PartlyBound:
+		return cmp.Or(r.Since.Compare(other.Since), cmp.Compare(r.UID, other.UID))
+	case r.PartlyBound:
+		return -1
 	}
-	if r.PartlyBound != other.PartlyBound {
-		return r.PartlyBound
-	}
-	return cmp.Or(r.Since.Compare(other.Since), cmp.Compare(r.UID, other.UID)) < 0
+	return 1
 }
 
 // queue is the heap of gangs that are due a turn.

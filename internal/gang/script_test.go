@@ -136,6 +136,11 @@ func (s *script) miss(t *gang.Turn, victims ...string) {
 	s.Missed(t, miss, s.now)
 }
 
+// judged gives an event the same urgency for every gang.
+func judged(urgency gang.Urgency) func(gang.Key, []*corev1.Pod) gang.Urgency {
+	return func(gang.Key, []*corev1.Pod) gang.Urgency { return urgency }
+}
+
 func (s *script) commit(name string) *gang.Turn {
 	s.Helper()
 	t := s.turn(name)

@@ -136,7 +136,7 @@ func (w *world) seeNodes() {
 }
 
 func (w *world) roomFreed() {
-	w.state.Wake(blockerRoom, always)
+	w.state.Wake(blockerRoom, judged(gang.Now))
 	if w.turn != nil {
 		w.turn.freed = true
 	}

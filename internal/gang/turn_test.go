@@ -1,6 +1,7 @@
 package gang_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
 func TestStrictGangSleepsUntilSomethingCanHelp(t *testing.T) {
@@ -15,13 +17,34 @@ func TestStrictGangSleepsUntilSomethingCanHelp(t *testing.T) {
 	s.job("a", 2)
 	s.miss(s.turn("a"))
 	s.holds()
-	s.Wake("taints", always)
-	s.Wake(blockerRoom, never)
+	s.Wake("taints", judged(gang.Now))
+	s.Wake(blockerRoom, judged(gang.Never))
 	s.edit("a0", func(p *corev1.Pod) { p.Status.Message = "status only" })
 	s.wait(299 * time.Second)
 	s.noTurn()
-	s.Wake(blockerRoom, always)
+	s.Wake(blockerRoom, judged(gang.Now))
 	s.turn("a")
+}
+
+func TestTurnsThatCanOnlyRewordAreSpacedByTheBacklog(t *testing.T) {
+	for backlog, interval := range map[int]time.Duration{1: 5 * time.Second, 200: 20 * time.Second} {
+		s := newScript(t, "{}")
+		for i := range backlog {
+			name := fmt.Sprintf("g%03d-", i)
+			s.job(name, 1)
+			s.miss(s.turn(name))
+		}
+		for range 10 {
+			s.noTurn()
+			s.Wake(blockerRoom, judged(gang.Later))
+			s.wait(interval / 10)
+		}
+		for i := range backlog {
+			s.miss(s.turn(fmt.Sprintf("g%03d-", i)))
+		}
+		s.wait(2 * interval)
+		s.noTurn()
+	}
 }
 
 func TestAgeRunsFromTheQuorum(t *testing.T) {

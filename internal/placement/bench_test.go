@@ -19,7 +19,7 @@ func (c *cluster) addRacks(nodes, racks int) {
 }
 
 // measure plans turn over and over. If cold, no table is kept from one plan to the next.
-func (c *cluster) measure(b *testing.B, turn *gang.Turn, cold bool) (miss *gang.Miss) {
+func (c *cluster) measure(b *testing.B, turn *gang.Turn, cold bool) (miss *Miss) {
 	c.must(c.planner.Refresh(c.ctx))
 	for b.Loop() {
 		if cold {

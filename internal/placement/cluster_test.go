@@ -19,6 +19,8 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -49,14 +51,26 @@ type cluster struct {
 }
 
 func newCluster(t reporter, objects ...runtime.Object) *cluster {
+	return newConfiguredCluster(t, func(*config.KubeSchedulerProfile) {}, objects...)
+}
+
+func newConfiguredCluster(t reporter, configure func(*config.KubeSchedulerProfile), objects ...runtime.Object) *cluster {
+	defaults, err := latest.Default()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	configure(&defaults.Profiles[0])
 	ctx, cancel := context.WithCancel(klog.NewContext(context.Background(), logr.Discard()))
 	t.Cleanup(cancel)
 	client := fake.NewSimpleClientset(objects...)
 	informers := scheduler.NewInformerFactory(client, 0, nil)
-	sched, err := scheduler.New(ctx, client, informers, nil, func(string) events.EventRecorderLogger { return &events.FakeRecorder{} })
+	var profiles []config.KubeSchedulerProfile
+	sched, err := scheduler.New(ctx, client, informers, nil, func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
+		scheduler.WithProfiles(defaults.Profiles...),
+		scheduler.WithBuildFrameworkCapturer(func(p config.KubeSchedulerProfile) { profiles = append(profiles, p) }))
 	c := &cluster{t: t, ctx: ctx, sched: sched, occupants: gang.Occupants{Gangs: map[types.UID]*gang.Running{}}}
 	c.must(err)
-	c.planner, err = New(sched)
+	c.planner, err = New(sched, profiles)
 	c.must(err)
 	if len(objects) > 0 {
 		informers.Start(ctx.Done())
@@ -197,7 +211,7 @@ func turnOf(parts ...gang.Part) *gang.Turn {
 }
 
 // decide also checks that the planner leaves the snapshot as it found it.
-func (c *cluster) decide(turn *gang.Turn) ([]gang.Slot, *gang.Miss) {
+func (c *cluster) decide(turn *gang.Turn) ([]gang.Slot, *Miss) {
 	c.t.Helper()
 	c.must(c.planner.Refresh(c.ctx))
 	before := c.picture()

@@ -41,6 +41,16 @@ func (p *profile) begin(ctx context.Context, pod *corev1.Pod) *cycle {
 	return c
 }
 
+// localState returns a state with which only the local filters run.
+func (c *cycle) localState() fwk.CycleState {
+	if c.local {
+		return c.state
+	}
+	state := c.state.Clone()
+	state.SetSkipFilterPlugins(c.remoteFilters.Union(state.GetSkipFilterPlugins()))
+	return state
+}
+
 func prefersNeighbours(pod *corev1.Pod) bool {
 	if a := pod.Spec.Affinity; a != nil &&
 		(a.PodAffinity != nil && len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||

@@ -1,7 +1,7 @@
 // Package placement finds where a whole gang fits, and who must leave if it does not.
 //
 // It tries members out on the scheduler's snapshot, with the profile's own plugins, and undoes
-// everything before it returns. It must run on the scheduling goroutine.
+// everything before it returns. It must run on the scheduling goroutine; only a [Watch] need not.
 package placement
 
 import (
@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/lru"
@@ -24,8 +25,10 @@ import (
 )
 
 const (
-	// keptTables is how many shapes keep their table from one plan to the next.
-	keptTables = 16
+	// keptRows bounds the tables that are kept from one plan to the next: 16 shapes on 5,000 nodes.
+	keptRows = 80_000
+	// keptTables bounds them on a small cluster.
+	keptTables = 256
 	// extenderRetry is how often a gang that an extender refused is tried. Extenders send no events.
 	extenderRetry = 30 * time.Second
 )
@@ -42,16 +45,24 @@ type Planner struct {
 	lastCeiling *ceiling
 }
 
-// New returns a planner that works with sched's profiles and cache. Call it before the informers
-// start, and before anything in sched is wrapped.
-func New(sched *scheduler.Scheduler) (*Planner, error) {
+// Miss is why a gang does not fit, and what could change that.
+type Miss struct {
+	gang.Miss
+	// Watch is nil if any pod's end could.
+	Watch *Watch
+}
+
+// New returns a planner that works with sched's cache, and with its profiles as they were completed.
+// Call it before the informers start, and before anything in sched is wrapped.
+func New(sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfile) (*Planner, error) {
 	p := &Planner{cache: sched.Cache, profiles: map[string]*profile{}, schedulePod: sched.SchedulePod, tables: lru.New(keptTables)}
-	for name, fw := range sched.Profiles {
+	for _, completed := range profiles {
+		name, fw := completed.SchedulerName, sched.Profiles[completed.SchedulerName]
 		snapshot, ok := fw.SnapshotSharedLister().(*cache.Snapshot)
 		if !ok {
 			return nil, fmt.Errorf("the scheduler's snapshot is a %T, on which members cannot be tried out", fw.SnapshotSharedLister())
 		}
-		p.snapshot, p.profiles[name] = snapshot, newProfile(fw)
+		p.snapshot, p.profiles[name] = snapshot, newProfile(fw, completed)
 		p.budgets = fw.SharedInformerFactory().Policy().V1().PodDisruptionBudgets().Lister()
 	}
 	if p.snapshot == nil {
@@ -71,14 +82,14 @@ func (p *Planner) Refresh(ctx context.Context) error {
 
 // Decide returns a slot for every member that the turn needs, or else the miss, with the room to
 // hold and the pods to evict. occupants is called only if pods might have to leave.
-func (p *Planner) Decide(ctx context.Context, turn *gang.Turn, occupants func() gang.Occupants) ([]gang.Slot, *gang.Miss, error) {
+func (p *Planner) Decide(ctx context.Context, turn *gang.Turn, occupants func() gang.Occupants) ([]gang.Slot, *Miss, error) {
 	s := p.newSession(ctx, &turn.Request)
 	if slots := s.plan(); slots != nil || s.err != nil {
 		return slots, nil, s.err
 	}
 	closest := s.closest
-	p.lastCeiling = s.ceiling()
-	miss := &gang.Miss{Message: closest.message, Awaits: slices.ContainsFunc(turn.Victims, p.onNode)}
+	ceiling := s.ceiling()
+	miss := gang.Miss{Message: closest.message, Awaits: slices.ContainsFunc(turn.Victims, p.onNode)}
 	if !miss.Awaits && !closest.hopeless {
 		if turn.MayPreempt && s.sample().preempts {
 			miss.Slots, miss.Victims = s.preempt(occupants())
@@ -92,7 +103,15 @@ func (p *Planner) Decide(ctx context.Context, turn *gang.Turn, occupants func() 
 	if s.blockers.Has(framework.ExtenderName) {
 		miss.RetryAfter = extenderRetry
 	}
-	return nil, miss, s.err
+	var watch *Watch
+	// Until its last victim has gone, on whichever node, a gang evicts no more.
+	if !miss.Awaits && len(miss.Victims) == 0 {
+		watch = s.watch(turn, closest.fitted)
+	}
+	if p.lastCeiling = ceiling; ceiling != nil {
+		ceiling.watch = watch
+	}
+	return nil, &Miss{miss, watch}, s.err
 }
 
 // reserves reports whether turn has room to hold. A gang that gathers holds free slots only.

@@ -39,13 +39,15 @@ type profile struct {
 	known bool
 	// stock is set if all PreFilter and Filter plugins are Kubernetes' own.
 	stock bool
+	// countable is set if the filters admit no more members to a node than [shape.copies] counts.
+	countable bool
 	// preempts is set unless the user has turned DefaultPreemption off.
 	preempts bool
 	// deallocator frees the devices of a pod that cannot use them where they are. It may be nil.
 	deallocator fwk.PostFilterPlugin
 }
 
-func newProfile(fw framework.Framework) *profile {
+func newProfile(fw framework.Framework, completed config.KubeSchedulerProfile) *profile {
 	plugins := fw.ListPlugins()
 	p := &profile{
 		Framework: fw, remoteFilters: sets.New[string](), loadWeights: map[string]int64{}, preempts: Preempts(fw),
@@ -70,6 +72,8 @@ func newProfile(fw framework.Framework) *profile {
 		func(plugin config.Plugin) bool {
 			return inTree[plugin.Name] == nil && plugin.Name != configv1.PluginName
 		})
+	p.countable = enabled(plugins.Filter, names.NodeResourcesFit) && enabled(plugins.Filter, names.NodePorts) &&
+		enabled(plugins.Filter, names.InterPodAffinity) && !slices.ContainsFunc(completed.PluginConfig, ignoresResources)
 	for _, plugin := range fw.EnqueueExtensions() {
 		if plugin.Name() == names.DynamicResources {
 			p.deallocator, _ = plugin.(fwk.PostFilterPlugin)
@@ -80,6 +84,14 @@ func newProfile(fw framework.Framework) *profile {
 
 // Preempts reports whether a profile lets its pods evict others.
 func Preempts(fw framework.Framework) bool {
-	return slices.ContainsFunc(fw.ListPlugins().PostFilter.Enabled,
-		func(plugin config.Plugin) bool { return plugin.Name == names.DefaultPreemption })
+	return enabled(fw.ListPlugins().PostFilter, names.DefaultPreemption)
+}
+
+func enabled(set config.PluginSet, name string) bool {
+	return slices.ContainsFunc(set.Enabled, func(plugin config.Plugin) bool { return plugin.Name == name })
+}
+
+func ignoresResources(plugin config.PluginConfig) bool {
+	args, ok := plugin.Args.(*config.NodeResourcesFitArgs)
+	return ok && len(args.IgnoredResources)+len(args.IgnoredResourceGroups) > 0
 }

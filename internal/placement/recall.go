@@ -17,6 +17,7 @@ type ceiling struct {
 	holds    int
 	reason   string
 	blockers []string
+	watch    *Watch
 }
 
 // uniform returns the first member of a request that is nothing but a number of like members.
@@ -39,17 +40,20 @@ func (s *session) ceiling() *ceiling {
 	if !ok || s.closest.pod == nil || !s.anonymous(s.shape(first)) {
 		return nil
 	}
-	return &ceiling{first.Shape, s.closest.fitted, len(s.request.Others), s.closest.reason, s.blockerNames()}
+	return &ceiling{shape: first.Shape, fits: s.closest.fitted, holds: len(s.request.Others), reason: s.closest.reason, blockers: s.blockerNames()}
 }
 
 // Recall returns the miss that Decide would, if the last miss since Refresh proves it, and else nil.
 // turn must not rank before the turn of that miss, so that it respects the same holds or more.
-func (p *Planner) Recall(turn *gang.Turn) *gang.Miss {
+func (p *Planner) Recall(turn *gang.Turn) *Miss {
 	c := p.lastCeiling
 	first, ok := uniform(&turn.Request)
 	if c == nil || !ok || first.Shape != c.shape || turn.Need() <= c.fits || len(turn.Others) != c.holds ||
 		turn.MayPreempt || len(turn.Victims) > 0 || reserves(turn, c.fits) {
 		return nil
 	}
-	return &gang.Miss{Message: shortBy(c.fits, turn.Need(), c.reason), Blockers: c.blockers, Members: []*corev1.Pod{first.Pod}}
+	return &Miss{
+		gang.Miss{Message: shortBy(c.fits, turn.Need(), c.reason), Blockers: c.blockers, Members: []*corev1.Pod{first.Pod}},
+		c.watch.shared(turn, c.fits),
+	}
 }

@@ -103,9 +103,9 @@ func freeOn(node fwk.NodeInfo, resource corev1.ResourceName) int64 {
 	return valueOf(node.GetAllocatable(), resource) - valueOf(node.GetRequested(), resource)
 }
 
-// copies is how many members a node's resources would take without the given pods. It only
-// orders the search and rules hopeless choices out; the plugins decide.
-func (sh *shape) copies(node fwk.NodeInfo, without []fwk.PodInfo) int {
+// copies is how many members a node's resources would take without some of its pods, and with some
+// others. It only orders the search and rules hopeless choices out; the plugins decide.
+func (sh *shape) copies(node fwk.NodeInfo, without []fwk.PodInfo, with ...fwk.PodInfo) int {
 	most := int64(gang.MaxMembers)
 	if sh.solitary {
 		most = 1
@@ -118,6 +118,9 @@ func (sh *shape) copies(node fwk.NodeInfo, without []fwk.PodInfo) int {
 		free := freeOn(node, d.resource)
 		for _, pod := range without {
 			free += takenBy(pod, d.resource)
+		}
+		for _, pod := range with {
+			free -= takenBy(pod, d.resource)
 		}
 		most = min(most, max(free, 0)/d.value)
 	}

@@ -81,11 +81,7 @@ func (s *session) rows(sh *shape, nodes []int) []row {
 
 // tableOf returns the kept table if it can serve sh, and otherwise one for this session only.
 func (s *session) tableOf(sh *shape) *table {
-	t, state := &table{}, sh.state
-	if !sh.local {
-		state = state.Clone()
-		state.SetSkipFilterPlugins(sh.remoteFilters.Union(state.GetSkipFilterPlugins()))
-	}
+	t, state := &table{}, sh.localState()
 	if sh.ranked {
 		s.passes(sh.RunPreScorePlugins(s.ctx, sh.state, sh.pod, s.nodes))
 		// These two score a node by what their Filter found there, which is nothing for a ranked pod.
@@ -98,6 +94,9 @@ func (s *session) tableOf(sh *shape) *table {
 				t = kept.(*table)
 			}
 			s.tables.Add(sh.key, t)
+			for s.tables.Len() > 1 && s.tables.Len()*len(s.nodes) > keptRows {
+				s.tables.RemoveOldest()
+			}
 		}
 	}
 	t.state = state

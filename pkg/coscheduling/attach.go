@@ -32,11 +32,11 @@ import (
 func isMember(pod *corev1.Pod) bool { return gang.GroupOf(pod) != "" }
 
 // attach routes members through the engine. Plain pods take the paths that they always did.
-func (e *engine) attach(sched *scheduler.Scheduler) (err error) {
+func (e *engine) attach(sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfile) (err error) {
 	if e.podHandlers == 0 {
 		return errors.New("the scheduler no longer adds its pod handler with AddEventHandler, so gangs would see no pods")
 	}
-	if e.planner, err = placement.New(sched); err != nil {
+	if e.planner, err = placement.New(sched, profiles); err != nil {
 		return err
 	}
 	e.queue, e.profiles = sched.SchedulingQueue, maps.Clone(sched.Profiles)

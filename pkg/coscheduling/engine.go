@@ -2,6 +2,7 @@ package coscheduling
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,8 @@ type engine struct {
 	mu    sync.Mutex
 	state *gang.State
 	hints hints
+	// watches tell the gangs that sleep which freed room concerns them. A gang may have none.
+	watches map[gang.Key]*placement.Watch
 	// planning is set while a plan is made. The events that its snapshot lacks collect in unseen.
 	planning bool
 	unseen   []event
@@ -59,8 +62,9 @@ type engine struct {
 	// leading is set once this replica schedules, and draining once it is to start nothing more.
 	leading, draining atomic.Bool
 
+	planner *placement.Planner
+
 	// These belong to the scheduling goroutine.
-	planner  *placement.Planner
 	profiles map[string]framework.Framework
 	commit   *commit
 	// gaveWay is the gang that has let plain pods go first, and is next.
@@ -68,7 +72,7 @@ type engine struct {
 }
 
 func newEngine(ctx context.Context, args *configv1.LockstepArgs, names sets.Set[string], client, eventClient kubernetes.Interface) *engine {
-	e := &engine{ctx: ctx, logger: klog.FromContext(ctx).WithName(configv1.PluginName)}
+	e := &engine{ctx: ctx, logger: klog.FromContext(ctx).WithName(configv1.PluginName), watches: map[gang.Key]*placement.Watch{}}
 	e.state = gang.NewState(args, names, uint64(time.Now().UnixNano()))
 	e.informers = e.newInformerFactory(client)
 	e.nodes = e.informers.Core().V1().Nodes().Lister()
@@ -126,6 +130,7 @@ func (e *engine) tick(context.Context) {
 	leading := e.leading.Load()
 	e.apply(func(s *gang.State, now time.Time) {
 		s.Tick(now)
+		maps.DeleteFunc(e.watches, func(key gang.Key, _ *placement.Watch) bool { return !s.Asleep(key) })
 		if leading {
 			notices = s.Notices(now)
 		}

@@ -3,17 +3,23 @@ package coscheduling
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/placement"
 )
 
 // nodeShrinks are the changes after which a node may take less than it did. Each can go the other way too.
 const nodeShrinks = fwk.Delete | fwk.UpdateNodeAllocatable | fwk.UpdateNodeLabel | fwk.UpdateNodeTaint
+
+// podShrinks are the changes after which a pod takes less of its node.
+const podShrinks = fwk.Delete | fwk.UpdatePodScaleDown
 
 var nodeDelete = fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Delete}
 
@@ -80,16 +86,31 @@ func (e *engine) wake(s *gang.State, ev event) {
 	if ev.kind.Resource == fwk.Node && ev.kind.ActionType&nodeShrinks != 0 {
 		s.Replan()
 	}
+	var vacancy *placement.Vacancy
+	if pod, ok := ev.old.(*corev1.Pod); ok && ev.kind.Resource == fwk.AssignedPod && ev.kind.ActionType&podShrinks != 0 {
+		vacancy = e.planner.Vacancy(pod)
+	}
 	for _, h := range e.hints.matching(ev.kind) {
-		s.Wake(h.plugin, func(member *corev1.Pod) bool {
-			if member.Spec.SchedulerName != h.profile {
-				return false
+		s.Wake(h.plugin, func(key gang.Key, members []*corev1.Pod) gang.Urgency {
+			if !slices.ContainsFunc(members, func(member *corev1.Pod) bool { return h.helps(e.logger, member, ev) }) {
+				return gang.Never
 			}
-			if h.QueueingHintFn == nil {
-				return true
+			// To the hints, every pod that ends anywhere could help.
+			if watch := e.watches[key]; watch != nil && vacancy != nil {
+				return watch.Judge(e.ctx, h.plugin, vacancy)
 			}
-			verdict, err := h.QueueingHintFn(e.logger, member, ev.old, ev.obj)
-			return err != nil || verdict == fwk.Queue
+			return gang.Now
 		})
 	}
+}
+
+func (h hint) helps(logger klog.Logger, member *corev1.Pod, ev event) bool {
+	if member.Spec.SchedulerName != h.profile {
+		return false
+	}
+	if h.QueueingHintFn == nil {
+		return true
+	}
+	verdict, err := h.QueueingHintFn(logger, member, ev.old, ev.obj)
+	return err != nil || verdict == fwk.Queue
 }

@@ -81,10 +81,6 @@ func nodeObstacles() map[string]obstacle {
 			queues: map[string]event{
 				"a node":       added(fwk.Node, node("new", 1)),
 				"a node grows": updated(fwk.Node, fwk.UpdateNodeAllocatable, node("n", 1), node("n", 2)),
-				"a pod ends":   ended(pod("other", "n")),
-				"a pod is scaled": updated(fwk.AssignedPod, fwk.UpdatePodScaleDown, pod("other", "n"), pod("other", "n", func(p *corev1.Pod) {
-					p.Spec.Containers[0].Resources.Requests = corev1.ResourceList{gpu: resource.MustParse("0")}
-				})),
 			},
 			skips: map[string]event{
 				"a node that is too small": added(fwk.Node, node("new", 0)),
@@ -228,6 +224,32 @@ func TestAGangWakesForExactlyTheEventsThatCouldHelpIt(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestFreedRoomWakesAGangOnceThereIsEnough(t *testing.T) {
+	for name, free := range map[string]func(*rig, *corev1.Pod) event{
+		"pods end": func(r *rig, p *corev1.Pod) event {
+			must(r.t, r.sched.Cache.RemovePod(r.logger, p))
+			return ended(p)
+		},
+		"pods are scaled down": func(r *rig, p *corev1.Pod) event {
+			smaller := edited(p, func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests[gpu] = resource.MustParse("0") })
+			must(r.t, r.sched.Cache.UpdatePod(r.logger, p, smaller))
+			return updated(fwk.AssignedPod, fwk.UpdatePodScaleDown, p, smaller)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			first, second := pod("first", "n"), pod("second", "n")
+			r := newRig(t, schedulingv1alpha1.PodGroupSpec{MinMember: 2}, append(members(2), node("n", 2), first, second)...)
+			r.takeTurn()
+			if r.observe(free(r, first)); r.gangIsDue() {
+				t.Error("the gang woke for half of the room that it needs")
+			}
+			if r.observe(free(r, second)); !r.gangIsDue() {
+				t.Error("the gang did not wake")
+			}
+		})
 	}
 }
 

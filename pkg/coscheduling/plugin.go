@@ -98,7 +98,7 @@ func (*plugin) SignPod(context.Context, *corev1.Pod) ([]fwk.SignFragment, *fwk.S
 // EventsToRegister lists what can help if a hold, minResources, a topology or an extender is in the way.
 func (*plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
-		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete | fwk.UpdatePodScaleDown}},
+		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: podShrinks}},
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | nodeShrinks}},
 	}, nil
 }

@@ -102,7 +102,7 @@ func build(ctx context.Context, c *appconfig.Config, eventClient kubernetes.Inte
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	return e, sched, profiles, e.attach(sched)
+	return e, sched, profiles, e.attach(sched, profiles)
 }
 
 // readProfiles returns the plugin's arguments and the scheduler names. All profiles share one set

@@ -10,6 +10,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/placement"
 )
 
 // mostAhead bounds the plain pods that are taken out of backoff ahead of one gang.
@@ -53,7 +54,7 @@ func (e *engine) takeTurn() {
 // finishTurn plans, unless the snapshot failed with err, and acts on the outcome.
 func (e *engine) finishTurn(turn *gang.Turn, err error) {
 	var slots []gang.Slot
-	var miss *gang.Miss
+	var miss *placement.Miss
 	if err == nil {
 		start := time.Now()
 		slots, miss, err = e.planner.Decide(e.ctx, turn, e.occupants)
@@ -79,12 +80,12 @@ func (e *engine) finishTurn(turn *gang.Turn, err error) {
 	}
 }
 
-func (e *engine) missed(turn *gang.Turn, miss *gang.Miss) {
+func (e *engine) missed(turn *gang.Turn, miss *placement.Miss) {
 	e.logger.V(2).Info("Gang does not fit", "gang", turn.Gang, "why", miss.Message, "heldForOthers", len(turn.Others), "victims", len(miss.Victims))
 	e.metrics.attempts.WithLabelValues(resultUnschedulable).Inc()
 	stands := false
 	e.endPlanning(func(s *gang.State, now time.Time) {
-		stands = s.Missed(turn, *miss, now)
+		stands, e.watches[turn.Gang] = s.Missed(turn, miss.Miss, now), miss.Watch
 		e.missAlike(s, turn.Rank, now)
 		for _, ev := range e.unseen {
 			e.wake(s, ev)
@@ -105,7 +106,8 @@ func (e *engine) missAlike(s *gang.State, after gang.Rank, now time.Time) {
 			return
 		}
 		e.metrics.attempts.WithLabelValues(resultUnschedulable).Inc()
-		s.Missed(turn, *miss, now)
+		s.Missed(turn, miss.Miss, now)
+		e.watches[turn.Gang] = miss.Watch
 		after = turn.Rank
 	}
 }
@@ -130,12 +132,7 @@ func (e *engine) giveWay(turn *gang.Turn) bool {
 	if len(ahead) == 0 {
 		return false
 	}
-	slices.SortFunc(ahead, func(a, b *corev1.Pod) int {
-		if rank(a).Before(rank(b)) {
-			return -1
-		}
-		return 1
-	})
+	slices.SortFunc(ahead, func(a, b *corev1.Pod) int { return rank(a).Compare(rank(b)) })
 	pods := map[string]*corev1.Pod{}
 	for _, pod := range ahead[:min(len(ahead), mostAhead)] {
 		pods[string(pod.UID)] = pod

@@ -70,6 +70,29 @@ func TestFirstAttemptCostsTwoWritesAPodAndTwoForTheGroup(t *testing.T) {
 	t.Fatalf("want %d binds, %d Events and at most 2 status writes", size, size)
 }
 
+func TestPodsThatEndCostNoPlanningUntilAGangMayFit(t *testing.T) {
+	a := alone(t)
+	small, large := a.node(1), a.node(6)
+	bystander := a.pod(1, on(small))
+	first, second, third := a.pod(2, on(large)), a.pod(2, on(large)), a.pod(2, on(large))
+	job := a.gang("job", 3, 2)
+	a.reports("job", scheduling.ReasonUnschedulable, "0 of 3 members fit")
+	a.settle()
+	plans := a.metric("lockstep_planning_duration_seconds", "")
+
+	a.end(corev1.PodSucceeded, bystander)
+	a.awake()
+	time.Sleep(quietPeriod)
+	if now := a.metric("lockstep_planning_duration_seconds", ""); now != plans {
+		t.Errorf("room on a node that is too small took the plans from %v to %v", plans, now)
+	}
+
+	a.end(corev1.PodSucceeded, first, second)
+	a.reports("job", scheduling.ReasonUnschedulable, "2 of 3 members fit")
+	a.end(corev1.PodSucceeded, third)
+	a.binds(job...)
+}
+
 func TestWaitingCostsNoWritesAndNoPlanning(t *testing.T) {
 	a := alone(t)
 	node := a.node(3)
