@@ -147,6 +147,7 @@ func TestARecalledMissIsThePlannedOne(t *testing.T) {
 	recalled := 0
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
+		c.populate(t)
 		if rapid.IntRange(0, 3).Draw(t, "hermit") == 0 {
 			c.run("hermit", 0, on(c.nodes[0].Name), repels("first"))
 		}
@@ -155,11 +156,13 @@ func TestARecalledMissIsThePlannedOne(t *testing.T) {
 		}
 		c.decide(gangOf("first"))
 		second := gangOf("second")
+		second.Reserve = rapid.SampledFrom([]gang.HoldKind{"", gang.HoldGathering}).Draw(t, "reserve")
 		if got := c.planner.Recall(second); got != nil {
 			recalled++
 			if _, want := c.decide(second); want == nil || got.Message != want.Message || !slices.Equal(got.Blockers, want.Blockers) {
 				t.Fatalf("recalled %+v, planned %+v", got, want)
 			}
+			c.sleepThrough(t, second, got)
 		}
 	})
 	if recalled == 0 {

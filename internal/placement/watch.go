@@ -14,7 +14,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
-// watchedShapes is the most shapes for which a watch costs less than a plan.
+// watchedShapes bounds what a watch keeps, and its work for each pod that ends.
 const watchedShapes = 16
 
 // Watch tells, without a plan, what the end of a pod means to a gang that did not fit. Otherwise a
@@ -24,11 +24,12 @@ const watchedShapes = 16
 // It does not touch the snapshot, but no two watches may be used at the same time.
 type Watch struct {
 	probes []probe
-	// census, unless nil, counts the room for a shape of which the gang needs more: need members.
+	// census, unless nil, counts the room for one shape. The gang gains nothing until that reaches need.
 	census *census
 	need   int
 	// global is set if room counts on any node: for minResources, or for an extender.
 	global bool
+	// evicts is set if the gang may preempt.
 	evicts bool
 }
 
@@ -80,9 +81,9 @@ func (w *Watch) Judge(ctx context.Context, plugin string, v *Vacancy) gang.Urgen
 	short := w.census != nil && w.census.total < w.need
 	// Without this member, its gang may count at a priority that can be evicted.
 	cheapens := w.evicts && !short && gang.GroupOf(v.pod) != ""
-	elsewhere := localFilters.Has(plugin) || plugin == configv1.PluginName && !w.global
+	perNode := localFilters.Has(plugin) || plugin == configv1.PluginName && !w.global
 	switch {
-	case elsewhere && !cheapens && !slices.ContainsFunc(w.probes, func(p probe) bool { return v.suits(ctx, p) }):
+	case perNode && !cheapens && !slices.ContainsFunc(w.probes, func(p probe) bool { return v.suits(ctx, p) }):
 		return gang.Never
 	case short:
 		return gang.Later

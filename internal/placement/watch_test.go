@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"pgregory.net/rapid"
 
@@ -117,36 +118,41 @@ func gains(turn *gang.Turn, miss *Miss) (n int) {
 	return n
 }
 
+// sleepThrough ends pods until the watch of a miss asks for a plan, and checks that none was needed
+// before. It then puts the pods back, and returns the urgencies that came up.
+func (c *cluster) sleepThrough(t *rapid.T, turn *gang.Turn, first *Miss) (seen []gang.Urgency) {
+	var ended []*corev1.Pod
+	for urgency := gang.Never; first.Watch != nil && urgency != gang.Now && len(c.pods) > 0; {
+		pod := rapid.SampledFrom(c.pods).Draw(t, "ends")
+		ended, urgency = append(ended, pod), max(urgency, c.end(pod, first))
+		seen = append(seen, urgency)
+		switch _, again := c.decide(turn); {
+		case urgency == gang.Now:
+		case again == nil || len(again.Victims) > 0 || gains(turn, again) > gains(turn, first):
+			t.Fatalf("the gang sleeps, although a plan goes from %+v to %+v", first, again)
+		case urgency == gang.Never && again.Message != first.Message:
+			t.Fatalf("the gang still says %q, and not %q", first.Message, again.Message)
+		}
+	}
+	for _, pod := range ended {
+		c.bind(pod, pod.Spec.NodeName)
+	}
+	return seen
+}
+
 func TestAGangThatItsWatchLetsSleepHasNothingToGain(t *testing.T) {
-	seen := map[gang.Urgency]int{}
+	seen := sets.New[gang.Urgency]()
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
 		c.populate(t)
-		for range 4 {
+		for range 12 {
 			turn := c.randomTurn(t)
-			_, first := c.decide(turn)
-			if first == nil || first.Watch == nil {
-				continue
-			}
-			var ended []*corev1.Pod
-			for urgency := gang.Never; urgency != gang.Now && len(c.pods) > 0; {
-				pod := rapid.SampledFrom(c.pods).Draw(t, "ends")
-				ended, urgency = append(ended, pod), max(urgency, c.end(pod, first))
-				seen[urgency]++
-				switch _, again := c.decide(turn); {
-				case urgency == gang.Now:
-				case again == nil || len(again.Victims) > 0 || gains(turn, again) > gains(turn, first):
-					t.Fatalf("the gang sleeps, although a plan goes from %+v to %+v", first, again)
-				case urgency == gang.Never && again.Message != first.Message:
-					t.Fatalf("the gang still says %q, and not %q", first.Message, again.Message)
-				}
-			}
-			for _, pod := range ended {
-				c.bind(pod, pod.Spec.NodeName)
+			if _, miss := c.decide(turn); miss != nil {
+				seen.Insert(c.sleepThrough(t, turn, miss)...)
 			}
 		}
 	})
-	if len(seen) < 3 {
-		t.Errorf("not every urgency came up: %v", seen)
+	if !seen.HasAll(gang.Never, gang.Later, gang.Now) {
+		t.Errorf("not every urgency came up: %v", sets.List(seen))
 	}
 }
