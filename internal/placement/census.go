@@ -37,7 +37,7 @@ func (s *session) takeCensus(sh *shape, p probe, turn *gang.Turn, need int) *cen
 		return evicts && gang.Priority(pod) < priority || ages && !permanent(pod) || clears && pod.DeletionTimestamp != nil
 	}
 	for _, hold := range turn.Others {
-		c.holds[hold.Node()] = append(c.holds[hold.Node()], heldRoom{hold.Pod, s.heldInfo(hold)})
+		c.holds[hold.Node()] = append(c.holds[hold.Node()], heldRoom{hold.Pod, s.standIns.Like(hold)})
 	}
 	for i, r := range s.rows(sh, s.all) {
 		if r.status.Code() == fwk.UnschedulableAndUnresolvable || !clears && !r.status.IsSuccess() {

@@ -29,11 +29,11 @@ type session struct {
 	partial bool
 	need    int
 
-	nodes     []fwk.NodeInfo
-	all       []int
-	indexes   map[string]int
-	shapes    map[gang.Shape]*shape
-	heldInfos map[heldShape]*framework.PodInfo
+	nodes    []fwk.NodeInfo
+	all      []int
+	indexes  map[string]int
+	shapes   map[gang.Shape]*shape
+	standIns StandIns
 
 	undo  []func()
 	slots []gang.Slot
@@ -57,7 +57,7 @@ type session struct {
 func (p *Planner) newSession(ctx context.Context, request *gang.Request) *session {
 	s := &session{
 		Planner: p, ctx: ctx, request: request, parts: request.Parts, need: request.Need(),
-		shapes: map[gang.Shape]*shape{}, heldInfos: map[heldShape]*framework.PodInfo{},
+		shapes: map[gang.Shape]*shape{}, standIns: StandIns{},
 		assumed: map[string]int{}, blockers: sets.New[string](),
 	}
 	if s.partial = s.need == 0; s.partial {
@@ -162,30 +162,10 @@ func (s *session) assumeHolds() {
 			// One member can be behind two holds, and the snapshot knows pods by UID.
 			standIn := *hold.Pod
 			standIn.UID += types.UID("/" + strconv.Itoa(i))
-			info := *s.heldInfo(hold)
-			info.Pod = &standIn
-			s.add(&info)
+			hold.Pod = &standIn
+			s.add(s.standIns.Of(hold))
 		}
 	}
-}
-
-// heldShape is equal for holds whose pods take the same room and repel the same pods.
-type heldShape struct {
-	namespace string
-	shape     gang.Shape
-}
-
-// heldInfo returns the parsed affinity and summed requests of a hold's pod, or of one like it.
-func (s *session) heldInfo(hold gang.Hold) *framework.PodInfo {
-	key := heldShape{hold.Pod.Namespace, hold.Shape}
-	info := s.heldInfos[key]
-	if info == nil {
-		// A pod whose affinity does not parse still takes its room.
-		info, _ = framework.NewPodInfo(hold.Pod)
-		info.CalculateResource()
-		s.heldInfos[key] = info
-	}
-	return info
 }
 
 // take gives member the node.

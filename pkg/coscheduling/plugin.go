@@ -46,8 +46,12 @@ const (
 
 type (
 	rankState  gang.Rank
-	holdsState gang.Ledger
 	committed  struct{}
+	holdsState struct {
+		ledger gang.Ledger
+		// standIns has the shape of every hold that blocks the pod, since Filter runs in parallel.
+		standIns placement.StandIns
+	}
 )
 
 func (r rankState) Clone() fwk.StateData  { return r }
@@ -105,14 +109,23 @@ func (*plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, er
 
 // PreFilter notes the holds that a plain pod must respect. The planner sees to those of members.
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	var ledger gang.Ledger
-	if _, plain := stored[rankState](state, rankKey); plain {
-		p.engine.read(func(s *gang.State) { ledger = s.Ledger() })
-	}
-	if len(ledger) == 0 {
+	rank, plain := stored[rankState](state, rankKey)
+	if !plain {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	state.Write(holdsKey, holdsState(ledger))
+	held := holdsState{standIns: placement.StandIns{}}
+	p.engine.read(func(s *gang.State) { held.ledger = s.Ledger() })
+	for _, holds := range held.ledger {
+		for _, hold := range holds {
+			if hold.Blocks(gang.Rank(rank)) {
+				held.standIns.Like(hold)
+			}
+		}
+	}
+	if len(held.standIns) == 0 {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	state.Write(holdsKey, held)
 	return nil, nil
 }
 
@@ -120,10 +133,10 @@ func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 // Filter runs the other filters once more, with the held room filled.
 func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
-	ledger, _ := stored[holdsState](state, holdsKey)
+	held, _ := stored[holdsState](state, holdsKey)
 	rank, _ := stored[rankState](state, rankKey)
 	var holder *gang.Key
-	for _, hold := range ledger[node.Node().Name] {
+	for _, hold := range held.ledger[node.Node().Name] {
 		if !hold.Blocks(gang.Rank(rank)) || placement.Hosts(node, hold.Pod) {
 			continue
 		}
@@ -131,7 +144,7 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 			holder, node, state = &hold.Gang, node.Snapshot(), state.Clone()
 			state.Delete(holdsKey)
 		}
-		standIn, _ := framework.NewPodInfo(hold.Pod)
+		standIn := held.standIns.Of(hold)
 		node.AddPodInfo(standIn)
 		if status := p.handle.RunPreFilterExtensionAddPod(ctx, state, pod, standIn, node); !status.IsSuccess() {
 			return status
