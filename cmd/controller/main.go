@@ -66,6 +66,8 @@ func run(ctx context.Context) error {
 		return fmt.Errorf("load the kubeconfig: %w", err)
 	}
 	restConfig.QPS, restConfig.Burst = clientQPS, clientBurst
+	// An API server compresses each event of a watch by itself, which slows down the binds that cause them.
+	restConfig.DisableCompression = true
 	restConfig.UserAgent = program + "/" + version.Get()
 
 	mgr, err := manager.New(restConfig, manager.Options{

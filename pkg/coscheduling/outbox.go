@@ -24,7 +24,7 @@ const (
 	// TLS handshakes, and gangs would finish later for sharing the API server with later gangs.
 	parallelBinds = 64
 	// The next gang waits, for at most paceLimit, while more than bindBacklog binds are to come.
-	bindBacklog = 32 * parallelBinds
+	bindBacklog = 8 * parallelBinds
 	paceLimit   = 50 * time.Millisecond
 
 	writers = 8

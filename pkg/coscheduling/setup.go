@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
@@ -41,6 +42,11 @@ func setup(ctx context.Context, opts *options.Options, plugins []app.Option) (*a
 	c, err := opts.Config(ctx)
 	if err != nil {
 		return nil, nil, nil, err
+	}
+	// An API server compresses each event of a watch by itself, which slows down the binds that cause them.
+	c.KubeConfig.DisableCompression = true
+	if c.Client, err = kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(c.KubeConfig), "scheduler")); err != nil {
+		return nil, nil, nil, fmt.Errorf("make the client: %w", err)
 	}
 	if err := adaptToServer(ctx, c.Client); err != nil {
 		return nil, nil, nil, err
