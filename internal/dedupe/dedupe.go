@@ -28,7 +28,8 @@ func New() *Pods { return &Pods{byWorkload: lru.New(recentWorkloads), last: &cor
 
 // Share drops pod's managedFields, and makes it use an earlier pod's memory wherever the two are equal. Nobody else may
 // have pod yet, and afterwards nobody may change what it points to. A second call with the same pod does nothing.
-func (p *Pods) Share(pod *corev1.Pod) {
+// namesake, unless nil, is a whole pod that has had the same name, and most often an earlier version of pod.
+func (p *Pods) Share(pod, namesake *corev1.Pod) {
 	// An informer can transform a pod twice, and by then parts of it belong to pods that are being read.
 	// No decoder returns a list that is empty and not nil, so that marks a pod as done.
 	if pod.ManagedFields != nil && len(pod.ManagedFields) == 0 {
@@ -43,9 +44,26 @@ func (p *Pods) Share(pod *corev1.Pod) {
 	if known, found := p.byWorkload.Get(workload); found {
 		sibling = known.(*corev1.Pod)
 	}
-	share(reflect.ValueOf(pod).Elem(), reflect.ValueOf(sibling).Elem())
+	shareParts(&pod.ObjectMeta, &sibling.ObjectMeta)
+	shareParts(&pod.Status, &sibling.Status)
+	if sameSpec(pod, namesake) {
+		node := pod.Spec.NodeName
+		pod.Spec = namesake.Spec
+		pod.Spec.NodeName = node
+	} else {
+		shareParts(&pod.Spec, &sibling.Spec)
+	}
 	p.byWorkload.Add(workload, pod)
 	p.last = pod
+}
+
+// sameSpec saves comparing the specs of two versions of a pod. The API server raises the generation with each change to a spec but a bind.
+func sameSpec(pod, other *corev1.Pod) bool {
+	return other != nil && pod.UID == other.UID && pod.Generation > 0 && pod.Generation == other.Generation
+}
+
+func shareParts[T any](own, other *T) {
+	share(reflect.ValueOf(own).Elem(), reflect.ValueOf(other).Elem())
 }
 
 // share reports whether own and other are equal, and replaces each part of own that is with that of other.

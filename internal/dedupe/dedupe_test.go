@@ -43,7 +43,7 @@ func same[T any](a, b T) bool { return reflect.ValueOf(a).Pointer() == reflect.V
 func TestPodsOfOneWorkloadShareWhatIsEqual(t *testing.T) {
 	pods, first, other, second := New(), worker("a", 0), worker("b", 0), worker("a", 1)
 	for _, pod := range []*corev1.Pod{first, other, second} {
-		pods.Share(pod)
+		pods.Share(pod, nil)
 	}
 	a, b := first.Spec, second.Spec
 	for part, shared := range map[string]bool{
@@ -64,13 +64,39 @@ func TestPodsOfOneWorkloadShareWhatIsEqual(t *testing.T) {
 
 func TestAPodThatComesAgainIsLeftAlone(t *testing.T) {
 	pods, first := New(), worker("a", 0)
-	pods.Share(first)
+	pods.Share(first, nil)
 	labels, stranger := first.Labels, worker("a", 1)
 	// Another Pods has no memory in common with the first pod.
 	others := New()
-	others.Share(stranger)
-	if others.Share(first); !same(first.Labels, labels) {
+	others.Share(stranger, nil)
+	if others.Share(first, nil); !same(first.Labels, labels) {
 		t.Error("a pod that others may be reading was changed")
+	}
+}
+
+func TestAPodTakesTheSpecOfItsEarlierVersionOnlyInTheSameGeneration(t *testing.T) {
+	for name, tc := range map[string]struct {
+		uid                   types.UID
+		generation, earlierIs int64
+		shared                bool
+	}{
+		"a bind":                  {"first", 1, 1, true},
+		"a changed spec":          {"first", 2, 1, false},
+		"another pod of the name": {"second", 1, 1, false},
+		"no generation is kept":   {"first", 0, 0, false},
+	} {
+		earlier, pod := worker("a", 0), worker("a", 0)
+		earlier.UID, earlier.Generation = "first", tc.earlierIs
+		pod.UID, pod.Generation, pod.Spec.NodeName = tc.uid, tc.generation, "node"
+		want := pod.Spec.DeepCopy()
+		// A new Pods has no sibling that could stand in for the earlier version.
+		New().Share(pod, earlier)
+		if got := same(pod.Spec.Volumes, earlier.Spec.Volumes); got != tc.shared {
+			t.Errorf("%s: the spec is shared: %t", name, got)
+		}
+		if !reflect.DeepEqual(&pod.Spec, want) || earlier.Spec.NodeName != "" {
+			t.Errorf("%s: the specs have become\n%v and\n%v", name, earlier.Spec, pod.Spec)
+		}
 	}
 }
 
@@ -93,7 +119,7 @@ func TestSharingChangesNoValue(t *testing.T) {
 		pod.ManagedFields = []metav1.ManagedFieldsEntry{}
 		shared, want = append(shared, pod), append(want, pod.DeepCopy())
 		pod.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl"}}
-		pods.Share(pod)
+		pods.Share(pod, nil)
 	}
 	for i := range shared {
 		if !reflect.DeepEqual(shared[i], want[i]) {

@@ -15,7 +15,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/dedupe"
 	"github.com/lockstep-scheduler/lockstep/internal/dra"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
 
 // podFeed shows the hooks every version of every pod, in one order with the scheduler's cache.
@@ -31,10 +30,9 @@ type podFeed struct {
 // newInformerFactory returns informers that watch pods in every phase. The scheduler's own leave
 // ended pods out, so that success, failure and deletion all look alike.
 func (f *podFeed) newInformerFactory(client kubernetes.Interface) informers.SharedInformerFactory {
-	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(trimmer{dedupe.New()}.trim))
-	factory.InformerFor(&corev1.Pod{}, func(client kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
-		return podInformer{coreinformers.NewPodInformer(client, metav1.NamespaceAll, resync, cache.Indexers{}), f}
-	})
+	pods := podInformer{coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{}), f}
+	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(trimmer{dedupe.New(), pods.GetStore()}.trim))
+	factory.InformerFor(&corev1.Pod{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return pods })
 	return factory
 }
 
@@ -54,38 +52,6 @@ func (f *podFeed) recount(pods []*corev1.Pod) {
 			f.last.change(latest, latest, false)
 		}
 		unlock()
-	}
-}
-
-// trimmer makes objects smaller on their way into the informers. Those transform one pod at a time.
-type trimmer struct{ pods *dedupe.Pods }
-
-// trim drops what nothing in the scheduler reads, and what another pod has too.
-func (t trimmer) trim(obj any) (any, error) {
-	switch obj := obj.(type) {
-	case *corev1.Node:
-		obj.ManagedFields = nil
-	case *corev1.Pod:
-		if gang.Ended(obj) {
-			trimEnded(obj)
-		} else {
-			t.pods.Share(obj)
-		}
-	}
-	return obj, nil
-}
-
-func trimEnded(pod *corev1.Pod) {
-	pod.ManagedFields = nil
-	// Which group is made from a pod's workload can depend on its annotations.
-	if !source.IsDerived(pod) {
-		pod.Annotations = nil
-	}
-	pod.Spec = corev1.PodSpec{
-		NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, Priority: pod.Spec.Priority, SchedulingGroup: pod.Spec.SchedulingGroup,
-	}
-	pod.Status = corev1.PodStatus{
-		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Conditions: pod.Status.Conditions, ContainerStatuses: pod.Status.ContainerStatuses,
 	}
 }
 

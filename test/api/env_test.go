@@ -41,8 +41,13 @@ func (e *env) createPods(names ...string) {
 
 func (e *env) bind(names ...string) {
 	e.Helper()
+	e.bindTo("node", names...)
+}
+
+func (e *env) bindTo(node string, names ...string) {
+	e.Helper()
 	for _, name := range names {
-		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: name}, Target: corev1.ObjectReference{Name: "node"}}
+		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: name}, Target: corev1.ObjectReference{Name: node}}
 		e.Must(e.Cluster.Kube.CoreV1().Pods(e.Namespace).Bind(e.Context(), binding, metav1.CreateOptions{}))
 	}
 }
