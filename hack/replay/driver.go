@@ -151,6 +151,9 @@ func (d *driver) step(now seconds) error {
 		if _, due := d.queue.Head(); !due {
 			return nil
 		}
+		if err := d.scheduler.Cluster.Refresh(d.ctx); err != nil {
+			return err
+		}
 		attempt := d.queue.Begin(now.time())
 		if attempt == nil {
 			continue
@@ -174,9 +177,6 @@ func (d *driver) submit(i int) {
 
 // try plans one gang, and starts it or puts it to sleep.
 func (d *driver) try(attempt *queue.Attempt) error {
-	if err := d.scheduler.Cluster.Refresh(d.ctx); err != nil {
-		return err
-	}
 	s := d.byGang[attempt.Gang]
 	slots, failure, err := d.planner.Decide(d.ctx, &attempt.Request)
 	if err != nil {

@@ -24,15 +24,18 @@ func (h *Hints) Wake(logger klog.Logger, q *queue.Queue, event Event, now time.T
 		q.Replan(now)
 	}
 	left := event.Vacated()
+	freesRoom := left != nil || event.deallocates()
 	for _, hint := range h.For(event) {
 		q.Wake(hint.Plugin, func(w *plan.Wakeup) plan.Urgency {
-			switch {
-			case !slices.ContainsFunc(w.HintPods, func(pod *corev1.Pod) bool { return hint.Helps(logger, pod, event) }):
-				return plan.Never
-			case (left != nil || event.deallocates()) && w.Filter != nil:
-				return w.Filter(hint.Plugin, left)
+			urgency := plan.Now
+			if freesRoom && w.Filter != nil {
+				urgency = w.Filter(hint.Plugin, left)
 			}
-			return plan.Now
+			// Most gangs of a backlog are still short of room, and then the plugin need not be asked.
+			if urgency > plan.Later && !slices.ContainsFunc(w.HintPods, func(pod *corev1.Pod) bool { return hint.Helps(logger, pod, event) }) {
+				return plan.Never
+			}
+			return urgency
 		})
 	}
 }

@@ -26,6 +26,12 @@ func (c *cluster) end(pod *corev1.Pod, failure *plan.Failure) (urgency plan.Urge
 	return urgency
 }
 
+// stillShort is what the gang that missed finds when its turn comes.
+func (c *cluster) stillShort(failure *plan.Failure) bool {
+	c.must(c.planner.cluster.Refresh(c.ctx))
+	return failure.StillShort()
+}
+
 func TestAWakeFilterAsksForAPlanOnlyOnceThereMayBeRoom(t *testing.T) {
 	// The gang needs three members of 2 GPUs. Pods of 2 GPUs end on these nodes in request; the first has only one GPU.
 	ends := on("a-0", "a-1", "a-1", "a-2")
@@ -71,11 +77,11 @@ func TestAGangIsShortAgainOnceOthersHaveTakenTheRoom(t *testing.T) {
 	pods := c.run("other", 2, on("a-0", "a-1"))
 	_, failure := c.decide(needs(c.members("job", 1, 2)))
 	expect(t, "urgency", c.end(pods[0], failure), plan.InTurn)
-	expect(t, "short while the room is free", failure.StillShort(), false)
+	expect(t, "short while the room is free", c.stillShort(failure), false)
 	c.run("ahead", 1, on("a-0"))
-	expect(t, "short once it is taken", failure.StillShort(), true)
+	expect(t, "short once it is taken", c.stillShort(failure), true)
 	expect(t, "urgency of the next room", c.end(pods[1], failure), plan.InTurn)
-	expect(t, "short after that", failure.StillShort(), false)
+	expect(t, "short after that", c.stillShort(failure), false)
 }
 
 func TestAGangOfManyShapesSleepsUntilThereMayBeRoom(t *testing.T) {
@@ -192,7 +198,7 @@ func (c *cluster) sleepThrough(t *rapid.T, request *plan.Request, first *plan.Fa
 func (c *cluster) takeRoomAgain(t *rapid.T, request *plan.Request, first *plan.Failure, ended []*corev1.Pod) {
 	for _, pod := range ended {
 		c.bind(pod, pod.Spec.NodeName)
-		if first.StillShort == nil || !first.StillShort() {
+		if first.StillShort == nil || !c.stillShort(first) {
 			continue
 		}
 		if _, again := c.decide(request); again == nil || len(again.Victims) > 0 || gains(again) > gains(first) {

@@ -48,10 +48,11 @@ type Wakeup struct {
 	Blockers []string
 	// HintPods are the members that those plugins' queueing hints are asked about.
 	HintPods []*corev1.Pod
-	// Filter, unless nil, has the last word on the room that a pod has left, once the named plugin's hint is in favour.
+	// Filter, unless nil, says what the room that a pod has left means to the gang, should the named plugin's hint be in favour.
 	// left is nil if the room is the devices of a claim.
 	Filter func(plugin string, left *corev1.Pod) Urgency
 	// StillShort goes with Filter. It reports whether the room for which that has said InTurn has been taken since.
+	// It reads the snapshot, which must be up to date.
 	StillShort func() bool
 	// RetryAfter, if set, is for a blocker that sends no events.
 	RetryAfter time.Duration

@@ -40,7 +40,7 @@ type Attempt struct {
 }
 
 // Begin starts the attempt of the first gang in the order. It returns nil if none is due, and also if that gang
-// has gone back to sleep, because a plain pod may come before the next.
+// has gone back to sleep, because a plain pod may come before the next. The planner's snapshot must be up to date.
 func (q *Queue) Begin(now time.Time) *Attempt {
 	e := q.first(now)
 	passed := q.phases.passOver(now)

@@ -106,9 +106,12 @@ func (w *world) updateCache() {
 	}
 }
 
-func (w *world) decideForReal(t *queue.Attempt) ([]plan.Slot, *plan.Failure) {
+func (w *world) updateSnapshot() {
 	w.updateCache()
 	w.must(w.real.view.Refresh(w.real.ctx))
+}
+
+func (w *world) decideForReal(t *queue.Attempt) ([]plan.Slot, *plan.Failure) {
 	slots, failure, err := w.real.planner.Decide(w.real.ctx, &t.Request)
 	w.must(err)
 	if failure != nil {

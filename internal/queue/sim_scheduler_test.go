@@ -302,6 +302,9 @@ func (w *world) stepAttempt() bool {
 }
 
 func (w *world) beginAttempt() bool {
+	if w.real != nil {
+		w.updateSnapshot()
+	}
 	attempt := w.state.Begin(w.now)
 	if attempt == nil {
 		return false

@@ -90,12 +90,7 @@ func (a *attempts) AttemptGang() *kubesched.Commit {
 }
 
 func (a *attempts) begin() (attempt *queue.Attempt, err error) {
-	a.scheduler.WithoutPodEvents(func() {
-		attempt = a.rules.beginPlan()
-		if attempt != nil {
-			err = a.scheduler.Cluster.Refresh(a.ctx)
-		}
-	})
+	a.scheduler.WithoutPodEvents(func() { attempt, err = a.rules.beginPlan(a.ctx) })
 	return attempt, err
 }
 

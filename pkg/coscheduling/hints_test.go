@@ -260,6 +260,24 @@ func TestFreedRoomWakesAGangOnceThereIsEnough(t *testing.T) {
 	}
 }
 
+func TestAWokenGangIsPlannedUnlessItsRoomHasBeenTaken(t *testing.T) {
+	for _, taken := range []bool{false, true} {
+		occupant := pod("occupant", "n")
+		r := newRig(t, schedulingv1alpha1.PodGroupSpec{}, append(members(1), node("n", 1), occupant)...)
+		r.AttemptGang()
+		must(t, r.sched.Cache.RemovePod(r.logger, occupant))
+		r.Observe(ended(occupant))
+		if taken {
+			must(t, r.sched.Cache.AddPod(r.logger, pod("quicker", "n")))
+		}
+		attempt, err := r.begin()
+		must(t, err)
+		if planned := attempt != nil; planned == taken {
+			t.Errorf("the room is taken: %t, and the gang is planned: %t", taken, planned)
+		}
+	}
+}
+
 func TestAnEventDuringThePlanIsNotLost(t *testing.T) {
 	r := nodeObstacles()["resources"].rig(t)
 	attempt, err := r.begin()

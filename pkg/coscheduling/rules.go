@@ -1,6 +1,7 @@
 package coscheduling
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -109,13 +110,15 @@ func (r *rules) head() (gang.Precedence, bool) {
 // backlog returns the number of writes that are still to be made.
 func (r *rules) backlog() int { return r.writer.Backlog() + r.reports.Backlog() }
 
-// beginPlan starts the attempt of the first gang, or returns nil.
-func (r *rules) beginPlan() (attempt *queue.Attempt) {
+// beginPlan brings the snapshot up to date, and starts the attempt of the first gang if one is due. Both happen under
+// the lock, so that the snapshot has every event that the queue has seen. An error is that attempt's.
+func (r *rules) beginPlan(ctx context.Context) (attempt *queue.Attempt, err error) {
 	r.apply(func(q *queue.Queue, now time.Time) {
+		err = r.scheduler.Cluster.Refresh(ctx)
 		attempt = q.Begin(now)
 		r.planning = attempt != nil
 	})
-	return attempt
+	return attempt, err
 }
 
 // endPlan tells the queue the outcome of a plan. If outcome reports that the gang did not fit, the gang is shown

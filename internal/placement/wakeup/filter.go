@@ -24,7 +24,7 @@ import (
 // maxProbes bounds what a filter keeps, and its work for each pod that ends.
 const maxProbes = 16
 
-// Filters makes the wake filters of all gangs. Those do not touch the snapshot, so they can be used on
+// Filters makes the wake filters of all gangs. Those read the cache and not the snapshot, so they can be used on
 // any goroutine, but no two at the same time.
 type Filters struct {
 	cluster *kubesched.Cluster
@@ -121,11 +121,12 @@ func (f *filter) short() bool {
 	return slices.ContainsFunc(f.bounds, func(b *capacityBound) bool { return b.lack() > 0 })
 }
 
-// stillShort counts the nodes again that had room, since others may have taken it.
+// stillShort counts the nodes again that had room, since others may have taken it. It runs on the scheduling goroutine
+// and reads the snapshot, because the cache would copy a node for each gang of a backlog.
 func (f *filter) stillShort() bool {
 	for _, b := range f.bounds {
 		for name := range b.room {
-			if node, exists := f.filters.cluster.CachedNode(name); exists {
+			if node, exists := f.filters.cluster.Node(name); exists {
 				b.count(node)
 			}
 			if b.lack() > 0 {
