@@ -48,11 +48,12 @@ func New(cluster *kubesched.Cluster, residents plan.Residents) *Planner {
 // Decide returns a slot for every member of the request. If there is none, it returns the failure, with
 // the room to hold and the pods to evict.
 func (p *Planner) Decide(ctx context.Context, request *plan.Request) ([]plan.Slot, *plan.Failure, error) {
+	defer p.tables.EndPlan()
 	t, request := trial.New(ctx, p.cluster), new(*request)
 	root, mistake := segment.Cut(request.Root)
 	if mistake != nil {
 		// Only a change to the gang can help, and that wakes it.
-		return nil, &plan.Failure{Message: mistake.Error(), NeverFits: true, Outlook: &plan.Outlook{}}, nil //nolint:nilerr // It is the gang's mistake.
+		return nil, &plan.Failure{Message: mistake.Error(), NeverFits: true, Outlook: &plan.Outlook{}}, nil
 	}
 	request.Root = root
 	p.shareNewVolumes(request)

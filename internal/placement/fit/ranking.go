@@ -20,6 +20,22 @@ func (n scoredNode) compare(other scoredNode) int {
 	return cmp.Or(n.Compare(&other.Choice), n.node-other.node)
 }
 
+// scratch is the memory of a plan's first ranking, which the next plan uses again. Most plans make only one,
+// and on a large cluster that is most of what they would allocate.
+type scratch struct {
+	items []scoredNode
+	taken bool
+}
+
+// take returns an empty slice with room for n items.
+func (s *scratch) take(n int) []scoredNode {
+	if s.taken {
+		return make([]scoredNode, 0, n)
+	}
+	s.items, s.taken = slices.Grow(s.items, n), true
+	return s.items
+}
+
 // ranking has the best node for one shape on top.
 type ranking struct {
 	*Heap[scoredNode]
@@ -40,7 +56,7 @@ func (ts *Tables) rank(sh *trial.Shape, nodes []int, tightly bool) *ranking {
 	if r.packs {
 		r.filling = ts.trial.Cluster.Filling(sh.Devices, ts.packing)
 	}
-	items := make([]scoredNode, 0, len(nodes))
+	items := ts.kept.scratch.take(len(nodes))
 	for _, i := range nodes {
 		switch row := &rows[i]; {
 		case !row.Status.IsSuccess():
