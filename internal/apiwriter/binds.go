@@ -1,6 +1,7 @@
 package apiwriter
 
 import (
+	"context"
 	"sync/atomic"
 	"time"
 
@@ -14,29 +15,55 @@ const (
 	// The next gang waits, for at most paceLimit, while more than bindBacklog binds are to come.
 	bindBacklog = 8 * parallelBinds
 	paceLimit   = 50 * time.Millisecond
+	paceStep    = 10 * time.Millisecond
 
 	// A write waits for binds only while fewer than yieldBacklog writes do.
 	yieldBacklog = 20_000
+	// It looks again when the burst is due to end, within these bounds.
+	shortestYield, longestYield = 2 * burst.PerBind, 10 * burst.PerBind
 )
 
 // binds follows the binds of members, so that other writes do not slow them.
 type binds struct {
-	slots chan struct{}
-	// active counts the binds that are in flight or wait for a slot.
+	due     chan func()
+	stopped chan struct{}
+	// active counts the binds that are in flight or wait for their turn.
 	active   atomic.Int64
 	hurrying atomic.Bool
 	burst    burst.Detector
 }
 
-// BeginBind waits until one more bind may be in flight. The caller calls end after it.
-func (b *binds) BeginBind() (end func()) {
-	b.active.Add(1)
-	b.slots <- struct{}{}
-	return func() {
-		<-b.slots
-		b.burst.NoteBind(time.Now())
-		b.active.Add(-1)
+// startBinding sends the binds until ctx ends. Its goroutines keep the deep stack that a request needs,
+// which each member's own goroutine would have to grow first.
+func (b *binds) startBinding(ctx context.Context) {
+	context.AfterFunc(ctx, func() { close(b.stopped) })
+	for range parallelBinds {
+		go func() {
+			for {
+				select {
+				case bind := <-b.due:
+					bind()
+				case <-b.stopped:
+					return
+				}
+			}
+		}()
 	}
+}
+
+// Bind calls bind once one more may be in flight, and returns when that has returned.
+func (b *binds) Bind(bind func()) {
+	b.active.Add(1)
+	defer b.active.Add(-1)
+	done := make(chan struct{})
+	select {
+	case b.due <- func() { defer close(done); bind() }:
+		<-done
+	case <-b.stopped:
+		// The scheduler's context has ended, so this fails at once.
+		bind()
+	}
+	b.burst.NoteBind(time.Now())
 }
 
 // Binding reports whether some bind is in flight.
@@ -46,7 +73,7 @@ func (b *binds) Binding() bool { return b.active.Load() > 0 }
 // member in between costs a goroutine and a copy of its pod.
 func (b *binds) Pace() {
 	for start := time.Now(); b.active.Load() > bindBacklog && time.Since(start) < paceLimit; {
-		time.Sleep(2 * time.Millisecond)
+		time.Sleep(paceStep)
 	}
 }
 
@@ -58,6 +85,6 @@ func (b *binds) inBurst() bool { return b.Binding() || b.burst.Lasts(time.Now())
 // yieldToBinds waits on behalf of a write that has been due since the given time.
 func (w *Writer) yieldToBinds(since time.Time) {
 	for w.inBurst() && !w.hurrying.Load() && time.Since(since) < burst.MaxYield && w.Backlog() < yieldBacklog {
-		time.Sleep(2 * burst.PerBind)
+		time.Sleep(min(max(time.Until(w.burst.End()), shortestYield), longestYield))
 	}
 }

@@ -52,13 +52,14 @@ type write struct {
 func New(client, eventClient kubernetes.Interface, pods corelisters.PodLister) *Writer {
 	host, _ := os.Hostname()
 	return &Writer{
-		binds: binds{slots: make(chan struct{}, parallelBinds)}, client: client, eventClient: eventClient, pods: pods, host: host,
+		binds: binds{due: make(chan func()), stopped: make(chan struct{})}, client: client, eventClient: eventClient, pods: pods, host: host,
 		queue: newRetryQueue[write](), eventSlots: make(chan struct{}, maxEvents), notices: map[types.UID]*notice{},
 	}
 }
 
 // Start sends what has been queued, and all that follows until ctx ends.
 func (w *Writer) Start(ctx context.Context) {
+	w.startBinding(ctx)
 	w.queue.start(ctx, workers, func(next write) {
 		if next.event != nil {
 			w.sendEvent(ctx, next)

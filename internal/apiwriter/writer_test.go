@@ -1,9 +1,11 @@
 package apiwriter
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -59,9 +61,62 @@ func expectRequests(t *testing.T, client *fake.Clientset, after time.Duration, w
 	}
 }
 
+// beginBind keeps a bind in flight until end is called.
+func beginBind(w *Writer) (end func()) {
+	ended := make(chan struct{})
+	go w.Bind(func() { <-ended })
+	synctest.Wait()
+	return func() { close(ended) }
+}
+
+func TestBindsBeyondTheLimitWaitTheirTurn(t *testing.T) {
+	withWriter(t, nil, func(t *testing.T, w *Writer, _ *fake.Clientset) {
+		start, took := time.Now(), make([]time.Duration, parallelBinds+1)
+		var all sync.WaitGroup
+		for i := range took {
+			all.Go(func() {
+				w.Bind(func() { time.Sleep(time.Second) })
+				took[i] = time.Since(start)
+			})
+			synctest.Wait()
+		}
+		all.Wait()
+		if want := append(slices.Repeat([]time.Duration{time.Second}, parallelBinds), 2*time.Second); !slices.Equal(took, want) || w.Binding() {
+			t.Errorf("the binds took %v, want %v; some are still counted: %t", took, want, w.Binding())
+		}
+	})
+}
+
+func TestABindDoesNotWaitForAWriterThatHasStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := New(nil, nil, nil)
+		ctx, stop := context.WithCancel(t.Context())
+		w.Start(ctx)
+		stop()
+		synctest.Wait()
+		called := false
+		if w.Bind(func() { called = true }); !called {
+			t.Error("the bind was dropped, so its member would count as bound")
+		}
+	})
+}
+
+func TestWritesFindTheGapsBetweenSmallGangs(t *testing.T) {
+	withWriter(t, nil, func(t *testing.T, w *Writer, client *fake.Clientset) {
+		// A write that looked at a fixed interval could meet the next gang's binds each time.
+		for gangs := 1; gangs <= 10; gangs++ {
+			for range 4 {
+				w.Bind(func() {})
+			}
+			w.Record(scheduled())
+			expectRequests(t, client, longestYield-time.Nanosecond, gangs)
+		}
+	})
+}
+
 func TestWritesYieldToBindsForALimitedTime(t *testing.T) {
 	withWriter(t, nil, func(t *testing.T, w *Writer, client *fake.Clientset) {
-		end := w.BeginBind()
+		end := beginBind(w)
 		w.Record(scheduled())
 		expectRequests(t, client, burst.MaxYield-time.Second, 0)
 		expectRequests(t, client, 2*time.Second, 1)
@@ -76,7 +131,7 @@ func TestWritesWaitOutABurstOfBindsButNotATrickle(t *testing.T) {
 	for gap, want := range map[time.Duration]int{burst.PerBind / 2: 0, 10 * burst.PerBind: 1} {
 		withWriter(t, nil, func(t *testing.T, w *Writer, client *fake.Clientset) {
 			for i := range 100 {
-				if w.BeginBind()(); i == 50 {
+				if w.Bind(func() {}); i == 50 {
 					w.Record(scheduled())
 				}
 				time.Sleep(gap)
@@ -89,7 +144,7 @@ func TestWritesWaitOutABurstOfBindsButNotATrickle(t *testing.T) {
 
 func TestAShutdownDoesNotYield(t *testing.T) {
 	withWriter(t, nil, func(t *testing.T, w *Writer, client *fake.Clientset) {
-		defer w.BeginBind()()
+		defer beginBind(w)()
 		w.Record(scheduled())
 		w.Hurry()
 		expectRequests(t, client, time.Second, 1)

@@ -29,9 +29,12 @@ func (d *Detector) NoteBind(now time.Time) {
 	d.until = now.Add(min(max(d.until.Sub(now), 0)+PerBind, MaxLull))
 }
 
-// Lasts reports whether a burst is going on.
-func (d *Detector) Lasts(now time.Time) bool {
+// End returns when the burst ends, unless another bind comes.
+func (d *Detector) End() time.Time {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return now.Before(d.until)
+	return d.until
 }
+
+// Lasts reports whether a burst is going on.
+func (d *Detector) Lasts(now time.Time) bool { return now.Before(d.End()) }

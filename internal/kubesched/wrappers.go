@@ -153,13 +153,17 @@ func (f *memberFramework) RunPreBindPlugins(ctx context.Context, state fwk.Cycle
 }
 
 func (f *memberFramework) RunBindPlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
-	if source.IsMember(pod) {
-		end := f.hooks.Writer().BeginBind()
-		defer end()
+	var status *fwk.Status
+	bind := func() {
+		status = f.Framework.RunBindPlugins(ctx, state, pod, node)
+		if status.Code() == fwk.Error && boundAfterAll(ctx, f.ClientSet(), pod, node, status.AsError()) {
+			status = nil
+		}
 	}
-	status := f.Framework.RunBindPlugins(ctx, state, pod, node)
-	if status.Code() == fwk.Error && boundAfterAll(ctx, f.ClientSet(), pod, node, status.AsError()) {
-		return nil
+	if source.IsMember(pod) {
+		f.hooks.Writer().Bind(bind)
+	} else {
+		bind()
 	}
 	return status
 }
