@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gcpace"
 	"github.com/lockstep-scheduler/lockstep/internal/readiness"
 	"github.com/lockstep-scheduler/lockstep/internal/version"
 	"github.com/lockstep-scheduler/lockstep/pkg/podgroup"
@@ -27,6 +28,8 @@ const (
 	program = "lockstep-controller"
 	// At this rate, the status of 1,000 gangs is written in three seconds.
 	clientQPS, clientBurst = 250, 250
+	// heapHeadroom is how far a small heap may grow between two garbage collections.
+	heapHeadroom = 16 << 20
 	// namespaceFile exists in a pod.
 	namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 )
@@ -47,6 +50,7 @@ func main() {
 		fmt.Println(program, version.Get())
 		return
 	}
+	gcpace.Start(heapHeadroom)
 	log.SetLogger(klog.Background())
 	if err := run(signals.SetupSignalHandler()); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)

@@ -1,27 +1,22 @@
 package coscheduling
 
-import (
-	"runtime/debug"
-	"testing"
-)
+import "testing"
 
-func TestGarbageIsCollectedSoonerOnlyWhileAHugeGangStarts(t *testing.T) {
-	const usual = 120
-	defer debug.SetGCPercent(debug.SetGCPercent(usual))
-	for setting, tight := range map[string]int{"": tightPercent, "120": usual} {
-		t.Setenv("GOGC", setting)
-		var c collector
-		for _, step := range []struct{ binding, backlog, want int }{
-			{hugeCommit - 1, 10 * hugeCommit, usual},
-			{hugeCommit, 0, tight},
-			{hugeCommit, 0, tight},
-			{0, settledWork + 1, tight},
-			{0, settledWork, usual},
-		} {
-			c.follow(step.binding, step.backlog)
-			if got := debug.SetGCPercent(step.want); got != step.want {
-				t.Errorf("with GOGC=%q, %d binds and %d writes, the heap may grow by %d%%, want %d%%", setting, step.binding, step.backlog, got, step.want)
-			}
+func TestTheHeapIsKeptTightOnlyWhileAHugeGangStarts(t *testing.T) {
+	var tight bool
+	c := collector{setTight: func(to bool) { tight = to }}
+	for _, step := range []struct {
+		binding, backlog int
+		want             bool
+	}{
+		{hugeCommit - 1, 10 * hugeCommit, false},
+		{hugeCommit, 0, true},
+		{hugeCommit, 0, true},
+		{0, settledWork + 1, true},
+		{0, settledWork, false},
+	} {
+		if c.follow(step.binding, step.backlog); tight != step.want {
+			t.Errorf("with %d binds and %d writes, tight is %t", step.binding, step.backlog, tight)
 		}
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/crdcheck"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/gcpace"
 	"github.com/lockstep-scheduler/lockstep/internal/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
 	"github.com/lockstep-scheduler/lockstep/internal/placement"
@@ -96,7 +97,7 @@ func (e *engine) run(informers []cache.DoneChecker) {
 	}
 	e.rules.apply((*queue.Queue).RestoreRuns)
 	close(e.synced)
-	var garbage collector
+	garbage := collector{setTight: gcpace.Start(heapHeadroom).SetTight}
 	wait.UntilWithContext(e.ctx, func(context.Context) {
 		leading := e.leading.Load()
 		e.rules.apply(func(q *queue.Queue, now time.Time) {
