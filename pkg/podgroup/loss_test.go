@@ -39,8 +39,13 @@ func TestDeleteGroupClearsABrokenGang(t *testing.T) {
 		"the other PodGroup's loss is on record": pair + "delete b0; sync; restart",
 	} {
 		t.Run(name, func(t *testing.T) {
-			if culprit, _ := play(t, script).view("a").dueForDeletion(); culprit == nil {
+			w := play(t, script)
+			v := w.view("a")
+			if culprit, _ := v.dueForDeletion(); culprit == nil {
 				t.Errorf("nothing is deleted after %q", script)
+			}
+			if !w.tracker.hasLost(v.Root.Ref) {
+				t.Errorf("after %q the gang would wait for a burst of binds", script)
 			}
 		})
 	}
@@ -93,6 +98,13 @@ func TestDeleteGroupSparesAHealthyGang(t *testing.T) {
 				t.Errorf("the gang is deleted after %q: %s", script, culprit.cause.Message)
 			}
 		})
+	}
+}
+
+func TestAGangThatFinishesHasLostNothing(t *testing.T) {
+	w := play(t, running+"succeed a0; delete a0")
+	if w.tracker.hasLost(w.view("a").Root.Ref) {
+		t.Error("a member that has succeeded counts as lost")
 	}
 }
 

@@ -26,6 +26,8 @@ type pacer struct {
 	// parked are the pending gangs that wait for a burst of binds. They are not in the controller's queue.
 	parked sets.Set[gang.Ref]
 	binds  burst.Detector
+	// hasLost is true of a gang that has lost members. Any change may break that, and then it waits for no binds.
+	hasLost func(gang.Ref) bool
 }
 
 // changes spans the changes to one gang.
@@ -33,9 +35,12 @@ type changes struct {
 	first, last time.Time
 }
 
-func newPacer() *pacer { return &pacer{pending: map[gang.Ref]changes{}, parked: sets.New[gang.Ref]()} }
+func newPacer(hasLost func(gang.Ref) bool) *pacer {
+	return &pacer{pending: map[gang.Ref]changes{}, parked: sets.New[gang.Ref](), hasLost: hasLost}
+}
 
 // change notes a change, and reports whether the gang has to be queued: that is for the first change since its last reconcile.
+// A parked gang stays parked unless it has lost a member.
 func (p *pacer) change(key gang.Ref, now time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -45,9 +50,11 @@ func (p *pacer) change(key gang.Ref, now time.Time) bool {
 	}
 	c.last = now
 	p.pending[key] = c
-	wasParked := p.parked.Has(key)
-	p.parked.Delete(key)
-	return !known || wasParked
+	queue := !known || p.parked.Has(key) && p.hasLost(key)
+	if queue {
+		p.parked.Delete(key)
+	}
+	return queue
 }
 
 // take returns how much longer the gang has to wait. If that is not positive, it hands over its changes.
@@ -84,7 +91,7 @@ func (p *pacer) putBackLocked(key gang.Ref, c changes) {
 	p.pending[key] = c
 }
 
-// park returns changes that yield. The gang needs no look until it changes again or [pacer.resume] names it.
+// park returns changes that yield. The gang needs no look until it loses a member or [pacer.resume] names it.
 func (p *pacer) park(key gang.Ref, c changes) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -18,7 +18,7 @@ func TestWhenStatusIsDue(t *testing.T) {
 		"endless changes":    {changingFor: time.Hour, want: maxSettle},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, start, key := newPacer(), time.Unix(1e9, 0), gang.Ref{}
+			p, start, key := newPacer(func(gang.Ref) bool { return false }), time.Unix(1e9, 0), gang.Ref{}
 			for elapsed := time.Duration(0); elapsed < time.Minute; elapsed += tick {
 				now := start.Add(elapsed)
 				if elapsed <= tc.changingFor && p.change(key, now) != (elapsed == 0) {
@@ -44,7 +44,7 @@ func TestStatusYieldsToABurstOfBindsForABoundedTime(t *testing.T) {
 		"a burst":          {gap: burst.PerBind / 10, bindingFor: 3 * time.Second, want: 3*time.Second + burst.MaxLull},
 		"an endless burst": {gap: burst.PerBind / 10, bindingFor: time.Minute, want: burst.MaxYield},
 	} {
-		p, start := newPacer(), time.Unix(1e9, 0)
+		p, start := newPacer(func(gang.Ref) bool { return false }), time.Unix(1e9, 0)
 		p.park(gang.Ref{}, changes{first: start})
 		var elapsed time.Duration
 		for ; elapsed < settleTime || len(p.resume(start.Add(elapsed))) == 0; elapsed += tc.gap {
@@ -58,12 +58,16 @@ func TestStatusYieldsToABurstOfBindsForABoundedTime(t *testing.T) {
 	}
 }
 
-// The change could be the loss of a member, which does not wait for binds.
-func TestChangeQueuesAParkedGangOnce(t *testing.T) {
-	p, start, key := newPacer(), time.Unix(1e9, 0), gang.Ref{}
+func TestAChangeQueuesAParkedGangOnceItHasLostAMember(t *testing.T) {
+	lost := false
+	p, start, key := newPacer(func(gang.Ref) bool { return lost }), time.Unix(1e9, 0), gang.Ref{}
 	p.park(key, changes{first: start, last: start})
+	if p.change(key, start) {
+		t.Error("a gang that has lost nothing is queued, only to be parked again")
+	}
+	lost = true
 	if !p.change(key, start) {
-		t.Error("the first change after parking does not queue the gang")
+		t.Error("the loss does not queue the gang")
 	}
 	if p.change(key, start) {
 		t.Error("the second change queues it again")
@@ -74,7 +78,7 @@ func TestChangeQueuesAParkedGangOnce(t *testing.T) {
 }
 
 func TestChangesThatWereNotWrittenAreFlushed(t *testing.T) {
-	p, start, key := newPacer(), time.Unix(1e9, 0), gang.Ref{}
+	p, start, key := newPacer(func(gang.Ref) bool { return false }), time.Unix(1e9, 0), gang.Ref{}
 	p.change(key, start)
 	taken, _ := p.take(key, start.Add(settleTime))
 	if keys := p.takeAll(); len(keys) != 0 {

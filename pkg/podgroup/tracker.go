@@ -1,6 +1,7 @@
 package podgroup
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -111,6 +112,14 @@ func (t *memberTracker) gangs() []gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.catalog.Gangs()
+}
+
+// hasLost reports whether some group of the named gang has lost a member.
+func (t *memberTracker) hasLost(ref gang.Ref) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	definition := t.catalog.Gang(ref)
+	return definition != nil && slices.ContainsFunc(t.gang(definition).Groups, func(g gang.Group) bool { return t.records[g.Ref].lost > 0 })
 }
 
 // restoreFromStatus takes over from the previous controller, once the existing groups and members are known.
