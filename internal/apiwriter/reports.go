@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/keymutex"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -24,9 +25,6 @@ const (
 	// reportTimeout bounds one write, and all the tries of [Reports.Flush].
 	reportTimeout = 5 * time.Second
 )
-
-// statusUpdate keeps a server with the community's PodGroup schema from warning about each field that it drops.
-var statusUpdate = metav1.UpdateOptions{FieldValidation: metav1.FieldValidationIgnore}
 
 // Reports writes the scheduler's part of each gang's status. Every write carries the object's resourceVersion,
 // so that it neither undoes one of the controller's nor lands late.
@@ -129,8 +127,7 @@ func (r *Reports) update(ctx context.Context, report *queue.Report) error {
 		}
 		gg := *cached
 		gg.Status.Scheduler, gg.Status.WaitingStatus = report.Status, report.Waiting
-		_, err = r.client.LockstepV1alpha1().GangGroups(namespace).UpdateStatus(ctx, &gg, statusUpdate)
-		return err
+		return putStatus(ctx, r.client.LockstepV1alpha1().RESTClient(), "ganggroups", &gg)
 	}
 	cached, err := r.podGroups.PodGroups(namespace).Get(name)
 	if err != nil || cached.UID != report.UID {
@@ -138,6 +135,12 @@ func (r *Reports) update(ctx context.Context, report *queue.Report) error {
 	}
 	pg := *cached
 	pg.Status.Scheduler, pg.Status.WaitingStatus = report.Status, report.Waiting
-	_, err = r.client.SchedulingV1alpha1().PodGroups(namespace).UpdateStatus(ctx, &pg, statusUpdate)
-	return err
+	return putStatus(ctx, r.client.SchedulingV1alpha1().RESTClient(), "podgroups", &pg)
+}
+
+// putStatus is UpdateStatus without decoding the reply. It keeps a server with the community's
+// PodGroup schema from warning about each field that it drops.
+func putStatus(ctx context.Context, client rest.Interface, resource string, group metav1.Object) error {
+	return client.Put().Namespace(group.GetNamespace()).Resource(resource).Name(group.GetName()).SubResource("status").
+		Param("fieldValidation", metav1.FieldValidationIgnore).Body(group).Do(ctx).Error()
 }
