@@ -126,8 +126,11 @@ func (m *committedMember) preBind(ctx context.Context, run func(context.Context)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(b.settled, cancel)()
-	switch status := run(ctx); {
+	// Cancelling takes a goroutine, so the barrier does that only to a PreBind that is still running.
+	stopFollowing := context.AfterFunc(b.settled, cancel)
+	status := run(ctx)
+	stopFollowing()
+	switch {
 	case ctx.Err() != nil, errors.Is(status.AsError(), errSharerFailed):
 		// Another member has the cause, or this one has been preempted.
 	case status.IsSuccess():
@@ -135,7 +138,10 @@ func (m *committedMember) preBind(ctx context.Context, run func(context.Context)
 	default:
 		b.fail(name + ": " + status.Message() + m.commit.cluster.describeUnbound(m.slot.Pod))
 	}
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case <-b.settled.Done():
+	}
 	if gaveUp := b.fail(name + " was turned back while it waited for the others"); gaveUp {
 		return fwk.AsStatus(context.Cause(b.settled))
 	}
