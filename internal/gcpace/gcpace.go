@@ -14,12 +14,12 @@ import (
 const (
 	tightPercent = 25
 	usualPercent = 100
-	mostPercent  = 400
+	mostPercent  = 250
 )
 
 // Pacer belongs to the process, so there should be one. A GOGC in the environment overrules it.
 type Pacer struct {
-	// headroom is in bytes. A heap that is smaller may grow by that much.
+	// headroom is in bytes. A heap that is smaller may grow by that much, but by no more than mostPercent.
 	headroom uint64
 	// overruled is set if the environment has a GOGC.
 	overruled bool
@@ -29,7 +29,7 @@ type Pacer struct {
 	percent int
 }
 
-// Start returns a pacer that gives a small heap so many bytes to grow by. A larger heap doubles as usual.
+// Start returns a pacer that gives a small heap up to so many bytes to grow by. A larger heap doubles as usual.
 func Start(headroom uint64) *Pacer {
 	p := &Pacer{headroom: headroom, overruled: os.Getenv("GOGC") != "", percent: usualPercent}
 	p.followCollections()

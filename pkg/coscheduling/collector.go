@@ -2,7 +2,7 @@ package coscheduling
 
 const (
 	// heapHeadroom is how far a small heap may grow between two garbage collections.
-	heapHeadroom = 48 << 20
+	heapHeadroom = 96 << 20
 
 	// From its commit to its bind, a member has a goroutine, a cycle's state and a second copy of its pod. Go would
 	// let the heap grow to twice that. So once hugeCommit members are under way, it is kept tight
