@@ -1,6 +1,9 @@
 package gang
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // ReasonPodGroupNotFound is the reason of members whose PodGroup does not exist.
 const ReasonPodGroupNotFound = "PodGroupNotFound"
@@ -8,6 +11,14 @@ const ReasonPodGroupNotFound = "PodGroupNotFound"
 // Diagnosis is a reason, for programs, and a message, for people.
 type Diagnosis struct {
 	Reason, Message string
+}
+
+// Counted returns a count with its noun, such as "1 member" or "2 members". The noun is given in the singular, and takes an s.
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }
 
 // maxMessageBytes is the most that the note of an Event may have. Conditions keep to it as well.

@@ -69,6 +69,15 @@ type Member struct {
 	Revision string
 	// Disruption is the pod's DisruptionTarget condition, if that is true.
 	Disruption Diagnosis
+	// Failure is the reason and the message of a pod that has failed, such as one that the kubelet has refused.
+	Failure Diagnosis
+	// Trouble is zero unless the pod is bound and the kubelet cannot run it.
+	Trouble Trouble
+	// Ready is the pod's Ready condition. HasBeenReady is set if that is true, or shows that it was.
+	Ready, HasBeenReady bool
+	Job                 JobPod
+	// StuckAt is zero unless the pod is being deleted. It is [Stuck] if it is still there after that.
+	StuckAt time.Time
 	// These are in whole seconds, as the API keeps them. BoundAt is zero for a pod without a node, and
 	// EndedAt unless the kubelet has said when its containers ended.
 	Created, BoundAt, EndedAt time.Time
@@ -81,7 +90,19 @@ func MemberOf(pod *corev1.Pod, group Ref, ours bool) Member {
 		Phase: pod.Status.Phase, Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time,
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		m.Controller, m.ControllerName = owner.UID, owner.Name
+		m.Controller = owner.UID
+		m.ControllerName = owner.Name
+		m.Job = jobPodOf(pod, owner)
+	}
+	if pod.DeletionTimestamp != nil {
+		m.StuckAt = pod.DeletionTimestamp.Add(patience)
+	}
+	if m.Phase == corev1.PodFailed {
+		m.Failure = Diagnosis{pod.Status.Reason, Truncate(pod.Status.Message)}
+	}
+	if m.State == Bound {
+		m.Trouble = troubleOf(pod)
+		m.Ready, m.HasBeenReady = readinessOf(pod)
 	}
 	if c := Condition(pod, corev1.DisruptionTarget, corev1.ConditionTrue); c != nil {
 		m.Disruption = Diagnosis{c.Reason, Truncate(c.Message)}

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Members holds the members of one group, and counts those of the current run. The zero value is empty.
@@ -21,12 +22,22 @@ type Members struct {
 	pendingBy, endedBy map[types.UID]int
 	// revisions counts the members that are pending or bound, by their revision if they have one.
 	revisions map[string]int
+	// ready counts the members that are so. troubled holds the bound members that have a [Trouble], and stopping the lost ones that are being deleted.
+	ready              int
+	troubled, stopping sets.Set[types.UID]
+	backoffs           jobBackoffs
 }
 
 type runMember struct {
 	*Member
 	// earlier is set for a member that had ended when the current run began.
 	earlier bool
+	// succeeded stays set while a member that has succeeded is cleaned up.
+	succeeded bool
+	// readyUnseen is set for a member that has been ready while this process was not watching.
+	// The others may have been ready at the same time, so it counts as ready from then on.
+	readyUnseen bool
+	outcome     jobOutcome
 }
 
 // Get returns the member with that UID, of any run, or nil. It must not be changed.
@@ -66,6 +77,7 @@ func (ms *Members) Delete(uid types.UID) {
 	if !found {
 		return
 	}
+	ms.noteUnseenEnd(old)
 	ms.tally(old, -1)
 	delete(ms.byUID, uid)
 	if old.State == Succeeded && !old.earlier {
@@ -76,8 +88,13 @@ func (ms *Members) Delete(uid types.UID) {
 // Clone returns a copy that later changes do not reach.
 func (ms *Members) Clone() *Members {
 	clone := *ms
-	clone.byUID, clone.pendingBy, clone.endedBy = maps.Clone(ms.byUID), maps.Clone(ms.pendingBy), maps.Clone(ms.endedBy)
+	clone.byUID = maps.Clone(ms.byUID)
+	clone.pendingBy = maps.Clone(ms.pendingBy)
+	clone.endedBy = maps.Clone(ms.endedBy)
 	clone.revisions = maps.Clone(ms.revisions)
+	clone.troubled = maps.Clone(ms.troubled)
+	clone.stopping = maps.Clone(ms.stopping)
+	clone.backoffs.byJob = maps.Clone(ms.backoffs.byJob)
 	return &clone
 }
 
@@ -86,13 +103,24 @@ func (ms *Members) set(m *Member) {
 	if found && old.State == Succeeded && m.State != Succeeded && !old.earlier {
 		ms.run.CleanedUp++
 	}
-	ms.put(runMember{m, old.earlier})
+	seenReady := found && old.HasBeenReady
+	ms.put(runMember{
+		Member:      m,
+		earlier:     old.earlier,
+		succeeded:   old.succeeded || m.State == Succeeded,
+		readyUnseen: old.readyUnseen || m.HasBeenReady && !m.Ready && !seenReady,
+		outcome:     ms.noteJobOutcome(old, m),
+	})
 }
 
 func (ms *Members) put(m runMember) {
 	if ms.byUID == nil {
-		ms.byUID, ms.pendingBy, ms.endedBy = map[types.UID]runMember{}, map[types.UID]int{}, map[types.UID]int{}
+		ms.byUID = map[types.UID]runMember{}
+		ms.pendingBy = map[types.UID]int{}
+		ms.endedBy = map[types.UID]int{}
 		ms.revisions = map[string]int{}
+		ms.troubled = sets.New[types.UID]()
+		ms.stopping = sets.New[types.UID]()
 	}
 	if old, found := ms.byUID[m.UID]; found {
 		ms.tally(old, -1)
@@ -109,6 +137,7 @@ func (ms *Members) tally(m runMember, delta int) {
 		return
 	}
 	ms.counts[m.State] += delta
+	ms.tallyHealth(m, delta)
 	if m.Revision != "" && (m.State == Pending || m.State == Bound) {
 		addCount(ms.revisions, m.Revision, delta)
 	}
@@ -118,6 +147,23 @@ func (ms *Members) tally(m runMember, delta int) {
 		addCount(ms.pendingBy, m.Controller, delta)
 	case m.State == Succeeded, m.State == Failed && m.Node != "":
 		addCount(ms.endedBy, m.Controller, delta)
+	}
+}
+
+func (ms *Members) tallyHealth(m runMember, delta int) {
+	if m.ready() {
+		ms.ready += delta
+	}
+	if delta < 0 {
+		ms.troubled.Delete(m.UID)
+		ms.stopping.Delete(m.UID)
+		return
+	}
+	if m.State == Bound && m.Trouble.Kind != NoTrouble {
+		ms.troubled.Insert(m.UID)
+	}
+	if m.stopping() {
+		ms.stopping.Insert(m.UID)
 	}
 }
 

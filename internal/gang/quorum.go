@@ -189,11 +189,13 @@ func (q Quorum) SeenFrom(group Group, share GroupQuorum) Diagnosis {
 }
 
 func (g Group) shortage(missing int) Diagnosis {
-	message := fmt.Sprintf("%s %s has %d of %d members", g.Kind, g.Name, g.MinMember-missing, g.MinMember)
+	message := fmt.Sprintf("%s %s has %d of %s", g.Kind, g.Name, g.MinMember-missing, Counted(g.MinMember, "member"))
 	if n := g.Members.Count(Gated); n > 0 {
 		message += fmt.Sprintf("; %d more behind scheduling gates", n)
 	}
-	if n := g.Members.Count(Foreign); n > 0 {
+	if n := g.Members.Count(Foreign); n == 1 {
+		message += "; 1 more names another scheduler"
+	} else if n > 1 {
 		message += fmt.Sprintf("; %d more name another scheduler", n)
 	}
 	return Diagnosis{schedulingv1alpha1.ReasonWaitingForMembers, message}

@@ -171,7 +171,7 @@ func TestPlaceholderDoesNotStandInForAnotherGroup(t *testing.T) {
 	g := newGang(1, 2)
 	g.Groups[1].Placeholder = &corev1.PodSpec{}
 	g.SetMember(gang.Member{Group: g.Groups[1].Ref, UID: "worker"})
-	expect(t, "without the leader", g.Quorum().Message, "PodGroup a has 0 of 1 members")
+	expect(t, "without the leader", g.Quorum().Message, "PodGroup a has 0 of 1 member")
 	g.SetMember(gang.Member{Group: g.Groups[0].Ref, UID: "leader"})
 	expect(t, "with it", g.Quorum().Met(), true)
 }

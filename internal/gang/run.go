@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
 // Run is one execution of a gang, as one of its groups has taken part in it.
@@ -18,6 +20,8 @@ type Run struct {
 	// CleanedUp is the number of members that succeeded and were then deleted. They go on counting,
 	// or a late retry would wait for ever.
 	CleanedUp int
+	// Readiness says whether the gang's minimum has ever been ready all at once. It is empty if that is not known.
+	Readiness schedulingv1alpha1.RunReadiness
 }
 
 // StoredRun is a run as a group's status has it. That can be out of date.
@@ -30,7 +34,9 @@ type StoredRun struct {
 
 // Run returns the current run, or the last one if none is under way.
 func (ms *Members) Run() Run {
-	return Run{Began: ms.run.Began, CleanedUp: max(ms.run.CleanedUp, ms.adoptedCleanedUp)}
+	run := ms.run
+	run.CleanedUp = max(run.CleanedUp, ms.adoptedCleanedUp)
+	return run
 }
 
 // SetMember records a new member of one of the gang's groups, or a new version of one.
@@ -40,10 +46,13 @@ func (g Gang) SetMember(m Member) {
 	starts := m.Node != "" && (old == nil || old.Node == "")
 	if starts && !g.Running() && !g.isRetry(&m) {
 		for _, group := range g.Groups {
-			group.Members.reset(Run{}, func(*Member) bool { return true })
+			group.Members.reset(Run{Readiness: schedulingv1alpha1.RunNeverReady}, func(*Member) bool { return true })
 		}
 	}
+	// Before the change too, since the minimum may have been lowered to the members that were ready.
+	g.noteReadiness()
 	members.set(&m)
+	g.noteReadiness()
 	if m.Node != "" && (starts || !old.BoundAt.Equal(m.BoundAt)) {
 		g.noteBind(m.BoundAt)
 	}
@@ -70,7 +79,8 @@ func (ms *Members) reset(run Run, earlier func(*Member) bool) {
 	ms.run, ms.adoptedCleanedUp = run, 0
 	for _, m := range ms.byUID {
 		if is := m.ended() && earlier(m.Member); is != m.earlier {
-			ms.put(runMember{m.Member, is})
+			m.earlier = is
+			ms.put(m)
 		}
 	}
 }
@@ -105,6 +115,7 @@ func (g Gang) RestoreRun(storedOf func(Ref) StoredRun) {
 		}
 	}
 	g.noteBind(firstBind)
+	g.noteReadiness()
 }
 
 // provenRunStart returns the latest time at which the members show a run to have begun after another, or zero.
@@ -148,15 +159,18 @@ func (g Gang) provenRunStart() (start time.Time) {
 
 // AdoptRun takes in what the other binary has stored, unless that is about an earlier run. It covers what
 // happened just before this process started, and reached the status only afterwards. It reports whether
-// a count may have changed.
+// the run may have changed.
 func (ms *Members) AdoptRun(stored StoredRun) bool {
 	if stored.Began.IsZero() || stored.Began.Before(ms.run.Began) || ms.outdates(stored) {
 		return false
 	}
-	before, later := ms.Run().CleanedUp, stored.Began.After(ms.run.Began)
+	before := ms.Run()
+	later := stored.Began.After(before.Began)
 	if later {
-		ms.reset(Run{Began: stored.Began}, boundBefore(stored.Began))
+		ms.reset(Run{Began: stored.Began, Readiness: before.Readiness}, boundBefore(stored.Began))
 	}
 	ms.adoptedCleanedUp = stored.CleanedUp
-	return later || ms.Run().CleanedUp != before
+	ms.adoptReadiness(stored.Readiness)
+	after := ms.Run()
+	return later || after.CleanedUp != before.CleanedUp || after.Readiness != before.Readiness
 }

@@ -44,12 +44,26 @@ func trimEnded(pod *corev1.Pod) {
 	pod.ManagedFields = nil
 	// Which group is made from a pod's workload can depend on its annotations.
 	if !source.IsDerived(pod) {
-		pod.Annotations = nil
+		pod.Annotations = backoffAnnotations(pod)
 	}
 	pod.Spec = corev1.PodSpec{
 		NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, Priority: pod.Spec.Priority, SchedulingGroup: pod.Spec.SchedulingGroup,
 	}
 	pod.Status = corev1.PodStatus{
-		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Conditions: pod.Status.Conditions, ContainerStatuses: pod.Status.ContainerStatuses,
+		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Conditions: pod.Status.Conditions,
+		InitContainerStatuses: pod.Status.InitContainerStatuses, ContainerStatuses: pod.Status.ContainerStatuses,
 	}
+}
+
+// backoffAnnotations returns the annotations that say how long the Job controller waits before it replaces pod, or nil.
+func backoffAnnotations(pod *corev1.Pod) (kept map[string]string) {
+	for _, key := range gang.BackoffAnnotations {
+		if value, found := pod.Annotations[key]; found {
+			if kept == nil {
+				kept = map[string]string{}
+			}
+			kept[key] = value
+		}
+	}
+	return kept
 }

@@ -3,10 +3,13 @@ package kubesched
 import (
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/lockstep-scheduler/lockstep/internal/dedupe"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
 // The API server lets a pod's phase go back, and its generation stays the same.
@@ -25,5 +28,21 @@ func TestAPodKeepsItsSpecThroughEveryPhase(t *testing.T) {
 		if pod.Spec.NodeName != step.node || len(pod.Spec.Containers) != step.containers {
 			t.Errorf("a %s pod has node %q and %d containers, want %q and %d", step.phase, pod.Spec.NodeName, len(pod.Spec.Containers), step.node, step.containers)
 		}
+	}
+}
+
+func TestAnEndedPodKeepsWhatItsJobsBackoffDependsOn(t *testing.T) {
+	pod := newPod("a", "job", "n")
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", UID: "job", Controller: new(true)}}
+	pod.Finalizers = []string{batchv1.JobTrackingFinalizer}
+	pod.Annotations = map[string]string{batchv1.JobIndexFailureCountAnnotation: "3"}
+	pod.Status.Phase = corev1.PodFailed
+	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{
+		Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.Unix(4e9, 0)},
+	}}}
+	want := gang.MemberOf(pod, gang.Ref{}, true).Job
+	trimEnded(pod)
+	if got := gang.MemberOf(pod, gang.Ref{}, true).Job; got != want || got.IndexFailures != 3 {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -45,6 +45,7 @@ func (v *view) podGroupStatus(g *groupView, now time.Time) schedulingv1alpha1.Po
 	}
 	if !run.Began.IsZero() {
 		status.RunStartTime = &metav1.Time{Time: run.Began}
+		status.RunReadiness = run.Readiness
 	}
 	// What the scheduler wrote before the PodGroup joined a GangGroup is dropped.
 	if v.gangGroup == nil {

@@ -164,6 +164,11 @@ type PodGroupStatus struct {
 	// +optional
 	RunStartTime *metav1.Time `json:"runStartTime,omitempty"`
 
+	// Whether the minimum of the whole gang has been ready all at once in this run. Only a gang that is NeverReady
+	// can be evicted because a member cannot start. It is absent if that is not known.
+	// +optional
+	RunReadiness RunReadiness `json:"runReadiness,omitempty"`
+
 	// What became of the members of this run that were bound and no longer count. A deleted pod leaves
 	// no trace, so this is how a restarted controller tells loss from completion.
 	// +optional
@@ -201,6 +206,18 @@ type PodGroupStatus struct {
 	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
+
+// RunReadiness says whether a gang's minimum has ever been ready all at once in a run.
+//
+// +kubebuilder:validation:Enum=NeverReady;WasReady
+type RunReadiness string
+
+const (
+	// RunNeverReady means that it has not.
+	RunNeverReady RunReadiness = "NeverReady"
+	// RunWasReady means that it has, or that the pods show that it may have. Members that have succeeded count as ready.
+	RunWasReady RunReadiness = "WasReady"
+)
 
 // Departures counts the members that have left a group, by cause.
 type Departures struct {

@@ -95,7 +95,11 @@ func RunOf(pg *schedulingv1alpha1.PodGroup) gang.StoredRun {
 		return gang.StoredRun{}
 	}
 	return gang.StoredRun{
-		Run:      gang.Run{Began: ptr.Deref(pg.Status.RunStartTime, metav1.Time{}).Time, CleanedUp: int(pg.Status.Departures.CleanedUp)},
+		Run: gang.Run{
+			Began:     ptr.Deref(pg.Status.RunStartTime, metav1.Time{}).Time,
+			CleanedUp: int(pg.Status.Departures.CleanedUp),
+			Readiness: pg.Status.RunReadiness,
+		},
 		Finished: pg.Status.Phase == schedulingv1alpha1.PhaseFinished, Broken: pg.Status.Departures.Lost > 0,
 	}
 }

@@ -664,6 +664,14 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              runReadiness:
+                description: |-
+                  Whether the minimum of the whole gang has been ready all at once in this run. Only a gang that is NeverReady
+                  can be evicted because a member cannot start. It is absent if that is not known.
+                enum:
+                - NeverReady
+                - WasReady
+                type: string
               runStartTime:
                 description: |-
                   When the first member of this run was bound. Members that were bound earlier and have ended
