@@ -213,18 +213,21 @@ spec:
                   The gangs and plain pods that have or hold the room, those that matter most first. It is given for a gang
                   that holds room, and for the first 20 in line.
                 items:
-                  description: Reference names a gang or a pod.
+                  description: Reference identifies a gang or a pod. For one of another
+                    namespace, it has only the kind and the UID.
                   properties:
                     kind:
                       description: PodGroup, GangGroup or Pod.
                       maxLength: 63
                       type: string
                     name:
-                      description: The object's name.
+                      description: The object's name. It is absent if the object is
+                        in another namespace.
                       maxLength: 253
                       type: string
                     namespace:
-                      description: The object's namespace.
+                      description: The object's namespace. It is absent if that is
+                        another.
                       maxLength: 63
                       type: string
                     uid:
@@ -232,8 +235,6 @@ spec:
                       type: string
                   required:
                   - kind
-                  - name
-                  - namespace
                   type: object
                 maxItems: 8
                 type: array
@@ -384,11 +385,13 @@ spec:
                             maxLength: 63
                             type: string
                           name:
-                            description: The object's name.
+                            description: The object's name. It is absent if the object
+                              is in another namespace.
                             maxLength: 253
                             type: string
                           namespace:
-                            description: The object's namespace.
+                            description: The object's namespace. It is absent if that
+                              is another.
                             maxLength: 63
                             type: string
                           uid:
@@ -396,9 +399,12 @@ spec:
                             type: string
                         required:
                         - kind
-                        - name
-                        - namespace
                         type: object
+                      reason:
+                        description: 'Why the gang goes: the reason of its Event.
+                          Absent means Preempted.'
+                        maxLength: 64
+                        type: string
                     required:
                     - createdUntil
                     - preemptor
@@ -426,11 +432,13 @@ spec:
                               maxLength: 63
                               type: string
                             name:
-                              description: The object's name.
+                              description: The object's name. It is absent if the
+                                object is in another namespace.
                               maxLength: 253
                               type: string
                             namespace:
-                              description: The object's namespace.
+                              description: The object's namespace. It is absent if
+                                that is another.
                               maxLength: 63
                               type: string
                             uid:
@@ -438,8 +446,6 @@ spec:
                               type: string
                           required:
                           - kind
-                          - name
-                          - namespace
                           type: object
                         since:
                           description: When it got the room. A later run of the same

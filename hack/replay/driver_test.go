@@ -10,7 +10,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/queue"
 )
 
 const defaultConfig = "../../config/scheduler.yaml"
@@ -124,7 +123,7 @@ func TestAnEvictedJobStartsOver(t *testing.T) {
 	d := driverFor(t, traceOf(t, "0,100,,2,8", "10,50,,2,8"), defaultConfig)
 	must(t, d.step(0))
 	must(t, d.step(10))
-	d.queue.Evict(queue.Reference(gang.Ref{Kind: "Pod", Name: "urgent"}, "urgent"), d.byJob[0].running, d.now.time())
+	d.queue.Evict(gang.ID{Ref: gang.Ref{Kind: "Pod", Name: "urgent"}}, d.byJob[0].running, d.now.time())
 	must(t, d.step(20))
 	got := played(t, d)
 	expectStarts(t, got, []seconds{70, 20})

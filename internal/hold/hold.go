@@ -79,6 +79,9 @@ type Hold struct {
 // Node returns the name of the node on which room is held.
 func (h *Hold) Node() string { return h.Pod.Spec.NodeName }
 
+// Holder identifies the gang that holds the room.
+func (h *Hold) Holder() gang.ID { return gang.ID{Ref: h.Gang, UID: h.Precedence.UID} }
+
 // DevicesOf returns the devices of all of holds.
 func DevicesOf(holds []*Hold) (devices []Device) {
 	for _, h := range holds {

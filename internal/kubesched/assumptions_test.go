@@ -251,10 +251,22 @@ func TestStockPreemptionLeavesAPreemptorWithDevicesToThePlanner(t *testing.T) {
 	}
 }
 
+func TestStockPreemptionLeavesTheEvictionToTheHooks(t *testing.T) {
+	urgent := newPod("urgent", "", "")
+	urgent.Spec.Priority = new(int32(100))
+	r := newRig(t, urgent, newPod("low", "", "n"), newNode("1"))
+	r.cycles(1)
+	r.awaitCall("evicted low for Pod default/urgent")
+	if slices.Contains(r.writes(), "delete pods") {
+		t.Errorf("kube-scheduler has deleted the victim itself: %q", r.writes())
+	}
+}
+
 func TestAnEvictionNamesItsPreemptor(t *testing.T) {
 	victim := newPod("low", "", "n")
 	r := newRig(t, victim)
-	deleted, err := r.Evict(r.ctx, victim, "n", &corev1.ObjectReference{Kind: "PodGroup", Namespace: "ml", Name: "urgent"})
+	why := gang.Diagnosis{Reason: "Preempted", Message: "evicted for PodGroup ml/urgent"}
+	deleted, err := r.Evict(r.ctx, victim, "n", why, &corev1.ObjectReference{Kind: "PodGroup", Namespace: "ml", Name: "urgent"})
 	must(t, err)
 	r.eventually("its Event is written", func() bool { return len(r.writes()) == 3 })
 	for _, action := range r.client.Actions() {

@@ -13,27 +13,29 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
 // Evict deletes victim, with the condition and the Event that kube-scheduler's preemption gives. A victim that
-// was still being bound to node is only turned back, and then deleted is false.
+// was still being bound to node is only turned back, and then deleted is false. by, unless nil, is the preemptor.
 //
 // kube-scheduler's own eviction goes by name. If a request is slow and an operator has replaced the victim meanwhile, it hits the new pod.
-func (s *Scheduler) Evict(ctx context.Context, victim *corev1.Pod, node string, by *corev1.ObjectReference) (deleted bool, err error) {
+func (s *Scheduler) Evict(ctx context.Context, victim *corev1.Pod, node string, why gang.Diagnosis, by *corev1.ObjectReference) (deleted bool, err error) {
 	profile := sets.List(s.Profiles)[0]
-	preemptor := fmt.Sprintf("%s %s/%s", by.Kind, by.Namespace, by.Name)
 	turnedBack := s.turnBack(profile, victim.UID)
 	if !turnedBack {
-		err := s.deleteVictim(ctx, victim, fmt.Sprintf("%s: preempting to accommodate a higher priority %s", profile, preemptor))
+		err := s.deleteVictim(ctx, victim, profile+": "+why.Message)
 		if apierrors.IsNotFound(err) {
 			return true, nil
 		} else if err != nil {
 			return false, err
 		}
 	}
-	s.sched.Profiles[profile].EventRecorder().Eventf(victim, by, corev1.EventTypeNormal, "Preempted", "Preempting",
-		"Preempted by %s %s on node %s", preemptor, by.UID, node)
+	s.hooks.Writer().Record(apiwriter.Event{
+		Regarding: apiwriter.PodReference(victim), Related: by, Profile: profile,
+		Type: corev1.EventTypeNormal, Reason: why.Reason, Action: "Preempting", Note: fmt.Sprintf("%s; it was on node %s", why.Message, node),
+	})
 	return !turnedBack, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/apiwriter"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/hold"
 )
 
@@ -21,6 +22,8 @@ type Hooks interface {
 	// Preempt is called on the scheduling goroutine for a plain pod that fits nowhere. It returns the node that
 	// its victims are leaving, or "" to leave that to kube-scheduler.
 	Preempt(ctx context.Context, pod *corev1.Pod, claimant hold.Claimant) (node string, err error)
+	// ChoseVictim is called for each victim that kube-scheduler's own preemption has chosen.
+	ChoseVictim(preemptor gang.ID, victim *corev1.Pod)
 
 	// PodChanged and PodDeleted show every version of every pod, just before the scheduler's cache gets it.
 	PodChanged(pod *corev1.Pod)

@@ -2,7 +2,6 @@ package kubesched
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -116,7 +115,7 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 	}
 	status := p.handle.RunFilterPlugins(ctx, state, pod, node)
 	if status.IsRejected() {
-		return fwk.NewStatus(fwk.Unschedulable, fmt.Sprintf("node(s) had room held for %s", hold.First(blocking).Gang))
+		return fwk.NewStatus(fwk.Unschedulable, "node(s) had room held for "+hold.First(blocking).Holder().DescribeTo(pod.Namespace))
 	}
 	return status
 }

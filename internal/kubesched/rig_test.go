@@ -121,6 +121,10 @@ func (*rig) Holds() hold.View                                                   
 func (*rig) InGang(types.UID) bool                                               { return true }
 func (r *rig) Writer() *apiwriter.Writer                                         { return r.writer }
 
+func (r *rig) ChoseVictim(preemptor gang.ID, victim *corev1.Pod) {
+	r.note("evicted", victim.Name+" for "+preemptor.String())
+}
+
 func (r *rig) Observe(event Event) {
 	r.note("observed", fmt.Sprintf("%s on %d nodes", event.Kind.Label(), r.sched.Cache.NodeCount()))
 }

@@ -234,6 +234,11 @@ func (s *Scheduler) nextMember() *framework.QueuedPodInfo {
 	return member
 }
 
+// ExtenderPreempts reports whether some extender wants a say in the choice of victims.
+func (s *Scheduler) ExtenderPreempts() bool {
+	return slices.ContainsFunc(s.sched.Extenders, fwk.Extender.SupportsPreemption)
+}
+
 // Upstream returns kube-scheduler itself, for tests that run its cycles or fill its cache.
 func (s *Scheduler) Upstream() *scheduler.Scheduler { return s.sched }
 

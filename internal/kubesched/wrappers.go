@@ -205,7 +205,7 @@ func (f *memberFramework) EventRecorder() events.EventRecorderLogger {
 // reasonScheduled is that of the Event which the scheduler records after a bind.
 const reasonScheduled = "Scheduled"
 
-// recorder sends to the writer the Events of members, and those that no later attempt would repeat: a bind's and an eviction's.
+// recorder sends to the writer the Events of members, and those that no later attempt would repeat: a bind's.
 // The scheduler's own broadcaster drops Events in silence, once a thousand are waiting and when it stops.
 type recorder struct {
 	events.EventRecorderLogger
@@ -218,10 +218,9 @@ func (r recorder) WithLogger(logger klog.Logger) events.EventRecorderLogger {
 }
 
 func (r recorder) Eventf(regarding, related runtime.Object, eventType, reason, action, note string, args ...any) {
-	preemptor, evicted := related.(*corev1.ObjectReference)
-	if pod, ok := regarding.(*corev1.Pod); ok && (evicted || reason == reasonScheduled || source.IsMember(pod)) {
+	if pod, ok := regarding.(*corev1.Pod); ok && (reason == reasonScheduled || source.IsMember(pod)) {
 		r.writer.Record(apiwriter.Event{
-			Regarding: apiwriter.PodReference(pod), Related: preemptor, Profile: r.profile,
+			Regarding: apiwriter.PodReference(pod), Profile: r.profile,
 			Type: eventType, Reason: reason, Action: action, Note: fmt.Sprintf(note, args...),
 		})
 		return
@@ -229,7 +228,8 @@ func (r recorder) Eventf(regarding, related runtime.Object, eventType, reason, a
 	r.EventRecorderLogger.Eventf(regarding, related, eventType, reason, action, note, args...)
 }
 
-// restrictStockPreemption leaves members to the planner, which evicts gangs whole. It also leaves it the pods that have run for less than
+// restrictStockPreemption is for kube-scheduler's own preemption, which chooses victims only where an extender has a say in that.
+// Its victims are evicted like any other. It leaves members to the planner, which evicts gangs whole. It also leaves it the pods that have run for less than
 // minRunSeconds, and every preemptor that uses DRA devices, since only the planner knows that an earlier victim's are about to come free.
 func (s *Scheduler) restrictStockPreemption(fw framework.Framework) {
 	hooks, ages := s.hooks, plan.Occupants{MinRun: time.Duration(*s.Args.MinRunSeconds) * time.Second}
@@ -239,6 +239,10 @@ func (s *Scheduler) restrictStockPreemption(fw framework.Framework) {
 	}
 	for _, plugin := range fw.EnqueueExtensions() {
 		if stock, ok := plugin.(*defaultpreemption.DefaultPreemption); ok {
+			stock.Executor.PreemptPod = func(_ context.Context, _ preemption.Candidate, by preemption.ExecutorPreemptor, victim *corev1.Pod, _ string) (bool, error) {
+				hooks.ChoseVictim(gang.ID{Ref: gang.Ref{Kind: gang.KindPod, Namespace: by.GetNamespace(), Name: by.GetName()}, UID: by.UID()}, victim)
+				return false, nil
+			}
 			stock.IsEligiblePod = func(_ fwk.NodeInfo, victim preemption.Victim, preemptor *corev1.Pod) bool {
 				return !s.Cluster.UsesDevices(preemptor) && !slices.ContainsFunc(victim.Pods(), spared)
 			}

@@ -222,7 +222,7 @@ func (c *cluster) delete(pod *corev1.Pod) {
 
 // gang makes pods a running gang. Those after the first minimum are its surplus.
 func (c *cluster) gang(minimum int, pods []*corev1.Pod) {
-	running := &plan.VictimGang{Gang: gang.Ref{Name: pods[0].Name}, Priority: math.MinInt32, Surplus: sets.New[types.UID]()}
+	running := &plan.VictimGang{Gang: gang.ID{Ref: gang.Ref{Namespace: "default", Name: pods[0].Name}}, Priority: math.MinInt32, Surplus: sets.New[types.UID]()}
 	for i, pod := range pods {
 		c.occupants.Gangs[pod.UID], running.Priority = running, max(running.Priority, gang.Priority(pod))
 		if i >= minimum {
@@ -235,7 +235,7 @@ func (c *cluster) gang(minimum int, pods []*corev1.Pod) {
 func requestOf(parts ...plan.Part) *plan.Request {
 	priority := gang.Priority(parts[0].Members[0].Pod)
 	request := &plan.Request{
-		Claimant: hold.Claimant{Gang: gang.Ref{Name: "waiting"}, Precedence: gang.Precedence{Priority: priority}},
+		Claimant: hold.Claimant{Gang: gang.Ref{Namespace: "default", Name: "waiting"}, Precedence: gang.Precedence{Priority: priority}},
 		Root:     &plan.Part{}, Preempts: true, MayPreempt: priority > 0, Now: time.Now(),
 	}
 	for _, part := range parts {

@@ -34,8 +34,9 @@ func newWait(s *fit.Search, failure *plan.Failure) *wait {
 		})
 	}
 	for rest := slices.Clone(w.contested); len(rest) > 0 && len(failure.Holders) < victims.MaxBlockers; {
-		first := hold.First(rest).Gang
-		failure.Holders, rest = append(failure.Holders, first), slices.DeleteFunc(rest, func(h *hold.Hold) bool { return h.Gang == first })
+		first := hold.First(rest)
+		failure.Holders = append(failure.Holders, first.Holder())
+		rest = slices.DeleteFunc(rest, func(h *hold.Hold) bool { return h.Gang == first.Gang })
 	}
 	return w
 }
@@ -117,7 +118,7 @@ func (w *wait) lookAhead() {
 	case w.ages && room != nil:
 		w.failure.Slots, w.failure.HoldKind, w.failure.Awaited, w.failure.Terms = room.Slots, hold.Ageing, room.Awaited(), w.termsOf(room)
 	case w.ages && behindEndless != nil:
-		w.failure.Message += fmt.Sprintf("; it holds no room, because it could start only if a service or a stuck pod ended, such as %s", behindEndless.BlockedBy[0])
+		w.failure.Message += fmt.Sprintf("; it holds no room, because it could start only if a service or a stuck pod ended, such as %s", behindEndless.BlockedBy[0].DescribeTo(w.Request.Gang.Namespace))
 	}
 }
 

@@ -18,7 +18,7 @@ type Failure struct {
 	// NeverFits is set if the gang would not fit an empty cluster.
 	NeverFits bool
 	// Holders are the gangs that hold room which it could use, the first in the order first.
-	Holders []gang.Ref
+	Holders []gang.ID
 	// Outlook is nil if it has not been worked out.
 	Outlook *Outlook
 
@@ -37,7 +37,7 @@ type Failure struct {
 // Outlook says whom a gang waits for, and for how long.
 type Outlook struct {
 	// BlockedBy are a few gangs and plain pods, those that matter most first.
-	BlockedBy []gang.Ref
+	BlockedBy []gang.ID
 	// Start is when all that it waits for will have ended, or zero if that is not known.
 	Start time.Time
 }

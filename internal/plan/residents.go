@@ -20,7 +20,7 @@ type Residents interface {
 
 // VictimGang is a running gang, as the choice of victims sees it. It never changes.
 type VictimGang struct {
-	Gang gang.Ref
+	Gang gang.ID
 	// Priority is the highest among its members.
 	Priority int32
 	// Began is when its run did.

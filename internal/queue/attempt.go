@@ -145,7 +145,7 @@ func (a *Attempt) Fail(failure *plan.Failure, now time.Time) bool {
 	default:
 		q.phases.putToSleep(e, a.wakeup(failure), gang.Earliest(q.loans.nextDue(e, a.Now), e.report.nextForecast()), now)
 	}
-	q.Evict(Reference(a.Gang, a.Precedence.UID), failure.Victims, now)
+	q.Evict(e.id(), failure.Victims, now)
 	return true
 }
 

@@ -45,6 +45,8 @@ type entry struct {
 
 func (e *entry) ref() gang.Ref { return e.Root.Ref }
 
+func (e *entry) id() gang.ID { return gang.ID{Ref: e.ref(), UID: e.Root.UID} }
+
 // exists is false for the gang of members that name a group which does not exist.
 func (e *entry) exists() bool { return e.Root.UID != "" }
 
@@ -114,7 +116,7 @@ func (e *entry) asVictim() *victim {
 	if e.victim != nil || !e.exists() || !e.Running() {
 		return e.victim
 	}
-	v := &victim{plan.VictimGang{Gang: e.ref(), Priority: math.MinInt32, Began: e.began(), Surplus: sets.New[types.UID]()}, math.MaxInt32}
+	v := &victim{plan.VictimGang{Gang: e.id(), Priority: math.MinInt32, Began: e.began(), Surplus: sets.New[types.UID]()}, math.MaxInt32}
 	for i, g := range e.groups {
 		for n, m := range g.where((*member).onNode) {
 			v.Priority, v.lowest = max(v.Priority, gang.Priority(m.pod)), min(v.lowest, gang.Priority(m.pod))

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,11 +19,40 @@ import (
 
 // Eviction is pods that have to be deleted for one preemptor.
 type Eviction struct {
-	Preemptor schedulingv1alpha1.Reference
+	Preemptor gang.ID
 	Victims   []*corev1.Pod
+	// Causes says why each victim goes.
+	Causes map[types.UID]Cause
 	// Recorded maps each victim whose gang is evicted whole to that gang. Its latest report must be stored
 	// before the deletion, so that the next leader can finish what this one does not.
 	Recorded map[types.UID]gang.Ref
+	// Overstayers counts the gangs and plain pods among the victims that are past their promise.
+	Overstayers int
+}
+
+// Explain returns the reason and the message for a victim's Event and condition.
+func (e *Eviction) Explain(victim *corev1.Pod) gang.Diagnosis {
+	cause := e.Causes[victim.UID]
+	return gang.Diagnosis{Reason: string(cause), Message: "evicted " + cause.explain(e.Preemptor, victim.Namespace)}
+}
+
+// Cause says by what right a pod is evicted. It is the reason of the victim's Event.
+type Cause string
+
+const (
+	// Preempted victims have a lower priority.
+	Preempted Cause = "Preempted"
+	// Overstayed victims have borrowed held room, and are past their promise.
+	Overstayed Cause = "Overstayed"
+)
+
+// explain ends a sentence that says that something in the given namespace is evicted.
+func (c Cause) explain(preemptor gang.ID, namespace string) string {
+	why := "which has a higher priority"
+	if c == Overstayed {
+		why = "which lent its room only until the promised end"
+	}
+	return fmt.Sprintf("for %s, %s", preemptor.DescribeTo(namespace), why)
 }
 
 // Occupants returns the running gangs as they are now.
@@ -66,12 +96,9 @@ func (q *Queue) addGangsOf(pods sets.Set[types.UID]) {
 	}
 }
 
-// ChoosesVictims reports whether a plain pod of the given priority needs the planner to choose its victims: if it could evict
-// a member of some gang, if it could count on an eviction that only the queue knows of, or if young pods are safe.
+// ChoosesVictims reports whether a plain pod of the given priority cannot leave the choice of its victims to kube-scheduler: if it could
+// evict a member of some gang, if it could count on an eviction that only the queue knows of, or if young pods are safe.
 func (q *Queue) ChoosesVictims(priority int32) bool {
-	if !q.pods.hasBelow(priority) {
-		return false
-	}
 	for _, e := range q.gangs {
 		if v := e.asVictim(); v != nil && v.lowest < priority {
 			return true
@@ -82,19 +109,49 @@ func (q *Queue) ChoosesVictims(priority int32) bool {
 
 // Evict decides that these pods are to be deleted. Members among them stop counting at once, and
 // their gangs get no repair hold.
-func (q *Queue) Evict(preemptor schedulingv1alpha1.Reference, victims []*corev1.Pod, now time.Time) {
+func (q *Queue) Evict(preemptor gang.ID, victims []*corev1.Pod, now time.Time) {
 	if len(victims) == 0 {
 		return
 	}
-	promises := q.borrowersOf(q.gangs[refOf(preemptor)])
-	overstays := (&plan.Request{Borrowers: promises, Now: now}).Overstays
-	losses := map[*entry][]*member{}
+	overstays := (&plan.Request{Borrowers: q.borrowersOf(q.gangs[preemptor.Ref]), Now: now}).Overstays
+	overstayed := sets.New[*entry]()
 	for _, pod := range victims {
+		if m := q.members[pod.UID]; m != nil && m.group.entry.exists() && overstays(pod.UID) {
+			overstayed.Insert(m.group.entry)
+		}
+	}
+	causes := map[types.UID]Cause{}
+	for _, pod := range victims {
+		causes[pod.UID] = Preempted
+		if m := q.members[pod.UID]; overstays(pod.UID) || m != nil && overstayed.Has(m.group.entry) {
+			causes[pod.UID] = Overstayed
+		}
+	}
+	q.evict(Eviction{Preemptor: preemptor, Victims: victims, Causes: causes}, now)
+}
+
+// resumeEviction goes on with the eviction of a gang that the last leader has begun.
+func (q *Queue) resumeEviction(e *entry, record *schedulingv1alpha1.Eviction, now time.Time) {
+	e.report.eviction = record
+	eviction := Eviction{Preemptor: gang.IDOf(record.Preemptor), Victims: e.victimsOf(record), Causes: map[types.UID]Cause{}}
+	for _, pod := range eviction.Victims {
+		eviction.Causes[pod.UID] = cmp.Or(Cause(record.Reason), Preempted)
+	}
+	if len(eviction.Victims) > 0 {
+		q.evict(eviction, now)
+	}
+}
+
+// evict takes an eviction that has its preemptor, victims and causes, and fills in the rest.
+func (q *Queue) evict(eviction Eviction, now time.Time) {
+	losses := map[*entry][]*member{}
+	for _, pod := range eviction.Victims {
 		if _, exists := q.pods.byUID[pod.UID]; !exists {
 			continue
 		}
-		if !q.InGang(pod.UID) && overstays(pod.UID) && pod.DeletionTimestamp == nil && !q.pods.evicted.Has(pod.UID) {
-			q.announceEviction(Reference(gang.PodRef(pod), pod.UID), "is evicted", preemptor, true)
+		isNews := pod.DeletionTimestamp == nil && !q.pods.evicted.Has(pod.UID)
+		if isNews && !q.InGang(pod.UID) && eviction.Causes[pod.UID] == Overstayed {
+			eviction.Overstayers++
 		}
 		q.pods.evicted.Insert(pod.UID)
 		if m := q.members[pod.UID]; m != nil {
@@ -106,38 +163,37 @@ func (q *Queue) Evict(preemptor schedulingv1alpha1.Reference, victims []*corev1.
 			q.updateMember(m, m.pod, now)
 		}
 	}
-	eviction := Eviction{Preemptor: preemptor, Victims: victims, Recorded: map[types.UID]gang.Ref{}}
+	eviction.Recorded = map[types.UID]gang.Ref{}
 	for _, e := range sortByName(slices.Collect(maps.Keys(losses))) {
-		q.noteEviction(e, len(losses[e]), preemptor, slices.ContainsFunc(losses[e], func(m *member) bool { return overstays(m.pod.UID) }), now)
-		// One deletion cannot be cut short, and a gang that still runs has lost only surplus.
-		if len(losses[e]) == 1 || e.Running() {
-			continue
-		}
-		for _, m := range losses[e] {
-			eviction.Recorded[m.pod.UID] = e.ref()
-		}
-		e.report.eviction = recordOf(preemptor, losses[e], e.report.eviction)
-		q.effects.Reports = append(q.effects.Reports, q.reporter.publish(e, q.reporter.current(e), now))
+		q.noteEviction(&eviction, e, losses[e], now)
 	}
 	q.effects.Evictions = append(q.effects.Evictions, eviction)
 }
 
-// noteEviction is for a gang that has just lost some members.
-func (q *Queue) noteEviction(e *entry, members int, preemptor schedulingv1alpha1.Reference, overstayed bool, now time.Time) {
-	q.announceEviction(e.reference(), fmt.Sprintf("%d members are evicted", members), preemptor, overstayed)
-	if overstayed {
+// noteEviction is for a gang that has just lost these members to eviction.
+func (q *Queue) noteEviction(eviction *Eviction, e *entry, lost []*member, now time.Time) {
+	cause := eviction.Causes[lost[0].pod.UID]
+	what := fmt.Sprintf("%d members are evicted ", len(lost))
+	if len(lost) == 1 {
+		what = "1 member is evicted "
+	}
+	q.effects.record(e.id(), corev1.EventTypeWarning, string(cause), what+cause.explain(eviction.Preemptor, e.Root.Namespace))
+	if cause == Overstayed {
+		eviction.Overstayers++
 		// A broken promise keeps no place in line.
 		e.age = age{}
 		q.refresh(e, now)
 	}
-}
-
-func (q *Queue) announceEviction(victim schedulingv1alpha1.Reference, what string, preemptor schedulingv1alpha1.Reference, overstayed bool) {
-	reason, why := ReasonPreempted, "which has a higher priority"
-	if overstayed {
-		reason, why = ReasonOverstayed, "which lent its room only until the promised end"
+	// One deletion cannot be cut short, and a gang that still runs has lost only surplus.
+	if len(lost) == 1 || e.Running() {
+		return
 	}
-	q.effects.record(victim, corev1.EventTypeWarning, reason, fmt.Sprintf("%s for %s, %s", what, refOf(preemptor), why))
+	for _, m := range lost {
+		eviction.Recorded[m.pod.UID] = e.ref()
+	}
+	e.report.eviction = recordOf(eviction.Preemptor.ReferenceIn(e.Root.Namespace), lost, e.report.eviction)
+	e.report.eviction.Reason = string(cause)
+	q.effects.Reports = append(q.effects.Reports, q.reporter.publish(e, q.reporter.current(e), now))
 }
 
 // recordOf describes victims by their times, since a status has no room to list them. It also covers

@@ -183,7 +183,7 @@ func (r *holdRules) endPeriod(e *entry, now time.Time) {
 func (r *holdRules) noteIntruder(pod *corev1.Pod) {
 	for h := range r.ledger.On(pod.Spec.NodeName) {
 		if h.Kind == hold.Preemption {
-			r.gangs[h.Gang].period.takenBy = fmt.Sprintf("%s, of the scheduler %s", gang.PodRef(pod), pod.Spec.SchedulerName)
+			r.gangs[h.Gang].period.takenBy = fmt.Sprintf("%s, of the scheduler %s", gang.PodID(pod).DescribeTo(h.Gang.Namespace), pod.Spec.SchedulerName)
 		}
 	}
 }

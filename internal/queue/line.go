@@ -28,7 +28,7 @@ type place struct {
 	front     bool
 	neverFits bool
 	// holders are the gangs that hold room which this one could use.
-	holders []gang.Ref
+	holders []gang.ID
 
 	outlook plan.Outlook
 	// outlookAt is when that was worked out, and outdated is set if there has been a plan without one since.
@@ -129,11 +129,11 @@ func shown(position int) int {
 	return position / unit * unit
 }
 
-// inFull returns the diagnosis with the name of the first gang that holds room in this one's way.
-func (r *report) inFull() gang.Diagnosis {
-	d := r.diagnosis
-	if len(r.holders) > 0 {
-		d.Message += fmt.Sprintf("; room is held for %s", r.holders[0])
+// fullDiagnosis returns the gang's diagnosis, with the first gang that holds room in its way.
+func (e *entry) fullDiagnosis() gang.Diagnosis {
+	d := e.report.diagnosis
+	if len(e.report.holders) > 0 {
+		d.Message += "; room is held for " + e.report.holders[0].DescribeTo(e.Root.Namespace)
 	}
 	return d
 }
@@ -147,10 +147,10 @@ func (r *reporter) waitingStatus(e *entry) (string, schedulingv1alpha1.WaitingSt
 	}
 	if report.front || report.diagnosis.Reason != schedulingv1alpha1.ReasonUnschedulable {
 		waiting.ExpectedStartTime = apiTime(report.outlook.Start)
-		for _, ref := range report.outlook.BlockedBy {
-			waiting.BlockedBy = append(waiting.BlockedBy, Reference(ref, ""))
+		for _, blocker := range report.outlook.BlockedBy {
+			waiting.BlockedBy = append(waiting.BlockedBy, blocker.ReferenceIn(e.Root.Namespace))
 		}
-		return report.inFull().Message, waiting
+		return e.fullDiagnosis().Message, waiting
 	}
 	if last := report.published; last.Status != nil && last.Status.Reason == report.diagnosis.Reason &&
 		report.publishedCause == report.cause && equality.Semantic.DeepEqual(last.Waiting, waiting) {

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
@@ -20,7 +19,7 @@ type loan struct {
 	lender *entry
 	// borrower is a gang that started in the room, or one pod: a plain one, a member that joined a running gang,
 	// or one that has left such a gang or is being evicted from it.
-	borrower     schedulingv1alpha1.Reference
+	borrower     gang.ID
 	since, until time.Time
 }
 
@@ -88,7 +87,7 @@ func (q *Queue) passLoansOn(m *member, now time.Time) {
 		return
 	}
 	for l := range q.loans.byBorrower[m.group.entry.Root.UID] {
-		q.loans.add(&loan{lender: l.lender, borrower: Reference(gang.PodRef(m.pod), m.pod.UID), since: l.since, until: l.until})
+		q.loans.add(&loan{lender: l.lender, borrower: gang.PodID(m.pod), since: l.since, until: l.until})
 		q.reporter.schedule(l.lender, now)
 	}
 }
@@ -96,7 +95,7 @@ func (q *Queue) passLoansOn(m *member, now time.Time) {
 // Lend records that a plain pod gets a node only thanks to the room of these holds.
 func (q *Queue) Lend(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold, now time.Time) {
 	if _, exists := q.pods.byUID[pod.UID]; exists {
-		borrower := Reference(gang.PodRef(pod), pod.UID)
+		borrower := gang.PodID(pod)
 		q.lend(borrower, pledge, lent, now)
 		q.announceLoan(borrower, pledge, lent)
 	}
@@ -105,7 +104,7 @@ func (q *Queue) Lend(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold, now
 // CancelLoans takes back the loans of a plain pod that is not bound after all.
 func (q *Queue) CancelLoans(pod types.UID, now time.Time) { q.endLoans(pod, now) }
 
-func (q *Queue) lend(borrower schedulingv1alpha1.Reference, pledge hold.Pledge, lent []*hold.Hold, now time.Time) {
+func (q *Queue) lend(borrower gang.ID, pledge hold.Pledge, lent []*hold.Hold, now time.Time) {
 	for _, h := range lent {
 		lender := q.gangs[h.Gang]
 		// The lender may have gone or started since the borrower's plan began.
@@ -125,7 +124,7 @@ func (q *Queue) lend(borrower schedulingv1alpha1.Reference, pledge hold.Pledge, 
 // borrow records the loans of an attempt that is released. joins is set if its members join a running gang,
 // which then has promised nothing for the members that it had before.
 func (a *Attempt) borrow(joins bool, now time.Time) {
-	lentOn, whole := hold.ByNode(a.Lent), Reference(a.Gang, a.Precedence.UID)
+	lentOn, whole := hold.ByNode(a.Lent), a.entry.id()
 	var used []*hold.Hold
 	for _, slot := range a.slots {
 		if !slot.Borrowed {
@@ -133,7 +132,7 @@ func (a *Attempt) borrow(joins bool, now time.Time) {
 		}
 		borrower := whole
 		if joins {
-			borrower = Reference(gang.PodRef(slot.Pod), slot.Pod.UID)
+			borrower = gang.PodID(slot.Pod)
 		}
 		a.queue.lend(borrower, a.Pledge, lentOn[slot.Node], now)
 		used = append(used, lentOn[slot.Node]...)
@@ -143,18 +142,18 @@ func (a *Attempt) borrow(joins bool, now time.Time) {
 	}
 }
 
-func (q *Queue) announceLoan(borrower schedulingv1alpha1.Reference, pledge hold.Pledge, lent []*hold.Hold) {
+func (q *Queue) announceLoan(borrower gang.ID, pledge hold.Pledge, lent []*hold.Hold) {
 	h := hold.First(lent)
 	terms := "has a lower priority, and is evicted as soon as that lets the holder start"
 	if h.EndsInTime(pledge) {
 		terms = fmt.Sprintf("has promised to end by %s; after that it is evicted if it keeps the holder waiting", pledge.EndsBy.UTC().Format(time.RFC3339))
 	}
-	q.effects.record(borrower, corev1.EventTypeNormal, ReasonBorrowing, fmt.Sprintf("starts in room that is held for %s; it %s", h.Gang, terms))
+	q.effects.record(borrower, corev1.EventTypeNormal, ReasonBorrowing, fmt.Sprintf("starts in room that is held for %s; it %s", h.Holder().DescribeTo(borrower.Namespace), terms))
 }
 
 // podsOf returns the pods that run on a loan.
 func (q *Queue) podsOf(l *loan) (pods []*corev1.Pod) {
-	e := q.gangs[refOf(l.borrower)]
+	e := q.gangs[l.borrower.Ref]
 	if e == nil {
 		return []*corev1.Pod{q.pods.byUID[l.borrower.UID]}
 	}

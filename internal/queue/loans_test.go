@@ -288,8 +288,7 @@ func TestBorrowerOwesWhateverBecomesOfItsGang(t *testing.T) {
 			s.wait(time.Minute)
 			s.effects()
 			s.fail(s.begin(lender), "b0")
-			events := s.effects().Events
-			expect(t, "is told", slices.ContainsFunc(events, func(e queue.Event) bool { return e.Reason == queue.ReasonOverstayed }), true)
+			expect(t, "cause", s.effects().Evictions[0].Causes["b0"], queue.Overstayed)
 		})
 	}
 }

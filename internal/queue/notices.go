@@ -51,7 +51,7 @@ func (e *entry) notices(holds []*hold.Hold) (notices []Notice) {
 		}
 	}
 	for i, g := range e.groups {
-		diagnosis := e.report.inFull()
+		diagnosis := e.fullDiagnosis()
 		if !e.quorum.Met() {
 			diagnosis = e.quorum.SeenFrom(e.Groups[i], e.quorum.Groups[i])
 		}

@@ -40,7 +40,7 @@ func podGroupRef(name string) gang.Ref  { return source.PodGroupRef(namespace, n
 func gangGroupRef(name string) gang.Ref { return source.GangGroupRef(namespace, name) }
 
 // urgent is a plain pod that evicts.
-var urgent = schedulingv1alpha1.Reference{Kind: "Pod", Namespace: namespace, Name: "urgent"}
+var urgent = gang.ID{Ref: gang.Ref{Kind: "Pod", Namespace: namespace, Name: "urgent"}}
 
 // statuses is what the API server has of the scheduler's reports.
 type statuses struct {

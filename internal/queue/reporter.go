@@ -112,7 +112,7 @@ func (r *reporter) explain(e *entry, diagnosis gang.Diagnosis, now time.Time) {
 // noteStart ends the story of a gang's wait, if it has been told.
 func (r *reporter) noteStart(e *entry, now time.Time) {
 	if e.report.lastEvent != "" {
-		r.effects.record(e.reference(), corev1.EventTypeNormal, schedulingv1alpha1.ReasonScheduled,
+		r.effects.record(e.id(), corev1.EventTypeNormal, schedulingv1alpha1.ReasonScheduled,
 			"starts after a wait of "+duration.HumanDuration(now.Sub(e.asks.completeAt)))
 	}
 	e.report.diagnosis, e.report.lastEvent = gang.Diagnosis{}, ""
@@ -174,7 +174,7 @@ func (r *reporter) send(e *entry, now time.Time) {
 			eventType = corev1.EventTypeNormal
 		}
 		report.lastEvent = reason
-		r.effects.record(e.reference(), eventType, reason, report.inFull().Message)
+		r.effects.record(e.id(), eventType, reason, e.fullDiagnosis().Message)
 	}
 	current := r.current(e)
 	lost := now.Sub(report.publishedAt) >= resendAfter && !current.says(r.stored.SchedulerStatus(e.ref()))

@@ -145,7 +145,7 @@ func (w *world) checkOccupants(o plan.Occupants) {
 			continue
 		}
 		g := w.gangOf[p.group]
-		w.require(running != nil && running.Gang == g.key && running.Priority >= p.priority &&
+		w.require(running != nil && running.Gang.Ref == g.key && running.Priority >= p.priority &&
 			w.has(g, func(m *seenPod) bool { return m.occupies() && m.priority == running.Priority }),
 			"preemption: %v is not evicted whole and at its highest priority", g.key)
 		surplus := slices.Index(w.members(p.group, (*seenPod).occupies), p) >= w.minMember(p.group)

@@ -269,7 +269,7 @@ func (w *world) followEviction(eviction queue.Eviction, events []queue.Event) {
 	for _, g := range overstayed {
 		g.interrupted = time.Time{}
 		w.reached[overstays]++
-		w.require(slices.ContainsFunc(events, func(e queue.Event) bool { return e.Regarding.UID == g.uid && e.Reason == queue.ReasonOverstayed }),
+		w.require(slices.ContainsFunc(events, func(e queue.Event) bool { return e.Regarding.UID == g.uid && e.Reason == string(queue.Overstayed) }),
 			"events: %v is not told that it has overstayed", g.key)
 	}
 }

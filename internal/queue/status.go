@@ -72,7 +72,7 @@ func storedLoans(loans []*loan) (stored []schedulingv1alpha1.Loan) {
 	})
 	for _, l := range loans[:min(len(loans), maxListed)] {
 		// A promise is rounded up, so that the next leader evicts nobody early.
-		stored = append(stored, schedulingv1alpha1.Loan{Borrower: l.borrower, Since: *apiTime(l.since), Until: *apiTime(l.until.Add(time.Second - 1))})
+		stored = append(stored, schedulingv1alpha1.Loan{Borrower: l.borrower.ReferenceIn(l.lender.Root.Namespace), Since: *apiTime(l.since), Until: *apiTime(l.until.Add(time.Second - 1))})
 	}
 	return stored
 }

@@ -30,7 +30,7 @@ func (q *Queue) RestoreRuns(now time.Time) {
 func (q *Queue) TakeOver(now time.Time) {
 	q.reporter.leading = true
 	gangs := sortByName(slices.Collect(maps.Values(q.gangs)))
-	// The loans come first, because they say which of the evictions that go on are of overstayers.
+	// The loans come first, because a borrower whose eviction goes on owes its room until it has gone.
 	for _, e := range gangs {
 		if status, _ := q.stored.SchedulerStatus(e.ref()); status != nil && !e.idle() {
 			q.restoreLoans(e, status.Loans)
@@ -49,8 +49,7 @@ func (q *Queue) TakeOver(now time.Time) {
 		q.holds.restoreRepairs(e, status.Repairs, now)
 		q.holds.restoreUnusedResources(e, status.UnusedResources, now)
 		if status.Eviction != nil {
-			e.report.eviction = status.Eviction
-			q.Evict(status.Eviction.Preemptor, e.victimsOf(status.Eviction), now)
+			q.resumeEviction(e, status.Eviction, now)
 		}
 		q.refresh(e, now)
 	}
@@ -95,12 +94,13 @@ const bindDelay = 2 * time.Second
 func (q *Queue) restoreLoans(lender *entry, stored []schedulingv1alpha1.Loan) {
 	for _, l := range stored {
 		pod := q.pods.byUID[l.Borrower.UID]
-		runs := l.Borrower.Kind == gang.KindPod && pod != nil && pod.Spec.NodeName != ""
-		if e := q.gangs[refOf(l.Borrower)]; e != nil && e != lender && e.Root.UID == l.Borrower.UID {
-			runs = e.Running() && e.began().Sub(l.Since.Time) <= bindDelay
+		if pod != nil && pod.Spec.NodeName != "" {
+			q.loans.add(&loan{lender: lender, borrower: gang.PodID(pod), since: l.Since.Time, until: l.Until.Time})
 		}
-		if runs {
-			q.loans.add(&loan{lender: lender, borrower: l.Borrower, since: l.Since.Time, until: l.Until.Time})
+		for _, e := range q.gangs {
+			if e != lender && e.Root.UID == l.Borrower.UID && e.Running() && e.began().Sub(l.Since.Time) <= bindDelay {
+				q.loans.add(&loan{lender: lender, borrower: e.id(), since: l.Since.Time, until: l.Until.Time})
+			}
 		}
 	}
 }

@@ -65,6 +65,8 @@ func (a *attempts) AttemptGang() *kubesched.Commit {
 
 	// 4. A gang that does not fit holds and evicts as the plan says, and sleeps.
 	if failure != nil {
+		// Its next attempt follows another event, which plain pods may again be ahead for.
+		a.gaveWay = gang.Ref{}
 		a.logger.V(2).Info("Gang does not fit", "gang", attempt.Gang, "why", failure.Message, "heldForOthers", len(attempt.Others), "victims", len(failure.Victims))
 		a.metrics.attempts.WithLabelValues(resultUnschedulable).Inc()
 		a.rules.endPlan(func(now time.Time) bool { return attempt.Fail(failure, now) })
@@ -118,13 +120,9 @@ func (a *attempts) giveWay(attempt *queue.Attempt) bool {
 	return activated
 }
 
-// Preempt evicts for a plain pod if kube-scheduler's own preemption would not choose the right victims, or if the pod needs DRA devices,
-// which that does not free.
+// Preempt evicts for a plain pod, as for a gang of one.
 func (a *attempts) Preempt(ctx context.Context, pod *corev1.Pod, claimant hold.Claimant) (string, error) {
-	devices, nominated := a.scheduler.Cluster.UsesDevices(pod), pod.Status.NominatedNodeName != ""
-	if !read(a.rules, func(q *queue.Queue) bool {
-		return q.ChoosesVictims(gang.Priority(pod)) || devices && (nominated || q.HasPodBelow(gang.Priority(pod)))
-	}) {
+	if !read(a.rules, func(q *queue.Queue) bool { return a.choosesVictims(q, pod) }) {
 		return "", nil
 	}
 	others, _ := read(a.rules, (*queue.Queue).Holds).Against(claimant)
@@ -133,10 +131,25 @@ func (a *attempts) Preempt(ctx context.Context, pod *corev1.Pod, claimant hold.C
 		Others: others, MayPreempt: true, Now: time.Now(),
 	})
 	a.rules.apply(func(q *queue.Queue, now time.Time) {
-		q.Evict(queue.Reference(gang.PodRef(pod), pod.UID), answer.Victims, now)
+		q.Evict(gang.PodID(pod), answer.Victims, now)
 	})
 	if !answer.RetryAt.IsZero() {
 		a.scheduler.Queue.ActivateAt(pod, answer.RetryAt)
 	}
 	return answer.Node, err
+}
+
+// choosesVictims reports whether the planner has to look for a plain pod's victims. Only kube-scheduler's own preemption
+// asks extenders, so it gets the choice if one of them wants a say and no member or DRA device is involved.
+func (a *attempts) choosesVictims(q *queue.Queue, pod *corev1.Pod) bool {
+	usesDevices := a.scheduler.Cluster.UsesDevices(pod)
+	if !q.HasPodBelow(gang.Priority(pod)) {
+		// A victim that has gone leaves its devices a moment later.
+		return usesDevices && pod.Status.NominatedNodeName != ""
+	}
+	return usesDevices || !a.scheduler.ExtenderPreempts() || q.ChoosesVictims(gang.Priority(pod))
+}
+
+func (a *attempts) ChoseVictim(preemptor gang.ID, victim *corev1.Pod) {
+	a.rules.apply(func(q *queue.Queue, now time.Time) { q.Evict(preemptor, []*corev1.Pod{victim}, now) })
 }

@@ -48,7 +48,6 @@ func (v *evictor) busy() bool { return v.active.Load() > 0 }
 
 // start deletes the victims of eviction in the background.
 func (v *evictor) start(eviction queue.Eviction) {
-	by := objectReference(eviction.Preemptor)
 	for _, victim := range eviction.Victims {
 		_, already := v.evicting.LoadOrStore(victim.UID, true)
 		if already {
@@ -57,7 +56,7 @@ func (v *evictor) start(eviction queue.Eviction) {
 		v.active.Add(1)
 		go func() {
 			defer v.active.Add(-1)
-			gone := v.evict(victim, by, eviction.Recorded[victim.UID])
+			gone := v.evict(victim, &eviction)
 			v.evicting.Delete(victim.UID)
 			if !gone {
 				v.rules.apply(func(q *queue.Queue, now time.Time) { q.CancelEviction(victim.UID, now) })
@@ -66,8 +65,13 @@ func (v *evictor) start(eviction queue.Eviction) {
 	}
 }
 
-// evict reports whether victim is gone or going. recordedIn, unless zero, is the gang whose status has to show the eviction first.
-func (v *evictor) evict(victim *corev1.Pod, by *corev1.ObjectReference, recordedIn gang.Ref) (gone bool) {
+// evict reports whether victim, which is one of eviction's, is gone or going.
+func (v *evictor) evict(victim *corev1.Pod, eviction *queue.Eviction) (gone bool) {
+	// An Event may not refer to an object of another namespace.
+	var by *corev1.ObjectReference
+	if eviction.Preemptor.Namespace == victim.Namespace {
+		by = objectReference(eviction.Preemptor)
+	}
 	err := wait.ExponentialBackoffWithContext(v.ctx, evictionBackoff, func(ctx context.Context) (done bool, _ error) {
 		v.slots <- struct{}{}
 		defer func() { <-v.slots }()
@@ -77,9 +81,9 @@ func (v *evictor) evict(victim *corev1.Pod, by *corev1.ObjectReference, recorded
 			gone = true
 			return true, nil
 		}
-		err := v.rules.reports.Flush(ctx, recordedIn)
+		err := v.rules.reports.Flush(ctx, eviction.Recorded[victim.UID])
 		if err == nil {
-			gone, err = v.scheduler.Evict(ctx, pod, victim.Spec.NodeName, by)
+			gone, err = v.scheduler.Evict(ctx, pod, victim.Spec.NodeName, eviction.Explain(victim), by)
 		}
 		if err != nil {
 			klog.FromContext(ctx).V(2).Info("Retrying an eviction", "pod", klog.KObj(victim), "err", err)

@@ -46,7 +46,7 @@ func newMetrics(e *engine) *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.0001, 3, 13),
 		}),
 		victims: prometheus.NewCounter(prometheus.CounterOpts{
-			Name: "lockstep_preemption_victims_total", Help: "Pods evicted for a gang, or for a plain pod that could evict members.",
+			Name: "lockstep_preemption_victims_total", Help: "Pods evicted for a gang or a plain pod.",
 		}),
 		bindFailures: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "lockstep_bind_failures_total", Help: "Binds of released members that failed and are retried.",
@@ -74,12 +74,14 @@ func (m *metrics) collectors() []prometheus.Collector {
 	return []prometheus.Collector{m, m.attempts, m.start, m.planning, m.victims, m.bindFailures, m.loans, m.overstays}
 }
 
-func (m *metrics) count(event queue.Event) {
-	switch event.Reason {
-	case queue.ReasonBorrowing:
-		m.loans.Inc()
-	case queue.ReasonOverstayed:
-		m.overstays.Inc()
+func (m *metrics) count(effects *queue.Effects) {
+	for _, event := range effects.Events {
+		if event.Reason == queue.ReasonBorrowing {
+			m.loans.Inc()
+		}
+	}
+	for _, eviction := range effects.Evictions {
+		m.overstays.Add(float64(eviction.Overstayers))
 	}
 }
 

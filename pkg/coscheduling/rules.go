@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
-	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
@@ -72,8 +71,8 @@ func (r *rules) apply(change func(q *queue.Queue, now time.Time)) {
 	for _, eviction := range effects.Evictions {
 		r.evictor.start(eviction)
 	}
+	r.metrics.count(&effects)
 	for _, event := range effects.Events {
-		r.metrics.count(event)
 		r.writer.Record(apiwriter.Event{
 			Regarding: objectReference(event.Regarding), Profile: sets.List(r.scheduler.Profiles)[0],
 			Type: event.Type, Reason: event.Reason, Action: "Scheduling", Note: event.Message,
@@ -86,7 +85,7 @@ func (r *rules) apply(change func(q *queue.Queue, now time.Time)) {
 	}
 }
 
-func objectReference(r schedulingv1alpha1.Reference) *corev1.ObjectReference {
+func objectReference(r gang.ID) *corev1.ObjectReference {
 	return &corev1.ObjectReference{APIVersion: source.APIVersionOf(r.Kind), Kind: r.Kind, Namespace: r.Namespace, Name: r.Name, UID: r.UID}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -36,7 +37,8 @@ func (e *env) awaitWaitingStatus(want scheduling.WaitingStatus, groups ...string
 }
 
 func (e *env) blockers(kind, name string) []scheduling.Reference {
-	return []scheduling.Reference{{Kind: kind, Namespace: e.Namespace, Name: name}}
+	uid := e.Kubectl("get", "-n", e.Namespace, kind, name, "-o", "jsonpath={.metadata.uid}")
+	return []scheduling.Reference{{Kind: kind, Namespace: e.Namespace, Name: name, UID: types.UID(uid)}}
 }
 
 // expectTable requires that kubectl get prints a match for each pattern, in which a space stands for any number of them.

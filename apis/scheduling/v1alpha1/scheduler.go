@@ -144,8 +144,13 @@ type Loan struct {
 	Until metav1.Time `json:"until"`
 }
 
-// Eviction is the decision to preempt a whole gang.
+// Eviction is the decision to evict a whole gang.
 type Eviction struct {
+	// Why the gang goes: the reason of its Event. Absent means Preempted.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Reason string `json:"reason,omitempty"`
+
 	// The gang or pod that gets the room.
 	// +required
 	Preemptor Reference `json:"preemptor"`
@@ -159,22 +164,22 @@ type Eviction struct {
 	BoundUntil *metav1.Time `json:"boundUntil,omitempty"`
 }
 
-// Reference names a gang or a pod.
+// Reference identifies a gang or a pod. For one of another namespace, it has only the kind and the UID.
 type Reference struct {
 	// PodGroup, GangGroup or Pod.
 	// +required
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind"`
 
-	// The object's namespace.
-	// +required
+	// The object's namespace. It is absent if that is another.
+	// +optional
 	// +kubebuilder:validation:MaxLength=63
-	Namespace string `json:"namespace"`
+	Namespace string `json:"namespace,omitempty"`
 
-	// The object's name.
-	// +required
+	// The object's name. It is absent if the object is in another namespace.
+	// +optional
 	// +kubebuilder:validation:MaxLength=253
-	Name string `json:"name"`
+	Name string `json:"name,omitempty"`
 
 	// The object's UID.
 	// +optional

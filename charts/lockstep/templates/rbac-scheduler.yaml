@@ -11,6 +11,10 @@ rules:
   - apiGroups: [lockstep-scheduler.io]
     resources: [ganggroups, gangtemplates]
     verbs: [list, watch]
+  # Room that is held for pods which do not exist yet counts against their namespace's quotas.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
   # For status.scheduler.
   - apiGroups: [scheduling.x-k8s.io]
     resources: [podgroups/status]

@@ -117,7 +117,7 @@ func (r *rights) eachOtherPod(visit func(node int, info fwk.PodInfo, running *pl
 	for i, node := range s.Trial.Nodes {
 		for _, info := range node.GetPods() {
 			uid := info.GetPod().UID
-			if running := r.occupants.Gangs[uid]; !held.Has(uid) && (running == nil || running.Gang != s.Request.Gang) {
+			if running := r.occupants.Gangs[uid]; !held.Has(uid) && (running == nil || running.Gang.Ref != s.Request.Gang) {
 				visit(i, info, running)
 			}
 		}

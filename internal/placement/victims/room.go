@@ -27,12 +27,12 @@ type Room struct {
 
 // roomOf names the victims of the highest class first, and of those the largest.
 func (r *rights) roomOf(slots []plan.Slot, victims []*victim) *Room {
-	room, costs := &Room{Slots: slots, worst: terminating}, map[gang.Ref]cost{}
+	room, costs := &Room{Slots: slots, worst: terminating}, map[gang.ID]cost{}
 	for _, on := range onNodesOf(victims) {
 		room.worst = max(room.worst, on.victim.class)
 		for _, info := range on.pods {
 			pod := info.GetPod()
-			ref := gang.PodRef(pod)
+			ref := gang.PodID(pod)
 			if running := r.occupants.Gangs[pod.UID]; running != nil {
 				ref = running.Gang
 			}
@@ -43,9 +43,9 @@ func (r *rights) roomOf(slots []plan.Slot, victims []*victim) *Room {
 			room.Leaving, costs[ref] = append(room.Leaving, pod), cost{class: max(sum.class, on.victim.class), size: sum.size + on.victim.size}
 		}
 	}
-	refs := slices.SortedFunc(maps.Keys(costs), func(a, b gang.Ref) int { return cmp.Or(costs[b].compare(costs[a]), a.Compare(b)) })
+	refs := slices.SortedFunc(maps.Keys(costs), func(a, b gang.ID) int { return cmp.Or(costs[b].compare(costs[a]), a.Compare(b.Ref)) })
 	if room.worst == endless {
-		refs = slices.DeleteFunc(refs, func(ref gang.Ref) bool { return costs[ref].class != endless })
+		refs = slices.DeleteFunc(refs, func(ref gang.ID) bool { return costs[ref].class != endless })
 	}
 	room.BlockedBy = refs[:min(len(refs), MaxBlockers)]
 	return room
