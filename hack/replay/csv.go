@@ -74,7 +74,9 @@ func parseTrace(data []byte, c cluster) (trace, error) {
 	if bytes.ContainsRune(data, 0) {
 		return trace{}, errors.New("the file has zero bytes in it, as UTF-16 text or a workbook does; save it as CSV in UTF-8")
 	}
-	s := &sheet{reader: csv.NewReader(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))}
+	// encoding/csv does not end a line at a carriage return alone, as some spreadsheets for macOS do.
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	s := &sheet{reader: csv.NewReader(strings.NewReader(strings.TrimPrefix(text, "\ufeff")))}
 	// An empty row may have any number of cells, so the others are counted here.
 	s.reader.FieldsPerRecord, s.reader.TrimLeadingSpace = -1, true
 	if err := s.readHeader(); err != nil {
@@ -164,8 +166,6 @@ func missingColumn(c column, header string) error {
 		return errors.New("the columns are separated by semicolons; save the file with commas")
 	case strings.Contains(header, "\t"):
 		return errors.New("the columns are separated by tabs; save the file with commas")
-	case strings.Contains(header, "\r"):
-		return errors.New("the lines end in a carriage return alone; save the file with LF or CRLF")
 	}
 	return fmt.Errorf("the header %.80q has no column %q; the first row must name submit, duration, pods, gpus and optionally limit, with commas between them", header, c.name)
 }
