@@ -2,7 +2,14 @@
 
 MODULE := github.com/lockstep-scheduler/lockstep
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS = -X $(MODULE)/internal/version.version=$(VERSION)
+
+# Without these, Kubernetes' code calls itself v0.0.0-master, which kubectl and Kueue cannot parse. A module has no commit to give.
+KUBERNETES_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" { print $$2 }' go.mod)
+kubernetes_number = $(word $(1),$(subst ., ,$(KUBERNETES_VERSION:v%=%)))
+KUBERNETES_LDFLAGS := $(strip $(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version, \
+  -X $(package).gitVersion=$(KUBERNETES_VERSION) -X $(package).gitCommit= \
+  -X $(package).gitMajor=$(call kubernetes_number,1) -X $(package).gitMinor=$(call kubernetes_number,2)))
+LDFLAGS = -X $(MODULE)/internal/version.version=$(VERSION) $(KUBERNETES_LDFLAGS)
 
 # RACE=0 tests without the race detector, which needs a C compiler and a second compile of Kubernetes.
 RACE ?= 1
@@ -39,14 +46,8 @@ bin/etcd: go.mod
 	@hack/build.sh $@ -o $@ go.etcd.io/etcd/server/v3
 	@touch $@
 
-# Without these, Kubernetes' programs report a version that kubectl and Kueue cannot parse.
-KUBERNETES_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" { print $$2 }' go.mod)
-kubernetes_number = $(word $(1),$(subst ., ,$(KUBERNETES_VERSION:v%=%)))
-KUBERNETES_LDFLAGS := $(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version, \
-  -X $(package).gitVersion=$(KUBERNETES_VERSION) -X $(package).gitMajor=$(call kubernetes_number,1) -X $(package).gitMinor=$(call kubernetes_number,2))
-
 $(KUBERNETES): bin/%: go.mod Makefile
-	@hack/build.sh $@ -ldflags '$(strip $(KUBERNETES_LDFLAGS))' -o $@ k8s.io/kubernetes/cmd/$*
+	@hack/build.sh $@ -ldflags '$(KUBERNETES_LDFLAGS)' -o $@ k8s.io/kubernetes/cmd/$*
 	@touch $@
 
 # A tool with dependencies of its own is pinned in hack/tools/<name>/go.mod.
