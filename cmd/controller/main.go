@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -19,6 +20,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gcpace"
+	"github.com/lockstep-scheduler/lockstep/internal/lease"
 	"github.com/lockstep-scheduler/lockstep/internal/readiness"
 	"github.com/lockstep-scheduler/lockstep/internal/version"
 	"github.com/lockstep-scheduler/lockstep/pkg/podgroup"
@@ -77,11 +79,11 @@ func run(ctx context.Context) error {
 	restConfig.DisableCompression = true
 	restConfig.UserAgent = program + "/" + version.Get()
 
-	lease := types.NamespacedName{Namespace: leaseNamespace(options.LeaseNamespace), Name: program}
+	leaseName := types.NamespacedName{Namespace: leaseNamespace(options.LeaseNamespace), Name: program}
 	mgr, err := manager.New(restConfig, manager.Options{
 		LeaderElection:                *leaderElect,
-		LeaderElectionID:              lease.Name,
-		LeaderElectionNamespace:       lease.Namespace,
+		LeaderElectionID:              leaseName.Name,
+		LeaderElectionNamespace:       leaseName.Namespace,
 		LeaderElectionReleaseOnCancel: true,
 		Metrics:                       metricsserver.Options{BindAddress: *metricsAddress},
 		HealthProbeBindAddress:        *probeAddress,
@@ -89,16 +91,23 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("create the manager: %w", err)
 	}
-	if err := errors.Join(addProbes(mgr, lease), podgroup.Setup(ctx, mgr, options.Options)); err != nil {
+	if err := errors.Join(addProbes(mgr, leaseName), podgroup.Setup(ctx, mgr, options.Options)); err != nil {
 		return err
+	}
+	if *leaderElect {
+		kube, err := kubernetes.NewForConfig(restConfig)
+		if err != nil {
+			return fmt.Errorf("create the client for the Lease: %w", err)
+		}
+		lease.Adopt(ctx, kube, leaseName)
 	}
 	klog.Background().Info("Starting", "version", version.Get(), "schedulerNames", options.SchedulerNames)
 	return mgr.Start(ctx)
 }
 
 // addProbes keeps liveness apart from the API server, whose troubles a restart would not mend.
-func addProbes(mgr manager.Manager, lease types.NamespacedName) error {
-	contested := &lease
+func addProbes(mgr manager.Manager, leaseName types.NamespacedName) error {
+	contested := &leaseName
 	if !*leaderElect {
 		contested = nil
 	}

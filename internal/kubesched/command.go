@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/cli/globalflag"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 
+	"github.com/lockstep-scheduler/lockstep/internal/lease"
 	"github.com/lockstep-scheduler/lockstep/internal/version"
 )
 
@@ -79,6 +81,9 @@ func run(parent context.Context, opts *options.Options, newEngine func(context.C
 	}
 	if err := extendReadiness(config.Config); err != nil {
 		return err
+	}
+	if election := config.ComponentConfig.LeaderElection; election.LeaderElect {
+		lease.Adopt(signalled, config.Client, types.NamespacedName{Namespace: election.ResourceNamespace, Name: election.ResourceName})
 	}
 	context.AfterFunc(signalled, func() {
 		// A second signal ends the process at once.

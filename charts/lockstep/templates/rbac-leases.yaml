@@ -12,7 +12,8 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [lockstep-{{ . }}]
-    verbs: [get, update]
+    # A replica makes its ServiceAccount the Lease's owner, which some clusters allow only to those who may delete it.
+    verbs: [get, update, delete]
   {{- /* system:kube-scheduler gives the scheduler both of these. */}}
   {{- if eq . "controller" }}
   # RBAC cannot limit create to one name.
