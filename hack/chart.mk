@@ -3,6 +3,8 @@
 # The chart looks for this name by default.
 IMAGE ?= localhost/lockstep:$(shell sed -n 's/^appVersion: //p' charts/lockstep/Chart.yaml)
 CHART_VERSION := $(shell sed -n 's/^version: //p' charts/lockstep/Chart.yaml)
+# The supported versions of Kubernetes, newest first. Their admission policies differ, so each gets a plain manifest.
+MANIFEST_VERSIONS := 1.37 1.36 1.35 1.34
 ARCHS ?= amd64 arm64
 DIST ?= dist
 # Helm appends the chart's name, so this must differ from the image's directory.
@@ -12,8 +14,8 @@ HELM_PUSH_FLAGS ?=
 
 .PHONY: dist image test-image
 
-dist: image bin/helm ## Write the chart, a plain manifest, the images and checksums to dist/; PUSH=1 also pushes image and chart
-	@hack/dist.sh '$(DIST)' '$(IMAGE)' '$(CHART_VERSION)' $(ARCHS:%=lockstep-%.tar)
+dist: image bin/helm ## Write the chart, plain manifests, the images and checksums to dist/; PUSH=1 also pushes image and chart
+	@hack/dist.sh '$(DIST)' '$(IMAGE)' '$(CHART_VERSION)' '$(MANIFEST_VERSIONS)' $(ARCHS:%=lockstep-%.tar)
 ifeq ($(PUSH),1)
 	bin/helm push '$(DIST)/lockstep-$(CHART_VERSION).tgz' '$(CHART_REPOSITORY)' $(HELM_PUSH_FLAGS)
 endif

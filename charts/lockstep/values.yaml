@@ -17,9 +17,12 @@ crds:
 extraSchedulerNames: []
 
 routing:
-  # Send every new pod that asks for devices or a gang, and names no other scheduler, to Lockstep. Recommended.
-  # It needs MutatingAdmissionPolicy, which Kubernetes serves by default from 1.36.
-  enabled: false
+  # Send every new pod that asks for devices or a gang, and names no other scheduler, to Lockstep.
+  # That needs MutatingAdmissionPolicy, which Kubernetes serves by default from 1.36.
+  #   auto   Route where that is served. Elsewhere, refuse a pod that has a gang's label and the default scheduler.
+  #   true   Route, and fail the install where that is not served.
+  #   false  Neither route nor refuse.
+  enabled: auto
   # Namespaces to leave alone, besides kube-system.
   excludedNamespaces: []
 

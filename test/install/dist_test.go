@@ -35,7 +35,7 @@ func TestWhatMakeDistWritesInstallsOutsideTheCheckout(t *testing.T) {
 	t.Setenv("LOCKSTEP_BINARIES", unpackBinaries(t, archive))
 
 	t.Run("Checksums", func(t *testing.T) {
-		files := []string{packaged, "lockstep.yaml", archive}
+		files := []string{packaged, "lockstep.yaml", "lockstep-kubernetes-1.36.yaml", "lockstep-kubernetes-1.35.yaml", "lockstep-kubernetes-1.34.yaml", archive}
 		if diff := cmp.Diff(run(t, "", "sha256sum", files...), string(readFile(t, "SHA256SUMS"))); diff != "" {
 			t.Error(diff)
 		}
@@ -59,9 +59,15 @@ func TestWhatMakeDistWritesInstallsOutsideTheCheckout(t *testing.T) {
 		e := startCluster(t, testcluster.Options{})
 		e.Kubectl("apply", "--filename="+filepath.Join(dist, "lockstep.yaml"))
 		e.imageStartsAGang(image)
+		e.awaitScheduler(ours, asksFor(testcluster.GPU, "1"))
 		if claimed := e.Kubectl("get", "crd,deployments", "--all-namespaces", "--selector=app.kubernetes.io/managed-by", "--output=name"); claimed != "" {
 			t.Errorf("these say that a tool manages them:\n%s", claimed)
 		}
+	})
+	t.Run("PlainManifestForTheOldestKubernetes", func(t *testing.T) {
+		e := startCluster(t, testcluster.Options{APIServerFlags: []string{"--emulated-version=1.34"}})
+		e.Kubectl("apply", "--filename="+filepath.Join(dist, "lockstep-kubernetes-1.34.yaml"))
+		e.checkRefusals()
 	})
 }
 
@@ -112,6 +118,9 @@ func (e *env) imageStartsAGang(image string) {
 		defer e.stopReplica(replica)
 		if replica.Container.Image != image {
 			e.Errorf("%s has the image %s, want %s", name, replica.Container.Image, image)
+		}
+		if name == scheduler {
+			e.expectKubernetesVersion(replica)
 		}
 	}
 	gangStartsWhole(e)

@@ -21,6 +21,8 @@ const (
 	home       = fixture.ReleaseNamespace
 	scheduler  = fixture.Scheduler
 	controller = fixture.Controller
+	// configAnnotation holds a pod's configuration file.
+	configAnnotation = "lockstep-scheduler.io/config"
 )
 
 var chart = testcluster.Path("charts", "lockstep")
@@ -58,6 +60,12 @@ func (e *env) stopReplica(r *fixture.Replica) {
 	if code := e.Terminate(r.Process); code != 0 {
 		e.Errorf("%s answered SIGTERM with exit code %d", r, code)
 	}
+}
+
+// configOf returns the configuration file that a pod of the release would read if it started now.
+func (e *env) configOf(pod corev1.PodTemplateSpec) string {
+	e.Helper()
+	return e.ReadVolume(pod, "config")["scheduler.yaml"]
 }
 
 func tempFile(t *testing.T, content string) string {

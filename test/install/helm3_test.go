@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
@@ -14,7 +13,7 @@ import (
 
 // The other tests use Helm 4. What they show of the objects holds for Helm 3 too, as long as it renders the same.
 func TestHelm3RendersWhatHelm4Does(t *testing.T) {
-	flags := []string{chart, routed, "--values=" + tempFile(t, allMonitoring), "--values=" + tempFile(t, `
+	flags := []string{chart, "--values=" + tempFile(t, allMonitoring), "--values=" + tempFile(t, `
 extraSchedulerNames: [other]
 pluginArgs: {repairSeconds: 0, maxHoldSeconds: 10000000, packDevices: false}
 profile: {plugins: {multiPoint: {disabled: [{name: ImageLocality}]}}}
@@ -22,7 +21,7 @@ profile: {plugins: {multiPoint: {disabled: [{name: ImageLocality}]}}}
 	_, err := fixture.Helm3(t, slices.Concat([]string{"lint", "--strict"}, flags)...)
 	fixture.Must(t, err)
 
-	template := slices.Concat([]string{"template", release}, flags)
+	template := slices.Concat([]string{"template", release, "--kube-version=1.37.0"}, flags)
 	want, err := fixture.Helm(t, template...)
 	fixture.Must(t, err)
 	got, err := fixture.Helm3(t, template...)
@@ -51,10 +50,9 @@ func TestHelm3InstallsAndUpgrades(t *testing.T) {
 	e.awaitOurSchema()
 
 	helm3("upgrade", release, chart, routed, "--reset-then-reuse-values", "--set=pluginArgs.repairSeconds=5")
-	var config corev1.ConfigMap
-	e.Get(home, "lockstep-config", &config)
-	if names := e.shortNames(); !slices.Contains(names, "pgs") || !strings.Contains(config.Data["scheduler.yaml"], "repairSeconds: 5\n") {
-		t.Errorf("the upgrade left the short names %v and this configuration:\n%s", names, config.Data["scheduler.yaml"])
+	config := e.configOf(e.PodTemplate(scheduler))
+	if names := e.shortNames(); !slices.Contains(names, "pgs") || !strings.Contains(config, "repairSeconds: 5\n") {
+		t.Errorf("the upgrade left the short names %v and this configuration:\n%s", names, config)
 	}
 
 	// A release passes from Helm 3 to Helm 4.

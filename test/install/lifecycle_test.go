@@ -2,6 +2,7 @@ package install_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -136,17 +139,42 @@ func TestUpgradeAndUninstallLoseNoGroup(t *testing.T) {
 		}
 	})
 	e.subtest("UninstallLeavesOnlyTheCRDs", func(e *env) {
+		e.awaitScheduler(ours, labelled(v1alpha1.PodGroupLabel, "job"))
 		e.Must(e.TryHelm("uninstall", release))
-		const kinds = "crd,all,cm,sa,pdb,roles,rolebindings,clusterroles,clusterrolebindings,flowschemas,priorityclasses"
+		const kinds = "crd,all,cm,sa,pdb,roles,rolebindings,clusterroles,clusterrolebindings,flowschemas,priorityclasses," +
+			"mutatingadmissionpolicies,mutatingadmissionpolicybindings,validatingadmissionpolicies,validatingadmissionpolicybindings"
 		left := e.Kubectl("get", kinds, "--all-namespaces", "--selector=app.kubernetes.io/name=lockstep", "--output=jsonpath={.items[*].metadata.name}")
 		if left != "ganggroups.lockstep-scheduler.io gangtemplates.lockstep-scheduler.io "+podGroupCRD {
 			e.Errorf("left behind: %s", left)
 		}
+		e.awaitScheduler(stock, labelled(v1alpha1.PodGroupLabel, "job"))
 	})
 	e.Install()
 	if after := groups(); after != before {
 		t.Errorf("the groups were %s and are now %s", before, after)
 	}
+}
+
+func TestUninstallLeavesNoLease(t *testing.T) {
+	e := startCluster(t, testcluster.Options{ControllerManager: true})
+	e.Install()
+	e.awaitOurSchema()
+	// The scheduler finds a Lease that an earlier release has made, and the controller finds none.
+	e.Create(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: scheduler}})
+	for _, name := range []string{scheduler, controller} {
+		leader := e.StartReplica(name)
+		e.awaitLeader(name, "")
+		// Like one that an uninstall has robbed of its rights, a leader that is killed does not release its Lease.
+		leader.Kill()
+	}
+
+	e.Must(e.TryHelm("uninstall", release))
+	e.Eventually(func() error {
+		if left := e.Kubectl("get", "leases", "--namespace="+home, "--output=name"); left != "" {
+			return fmt.Errorf("left behind: %s", left)
+		}
+		return nil
+	})
 }
 
 // olderChart returns a copy of the chart whose PodGroup CRD has another short name.

@@ -44,6 +44,7 @@ func TestRelease(t *testing.T) {
 		e.startGang("job", func(pod *corev1.Pod) { pod.Spec.SchedulerName = "scheduler-plugins-scheduler" })
 	})
 	e.subtest("Monitoring", func(e *env) { e.monitoringNamesOnlyWhatIsExported(leaders) })
+	e.subtest("KubernetesVersion", func(e *env) { e.expectKubernetesVersion(leaders[scheduler]) })
 	e.subtest("Failover", func(e *env) {
 		for _, leader := range leaders {
 			e.stopReplica(leader)
@@ -162,6 +163,11 @@ func TestOtherAPIServersNeedNoFlags(t *testing.T) {
 			e.Install()
 			e.StartReplica(scheduler)
 			e.StartReplica(controller)
+			if name == "1.34" || name == "1.35" {
+				e.subtest("refusal", (*env).checkRefusals)
+			} else {
+				e.awaitScheduler(ours, asksFor(testcluster.GPU, "1"))
+			}
 			namespaces := e.runScenarios()
 			if out := e.Kubectl("get", "pg", "--namespace="+namespaces["gang"], "--output=name"); out != "podgroup.scheduling.x-k8s.io/job\n" {
 				t.Errorf("kubectl get pg found %q", out)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -11,11 +12,11 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -52,19 +53,46 @@ func ownedBy(kind string) fixture.PodOption {
 	}
 }
 
-// awaitScheduler waits until the API server gives such a pod this scheduler. It stores nothing.
+func naming(schedulerName string) fixture.PodOption {
+	return func(pod *corev1.Pod) { pod.Spec.SchedulerName = schedulerName }
+}
+
+func annotated(annotations map[string]string) fixture.PodOption {
+	return func(pod *corev1.Pod) { pod.Annotations = maps.Clone(annotations) }
+}
+
+func hasANode(pod *corev1.Pod) { pod.Spec.NodeName = "node" }
+
+// asOwnPod makes the pod one of the release's Deployment.
+func (e *env) asOwnPod(name string) fixture.PodOption {
+	e.Helper()
+	template := e.PodTemplate(name)
+	return func(pod *corev1.Pod) {
+		pod.Namespace = home
+		pod.Labels = maps.Clone(template.Labels)
+		pod.Spec = *template.Spec.DeepCopy()
+	}
+}
+
+// admit returns what the API server makes of a pod that names no scheduler, unless an option does. It stores nothing.
+func (e *env) admit(options ...fixture.PodOption) (*corev1.Pod, error) {
+	pod := testcluster.Pod(e.Namespace, "pod", 0)
+	namesNoScheduler(pod)
+	for _, option := range options {
+		option(pod)
+	}
+	return pod, e.Cluster.Create(e.Context(), pod, client.DryRunAll)
+}
+
+// awaitScheduler waits until the API server admits such a pod, and gives it this scheduler.
 func (e *env) awaitScheduler(want string, options ...fixture.PodOption) {
 	e.Helper()
 	e.Eventually(func() error {
-		pod := testcluster.Pod(e.Namespace, "pod", 0)
-		namesNoScheduler(pod)
-		for _, option := range options {
-			option(pod)
-		}
-		if e.Must(e.Cluster.Create(e.Context(), pod, client.DryRunAll)); pod.Spec.SchedulerName != want {
+		pod, err := e.admit(options...)
+		if err == nil && pod.Spec.SchedulerName != want {
 			return fmt.Errorf("the pod's scheduler is %s, want %s", pod.Spec.SchedulerName, want)
 		}
-		return nil
+		return err
 	})
 }
 
@@ -75,16 +103,19 @@ func TestRouting(t *testing.T) {
 	gpu := asksFor(testcluster.GPU, "1")
 	// The chart's own pods get one of our labels, so that nothing but their exemption protects them.
 	values := "--values=" + tempFile(t, `
+extraSchedulerNames: [other]
 routing: {excludedNamespaces: [excluded]}
 scheduler: {podLabels: {lockstep-scheduler.io/gang: auto}}
 controller: {podLabels: {lockstep-scheduler.io/gang: auto}}
 `)
-	e.Install(values, routed)
+	e.Install(values)
 	for _, namespace := range []string{home, "excluded", metav1.NamespaceSystem} {
 		e.Must(e.Cluster.CreateNamespace(t.Context(), namespace))
 	}
 	e.startGPUWebhook()
 	e.subtest("v1", (*env).checkRoutes)
+	e.subtest("Annotations", (*env).checkAnnotations)
+	e.subtest("NativePodGroup", func(e *env) { e.awaitScheduler(ours, inNativeGroup) })
 
 	e.subtest("PodsWaitWhileLockstepIsDown", func(e *env) {
 		e.AddNode(2)
@@ -93,27 +124,22 @@ controller: {podLabels: {lockstep-scheduler.io/gang: auto}}
 		e.AwaitBoundMembers("job", 2)
 	})
 
-	e.Install(values)
+	e.Install(values, "--set=routing.enabled=false")
 	e.awaitScheduler(stock, gpu)
+	e.awaitScheduler(stock, labelled(lockstep.GangLabel, lockstep.AutoTemplate))
 
 	// An API server that emulates 1.35 cannot start with this API turned on, so this one is given what 1.35 would get.
 	older, err := fixture.Helm(t, "template", release, chart, values, routed, "--kube-version=1.35.0", "--show-only=templates/routing.yaml")
 	e.Must(err)
 	e.Kubectl("create", "--filename="+tempFile(t, string(older)))
 	e.subtest("v1beta1", (*env).checkRoutes)
+	e.subtest("NativePodGroupThatLockstepCannotRead", func(e *env) { e.awaitScheduler(stock, inNativeGroup, gpu) })
 }
 
 func (e *env) checkRoutes() {
 	gpu, gang := asksFor(testcluster.GPU, "1"), labelled(lockstep.GangLabel, lockstep.AutoTemplate)
 	// The API server takes a moment to load a policy, and until then leaves every pod alone.
 	e.awaitScheduler(ours, gpu)
-	own := func(name string) fixture.PodOption {
-		var deployment appsv1.Deployment
-		e.Get(home, name, &deployment)
-		return func(pod *corev1.Pod) {
-			pod.Namespace, pod.Labels, pod.Spec = home, deployment.Spec.Template.Labels, deployment.Spec.Template.Spec
-		}
-	}
 	for want, cases := range map[string]map[string][]fixture.PodOption{
 		ours: {
 			"DeviceClass": {asksFor("deviceclass.resource.kubernetes.io/gpu", "1")},
@@ -126,29 +152,95 @@ func (e *env) checkRoutes() {
 			"GangLabel":         {gang},
 			"EmptyGangLabel":    {labelled(lockstep.GangLabel, "")},
 			"PodGroupLabel":     {labelled(v1alpha1.PodGroupLabel, "job")},
-			"SchedulingGroup":   {inNativeGroup},
 			"ReplicaSet":        {gpu, ownedBy("ReplicaSet")},
 			"LabelledDaemonSet": {gang, ownedBy("DaemonSet")},
 			"BesideLockstep":    {gpu, inNamespace(home)},
 			"DeviceFromWebhook": {labelled(hookLabel, "")},
 		},
 		stock: {
-			"Plain":          {},
-			"OtherLabel":     {labelled("app", "web")},
-			"HugePages":      {asksFor("hugepages-2Mi", "2Mi")},
-			"NativeResource": {asksFor("kubernetes.io/batch-cpu", "1")},
-			"NoGPUs":         {asksFor(testcluster.GPU, "0")},
-			"DaemonSet":      {gpu, ownedBy("DaemonSet")},
-			"HasANode":       {gpu, func(pod *corev1.Pod) { pod.Spec.NodeName = "node" }},
-			"KubeSystem":     {gpu, gang, inNamespace(metav1.NamespaceSystem)},
-			"Excluded":       {gpu, gang, inNamespace("excluded")},
-			"OwnScheduler":   {own(scheduler)},
-			"OwnController":  {own(controller)},
+			"Plain":              {},
+			"EmptyPodGroupLabel": {labelled(v1alpha1.PodGroupLabel, "")},
+			"OtherLabel":         {labelled("app", "web")},
+			"HugePages":          {asksFor("hugepages-2Mi", "2Mi")},
+			"NativeResource":     {asksFor("kubernetes.io/batch-cpu", "1")},
+			"NoGPUs":             {asksFor(testcluster.GPU, "0")},
+			"DaemonSet":          {gpu, ownedBy("DaemonSet")},
+			"HasANode":           {gpu, gang, hasANode},
+			"KubeSystem":         {gpu, gang, inNamespace(metav1.NamespaceSystem)},
+			"Excluded":           {gpu, gang, inNamespace("excluded")},
+			"OwnScheduler":       {e.asOwnPod(scheduler)},
+			"OwnController":      {e.asOwnPod(controller)},
 		},
-		"volcano": {"OtherScheduler": {gpu, gang, func(pod *corev1.Pod) { pod.Spec.SchedulerName = "volcano" }}},
+		"volcano": {"OtherScheduler": {gpu, gang, naming("volcano")}},
+		"other":   {"OurOtherName": {gpu, gang, naming("other")}},
 	} {
 		for name, options := range cases {
 			e.subtest(name, func(e *env) { e.awaitScheduler(want, options...) })
+		}
+	}
+}
+
+func (e *env) checkAnnotations() {
+	const (
+		safeToEvict  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+		doNotDisrupt = "karpenter.sh/do-not-disrupt"
+	)
+	type options = []fixture.PodOption
+	gang := labelled(lockstep.GangLabel, lockstep.AutoTemplate)
+	protected := map[string]string{safeToEvict: "false", doNotDisrupt: "true"}
+	unprotected := map[string]string{safeToEvict: "true", doNotDisrupt: "false"}
+	for name, test := range map[string]struct {
+		pod  options
+		want map[string]string
+	}{
+		"Routed":         {options{gang}, protected},
+		"PodGroupLabel":  {options{labelled(v1alpha1.PodGroupLabel, "job")}, protected},
+		"NativePodGroup": {options{inNativeGroup}, protected},
+		"NamesLockstep":  {options{gang, naming(ours)}, protected},
+		"OurOtherName":   {options{gang, naming("other")}, protected},
+		"SetsBoth":       {options{gang, annotated(unprotected)}, unprotected},
+		"SetsOne": {
+			options{gang, annotated(map[string]string{safeToEvict: "true", "team": "ml"})},
+			map[string]string{safeToEvict: "true", doNotDisrupt: "true", "team": "ml"},
+		},
+		"NoMember":       {options{asksFor(testcluster.GPU, "1")}, nil},
+		"OtherScheduler": {options{gang, naming("volcano")}, nil},
+		"DaemonSet":      {options{gang, ownedBy("DaemonSet")}, nil},
+		"HasANode":       {options{gang, naming(ours), hasANode}, nil},
+		"Excluded":       {options{gang, naming(ours), inNamespace("excluded")}, nil},
+	} {
+		pod, err := e.admit(test.pod...)
+		if err != nil || !maps.Equal(pod.Annotations, test.want) {
+			e.Errorf("%s: got %v and error %v, want %v", name, pod.Annotations, err, test.want)
+		}
+	}
+}
+
+// checkRefusals is for a default install on a cluster that cannot route.
+func (e *env) checkRefusals() {
+	for _, label := range []string{lockstep.GangLabel, v1alpha1.PodGroupLabel} {
+		e.Eventually(func() error {
+			_, err := e.admit(labelled(label, "job"))
+			if message := fmt.Sprint(err); !strings.Contains(message, label) || !strings.Contains(message, "set schedulerName: lockstep") {
+				return fmt.Errorf("a pod with the label %s and the default scheduler got the error %q", label, message)
+			}
+			return nil
+		})
+	}
+	for _, namespace := range []string{home, metav1.NamespaceSystem} {
+		e.Must(e.Cluster.CreateNamespace(e.Context(), namespace))
+	}
+	gang := labelled(lockstep.GangLabel, lockstep.AutoTemplate)
+	for name, options := range map[string][]fixture.PodOption{
+		"NoMember":       {asksFor(testcluster.GPU, "1")},
+		"NamesLockstep":  {gang, naming(ours)},
+		"OtherScheduler": {gang, naming("volcano")},
+		"HasANode":       {gang, hasANode},
+		"KubeSystem":     {gang, inNamespace(metav1.NamespaceSystem)},
+		"OwnScheduler":   {e.asOwnPod(scheduler), gang},
+	} {
+		if _, err := e.admit(options...); err != nil {
+			e.Errorf("%s: %v", name, err)
 		}
 	}
 }
@@ -182,22 +274,66 @@ func (e *env) startGPUWebhook() {
 	}}})
 }
 
-func TestRoutingIsRefusedWhereItIsNotServed(t *testing.T) {
+func TestInsistingOnRoutingFailsWhereItIsNotServed(t *testing.T) {
 	e := startCluster(t, testcluster.Options{APIServerFlags: []string{"--emulated-version=1.35"}})
 	if err := e.TryHelm("install", "--create-namespace", release, chart, routed); err == nil || !strings.Contains(err.Error(), "does not serve MutatingAdmissionPolicy") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestRoutingRendersWithoutACluster(t *testing.T) {
-	if policy := render(t, "")["MutatingAdmissionPolicy/lockstep-routing"]; policy != "" {
-		t.Errorf("routing is on by default:\n%s", policy)
-	}
-	for kubernetes, version := range map[string]string{"1.35.0": "v1beta1", "1.36.0": "v1"} {
-		out, err := fixture.Helm(t, "template", release, chart, routed, "--kube-version="+kubernetes)
+func TestPoliciesRenderWithoutACluster(t *testing.T) {
+	const beta = "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy"
+	for _, test := range []struct {
+		flags string
+		// routing is the version of that policy, or empty if there is none.
+		routing string
+		refusal bool
+	}{
+		{"", "v1", true},
+		{"--kube-version=1.36.0", "v1", true},
+		{"--kube-version=1.35.0", "", true},
+		{"--kube-version=v1.34.1-gke.100", "", true},
+		{"--kube-version=1.35.0 " + routed, "v1beta1", true},
+		{"--set=routing.enabled=false", "", false},
+		{"--set=routing=null", "v1", true},
+		{"--kube-version=1.35.0 --set=extraSchedulerNames={default-scheduler}", "", false},
+		// Argo CD passes the kinds that the cluster serves.
+		{"--kube-version=1.35.0 --api-versions=v1/Pod," + beta, "v1beta1", true},
+		{"--kube-version=1.36.0 --api-versions=v1/Pod", "", true},
+	} {
+		out, err := fixture.Helm(t, append([]string{"template", release, chart}, strings.Fields(test.flags)...)...)
 		fixture.Must(t, err)
-		if !strings.Contains(string(out), "admissionregistration.k8s.io/"+version+"\nkind: MutatingAdmissionPolicy\n") {
-			t.Errorf("for Kubernetes %s there is no policy of %s", kubernetes, version)
+		objects := parseManifest(t, out)
+		var policy metav1.TypeMeta
+		fixture.Must(t, yaml.Unmarshal([]byte(objects["MutatingAdmissionPolicy/lockstep-routing"]), &policy))
+		routing := policy.GroupVersionKind().Version
+		refusal := objects["ValidatingAdmissionPolicy/lockstep-members"] != ""
+		if routing != test.routing || refusal != test.refusal {
+			t.Errorf("%q: got routing %q and refusal %t, want %q and %t", test.flags, routing, refusal, test.routing, test.refusal)
+		}
+	}
+}
+
+func TestNotesSayWhatIsRoutedAndHowToChangeThat(t *testing.T) {
+	e := startCluster(t, testcluster.Options{})
+	older := startCluster(t, testcluster.Options{APIServerFlags: []string{"--emulated-version=1.34"}})
+	for _, test := range []struct {
+		cluster *env
+		values  string
+		want    []string
+	}{
+		{e, "routing: {excludedNamespaces: [infra]}", []string{"Routing is on", lockstep.GangLabel, "asks for devices", "kube-system, infra", "--set routing.enabled=false"}},
+		{e, "routing: {enabled: false}", []string{"Routing is off", "--set routing.enabled=auto"}},
+		{older, "", []string{"Nothing is routed", "set schedulerName: lockstep", "is refused", "--set routing.enabled=false"}},
+	} {
+		out, err := fixture.Helm(t, "install", release, chart, "--dry-run=server",
+			"--values="+tempFile(t, test.values), "--kubeconfig="+test.cluster.Cluster.Kubeconfig)
+		fixture.Must(t, err)
+		_, notes, _ := strings.Cut(string(out), "\nNOTES:\n")
+		for _, want := range test.want {
+			if !strings.Contains(notes, want) {
+				t.Errorf("with the values %q, the notes lack %q:\n%s", test.values, want, notes)
+			}
 		}
 	}
 }

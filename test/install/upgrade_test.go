@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
@@ -30,15 +32,20 @@ func TestUpgradeFromTheFirstReleaseLosesAndEvictsNothing(t *testing.T) {
 		"--values="+filepath.Join(firstRelease, "values.yaml")))
 	e.awaitOurSchema()
 	replicas := e.leaveOldGangs()
-	oldConfig := e.installedConfig()
+	oldPod := e.PodTemplate(scheduler)
+	oldConfig := e.configOf(oldPod)
 	started, waiting := e.describeGangs(startedGangs), e.describeGangs(waitingGangs)
 
 	// This flag also keeps the old chart's defaults, so the values that were added since are absent.
 	e.Must(e.TryHelm("upgrade", release, chart, "--reuse-values", "--dry-run=server"))
 	e.Must(e.TryHelm("upgrade", release, chart, "--reset-then-reuse-values"))
-	if diff := cmp.Diff(e.effective(oldConfig), e.effective(e.installedConfig())); diff != "" {
+	if diff := cmp.Diff(e.effective(oldConfig), e.effective(e.configOf(e.PodTemplate(scheduler)))); diff != "" {
 		t.Errorf("the upgrade changed the configuration:\n%s", diff)
 	}
+	if diff := cmp.Diff(oldConfig, e.configOf(oldPod)); diff != "" {
+		t.Errorf("an old pod would restart with another configuration file:\n%s", diff)
+	}
+	e.awaitScheduler(ours, asksFor(testcluster.GPU, "1"))
 	replicas = e.rollOut(replicas)
 	for name, reason := range waitingReasons {
 		e.awaitSchedulersReason(name, reason)
@@ -48,20 +55,42 @@ func TestUpgradeFromTheFirstReleaseLosesAndEvictsNothing(t *testing.T) {
 	e.expectUnchanged(waiting, e.describeGangs(waitingGangs))
 
 	// Those who install without the chart keep their configuration file.
-	config := &corev1.ConfigMap{}
-	e.Get(home, "lockstep-config", config)
-	e.Edit(config, func() { config.Data["scheduler.yaml"] = oldConfig })
+	for _, name := range []string{scheduler, controller} {
+		deployment := &appsv1.Deployment{}
+		e.Get(home, name, deployment)
+		e.Edit(deployment, func() { deployment.Spec.Template.Annotations[configAnnotation] = oldConfig })
+	}
 	e.rollOut(replicas)
 	e.endTheWaits()
 	e.outwaitRepairs("canary-2")
 	e.expectUnchanged(started, e.describeGangs(startedGangs))
 }
 
-func (e *env) installedConfig() string {
-	e.Helper()
-	var config corev1.ConfigMap
-	e.Get(home, "lockstep-config", &config)
-	return config.Data["scheduler.yaml"]
+func TestAFailedUpgradeLeavesTheOldPodsAbleToRestart(t *testing.T) {
+	e := startCluster(t, testcluster.Options{})
+	e.Install()
+	e.awaitOurSchema()
+	oldPods := []corev1.PodTemplateSpec{e.PodTemplate(scheduler), e.PodTemplate(controller)}
+
+	// The chart can see neither of these mistakes.
+	e.Install("--values=" + tempFile(t, `
+priorityClassName: mistyped
+profile: {pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: Mistyped}}}]}
+`))
+	broken := e.Launch(scheduler, e.Cluster.Config.Host)
+	if code, log := e.AwaitExit(broken.Process); code == 0 || !strings.Contains(log, "Mistyped") {
+		t.Fatalf("the new scheduler exited with code %d and said:\n%s", code, log)
+	}
+
+	for _, pod := range oldPods {
+		// The old ReplicaSet can replace its pod, and a kubelet can start that.
+		replacement := &corev1.Pod{ObjectMeta: *pod.ObjectMeta.DeepCopy(), Spec: *pod.Spec.DeepCopy()}
+		replacement.Namespace = home
+		replacement.GenerateName = "replacement-"
+		e.Create(replacement)
+		e.AwaitProbes(e.LaunchPod(pod, e.Cluster.Config.Host))
+	}
+	gangStartsWhole(e)
 }
 
 // effective returns a configuration with the defaults of Lockstep's arguments filled in.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
@@ -55,13 +54,13 @@ func find[T any](t *testing.T, objects manifest, key string) (object T) {
 
 func renderedConfig(t *testing.T, values string) (config schedulerv1.KubeSchedulerConfiguration) {
 	t.Helper()
-	file := find[corev1.ConfigMap](t, render(t, values), "ConfigMap/lockstep-config").Data["scheduler.yaml"]
+	file := find[appsv1.Deployment](t, render(t, values), "Deployment/"+scheduler).Spec.Template.Annotations[configAnnotation]
 	fixture.Must(t, yaml.UnmarshalStrict([]byte(file), &config))
 	return config
 }
 
 func TestChartPassesLint(t *testing.T) {
-	_, err := fixture.Helm(t, "lint", "--strict", chart, routed, "--values="+tempFile(t, allMonitoring))
+	_, err := fixture.Helm(t, "lint", "--strict", chart, "--values="+tempFile(t, allMonitoring))
 	fixture.Must(t, err)
 }
 
@@ -216,6 +215,7 @@ func TestBadValuesFailByName(t *testing.T) {
 		"pluginArgs: {topologyLevels: [rack, rack]}":                     "/pluginArgs/topologyLevels",
 		"pluginArgs: {topologyLevels: rack}":                             "/pluginArgs/topologyLevels",
 		"pluginArgs: {minRunSeconds: -1}":                                "/pluginArgs/minRunSeconds",
+		"routing: {enabled: 'false'}":                                    "/routing/enabled",
 		"routing: {enable: true}":                                        "'enable'",
 		"routing: {excludedNamespaces: ['team-*']}":                      "/routing/excludedNamespaces/0",
 		"extraSchedulerNames: [a, a]":                                    "/extraSchedulerNames",

@@ -52,8 +52,9 @@ spec:
       labels:
         {{- toYaml (merge (fromYaml $labels) ($values.podLabels | default dict)) | nindent 8 }}
       annotations:
-        {{- $checksum := dict "checksum/config" (include "lockstep.config" $root | sha256sum) }}
-        {{- toYaml (merge $checksum ($values.podAnnotations | default dict)) | nindent 8 }}
+        {{- /* Each pod carries its own configuration. A shared ConfigMap would hand a bad upgrade to the old pods too. */}}
+        {{- $config := dict "lockstep-scheduler.io/config" (include "lockstep.config" $root) }}
+        {{- toYaml (merge $config ($values.podAnnotations | default dict)) | nindent 8 }}
     spec:
       serviceAccountName: lockstep-{{ .name }}
       priorityClassName: {{ $root.Values.priorityClassName | default "lockstep" | quote }}
@@ -94,8 +95,11 @@ spec:
               readOnly: true
       volumes:
         - name: config
-          configMap:
-            name: lockstep-config
+          downwardAPI:
+            items:
+              - path: scheduler.yaml
+                fieldRef:
+                  fieldPath: metadata.annotations['lockstep-scheduler.io/config']
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}

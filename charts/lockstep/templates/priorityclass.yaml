@@ -1,4 +1,6 @@
-{{- if not .Values.priorityClassName }}
+{{- /* An upgrade to another class keeps this one. If that class is missing, the old pods must still be able to come back. */}}
+{{- $installed := include "lockstep.installed" (dict "root" . "apiVersion" "scheduling.k8s.io/v1" "kind" "PriorityClass" "name" "lockstep") }}
+{{- if or (not .Values.priorityClassName) $installed }}
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:

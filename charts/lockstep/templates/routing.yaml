@@ -1,56 +1,19 @@
-{{- if (.Values.routing).enabled }}
-{{- $group := "admissionregistration.k8s.io" }}
-{{- $served := .Capabilities.APIVersions }}
-{{- $version := "" }}
-{{- if $served.Has (printf "%s/v1/MutatingAdmissionPolicy" $group) }}
-  {{- $version = "v1" }}
-{{- else if $served.Has (printf "%s/v1beta1/MutatingAdmissionPolicy" $group) }}
-  {{- $version = "v1beta1" }}
-{{- else if not ($served.Has "v1/Pod") }}
-  {{- /* Helm knows no kinds at all, so it has asked no cluster, as in `helm template`. */}}
-  {{- $version = ge (regexFind "^[0-9]+" .Capabilities.KubeVersion.Minor | int) 36 | ternary "v1" "v1beta1" }}
-{{- else }}
-  {{- fail (printf "routing.enabled: this cluster does not serve MutatingAdmissionPolicy. Use Kubernetes 1.36 or later, start the API server with --feature-gates=MutatingAdmissionPolicy=true --runtime-config=%s/v1beta1=true, or set routing.enabled=false" $group) }}
-{{- end }}
-apiVersion: {{ $group }}/{{ $version }}
+{{- $version := include "lockstep.routingVersion" . }}
+{{- if $version }}
+{{- $names := prepend (include "lockstep.schedulerNames" . | fromJsonArray) "default-scheduler" | uniq }}
+apiVersion: admissionregistration.k8s.io/{{ $version }}
 kind: MutatingAdmissionPolicy
 metadata:
   name: lockstep-routing
   labels:
     {{- include "lockstep.labels" . | nindent 4 }}
 spec:
-  # A fault in this policy must not keep pods from being created.
-  failurePolicy: Ignore
+  {{- include "lockstep.matchPods" (list . $names) | nindent 2 }}
   # Webhooks run later, and some add the devices or the labels.
   reinvocationPolicy: IfNeeded
-  matchConstraints:
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: {{ prepend (.Values.routing.excludedNamespaces | default (list)) "kube-system" | uniq | toJson }}
-    resourceRules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        resources: [pods]
-        operations: [CREATE]
-  matchConditions:
-    # The API server has filled in this name if the pod had none.
-    - name: names-no-other-scheduler
-      expression: object.spec.schedulerName == 'default-scheduler'
-    # A static pod comes with its node.
-    - name: needs-a-scheduler
-      expression: "!has(object.spec.nodeName)"
-    - name: is-not-lockstep
-      expression: >-
-        request.namespace != '{{ .Release.Namespace }}' ||
-        !(object.spec.?serviceAccountName.orValue('') in ['lockstep-scheduler', 'lockstep-controller'])
   # These are no matchConditions, because a policy that did not match at first is not asked again after the webhooks.
   variables:
-    - name: asksForGang
-      expression: >-
-        has(object.spec.schedulingGroup) ||
-        object.metadata.?labels.orValue({}).exists(key, key in ['lockstep-scheduler.io/gang', 'scheduling.x-k8s.io/pod-group'])
+    {{- include "lockstep.memberLabelVariable" . | nindent 4 }}
     # An extended resource always has a limit.
     - name: asksForDevices
       expression: >-
@@ -59,17 +22,44 @@ spec:
           c.?resources.?limits.orValue({}).exists(name,
             string(c.resources.limits[name]) != '0' && name.contains('/') &&
             (!name.contains('kubernetes.io/') || name.startsWith('deviceclass.resource.kubernetes.io/'))))
-    # A node's agents must start while Lockstep is down.
+    # A node's agents must start while Lockstep is down, and must not keep an autoscaler from removing their node.
     - name: isDaemon
       expression: object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')
+    {{- if ge (include "lockstep.kubernetesMinor" . | int) 37 }}
+    - name: isMember
+      expression: variables.memberLabel != '' || has(object.spec.schedulingGroup)
+    - name: competesForDevices
+      expression: variables.asksForDevices && !variables.isDaemon
+    {{- else }}
+    # This Kubernetes has its own PodGroup in no version that Lockstep reads, so the pods of one would wait for ever.
+    - name: isMember
+      expression: variables.memberLabel != ''
+    - name: competesForDevices
+      expression: variables.asksForDevices && !variables.isDaemon && !has(object.spec.schedulingGroup)
+    {{- end }}
+    - name: isRouted
+      expression: object.spec.schedulerName == 'default-scheduler' && (variables.isMember || variables.competesForDevices)
+    # An autoscaler judges each pod by itself, and would break a gang to remove the node of one member.
+    - name: annotations
+      expression: >-
+        {'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false', 'karpenter.sh/do-not-disrupt': 'true'}
+    - name: missingKeys
+      expression: >-
+        variables.isMember && !variables.isDaemon
+        ? variables.annotations.filter(key, !object.metadata.?annotations[?key].hasValue()) : []
+    - name: needsAnnotationMap
+      expression: size(variables.missingKeys) > 0 && !has(object.metadata.annotations)
+  # This is one mutation, since each encodes and decodes the pod.
   mutations:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          variables.asksForGang || variables.asksForDevices && !variables.isDaemon
-          ? [JSONPatch{op: 'replace', path: '/spec/schedulerName', value: 'lockstep'}] : []
+          (variables.isRouted ? [JSONPatch{op: 'replace', path: '/spec/schedulerName', value: 'lockstep'}] : []) +
+          (variables.needsAnnotationMap ? [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}] : []) +
+          variables.missingKeys.map(key,
+            JSONPatch{op: 'add', path: '/metadata/annotations/' + jsonpatch.escapeKey(key), value: variables.annotations[key]})
 ---
-apiVersion: {{ $group }}/{{ $version }}
+apiVersion: admissionregistration.k8s.io/{{ $version }}
 kind: MutatingAdmissionPolicyBinding
 metadata:
   name: lockstep-routing

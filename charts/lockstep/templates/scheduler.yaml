@@ -1,5 +1,5 @@
 {{- /* Not Chart.yaml's kubeVersion, which refuses an API server built from source: that calls itself v0.0.0. */}}
-{{- if lt (regexFind "^[0-9]+" .Capabilities.KubeVersion.Minor | int) 34 }}
+{{- if lt (include "lockstep.kubernetesMinor" . | int) 34 }}
   {{- fail (printf "Lockstep needs Kubernetes 1.34 or later, not %s. Where Helm asks no cluster, as in helm template, pass --kube-version" .Capabilities.KubeVersion.Version) }}
 {{- end }}
 
