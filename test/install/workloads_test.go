@@ -108,6 +108,7 @@ func nativePodGroupIsAGang(e *env) {
 func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 	want := map[string][]string{
 		"pods":                                    {"get", "list", "watch", "delete"},
+		"nodes":                                   {"list", "watch"},
 		"resourcequotas":                          {"list", "watch"},
 		"events.events.k8s.io":                    {"create"},
 		"podgroups.scheduling.x-k8s.io":           {"get", "list", "watch", "create", "patch", "delete"},

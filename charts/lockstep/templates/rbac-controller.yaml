@@ -25,6 +25,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, delete]
+  # To say when a member's node is not ready.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
   # To say when a quota refuses a gang's members.
   - apiGroups: [""]
     resources: [resourcequotas]
