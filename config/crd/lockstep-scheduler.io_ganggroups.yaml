@@ -137,6 +137,7 @@ spec:
               repairSeconds:
                 description: |-
                   How long the room of a lost member is kept for its replacement. 0 means not at all.
+                  It counts from when a replacement could first exist: once the lost pod has gone, and the Job controller's backoff is over.
                   If absent, it is inherited; the built-in default is 30.
                 format: int32
                 minimum: 0
@@ -242,7 +243,7 @@ spec:
               conditions:
                 description: |-
                   Scheduled says whether every PodGroup has its minimum bound, or else what the gang waits for.
-                  Degraded appears when a gang that had started loses members.
+                  Degraded appears when a gang that had started loses members, or has members that cannot run.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

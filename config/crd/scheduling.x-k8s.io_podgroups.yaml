@@ -427,6 +427,7 @@ spec:
               repairSeconds:
                 description: |-
                   How long the room of a lost member is kept for its replacement. 0 means not at all.
+                  It counts from when a replacement could first exist: once the lost pod has gone, and the Job controller's backoff is over.
                   If absent, it is inherited; the built-in default is 30.
                 format: int32
                 minimum: 0
@@ -530,7 +531,7 @@ spec:
                 description: |-
                   Scheduled says whether the minimum is bound, or else what the group waits for. Like a pod's PodScheduled,
                   it is absent while a complete gang has yet to be tried.
-                  Degraded appears when a group that had started loses members.
+                  Degraded appears when a group that had started loses members, or has members that cannot run.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -603,7 +604,8 @@ spec:
                     type: integer
                   lost:
                     description: Members that failed, or were deleted before they
-                      ended, since the group last had its minimum.
+                      ended, since the group last had its minimum, and have not been
+                      replaced.
                     format: int32
                     minimum: 0
                     type: integer

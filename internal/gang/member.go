@@ -67,6 +67,8 @@ type Member struct {
 	ControllerName string
 	// Revision, unless empty, keeps the member from starting beside those of another.
 	Revision string
+	// Index is the one that its workload gives it, and its replacement too. It is the largest int64 if there is none.
+	Index int64
 	// Disruption is the pod's DisruptionTarget condition, if that is true.
 	Disruption Diagnosis
 	// Failure is the reason and the message of a pod that has failed, such as one that the kubelet has refused.

@@ -27,6 +27,33 @@ func (v verdict) withForeign(members int) verdict {
 	return v
 }
 
+// countedAre is [gang.Counted] with its verb: "1 member is" or "2 members are".
+func countedAre(n int, noun string) string {
+	if n == 1 {
+		return gang.Counted(n, noun) + " is"
+	}
+	return gang.Counted(n, noun) + " are"
+}
+
+// more returns "1 more" or "2 more", with the words that agree with it.
+func more(n int, singular, plural string) string {
+	if n == 1 {
+		return "1 more " + singular
+	}
+	return fmt.Sprintf("%d more %s", n, plural)
+}
+
+// degradedBy returns what the Degraded condition says, or zero unless that is true.
+func degradedBy(conditions []metav1.Condition) gang.Diagnosis {
+	if c := meta.FindStatusCondition(conditions, schedulingv1alpha1.ConditionDegraded); c != nil && c.Status == metav1.ConditionTrue {
+		return gang.Diagnosis{Reason: c.Reason, Message: c.Message}
+	}
+	return gang.Diagnosis{}
+}
+
+// isLoss is true of the reasons for which a group is degraded after it has lost members.
+func isLoss(reason string) bool { return reason != "" && !isTrouble(reason) }
+
 // updateConditions returns a copy of old with the two verdicts in it. Conditions of other types stay.
 func updateConditions(old []metav1.Condition, scheduled, degraded verdict, generation int64, now time.Time) []metav1.Condition {
 	conditions := slices.Clone(old)

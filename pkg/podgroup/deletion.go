@@ -31,24 +31,24 @@ var memberLossDeletions = prometheus.NewCounter(prometheus.CounterOpts{
 	Help: "Members deleted under memberLossPolicy DeleteGroup because their gang stayed below its minimum.",
 })
 
-// applyLossPolicy deletes the bound members of a gang whose time for repair is up, or returns how much of it is left.
-func (r *reconciler) applyLossPolicy(ctx context.Context, v *view, now time.Time) (time.Duration, error) {
-	culprit, due := v.dueForDeletion()
+// applyLossPolicy deletes the bound members of a gang whose time for repair is up, or returns when it will be.
+func (r *reconciler) applyLossPolicy(ctx context.Context, v *view, now time.Time) (time.Time, error) {
+	culprit, due := v.dueForDeletion(now)
 	if culprit == nil {
-		return 0, nil
+		return time.Time{}, nil
 	}
 	if due.After(now) {
-		return due.Sub(now), nil
+		return due, nil
 	}
 	// The groups are read last, so that the scheduler's word on the replacements is as fresh as it can be.
 	if err := r.confirmMembers(ctx, v); err != nil {
-		return 0, err
+		return time.Time{}, err
 	}
 	if err := r.confirmWorkload(ctx, culprit); err != nil {
-		return 0, err
+		return time.Time{}, err
 	}
 	if err := r.confirmGroups(ctx, v); err != nil {
-		return 0, err
+		return time.Time{}, err
 	}
 	deletion, members := v.planDeletion(culprit)
 	klog.FromContext(ctx).Info("Deleting the members of a broken gang", "members", len(members), "cause", deletion.cause.Message)
@@ -59,10 +59,10 @@ func (r *reconciler) applyLossPolicy(ctx context.Context, v *view, now time.Time
 		requests.Go(func() error { return r.deleteMember(ctx, m, deletion.cause.Message) })
 	}
 	if err := requests.Wait(); err != nil {
-		return 0, err
+		return time.Time{}, err
 	}
 	r.tracker.endDeletion(v, deletion, time.Now())
-	return 0, nil
+	return time.Time{}, nil
 }
 
 // confirmMembers reads the gang's members from the API server, and returns errStale unless they are what the view shows.

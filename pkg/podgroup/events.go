@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	recordutil "k8s.io/client-go/tools/record/util"
 	"k8s.io/klog/v2"
@@ -34,12 +33,16 @@ func (r *reconciler) warn(ctx context.Context, regarding corev1.ObjectReference,
 	}
 }
 
-// warnIfDegraded records an Event for a group whose stored conditions have gone from before to after, if that has made it degraded.
+// warnIfDegraded records an Event for a group whose stored conditions have gone from before to after, if that has made it degraded,
+// or it is so for a new reason that does not follow from the same loss.
 func (r *reconciler) warnIfDegraded(ctx context.Context, kind string, group metav1.Object, before, after []metav1.Condition) {
-	const degraded = schedulingv1alpha1.ConditionDegraded
-	if meta.IsStatusConditionTrue(after, degraded) && !meta.IsStatusConditionTrue(before, degraded) {
-		r.warn(ctx, corev1.ObjectReference{
-			APIVersion: source.APIVersionOf(kind), Kind: kind, Namespace: group.GetNamespace(), Name: group.GetName(), UID: group.GetUID(),
-		}, "Observe", gang.Diagnosis{Reason: degraded, Message: meta.FindStatusCondition(after, degraded).Message})
+	was := degradedBy(before)
+	is := degradedBy(after)
+	sameLoss := isLoss(was.Reason) && isLoss(is.Reason)
+	if is.Reason == "" || is.Reason == was.Reason || sameLoss {
+		return
 	}
+	r.warn(ctx, corev1.ObjectReference{
+		APIVersion: source.APIVersionOf(kind), Kind: kind, Namespace: group.GetNamespace(), Name: group.GetName(), UID: group.GetUID(),
+	}, "Observe", gang.Diagnosis{Reason: schedulingv1alpha1.ConditionDegraded, Message: is.Message})
 }

@@ -1,8 +1,8 @@
 package podgroup
 
 import (
-	"fmt"
 	"hash/fnv"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,12 +18,21 @@ import (
 type history struct {
 	// unexplained counts those that went unseen, and may have succeeded.
 	unexplained int
+	// late holds the members that came after the gang had started, until they are bound.
+	late sets.Set[types.UID]
+	// goneAt is when the pod of a lost member last ceased to exist.
+	goneAt time.Time
 	loss
 }
 
-// loss describes the members that have failed or were deleted since the group last had its minimum.
+// noIndex is the Index of a member that its workload does not number.
+const noIndex = math.MaxInt64
+
+// loss describes the members that have failed or were deleted since the group last had its minimum, and have not been replaced.
 type loss struct {
 	lost int
+	// byIndex counts them by their Index. Only the tracker uses it.
+	byIndex map[int64]int
 	// lostAt is when the latest went. Each is given the full time for repair.
 	lostAt time.Time
 	cause  gang.Diagnosis
@@ -32,6 +41,8 @@ type loss struct {
 	spec   specAtLoss
 	// deletion is set once the controller itself has begun to delete members.
 	deletion *gangDeletion
+	// deleting is set until it has asked for all of those deletions.
+	deleting bool
 }
 
 // gangDeletion is the deletion of a gang under DeleteGroup. The losses that it causes do not restart the time
@@ -69,7 +80,7 @@ func (h *history) depart(last *gang.Member, spec specAtLoss, now time.Time) {
 		return
 	}
 	h.review(spec)
-	h.lost++
+	h.addLost(last.Index, 1)
 	h.spec = spec
 	if d := h.deletion; d != nil && d.members.Has(last.UID) {
 		h.cause = d.cause
@@ -78,11 +89,45 @@ func (h *history) depart(last *gang.Member, spec specAtLoss, now time.Time) {
 		}
 		return
 	}
-	h.lostAt, h.failed = now, h.failed || last.State == gang.Failed
+	h.lostAt = now
+	h.failed = h.failed || last.State == gang.Failed
 	cause := causeOf(last)
 	// The first cause stands, as the others usually follow from it. Only an eviction says more.
 	if h.cause.Reason == "" || h.cause.Reason == schedulingv1alpha1.ReasonMemberLost && cause.Reason == schedulingv1alpha1.ReasonEvicted {
 		h.cause = cause
+	}
+}
+
+func (l *loss) addLost(index int64, n int) {
+	if l.byIndex == nil {
+		l.byIndex = map[int64]int{}
+	}
+	l.byIndex[index] += n
+	l.lost += n
+}
+
+func (h *history) noteLate(m *gang.Member) {
+	if h.late == nil {
+		h.late = sets.New[types.UID]()
+	}
+	h.late.Insert(m.UID)
+}
+
+// arrive closes the loss that a member makes good by its bind, also if the group still lacks others. A member replaces
+// the lost one of its index. Where that is not known, any member does that was not there when the gang started.
+func (h *history) arrive(m *gang.Member) {
+	late := h.late.Has(m.UID)
+	h.late.Delete(m.UID)
+	switch {
+	case m.Index != noIndex && h.byIndex[m.Index] > 0:
+		h.addLost(m.Index, -1)
+	case late && h.byIndex[noIndex] > 0:
+		h.addLost(noIndex, -1)
+	default:
+		return
+	}
+	if h.lost == 0 && !h.deleting {
+		h.resetLoss()
 	}
 }
 
@@ -94,15 +139,3 @@ func (h *history) review(spec specAtLoss) {
 }
 
 func (h *history) resetLoss() { h.loss = loss{} }
-
-func causeOf(m *gang.Member) gang.Diagnosis {
-	if m.Disruption.Reason != "" {
-		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonEvicted,
-			Message: fmt.Sprintf("member %s was evicted (%s): %s", m.Name, m.Disruption.Reason, m.Disruption.Message)}
-	}
-	what := "failed"
-	if m.State == gang.Terminating {
-		what = "was deleted"
-	}
-	return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonMemberLost, Message: fmt.Sprintf("member %s %s", m.Name, what)}
-}

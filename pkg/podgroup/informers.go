@@ -25,7 +25,7 @@ type informers struct {
 	// The last runs only where Kubernetes' own PodGroup is served, whose members have no label.
 	named, labelled, unlabelled cache.SharedIndexInformer
 
-	podGroups, gangGroups, templates, quotas cache.SharedIndexInformer
+	podGroups, gangGroups, templates, quotas, nodes cache.SharedIndexInformer
 }
 
 func newInformers(kube kubernetes.Interface, groups versioned.Interface, options Options) (informers, error) {
@@ -39,9 +39,10 @@ func newInformers(kube kubernetes.Interface, groups versioned.Interface, options
 		gangGroups: lockstepinformers.NewGangGroupInformer(groups, all, 0, cache.Indexers{}),
 		templates:  lockstepinformers.NewGangTemplateInformer(groups, all, 0, nil),
 		quotas:     coreinformers.NewResourceQuotaInformer(kube, all, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}),
+		nodes:      coreinformers.NewNodeInformer(kube, 0, nil),
 	}
 	var err error
-	for _, informer := range []cache.SharedIndexInformer{i.named, i.labelled, i.unlabelled, i.podGroups, i.gangGroups, i.templates, i.quotas} {
+	for _, informer := range []cache.SharedIndexInformer{i.named, i.labelled, i.unlabelled, i.podGroups, i.gangGroups, i.templates, i.quotas, i.nodes} {
 		err = errors.Join(err, informer.SetTransform(options.trim))
 	}
 	return i, err
@@ -73,6 +74,7 @@ func (r *reconciler) watch(ctx context.Context, served crdcheck.Served, giveUp <
 	go follow(i.named, handle(r.podChanged), true)(ctx)
 	go follow(i.labelled, handle(r.podChanged), true)(ctx)
 	go follow(i.podGroups, handle(r.podGroupChanged), true)(ctx)
+	go follow(i.nodes, handle(r.nodeChanged), true)(ctx)
 	// Quotas only add to a message.
 	go follow(i.quotas, handle(r.quotaChanged), false)(ctx)
 	go crdcheck.RunOnceServed(ctx, r.config, workload.NativeAPI.Resource, native, follow(i.unlabelled, handle(r.podChanged), native))

@@ -41,16 +41,33 @@ func (v *view) deletionBlockedBy() string {
 
 // dueForDeletion returns the group for whose sake the gang's bound members are to be deleted, and from when.
 // It returns nil if nothing but a further change can lead to that.
-func (v *view) dueForDeletion() (culprit *groupView, due time.Time) {
+func (v *view) dueForDeletion(now time.Time) (culprit *groupView, due time.Time) {
 	if v.Policy.MemberLossPolicy != schedulingv1alpha1.MemberLossDeleteGroup || !v.Running() || v.deletionBlockedBy() != "" {
 		return nil, time.Time{}
 	}
 	for _, group := range v.groups {
 		if group.broken() && v.beyondRepair(group) && (culprit == nil || group.lostAt.Before(culprit.lostAt)) {
-			culprit, due = group, group.lostAt.Add(v.Policy.Repair)
+			culprit = group
 		}
 	}
-	return culprit, due
+	if culprit == nil {
+		return nil, time.Time{}
+	}
+	return culprit, v.repairEnd(culprit, now)
+}
+
+// repairEnd returns when a broken group's time for repair is up. As for the scheduler's hold, that counts from when a replacement
+// could first exist, and the wait for that ends maxHoldSeconds after the loss. While a pod is stopping, it moves with now.
+func (v *view) repairEnd(g *groupView, now time.Time) time.Time {
+	earliest := g.lostAt.Add(v.Policy.Repair)
+	if v.Policy.Repair == 0 || g.deleting {
+		return earliest
+	}
+	from := v.ReplaceableFrom(now)
+	for _, group := range v.groups {
+		from = gang.Latest(from, group.goneAt)
+	}
+	return gang.Latest(earliest, gang.Earliest(from.Add(v.Policy.Repair), g.lostAt.Add(v.maxHold)))
 }
 
 // planDeletion returns the deletion of a gang that is due for it, and the members to delete.
@@ -74,32 +91,41 @@ func (v *view) planDeletion(culprit *groupView) (*gangDeletion, []*gang.Member) 
 }
 
 // degraded returns a group's Degraded condition, which is zero if all is well.
-func (v *view) degraded(g *groupView) verdict {
+func (v *view) degraded(g *groupView, now time.Time) verdict {
+	trouble := g.trouble(now)
 	switch started := g.Members.Started(); {
 	case g.broken() && (v.Running() || v.FollowsWorkload || g.failed || g.cause.Reason != schedulingv1alpha1.ReasonMemberLost):
 		// If the gang is gone, and not by its owner's wish, the reason stays until it starts again.
 		return verdict{metav1.ConditionTrue, g.cause.Reason, g.cause.Message}
+	case trouble.status != "":
+		return trouble
 	case v.Running() && started < g.MinMember && g.unexplained > 0 && g.gap() <= 0:
 		return verdict{metav1.ConditionUnknown, schedulingv1alpha1.ReasonMemberMissing,
-			fmt.Sprintf("%d of %d members are accounted for; the others may have succeeded, so nothing is deleted", started, g.MinMember)}
+			fmt.Sprintf("%d of %s accounted for; the others may have succeeded, so nothing is deleted", started, countedAre(g.MinMember, "member"))}
 	}
 	return verdict{}
 }
 
-// withLoss adds to the message of a waiting group how it came to wait and what will follow, because kubectl shows only that message.
-func (v *view) withLoss(scheduled, degraded verdict) verdict {
-	if scheduled.status != metav1.ConditionFalse || degraded.status != metav1.ConditionTrue {
+// withDegraded adds to the Scheduled condition why a group is degraded and what will follow, because kubectl shows only that condition.
+func (v *view) withDegraded(scheduled, degraded verdict) verdict {
+	if scheduled.status == "" || degraded.status != metav1.ConditionTrue {
 		return scheduled
+	}
+	if scheduled.status == metav1.ConditionTrue {
+		if !isTrouble(degraded.reason) {
+			return scheduled
+		}
+		scheduled.reason = degraded.reason
 	}
 	scheduled.message += "; " + degraded.message
 	switch {
-	case !v.Running():
+	case !v.Running(), isTrouble(degraded.reason):
 	case v.Policy.MemberLossPolicy != schedulingv1alpha1.MemberLossDeleteGroup:
 		scheduled.message += "; memberLossPolicy is Keep, so the other members stay"
 	case v.deletionBlockedBy() != "":
 		scheduled.message += "; memberLossPolicy is DeleteGroup, but nothing is deleted: " + v.deletionBlockedBy()
 	default:
-		scheduled.message += fmt.Sprintf("; memberLossPolicy is DeleteGroup, so the other members are deleted unless it is replaced within %s", v.Policy.Repair)
+		scheduled.message += fmt.Sprintf("; memberLossPolicy is DeleteGroup, so the other members are deleted unless it is replaced within %s of when it can be", v.Policy.Repair)
 	}
 	return scheduled
 }

@@ -44,6 +44,8 @@ func (o Options) trim(obj any) (any, error) {
 	switch obj := obj.(type) {
 	case *corev1.Pod:
 		return o.store(obj), nil
+	case *corev1.Node:
+		return storeNode(obj), nil
 	case metav1.Object:
 		obj.SetManagedFields(nil)
 		obj.SetAnnotations(nil)

@@ -48,9 +48,12 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Res
 	}
 	// A status that cannot be written must not keep a broken gang on its nodes.
 	writeErr := r.writeStatus(ctx, v, now)
-	wait, err := r.applyLossPolicy(ctx, v, now)
+	deletionDue, err := r.applyLossPolicy(ctx, v, now)
 	if err = cmp.Or(err, writeErr); err == nil {
-		return reconcile.Result{RequeueAfter: wait}, nil
+		if next := gang.Earliest(deletionDue, v.nextSettling(now)); !next.IsZero() {
+			return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
+		}
+		return reconcile.Result{}, nil
 	}
 	r.pacer.putBack(key, taken)
 	if errors.Is(err, errStale) {

@@ -1,8 +1,10 @@
 package podgroup
 
 import (
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -13,7 +15,15 @@ import (
 // restoredHistory returns a group's history for a controller that has just started: what its status records, plus
 // what the pods prove to have happened since. Whatever else has changed is unexplained.
 func (v *view) restoredHistory(g *groupView, now time.Time) history {
-	status, h := g.podGroup.Status, g.history
+	status := g.podGroup.Status
+	h := g.history
+	// The order in which the members were listed says nothing about when they came.
+	h.late = nil
+	for m := range g.Members.Current() {
+		if m.Node == "" && m.Created.After(g.Members.Run().Began) {
+			h.noteLate(m)
+		}
+	}
 	if g.Members.Supersede(source.RunOf(g.podGroup)) {
 		return h
 	}
@@ -27,8 +37,11 @@ func (v *view) restoredHistory(g *groupView, now time.Time) history {
 		gap := g.MinMember - g.Members.Started() - h.unexplained - h.lost
 		h.unexplained += max(min(lost, gap), 0)
 	case lost > 0:
-		h.loss = loss{lost: h.lost + lost, lostAt: now, spec: specOf(v.Gang, g.Ref), cause: g.restoredCause()}
-		h.failed = failed > 0 || !v.Running() && meta.IsStatusConditionTrue(status.Conditions, schedulingv1alpha1.ConditionDegraded)
+		h.addLost(noIndex, lost)
+		h.lostAt = now
+		h.spec = specOf(v.Gang, g.Ref)
+		h.cause = g.restoredCause()
+		h.failed = failed > 0 || !v.Running() && isLoss(degradedBy(status.Conditions).Reason)
 	}
 	return h
 }
@@ -54,9 +67,11 @@ func (v *view) unchangedSince(pg *schedulingv1alpha1.PodGroup) bool {
 }
 
 func (g *groupView) restoredCause() gang.Diagnosis {
-	if conditions := g.podGroup.Status.Conditions; meta.IsStatusConditionTrue(conditions, schedulingv1alpha1.ConditionDegraded) {
-		degraded := meta.FindStatusCondition(conditions, schedulingv1alpha1.ConditionDegraded)
-		return gang.Diagnosis{Reason: degraded.Reason, Message: degraded.Message}
+	if stored := degradedBy(g.podGroup.Status.Conditions); isLoss(stored.Reason) {
+		if strings.Contains(stored.Message, corev1.PodReasonPreemptionByScheduler) {
+			stored.Message = withoutOtherTenants(stored.Message, g.Namespace)
+		}
+		return stored
 	}
 	for m := range g.Members.Current() {
 		if m.State == gang.Failed {

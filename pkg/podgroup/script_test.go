@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,7 +22,8 @@ import (
 const testNamespace = "ns"
 
 // world plays scripts against a tracker, on a clock that moves two seconds a step. Steps are separated by
-// semicolons; each is a verb and its arguments. A pod's group is the first letter of its name.
+// semicolons; each is a verb and its arguments. A pod's group is the first letter of its name,
+// and its index is what follows a slash in it. There is one node.
 type world struct {
 	t          *testing.T
 	now        time.Time
@@ -32,8 +35,9 @@ type world struct {
 	// blind is set while the tracker gets no events.
 	blind bool
 	// seen is the last version of each pod that the tracker got.
-	seen map[string]*corev1.Pod
-	uids int
+	seen   map[string]*corev1.Pod
+	uids   int
+	outage string
 }
 
 func play(t *testing.T, script string) *world {
@@ -55,7 +59,6 @@ func play(t *testing.T, script string) *world {
 var podEdits = map[string]func(*corev1.Pod){
 	"run":     func(p *corev1.Pod) { p.Status.Phase = corev1.PodRunning },
 	"succeed": func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded },
-	"fail":    func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed },
 	"kill":    func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{} },
 	"gate":    func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "queue"}} },
 	"foreign": func(p *corev1.Pod) { p.Spec.SchedulerName = "other" },
@@ -65,8 +68,21 @@ var podEdits = map[string]func(*corev1.Pod){
 	"own-rerun": func(p *corev1.Pod) {
 		p.OwnerReferences = []metav1.OwnerReference{{Name: "rerun", UID: "rerun", Controller: new(true)}}
 	},
-	"mark":    withCondition(corev1.PodScheduled, corev1.ConditionFalse, corev1.PodReasonUnschedulable, "2 of 3 members fit"),
-	"preempt": withCondition(corev1.DisruptionTarget, corev1.ConditionTrue, corev1.PodReasonPreemptionByScheduler, "preempted by ns/urgent"),
+	"track": func(p *corev1.Pod) {
+		p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: "job", UID: "job", Controller: new(true)}}
+		p.Finalizers = []string{batchv1.JobTrackingFinalizer}
+	},
+	"refused": func(p *corev1.Pod) {
+		p.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfnvidia.com/gpu", Message: "Pod was rejected: too few", Conditions: p.Status.Conditions}
+	},
+	"ready":      withCondition(corev1.PodReady, corev1.ConditionTrue, "", ""),
+	"pulling":    waitingIn("ContainerCreating"),
+	"pull-error": waitingIn("ErrImagePull"),
+	"bad-image":  waitingIn("ImagePullBackOff"),
+	"no-secret":  waitingIn("CreateContainerConfigError"),
+	"crash":      waitingIn("CrashLoopBackOff"),
+	"mark":       withCondition(corev1.PodScheduled, corev1.ConditionFalse, corev1.PodReasonUnschedulable, "2 of 3 members fit"),
+	"preempt":    withCondition(corev1.DisruptionTarget, corev1.ConditionTrue, corev1.PodReasonPreemptionByScheduler, "preempted by ns/urgent"),
 }
 
 // report stores what the scheduler would about the gang of member.
@@ -85,16 +101,61 @@ func (w *world) report(verb string, member *corev1.Pod) {
 	}
 }
 
+func waitingIn(reason string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{{Image: "trainer:v2", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}
+	}
+}
+
 func withCondition(kind corev1.PodConditionType, status corev1.ConditionStatus, reason, message string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {
 		p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: kind, Status: status, Reason: reason, Message: message})
 	}
 }
 
+// worldSteps are the steps that take no time of their own.
+var worldSteps = map[string]func(*world, []string){
+	"wait": func(w *world, args []string) { w.now = w.now.Add(time.Duration(w.number(args[0])) * time.Second) },
+	"repair": func(w *world, args []string) {
+		w.editSpec("a", func(spec *schedulingv1alpha1.PodGroupSpec) { spec.RepairSeconds = new(w.number(args[0])) })
+	},
+	"placeholder": func(w *world, args []string) {
+		for _, name := range args {
+			w.editSpec(name, func(spec *schedulingv1alpha1.PodGroupSpec) { spec.Placeholder = &schedulingv1alpha1.Placeholder{} })
+		}
+	},
+	"node-down": func(w *world, _ []string) { w.setOutage("is not ready") },
+	"node-gone": func(w *world, _ []string) { w.setOutage(nodeDeleted) },
+	"node-up":   func(w *world, _ []string) { w.setOutage("") },
+}
+
+func (w *world) setOutage(outage string) {
+	w.outage = outage
+	w.tracker.setOutage("node", outage)
+}
+
+func (w *world) editSpec(name string, change func(*schedulingv1alpha1.PodGroupSpec)) {
+	pg := w.podGroup(name).DeepCopy()
+	pg.Generation++
+	change(&pg.Spec)
+	w.podGroups[name] = pg
+	w.tracker.setPodGroup(source.PodGroupRef(testNamespace, name), pg)
+}
+
+func (w *world) number(word string) int32 {
+	n, err := strconv.ParseInt(word, 10, 32)
+	w.must(err)
+	return int32(n)
+}
+
 func (w *world) play(script string) {
 	for step := range strings.SplitSeq(script, ";") {
 		words := strings.Fields(step)
 		verb, args := words[0], words[1:]
+		if special := worldSteps[verb]; special != nil {
+			special(w, args)
+			continue
+		}
 		w.now = w.now.Add(2 * time.Second)
 		switch verb {
 		case "group": // name, minMember, and optionally the GangGroup that it names
@@ -130,6 +191,24 @@ func (w *world) act(verb, name string) {
 			Spec:       corev1.PodSpec{SchedulerName: "lockstep"},
 		}
 		w.pods[name].Labels = map[string]string{schedulingv1alpha1.PodGroupLabel: name[:1]}
+		if _, index, found := strings.Cut(name, "/"); found {
+			w.pods[name].Labels[appsv1.PodIndexLabel] = index
+		}
+	case "stop": // with a grace period of a day
+		w.edit(name, func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.NewTime(w.now.Add(24 * time.Hour))) })
+	case "fail":
+		w.edit(name, func(p *corev1.Pod) {
+			p.Status.Phase = corev1.PodFailed
+			p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(w.now)})
+		})
+	case "retry": // the container of a crash loop runs again
+		w.edit(name, func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{
+				RestartCount:         3,
+				State:                corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(w.now)}},
+				LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}},
+			}}
+		})
 	case "bind":
 		w.edit(name, func(p *corev1.Pod) {
 			p.Spec.NodeName = "node"
@@ -178,6 +257,7 @@ func (w *world) relist() {
 func (w *world) restart() {
 	w.tracker, w.seen = newMemberTracker(w.options.Args), map[string]*corev1.Pod{}
 	w.relist()
+	w.setOutage(w.outage)
 	for name, pg := range w.podGroups {
 		w.tracker.setPodGroup(source.PodGroupRef(testNamespace, name), pg)
 	}
@@ -211,10 +291,8 @@ func (w *world) setGroup(args []string) {
 	if old := w.podGroup(args[0]); old != nil {
 		pg = old.DeepCopy()
 	}
-	minMember, err := strconv.ParseInt(args[1], 10, 32)
-	w.must(err)
 	pg.Generation++
-	pg.Spec.MinMember = int32(minMember)
+	pg.Spec.MinMember = w.number(args[1])
 	if len(args) > 2 {
 		pg.Spec.GangGroup = &schedulingv1alpha1.GangGroupReference{Name: args[2]}
 	}

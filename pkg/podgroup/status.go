@@ -24,8 +24,11 @@ const maxOccupants = 8
 var progress = []schedulingv1alpha1.Phase{schedulingv1alpha1.PhasePending, schedulingv1alpha1.PhaseScheduling, schedulingv1alpha1.PhaseRunning, schedulingv1alpha1.PhaseFinished}
 
 func (v *view) podGroupStatus(g *groupView, now time.Time) schedulingv1alpha1.PodGroupStatus {
-	pg, phase, degraded, run := g.podGroup, g.phase(), v.degraded(g), g.Members.Run()
-	scheduled := v.withQuota(v.withLoss(v.scheduled(g), degraded))
+	pg := g.podGroup
+	phase := g.phase()
+	run := g.Members.Run()
+	degraded := v.degraded(g, now)
+	scheduled := v.withQuota(v.withDegraded(v.scheduled(g), degraded))
 	if scheduled.reason != schedulingv1alpha1.ReasonWaitingForMembers || g.count(gang.Foreign) == 0 {
 		scheduled = scheduled.withForeign(g.foreign())
 	}
@@ -85,7 +88,8 @@ func (v *view) scheduled(g *groupView) verdict {
 	case g.phase() == schedulingv1alpha1.PhaseFinished:
 		return verdict{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, "the group has finished"}
 	case g.Need == 0:
-		return verdict{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, fmt.Sprintf("%d members are scheduled, of a minimum of %d", g.Members.Started(), g.MinMember)}
+		return verdict{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled,
+			fmt.Sprintf("%s scheduled, of a minimum of %d", countedAre(g.Members.Started(), "member"), g.MinMember)}
 	case v.quorum.Reason != schedulingv1alpha1.ReasonWaitingForMembers:
 		return v.waiting()
 	case len(g.Name) > validation.LabelValueMaxLength:
@@ -106,10 +110,10 @@ func (v *view) waiting() verdict {
 		return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonUnschedulable, v.scheduler.Message}
 	case v.awaitsCreation():
 		return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonReserving,
-			fmt.Sprintf("%d members are bound and %d more have yet to be created", v.Count(gang.Bound), v.quorum.Expected())}
+			fmt.Sprintf("%s bound and %s yet to be created", countedAre(v.Count(gang.Bound), "member"), more(v.quorum.Expected(), "has", "have"))}
 	case v.Running():
 		return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonReserving,
-			fmt.Sprintf("%d members are bound and %d more are waiting for their bind", v.Count(gang.Bound), v.quorum.Need())}
+			fmt.Sprintf("%s bound and %s", countedAre(v.Count(gang.Bound), "member"), more(v.quorum.Need(), "is waiting for its bind", "are waiting for their bind"))}
 	}
 	return verdict{}
 }
@@ -182,27 +186,39 @@ func (v *view) gangGroupStatus(now time.Time) lockstepv1alpha1.GangGroupStatus {
 		Scheduler:          gg.Status.Scheduler,
 		ObservedGeneration: gg.Generation,
 	}
-	var degraded verdict
 	for _, group := range v.groups {
 		if group.Missing == 0 || group.phase() == schedulingv1alpha1.PhaseFinished {
 			status.ReadyGroups++
 		}
-		if own := v.degraded(group); own.status != "" && degraded.status != metav1.ConditionTrue {
-			degraded = own
-		}
 	}
+	degraded := v.worstDegraded(now)
 	var scheduled verdict
 	switch status.Phase {
 	case schedulingv1alpha1.PhasePending, schedulingv1alpha1.PhaseFailed:
-		scheduled = v.withQuota(v.withLoss(v.waiting(), degraded))
+		scheduled = v.waiting()
 	default:
-		scheduled = verdict{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, fmt.Sprintf("all %d PodGroups are scheduled", status.Groups)}
+		scheduled = verdict{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, countedAre(len(gg.Spec.PodGroups), "PodGroup") + " scheduled"}
 	}
+	scheduled = v.withQuota(v.withDegraded(scheduled, degraded))
 	if scheduled.reason != schedulingv1alpha1.ReasonWaitingForMembers {
 		scheduled = scheduled.withForeign(v.foreign())
 	}
 	status.Conditions = updateConditions(gg.Status.Conditions, scheduled, degraded, gg.Generation, now)
 	return status
+}
+
+// worstDegraded returns the Degraded condition of the first group that has lost members, or else that cannot run, or else that has one.
+func (v *view) worstDegraded(now time.Time) (worst verdict) {
+	for _, group := range v.groups {
+		own := v.degraded(group, now)
+		if own.status == metav1.ConditionTrue && !isTrouble(own.reason) {
+			return own
+		}
+		if own.status != "" && worst.status != metav1.ConditionTrue {
+			worst = own
+		}
+	}
+	return worst
 }
 
 func (v *view) phase() schedulingv1alpha1.Phase {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
@@ -56,6 +57,23 @@ func TestPodGroupStatus(t *testing.T) {
 		{running + "blind; delete a0; restart", "Pending 2/2/2/0/0 False=WaitingForMembers Unknown=MemberMissing", "may have succeeded"},
 		{running + "fail a0; preempt a1 a2; delete a0 a1 a2; sync; restart", "Pending 0/0/0/0/0 False=WaitingForMembers True=Evicted", "by ns/urgent"},
 		{running + "preempt a0; delete a0 a1 a2; sync; start a3 a4 a5", "Running 3/3/3/0/0 True=Scheduled False=Recovered", ""},
+		{"group a 1; start a0", "Running 1/1/1/0/0 True=Scheduled", "1 member is scheduled"},
+		{"group a 2; placeholder a; start a0", "Pending 1/1/1/0/0 False=Reserving", "1 member is bound and 1 more has yet"},
+		{running + "refused a0", "Failed 3/2/2/0/1 False=WaitingForMembers True=MemberLost", "a0 failed on node node (OutOfnvidia.com/gpu): Pod was rejected"},
+		{early + "delete a0; sync; start a3", "Pending 3/3/3/0/0 False=Reserving", "1 more has yet"},
+		{complete + "bind a0 a1 a2; pulling a0", "Scheduling 3/3/0/0/0 True=Scheduled", ""},
+		{complete + "bind a0 a1 a2; bad-image a1", "Scheduling 3/3/0/0/0 True=ImageError True=ImageError", "member a1 on node node cannot get its image trainer:v2"},
+		{complete + "bind a0 a1 a2; no-secret a1", "Scheduling 3/3/0/0/0 True=ConfigError True=ConfigError", "CreateContainerConfigError"},
+		{running + "crash a1 a2", "Running 3/3/3/0/0 True=CrashLoop True=CrashLoop", "1 other member cannot run"},
+		{running + "crash a1; sync; retry a1; wait 60", "Running 3/3/3/0/0 True=Scheduled False=Recovered", ""},
+		{running + "start a3; crash a3", "Running 4/4/4/0/0 True=Scheduled", ""},
+		{running + "start a3; crash a3; delete a0", "Running 3/3/3/0/0 True=CrashLoop True=CrashLoop", "member a3"},
+		{early + "bad-image a0", "Pending 3/3/3/0/0 False=Reserving True=ImageError", "member a0"},
+		{running + "crash a1; sync; delete a0", "Pending 2/2/2/0/0 False=WaitingForMembers True=MemberLost", "a0 was deleted"},
+		{running + "crash a1; sync; delete a0 a1 a2", "Pending 0/0/0/0/0 False=WaitingForMembers", ""},
+		{running + "node-down", "Running 3/3/3/0/0 True=NodeNotReady True=NodeNotReady", "out-of-service"},
+		{running + "node-gone", "Running 3/3/3/0/0 True=NodeNotReady True=NodeNotReady", "has been deleted"},
+		{running + "node-down; sync; node-up", "Running 3/3/3/0/0 True=Scheduled False=Recovered", ""},
 		{"group a 1 g; create a0", "Pending 1/0/0/0/0 False=WaitingForGangGroup", "GangGroup g does not exist"},
 		{"group a 1; group b 2; gang g a b; create a0 b0", "Pending 1/0/0/0/0 False=WaitingForGangGroup", "PodGroup b has 1 of 2"},
 		{"group a 1; group b 1; gang g a b; create a0 b0; no-room b0", "Pending 1/0/0/0/0 False=Unschedulable", "members fit"},
@@ -97,6 +115,9 @@ func TestGangGroupStatus(t *testing.T) {
 		{groups + "start a0; create b0; bind b0", "Scheduling 2/2 True=Scheduled", ""},
 		{pair + "succeed b0; delete b0", "Running 2/2 True=Scheduled", ""},
 		{pair + "succeed a0 a1 b0", "Finished 2/2 True=Scheduled", ""},
+		{pair + "crash b0", "Running 2/2 True=CrashLoop True=CrashLoop", "member b0"},
+		{pair + "crash b0; sync; retry b0; wait 60", "Running 2/2 True=Scheduled False=Recovered", "2 PodGroups are scheduled"},
+		{pair + "crash a0; fail b0", "Failed 1/2 False=WaitingForMembers True=MemberLost", "b0 failed"},
 		{pair + "fail b0", "Failed 1/2 False=WaitingForMembers True=MemberLost", "b0 failed"},
 	} {
 		t.Run(tc.script, func(t *testing.T) {
@@ -127,6 +148,26 @@ func TestStatusNamesTheWorkloadAndWhenItWasComplete(t *testing.T) {
 		if got, want := w.podGroup("a").Status.ScheduleStartTime, w.pods[tc.completedBy].CreationTimestamp; !got.Equal(&want) {
 			t.Errorf("after %q the start time is %v, want %v", tc.step, got, want)
 		}
+	}
+}
+
+func TestTheKubeletsRetriesChangeNoStatus(t *testing.T) {
+	for _, steps := range [][]string{{"pull-error a1", "bad-image a1", "pull-error a1"}, {"crash a1 a2", "retry a1", "retry a2", "crash a1", "restart"}} {
+		w := play(t, running+steps[0]+"; sync")
+		first := w.podGroup("a").Status
+		for _, step := range steps[1:] {
+			w.play(step + "; sync")
+			if diff := cmp.Diff(first, w.podGroup("a").Status); diff != "" {
+				t.Errorf("%q changes the status:\n%s", step, diff)
+			}
+		}
+	}
+}
+
+func TestACrashLoopIsLookedAtAgainWhenItMayBeOver(t *testing.T) {
+	w := play(t, running+"crash a0; retry a0")
+	if next := w.view("a").nextSettling(w.now); next.Sub(w.now) != time.Minute {
+		t.Errorf("the next look is in %v, want a minute", next.Sub(w.now))
 	}
 }
 

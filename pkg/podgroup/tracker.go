@@ -21,6 +21,8 @@ type memberTracker struct {
 	mu      sync.Mutex
 	catalog *source.Catalog
 	records map[gang.Ref]*record
+	nodes   nodeIndex
+	maxHold time.Duration
 }
 
 // record belongs to the PodGroup of one name. It exists while that or one of its members does.
@@ -30,7 +32,12 @@ type record struct {
 }
 
 func newMemberTracker(args *configv1.LockstepArgs) *memberTracker {
-	return &memberTracker{catalog: source.NewCatalog(args), records: map[gang.Ref]*record{}}
+	return &memberTracker{
+		catalog: source.NewCatalog(args),
+		records: map[gang.Ref]*record{},
+		nodes:   newNodeIndex(),
+		maxHold: time.Duration(*args.MaxHoldSeconds) * time.Second,
+	}
 }
 
 // setMember takes a new member, or a new version of one.
@@ -39,16 +46,28 @@ func (t *memberTracker) setMember(m gang.Member, now time.Time) gang.Ref {
 	defer t.mu.Unlock()
 	g := t.gang(t.catalog.GangOf(m.Group))
 	r := t.records[m.Group]
-	was, wasRunning := r.members.Get(m.UID), g.Running()
+	was := r.members.Get(m.UID)
+	wasRunning := g.Running()
 	g.SetMember(m)
+	t.nodes.count(&m, 1)
+	t.nodes.count(was, -1)
 	if g.Running() && !wasRunning {
 		// A gang that starts, or starts again, has lost nothing yet.
 		for _, group := range g.Groups {
 			t.records[group.Ref].history = history{}
 		}
 	}
-	if was != nil && was.State == gang.Bound && m.State != gang.Bound && m.State != gang.Succeeded {
+	if was == nil && wasRunning {
+		r.noteLate(&m)
+	}
+	wasBound := was != nil && was.State == gang.Bound
+	counts := m.State == gang.Bound || m.State == gang.Succeeded
+	hadNode := was != nil && was.Node != ""
+	switch {
+	case wasBound && !counts:
 		r.depart(&m, specOf(g, m.Group), now)
+	case counts && !hadNode:
+		r.arrive(&m)
 	}
 	return g.Root.Ref
 }
@@ -59,12 +78,29 @@ func (t *memberTracker) deleteMember(m gang.Member, now time.Time) gang.Ref {
 	defer t.mu.Unlock()
 	g := t.gang(t.catalog.GangOf(m.Group))
 	r := t.records[m.Group]
-	if was := r.members.Get(m.UID); was != nil && was.State == gang.Bound {
+	was := r.members.Get(m.UID)
+	switch {
+	case was == nil:
+	case was.State == gang.Bound:
 		r.depart(nil, specOf(g, m.Group), now)
+	case was.State == gang.Failed, r.members.Stopping(m.UID):
+		r.goneAt = now
 	}
+	t.nodes.count(was, -1)
+	r.late.Delete(m.UID)
 	r.members.Delete(m.UID)
 	t.prune(m.Group)
 	return g.Root.Ref
+}
+
+// setOutage takes what is wrong with a node now, which is "" if nothing is.
+func (t *memberTracker) setOutage(node, outage string) (gangs []gang.Ref) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, group := range t.nodes.setOutage(node, outage) {
+		gangs = append(gangs, t.catalog.GangOf(group).Root.Ref)
+	}
+	return gangs
 }
 
 // setPodGroup takes nil for one that is gone.
@@ -157,27 +193,31 @@ func (t *memberTracker) view(ref gang.Ref) *view {
 }
 
 func (t *memberTracker) newView(g gang.Gang) *view {
-	v := &view{Gang: g, quorum: g.Quorum(), gangGroup: t.catalog.GangGroup(g.Root.Ref)}
+	v := &view{Gang: g, quorum: g.Quorum(), gangGroup: t.catalog.GangGroup(g.Root.Ref), maxHold: t.maxHold}
 	if status, _ := t.catalog.SchedulerStatus(g.Root.Ref); status != nil {
 		v.scheduler = *status
 	}
 	for i, group := range g.Groups {
 		v.groups = append(v.groups, &groupView{
 			Group: group, GroupQuorum: v.quorum.Groups[i], history: t.records[group.Ref].history, podGroup: t.catalog.PodGroup(group.Ref),
-			template: t.catalog.TemplateOf(group.Ref),
+			template: t.catalog.TemplateOf(group.Ref), outages: t.nodes.outagesUnder(group.Members),
 		})
 	}
 	return v
 }
 
 func (t *memberTracker) beginDeletion(v *view, d *gangDeletion) {
-	t.editHistories(v, func(h *history) { h.deletion = d })
+	t.editHistories(v, func(h *history) {
+		h.deletion = d
+		h.deleting = true
+	})
 }
 
 // endDeletion gives members that were bound in the meantime the full time to be joined by the rest.
 func (t *memberTracker) endDeletion(v *view, d *gangDeletion, now time.Time) {
 	t.editHistories(v, func(h *history) {
 		h.lostAt = now
+		h.deleting = false
 		if h.lost > 0 {
 			h.cause = d.cause
 		}

@@ -1,6 +1,8 @@
 package podgroup
 
 import (
+	"time"
+
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -17,6 +19,8 @@ type view struct {
 	scheduler schedulingv1alpha1.SchedulerStatus
 	// quota, unless empty, says which ResourceQuota refuses the missing members.
 	quota string
+	// maxHold bounds how long DeleteGroup waits for a replacement to become possible.
+	maxHold time.Duration
 }
 
 type groupView struct {
@@ -26,6 +30,8 @@ type groupView struct {
 	podGroup *schedulingv1alpha1.PodGroup
 	// template is the name of its GangTemplate, or "".
 	template string
+	// outages says what is wrong with those of its members' nodes that cannot run pods.
+	outages map[string]string
 }
 
 // count returns the number of the run's members that are in any of the states.

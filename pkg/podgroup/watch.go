@@ -67,6 +67,15 @@ func (r *reconciler) podChanged(before, after *storedPod) {
 	}
 }
 
+func (r *reconciler) nodeChanged(before, after *storedNode) {
+	switch {
+	case after == nil:
+		r.touch(r.tracker.setOutage(before.Name, nodeDeleted)...)
+	case before == nil || before.outage != after.outage:
+		r.touch(r.tracker.setOutage(after.Name, after.outage)...)
+	}
+}
+
 func (r *reconciler) templateChanged(before, after *lockstepv1alpha1.GangTemplate) {
 	r.touch(r.tracker.setTemplate(client.ObjectKeyFromObject(cmp.Or(after, before)), after)...)
 }

@@ -6,7 +6,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
@@ -140,6 +143,42 @@ func TestDeleteGroupSparesHealthyGangs(t *testing.T) {
 		change(envs[name])
 	}
 	expectSpared(t, envs)
+}
+
+func TestDeleteGroupWaitsUntilAReplacementCouldExist(t *testing.T) {
+	startController(t, cluster)
+	stopping := withRunningGang(t)
+	stopping.await("a", "Running")
+	stopping.Delete(stopping.pod("a0"), client.GracePeriodSeconds(600))
+
+	backingOff := newEnv(t, cluster)
+	backingOff.Create(backingOff.deleteOnLossGroup("a", 8))
+	for i := range 8 {
+		pod := backingOff.pod(fmt.Sprint("a", i))
+		pod.Spec.NodeName = "node"
+		pod.Finalizers = []string{batchv1.JobTrackingFinalizer}
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: "job", UID: "job", Controller: new(true)}}
+		backingOff.Create(pod)
+	}
+	backingOff.setPhaseOf(corev1.PodFailed, "a0", "a1", "a2", "a3", "a4", "a5", "a6")
+
+	replaced := newEnv(t, cluster)
+	pg := replaced.deleteOnLossGroup("a", 3)
+	pg.Spec.Placeholder = &schedulingv1alpha1.Placeholder{}
+	replaced.Create(pg)
+	replaced.start("a0", "a1")
+	replaced.await("a", "1 more has yet to be created")
+	replaced.remove("a1")
+	replaced.start("a2")
+
+	stopping.await("a", "Degraded=True MemberLost")
+	backingOff.await("a", "Degraded=True MemberLost")
+	expectSpared(t, map[string]*env{"the Job controller's backoff": backingOff, "replaced, with a member still to come": replaced})
+	if deleted := stopping.deleted(); !slices.Equal(deleted, []string{"a0"}) {
+		t.Errorf("while a0 is stopping, %v are deleted", deleted)
+	}
+	stopping.remove("a0")
+	stopping.awaitDeleted("a1", "a2")
 }
 
 func TestARestartedControllerDeletesOnlyOnEvidence(t *testing.T) {

@@ -72,16 +72,16 @@ func TestStatusFollowsGangGroups(t *testing.T) {
 	e.awaitGang("second", "Running 1/1 Scheduled=True")
 }
 
-func TestStatusSaysWhoEvictedAGang(t *testing.T) {
+func TestStatusSaysWhyAGangWasEvictedAndNamesNoOtherTenant(t *testing.T) {
 	startController(t, cluster)
 	e := newEnv(t, cluster)
 	e.AddPodGroup("a", 2)
 	e.start("a0", "a1")
 	e.setCondition(corev1.PodCondition{
-		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler, Message: "preempted by team/urgent",
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler, Message: "preempted by PodGroup team/urgent",
 	}, "a0", "a1")
 	e.remove("a0", "a1")
-	e.await("a", "Pending 0/0/0/0/0", "Degraded=True Evicted", "team/urgent")
+	e.await("a", "Pending 0/0/0/0/0", "Degraded=True Evicted", "preempted by PodGroup in another namespace")
 }
 
 func TestSchedulerNamesComeFromTheSchedulersConfiguration(t *testing.T) {
@@ -104,6 +104,19 @@ func TestExtremeGroupsGetAStatus(t *testing.T) {
 		e.parse("wild", podGroup+`spec: {minResources: {cpu: "1e-999999999"}}`), e.parse("widest", gangGroup+"spec: {"+listOf(256)+"}"))
 	e.reportNoRoom(e.group(longest, 0), strings.Repeat("é", 1024), "")
 
+	const most = "scheduleTimeoutSeconds: 2147483647, reserveAfterSeconds: 2147483647, repairSeconds: 2147483647, expectedRunSeconds: 2147483647, " +
+		"memberLossPolicy: DeleteGroup, topology: {segments: {size: 2147483647, required: rack}}"
+	e.Create(
+		e.parse("most", "apiVersion: lockstep-scheduler.io/v1alpha1\nkind: GangTemplate\nspec: {"+most+"}"),
+		e.parse("g", gangGroup+"spec: {podGroups: [{name: a}, {name: b}], "+most+"}"),
+		e.parse("a", podGroup+`spec: {minMember: 2147483647, placeholder: {resources: {cpu: "1e999999999"}}, `+most+"}"),
+		e.parse("b", podGroup+"spec: {minMember: 2147483647, placeholder: {}, gangTemplate: {name: most}}"),
+		e.parse("c", podGroup+"spec: {minMember: 2, gangTemplate: {name: most}}"))
+	e.start("a0", "b0", "c0", "c1")
+	e.remove("c0")
+
+	e.awaitGang("g", "Unschedulable")
+	e.await("c", "Degraded=True MemberLost")
 	e.await("huge", "Unschedulable", "at most 100000")
 	e.await(longest, "Unschedulable", "é...")
 	e.await(tooLong, "WaitingForMembers", "too long for a label")

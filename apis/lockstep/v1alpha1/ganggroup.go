@@ -110,7 +110,7 @@ type GangGroupStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// Scheduled says whether every PodGroup has its minimum bound, or else what the gang waits for.
-	// Degraded appears when a gang that had started loses members.
+	// Degraded appears when a gang that had started loses members, or has members that cannot run.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -21,7 +21,8 @@ const (
 const (
 	// ConditionScheduled is true while the minimum is bound. Otherwise its reason says what the group waits for.
 	ConditionScheduled = "Scheduled"
-	// ConditionDegraded is true while a group that had started is below its minimum because it lost members.
+	// ConditionDegraded is true while a group that had started is below its minimum because it lost members,
+	// or has too few members that can run.
 	ConditionDegraded = "Degraded"
 )
 
@@ -39,7 +40,7 @@ const (
 	ReasonReserving = "Reserving"
 	// ReasonConflict means that a PodGroup is claimed by more than one GangGroup.
 	ReasonConflict = "Conflict"
-	// ReasonScheduled means that the minimum is bound.
+	// ReasonScheduled means that the minimum is bound. If that cannot run, the reason is that of the Degraded condition.
 	ReasonScheduled = "Scheduled"
 )
 
@@ -51,6 +52,14 @@ const (
 	ReasonEvicted = "Evicted"
 	// ReasonGroupDeleted means that the remaining members were deleted under MemberLossDeleteGroup.
 	ReasonGroupDeleted = "GroupDeleted"
+	// ReasonImageError means that the image of a bound member cannot be pulled or used.
+	ReasonImageError = "ImageError"
+	// ReasonConfigError means that a container of a bound member cannot be created, such as for want of a Secret.
+	ReasonConfigError = "ConfigError"
+	// ReasonCrashLoop means that a container of a bound member keeps crashing.
+	ReasonCrashLoop = "CrashLoop"
+	// ReasonNodeNotReady means that the node of a bound member is not ready, or has been deleted.
+	ReasonNodeNotReady = "NodeNotReady"
 	// ReasonMemberMissing goes with the status Unknown: a member is gone, and may have succeeded.
 	ReasonMemberMissing = "MemberMissing"
 	// ReasonRecovered goes with the status False: the group was degraded and no longer is.

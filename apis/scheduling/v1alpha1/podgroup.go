@@ -199,7 +199,7 @@ type PodGroupStatus struct {
 
 	// Scheduled says whether the minimum is bound, or else what the group waits for. Like a pod's PodScheduled,
 	// it is absent while a complete gang has yet to be tried.
-	// Degraded appears when a group that had started loses members.
+	// Degraded appears when a group that had started loses members, or has members that cannot run.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -226,7 +226,7 @@ type Departures struct {
 	// +kubebuilder:validation:Minimum=0
 	CleanedUp int32 `json:"cleanedUp,omitempty"`
 
-	// Members that failed, or were deleted before they ended, since the group last had its minimum.
+	// Members that failed, or were deleted before they ended, since the group last had its minimum, and have not been replaced.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Lost int32 `json:"lost,omitempty"`

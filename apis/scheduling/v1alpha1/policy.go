@@ -41,6 +41,7 @@ type Policy struct {
 	ReserveAfterSeconds *int32 `json:"reserveAfterSeconds,omitempty"`
 
 	// How long the room of a lost member is kept for its replacement. 0 means not at all.
+	// It counts from when a replacement could first exist: once the lost pod has gone, and the Job controller's backoff is over.
 	// If absent, it is inherited; the built-in default is 30.
 	// +optional
 	// +kubebuilder:validation:Minimum=0

@@ -71,6 +71,7 @@ func IsDerived(pod *corev1.Pod) bool {
 // MemberOf describes pod as a member of group. ours says whether it names one of Lockstep's profiles.
 func MemberOf(pod *corev1.Pod, group gang.Ref, ours bool) gang.Member {
 	m := gang.MemberOf(pod, group, ours)
+	m.Index = workload.IndexOf(pod)
 	if IsDerived(pod) {
 		m.Revision = workload.Identify(pod).Revision
 	}

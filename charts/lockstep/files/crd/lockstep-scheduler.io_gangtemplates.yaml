@@ -84,6 +84,7 @@ spec:
               repairSeconds:
                 description: |-
                   How long the room of a lost member is kept for its replacement. 0 means not at all.
+                  It counts from when a replacement could first exist: once the lost pod has gone, and the Job controller's backoff is over.
                   If absent, it is inherited; the built-in default is 30.
                 format: int32
                 minimum: 0
