@@ -19,22 +19,29 @@ import (
 // withDevices returns w with the devices that its pods will claim among the resources of its placeholders.
 // missing is set if some ResourceClaimTemplate does not exist yet. Few workloads need this, so templates are not cached.
 func (g *Grouper) withDevices(ctx context.Context, w *workload.Workload) (_ *workload.Workload, missing bool, _ error) {
-	changed, known := *w, map[string]corev1.ResourceList{}
+	changed := *w
 	changed.Roles = slices.Clone(w.Roles)
+	// Each template is asked for once, also if it is missing: a JobSet can have hundreds of roles that name it.
+	known := map[string]corev1.ResourceList{}
 	for i := range changed.Roles {
 		role := &changed.Roles[i]
+		if len(role.ClaimTemplates) > 0 {
+			// Only the resources differ, so the roles go on sharing the rest.
+			role.Placeholder = new(*role.Placeholder)
+		}
 		for _, name := range role.ClaimTemplates {
-			if known[name] == nil {
+			if _, asked := known[name]; !asked {
 				template, err := g.config.Kube.ResourceV1().ResourceClaimTemplates(w.Namespace).Get(ctx, name, metav1.GetOptions{})
-				if apierrors.IsNotFound(err) {
+				switch {
+				case apierrors.IsNotFound(err):
 					missing = true
-					continue
-				} else if err != nil {
+					known[name] = nil
+				case err != nil:
 					return nil, false, fmt.Errorf("read the ResourceClaimTemplate %s: %w", name, err)
+				default:
+					known[name] = devicesOf(&template.Spec.Spec)
 				}
-				known[name] = devicesOf(&template.Spec.Spec)
 			}
-			role.Placeholder = role.Placeholder.DeepCopy()
 			role.Placeholder.Resources = quota.Add(role.Placeholder.Resources, known[name])
 		}
 	}

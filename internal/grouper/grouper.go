@@ -168,7 +168,7 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	if refusal := refusalIn(err); refusal != nil {
 		problems = append(problems, *refusal)
 	}
-	news, postponed := newsOf(have, pods, time.Now())
+	news, postponed := newsOf(w, have, pods, time.Now())
 	err = cmp.Or(err, g.events.tell(ctx, kind.API(), w, append(news, newsOfProblems(problems)...)), g.reportToNative(ctx, w, have))
 	if err != nil {
 		return reconcile.Result{}, err

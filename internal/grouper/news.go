@@ -2,6 +2,7 @@ package grouper
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -33,14 +34,14 @@ func newsOfProblems(problems []workload.Problem) (all []news) {
 }
 
 // newsOf returns how each gang stands. postponed is set if one is left out because its members may still be arriving.
-func newsOf(have groups, pods map[Pod]int, now time.Time) (all []news, postponed bool) {
+func newsOf(w *workload.Workload, have groups, pods map[Pod]int, now time.Time) (all []news, postponed bool) {
 	add := func(kind string, group metav1.Object, conditions []metav1.Condition) {
 		c := meta.FindStatusCondition(conditions, schedulingv1alpha1.ConditionScheduled)
 		if c == nil || len(pods) == 0 {
 			return
 		}
 		n := news{
-			Diagnosis: gang.Diagnosis{Reason: c.Reason, Message: fmt.Sprintf("%s %s: %s", kind, group.GetName(), c.Message)},
+			Diagnosis: gang.Diagnosis{Reason: c.Reason, Message: about(kind+" "+group.GetName(), c.Message)},
 			subject:   string(group.GetUID()), state: c.Reason + c.LastTransitionTime.String(), good: c.Status == metav1.ConditionTrue,
 		}
 		if c.Reason == schedulingv1alpha1.ReasonWaitingForMembers || c.Reason == schedulingv1alpha1.ReasonWaitingForGangGroup {
@@ -52,6 +53,10 @@ func newsOf(have groups, pods map[Pod]int, now time.Time) (all []news, postponed
 			n.state += c.Message
 		}
 		all = append(all, n)
+		waitsInLine := c.Reason == schedulingv1alpha1.ReasonUnschedulable || c.Reason == schedulingv1alpha1.ReasonReserving
+		if waitsInLine && w.DeadlineSeconds > 0 {
+			all = append(all, newsOfDeadline(w))
+		}
 	}
 	for _, gg := range have.gangGroups {
 		add(source.KindGangGroup, gg, gg.Status.Conditions)
@@ -62,4 +67,19 @@ func newsOf(have groups, pods map[Pod]int, now time.Time) (all []news, postponed
 		}
 	}
 	return all, postponed
+}
+
+// about puts the name of a group before its message, unless that begins with it.
+func about(group, message string) string {
+	if strings.HasPrefix(message, group+" ") {
+		return message
+	}
+	return group + ": " + message
+}
+
+// newsOfDeadline is for a workload that has a deadline of its own, and a gang that waits.
+func newsOfDeadline(w *workload.Workload) news {
+	message := fmt.Sprintf("activeDeadlineSeconds (%d) also runs while the gang waits, and can end the job before its pods start; "+
+		"to limit only the time that they run, move the field to the pod template", w.DeadlineSeconds)
+	return news{Diagnosis: gang.Diagnosis{Reason: workload.ReasonDeadlineRuns, Message: message}, subject: message, state: workload.ReasonDeadlineRuns}
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	eventsv1 "k8s.io/api/events/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -259,26 +258,6 @@ func TestStockPreemptionLeavesTheEvictionToTheHooks(t *testing.T) {
 	r.awaitCall("evicted low for Pod default/urgent")
 	if slices.Contains(r.writes(), "delete pods") {
 		t.Errorf("kube-scheduler has deleted the victim itself: %q", r.writes())
-	}
-}
-
-func TestAnEvictionNamesItsPreemptor(t *testing.T) {
-	victim := newPod("low", "", "n")
-	r := newRig(t, victim)
-	why := gang.Diagnosis{Reason: "Preempted", Message: "evicted for PodGroup ml/urgent"}
-	deleted, err := r.Evict(r.ctx, victim, "n", why, &corev1.ObjectReference{Kind: "PodGroup", Namespace: "ml", Name: "urgent"})
-	must(t, err)
-	r.eventually("its Event is written", func() bool { return len(r.writes()) == 3 })
-	for _, action := range r.client.Actions() {
-		if patch, ok := action.(clienttesting.PatchAction); ok && !strings.Contains(string(patch.GetPatch()), "PodGroup ml/urgent") {
-			t.Errorf("the condition is %s", patch.GetPatch())
-		}
-		if create, ok := action.(clienttesting.CreateAction); ok && create.GetObject().(*eventsv1.Event).Related.Name != "urgent" {
-			t.Errorf("the Event is %v", create.GetObject())
-		}
-	}
-	if want := []string{"create events", "delete pods", "patch pods/status"}; !deleted || !slices.Equal(r.writes(), want) {
-		t.Errorf("deleted is %t after the writes %q, want %q", deleted, r.writes(), want)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -21,7 +22,14 @@ import (
 // SlowToStop is an annotation. A deleted pod keeps running, and keeps its room, for as long as it carries it.
 const SlowToStop = "testcluster.lockstep-scheduler.io/slow-to-stop"
 
+// ExitCode is an annotation with the code that a pod's containers exit with when the pod is deleted. With 0 the pod succeeds.
+// Like a real kubelet, the stand-in leaves such a pod in its last phase for a while, so that its controller sees that.
+const ExitCode = "testcluster.lockstep-scheduler.io/exit-code"
+
 const (
+	// cleanUpTime is how long a pod with an ExitCode stays after its end, which the API rounds down to a second.
+	// The Job controller waits a second before it looks.
+	cleanUpTime    = 2500 * time.Millisecond
 	kubeletWorkers = 4
 	byNode         = "node"
 )
@@ -105,12 +113,9 @@ func (k *kubelets) advance(ctx context.Context, pod *corev1.Pod) error {
 	stopping := pod.DeletionTimestamp != nil && !slow
 	switch {
 	case stopping && terminal(pod):
-		return k.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
-			GracePeriodSeconds: new(int64(0)),
-			Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
-		})
+		return k.remove(ctx, pod)
 	case stopping:
-		return k.report(ctx, pod, corev1.PodFailed)
+		return k.kill(ctx, pod)
 	case pod.Status.Phase == corev1.PodPending:
 		k.audit(pod.Spec.NodeName)
 		return k.report(ctx, pod, corev1.PodRunning)
@@ -124,6 +129,40 @@ func (k *kubelets) advance(ctx context.Context, pod *corev1.Pod) error {
 		return nil
 	}
 	return k.report(ctx, pod, corev1.PodSucceeded)
+}
+
+// kill ends a pod that is being deleted.
+func (k *kubelets) kill(ctx context.Context, pod *corev1.Pod) error {
+	code, err := strconv.ParseInt(pod.Annotations[ExitCode], 10, 32)
+	if err != nil {
+		return k.report(ctx, pod, corev1.PodFailed)
+	}
+	pod = pod.DeepCopy()
+	pod.Status.ContainerStatuses = nil
+	for _, container := range pod.Spec.Containers {
+		end := &corev1.ContainerStateTerminated{ExitCode: int32(code), FinishedAt: metav1.Now()}
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, State: corev1.ContainerState{Terminated: end}})
+	}
+	if code == 0 {
+		return k.report(ctx, pod, corev1.PodSucceeded)
+	}
+	return k.report(ctx, pod, corev1.PodFailed)
+}
+
+// remove lets a deleted pod go that has ended.
+func (k *kubelets) remove(ctx context.Context, pod *corev1.Pod) error {
+	if _, lingers := pod.Annotations[ExitCode]; lingers {
+		for _, container := range pod.Status.ContainerStatuses {
+			if end := container.State.Terminated; end != nil && time.Since(end.FinishedAt.Time) < cleanUpTime {
+				k.queue.AddAfter(cache.MetaObjectToName(pod), cleanUpTime-time.Since(end.FinishedAt.Time))
+				return nil
+			}
+		}
+	}
+	return k.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: new(int64(0)),
+		Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
+	})
 }
 
 func terminal(pod *corev1.Pod) bool {

@@ -57,10 +57,10 @@ func Identify(pod *corev1.Pod) Identity {
 	return Identity{Name: pod.Name, UID: pod.UID}
 }
 
-// controlledBy returns the identity of a pod whose controller is of the given kind. Other API groups have kinds of the same names.
+// controlledBy returns the identity of a pod whose controller is of the given kind.
 func controlledBy(pod *corev1.Pod, api API) (Identity, bool) {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || owner.Kind != api.Kind || !strings.HasPrefix(owner.APIVersion, api.Resource.Group+"/") {
+	if owner == nil || !api.isKindOf(owner) {
 		return Identity{}, false
 	}
 	return Identity{Name: owner.Name, UID: owner.UID}, true

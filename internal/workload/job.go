@@ -20,6 +20,7 @@ type jobSpec struct {
 	Parallelism *int32      `json:"parallelism"`
 	Completions *int32      `json:"completions"`
 	Suspend     bool        `json:"suspend"`
+	Deadline    int64       `json:"activeDeadlineSeconds"`
 	Template    podTemplate `json:"template"`
 }
 
@@ -40,6 +41,7 @@ func (job) read(object *unstructured.Unstructured, w *Workload) error {
 	}](object)
 	// The last two are set as soon as the outcome is decided, before the pods are deleted.
 	w.Stopped = j.Spec.Suspend || j.Status.Conditions.anyTrue("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+	w.DeadlineSeconds = j.Spec.Deadline
 	role := w.addRole("", j.Spec.size(), &j.Spec.Template)
 	if j.Spec.Completions != nil {
 		role.Left = new(*j.Spec.Completions - j.Status.Succeeded - countIndexes(j.Status.FailedIndexes))

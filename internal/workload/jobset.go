@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -18,6 +19,8 @@ const (
 	jobSetExclusive = "alpha." + jobSetPrefix + "exclusive-topology"
 	// MaxRoles is how many PodGroups a GangGroup can list.
 	MaxRoles = 256
+	// maxJobSetRoles bounds the roles of all the stages of a JobSet together, and with that the cost of reading it.
+	maxJobSetRoles = 4 * MaxRoles
 )
 
 // jobSet has a role for each replicated job, or with exclusive placement for each Job.
@@ -61,25 +64,49 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 		} `json:"status"`
 	}](object)
 	w.Stopped = set.Spec.Suspend || set.Status.Conditions.anyTrue("Completed", "Failed")
+	exclusive := object.GetAnnotations()[jobSetExclusive]
+	roles := 0
+	for _, j := range set.Spec.ReplicatedJobs {
+		roles += max(j.roles(exclusive), 1)
+	}
+	if roles > maxJobSetRoles {
+		return fmt.Errorf("it has more than %d replicated jobs, or Jobs with exclusive placement; split it", maxJobSetRoles)
+	}
 	gangs := gangsOfJobs(set.Spec.ReplicatedJobs)
 	for i, j := range set.Spec.ReplicatedJobs {
-		template, replicas := &j.Template.Spec.Template, ptr.Deref(j.Replicas, 1)
-		if domain := cmp.Or(j.Template.Metadata.Annotations[jobSetExclusive], object.GetAnnotations()[jobSetExclusive]); domain != "" {
-			placeholder, claimTemplates := template.placeholder()
-			// One too many is enough to be refused.
-			for index := range int(min(replicas, MaxRoles+1)) {
-				role := w.addRole(j.Name+"/"+strconv.Itoa(index), j.Template.Spec.size(), template)
-				role.Gang, role.Domain, role.Placeholder, role.ClaimTemplates = gangs[j.Name], domain, placeholder, claimTemplates
+		spec := &j.Template.Spec
+		w.DeadlineSeconds = cmp.Or(w.DeadlineSeconds, spec.Deadline)
+		if domain := j.domain(exclusive); domain != "" {
+			placeholder, claimTemplates := spec.Template.placeholder()
+			for index := range j.roles(exclusive) {
+				role := w.addRole(j.Name+"/"+strconv.Itoa(index), spec.size(), &spec.Template)
+				role.Gang = gangs[j.Name]
+				role.Domain = domain
+				role.Placeholder = placeholder
+				role.ClaimTemplates = claimTemplates
 			}
 			continue
 		}
-		role := w.addRole(j.Name, times(replicas, j.Template.Spec.size()), template)
+		role := w.addRole(j.Name, times(ptr.Deref(j.Replicas, 1), spec.size()), &spec.Template)
 		role.Gang = gangs[j.Name]
 		if i > 0 && set.Spec.StartupPolicy.Order == "InOrder" || j.waitsForReady() {
-			role.Placeholder, role.ClaimTemplates = template.placeholder()
+			role.Placeholder, role.ClaimTemplates = spec.Template.placeholder()
 		}
 	}
 	return err
+}
+
+// domain returns the node label of exclusive placement, or "". inherited is that of the JobSet.
+func (j *replicatedJob) domain(inherited string) string {
+	return cmp.Or(j.Template.Metadata.Annotations[jobSetExclusive], inherited)
+}
+
+// roles returns how many roles are made for j. One more than a gang can have is enough to be refused.
+func (j *replicatedJob) roles(inheritedDomain string) int {
+	if j.domain(inheritedDomain) == "" {
+		return 1
+	}
+	return int(min(ptr.Deref(j.Replicas, 1), MaxRoles+1))
 }
 
 func (j *replicatedJob) waitsForReady() bool {

@@ -58,7 +58,8 @@ type kubeflowJob struct {
 			MinReplicas *int32 `json:"minReplicas"`
 		} `json:"elasticPolicy"`
 		RunPolicy struct {
-			Suspend          bool `json:"suspend"`
+			Suspend          bool  `json:"suspend"`
+			Deadline         int64 `json:"activeDeadlineSeconds"`
 			SchedulingPolicy struct {
 				MinAvailable *int32 `json:"minAvailable"`
 			} `json:"schedulingPolicy"`
@@ -78,6 +79,7 @@ type kubeflowReplicas struct {
 // who make up what is left of a lower minimum.
 func (j *kubeflowJob) addRoles(w *Workload, specs map[string]*kubeflowReplicas, chiefName string) (chief *kubeflowReplicas) {
 	w.Stopped = j.Spec.RunPolicy.Suspend || j.Status.Conditions.anyTrue("Succeeded", "Failed")
+	w.DeadlineSeconds = j.Spec.RunPolicy.Deadline
 	var chiefs int32
 	if chief = specs[chiefName]; chief != nil {
 		chiefs = w.addRole(strings.ToLower(chiefName), ptr.Deref(chief.Replicas, 1), &chief.Template).Size

@@ -61,14 +61,19 @@ type sparkPod struct {
 	} `json:"gpu"`
 }
 
+type sparkStatus struct {
+	Application  sparkState `json:"applicationState"`
+	SubmissionID string     `json:"submissionID"`
+}
+
+type sparkState struct {
+	State string `json:"state"`
+}
+
 func (sparkApplication) read(object *unstructured.Unstructured, w *Workload) error {
 	app, err := decode[struct {
-		Spec   sparkSpec `json:"spec"`
-		Status struct {
-			Application struct {
-				State string `json:"state"`
-			} `json:"applicationState"`
-		} `json:"status"`
+		Spec   sparkSpec   `json:"spec"`
+		Status sparkStatus `json:"status"`
 	}](object)
 	spec := &app.Spec
 	w.Stopped = spec.Suspend || slices.Contains([]string{"COMPLETED", "FAILED"}, app.Status.Application.State)
@@ -87,6 +92,23 @@ func (sparkApplication) read(object *unstructured.Unstructured, w *Workload) err
 	template.Spec.Containers = slices.Concat(spec.Executor.Sidecars, []container{{Resources: requirements{Requests: requests}}})
 	executors.Placeholder, executors.ClaimTemplates = template.placeholder()
 	return errors.Join(err, requestsErr)
+}
+
+// rerunOfSpark is for the eviction of a driver. INVALIDATING is the state that the operator sets when the spec changes.
+// Unlike a suspension it uses up none of onFailureRetries.
+func rerunOfSpark(driver *corev1.Pod, object *unstructured.Unstructured) *RerunStatus {
+	app, err := decode[struct {
+		Spec struct {
+			Suspend bool `json:"suspend"`
+		} `json:"spec"`
+		Status sparkStatus `json:"status"`
+	}](object)
+	isCurrent := app.Status.SubmissionID == driver.Labels[sparkPrefix+"submission-id"]
+	underWay := slices.Contains([]string{"SUBMITTED", "RUNNING", "UNKNOWN"}, app.Status.Application.State)
+	if err != nil || app.Spec.Suspend || !isCurrent || !underWay {
+		return nil
+	}
+	return &RerunStatus{Spark: &sparkState{State: "INVALIDATING"}}
 }
 
 // templateOf lays a role's own fields over its pod template.

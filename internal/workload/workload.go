@@ -1,5 +1,6 @@
-// Package workload knows how Kubernetes and each operator make pods: which workload and role a pod belongs to, and
-// which gangs a workload needs. Each kind is one file that reads only the fields that it needs, so no operator is imported.
+// Package workload knows how Kubernetes and each operator make pods: which workload and role a pod belongs to,
+// which gangs a workload needs, and what carries it through an eviction. Each kind is one file that reads only the fields
+// that it needs, so no operator is imported.
 //
 // It has no client, goroutine or clock.
 package workload
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,6 +49,11 @@ func (a API) withUID() API {
 	return a
 }
 
+// isKindOf also compares the API group, since other groups have kinds of the same names.
+func (a API) isKindOf(owner *metav1.OwnerReference) bool {
+	return owner.Kind == a.Kind && strings.HasPrefix(owner.APIVersion, a.Resource.Group+"/")
+}
+
 // kinds has an operator's kind before the built-in one through which it makes its pods.
 var kinds = []Kind{
 	nativePodGroup{}, jobSet{}, leaderWorkerSet{}, mpiJob{}, pyTorchJob{}, rayCluster{}, sparkApplication{},
@@ -74,6 +81,8 @@ type Workload struct {
 	Domain string
 	// Segments, unless nil, cut each gang by rank.
 	Segments *schedulingv1alpha1.Segments
+	// DeadlineSeconds, unless 0, is the workload's own activeDeadlineSeconds. Unlike a pod's, that runs while the pods wait.
+	DeadlineSeconds int64
 	// Problems are what the user should be told, each with its remedy.
 	Problems []Problem
 	// Native is set for a PodGroup of scheduling.k8s.io.
@@ -119,6 +128,8 @@ const (
 	ReasonGangCannotForm = "GangCannotForm"
 	// ReasonNotHonoured is for a setting that Lockstep does not follow.
 	ReasonNotHonoured = "NotHonoured"
+	// ReasonDeadlineRuns is for a workload whose own deadline can end it while it waits.
+	ReasonDeadlineRuns = "DeadlineRuns"
 )
 
 func (w *Workload) warn(reason, message string) {

@@ -2,98 +2,177 @@ package coscheduling
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/lockstep-scheduler/lockstep/internal/apiwriter"
+	"github.com/lockstep-scheduler/lockstep/internal/evict"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
 	"github.com/lockstep-scheduler/lockstep/internal/queue"
 )
 
-const parallelEvictions = 16
-
-// evictionBackoff retries a failed deletion for about five minutes. Then the eviction of that pod is cancelled,
-// and its preemptor plans again.
-var evictionBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 1.3, Jitter: 0.1, Steps: 24}
-
-// evictor deletes victims, off the scheduling goroutine.
+// evictor carries out the queue's evictions, off the scheduling goroutine, and tells the victims and their workloads.
 type evictor struct {
 	ctx       context.Context
 	scheduler *kubesched.Scheduler
 	rules     *rules
-	pods      corelisters.PodLister
+	pods      *evict.Evictor
+	profile   string
 	deletions prometheus.Counter
 
-	slots chan struct{}
-	// evicting holds the UIDs of the victims that have a goroutine, and active counts them.
+	// evicting holds the UIDs of the victims that are being dealt with, and active counts the evictions under way.
 	evicting sync.Map
 	active   atomic.Int64
 }
 
 func newEvictor(ctx context.Context, s *kubesched.Scheduler, r *rules, deletions prometheus.Counter) *evictor {
-	return &evictor{
-		ctx: ctx, scheduler: s, rules: r, pods: s.Informers.Core().V1().Pods().Lister(), deletions: deletions,
-		slots: make(chan struct{}, parallelEvictions),
+	profile := sets.List(s.Profiles)[0]
+	v := &evictor{
+		ctx: ctx, scheduler: s, rules: r, profile: profile, deletions: deletions,
+		pods: evict.New(s.Client, s.Informers.Core().V1().Pods().Lister(), profile, evict.DefaultBackoff),
 	}
+	go v.finishLastLeadersWork(&r.metrics.engine.leading)
+	return v
 }
 
 func (v *evictor) busy() bool { return v.active.Load() > 0 }
 
-// start deletes the victims of eviction in the background.
-func (v *evictor) start(eviction queue.Eviction) {
-	for _, victim := range eviction.Victims {
-		_, already := v.evicting.LoadOrStore(victim.UID, true)
-		if already {
-			continue
-		}
-		v.active.Add(1)
-		go func() {
-			defer v.active.Add(-1)
-			gone := v.evict(victim, &eviction)
-			v.evicting.Delete(victim.UID)
-			if !gone {
-				v.rules.apply(func(q *queue.Queue, now time.Time) { q.CancelEviction(victim.UID, now) })
-			}
-		}()
+// finishLastLeadersWork deletes the pods that an earlier scheduler has marked, since their workloads no longer count them.
+// It waits until the queue has taken over, and so has resumed the evictions of whole gangs.
+func (v *evictor) finishLastLeadersWork(leading *atomic.Bool) {
+	err := wait.PollUntilContextCancel(v.ctx, tickInterval, true, func(context.Context) (bool, error) { return leading.Load(), nil })
+	if err == nil {
+		v.launch(v.pods.Unfinished(), &queue.Eviction{})
 	}
 }
 
-// evict reports whether victim, which is one of eviction's, is gone or going.
-func (v *evictor) evict(victim *corev1.Pod, eviction *queue.Eviction) (gone bool) {
-	// An Event may not refer to an object of another namespace.
-	var by *corev1.ObjectReference
-	if eviction.Preemptor.Namespace == victim.Namespace {
-		by = objectReference(eviction.Preemptor)
+// start deletes the victims of eviction in the background.
+func (v *evictor) start(eviction queue.Eviction) {
+	victims := make([]evict.Victim, len(eviction.Victims))
+	for i, pod := range eviction.Victims {
+		victims[i] = evict.Victim{Pod: pod, Why: eviction.Explain(pod)}
 	}
-	err := wait.ExponentialBackoffWithContext(v.ctx, evictionBackoff, func(ctx context.Context) (done bool, _ error) {
-		v.slots <- struct{}{}
-		defer func() { <-v.slots }()
-		// The deletion is by name, and the name may have passed to another pod.
-		pod, _ := v.pods.Pods(victim.Namespace).Get(victim.Name)
-		if pod == nil || pod.UID != victim.UID || pod.DeletionTimestamp != nil || gang.Ended(pod) {
-			gone = true
-			return true, nil
+	v.launch(victims, &eviction)
+}
+
+// launch leaves out the victims that another eviction is dealing with.
+func (v *evictor) launch(all []evict.Victim, eviction *queue.Eviction) {
+	var victims []evict.Victim
+	for _, victim := range all {
+		if _, already := v.evicting.LoadOrStore(victim.Pod.UID, true); !already {
+			victims = append(victims, victim)
 		}
-		err := v.rules.reports.Flush(ctx, eviction.Recorded[victim.UID])
-		if err == nil {
-			gone, err = v.scheduler.Evict(ctx, pod, victim.Spec.NodeName, eviction.Explain(victim), by)
+	}
+	v.active.Add(1)
+	go func() {
+		defer v.active.Add(-1)
+		v.evict(victims, eviction)
+	}()
+}
+
+func (v *evictor) evict(victims []evict.Victim, eviction *queue.Eviction) {
+	recorded := v.awaitRecords(eviction)
+	var bound []evict.Victim
+	for _, victim := range victims {
+		switch {
+		case !recorded:
+			v.cancel(victim.Pod)
+		case v.scheduler.TurnBack(victim.Pod.UID):
+			v.deletions.Inc()
+			v.tellPod(victim, eviction.Preemptor)
+			v.cancel(victim.Pod)
+		default:
+			bound = append(bound, victim)
 		}
-		if err != nil {
-			klog.FromContext(ctx).V(2).Info("Retrying an eviction", "pod", klog.KObj(victim), "err", err)
-			return false, nil
+	}
+
+	var mu sync.Mutex
+	hits := map[workloadHit]int{}
+	v.pods.Evict(v.ctx, bound, func(result evict.Result) {
+		if result.Outcome == evict.Spared {
+			v.cancel(result.Pod)
+			return
 		}
-		v.deletions.Inc()
-		return true, nil
+		v.evicting.Delete(result.Pod.UID)
+		if result.Outcome == evict.Deleted {
+			v.deletions.Inc()
+			v.tellPod(result.Victim, eviction.Preemptor)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, owner := range result.Owners {
+				workload := corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: result.Pod.Namespace, Name: owner.Name, UID: owner.UID}
+				hits[workloadHit{workload, result.Why}]++
+			}
+		}
+	})
+	for hit, pods := range hits {
+		v.tellWorkload(hit, pods)
+	}
+}
+
+// awaitRecords reports whether the status of each gang that goes whole shows the eviction, so that the next leader could finish it.
+func (v *evictor) awaitRecords(eviction *queue.Eviction) bool {
+	gangs := sets.New[gang.Ref]()
+	for _, ref := range eviction.Recorded {
+		gangs.Insert(ref)
+	}
+	err := wait.ExponentialBackoffWithContext(v.ctx, evict.DefaultBackoff, func(ctx context.Context) (bool, error) {
+		for ref := range gangs {
+			if err := v.rules.reports.Flush(ctx, ref); err != nil {
+				klog.FromContext(ctx).V(2).Info("Retrying the record of an eviction", "gang", ref, "err", err)
+				continue
+			}
+			gangs.Delete(ref)
+		}
+		return len(gangs) == 0, nil
 	})
 	if err != nil {
-		klog.FromContext(v.ctx).Error(err, "Giving up on an eviction", "pod", klog.KObj(victim))
+		klog.FromContext(v.ctx).Error(err, "Giving up on an eviction that cannot be recorded", "gangs", gangs.UnsortedList())
 	}
-	return gone
+	return err == nil
+}
+
+// cancel is for a victim that is not deleted. Its preemptor plans again.
+func (v *evictor) cancel(victim *corev1.Pod) {
+	v.evicting.Delete(victim.UID)
+	v.rules.apply(func(q *queue.Queue, now time.Time) { q.CancelEviction(victim.UID, now) })
+}
+
+// tellPod records the Event that kube-scheduler's preemption gives.
+func (v *evictor) tellPod(victim evict.Victim, preemptor gang.ID) {
+	event := apiwriter.Event{
+		Regarding: apiwriter.PodReference(victim.Pod), Profile: v.profile, Type: corev1.EventTypeNormal, Reason: victim.Why.Reason, Action: "Preempting",
+		Note: fmt.Sprintf("%s; it was on node %s", victim.Why.Message, victim.Pod.Spec.NodeName),
+	}
+	// An Event may not refer to an object of another namespace.
+	if preemptor.Namespace == victim.Pod.Namespace {
+		event.Related = objectReference(preemptor)
+	}
+	v.rules.writer.Record(event)
+}
+
+// workloadHit is a workload that has lost pods for one cause.
+type workloadHit struct {
+	workload corev1.ObjectReference
+	why      gang.Diagnosis
+}
+
+func (v *evictor) tellWorkload(hit workloadHit, pods int) {
+	subject := fmt.Sprintf("%d pods are", pods)
+	if pods == 1 {
+		subject = "1 pod is"
+	}
+	v.rules.writer.Record(apiwriter.Event{
+		Regarding: &hit.workload, Profile: v.profile, Type: corev1.EventTypeWarning, Reason: hit.why.Reason, Action: "Preempting",
+		Note: subject + " " + hit.why.Message,
+	})
 }

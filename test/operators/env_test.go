@@ -206,9 +206,52 @@ func (e *env) expectOwnRacks(pods []*corev1.Pod, label string) {
 // preempt has a gang of higher priority take so many nodes, and returns the function that ends it.
 func (e *env) preempt(nodes int32) (end func()) {
 	e.Helper()
-	pods := e.AddGang(urgent, nodes, nodeGPUs, func(pod *corev1.Pod) { pod.Spec.PriorityClassName = urgent })
+	pods := e.AddGang(e.NextName(urgent), nodes, nodeGPUs, func(pod *corev1.Pod) { pod.Spec.PriorityClassName = urgent })
 	e.AwaitRunning(pods...)
 	return func() { e.SetPhase(corev1.PodSucceeded, pods...) }
+}
+
+// survivesEvictions requires that a workload on full nodes comes back whole from an eviction in which its pods fail,
+// and from one in which they exit with 0. It returns the pods of the last run.
+func (e *env) survivesEvictions(w client.Object, running int) []*corev1.Pod {
+	e.Helper()
+	pods := e.awaitPods(w, running, 0)
+	for _, exitCode := range []string{"143", "0"} {
+		for _, pod := range pods {
+			e.Patch(pod, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, testcluster.ExitCode, exitCode))
+		}
+		end := e.preempt(int32(e.NodeCount())) //nolint:gosec // A test has few nodes.
+		e.awaitRemoval(pods)
+		end()
+		pods = e.awaitPodsExcept(w, pods, running, 0)
+	}
+	e.awaitEventOn(w.GetUID(), "Preempted")
+	return pods
+}
+
+// awaitRemoval goes by UID, since an operator may give a pod's name to its replacement.
+func (e *env) awaitRemoval(pods []*corev1.Pod) {
+	e.Helper()
+	e.Eventually(func() error {
+		for _, pod := range e.ListPods() {
+			if slices.ContainsFunc(pods, func(old *corev1.Pod) bool { return old.UID == pod.UID }) {
+				return fmt.Errorf("%s is still there", pod.Name)
+			}
+		}
+		return nil
+	})
+}
+
+// expectStatus compares the fields of a workload's status that a JSONPath template picks.
+func (e *env) expectStatus(w client.Object, template, want string) {
+	e.Helper()
+	name := w.GetObjectKind().GroupVersionKind().Kind + "/" + w.GetName()
+	e.Eventually(func() error {
+		if got := e.Kubectl("get", name, "--namespace="+e.Namespace, "--output=jsonpath="+template); got != want {
+			return fmt.Errorf("%s of %s is %q, want %q", template, name, got, want)
+		}
+		return nil
+	})
 }
 
 // lastWorker returns the last of the pods that have GPUs.

@@ -3,7 +3,6 @@ package operators_test
 import (
 	"testing"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -23,21 +22,9 @@ func TestJobReplacesAFailedWorker(t *testing.T) {
 	e.keepsRoom(e.applyRecipe("Job", "train"), 8, e.failWorker)
 }
 
-// With no retries allowed, only the podFailurePolicy keeps the Job alive.
-func TestJobSurvivesAPreemption(t *testing.T) {
+func TestJobSurvivesEvictions(t *testing.T) {
 	e := newEnv(t, 8)
-	job := e.applyRecipe("Job", "train", set("/spec/backoffLimitPerIndex", "0"))
-	pods := e.awaitPods(job, 8, 0)
-	end := e.preempt(1)
-	e.awaitPodsExcept(job, pods, 0, 8)
-	end()
-	e.awaitPods(job, 8, 0)
-}
-
-func TestOnePreemptionFailsAJobWithoutTheRecipesPolicy(t *testing.T) {
-	e := newEnv(t, 8)
-	job := e.applyRecipe("Job", "train", remove("/spec/podFailurePolicy"), remove("/spec/backoffLimitPerIndex"), remove("/spec/maxFailedIndexes"))
-	e.awaitPods(job, 8, 0)
-	e.preempt(1)
-	e.awaitEventOn(job.GetUID(), batchv1.JobReasonBackoffLimitExceeded)
+	job := e.applyRecipe("Job", "train")
+	e.survivesEvictions(job, 8)
+	e.expectStatus(job, "{.status.failed}{.status.succeeded}", "")
 }

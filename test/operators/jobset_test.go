@@ -15,6 +15,8 @@ webhook: {host: 127.0.0.1, port: $port, certDir: $certs}
 internalCertManagement: {enable: false}`,
 }
 
+var exclusiveJobs = set("/metadata/annotations", "{alpha.jobset.sigs.k8s.io/exclusive-topology: "+rack+"}")
+
 func TestJobSetsTakeTurnsAndSuspend(t *testing.T) {
 	e := newEnv(t, 6, jobSet)
 	first := e.applyRecipe("JobSet", "first")
@@ -42,15 +44,19 @@ func TestJobSetKeepsItsRoomOverARestart(t *testing.T) {
 	}
 }
 
-// With no restarts allowed, only the recipe's rule keeps the JobSet alive.
-func TestJobSetSurvivesAPreemption(t *testing.T) {
+func TestJobSetSurvivesEvictionsWithoutARestart(t *testing.T) {
 	e := newEnv(t, 4, jobSet)
-	train := e.applyRecipe("JobSet", "train", set("/spec/failurePolicy/maxRestarts", "0"))
-	pods := e.awaitPods(train, 4, 0)
-	end := e.preempt(1)
-	e.awaitPodsExcept(train, pods, 0, 4)
-	end()
-	e.awaitPods(train, 4, 0)
+	train := e.applyRecipe("JobSet", "train", remove("/spec/failurePolicy"))
+	e.SetPhase(corev1.PodSucceeded, e.survivesEvictions(train, 4)...)
+	e.expectStatus(train, "{.status.terminalState} after {.status.restarts} restarts", "Completed after 0 restarts")
+}
+
+func TestJobSetWithExclusivePlacementSurvivesEvictions(t *testing.T) {
+	e := newEnv(t, 0, jobSet)
+	e.addRack("a", 2)
+	e.addRack("b", 2)
+	train := e.applyRecipe("JobSet", "train", remove("/spec/failurePolicy"), exclusiveJobs)
+	e.expectOwnRacks(e.survivesEvictions(train, 4), "jobset.sigs.k8s.io/job-index")
 }
 
 func TestJobSetStages(t *testing.T) {
@@ -68,7 +74,7 @@ func TestJobSetExclusivePlacement(t *testing.T) {
 	e := newEnv(t, 0, jobSet)
 	e.addRack("a", 3)
 	e.addRack("b", 1)
-	train := e.applyRecipe("JobSet", "train", set("/metadata/annotations", "{alpha.jobset.sigs.k8s.io/exclusive-topology: "+rack+"}"))
+	train := e.applyRecipe("JobSet", "train", exclusiveJobs)
 	// Only the first pod of each Job is admitted.
 	e.awaitNoRoom(train, 0, 2)
 	e.addRack("c", 2)

@@ -1,6 +1,7 @@
 package operators_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -58,9 +59,22 @@ func TestKueueKeepsTwoJobsFromSplittingAQuota(t *testing.T) {
 	e.Kubectl("create", "quota", "gpus", "--namespace="+e.Namespace, "--hard=requests.nvidia.com/gpu=64")
 	quota := &corev1.ResourceQuota{ObjectMeta: e.Meta("gpus")}
 	e.Await(quota, "its usage", func() bool { return len(quota.Status.Used) > 0 })
-	first, second := e.applyRecipe("Job", "first", inQueue), e.applyRecipe("Job", "second", inQueue)
-	// Both become eligible at the same moment.
+	first := e.applyRecipe("Job", "one", inQueue)
+	second := e.applyRecipe("Job", "other", inQueue)
+	// Both become eligible at the same moment, and Kueue may admit either.
 	e.addTeam("splitting")
+	var admitted string
+	e.Eventually(func() error {
+		pods := e.ListPods()
+		if len(pods) == 0 {
+			return errors.New("no Job has been admitted")
+		}
+		admitted = pods[0].Labels[workloadLabel]
+		return nil
+	})
+	if admitted == second.GetName() {
+		first, second = second, first
+	}
 
 	// Kueue counts quota and not nodes, so it admits a Job that does not fit yet.
 	e.awaitNoRoom(first, 0, 8)
@@ -79,7 +93,7 @@ func TestKueueReclaimsWhatATeamHasBorrowed(t *testing.T) {
 	lender.addTeam("sharing")
 	own := borrower.applyRecipe("Job", "own", inQueue)
 	borrower.awaitPods(own, 8, 0)
-	borrowed := borrower.applyRecipe("Job", "borrowed", inQueue, set("/spec/backoffLimitPerIndex", "0"))
+	borrowed := borrower.applyRecipe("Job", "borrowed", inQueue, set("/spec/backoffLimit", "0"))
 	borrower.awaitPods(borrowed, 8, 0)
 
 	sameNodes := set("/spec/template/spec/nodeSelector", "{"+fixture.Label+": "+borrower.Namespace+"}")
@@ -90,6 +104,15 @@ func TestKueueReclaimsWhatATeamHasBorrowed(t *testing.T) {
 	lender.SetPhase(corev1.PodSucceeded, pods...)
 	borrower.awaitPods(borrowed, 8, 0)
 	borrower.expectNoLoss()
+}
+
+func TestJobAndJobSetSurviveEvictionsUnderKueue(t *testing.T) {
+	e := newEnv(t, 8, jobSet, kueue)
+	e.addTeam("evictions")
+	job := e.applyRecipe("Job", "job", inQueue)
+	e.SetPhase(corev1.PodSucceeded, e.survivesEvictions(job, 8)...)
+	e.expectStatus(job, "{.status.failed}{.status.succeeded}", "8")
+	e.survivesEvictions(e.applyRecipe("JobSet", "set", inQueue, remove("/spec/failurePolicy")), 4)
 }
 
 func TestKueueAdmitsJobSetsWhole(t *testing.T) {

@@ -88,6 +88,11 @@ func TestLeaderWorkerSetKeepsItsRoomOverARestart(t *testing.T) {
 	}
 }
 
+func TestLeaderWorkerSetSurvivesEvictions(t *testing.T) {
+	e := newEnv(t, 6, leaderWorkerSet)
+	e.survivesEvictions(e.applyRecipe("LeaderWorkerSet", "llm"), 6)
+}
+
 func TestLeaderWorkerSetKeepsItsRoomOverARollingUpdate(t *testing.T) {
 	e := newEnv(t, 6, leaderWorkerSet)
 	llm := e.applyRecipe("LeaderWorkerSet", "llm")

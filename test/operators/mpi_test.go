@@ -66,6 +66,14 @@ func TestMPIJobScalesAndReplacesAWorker(t *testing.T) {
 	e.keepsRoom(job, 4, e.deleteWorker)
 }
 
+func TestMPIJobSurvivesEvictions(t *testing.T) {
+	e := newMPIEnv(t, 2)
+	job := e.applyRecipe("MPIJob", "train", set("/spec/runPolicy/backoffLimit", "0"))
+	launcher := e.survivesEvictions(job, 3)[0]
+	e.SetPhase(corev1.PodSucceeded, launcher)
+	e.expectStatus(job, "{.status.replicaStatuses.Launcher}", `{"succeeded":1}`)
+}
+
 func TestMPIJobWaitForWorkersReady(t *testing.T) {
 	e := newMPIEnv(t, 2)
 	job := e.applyRecipe("MPIJob", "train", set("/spec/launcherCreationPolicy", "WaitForWorkersReady"),

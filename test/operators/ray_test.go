@@ -114,6 +114,25 @@ func TestRayJobsTakeTurns(t *testing.T) {
 	e.awaitPods(second, 3, 0)
 }
 
+func TestRayClusterSurvivesEvictions(t *testing.T) {
+	e := newRayEnv(t, 3)
+	e.survivesEvictions(e.applyRecipe("RayCluster", "ray"), 4)
+}
+
+// This also pins that KubeRay resumes a job by itself whose status alone says Suspending.
+func TestRayJobIsSubmittedAgainAfterAnEviction(t *testing.T) {
+	e := newRayEnv(t, 2)
+	job := e.applyRecipe("RayJob", "train", remove("/spec/shutdownAfterJobFinishes"))
+	e.expectStatus(job, "{.status.jobDeploymentStatus}", "Running")
+	first := &batchv1.Job{ObjectMeta: e.Meta("train")}
+	e.Refresh(first)
+
+	e.survivesEvictions(job, 3)
+	e.expectStatus(job, "{.status.jobDeploymentStatus} after {.status.failed} failures", "Running after 0 failures")
+	submitter := &batchv1.Job{ObjectMeta: e.Meta("train")}
+	e.Await(submitter, "to be a new one", func() bool { return submitter.UID != first.UID })
+}
+
 func TestKubeRaysOwnPodGroup(t *testing.T) {
 	e := newRayEnv(t, 2, "--batch-scheduler=scheduler-plugins")
 	ray := e.applyRecipe("RayCluster", "ray", withoutGangLabel(rayHead), withoutGangLabel(rayWorkers),

@@ -6,7 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	community "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
@@ -83,6 +85,30 @@ func TestTrainingOperatorResumesWhileOldPodsStop(t *testing.T) {
 		e.Patch(pod, `{"metadata": {"annotations": null}}`)
 	}
 	e.awaitPhase(v1alpha1.PhaseRunning, 2)
+}
+
+// training-operator lists a job's pods by two labels, and judges each that it finds: a master that exits with 0 completes the job.
+func TestEvictedPodsOfAPyTorchJobAreHiddenFromItsOperator(t *testing.T) {
+	e := newReplay(t, 2)
+	e.Must(cluster.InstallCRDs("testdata/pytorchjobs.yaml"))
+	e.own("kubeflow.org/v1", "PyTorchJob", `spec: {pytorchReplicaSpecs: {Master: {}, Worker: {}}}`)
+	ofOperator := client.MatchingLabels{"training.kubeflow.org/operator-name": "pytorchjob-controller", "training.kubeflow.org/job-name": group}
+	var pods []*corev1.Pod
+	for _, role := range []string{"master", "worker"} {
+		pod := e.member(role)
+		pod.Labels = labels.Merge(labels.Set(ofOperator), labels.Set{lockstepv1alpha1.GangLabel: "auto", "training.kubeflow.org/replica-type": role})
+		pod.Annotations = map[string]string{testcluster.SlowToStop: ""}
+		e.Create(pod)
+		pods = append(pods, pod)
+	}
+	e.AwaitRunning(pods...)
+
+	e.AddPod(1, func(pod *corev1.Pod) { pod.Spec.PriorityClassName = urgent })
+	e.AwaitPods(pods, "terminating", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	if found := e.ListPods(ofOperator); len(found) > 0 {
+		t.Errorf("the operator would judge %s", found[0].Name)
+	}
+	e.awaitEventOn(e.owner.UID, "Preempted")
 }
 
 // Taken literally, a timeout of zero would let go of each slot as soon as it was held.

@@ -5,9 +5,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 	community "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
+	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
@@ -50,4 +52,29 @@ func TestSparkResubmissionReplacesTheWholeObject(t *testing.T) {
 	}))
 	e.Eventually(func() error { return cluster.Create(t.Context(), e.member("driver")) })
 	e.awaitPhase(v1alpha1.PhaseRunning, 1)
+}
+
+// The operator takes the end of its driver for the end of the application, unless that is INVALIDATING. It then submits it again.
+func TestSparkApplicationIsInvalidatedBeforeItsDriverIsEvicted(t *testing.T) {
+	e := newReplay(t, 1)
+	e.Must(cluster.InstallCRDs("testdata/sparkapplications.yaml"))
+	app := e.own("sparkoperator.k8s.io/v1beta2", "SparkApplication", `spec: {executor: {instances: 0}}`)
+	e.EditStatus(app, func() {
+		e.Must(unstructured.SetNestedField(app.Object, "RUNNING", "status", "applicationState", "state"))
+		e.Must(unstructured.SetNestedField(app.Object, "first", "status", "submissionID"))
+	})
+	driver := e.member("driver")
+	driver.Labels = map[string]string{
+		lockstep.GangLabel: "auto", "spark-role": "driver", "sparkoperator.k8s.io/app-name": group, "sparkoperator.k8s.io/submission-id": "first",
+	}
+	e.Create(driver)
+	e.AwaitRunning(driver)
+
+	e.AddPod(1, func(pod *corev1.Pod) { pod.Spec.PriorityClassName = urgent })
+	e.AwaitGone(driver)
+	e.Refresh(app)
+	if state, _, _ := unstructured.NestedString(app.Object, "status", "applicationState", "state"); state != "INVALIDATING" || app.GetGeneration() != 1 {
+		t.Errorf("the application is %s, in generation %d", state, app.GetGeneration())
+	}
+	e.awaitEventOn(app.GetUID(), "Preempted")
 }

@@ -6,9 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	community "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
@@ -29,6 +31,20 @@ func newReplay(t *testing.T, nodes int) *replay {
 	e := newEnv(t, 0)
 	e.AddNodes(nodes, 1)
 	return &replay{env: e, owner: e.AddOwner()}
+}
+
+// own creates the operator's custom resource, and makes it the owner of what follows.
+func (e *replay) own(apiVersion, kind, manifest string) *unstructured.Unstructured {
+	e.Helper()
+	object := &unstructured.Unstructured{}
+	e.Must(yaml.Unmarshal([]byte(manifest), &object.Object))
+	object.SetAPIVersion(apiVersion)
+	object.SetKind(kind)
+	object.SetNamespace(e.Namespace)
+	object.SetName(group)
+	e.Create(object)
+	e.owner = *metav1.NewControllerRef(object, object.GroupVersionKind())
+	return object
 }
 
 func (e *replay) groupKey() client.ObjectKey {

@@ -63,6 +63,11 @@ func TestTrainJobKeepsItsRoomOverARestart(t *testing.T) {
 	e.keepsRoom(e.applyTrainJob("train"), 3, e.failWorkerAndExpectARestart)
 }
 
+func TestTrainJobSurvivesEvictions(t *testing.T) {
+	e := newEnv(t, 3, jobSet, trainer)
+	e.survivesEvictions(e.applyTrainJob("train", remove("/spec/template/spec/failurePolicy")), 3)
+}
+
 // lateLauncher gives a runtime the shape of the one for DeepSpeed: the launcher is one of the job's nodes, and waits for the others.
 var lateLauncher = []change{
 	set("/spec/mlPolicy", "{mpi: {runLauncherAsNode: true}}"),

@@ -25,10 +25,17 @@ const (
 	// appLabel is on every pod of a test's workload, with a short form of its name.
 	appLabel = "test/app"
 	rack     = "test/rack"
-	forever  = int32(3000)
+	// urgent is a PriorityClass.
+	urgent  = "urgent"
+	forever = int32(3000)
 )
 
-var cluster *testcluster.Cluster
+var (
+	cluster   *testcluster.Cluster
+	scheduler *testcluster.Component
+	// An admin may well give every component of a cluster the same gates.
+	schedulerOptions = testcluster.SchedulerOptions{Flags: []string{"--feature-gates=GenericWorkload=true"}}
+)
 
 func TestMain(m *testing.M) {
 	options := testcluster.Options{ControllerManager: true, Kubelets: true, APIServerFlags: []string{
@@ -36,8 +43,8 @@ func TestMain(m *testing.M) {
 	}}
 	fixture.Main(m, options, func(f *fixture.Fixture) {
 		cluster = f.Cluster
-		// An admin may well give every component of a cluster the same gates.
-		f.StartLockstep(testcluster.SchedulerOptions{Flags: []string{"--feature-gates=GenericWorkload=true"}})
+		scheduler = f.StartLockstep(schedulerOptions)
+		f.Kubectl("create", "priorityclass", urgent, "--value=100")
 	})
 }
 

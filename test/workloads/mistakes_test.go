@@ -86,6 +86,6 @@ func TestJobsThatSplitAQuotaAreToldSo(t *testing.T) {
 	e.AwaitBound(e.AddPod(1))
 	job := e.job("job", 3)
 	e.Create(job)
-	e.awaitTold(job, scheduling.ReasonWaitingForMembers, "has 2 of 3 members; ResourceQuota gpus has too little requests.nvidia.com/gpu.*Kueue")
+	e.awaitTold(job, scheduling.ReasonWaitingForMembers, "^PodGroup [^ :]* has 2 of 3 members; ResourceQuota gpus has too little requests.nvidia.com/gpu.*Kueue")
 	e.awaitPods("job", 0, 2)
 }

@@ -22,6 +22,26 @@ rules:
   - apiGroups: [lockstep-scheduler.io]
     resources: [ganggroups/status]
     verbs: [update]
+  # A victim's workload is read before an eviction, for its failure policy and for the Event.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [get]
+  - apiGroups: [ray.io]
+    resources: [rayclusters, rayjobs]
+    verbs: [get]
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [sparkapplications]
+    verbs: [get]
+  # These would fail with an evicted head or driver, so their operators are told to run them again.
+  - apiGroups: [ray.io]
+    resources: [rayjobs/status]
+    verbs: [patch]
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [sparkapplications/status]
+    verbs: [patch]
 {{- /* The cluster's own roles follow its version and feature gates, as a copy could not. */}}
 {{- range list "lockstep-scheduler" "system:kube-scheduler" "system:volume-scheduler" }}
 ---

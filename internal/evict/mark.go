@@ -1,0 +1,180 @@
+package evict
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/workload"
+)
+
+// Condition marks a pod that Lockstep is about to delete. DisruptionTarget would not do for that:
+// others set it too, and Kubernetes clears it after two minutes.
+const Condition corev1.PodConditionType = "lockstep-scheduler.io/Evicted"
+
+type markState int
+
+const (
+	unmarked markState = iota
+	marked
+	// gone is for a pod that has ended by itself, or that somebody else has deleted.
+	gone
+)
+
+// target is a victim on its way out.
+type target struct {
+	Victim
+	owners []owner
+	state  markState
+	// undo, unless nil, takes the mark off again.
+	undo *podPatch
+}
+
+// podPatch is a strategic merge patch of a pod's status. The API server lets such a patch change labels and finalizers too,
+// so one request does all.
+type podPatch struct {
+	Metadata struct {
+		// UID makes the patch fail on another pod of the same name.
+		UID             types.UID `json:"uid"`
+		ResourceVersion string    `json:"resourceVersion,omitempty"`
+		// Labels has nil for a label that is removed.
+		Labels           map[string]*string `json:"labels,omitempty"`
+		AddFinalizers    []string           `json:"finalizers,omitempty"`
+		RemoveFinalizers []string           `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
+	} `json:"metadata"`
+	Status struct {
+		Conditions []corev1.PodCondition `json:"conditions"`
+	} `json:"status"`
+}
+
+// Unfinished returns the pods that have been marked and not deleted, as a scheduler that was killed leaves them.
+func (e *Evictor) Unfinished() []Victim {
+	// A lister returns no errors.
+	pods, _ := e.pods.List(labels.Everything())
+	var victims []Victim
+	for _, pod := range pods {
+		mark := markOf(pod)
+		if mark == nil || pod.DeletionTimestamp != nil {
+			continue
+		}
+		if message, ours := strings.CutPrefix(mark.Message, e.signature); ours {
+			victims = append(victims, Victim{Pod: pod, Why: gang.Diagnosis{Reason: mark.Reason, Message: message}})
+		}
+	}
+	return victims
+}
+
+func markOf(pod *corev1.Pod) *corev1.PodCondition {
+	return gang.Condition(pod, Condition, corev1.ConditionTrue)
+}
+
+// latest returns the cache's version of pod, or nil if that is gone or going.
+func (e *Evictor) latest(pod *corev1.Pod) *corev1.Pod {
+	latest, _ := e.pods.Pods(pod.Namespace).Get(pod.Name)
+	if latest == nil || latest.UID != pod.UID || latest.DeletionTimestamp != nil {
+		return nil
+	}
+	return latest
+}
+
+// mark gives a victim its conditions and its shield. It leaves the target unmarked if that fails for good.
+func (e *Evictor) mark(ctx context.Context, t *target) {
+	var controller *unstructured.Unstructured
+	if len(t.owners) > 0 {
+		controller = t.owners[0].object
+	}
+	e.retry(ctx, e.backoff, "mark the pod", t.Pod, func() error {
+		pod := e.latest(t.Pod)
+		switch {
+		case pod == nil:
+			t.state = gone
+			return nil
+		case gang.Ended(pod) && markOf(pod) == nil:
+			t.state = gone
+			return nil
+		case gang.Ended(pod):
+			t.state = marked
+			return nil
+		}
+		do, undo := e.patchesFor(pod, t.Why, workload.ShieldOf(pod, controller, time.Now()))
+		// Only a pod that has no mark yet shows what would have to be put back.
+		if markOf(pod) == nil {
+			t.undo = undo
+		}
+		if err := e.patch(ctx, pod, do); err != nil {
+			return err
+		}
+		t.state = marked
+		return nil
+	})
+}
+
+// unmark is for a victim that stays after all. If it fails, the next leader deletes the pod.
+func (e *Evictor) unmark(ctx context.Context, t *target) {
+	if t.undo == nil {
+		return
+	}
+	e.retry(ctx, e.backoff, "take the mark off the pod", t.Pod, func() error {
+		if e.latest(t.Pod) == nil {
+			return nil
+		}
+		return e.patch(ctx, t.Pod, t.undo)
+	})
+}
+
+// patchesFor returns the patch that marks pod, and the one that undoes that.
+func (e *Evictor) patchesFor(pod *corev1.Pod, why gang.Diagnosis, shield workload.Shield) (do, undo *podPatch) {
+	do = &podPatch{}
+	undo = &podPatch{}
+	do.Metadata.UID = pod.UID
+	undo.Metadata.UID = pod.UID
+
+	addCondition := func(conditionType corev1.PodConditionType, reason string) {
+		condition := corev1.PodCondition{Type: conditionType, ObservedGeneration: pod.Generation, LastTransitionTime: metav1.Now()}
+		condition.Status = corev1.ConditionFalse
+		undo.Status.Conditions = append(undo.Status.Conditions, condition)
+		condition.Status = corev1.ConditionTrue
+		condition.Reason = reason
+		condition.Message = e.signature + why.Message
+		do.Status.Conditions = append(do.Status.Conditions, condition)
+	}
+	addCondition(Condition, why.Reason)
+	if !shield.NoDisruption {
+		addCondition(corev1.DisruptionTarget, corev1.PodReasonPreemptionByScheduler)
+	}
+
+	// A pod that has just ended by itself must stay counted. The cache may not show that yet, so a shield names the version that it is for.
+	if slices.Contains(pod.Finalizers, shield.Finalizer) {
+		do.Metadata.ResourceVersion = pod.ResourceVersion
+		do.Metadata.RemoveFinalizers = []string{shield.Finalizer}
+		undo.Metadata.AddFinalizers = []string{shield.Finalizer}
+	}
+	if value, found := pod.Labels[shield.Label]; found {
+		do.Metadata.ResourceVersion = pod.ResourceVersion
+		do.Metadata.Labels = map[string]*string{shield.Label: nil}
+		undo.Metadata.Labels = map[string]*string{shield.Label: &value}
+	}
+	return do, undo
+}
+
+func (e *Evictor) patch(ctx context.Context, pod *corev1.Pod, patch *podPatch) error {
+	data, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	_, err = e.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, data, metav1.PatchOptions{}, "status")
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
