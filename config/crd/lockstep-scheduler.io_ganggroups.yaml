@@ -420,13 +420,12 @@ spec:
                     format: date-time
                     type: string
                   loans:
-                    description: Those that run in the room which this gang holds,
-                      on the promise to end before it is needed.
+                    description: The pods that run in the room which this gang holds.
                     items:
-                      description: Loan is held room that a gang or a pod has borrowed.
+                      description: Loan is held room that a pod has borrowed.
                       properties:
                         borrower:
-                          description: The gang or pod that runs in the room.
+                          description: The pod that runs in the room.
                           properties:
                             kind:
                               description: PodGroup, GangGroup or Pod.
@@ -449,21 +448,24 @@ spec:
                           - kind
                           type: object
                         since:
-                          description: When it got the room. A later run of the same
-                            gang is no borrower.
+                          description: When it got the room.
                           format: date-time
                           type: string
+                        surplus:
+                          description: Set if the pod's gang had its minimum without
+                            it. It is then evicted alone.
+                          type: boolean
                         until:
-                          description: When it has promised to end. After that it
-                            is evicted, once nothing else keeps the lender waiting.
+                          description: |-
+                            When it has promised to end. After that it is evicted, once nothing else keeps the lender waiting.
+                            It is absent if the pod has borrowed the room by its lower priority.
                           format: date-time
                           type: string
                       required:
                       - borrower
                       - since
-                      - until
                       type: object
-                    maxItems: 256
+                    maxItems: 1024
                     type: array
                     x-kubernetes-list-type: atomic
                   message:
@@ -471,9 +473,17 @@ spec:
                     maxLength: 1024
                     type: string
                   minimumRaised:
-                    description: Set if a running gang lacks members only because
-                      its minimum was raised. That does not put it ahead of others.
+                    description: |-
+                      Set if a running gang asks for more room than it has had, because its minimum was raised or its replacements are larger.
+                      That does not put it ahead of others.
                     type: boolean
+                  patienceSeconds:
+                    description: |-
+                      How long the gang waits for one of the pods in its way to leave, before it takes them for services.
+                      Absent means maxHoldSeconds.
+                    format: int32
+                    minimum: 0
+                    type: integer
                   pausedUntil:
                     description: When a gang that has let go may hold room and evict
                       again.
@@ -486,8 +496,8 @@ spec:
                     minimum: 0
                     type: integer
                   reason:
-                    description: 'Why the complete gang waits: Unschedulable, Reserving
-                      or SchedulerError.'
+                    description: 'Why the complete gang waits: Unschedulable, Reserving,
+                      ExceedsQuota or SchedulerError.'
                     maxLength: 64
                     type: string
                   repairs:
@@ -578,7 +588,7 @@ spec:
                     x-kubernetes-list-type: atomic
                   waitingSince:
                     description: The time by which the gang takes its place in line,
-                      if it has kept that from a run that was cut short.
+                      if the creation of its members does not show that.
                     format: date-time
                     type: string
                 type: object

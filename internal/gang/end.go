@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 )
 
@@ -15,6 +16,11 @@ const patience = time.Minute
 // Limit returns how long the kubelet lets pod run, or 0 if it has no limit.
 func Limit(pod *corev1.Pod) time.Duration {
 	return time.Duration(ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0)) * time.Second
+}
+
+// GracePeriod returns how long pod may take to stop.
+func GracePeriod(pod *corev1.Pod) time.Duration {
+	return time.Duration(min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), math.MaxInt32)) * time.Second
 }
 
 // EndOf returns when pod will have ended, or zero if that is not known. promised is the end that its gang has promised, if any.
@@ -56,7 +62,7 @@ func Stuck(pod *corev1.Pod, now time.Time) bool {
 
 // StuckFrom returns when pod, which is being deleted, is stuck if it is still there.
 func StuckFrom(pod *corev1.Pod, now time.Time) time.Time {
-	gone := now.Add(time.Duration(min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), math.MaxInt32)) * time.Second)
+	gone := now.Add(GracePeriod(pod))
 	if pod.DeletionTimestamp != nil {
 		gone = pod.DeletionTimestamp.Time
 	}
@@ -68,6 +74,9 @@ func Permanent(pod *corev1.Pod) bool { return controlledBy(pod, "DaemonSet", "No
 
 // KeptRunning is true of the pods that are meant to run for ever. Unless its end is known, such a pod is a service.
 func KeptRunning(pod *corev1.Pod) bool {
+	if metav1.GetControllerOfNoCopy(pod) == nil {
+		return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+	}
 	return Permanent(pod) || controlledBy(pod, "ReplicaSet", "ReplicationController", "StatefulSet")
 }
 

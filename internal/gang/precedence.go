@@ -32,7 +32,7 @@ type Precedence struct {
 
 // PrecedenceOf treats a plain pod, first seen at the given time, as a gang of one.
 func PrecedenceOf(pod *corev1.Pod, seen time.Time) Precedence {
-	return Precedence{Priority: Priority(pod), Since: Arrival(pod.CreationTimestamp.Time, seen), UID: pod.UID}
+	return Precedence{Priority: Priority(pod), Since: Arrival(pod, seen), UID: pod.UID}
 }
 
 // Before reports whether p is tried before other.

@@ -2,13 +2,17 @@ package gang
 
 import (
 	"slices"
+	"strconv"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 )
 
 // Shape is equal for pods that ask the same of a node. Labels and the names of claims are not
-// part of it, because the plugins that read those are run for each pod.
+// part of it, because the plugins that read those are run for each pod. Whether the pod's affinities select the pod itself is.
 type Shape struct {
 	spec unique.Handle[string]
 }
@@ -34,7 +38,19 @@ func ShapeOf(pod *corev1.Pod) Shape {
 		// A shape of its own is always right, only slower.
 		raw = []byte(pod.UID)
 	}
+	for _, term := range requiredAffinityTerms(pod) {
+		// A selector that does not parse selects nothing here, and the plugin refuses the pod.
+		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+		raw = strconv.AppendBool(raw, err == nil && selector.Matches(labels.Set(pod.Labels)))
+	}
 	return Shape{unique.Make(string(raw))}
+}
+
+func requiredAffinityTerms(pod *corev1.Pod) []corev1.PodAffinityTerm {
+	affinity := ptr.Deref(pod.Spec.Affinity, corev1.Affinity{})
+	return slices.Concat(
+		ptr.Deref(affinity.PodAffinity, corev1.PodAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution,
+		ptr.Deref(affinity.PodAntiAffinity, corev1.PodAntiAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution)
 }
 
 func bareContainers(containers []corev1.Container) []corev1.Container {

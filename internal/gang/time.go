@@ -1,6 +1,10 @@
 package gang
 
-import "time"
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // Latest returns the later of two times.
 func Latest(a, b time.Time) time.Time {
@@ -18,8 +22,17 @@ func Earliest(a, b time.Time) time.Time {
 	return a
 }
 
-// Arrival says when an object was created, more exactly than the API does. That keeps whole seconds,
-// so the objects of one second are ordered by the moment at which they were first seen.
-func Arrival(created, seen time.Time) time.Time {
+// Arrival says when a pod began to wait, given when it was first seen without a scheduling gate.
+//
+// That is its creation. The API keeps whole seconds, so the pods of one second are ordered by the moment at which they were seen.
+// Time behind a gate is no waiting, and nothing records when a gate was lifted. So a pod whose spec has changed arrives when it is seen.
+func Arrival(pod *corev1.Pod, seen time.Time) time.Time {
+	if MayHaveBeenGated(pod) {
+		return seen
+	}
+	created := pod.CreationTimestamp.Time
 	return created.Add(min(max(seen.Sub(created), 0), time.Second-1))
 }
+
+// MayHaveBeenGated reports whether pod's spec has changed since its creation, as it does when a scheduling gate is lifted.
+func MayHaveBeenGated(pod *corev1.Pod) bool { return pod.Generation > 1 && pod.Spec.NodeName == "" }

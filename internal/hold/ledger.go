@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
@@ -18,6 +19,8 @@ type Ledger struct {
 	byNode multimap.Map[string, *Hold]
 	// view is nil when it has to be built again.
 	view View
+	// changed holds the namespaces whose holds have changed since they were last taken.
+	changed sets.Set[string]
 }
 
 // section is the holds of one kind for one group.
@@ -28,7 +31,7 @@ type section struct {
 
 // NewLedger returns an empty ledger.
 func NewLedger() *Ledger {
-	return &Ledger{byGang: map[gang.Ref]map[section]map[types.UID]*Hold{}, byNode: multimap.Map[string, *Hold]{}}
+	return &Ledger{byGang: map[gang.Ref]map[section]map[types.UID]*Hold{}, byNode: multimap.Map[string, *Hold]{}, changed: sets.New[string]()}
 }
 
 // Add enters h, in place of any hold of the same kind for the same member.
@@ -45,6 +48,7 @@ func (l *Ledger) Add(h *Hold) {
 	}
 	sections[key][h.Pod.UID] = h
 	l.byNode.Insert(h.Node(), h)
+	l.changed.Insert(h.Gang.Namespace)
 	l.view = nil
 }
 
@@ -59,7 +63,14 @@ func (l *Ledger) Remove(h *Hold) {
 		delete(l.byGang, h.Gang)
 	}
 	l.byNode.Delete(h.Node(), h)
+	l.changed.Insert(h.Gang.Namespace)
 	l.view = nil
+}
+
+// TakeChanged returns the namespaces whose holds have changed since the last call.
+func (l *Ledger) TakeChanged() []string {
+	defer clear(l.changed)
+	return l.changed.UnsortedList()
 }
 
 // Find returns the hold of one kind for one member, or nil.

@@ -5,13 +5,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
-// maxBorrowerGrace is the longest grace period with which a pod may borrow. A lender has to wait it out.
-const maxBorrowerGrace = 5 * time.Minute
+// MaxBorrowerGrace is the longest grace period with which a pod may borrow. A lender has to wait it out.
+const MaxBorrowerGrace = 5 * time.Minute
 
 // Terms is what others have to know about an ageing gang. They never change.
 type Terms struct {
@@ -27,20 +26,20 @@ type Terms struct {
 type Pledge struct {
 	// StopsQuickly is set if no pod of the claimant takes long to leave once it is evicted.
 	StopsQuickly bool
-	// EndsBy is when the claimant will have ended if it starts now, or zero if that is not known.
-	EndsBy time.Time
+	// EndsBy is when the claimant will have ended if it starts at MadeAt, or zero if that is not known.
+	EndsBy, MadeAt time.Time
 	// TopPriority is the highest among its pods. It takes a higher one to evict all of them.
 	TopPriority int32
 }
 
 // StopsQuickly reports whether pod's grace period lets it borrow.
 func StopsQuickly(pod *corev1.Pod) bool {
-	return ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0) <= int64(maxBorrowerGrace/time.Second)
+	return gang.GracePeriod(pod) <= MaxBorrowerGrace
 }
 
 // PledgeOf returns the pledge of a plain pod that would start now.
 func PledgeOf(pod *corev1.Pod, now time.Time) Pledge {
-	return Pledge{StopsQuickly: StopsQuickly(pod), EndsBy: gang.EndOf(pod, time.Time{}, now), TopPriority: gang.Priority(pod)}
+	return Pledge{StopsQuickly: StopsQuickly(pod), EndsBy: gang.EndOf(pod, time.Time{}, now), MadeAt: now, TopPriority: gang.Priority(pod)}
 }
 
 // LendsTo reports whether the room of h may be used, on that pledge, without a delay to the holder.

@@ -30,12 +30,12 @@ func (v View) AgainstOn(node string, c Claimant) (blocking, lent []*Hold) {
 	return v.appendAgainst(nil, nil, node, c)
 }
 
-// Overridden returns the firm holds that would block c, but for its own on the same nodes.
+// Overridden returns the holds that would block c, but for its own on the same nodes.
 func (v View) Overridden(c Claimant, own []*Hold) (overridden []*Hold) {
 	for node := range ByNode(own) {
-		blocking, _ := v.AgainstOn(node, c)
+		blocking, lent := v.AgainstOn(node, c)
 		for _, h := range v[node] {
-			if h.Gang != c.Gang && h.Kind.Firm() && h.Precedes(c.Precedence) && !slices.Contains(blocking, h) {
+			if h.Gang != c.Gang && h.Precedes(c.Precedence) && !slices.Contains(blocking, h) && !slices.Contains(lent, h) {
 				overridden = append(overridden, h)
 			}
 		}

@@ -210,10 +210,10 @@ func TestAPodInBackoffCanBeFoundAndActivated(t *testing.T) {
 	r := newRig(t, newPod("p", "", ""), newNode("0"))
 	r.cycles(1)
 	r.Queue.Wake(PodGone(newPod("other", "", "n")))
-	if r.Queue.ActivateAhead(gang.Precedence{Priority: 1}, time.Now()) {
+	if r.Queue.ActivateAhead(gang.Precedence{Priority: 1}) {
 		t.Error("a pod of lower priority was activated")
 	}
-	if !r.Queue.ActivateAhead(gang.Precedence{Priority: -1}, time.Now()) || len(r.Queue.queue.PodsInActiveQ()) != 1 {
+	if !r.Queue.ActivateAhead(gang.Precedence{Priority: -1}) || len(r.Queue.queue.PodsInActiveQ()) != 1 {
 		t.Error("the pod that was woken is not in the active queue")
 	}
 }

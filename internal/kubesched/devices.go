@@ -52,25 +52,28 @@ func (c *Cluster) ClassOf(name corev1.ResourceName) string {
 // DevicesOf returns the DRA devices that a pod has, or has had last. It is safe for concurrent use.
 func (s *Scheduler) DevicesOf(pod types.UID) []hold.Device { return s.devices.users.DevicesOf(pod) }
 
-// ReleaseLeftovers takes away the devices that an earlier attempt has left with these pending members, and reports
-// whether there were any. It writes to the API server.
-func (c *Cluster) ReleaseLeftovers(ctx context.Context, picture *dra.Picture, members []*corev1.Pod) bool {
+// ReleaseLeftovers takes away the devices that an earlier attempt has left with these pending members. It reports
+// whether there were any, and whether none is left. It writes to the API server.
+func (c *Cluster) ReleaseLeftovers(ctx context.Context, picture *dra.Picture, members []*corev1.Pod) (found, allReleased bool) {
 	if !c.allocatesDevices() {
-		return false
+		return false, true
 	}
 	claims := picture.Leftovers(members)
+	released := make([]bool, len(claims))
 	if len(claims) > 0 {
-		c.ProfileOf(members[0]).InParallel(ctx, len(claims), func(i int) { c.release(ctx, claims[i], members) })
+		c.ProfileOf(members[0]).InParallel(ctx, len(claims), func(i int) { released[i] = c.release(ctx, claims[i], members) })
 	}
-	return len(claims) > 0
+	return len(claims) > 0, !slices.Contains(released, false)
 }
 
-// release only logs a failure, because the gang's next plan finds the claim again.
-func (c *Cluster) release(ctx context.Context, claim types.NamespacedName, members []*corev1.Pod) {
+// release reports whether it has succeeded. It only logs a failure, because the gang's next plan finds the claim again.
+func (c *Cluster) release(ctx context.Context, claim types.NamespacedName, members []*corev1.Pod) bool {
 	releaser := dra.Releaser{Client: c.client, Claims: c.devices.manager.ResourceClaims()}
-	if err := releaser.Release(ctx, claim, members); err != nil {
+	err := releaser.Release(ctx, claim, members)
+	if err != nil {
 		klog.FromContext(ctx).Error(err, "Devices stay with a member that is not bound")
 	}
+	return err == nil
 }
 
 // withoutClassless makes filter refuse for good the nodes that have no device of a class which pod asks for.

@@ -36,9 +36,10 @@ type Hooks interface {
 	// Returned replaces the scheduler's failure handler for members. They never go back to its queue.
 	Returned(member *corev1.Pod, status *fwk.Status)
 
-	// Borrowed is called for a plain pod that gets its node thanks to the room of these holds, and NotBound for one whose cycle has failed.
-	Borrowed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold)
-	NotBound(pod *corev1.Pod)
+	// Placed is called for a plain pod that has been given a node, thanks to the room of the lent holds if there are any.
+	Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold)
+	// NotBound is called for one whose cycle has failed. noRoom is set if no node took it. It has waited since the given time.
+	NotBound(pod *corev1.Pod, noRoom bool, since time.Time)
 
 	// EndOf returns when a pod that has a node will have ended, or zero if that is not known.
 	EndOf(pod *corev1.Pod, now time.Time) time.Time

@@ -137,24 +137,26 @@ func precedenceOf(entity fwk.QueuedEntityInfo) gang.Precedence {
 	return gang.PrecedenceOf(info.Pod, seen)
 }
 
-// ActivateAhead ends the backoff of the plain pods that come before the given precedence, and reports whether there were any.
-func (q *PodQueue) ActivateAhead(precedence gang.Precedence, now time.Time) bool {
-	ahead := slices.DeleteFunc(q.queue.PodsInBackoffQ(), func(pod *corev1.Pod) bool { return !gang.PrecedenceOf(pod, now).Before(precedence) })
-	if len(ahead) == 0 {
-		return false
-	}
-	slices.SortFunc(ahead, func(a, b *corev1.Pod) int { return gang.PrecedenceOf(a, now).Compare(gang.PrecedenceOf(b, now)) })
-	pods := map[string]*corev1.Pod{}
+// ActivateAhead ends the backoff of the plain pods that may come before the given precedence, and reports whether there were any.
+// Only the queue knows when it first saw each, so they are taken to be as old as they could be.
+func (q *PodQueue) ActivateAhead(precedence gang.Precedence) bool {
+	atBest := func(pod *corev1.Pod) gang.Precedence { return gang.PrecedenceOf(pod, pod.CreationTimestamp.Time) }
+	ahead := slices.DeleteFunc(q.queue.PodsInBackoffQ(), func(pod *corev1.Pod) bool { return !atBest(pod).Before(precedence) })
+	slices.SortFunc(ahead, func(a, b *corev1.Pod) int { return atBest(a).Compare(atBest(b)) })
 	for _, pod := range ahead[:min(len(ahead), mostAhead)] {
-		pods[string(pod.UID)] = pod
+		q.Activate(pod)
 	}
-	q.queue.Activate(q.logger, pods)
-	return true
+	return len(ahead) > 0
 }
 
-// ActivateAt has a plain pod tried again at the given time, if it still waits then.
+// Activate has a plain pod tried again at once, if it still waits.
+func (q *PodQueue) Activate(pod *corev1.Pod) {
+	q.queue.Activate(q.logger, map[string]*corev1.Pod{string(pod.UID): pod})
+}
+
+// ActivateAt is [PodQueue.Activate] at the given time.
 func (q *PodQueue) ActivateAt(pod *corev1.Pod, at time.Time) {
-	time.AfterFunc(time.Until(at), func() { q.queue.Activate(q.logger, map[string]*corev1.Pod{string(pod.UID): pod}) })
+	time.AfterFunc(time.Until(at), func() { q.Activate(pod) })
 }
 
 // Wake shows an event to the plain pods that wait.

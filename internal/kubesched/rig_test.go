@@ -114,8 +114,8 @@ func (r *rig) PodChanged(pod *corev1.Pod)                                       
 func (r *rig) PodDeleted(pod *corev1.Pod)                                        { r.note("deleted", string(pod.UID)) }
 func (r *rig) Unreserved(pod *corev1.Pod)                                        { r.note("unreserved", pod.Name) }
 func (r *rig) Returned(pod *corev1.Pod, _ *fwk.Status)                           { r.note("returned", pod.Name) }
-func (*rig) Borrowed(*corev1.Pod, hold.Pledge, []*hold.Hold)                     {}
-func (*rig) NotBound(*corev1.Pod)                                                {}
+func (*rig) Placed(*corev1.Pod, hold.Pledge, []*hold.Hold)                       {}
+func (*rig) NotBound(*corev1.Pod, bool, time.Time)                               {}
 func (*rig) EndOf(*corev1.Pod, time.Time) time.Time                              { return time.Time{} }
 func (*rig) Holds() hold.View                                                    { return nil }
 func (*rig) InGang(types.UID) bool                                               { return true }

@@ -27,6 +27,7 @@ import (
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/domain"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
@@ -151,7 +152,8 @@ func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 		if source.IsMember(info.Pod) {
 			hooks.Returned(info.Pod, status)
 		} else {
-			hooks.NotBound(info.Pod)
+			_, noRoom := errors.AsType[*framework.FitError](status.AsError())
+			hooks.NotBound(info.Pod, noRoom, precedenceOf(info).Since)
 			handleFailure(ctx, fw, info, status, nominating, start)
 		}
 	}
@@ -164,13 +166,17 @@ func (s *Scheduler) schedulePlainPod(ctx context.Context, fw framework.Framework
 		fw.EventRecorder().Eventf(info.Pod, nil, corev1.EventTypeWarning, workload.ReasonNotAGang, "Scheduling", "%s", mistake)
 	}
 	now := time.Now()
-	borrower := hold.Claimant{Precedence: precedenceOf(info), Pledge: hold.PledgeOf(info.Pod, now)}
+	borrower := hold.Claimant{Gang: gang.PodRef(info.Pod), Precedence: precedenceOf(info), Pledge: hold.PledgeOf(info.Pod, now)}
+	owner := hold.Claimant{Gang: borrower.Gang, Precedence: borrower.Precedence}
 	packing := Packing{On: s.Cluster.Packs, Alone: true, EndsBy: borrower.EndsBy, EndOf: func(pod *corev1.Pod) time.Time { return s.hooks.EndOf(pod, now) }}
 	search := func(claimant hold.Claimant) (scheduler.ScheduleResult, error) {
 		state.Write(claimantKey, claimantState(claimant))
 		return s.Cluster.search(ctx, fw, state, info, s.Cluster.Nodes(), packing)
 	}
-	result, err := search(hold.Claimant{Precedence: borrower.Precedence})
+	result, err := search(owner)
+	if err == nil {
+		s.hooks.Placed(info.Pod, hold.Pledge{}, nil)
+	}
 	if _, refused := errors.AsType[*framework.FitError](err); !refused {
 		return result, err
 	}
@@ -181,10 +187,10 @@ func (s *Scheduler) schedulePlainPod(ctx context.Context, fw framework.Framework
 	if err == nil {
 		holds, _ := stored[holdsState](state, holdsKey)
 		_, lent := hold.View(holds).AgainstOn(result.SuggestedHost, borrower)
-		s.hooks.Borrowed(info.Pod, borrower.Pledge, lent)
+		s.hooks.Placed(info.Pod, borrower.Pledge, lent)
 	}
 	// Nobody is evicted for room that may no longer be lent by the time that they have gone.
-	state.Write(claimantKey, claimantState{Precedence: borrower.Precedence})
+	state.Write(claimantKey, claimantState(owner))
 	return result, err
 }
 

@@ -302,3 +302,27 @@ func TestTheExpectedStartIsTheEarliestAndLendingNeverMovesItBack(t *testing.T) {
 		t.Errorf("%d gangs have borrowed room and %d have found other room; want some of each", borrowers, others)
 	}
 }
+
+func TestAGangThatNeedsACordonedNodeIsNotToldThatItNeverFits(t *testing.T) {
+	for size, want := range map[int]string{2: "cordoned or not ready, such as a-1", 3: "would not fit an empty cluster"} {
+		c := newCluster(t)
+		c.addNodes("a", 1, 1)
+		c.editNode(1, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+		_, failure := c.decide(aged(c.members("job", size, 1)))
+		expect(t, failure.Message+" ends with "+want, strings.HasSuffix(failure.Message, want), true)
+		expect(t, "never fits", failure.NeverFits, size == 3)
+	}
+}
+
+func TestRoomThatIsHeldForAServiceIsNotWaitedFor(t *testing.T) {
+	for owner, want := range map[string]hold.Kind{"Job": hold.Ageing, "StatefulSet": ""} {
+		c := newCluster(t)
+		c.addNodes("a", 1, 1)
+		request := aged(c.members("job", 2, 1))
+		repair := holdFor(gang.Assigned(c.pod("lost", 1, ownedBy(owner)), "a-0"))
+		repair.Kind = hold.Repair
+		request.Others = []*hold.Hold{repair}
+		_, failure := c.decide(request)
+		expect(t, "the hold behind the repair of a "+owner, failure.HoldKind, want)
+	}
+}

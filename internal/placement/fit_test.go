@@ -61,7 +61,7 @@ func TestAGangFitsWholeOrIsToldWhy(t *testing.T) {
 			c.addNodes("a", 2, 1)
 			return needs(c.members("job", 4, 1))
 		}},
-		"no nodes": {message: "0 of 1 members fit; the next: there are no nodes" + neverFits, setUp: func(c *cluster) *plan.Request {
+		"no nodes": {message: "0 of 1 member fits: there are no nodes" + neverFits, setUp: func(c *cluster) *plan.Request {
 			return needs(c.members("job", 1, 1))
 		}},
 		"members repel each other": {
@@ -216,5 +216,33 @@ func TestAFailureNamesWhatCouldHelp(t *testing.T) {
 	}
 	if !slices.Contains(failure.HintPods, members[1].Pod) {
 		t.Errorf("the member that did not fit is not among %s", bySet(failure.HintPods))
+	}
+}
+
+func TestAnAntiAffinityThatSelectsOneMemberDoesNotKeepTheOthersApart(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes("a", 1, 3)
+	slots, failure := c.decide(needs(c.members("chief", 1, 1, repels("chief")), c.members("worker", 3, 1, repels("chief"))))
+	if failure != nil {
+		t.Fatal(failure.Message)
+	}
+	expect(t, "slots", byNode(slots), "a-0:1 a-1:3")
+}
+
+func TestPlaceholdersThatNoNodesCouldTakeCostNothingForTheirNumber(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes("a", 8, 8)
+	allocations := func(count int) float64 {
+		request := needs(c.members("driver", 1, 0))
+		sample := c.members("executor", 1, 1)[0]
+		sample.HeldAs = hold.Placeholder
+		request.Root.Children[0].Placeholders = plan.Placeholders{Sample: sample, Count: count}
+		return testing.AllocsPerRun(3, func() {
+			_, failure := c.decide(request)
+			expect(t, "never fits", failure.NeverFits, true)
+		})
+	}
+	if few, many := allocations(1000), allocations(gang.MaxMembers); many > few+10 {
+		t.Errorf("a plan for %d placeholders takes %.0f allocations, and one for 1,000 takes %.0f", gang.MaxMembers, many, few)
 	}
 }

@@ -28,6 +28,8 @@ const (
 	extenderRetry = 30 * time.Second
 	// leftoverRetry is when a gang is tried again whose leftover claims have been released. No hint knows of every such change.
 	leftoverRetry = time.Second
+	// failedReleaseRetry takes its place if the API server has refused a release. Each try takes the scheduling loop.
+	failedReleaseRetry = 10 * time.Second
 )
 
 // Planner plans one gang at a time, on the scheduling goroutine.
@@ -50,7 +52,10 @@ func New(cluster *kubesched.Cluster, residents plan.Residents) *Planner {
 func (p *Planner) Decide(ctx context.Context, request *plan.Request) ([]plan.Slot, *plan.Failure, error) {
 	defer p.tables.EndPlan()
 	t, request := trial.New(ctx, p.cluster), new(*request)
-	root, mistake := segment.Cut(request.Root)
+	if failure := refuseHugePlaceholders(t, request.Root); failure != nil {
+		return nil, failure, nil
+	}
+	root, mistake := segment.Cut(request.Root.WithPlaceholdersAsMembers())
 	if mistake != nil {
 		// Only a change to the gang can help, and that wakes it.
 		return nil, &plan.Failure{Message: mistake.Error(), NeverFits: true, Outlook: &plan.Outlook{}}, nil
@@ -91,8 +96,8 @@ func (p *Planner) failureOf(search *fit.Search) *plan.Failure {
 	}
 	wait, outOfEffort := newWait(search, failure), search.Explanation.OutOfEffort
 	// The gang may fit once its leftovers have gone, so nobody is evicted until then.
-	released := p.cluster.ReleaseLeftovers(ctx, t.Devices, request.Root.Pods())
-	if !failure.AwaitsVictims && !released {
+	hadLeftovers, allReleased := p.cluster.ReleaseLeftovers(ctx, t.Devices, request.Root.Pods())
+	if !failure.AwaitsVictims && !hadLeftovers {
 		wait.decide(closest, p.tables)
 	}
 	if cycle := closest.FailedCycle(); cycle != nil {
@@ -100,7 +105,10 @@ func (p *Planner) failureOf(search *fit.Search) *plan.Failure {
 	}
 	failure.Wakeup = wakeupOf(search)
 	failure.RetryAt = gang.Earliest(search.RetryAt, p.patienceWith(slices.Concat(request.Victims, failure.Victims), request.Now))
-	if released {
+	switch {
+	case !allReleased:
+		failure.RetryAfter = failedReleaseRetry
+	case hadLeftovers:
 		failure.RetryAfter = leftoverRetry
 	}
 	if outOfEffort && !failure.NeverFits {

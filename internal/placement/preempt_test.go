@@ -47,22 +47,33 @@ func TestVictimsAreTheCheapestThatMakeTheGangFit(t *testing.T) {
 			c.fill("mid", 2, priority(10))
 		}},
 		"a budget gives way if nothing else will do": {need: 3, want: "guarded:3", setUp: func(c *cluster) { c.fill("guarded", 3) }},
-		"surplus and plain pods before gangs": {need: 3, want: "elastic:2 plain:1", setUp: func(c *cluster) {
+		"surplus, and then the fewest devices": {need: 3, want: "elastic:2 plain:1", setUp: func(c *cluster) {
 			c.gang(3, c.fill("tight", 3))
 			c.gang(2, c.fill("elastic", 4))
 			c.fill("plain", 1)
 		}},
 		"a gang goes with its surplus": {need: 3, want: "elastic:4", setUp: func(c *cluster) { c.gang(3, c.fill("elastic", 4)) }},
-		"one large gang before several small ones": {need: 4, want: "large:4", setUp: func(c *cluster) {
-			c.gang(2, c.fill("x", 2))
-			c.gang(2, c.fill("y", 2))
-			c.gang(4, c.fill("large", 4))
+		"surplus before a plain pod": {need: 1, want: "elastic:1", setUp: func(c *cluster) {
+			c.fill("plain", 1)
+			c.gang(1, c.fill("elastic", 2))
+			c.fill("plain-too", 1)
 		}},
-		"also on one node": {need: 2, want: "pair:2", setUp: func(c *cluster) {
-			c.addNodes("a", 4)
-			c.gang(1, c.run("solo", 1, on("a-0")))
-			c.gang(2, c.run("pair", 1, on("a-0", "a-0")))
-			c.gang(1, c.run("single", 1, on("a-0")))
+		"many small gangs before one that is larger than all of them": {need: 3, want: "x:1 y:1 z:1", setUp: func(c *cluster) {
+			c.gang(4, c.fill("large", 4))
+			for _, name := range []string{"x", "y", "z"} {
+				c.gang(1, c.fill(name, 1))
+			}
+		}},
+		"a small gang before a large plain pod": {need: 1, want: "small:1", setUp: func(c *cluster) {
+			c.addNodes("a", 8)
+			c.run("plain", 8, on("a-0"))
+			c.gang(1, c.fill("small", 1))
+		}},
+		"the soonest to stop": {need: 1, want: "quick:1", setUp: func(c *cluster) {
+			slow := func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(86400)) }
+			c.fill("slow", 1, slow)
+			c.fill("quick", 1)
+			c.fill("slow-too", 1, slow)
 		}},
 		"the smallest gang that is enough": {need: 2, want: "small:2", setUp: func(c *cluster) {
 			c.gang(4, c.fill("large", 4))
@@ -151,14 +162,24 @@ func TestNobodyIsEvictedWhileEarlierVictimsRemain(t *testing.T) {
 	expect(t, "victims once it has gone", bySet(failure.Victims), "low:1")
 }
 
-func TestRoomHeldForRepairIsNotCountedOnWhileItsPodTerminates(t *testing.T) {
+func TestOneLargePodGoesBeforeSeveralThatHaveAsManyDevices(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes("a", 4)
+	c.run("small", 1, on("a-0", "a-0"))
+	c.run("large", 2, on("a-0"))
+	_, failure := c.decide(needs(c.members("job", 1, 2, high)))
+	expect(t, "victims", bySet(failure.Victims), "large:1")
+}
+
+func TestRoomHeldForRepairIsWaitedForAndNobodyIsEvictedMeanwhile(t *testing.T) {
 	c := newCluster(t)
 	c.fill("low", 1)
 	request := needs(c.members("job", 2, 1, high))
 	request.Ages, request.Others = true, []*hold.Hold{holdFor(c.fill("lost", 1, high, terminating)[0])}
-	if _, failure := c.decide(request); failure.Slots != nil || failure.Victims != nil {
-		t.Errorf("got slots %q and victims %q, want none", byNode(failure.Slots), bySet(failure.Victims))
-	}
+	_, failure := c.decide(request)
+	expect(t, "victims", bySet(failure.Victims), "")
+	expect(t, "hold", failure.HoldKind, hold.Ageing)
+	expect(t, "expected start", failure.Outlook.Start, time.Time{})
 }
 
 func TestAPlainPodEvictsGangsWhole(t *testing.T) {

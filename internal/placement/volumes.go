@@ -19,20 +19,12 @@ func (p *Planner) shareNewVolumes(request *plan.Request) {
 		return
 	}
 	asked := sets.New[types.NamespacedName]()
-	var share func(part *plan.Part) *plan.Part
-	share = func(part *plan.Part) *plan.Part {
-		changed := *part
-		changed.Children = make([]*plan.Part, len(part.Children))
-		for i, child := range part.Children {
-			changed.Children[i] = share(child)
+	request.Root = request.Root.Map(func(leaf *plan.Part) {
+		leaf.Members = slices.Clone(leaf.Members)
+		for i := range leaf.Members {
+			p.leaveOutAsked(&leaf.Members[i], asked)
 		}
-		changed.Members = slices.Clone(part.Members)
-		for i := range changed.Members {
-			p.leaveOutAsked(&changed.Members[i], asked)
-		}
-		return &changed
-	}
-	request.Root = share(request.Root)
+	})
 }
 
 func hasVolumeClaims(leaf *plan.Part) bool {

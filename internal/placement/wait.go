@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -14,11 +15,13 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/plan"
 )
 
+const tooLarge = "the gang would not fit an empty cluster"
+
 // wait works out what a gang that does not fit in the free room does about that, and what it is told.
 type wait struct {
 	*fit.Search
 	failure *plan.Failure
-	// contested are the holds of others on nodes that the gang could use.
+	// contested are the holds of others on nodes that the gang could use. Any node counts for minResources.
 	contested []*hold.Hold
 	// ages is set if the gang holds room for its age as soon as enough of the pods in its way are ones that end.
 	ages bool
@@ -26,7 +29,7 @@ type wait struct {
 
 func newWait(s *fit.Search, failure *plan.Failure) *wait {
 	w := &wait{Search: s, failure: failure, contested: s.Request.AllOthers()}
-	if usable := s.UsableNodes(); len(w.contested) > 0 && len(usable) < len(s.Trial.Nodes) {
+	if usable := s.UsableNodes(); len(w.contested) > 0 && len(usable) < len(s.Trial.Nodes) && len(s.Request.MinResources) == 0 {
 		w.contested = slices.DeleteFunc(w.contested, func(h *hold.Hold) bool {
 			node, exists := s.Trial.Index(h.Node())
 			_, suits := slices.BinarySearch(usable, node)
@@ -43,9 +46,8 @@ func newWait(s *fit.Search, failure *plan.Failure) *wait {
 
 func (w *wait) decide(closest fit.Shortfall, kept *fit.KeptTables) {
 	request := w.Request
-	if w.TooLargeFor(w.UsableNodes()) || !w.EmptyClusterHasMinResources() {
-		w.failure.NeverFits, w.failure.Outlook = true, &plan.Outlook{}
-		w.failure.Message += "; the gang would not fit an empty cluster"
+	if w.TooLargeFor(w.UsableNodes()) || !w.EmptyNodesHaveMinResources(w.UncordonedNodes()) {
+		w.explainTooLarge(kept)
 		return
 	}
 	if request.Forecast {
@@ -59,6 +61,7 @@ func (w *wait) decide(closest fit.Shortfall, kept *fit.KeptTables) {
 		return
 	}
 	w.blameWeakest(kept)
+	w.blameGracePeriod()
 	if request.Ages || request.Forecast {
 		w.lookAhead()
 	}
@@ -70,13 +73,50 @@ func (w *wait) decide(closest fit.Shortfall, kept *fit.KeptTables) {
 	}
 }
 
+func (w *wait) contestsAgeing() bool {
+	return slices.ContainsFunc(w.contested, func(h *hold.Hold) bool { return h.Kind == hold.Ageing })
+}
+
+// explainTooLarge is for a gang that the nodes in service could not take even if they were empty.
+func (w *wait) explainTooLarge(kept *fit.KeptTables) {
+	w.failure.Outlook = &plan.Outlook{}
+	node := heldNodeOutOfService(w.Search)
+	w.failure.Outage = node != ""
+	if node == "" {
+		node = missedNode(w.Search, kept)
+	}
+	if node != "" {
+		w.blameOutage(node)
+		return
+	}
+	w.failure.NeverFits = true
+	w.failure.Message += "; " + tooLarge
+}
+
+func (w *wait) blameOutage(node string) {
+	w.failure.Message += "; it cannot do without nodes that are cordoned or not ready, such as " + node
+}
+
+// blameGracePeriod says so if no limit or promise would let the gang borrow the room that is held in its way.
+func (w *wait) blameGracePeriod() {
+	if w.Request.StopsQuickly || !w.contestsAgeing() {
+		return
+	}
+	pods := w.Request.Root.Pods()
+	if i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return !hold.StopsQuickly(pod) }); i >= 0 {
+		w.failure.Message += fmt.Sprintf("; it cannot borrow held room, because the terminationGracePeriodSeconds of %s is over %.0f",
+			pods[i].Name, hold.MaxBorrowerGrace.Seconds())
+	}
+}
+
 // preempt reports whether evictions make room for the gang.
 func (w *wait) preempt() bool {
-	request, overstayed := w.Request, false
+	request := w.Request
+	someForfeit := len(request.Forfeits) > 0
 	for pod := range request.Borrowers {
-		overstayed = overstayed || request.Overstays(pod)
+		someForfeit = someForfeit || request.Overstays(pod)
 	}
-	if !overstayed && (!request.MayPreempt || !w.FirstShape().Cycle.Profile.Preempts) {
+	if !someForfeit && (!request.MayPreempt || !w.FirstShape().Cycle.Profile.Preempts) {
 		return false
 	}
 	room := victims.Preempt(w.Search)
@@ -109,23 +149,53 @@ func (w *wait) lookAhead() {
 	if len(nodes) == 0 || len(nodes) < len(w.UsableNodes()) && w.TooLargeFor(nodes) {
 		return
 	}
+	// The room for minResources may be anywhere, so it would be in the pool of any gang that ages ahead of this one.
+	if len(w.Request.MinResources) > 0 && w.contestsAgeing() && len(w.MissingResources()) > 0 {
+		return
+	}
 	w.ages = w.Request.Ages
 	room, behindEndless := victims.FirstFree(w.Search, nodes)
 	if found := cmp.Or(room, behindEndless); found != nil {
 		w.failure.Outlook = &found.Outlook
 	}
+	w.failure.Deadlocked = behindEndless != nil && behindEndless.Deadlocked()
 	switch {
-	case w.ages && room != nil:
-		w.failure.Slots, w.failure.HoldKind, w.failure.Awaited, w.failure.Terms = room.Slots, hold.Ageing, room.Awaited(), w.termsOf(room)
-	case w.ages && behindEndless != nil:
-		w.failure.Message += fmt.Sprintf("; it holds no room, because it could start only if a service or a stuck pod ended, such as %s", behindEndless.BlockedBy[0].DescribeTo(w.Request.Gang.Namespace))
+	case !w.ages:
+	case room != nil:
+		w.holdForAge(room)
+	case heldNodeOutOfService(w.Search) != "":
+		w.failure.Outage = true
+		w.blameOutage(heldNodeOutOfService(w.Search))
+	case behindEndless != nil:
+		w.blameEndless(behindEndless)
 	}
 }
 
-func (w *wait) termsOf(room *victims.Room) *hold.Terms {
+func (w *wait) holdForAge(room *victims.Room) {
 	terms := &hold.Terms{NeededAt: room.Start, Preempts: w.Request.Preempts && w.FirstShape().Cycle.Profile.Preempts, Nodes: sets.New[string]()}
 	for _, i := range w.UsableNodes() {
 		terms.Nodes.Insert(w.Trial.Name(i))
 	}
-	return terms
+	// The room for minResources can be on nodes that suit no member.
+	for _, slot := range room.Slots {
+		terms.Nodes.Insert(slot.Node)
+	}
+	w.failure.Slots = room.Slots
+	w.failure.HoldKind = hold.Ageing
+	w.failure.Terms = terms
+	w.failure.Awaited = room.Awaited()
+	w.failure.Outwaited = room.Outwaited
+}
+
+// blameEndless says why a gang that is old enough holds no room. It would have room if some pods ended that are not expected to.
+func (w *wait) blameEndless(room *victims.Room) {
+	blocker := room.BlockedBy[0].DescribeTo(w.Request.Gang.Namespace)
+	if room.Deadlocked() {
+		w.failure.Message += "; it could start only in the room of another gang that lacks members too, such as " + blocker
+		return
+	}
+	w.failure.Message += "; it holds no room, because it could start only if a service or a stuck pod ended, such as " + blocker
+	if slices.ContainsFunc(room.Outwaited, w.Request.Endless.Has) {
+		w.failure.Message += "; the pods that it has waited for in vain count as services until one of them ends"
+	}
 }

@@ -30,6 +30,12 @@ type Failure struct {
 	// Terms, and the pods that are Awaited on each node, go with an ageing hold.
 	Terms   *hold.Terms
 	Awaited map[string][]types.UID
+	// Outwaited are those of the awaited pods that have to end by themselves.
+	Outwaited []types.UID
+	// Deadlocked is set if the gang could start only in the room of other gangs that are Broken.
+	Deadlocked bool
+	// Outage is set if the gang has lost its ageing hold's room to a node that is cordoned or not ready, and finds no other.
+	Outage bool
 	// AwaitsVictims is set if an earlier victim is still there, and not stuck. The gang's holds then stay as they are.
 	AwaitsVictims bool
 }

@@ -32,8 +32,9 @@ type Part struct {
 	Segment  string
 	Children []*Part
 
-	// Members are to be placed, the most important first, and then the placeholders.
-	Members []Candidate
+	// Members are to be placed, the most important first, and then the Placeholders.
+	Members      []Candidate
+	Placeholders Placeholders
 	// Substitutes are surplus members, in the same order. One may take the place of a member that fits nowhere.
 	Substitutes []Candidate
 	// Bound are the members that have a node already, in no order.
@@ -59,14 +60,14 @@ func (p *Part) Leaves() (leaves []*Part) {
 
 // Size returns the number of members to place under p.
 func (p *Part) Size() int {
-	n := len(p.Members)
+	n := len(p.Members) + p.Placeholders.Count
 	for _, child := range p.Children {
 		n += child.Size()
 	}
 	return n
 }
 
-// Pods returns the pods of the members to place under p.
+// Pods returns the pods of the Members under p.
 func (p *Part) Pods() (pods []*corev1.Pod) {
 	for _, leaf := range p.Leaves() {
 		for _, member := range leaf.Members {
@@ -104,7 +105,7 @@ type Request struct {
 	// Own is the room that is held for the gang, and Others the holds that it must respect. Lent are the holds
 	// whose room it may use to start at once, but not to evict or hold.
 	Own, Others, Lent []*hold.Hold
-	// Overridden are the firm holds that yield to the gang's own on their nodes. It takes their room only if no other will do,
+	// Overridden are the holds that yield to the gang's own on their nodes. It takes their room only if no other will do,
 	// and no more of it than its own holds are for.
 	Overridden []*hold.Hold
 
@@ -112,8 +113,14 @@ type Request struct {
 	Preempts, MayPreempt bool
 	// Ages is set if the gang has waited long enough to hold room that is not free yet, and Gathers if it holds free room otherwise.
 	Ages, Gathers bool
-	// Borrowers are the pods that run in the gang's held room, with the ends that they have promised.
+	// Borrowers are the pods that run in the gang's held room, with the times from which they have overstayed.
 	Borrowers map[types.UID]time.Time
+	// Forfeits are the UIDs of the gangs that do no work, and that it may evict whatever their priority.
+	Forfeits sets.Set[types.UID]
+	// Endless are the pods that the gang has waited for in vain. They count as services.
+	Endless sets.Set[types.UID]
+	// Broken is set for a running gang that lacks members. It holds the UIDs of the others that do, which it cannot expect to end.
+	Broken sets.Set[types.UID]
 	// Forecast asks for an [Outlook] even if the gang does not age.
 	Forecast bool
 	// Weakest, unless nil, is the member whose low priority keeps the gang from preempting at BestPriority, as its other members could.

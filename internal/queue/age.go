@@ -46,12 +46,14 @@ func (e *entry) noteProgress() {
 func (e *entry) noteWhole() {
 	for i, g := range e.groups {
 		g.reached = max(g.reached, e.Groups[i].MinMember)
+		g.had = nil
 	}
 }
 
 func (e *entry) forgetProgress() {
 	for _, g := range e.groups {
 		g.reached = 0
+		g.had = nil
 	}
 }
 

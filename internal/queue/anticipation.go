@@ -2,7 +2,6 @@ package queue
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -52,22 +51,25 @@ func (e *entry) placedByUs() []*member {
 
 func isAnticipated(slot plan.Slot) bool { return slot.HeldAs != "" }
 
-// placeholdersFor makes n members up for a group. They have the priority and the scheduler of like.
-func placeholdersFor(group *gang.Spec, n int, like *corev1.Pod) (placeholders []plan.Candidate) {
+// placeholdersFor stands for n members of a group. They have the priority and the scheduler of like.
+func placeholdersFor(group *gang.Spec, n int, like *corev1.Pod) plan.Placeholders {
 	if n == 0 {
-		return nil
+		return plan.Placeholders{}
 	}
-	sample := corev1.Pod{Spec: *group.Placeholder, ObjectMeta: metav1.ObjectMeta{
-		Namespace: group.Namespace, Name: group.Name + "-placeholder", Labels: map[string]string{schedulingv1alpha1.PodGroupLabel: group.Name},
+	sample := &corev1.Pod{Spec: *group.Placeholder, ObjectMeta: metav1.ObjectMeta{
+		Namespace: group.Namespace, Name: group.Name + "-placeholder", UID: group.UID + "/placeholder",
+		Labels: map[string]string{schedulingv1alpha1.PodGroupLabel: group.Name},
 	}}
-	sample.Spec.Priority, sample.Spec.SchedulerName = like.Spec.Priority, like.Spec.SchedulerName
-	shape := gang.ShapeOf(&sample)
-	for i := range n {
-		pod := sample
-		pod.UID = types.UID(fmt.Sprint(group.UID, "/placeholder-", i))
-		placeholders = append(placeholders, plan.Candidate{Pod: &pod, Shape: shape, HeldAs: hold.Placeholder})
-	}
-	return placeholders
+	sample.Spec.Priority = like.Spec.Priority
+	sample.Spec.SchedulerName = like.Spec.SchedulerName
+	inheritScope(&sample.Spec, like)
+	return plan.Placeholders{Sample: plan.Candidate{Pod: sample, Shape: gang.ShapeOf(sample), HeldAs: hold.Placeholder}, Count: n}
+}
+
+// inheritScope gives a made-up pod those fields of like by which a ResourceQuota chooses its pods.
+func inheritScope(spec *corev1.PodSpec, like *corev1.Pod) {
+	spec.PriorityClassName = like.Spec.PriorityClassName
+	spec.ActiveDeadlineSeconds = like.Spec.ActiveDeadlineSeconds
 }
 
 // keepOffPlaceholders makes surplus members respect the room that their own gang holds for its minimum.
@@ -151,6 +153,12 @@ func leavesRoom(holds []*hold.Hold, slots []plan.Slot) bool {
 // keepUnused holds a part of e's minResources on one node.
 func (r *holdRules) keepUnused(e *entry, resources corev1.ResourceList, node string, priority int32, until, now time.Time) {
 	pod := gang.Requesting(resources, e.ref().Namespace, e.Root.UID+types.UID("/"+node), node, priority)
+	for m := range e.all {
+		inheritScope(&pod.Spec, m.pod)
+		if !gang.Ended(m.pod) {
+			break
+		}
+	}
 	r.keep(hold.MinResources, e.groups[0], pod, nil, now, until)
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -29,6 +31,10 @@ type Attempt struct {
 	// version is the gang's at the start.
 	version int
 	overdue bool
+	// forfeits has the cause for each of the request's Forfeits.
+	forfeits map[*entry]Cause
+	// shortfall is set if a quota keeps the gang from holding room and from evicting.
+	shortfall shortfall
 	// woken is set if something has happened since the start that would wake the gang.
 	woken bool
 	// disturbed are the nodes where a pod that need not respect the gang's holds has arrived since the start.
@@ -62,19 +68,52 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 	}
 	q.phases.set(e, Attempting)
 	q.phases.attempt = a
+	q.phases.countTurn()
 	if !e.quorum.Continues && q.holds.ledger.Count(e.ref(), hold.Bind.Is) == 0 {
 		a.MinResources = e.minResources()
 	}
-	if now.Before(e.period.pausedUntil) {
-		return a
+	if !a.Surplus {
+		a.shortfall = q.quotaShortfall(e)
 	}
-	e.period.endPause()
-	a.Preempts, a.MayPreempt, a.Borrowers = e.asks.preempts, e.asks.preempts && q.pods.hasBelow(e.precedence.Priority), q.borrowersOf(e)
-	a.Ages, a.Gathers = a.overdue, !a.Surplus && e.Policy.Mode == schedulingv1alpha1.ModeNonStrict
-	if best := e.asks.bestPriority; !a.Surplus && e.asks.preempts && best > e.precedence.Priority && q.pods.hasBelow(best) {
-		a.Weakest, a.BestPriority = e.asks.weakest, best
+	switch {
+	case a.shortfall.message != "":
+		q.quotas.short.Insert(e.Root.Namespace, e)
+		// It would start in part and stay so.
+		if a.shortfall.forPlaceholders && !e.Running() {
+			a.Fail(&plan.Failure{NeverFits: true, Outlook: &plan.Outlook{}}, now)
+			return nil
+		}
+	case !now.Before(e.period.pausedUntil):
+		e.period.endPause()
+		a.grantRights(now)
 	}
 	return a
+}
+
+// grantRights lets the gang hold room and evict, as far as its policy, its age and its priority allow.
+func (a *Attempt) grantRights(now time.Time) {
+	q, e := a.queue, a.entry
+	a.Preempts = e.asks.preempts
+	a.MayPreempt = e.asks.preempts && q.pods.hasBelow(e.precedence.Priority)
+	a.Borrowers = q.loans.promisesTo(e, now)
+	if a.Surplus {
+		return
+	}
+	a.Ages = a.overdue
+	a.Gathers = e.Policy.Mode == schedulingv1alpha1.ModeNonStrict
+	a.Endless = q.reviewPatience(e, now)
+	a.Broken = q.brokenBesides(e)
+	// Only a look ahead shows a deadlock.
+	a.Forecast = a.Forecast || len(a.Broken) > 0
+	a.forfeits = q.forfeitsTo(e, now)
+	a.Forfeits = sets.New[types.UID]()
+	for other := range a.forfeits {
+		a.Forfeits.Insert(other.Root.UID)
+	}
+	if best := e.asks.bestPriority; e.asks.preempts && best > e.precedence.Priority && q.pods.hasBelow(best) {
+		a.Weakest = e.asks.weakest
+		a.BestPriority = best
+	}
 }
 
 // first returns the gang that is tried next, or nil.
@@ -133,9 +172,10 @@ func (a *Attempt) Fail(failure *plan.Failure, now time.Time) bool {
 	}
 	e.period.triedWhileOverdue, e.postponed = a.overdue, 0
 	q.holds.markBindHoldsOccupied(e)
-	if !failure.AwaitsVictims {
+	if !q.holds.bridgesOutage(e, failure, now) && !failure.AwaitsVictims {
 		q.holds.replacePlanned(e, a.Precedence, failure, now)
 	}
+	retryAt := gang.Earliest(q.startPatience(e, failure, now), q.noteDeadlock(e, failure.Deadlocked, now))
 	q.reporter.explainFailure(e, a.diagnose(failure), failure, now)
 	switch {
 	case changed:
@@ -143,9 +183,12 @@ func (a *Attempt) Fail(failure *plan.Failure, now time.Time) bool {
 	case a.woken:
 		q.phases.set(e, Queued)
 	default:
-		q.phases.putToSleep(e, a.wakeup(failure), gang.Earliest(q.loans.nextDue(e, a.Now), e.report.nextForecast()), now)
+		for _, at := range []time.Time{q.loans.nextDue(e, a.Now), e.report.nextForecast(), e.period.outageEnds} {
+			retryAt = gang.Earliest(retryAt, at)
+		}
+		q.phases.putToSleep(e, a.wakeup(failure), retryAt, now)
 	}
-	q.Evict(e.id(), failure.Victims, now)
+	a.evict(failure.Victims, now)
 	return true
 }
 
@@ -156,7 +199,7 @@ func (a *Attempt) wakeup(failure *plan.Failure) plan.Wakeup {
 	if len(a.Others)+len(a.Lent)+len(a.Overridden) > 0 {
 		wakeup.Blockers = append(wakeup.Blockers, blockerHolds)
 	}
-	if a.MayPreempt || a.Ages {
+	if a.MayPreempt || a.Ages || len(a.Forfeits) > 0 {
 		wakeup.Blockers = append(wakeup.Blockers, blockerGangs)
 	}
 	return wakeup
@@ -167,19 +210,29 @@ func (a *Attempt) diagnose(failure *plan.Failure) gang.Diagnosis {
 	held := a.queue.holds.ledger.Count(e.ref(), hold.Kind.Planned)
 	var why string
 	switch {
+	case a.shortfall.message != "" && message == "":
+		return gang.Diagnosis{Reason: ReasonExceedsQuota, Message: "the gang neither starts nor holds room, because " + a.shortfall.message}
+	case a.shortfall.message != "":
+		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonUnschedulable, Message: message + "; it neither holds room nor evicts, because " + a.shortfall.message}
 	case e.period.takenBy != "" && a.Now.Before(e.period.pausedUntil):
 		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonUnschedulable, Message: fmt.Sprintf("%s; the room that it had freed was taken by %s, so it evicts no more until %s",
 			message, e.period.takenBy, e.period.pausedUntil.UTC().Format(time.RFC3339))}
 	case held == 0:
 		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonUnschedulable, Message: message}
 	case e.period.kind == hold.Preemption:
-		why = fmt.Sprintf("until %d preempted pods have left", len(e.period.victims))
+		why = "while it waits for " + gang.Counted(len(e.period.victims), "evicted pod") + " to leave"
+	case !e.period.outageEnds.IsZero():
+		why = "until " + e.period.outageEnds.UTC().Format(time.RFC3339)
 	case e.period.kind == hold.Ageing:
 		why = "as it comes free, because the gang has waited past reserveAfterSeconds"
 	default:
 		why = "while the gang gathers"
 	}
-	return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonReserving, Message: fmt.Sprintf("holding room for %d members %s; %s", held, why, message)}
+	what := gang.Counted(min(held, a.Root.Size()), "member")
+	if held > a.Root.Size() {
+		what += " and minResources"
+	}
+	return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonReserving, Message: fmt.Sprintf("holding room for %s %s; %s", what, why, message)}
 }
 
 // Commit gives the members their nodes. From here each is in a cycle, until it is bound or [Queue.Returned].
@@ -214,8 +267,7 @@ func (a *Attempt) Release(now time.Time) bool {
 	if !a.current() || !a.completesGang() {
 		return false
 	}
-	q.endLoansOfLastRun(e, now)
-	retry, joins := e.backoff.gaveUp, e.Running()
+	retry := e.backoff.gaveUp
 	e.backoff.gaveUp = false
 	for _, slot := range a.slots {
 		m := q.members[slot.Pod.UID]
@@ -237,7 +289,7 @@ func (a *Attempt) Release(now time.Time) bool {
 		e.restart, e.failures.followOn = restart{goneAt: e.restart.goneAt}, false
 	}
 	q.reporter.noteStart(e, now)
-	a.borrow(joins, now)
+	a.borrow(now)
 	q.committed, e.period, e.postponed = 0, holdPeriod{}, 0
 	a.Requeue(now)
 	return true

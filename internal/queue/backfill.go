@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"container/heap"
 	"math"
 	"slices"
 	"time"
@@ -12,6 +13,9 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/plan"
 )
+
+// turnsPerGang bounds how long gangs stay postponed: for so many attempts for each gang that was waiting.
+const turnsPerGang = 4
 
 // unknownLength is the length of a run that has no known end.
 const unknownLength time.Duration = math.MaxInt64
@@ -44,7 +48,8 @@ func (e *entry) length(borrows bool) time.Duration {
 // The gang is tried again after the others, and is not postponed a second time.
 func (a *Attempt) Postpone(slots []plan.Slot, now time.Time) bool {
 	e := a.entry
-	if !a.current() || e.postponed != 0 || a.Precedence.Standing != gang.Waiting || e.version != a.version || len(a.Own) > 0 || !a.passesAgeingGang(slots) {
+	mayWait := e.postponed == 0 && !e.resumed && a.Precedence.Standing == gang.Waiting && e.version == a.version && len(a.Own) == 0
+	if !a.current() || !mayWait || !a.passesAgeingGang(slots) {
 		return false
 	}
 	borrows := slices.ContainsFunc(slots, func(slot plan.Slot) bool { return slot.Borrowed })
@@ -57,8 +62,28 @@ func (a *Attempt) Postpone(slots []plan.Slot, now time.Time) bool {
 		return false
 	}
 	e.postponed = length
+	a.queue.phases.turnsLeft = cmp.Or(a.queue.phases.turnsLeft, turnsPerGang*len(a.queue.phases.waiting))
 	a.Requeue(now)
 	return true
+}
+
+// countTurn is for each attempt. It gives postponed gangs their place back in the end, or equals that keep coming would starve them.
+func (p *phases) countTurn() {
+	if p.turnsLeft == 0 {
+		return
+	}
+	p.turnsLeft--
+	if len(p.queued) == 0 {
+		p.turnsLeft = 0
+	}
+	if p.turnsLeft > 0 {
+		return
+	}
+	for _, e := range p.queued {
+		e.resumed = e.resumed || e.postponed != 0
+		e.postponed = 0
+	}
+	heap.Init(&p.queued)
 }
 
 // passesAgeingGang reports whether one of the slots is on a node that an ageing gang ahead holds, or could use.

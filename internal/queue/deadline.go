@@ -15,6 +15,11 @@ func (q *Queue) NextDeadline() (next time.Time) {
 			next = gang.Earliest(next, h.Until)
 		}
 	}
+	for e, told := range q.idlers.neverRan {
+		if !told {
+			next = gang.Earliest(next, q.neverRanFrom(e))
+		}
+	}
 	for e := range q.phases.waiting {
 		next = gang.Earliest(next, gang.Earliest(e.period.deadline(), e.wakesAt()))
 		if e.anticipation.unsure {

@@ -30,12 +30,15 @@ type entry struct {
 	age        age
 	// postponed is set while the gang, which fits, lets shorter ones try first. It is how long the gang runs.
 	postponed time.Duration
+	// resumed is set once such a gang has let enough others go first.
+	resumed bool
 
 	phase     Phase
 	heapIndex int
 	sleep     sleep
 	backoff   backoff
 	period    holdPeriod
+	patience  patience
 	report    report
 
 	anticipation anticipation
@@ -47,8 +50,8 @@ func (e *entry) ref() gang.Ref { return e.Root.Ref }
 
 func (e *entry) id() gang.ID { return gang.ID{Ref: e.ref(), UID: e.Root.UID} }
 
-// exists is false for the gang of members that name a group which does not exist.
-func (e *entry) exists() bool { return e.Root.UID != "" }
+// exists reports whether the gang has a group in the API server. Members may name one that does not exist, and a plain pod has none.
+func (e *entry) exists() bool { return e.Root.UID != "" && !e.isPlainPod() }
 
 func sortByName(entries []*entry) []*entry {
 	slices.SortFunc(entries, func(a, b *entry) int { return a.ref().Compare(b.ref()) })
@@ -112,13 +115,22 @@ type victim struct {
 }
 
 // asVictim returns nil for a gang that does not run, and for members without a group, which are evicted one by one.
-func (e *entry) asVictim() *victim {
+// A member that has borrowed its room as surplus stays surplus, whatever its rank.
+func (e *entry) asVictim(loans *loans) *victim {
 	if e.victim != nil || !e.exists() || !e.Running() {
 		return e.victim
 	}
 	v := &victim{plan.VictimGang{Gang: e.id(), Priority: math.MinInt32, Began: e.began(), Surplus: sets.New[types.UID]()}, math.MaxInt32}
 	for i, g := range e.groups {
-		for n, m := range g.where((*member).onNode) {
+		var own, borrowed []*member
+		for _, m := range g.where((*member).onNode) {
+			if loans.owesAsSurplus(m.pod.UID) {
+				borrowed = append(borrowed, m)
+			} else {
+				own = append(own, m)
+			}
+		}
+		for n, m := range append(own, borrowed...) {
 			v.Priority, v.lowest = max(v.Priority, gang.Priority(m.pod)), min(v.lowest, gang.Priority(m.pod))
 			if n >= e.Groups[i].MinMember {
 				v.Surplus.Insert(m.pod.UID)

@@ -44,13 +44,24 @@ const (
 	Preempted Cause = "Preempted"
 	// Overstayed victims have borrowed held room, and are past their promise.
 	Overstayed Cause = "Overstayed"
+	// NeverRan victims have had their room for maxHoldSeconds, and an image or a crash loop has kept them from running all that time.
+	NeverRan Cause = "NeverRan"
+	// Deadlocked victims lack members, and have waited for maxHoldSeconds for the room of a gang that waits for theirs.
+	Deadlocked Cause = "Deadlocked"
 )
 
 // explain ends a sentence that says that something in the given namespace is evicted.
 func (c Cause) explain(preemptor gang.ID, namespace string) string {
-	why := "which has a higher priority"
-	if c == Overstayed {
+	var why string
+	switch c {
+	case Overstayed:
 		why = "which lent its room only until the promised end"
+	case NeverRan:
+		why = "because an image or a crash loop has kept this gang from running for maxHoldSeconds"
+	case Deadlocked:
+		why = "because both gangs lack members and have waited for each other's room for maxHoldSeconds"
+	default:
+		why = "which has a higher priority"
 	}
 	return fmt.Sprintf("for %s, %s", preemptor.DescribeTo(namespace), why)
 }
@@ -66,7 +77,7 @@ func (q *Queue) Occupants() plan.Occupants {
 		q.addGangsOf(o.Borrowers)
 	}
 	for _, e := range q.gangs {
-		v := e.asVictim()
+		v := e.asVictim(q.loans)
 		if v == nil {
 			continue
 		}
@@ -84,7 +95,7 @@ func (q *Queue) addGangsOf(pods sets.Set[types.UID]) {
 	whole := sets.New[*entry]()
 	for uid := range pods {
 		if m := q.members[uid]; m != nil && m.onNode() {
-			if v := m.group.entry.asVictim(); v != nil && !v.Surplus.Has(uid) {
+			if v := m.group.entry.asVictim(q.loans); v != nil && !v.Surplus.Has(uid) {
 				whole.Insert(m.group.entry)
 			}
 		}
@@ -100,52 +111,55 @@ func (q *Queue) addGangsOf(pods sets.Set[types.UID]) {
 // evict a member of some gang, if it could count on an eviction that only the queue knows of, or if young pods are safe.
 func (q *Queue) ChoosesVictims(priority int32) bool {
 	for _, e := range q.gangs {
-		if v := e.asVictim(); v != nil && v.lowest < priority {
+		if v := e.asVictim(q.loans); v != nil && v.lowest < priority {
 			return true
 		}
 	}
 	return len(q.pods.evicted) > 0 || q.minRun > 0
 }
 
-// Evict decides that these pods are to be deleted. Members among them stop counting at once, and
-// their gangs get no repair hold.
+// Evict decides that these pods are to be deleted for a plain pod of higher priority. Members among them
+// stop counting at once, and their gangs get no repair hold.
 func (q *Queue) Evict(preemptor gang.ID, victims []*corev1.Pod, now time.Time) {
-	if len(victims) == 0 {
-		return
+	q.evictFor(preemptor, victims, func(*corev1.Pod) Cause { return Preempted }, now)
+}
+
+// evict is [Queue.Evict] for the victims of a plan.
+func (a *Attempt) evict(victims []*corev1.Pod, now time.Time) {
+	gangOf := func(pod *corev1.Pod) *entry {
+		if !a.queue.InGang(pod.UID) {
+			return nil
+		}
+		return a.queue.members[pod.UID].group.entry
 	}
-	overstays := (&plan.Request{Borrowers: q.borrowersOf(q.gangs[preemptor.Ref]), Now: now}).Overstays
-	overstayed := sets.New[*entry]()
+	causes := map[*entry]Cause{}
 	for _, pod := range victims {
-		if m := q.members[pod.UID]; m != nil && m.group.entry.exists() && overstays(pod.UID) {
-			overstayed.Insert(m.group.entry)
+		if e := gangOf(pod); e != nil && a.Overstays(pod.UID) {
+			causes[e] = Overstayed
 		}
 	}
-	causes := map[types.UID]Cause{}
-	for _, pod := range victims {
-		causes[pod.UID] = Preempted
-		if m := q.members[pod.UID]; overstays(pod.UID) || m != nil && overstayed.Has(m.group.entry) {
-			causes[pod.UID] = Overstayed
+	a.queue.evictFor(a.entry.id(), victims, func(pod *corev1.Pod) Cause {
+		if a.Overstays(pod.UID) {
+			return Overstayed
 		}
-	}
-	q.evict(Eviction{Preemptor: preemptor, Victims: victims, Causes: causes}, now)
+		return cmp.Or(causes[gangOf(pod)], a.forfeits[gangOf(pod)], Preempted)
+	}, now)
 }
 
 // resumeEviction goes on with the eviction of a gang that the last leader has begun.
 func (q *Queue) resumeEviction(e *entry, record *schedulingv1alpha1.Eviction, now time.Time) {
 	e.report.eviction = record
-	eviction := Eviction{Preemptor: gang.IDOf(record.Preemptor), Victims: e.victimsOf(record), Causes: map[types.UID]Cause{}}
-	for _, pod := range eviction.Victims {
-		eviction.Causes[pod.UID] = cmp.Or(Cause(record.Reason), Preempted)
-	}
-	if len(eviction.Victims) > 0 {
-		q.evict(eviction, now)
-	}
+	q.evictFor(gang.IDOf(record.Preemptor), e.victimsOf(record), func(*corev1.Pod) Cause { return cmp.Or(Cause(record.Reason), Preempted) }, now)
 }
 
-// evict takes an eviction that has its preemptor, victims and causes, and fills in the rest.
-func (q *Queue) evict(eviction Eviction, now time.Time) {
+func (q *Queue) evictFor(preemptor gang.ID, victims []*corev1.Pod, causeOf func(*corev1.Pod) Cause, now time.Time) {
+	if len(victims) == 0 {
+		return
+	}
+	eviction := Eviction{Preemptor: preemptor, Victims: victims, Causes: map[types.UID]Cause{}, Recorded: map[types.UID]gang.Ref{}}
 	losses := map[*entry][]*member{}
-	for _, pod := range eviction.Victims {
+	for _, pod := range victims {
+		eviction.Causes[pod.UID] = causeOf(pod)
 		if _, exists := q.pods.byUID[pod.UID]; !exists {
 			continue
 		}
@@ -157,13 +171,10 @@ func (q *Queue) evict(eviction Eviction, now time.Time) {
 		if m := q.members[pod.UID]; m != nil {
 			if e := m.group.entry; m.onNode() && e.exists() {
 				losses[e] = append(losses[e], m)
-				// The gang's loan ends with this eviction, but the deletion can still fail.
-				q.passLoansOn(m, now)
 			}
 			q.updateMember(m, m.pod, now)
 		}
 	}
-	eviction.Recorded = map[types.UID]gang.Ref{}
 	for _, e := range sortByName(slices.Collect(maps.Keys(losses))) {
 		q.noteEviction(&eviction, e, losses[e], now)
 	}
@@ -180,7 +191,9 @@ func (q *Queue) noteEviction(eviction *Eviction, e *entry, lost []*member, now t
 	q.effects.record(e.id(), corev1.EventTypeWarning, string(cause), what+cause.explain(eviction.Preemptor, e.Root.Namespace))
 	if cause == Overstayed {
 		eviction.Overstayers++
-		// A broken promise keeps no place in line.
+	}
+	if cause == Overstayed && !e.Running() || cause == NeverRan {
+		// Neither a broken promise nor a run that never began keeps a place in line.
 		e.age = age{}
 		q.refresh(e, now)
 	}

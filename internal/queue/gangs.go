@@ -16,7 +16,7 @@ func (q *Queue) SetGangs(changes []gang.Change, now time.Time) {
 	for _, change := range changes {
 		if e := q.gangs[change.Gang]; e != nil {
 			detached = append(detached, e.groups...)
-			q.detach(e, change.Definition, now)
+			q.detach(e, change.Definition)
 		}
 	}
 	for _, change := range changes {
@@ -40,30 +40,23 @@ func hasGroups(definition *gang.Definition) bool {
 }
 
 // detach parts a gang from its groups. Unless next is a new version of the same object, the gang is forgotten.
-func (q *Queue) detach(e *entry, next *gang.Definition, now time.Time) {
+func (q *Queue) detach(e *entry, next *gang.Definition) {
 	if e.Running() {
 		q.phases.wakeAll(blockerGangs, e.ref())
 	}
-	var staying []*gang.Spec
-	if next != nil && next.Root.UID == e.Root.UID {
-		staying = next.Root.Leaves()
-	}
 	for _, g := range e.groups {
-		if !slices.ContainsFunc(staying, func(leaf *gang.Spec) bool { return leaf.Ref == g.ref }) {
-			for _, m := range g.members {
-				q.passLoansOn(m, now)
-			}
-		}
 		g.entry = nil
 	}
-	if len(staying) == 0 {
-		q.forget(e, now)
+	if !hasGroups(next) || next.Root.UID != e.Root.UID {
+		q.forget(e)
 	}
 }
 
-func (q *Queue) forget(e *entry, now time.Time) {
-	q.endLoans(e.Root.UID, now)
-	q.loans.forgive(e)
+func (q *Queue) forget(e *entry) {
+	q.forgiveLoans(e)
+	q.followBroken(e, false)
+	delete(q.idlers.neverRan, e)
+	q.quotas.short.Delete(e.Root.Namespace, e)
 	q.holds.dropPlanned(e)
 	q.holds.drop(e, hold.Kind.Kept, always)
 	q.phases.forget(e)
@@ -102,6 +95,7 @@ func (q *Queue) FollowRun(ref gang.Ref, now time.Time) {
 		return
 	}
 	changed := g.counts.AdoptRun(q.stored.StoredRun(ref))
+	q.noteTrouble(g.entry)
 	if changed {
 		q.refresh(g.entry, now)
 	}

@@ -21,7 +21,9 @@ type holdRules struct {
 
 	// maxAgeing bounds an ageing hold, and maxHold any other.
 	maxHold, maxAgeing time.Duration
-	jitter             *rand.Rand
+	// maxOutage is how long an ageing hold outlasts the loss of a node that it needs.
+	maxOutage time.Duration
+	jitter    *rand.Rand
 }
 
 func newHoldRules(config Config, gangs map[gang.Ref]*entry, phases *phases, effects *Effects) *holdRules {
@@ -31,7 +33,8 @@ func newHoldRules(config Config, gangs map[gang.Ref]*entry, phases *phases, effe
 	return &holdRules{
 		ledger: hold.NewLedger(), gangs: gangs, phases: phases, effects: effects, devicesOf: config.DevicesOf,
 		maxHold: time.Duration(*config.Args.MaxHoldSeconds) * time.Second, maxAgeing: time.Duration(*config.Args.MaxAgeingSeconds) * time.Second,
-		jitter: rand.New(rand.NewPCG(config.Seed, 0)), //nolint:gosec // Jitter is no secret.
+		maxOutage: time.Duration(*config.Args.ReserveAfterSeconds) * time.Second,
+		jitter:    rand.New(rand.NewPCG(config.Seed, 0)), //nolint:gosec // Jitter is no secret.
 	}
 }
 

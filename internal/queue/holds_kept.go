@@ -112,8 +112,7 @@ func (r *holdRules) limit(g *group, kind hold.Kind, n int) {
 	r.announceFree(holds[n])
 }
 
-// renewRepairs moves the end of the repair holds that are due. Many operators make a replacement only once
-// the old pod has gone, so the time for repair counts from then.
+// renewRepairs moves the end of the repair holds that are due. The time for repair counts from when a replacement could first exist.
 func (r *holdRules) renewRepairs(e *entry, now time.Time) {
 	due := slices.DeleteFunc(r.ledger.Of(e.ref(), hold.Repair.Is), func(h *hold.Hold) bool { return now.Before(h.Until) })
 	if len(due) == 0 {
@@ -123,9 +122,15 @@ func (r *holdRules) renewRepairs(e *entry, now time.Time) {
 	if !e.Running() {
 		from = gang.Latest(from, e.restart.lostAt)
 	}
+	// A Job that has failed for good makes no replacement after its backoff. Its gang has no member left then, and only groups
+	// that follow their workload would show it.
+	mayHaveFailed := !e.Running() && !e.FollowsWorkload
+	if !mayHaveFailed {
+		from = gang.Latest(from, e.ReplaceableFrom(now))
+	}
 	for m := range e.all {
 		if m.pod.DeletionTimestamp != nil && !gang.Ended(m.pod) && !gang.Stuck(m.pod, now) && r.repairHoldOf(m) != nil {
-			from = now
+			from = gang.Latest(from, now)
 		}
 	}
 	for _, h := range due {

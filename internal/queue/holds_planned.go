@@ -37,6 +37,8 @@ type holdPeriod struct {
 	until time.Time
 	// gathersUntil is the timeout of a NonStrict gang, while it does nothing but gather.
 	gathersUntil time.Time
+	// outageEnds is set while the gang keeps its ageing hold for a node that is cordoned or not ready. It is when it lets go.
+	outageEnds time.Time
 	// victims are the pods that the gang has evicted.
 	victims           []*corev1.Pod
 	triedWhileOverdue bool
@@ -107,6 +109,17 @@ func (r *holdRules) replacePlanned(e *entry, precedence gang.Precedence, failure
 	if i := slices.IndexFunc(old, func(h *hold.Hold) bool { return !sameRight || unchanged[roomOf(h)] > 0 || leavesMore(failure, h) }); i >= 0 {
 		r.announceFree(old[i])
 	}
+}
+
+// bridgesOutage reports whether e keeps the holds that it has, although its plan has found no room to hold.
+func (r *holdRules) bridgesOutage(e *entry, failure *plan.Failure, now time.Time) bool {
+	if failure.Outage {
+		e.period.outageEnds = cmp.Or(e.period.outageEnds, now.Add(r.maxOutage))
+	}
+	if !failure.Outage || !now.Before(e.period.outageEnds) {
+		e.period.outageEnds = time.Time{}
+	}
+	return !e.period.outageEnds.IsZero()
 }
 
 // dropKeptFor is for a plan that evicts.

@@ -264,8 +264,9 @@ func TestOnlyLossIsRepaired(t *testing.T) {
 	}{
 		"failure":              {func(s *script) { s.edit("a0", crashed) }, held},
 		"deletion":             {func(s *script) { s.edit("a0", leaving); s.remove("a0") }, held},
-		"killed, exits with 0": {func(s *script) { s.edit("a0", leaving, succeeded) }, held},
+		"killed, exits with 0": {func(s *script) { s.edit("a0", leaving, succeeded); s.remove("a0") }, held},
 		"completion":           {func(s *script) { s.edit("a0", succeeded); s.remove("a0") }, nil},
+		"its limit":            {func(s *script) { s.edit("a0", outOfTime) }, nil},
 		"raised minMember":     {func(s *script) { s.podGroup("a", spec{MinMember: 3}) }, nil},
 		"surplus takes over":   {func(s *script) { s.add("a", 1, onNode("n2")); s.remove("a0") }, nil},
 		"the rest goes":        {func(s *script) { s.remove("a0"); s.remove("a1") }, nil},

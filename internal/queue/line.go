@@ -58,7 +58,7 @@ func (r *reporter) explainFailure(e *entry, diagnosis gang.Diagnosis, failure *p
 // wantsForecast reports whether e's next plan should say whom it waits for. That takes a search of its own.
 func (r *reporter) wantsForecast(e *entry, now time.Time) bool {
 	p := &e.report.place
-	return r.leading && e.lacksRoom() && (p.front || len(r.phases.waiting) <= frontOfLine) && !now.Before(p.forecastDue())
+	return r.leading && !e.isPlainPod() && e.lacksRoom() && (p.front || len(r.phases.waiting) <= frontOfLine) && !now.Before(p.forecastDue())
 }
 
 // forecastDue spaces forecasts out, the more so the further back a gang is.
@@ -143,7 +143,7 @@ func (r *reporter) waitingStatus(e *entry) (string, schedulingv1alpha1.WaitingSt
 	report := &e.report
 	waiting := schedulingv1alpha1.WaitingStatus{
 		QueuePosition: int32(shown(report.position)), Priority: new(e.precedence.Priority), //nolint:gosec // There are fewer gangs than that.
-		Devices: describeDevices(e.asks.candidates),
+		Devices: describeDevices(e.asks.root),
 	}
 	if report.front || report.diagnosis.Reason != schedulingv1alpha1.ReasonUnschedulable {
 		waiting.ExpectedStartTime = apiTime(report.outlook.Start)
@@ -162,12 +162,21 @@ func (r *reporter) waitingStatus(e *entry) (string, schedulingv1alpha1.WaitingSt
 	return report.diagnosis.Message, waiting
 }
 
-// describeDevices sums up the devices that members ask for.
-func describeDevices(members []plan.Candidate) string {
-	counts, sample := map[gang.Shape]int64{}, map[gang.Shape]*corev1.Pod{}
-	for _, m := range members {
-		counts[m.Shape]++
+// describeDevices sums up the devices that the members and placeholders under root ask for.
+func describeDevices(root *plan.Part) string {
+	counts := map[gang.Shape]int64{}
+	sample := map[gang.Shape]*corev1.Pod{}
+	add := func(m plan.Candidate, n int) {
+		counts[m.Shape] += int64(n)
 		sample[m.Shape] = m.Pod
+	}
+	for _, leaf := range root.Leaves() {
+		for _, m := range leaf.Members {
+			add(m, 1)
+		}
+		if leaf.Placeholders.Count > 0 {
+			add(leaf.Placeholders.Sample, leaf.Placeholders.Count)
+		}
 	}
 	totals := map[string]int64{}
 	for shape, pod := range sample {

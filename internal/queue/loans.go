@@ -6,139 +6,168 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
 )
 
-// loan is held room that is used on the promise to end in time. It lasts until the borrower ends or the lender
-// stops waiting. Room that is lent to a lower priority needs no promise, and has a zero until.
+// limitSlack is how long after its limit and its grace period the kubelet is given to show that it has ended a pod.
+const limitSlack = 10 * time.Second
+
+// loan is held room that one pod uses, on the promise to end in time or because it has a lower priority.
+// It lasts until that pod ends or the lender stops waiting, whatever becomes of the pod's gang or node.
 type loan struct {
 	lender *entry
-	// borrower is a gang that started in the room, or one pod: a plain one, a member that joined a running gang,
-	// or one that has left such a gang or is being evicted from it.
-	borrower     gang.ID
-	since, until time.Time
+	pod    types.UID
+	// since is when the room was lent.
+	since time.Time
+	// length is how long the pod has promised to run, from its bind. It is 0 for room that is lent to a lower priority.
+	length time.Duration
+	// surplus is set if the pod's gang had its minimum without it.
+	surplus bool
 }
 
-// loans is every loan, by the lender and by the borrower's UID.
+// start returns the time from which the promise counts: the bind, which a volume can delay by minutes.
+func (l *loan) start(pod *corev1.Pod) time.Time {
+	if boundAt := gang.BoundAt(pod); pod.Spec.NodeName != "" && boundAt.After(l.since) {
+		// The API rounds times down to the second.
+		return boundAt.Add(time.Second)
+	}
+	return l.since
+}
+
+// due returns the time from which pod has overstayed. A pod whose limit is its promise is left for the kubelet to end,
+// since that is its job's failure and an eviction would not be.
+func (l *loan) due(pod *corev1.Pod, now time.Time) time.Time {
+	if limit := gang.Limit(pod); limit > 0 && limit <= l.length {
+		return gang.StartOf(pod, now).Add(limit + gang.GracePeriod(pod) + limitSlack)
+	}
+	if pod.Spec.NodeName == "" {
+		return now.Add(l.length)
+	}
+	return l.start(pod).Add(l.length)
+}
+
+// loans is every loan, by the lender and by the pod.
 type loans struct {
-	byLender   multimap.Map[*entry, *loan]
-	byBorrower multimap.Map[types.UID, *loan]
+	// pods has every pod that owes a loan.
+	pods     map[types.UID]*corev1.Pod
+	byLender multimap.Map[*entry, *loan]
+	byPod    multimap.Map[types.UID, *loan]
 }
 
-func newLoans() *loans {
-	return &loans{multimap.Map[*entry, *loan]{}, multimap.Map[types.UID, *loan]{}}
+func newLoans(pods map[types.UID]*corev1.Pod) *loans {
+	return &loans{pods: pods, byLender: multimap.Map[*entry, *loan]{}, byPod: multimap.Map[types.UID, *loan]{}}
 }
 
-// add enters l, unless that borrower owes that lender already. A second promise does not replace the first.
+// add enters l, unless its pod owes that lender already. A second promise does not replace the first.
 func (ls *loans) add(l *loan) {
-	for old := range ls.byBorrower[l.borrower.UID] {
+	for old := range ls.byPod[l.pod] {
 		if old.lender == l.lender {
 			return
 		}
 	}
 	ls.byLender.Insert(l.lender, l)
-	ls.byBorrower.Insert(l.borrower.UID, l)
+	ls.byPod.Insert(l.pod, l)
 }
 
 func (ls *loans) remove(l *loan) {
 	ls.byLender.Delete(l.lender, l)
-	ls.byBorrower.Delete(l.borrower.UID, l)
+	ls.byPod.Delete(l.pod, l)
 }
 
-// forgive ends the loans of a lender that has stopped waiting.
-func (ls *loans) forgive(lender *entry) {
-	for l := range ls.byLender[lender] {
-		ls.remove(l)
-	}
-}
+// owes reports whether the pod runs in borrowed room.
+func (ls *loans) owes(pod types.UID) bool { return len(ls.byPod[pod]) > 0 }
 
-// nextDue returns the first end that is promised to lender and is still to come, or zero.
-func (ls *loans) nextDue(lender *entry, now time.Time) (due time.Time) {
-	for l := range ls.byLender[lender] {
-		if l.until.After(now) {
-			due = gang.Earliest(due, l.until)
+// owesAsSurplus reports whether the pod has borrowed room for a gang that did not need it.
+func (ls *loans) owesAsSurplus(pod types.UID) bool {
+	for l := range ls.byPod[pod] {
+		if l.surplus {
+			return true
 		}
+	}
+	return false
+}
+
+// promisesTo returns the pods that have promised lender to end, with the times from which they have overstayed.
+func (ls *loans) promisesTo(lender *entry, now time.Time) (due map[types.UID]time.Time) {
+	for l := range ls.byLender[lender] {
+		if l.length == 0 {
+			continue
+		}
+		if due == nil {
+			due = map[types.UID]time.Time{}
+		}
+		due[l.pod] = l.due(ls.pods[l.pod], now)
 	}
 	return due
 }
 
-// endLoans is for a gang or a pod that no longer takes any room.
-func (q *Queue) endLoans(borrower types.UID, now time.Time) {
-	for l := range q.loans.byBorrower[borrower] {
+// nextDue returns the first time after now from which some borrower of lender's has overstayed, or zero.
+func (ls *loans) nextDue(lender *entry, now time.Time) (next time.Time) {
+	for _, due := range ls.promisesTo(lender, now) {
+		if due.After(now) {
+			next = gang.Earliest(next, due)
+		}
+	}
+	return next
+}
+
+// forgiveLoans ends the loans of a lender that has stopped waiting.
+func (q *Queue) forgiveLoans(lender *entry) {
+	for l := range q.loans.byLender[lender] {
+		q.loans.remove(l)
+		q.reconsiderMinimum(l.pod)
+	}
+}
+
+// reconsiderMinimum is for a pod whose loans have changed. They decide whether it is surplus.
+func (q *Queue) reconsiderMinimum(pod types.UID) {
+	if m := q.members[pod]; m != nil {
+		m.group.entry.victim = nil
+	}
+}
+
+// endLoans is for a pod that no longer takes the room that it had borrowed.
+func (q *Queue) endLoans(pod types.UID, now time.Time) {
+	for l := range q.loans.byPod[pod] {
 		q.loans.remove(l)
 		q.reporter.schedule(l.lender, now)
 	}
 }
 
-// endLoansOfLastRun ends the loans of a gang that has neither a member on a node nor room held for the retry of a bind.
-func (q *Queue) endLoansOfLastRun(e *entry, now time.Time) {
-	if !e.Running() && q.holds.ledger.Count(e.ref(), hold.Bind.Is) == 0 {
-		q.endLoans(e.Root.UID, now)
-	}
-}
-
-// passLoansOn is for a member that is about to stop counting in its gang. If it is on a node, it goes on owing what the gang does.
-func (q *Queue) passLoansOn(m *member, now time.Time) {
-	if !m.onNode() {
-		return
-	}
-	for l := range q.loans.byBorrower[m.group.entry.Root.UID] {
-		q.loans.add(&loan{lender: l.lender, borrower: gang.PodID(m.pod), since: l.since, until: l.until})
-		q.reporter.schedule(l.lender, now)
-	}
-}
-
-// Lend records that a plain pod gets a node only thanks to the room of these holds.
-func (q *Queue) Lend(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold, now time.Time) {
-	if _, exists := q.pods.byUID[pod.UID]; exists {
-		borrower := gang.PodID(pod)
-		q.lend(borrower, pledge, lent, now)
-		q.announceLoan(borrower, pledge, lent)
-	}
-}
-
-// CancelLoans takes back the loans of a plain pod that is not bound after all.
-func (q *Queue) CancelLoans(pod types.UID, now time.Time) { q.endLoans(pod, now) }
-
-func (q *Queue) lend(borrower gang.ID, pledge hold.Pledge, lent []*hold.Hold, now time.Time) {
+// lend records that pod uses the room of these holds.
+func (q *Queue) lend(pod types.UID, pledge hold.Pledge, lent []*hold.Hold, surplus bool, now time.Time) {
 	for _, h := range lent {
 		lender := q.gangs[h.Gang]
 		// The lender may have gone or started since the borrower's plan began.
 		if lender == nil || lender.Root.UID != h.Precedence.UID || !lender.lacksRoom() {
 			continue
 		}
-		l := &loan{lender: lender, borrower: borrower, since: now}
+		l := &loan{lender: lender, pod: pod, since: now, surplus: surplus}
 		if h.EndsInTime(pledge) {
-			l.until = pledge.EndsBy
+			l.length = max(pledge.EndsBy.Sub(pledge.MadeAt), time.Second)
 		}
 		q.loans.add(l)
-		// The lender has to know when the promise is due, and its status has to list it.
+		// The lender has to know when the promise is due, and the next leader that there is one.
 		q.phases.wake(lender)
+		q.reporter.scheduleAtOnce(lender, now)
 	}
 }
 
-// borrow records the loans of an attempt that is released. joins is set if its members join a running gang,
-// which then has promised nothing for the members that it had before.
-func (a *Attempt) borrow(joins bool, now time.Time) {
-	lentOn, whole := hold.ByNode(a.Lent), a.entry.id()
+// borrow records the loans of an attempt that is released.
+func (a *Attempt) borrow(now time.Time) {
+	lentOn := hold.ByNode(a.Lent)
 	var used []*hold.Hold
 	for _, slot := range a.slots {
-		if !slot.Borrowed {
-			continue
+		if slot.Borrowed {
+			a.queue.lend(slot.Pod.UID, a.Pledge, lentOn[slot.Node], a.Surplus, now)
+			used = append(used, lentOn[slot.Node]...)
 		}
-		borrower := whole
-		if joins {
-			borrower = gang.PodID(slot.Pod)
-		}
-		a.queue.lend(borrower, a.Pledge, lentOn[slot.Node], now)
-		used = append(used, lentOn[slot.Node]...)
 	}
 	if len(used) > 0 {
-		a.queue.announceLoan(whole, a.Pledge, used)
+		a.queue.announceLoan(a.entry.id(), a.Pledge, used)
 	}
 }
 
@@ -146,48 +175,18 @@ func (q *Queue) announceLoan(borrower gang.ID, pledge hold.Pledge, lent []*hold.
 	h := hold.First(lent)
 	terms := "has a lower priority, and is evicted as soon as that lets the holder start"
 	if h.EndsInTime(pledge) {
-		terms = fmt.Sprintf("has promised to end by %s; after that it is evicted if it keeps the holder waiting", pledge.EndsBy.UTC().Format(time.RFC3339))
+		terms = fmt.Sprintf("has promised to end within %s; after that it is evicted if it keeps the holder waiting", pledge.EndsBy.Sub(pledge.MadeAt).Round(time.Second))
 	}
-	q.effects.record(borrower, corev1.EventTypeNormal, ReasonBorrowing, fmt.Sprintf("starts in room that is held for %s; it %s", h.Holder().DescribeTo(borrower.Namespace), terms))
-}
-
-// podsOf returns the pods that run on a loan.
-func (q *Queue) podsOf(l *loan) (pods []*corev1.Pod) {
-	e := q.gangs[l.borrower.Ref]
-	if e == nil {
-		return []*corev1.Pod{q.pods.byUID[l.borrower.UID]}
-	}
-	for m := range e.all {
-		if m.onNode() {
-			pods = append(pods, m.pod)
-		}
-	}
-	return pods
-}
-
-// borrowersOf returns the pods that have promised lender to end, and when.
-func (q *Queue) borrowersOf(lender *entry) (ends map[types.UID]time.Time) {
-	for l := range q.loans.byLender[lender] {
-		if l.until.IsZero() {
-			continue
-		}
-		if ends == nil {
-			ends = map[types.UID]time.Time{}
-		}
-		for _, pod := range q.podsOf(l) {
-			ends[pod.UID] = gang.Earliest(ends[pod.UID], l.until)
-		}
-	}
-	return ends
+	holder := h.Holder().DescribeTo(borrower.Namespace)
+	q.effects.record(borrower, corev1.EventTypeNormal, ReasonBorrowing, fmt.Sprintf("starts in room that is held for %s; it %s", holder, terms))
 }
 
 // Borrowers returns the pods that run on some loan.
-func (q *Queue) Borrowers() []*corev1.Pod {
-	pods := sets.New[*corev1.Pod]()
-	for _, loans := range q.loans.byLender {
-		for l := range loans {
-			pods.Insert(q.podsOf(l)...)
+func (q *Queue) Borrowers() (pods []*corev1.Pod) {
+	for uid := range q.loans.byPod {
+		if m := q.members[uid]; m == nil || !m.pending() {
+			pods = append(pods, q.pods.byUID[uid])
 		}
 	}
-	return pods.UnsortedList()
+	return pods
 }

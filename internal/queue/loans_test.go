@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/plan"
@@ -52,7 +53,8 @@ func TestLenderIsTriedWhenAPromiseFallsDue(t *testing.T) {
 	s.promise("b", 2, 60)
 	s.start("b", true)
 	s.events("b Borrowing")
-	s.owed("b0 1m0s", "b1 1m0s")
+	// The lender holds only n0, so b1 has borrowed nothing.
+	s.owed("b0 1m0s")
 	expect(t, "next deadline", s.NextDeadline(), s.now.Add(time.Minute))
 	s.wait(59 * time.Second)
 	s.noAttempt()
@@ -107,15 +109,15 @@ func TestGangThatBorrowsNothingOwesNothing(t *testing.T) {
 func TestPlainPodOwesUntilItEndsOrItsBindFails(t *testing.T) {
 	for name, end := range map[string]func(*script){
 		"it ends":        func(s *script) { s.edit("p", succeeded) },
-		"its bind fails": func(s *script) { s.CancelLoans("p", s.now) },
+		"its bind fails": func(s *script) { s.NotBound("p", s.now) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newLender(t)
 			s.pods["p"] = newPod("p", s.now, limited(time.Minute))
 			s.edit("p")
-			s.Lend(s.pods["p"], hold.PledgeOf(s.pods["p"], s.now), s.Holds()["n0"], s.now)
+			s.Placed(s.pods["p"], hold.PledgeOf(s.pods["p"], s.now), s.Holds()["n0"], s.now)
 			s.events("p Borrowing")
-			s.owed("p 1m0s")
+			s.owed("p 1m10s")
 			end(s)
 			s.owed()
 		})
@@ -300,8 +302,8 @@ func TestPodGroupThatLeavesItsGangGroupStillOwes(t *testing.T) {
 	s.promise("b", 1, 60)
 	s.add("c", 1)
 	s.start("x", true)
-	s.gangGroup("b")
-	s.owed("b0 1m0s", "c0 1m0s")
+	s.gangGroup("c")
+	s.owed("b0 1m0s")
 	s.edit("c0", inGroup(""), succeeded)
 	s.edit("b0", inGroup(""), succeeded)
 	s.owed()
@@ -329,4 +331,76 @@ func TestLowerPriorityThatLeavesItsGangGainsNoMinRun(t *testing.T) {
 	s.edit("b0", inGroup(""))
 	occupants := s.Occupants()
 	expect(t, "safe until", occupants.SafeUntil(s.pods["b0"], s.now), time.Time{})
+}
+
+func TestAPromiseCountsFromTheBind(t *testing.T) {
+	s := newLender(t)
+	s.promise("b", 1, 60)
+	s.releaseInto("b", true)
+	s.wait(90 * time.Second)
+	s.owed("b0 1m0s")
+	s.edit("b0", onNode("n0"), boundAt(s.now))
+	s.wait(31 * time.Second)
+	s.owed("b0 30s")
+	s.effects()
+	s.restart()
+	s.owed("b0 30s")
+}
+
+func TestALoanIsStoredAtOnceWhateverTheBorrowersPriority(t *testing.T) {
+	s := newScript(t, "{reserveAfterSeconds: 0, minRunSeconds: 600}")
+	s.job(lender, 1, priority(1))
+	s.fail(s.begin(lender))
+	s.job("b", 1)
+	s.start("b", true)
+	s.effects()
+	s.restart()
+	occupants := s.Occupants()
+	expect(t, "safe until", occupants.SafeUntil(s.pods["b0"], s.now), time.Time{})
+}
+
+func TestALoanOutlastsANodeThatRegistersAgain(t *testing.T) {
+	s := newLender(t)
+	s.promise("b", 1, 60)
+	s.start("b", true)
+	s.StrandMembers(func(string) bool { return true }, s.now)
+	s.AddNode("n0", s.now)
+	s.owed("b0 1m0s")
+}
+
+func TestTheNextPodOfAGangOwesOnlyWhatItHasPromised(t *testing.T) {
+	s := newLender(t)
+	s.job("b", 2, limited(time.Minute))
+	s.start("b", true)
+	s.owed("b0 1m10s")
+	s.wait(50 * time.Second)
+	s.edit("b0", succeeded)
+	s.add("b", 1, limited(time.Minute))
+	s.start("b", true)
+	s.owed("b2 1m10s")
+}
+
+func TestAMemberThatBorrowsAsSurplusStaysSurplus(t *testing.T) {
+	s := newLender(t)
+	s.run("b", 2, limited(time.Hour))
+	s.fail(s.begin(lender))
+	s.add("b", 1, limited(time.Minute), priority(-1))
+	s.start("b", true)
+	// Now it outranks the others.
+	s.edit("b2", priority(1))
+	s.effects()
+	s.restart()
+	expectAll(t, "surplus", sets.List(s.Occupants().Gangs["b2"].Surplus), "b2")
+}
+
+func TestABorrowerThatIsLostLeavesItsReplacementNoRoomAndNoStanding(t *testing.T) {
+	s := newLender(t)
+	s.job("b", 2, limited(time.Minute), withGPUs(1))
+	s.start("b", true)
+	s.failAll()
+	s.edit("b0", crashed)
+	s.holds("ageing lender0 n0")
+	s.add("b", 1, withGPUs(1))
+	attempt := s.begin("b")
+	expect(t, "holds in its way", len(attempt.Others), 1)
 }

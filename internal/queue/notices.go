@@ -89,7 +89,7 @@ func (e *entry) podStatus(m *member, diagnosis gang.Diagnosis, room *hold.Hold) 
 		if room.Kind == hold.Preemption {
 			status.Node = room.Node()
 		}
-	case diagnosis.Reason != corev1.PodReasonSchedulerError:
+	case diagnosis.Reason != corev1.PodReasonSchedulerError && diagnosis.Reason != ReasonExceedsQuota:
 		status.Reason = corev1.PodReasonUnschedulable
 	}
 	return status

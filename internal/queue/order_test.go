@@ -1,13 +1,16 @@
 package queue_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/queue"
 )
 
 func TestSurplusGoesAfterTheMinimumOfAYoungerEqual(t *testing.T) {
@@ -128,4 +131,100 @@ func TestAPostponedGangThatNoLongerFitsHasItsPlaceBack(t *testing.T) {
 	s.Wake(blockerRoom, judged(plan.Now))
 	s.fail(s.begin(lender))
 	s.begin("a")
+}
+
+func TestAReplacementGoesFirstOnlyForAsMuchAsWasLost(t *testing.T) {
+	moreCPU := withRequests(cpus(8))
+	for name, tc := range map[string]struct {
+		lost, replacement []podOption
+		want              gang.Standing
+	}{
+		"the same devices":          {[]podOption{withGPUs(2)}, []podOption{withGPUs(2)}, gang.PartlyBound},
+		"with more CPU":             {[]podOption{withGPUs(2)}, []podOption{withGPUs(2), moreCPU}, gang.PartlyBound},
+		"more devices":              {[]podOption{withGPUs(2)}, []podOption{withGPUs(3)}, gang.Waiting},
+		"devices in place of none":  {nil, []podOption{withGPUs(1)}, gang.Waiting},
+		"more CPU, without devices": {[]podOption{withRequests(cpus(1))}, []podOption{moreCPU}, gang.Waiting},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(t, "{reserveAfterSeconds: -1}")
+			s.run("a", 2, tc.lost...)
+			s.remove("a0")
+			s.add("a", 1, tc.replacement...)
+			attempt := s.begin("a")
+			expect(t, "standing", attempt.Precedence.Standing, tc.want)
+			s.fail(attempt)
+			s.wait(time.Second)
+			s.effects()
+			s.restart()
+			expect(t, "standing under the next leader", s.begin("a").Precedence.Standing, tc.want)
+		})
+	}
+}
+
+func TestAMemberGoesFirstOnlyForTheDevicesOfItsPlaceholder(t *testing.T) {
+	for gpus, want := range map[int64]gang.Standing{0: gang.PartlyBound, 1: gang.Waiting} {
+		s := newScript(t, "{}")
+		s.podGroup("a", spec{MinMember: 2, Placeholder: &schedulingv1alpha1.Placeholder{Resources: cpus(1)}})
+		s.add("a", 1)
+		s.start("a", false)
+		s.add("a", 1, withGPUs(gpus))
+		expect(t, "standing", s.begin("a").Precedence.Standing, want)
+	}
+}
+
+func TestTimeBehindAGateIsNoAgeUnderTheNextLeader(t *testing.T) {
+	ungated := func(p *corev1.Pod) {
+		p.Spec.SchedulingGates = nil
+		p.Generation = 2
+	}
+	for name, stored := range map[string]bool{"the wait is stored": true, "it is not": false} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(t, "{}")
+			s.job("a", 1, gated)
+			s.wait(time.Hour)
+			s.edit("a0", ungated)
+			since := s.now
+			s.fail(s.begin("a"))
+			s.wait(time.Minute)
+			if stored {
+				s.effects()
+			} else {
+				since = s.now
+			}
+			s.restart()
+			expect(t, "waits since", s.begin("a").Precedence.Since, since)
+		})
+	}
+}
+
+func TestAPostponedGangIsTriedAlthoughEqualsKeepComing(t *testing.T) {
+	s := newLender(t)
+	s.promise("long", 1, 600)
+	s.wait(time.Second)
+	s.promise("short", 1, 1)
+	attempt := s.begin("long")
+	slots := slotsOf(attempt, 1)
+	slots[0].Borrowed = true
+	expect(t, "postponed", attempt.Postpone(slots, s.now), true)
+	for i := range 100 {
+		s.promise(fmt.Sprint("next", i, "-"), 1, 1)
+		if attempt = s.Begin(s.now); attempt.Gang.Name == "long" {
+			expect(t, "postponed again", attempt.Postpone(slots, s.now), false)
+			return
+		}
+		s.fail(attempt)
+	}
+	t.Fatal("the postponed gang is never tried")
+}
+
+func TestAStandbyRecordsNoEvents(t *testing.T) {
+	s := newScript(t, "{}")
+	s.Queue = queue.New(queue.Config{Args: s.args, Profiles: schedulers, Stored: s.stored})
+	s.run("a", 2)
+	for _, name := range []string{"a0", "a2", "a3"} {
+		s.edit(name, crashed)
+		s.add("a", 1)
+		s.start("a", false)
+	}
+	expect(t, "Events", len(s.TakeEffects().Events), 0)
 }

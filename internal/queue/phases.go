@@ -89,6 +89,8 @@ type phases struct {
 	unsorted sets.Set[*entry]
 	// sleeping holds the gangs that have a sleep, by what was in their way.
 	sleeping multimap.Map[string, *entry]
+	// turnsLeft counts down the attempts for which postponed gangs still wait. It is 0 if none does.
+	turnsLeft int
 	// attempt is the one that is under way, or nil.
 	attempt *Attempt
 }
@@ -241,6 +243,7 @@ func (p *phases) set(e *entry, to Phase) {
 	}
 	if to != Queued && to != Attempting {
 		e.postponed = 0
+		e.resumed = false
 	}
 	switch to {
 	case Idle:

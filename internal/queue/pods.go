@@ -16,7 +16,8 @@ import (
 // SetPod records a pod, member or not, as it is now.
 func (q *Queue) SetPod(pod *corev1.Pod, now time.Time) {
 	arrived := q.pods.set(pod)
-	ref, isMember := source.GroupOf(pod)
+	q.quotas.charge(pod, false)
+	ref, isMember := q.groupOf(pod)
 	m := q.members[pod.UID]
 	if m != nil && m.group.ref == ref {
 		q.updateMember(m, pod, now)
@@ -24,12 +25,11 @@ func (q *Queue) SetPod(pod *corev1.Pod, now time.Time) {
 		// A member that changes groups may still be in a cycle for the old one.
 		state := unplaced
 		if m != nil {
-			q.passLoansOn(m, now)
 			q.removeMember(m, pod, now)
 			state = m.state
 		}
 		if isMember {
-			q.addMember(pod, ref, state, now)
+			q.addMember(pod, ref, state, gang.Arrival(pod, now), now)
 		}
 	}
 	if gang.Ended(pod) {
@@ -51,15 +51,16 @@ func (q *Queue) DeletePod(pod *corev1.Pod, now time.Time) {
 		q.removeMember(m, pod, now)
 	}
 	q.pods.delete(pod.UID)
+	q.quotas.charge(pod, true)
 	q.endLoans(pod.UID, now)
 }
 
-func (q *Queue) addMember(pod *corev1.Pod, ref gang.Ref, state memberState, now time.Time) {
+func (q *Queue) addMember(pod *corev1.Pod, ref gang.Ref, state memberState, arrival, now time.Time) {
 	g := q.group(ref)
 	if g.entry == nil {
 		q.define(source.Undefined(ref, pod), now)
 	}
-	m := &member{pod: pod, group: g, state: state, index: workload.IndexOf(pod), arrival: gang.Arrival(pod.CreationTimestamp.Time, now)}
+	m := &member{pod: pod, group: g, state: state, index: workload.IndexOf(pod), arrival: arrival}
 	q.add(m)
 	if m.onNode() {
 		q.holds.noteBound(m, now)
@@ -77,6 +78,9 @@ func (q *Queue) updateMember(m *member, pod *corev1.Pod, now time.Time) {
 	m.pod = pod
 	q.recount(m)
 	is := m.counted()
+	if is.Trouble != was.Trouble {
+		q.noteTrouble(e)
+	}
 
 	asksAnew := (m.pending() || m.state == binding) && (m.shape == gang.Shape{} || !sameRequest(oldPod, pod))
 	if asksAnew {
@@ -110,9 +114,14 @@ func (q *Queue) noteDeparture(m *member, pod *corev1.Pod, was, is *gang.Member, 
 	evicted := q.pods.evicted.Has(is.UID)
 	// A member is worth replacing unless it has succeeded or been preempted.
 	lost := is.State != gang.Succeeded && !is.Preempted() && !evicted
-	q.holds.noteDeparture(m, pod, was, lost, now)
+	// Borrowed room goes back to its lender, and others have counted on the room of a member that has reached its limit.
+	forfeited := q.loans.owes(is.UID) || gang.RanOutOfTime(m.pod)
+	q.holds.noteDeparture(m, pod, was, lost && !forfeited, now)
 	if was.State != gang.Bound {
 		return
+	}
+	if is.State != gang.Succeeded {
+		m.group.noteLostRoom(m, pod, forfeited)
 	}
 	e, failed := m.group.entry, is.State == gang.Failed || is.Disruption.Reason != "" || m.stranded
 	switch {
@@ -133,7 +142,7 @@ func (q *Queue) noteLoss(e *entry, node string, is *gang.Member, failed, lost bo
 	}
 	e.noteLoss(failed, now)
 	// A borrower's next run would have its room with no promise.
-	e.restart.tornDown = e.restart.tornDown || !lost || len(q.loans.byBorrower[e.Root.UID]) > 0
+	e.restart.tornDown = e.restart.tornDown || !lost || q.loans.owes(is.UID)
 	if lost && is.State == gang.Failed {
 		q.noteFailure(e, node, now)
 	}
@@ -151,7 +160,7 @@ func (q *Queue) removeMember(m *member, last *corev1.Pod, now time.Time) {
 	}
 	q.remove(m)
 	if len(g.members) == 0 && !g.entry.exists() {
-		q.forget(g.entry, now)
+		q.forget(g.entry)
 		delete(q.groups, g.ref)
 		return
 	}

@@ -35,6 +35,8 @@ type Config struct {
 	Stored   Stored
 	// DevicesOf, unless nil, returns the DRA devices that a pod has, or has had last.
 	DevicesOf func(pod types.UID) []hold.Device
+	// QuotaUsage returns what a pod counts for against a ResourceQuota. It is needed only for [Queue.SetQuota].
+	QuotaUsage func(*corev1.ResourceQuota, *corev1.Pod) corev1.ResourceList
 	// Seed decides the jitter of pauses.
 	Seed uint64
 }
@@ -42,7 +44,9 @@ type Config struct {
 // Effects is what the caller has to do about the changes that it has made.
 type Effects struct {
 	// Freed is the stand-in of some hold that has ended, or nil. Plain pods that were refused may fit now.
-	Freed     *corev1.Pod
+	Freed *corev1.Pod
+	// Activate are plain pods for which there is room now.
+	Activate  []*corev1.Pod
 	Evictions []Eviction
 	Notices   []Notice
 	Reports   []Report
@@ -57,6 +61,8 @@ type Queue struct {
 	effects *Effects
 	// minRun is how long a gang or a pod is safe from preemption.
 	minRun time.Duration
+	// plainPolicy is that of a plain pod that ages.
+	plainPolicy gang.Policy
 	// committed counts the members of the commit that is under way.
 	committed int
 
@@ -64,12 +70,20 @@ type Queue struct {
 	phases   *phases
 	holds    *holdRules
 	loans    *loans
+	quotas   *quotas
+	idlers   idlers
 	reporter *reporter
 }
 
 // New returns a queue without gangs.
 func New(config Config) *Queue {
-	q := &Queue{stored: config.Stored, effects: &Effects{}, loans: newLoans(), registry: newRegistry(config.Profiles)}
+	q := &Queue{stored: config.Stored, effects: &Effects{}, registry: newRegistry(config.Profiles), quotas: newQuotas(config.QuotaUsage), idlers: newIdlers()}
+	q.loans = newLoans(q.pods.byUID)
+	q.plainPolicy = gang.Policy{
+		Mode:         schedulingv1alpha1.ModeStrict,
+		Timeout:      time.Duration(*config.Args.ScheduleTimeoutSeconds) * time.Second,
+		ReserveAfter: time.Duration(*config.Args.ReserveAfterSeconds) * time.Second,
+	}
 	q.minRun = time.Duration(*config.Args.MinRunSeconds) * time.Second
 	q.phases = newPhases(q.effects)
 	q.holds = newHoldRules(config, q.gangs, q.phases, q.effects)
@@ -142,6 +156,8 @@ func (q *Queue) Replan(now time.Time) {
 
 // Tick acts on the deadlines that have passed. Their precision is the time between two calls.
 func (q *Queue) Tick(now time.Time) {
+	q.reviewQuotas(now)
+	q.reviewNeverRan(now)
 	var ended []*entry
 	for _, e := range q.holds.holders() {
 		if e.phase != Attempting {
@@ -191,11 +207,9 @@ func (q *Queue) Report(now time.Time) {
 func (q *Queue) refresh(e *entry, now time.Time) {
 	hadQuorum := e.quorum.Met()
 	e.changed()
+	q.noteTrouble(e)
 	if e.phase != Attempting {
 		q.settle(e, hadQuorum, now)
-	} else {
-		// By the end of the attempt, the next run may have begun.
-		q.endLoansOfLastRun(e, now)
 	}
 }
 
@@ -205,9 +219,10 @@ func (q *Queue) settle(e *entry, hadQuorum bool, now time.Time) {
 	e.anticipation.follow(e)
 	q.holds.resumeAnticipation(e)
 	q.holds.trim(e)
-	q.endLoansOfLastRun(e, now)
+	q.followBroken(e, e.isBroken())
 	if e.idle() || e.quorum.Met() && !e.lacksRoom() {
-		q.loans.forgive(e)
+		q.forgiveLoans(e)
+		e.patience = patience{}
 	}
 	if e.idle() {
 		e.period = holdPeriod{}

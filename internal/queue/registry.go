@@ -35,6 +35,8 @@ type group struct {
 	counts  gang.Members
 	// reached is the largest minimum with which its gang has been whole since it began to run, or 0.
 	reached int
+	// had is what its members on nodes requested before it fell below its minimum. It is nil if it has not, or that is not known.
+	had corev1.ResourceList
 	// inCycle holds the members that are pending and that kube-scheduler has yet to give back.
 	inCycle sets.Set[*member]
 }
@@ -170,6 +172,9 @@ func (x podIndex) uncount(pod *corev1.Pod) {
 		delete(x.priorities, priority)
 	}
 }
+
+// hasGone reports whether a pod has ended, or does not exist.
+func (x podIndex) hasGone(uid types.UID) bool { return x.byUID[uid] == nil }
 
 // hasBelow reports whether some pod has a lower priority.
 func (x podIndex) hasBelow(priority int32) bool {

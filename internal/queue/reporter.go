@@ -94,7 +94,14 @@ func (r *reporter) schedule(e *entry, now time.Time) {
 	r.setDue(e, gang.Earliest(e.report.due, due), now)
 }
 
+// scheduleAtOnce is for news that the next leader cannot do without.
+func (r *reporter) scheduleAtOnce(e *entry, now time.Time) { r.setDue(e, now, now) }
+
 func (r *reporter) setDue(e *entry, due, now time.Time) {
+	// kube-scheduler tells a plain pod why it waits.
+	if e.isPlainPod() {
+		return
+	}
 	if e.report.due.IsZero() {
 		e.report.pendingSince = now
 	}
@@ -104,6 +111,9 @@ func (r *reporter) setDue(e *entry, due, now time.Time) {
 
 // explain records why a gang that has its quorum waits.
 func (r *reporter) explain(e *entry, diagnosis gang.Diagnosis, now time.Time) {
+	if e.isPlainPod() {
+		return
+	}
 	r.lineChanged = true
 	e.report.diagnosis, e.report.holders = diagnosis, nil
 	r.schedule(e, now)

@@ -14,7 +14,12 @@ import (
 
 // asks sums up the members that a gang would place.
 type asks struct {
-	candidates []plan.Candidate
+	// root outlasts the gang's own, which is dropped at each change.
+	root *plan.Part
+	// forMore is set if a running gang asks for more room than it has had.
+	forMore bool
+	// mayHaveBeenGated is set if the next leader could not tell their age from their creation.
+	mayHaveBeenGated bool
 	// completeAt is when the last object that the gang needs arrived.
 	completeAt time.Time
 	// weakest is a member of the lowest priority, and bestPriority the highest among those that the gang needs.
@@ -63,13 +68,12 @@ func (e *entry) rebuildRequest() {
 		asked = e.placedByUs()
 	}
 	e.asks = e.sumUp(asked, created)
+	e.asks.root = e.root
 	for i, part := range e.root.Leaves() {
 		if !surplus {
-			part.Members = append(part.Members, placeholdersFor(e.Groups[i].Spec, e.quorum.Groups[i].Expected, e.asks.weakest)...)
+			part.Placeholders = placeholdersFor(e.Groups[i].Spec, e.quorum.Groups[i].Expected, e.asks.weakest)
 		}
-		e.asks.candidates = append(e.asks.candidates, part.Members...)
 	}
-
 	e.precedence = gang.Precedence{Priority: gang.Priority(e.asks.weakest), Since: e.asks.completeAt, UID: e.Root.UID}
 	switch {
 	case surplus:
@@ -77,7 +81,9 @@ func (e *entry) rebuildRequest() {
 		e.precedence.Standing, e.precedence.Since = gang.Surplus, slices.MinFunc(asked, byAge).arrival
 	case !e.Running():
 		e.precedence.Since = e.age.forNewRun(e.asks.completeAt)
-	case !e.minimumRaised():
+	case e.minimumRaised() || e.asksForMore(asked):
+		e.asks.forMore = true
+	default:
 		e.precedence.Standing = gang.PartlyBound
 	}
 }
@@ -87,6 +93,7 @@ func (e *entry) sumUp(asked []*member, created time.Time) asks {
 	for _, m := range asked {
 		a.completeAt, a.bestPriority = gang.Latest(a.completeAt, m.arrival), max(a.bestPriority, gang.Priority(m.pod))
 		a.preempts = a.preempts && gang.MayPreempt(m.pod)
+		a.mayHaveBeenGated = a.mayHaveBeenGated || gang.MayHaveBeenGated(m.pod)
 		if gang.Priority(m.pod) < gang.Priority(a.weakest) {
 			a.weakest = m.pod
 		}
@@ -116,6 +123,7 @@ func (e *entry) sumUp(asked []*member, created time.Time) asks {
 // claimant returns the gang's right to room, if its members started now.
 func (e *entry) claimant(now time.Time) hold.Claimant {
 	c := hold.Claimant{Gang: e.ref(), Precedence: e.precedence, Pledge: e.asks.pledge}
+	c.MadeAt = now
 	switch {
 	case e.Policy.ExpectedRun == 0:
 	case !e.quorum.Continues:

@@ -179,7 +179,7 @@ func (s *script) releaseInto(name string, lentRoom bool) []plan.Slot {
 
 // slotsOf puts the needed members on nodes n0, n1 and so on. The first few are free.
 func slotsOf(t *queue.Attempt, free int) (slots []plan.Slot) {
-	for _, part := range t.Root.Leaves() {
+	for _, part := range t.Root.WithPlaceholdersAsMembers().Leaves() {
 		for _, member := range part.Members {
 			slots = append(slots, plan.Slot{Candidate: member, Node: fmt.Sprint("n", len(slots)), Free: len(slots) < free})
 		}

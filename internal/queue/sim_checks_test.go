@@ -148,7 +148,7 @@ func (w *world) checkOccupants(o plan.Occupants) {
 		w.require(running != nil && running.Gang.Ref == g.key && running.Priority >= p.priority &&
 			w.has(g, func(m *seenPod) bool { return m.occupies() && m.priority == running.Priority }),
 			"preemption: %v is not evicted whole and at its highest priority", g.key)
-		surplus := slices.Index(w.members(p.group, (*seenPod).occupies), p) >= w.minMember(p.group)
+		surplus := w.isSurplus(p)
 		w.require(running.Surplus.Has(p.obj.UID) == surplus, "preemption: pod %d is surplus: %t", p.id, surplus)
 	}
 }
@@ -161,7 +161,7 @@ func (w *world) checkLoss(was, p *seenPod) {
 		return h.Kind == hold.Repair && h.Group.Name == podGroupNames[p.group]
 	})
 	held := slices.ContainsFunc(repairs, func(h *hold.Hold) bool { return h.Pod.UID == p.obj.UID && nodeIndex(h.Node()) == was.host() })
-	if p.succeeded() || p.preempted || *w.policy(g).RepairSeconds == 0 || w.seen.podGroups[p.group] == nil {
+	if p.succeeded() || p.preempted || p.timedOut || w.owes(p) || *w.policy(g).RepairSeconds == 0 || w.seen.podGroups[p.group] == nil {
 		w.require(!held || p.moved, "repair: room is held for pod %d, which is no loss", p.id)
 		return
 	}
@@ -307,7 +307,10 @@ func (w *world) checkAgeing(g *modelGang, c *claim, others []*hold.Hold) {
 	if slices.ContainsFunc(others, isPlaceholder) || w.real != nil && c.minResources > 0 {
 		return
 	}
-	surelyEnds := func(p *seenPod) bool { return !w.runsIn(p, g.key) && !p.service && !p.leaving }
+	surelyEnds := func(p *seenPod) bool {
+		bothBroken := p.group != none && !g.brokenSince.IsZero() && !w.gangOf[p.group].brokenSince.IsZero()
+		return !w.runsIn(p, g.key) && !p.service && !p.leaving && !bothBroken && !w.state.GivesUpOn(g.key, p.obj.UID)
+	}
 	if w.overdue(g, c) && w.lastTick.Equal(w.now) && !w.mayBePaused(g) && c.fits(w.roomWithout(surelyEnds, others).only(open)) {
 		w.require(len(own) > 0, "no starvation: %v is overdue and holds nothing", g.key)
 	}

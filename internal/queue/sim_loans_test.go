@@ -17,13 +17,26 @@ import (
 
 type modelLoan struct {
 	lender *past
-	// The borrower is one run of a gang, or else one pod.
-	gang *past
-	pod  types.UID
-	// until is zero for a loan to a lower priority.
-	since, until time.Time
-	// doubtful is set if the queue may have forgiven the loan: after failed binds, or after a change of leader.
-	doubtful bool
+	pod    types.UID
+	since  time.Time
+	// length is 0 for a loan to a lower priority.
+	length time.Duration
+	// surplus is set if the pod's gang did not need it.
+	surplus bool
+}
+
+// due returns the earliest and the latest time from which the borrower may count as late. The API rounds a bind's time to the second.
+func (w *world) due(l *modelLoan) (earliest, latest time.Time) {
+	p := w.byUID[l.pod]
+	start := p.boundAt
+	if p.node == none {
+		start = w.now
+	}
+	if p.limit > 0 && p.limit <= l.length {
+		end := start.Add(p.limit + p.grace())
+		return end, end.Add(10 * time.Second)
+	}
+	return later(start, l.since).Add(l.length), later(start.Add(time.Second), l.since).Add(l.length)
 }
 
 func (w *world) gangWith(p *past) *modelGang {
@@ -39,29 +52,34 @@ func (w *world) loanIsOver(l *modelLoan) bool {
 	if lender == nil || w.settled(lender) && (w.isIdle(lender) || w.demand(lender).complete && !w.lacksRoom(lender, w.demand(lender))) {
 		return true
 	}
-	if l.gang == nil {
-		return w.byUID[l.pod] == nil || w.byUID[l.pod].ended()
-	}
-	borrower := w.gangWith(l.gang)
-	if borrower != nil && w.has(borrower, (*seenPod).occupies) {
-		return false
-	}
-	l.doubtful = true
-	return borrower == nil || !w.hasBindHold(borrower)
+	return w.byUID[l.pod] == nil || w.byUID[l.pod].ended()
 }
 
-func (w *world) covers(l *modelLoan, p *seenPod) bool {
-	return l.pod == p.obj.UID || p.group != none && p.occupies() && w.gangOf[p.group].past == l.gang
+func (w *world) owes(p *seenPod) bool {
+	return slices.ContainsFunc(w.loans, func(l *modelLoan) bool { return l.pod == p.obj.UID })
 }
 
 // promisesOf returns the loans by which p has promised lender to end.
 func (w *world) promisesOf(p *seenPod, lender *past) []*modelLoan {
-	return slices.DeleteFunc(slices.Clone(w.loans), func(l *modelLoan) bool { return l.lender != lender || l.until.IsZero() || !w.covers(l, p) })
+	return slices.DeleteFunc(slices.Clone(w.loans), func(l *modelLoan) bool { return l.lender != lender || l.length == 0 || l.pod != p.obj.UID })
 }
 
 // surelyOverstays reports whether, at the given time, p is past a promise that the queue has to remember.
 func (w *world) surelyOverstays(p *seenPod, lender *past, at time.Time) bool {
-	return p.occupies() && slices.ContainsFunc(w.promisesOf(p, lender), func(l *modelLoan) bool { return !l.doubtful && !at.Before(l.until) })
+	return p.occupies() && slices.ContainsFunc(w.promisesOf(p, lender), func(l *modelLoan) bool {
+		_, latest := w.due(l)
+		return !at.Before(latest)
+	})
+}
+
+// isSurplus is for a member that occupies its node. Those that have borrowed as surplus come last.
+func (w *world) isSurplus(p *seenPod) bool {
+	borrowed := func(m *seenPod) bool {
+		return slices.ContainsFunc(w.loans, func(l *modelLoan) bool { return l.pod == m.obj.UID && l.surplus })
+	}
+	own := w.members(p.group, func(m *seenPod) bool { return m.occupies() && !borrowed(m) })
+	last := w.members(p.group, func(m *seenPod) bool { return m.occupies() && borrowed(m) })
+	return slices.Index(append(own, last...), p) >= w.minMember(p.group)
 }
 
 func endsInTime(h *hold.Hold, p hold.Pledge) bool {
@@ -121,6 +139,7 @@ func (w *world) checkPledge(t *queue.Attempt, g *modelGang, c *claim) {
 		w.require(!renewed, "lending: %v has renewed its promise", t.Gang)
 		want.EndsBy = t.EndsBy
 	}
+	want.MadeAt = w.now
 	w.require(t.Pledge == want, "lending: %v pledges %v, want %v", t.Gang, &t.Pledge, &want)
 }
 
@@ -134,7 +153,7 @@ func (w *world) lend(borrower modelLoan, pledge hold.Pledge, lent []*hold.Hold, 
 		l, kind := borrower, priorityLoans
 		l.lender, l.since = w.gangs[i].past, w.now
 		if endsInTime(h, pledge) {
-			l.until, kind = pledge.EndsBy, promiseLoans
+			l.length, kind = max(pledge.EndsBy.Sub(pledge.MadeAt), time.Second), promiseLoans
 		}
 		w.addLoan(l)
 		w.reached[kind]++
@@ -144,45 +163,29 @@ func (w *world) lend(borrower modelLoan, pledge hold.Pledge, lent []*hold.Hold, 
 	}
 }
 
-// addLoan leaves it open whether a second promise to the same lender counts.
+// addLoan keeps the first of two promises to the same lender.
 func (w *world) addLoan(l modelLoan) {
-	l.doubtful = l.doubtful || slices.ContainsFunc(w.loans, func(old *modelLoan) bool { return old.lender == l.lender && old.gang == l.gang && old.pod == l.pod })
-	w.logf("  loan to pod %q or its gang until %v, doubtful: %t", l.pod, l.until.Sub(epoch), l.doubtful)
-	w.loans = append(w.loans, &l)
-}
-
-// takeLoansAlong is for a pod that stays on its node, and no longer counts in the gang that it ran in.
-func (w *world) takeLoansAlong(pod types.UID, from *past) (owes bool) {
-	for _, l := range w.loans {
-		if l.gang == from {
-			w.addLoan(modelLoan{lender: l.lender, pod: pod, since: l.since, until: l.until, doubtful: l.doubtful})
-			owes = true
-		}
+	if !slices.ContainsFunc(w.loans, func(old *modelLoan) bool { return old.lender == l.lender && old.pod == l.pod }) {
+		w.logf("  loan to pod %q for %v", l.pod, l.length)
+		w.loans = append(w.loans, &l)
 	}
-	return owes
 }
 
-// followLeaver is for a running pod that is in another gang than before, or in none.
-func (w *world) followLeaver(pod types.UID, from *past) {
-	if w.takeLoansAlong(pod, from) {
+// followLeaver is for a running pod that is in another gang than before, or in none. It owes what it did.
+func (w *world) followLeaver(p *seenPod) {
+	if w.owes(p) {
 		w.reached[leavingBorrowers]++
 	}
 }
 
-// followBorrowing is for a release. Members that join a running gang borrow for themselves, and owe nothing
-// for room that they have lost since a bind failed. before are the holds as they were.
+// followBorrowing is for a release. A member owes nothing for room that it has lost since a bind failed. before are the holds as they were.
 func (w *world) followBorrowing(t *toyAttempt, before []*hold.Hold) {
-	joins := w.has(w.gang(t.Gang), (*seenPod).occupies)
 	for _, slot := range t.slots {
 		if !slices.ContainsFunc(before, func(h *hold.Hold) bool { return isBind(h) && h.Pod.UID == slot.Pod.UID }) {
 			w.loans = slices.DeleteFunc(w.loans, func(l *modelLoan) bool { return l.pod == slot.Pod.UID })
 		}
-		switch {
-		case !slot.Borrowed:
-		case joins:
-			w.lend(modelLoan{pod: slot.Pod.UID}, t.Pledge, t.Lent, slot.Node)
-		default:
-			w.lend(modelLoan{gang: t.of}, t.Pledge, t.Lent, slot.Node)
+		if slot.Borrowed {
+			w.lend(modelLoan{pod: slot.Pod.UID, surplus: t.Surplus}, t.Pledge, t.Lent, slot.Node)
 		}
 	}
 }
@@ -199,7 +202,7 @@ func (w *world) schedulePlainPod() {
 	stored := w.api.pod(w.api.ids)
 	p := w.byUID[stored.uid()]
 	c := hold.Claimant{Precedence: gang.PrecedenceOf(p.obj, w.now), Pledge: hold.PledgeOf(p.obj, w.now)}
-	w.require(c.Pledge == hold.Pledge{StopsQuickly: !p.slow, EndsBy: w.now.Add(p.limit)}, "lending: pod %d pledges %v", p.id, &c.Pledge)
+	w.require(c.Pledge == hold.Pledge{StopsQuickly: !p.slow, EndsBy: w.now.Add(p.limit), MadeAt: w.now}, "lending: pod %d pledges %v", p.id, &c.Pledge)
 	blocking, lent := w.state.Holds().Against(c)
 	w.checkOthers(c, nil, blocking, lent)
 	w.voidExpectations(c.Precedence)
@@ -210,7 +213,7 @@ func (w *world) schedulePlainPod() {
 	}
 	if !stored.gone && w.freeRoom(slices.Concat(blocking, lent))[node] < p.size {
 		_, lent = w.state.Holds().AgainstOn(nodeNames[node], c)
-		w.state.Lend(p.obj, c.Pledge, lent, w.now)
+		w.state.Placed(p.obj, c.Pledge, lent, w.now)
 		w.lend(modelLoan{pod: p.obj.UID}, c.Pledge, lent, nodeNames[node])
 		w.reached[plainLoans]++
 	}
@@ -226,23 +229,42 @@ func (w *world) checkBorrowers(t *queue.Attempt, g *modelGang) {
 		}
 		until, listed := t.Borrowers[p.obj.UID]
 		promises := w.promisesOf(p, g.past)
-		w.require(!listed || slices.ContainsFunc(promises, func(l *modelLoan) bool { return l.until.Equal(until) }),
-			"only overstayers are evicted: pod %d has not promised %v to end by %v", p.id, t.Gang, until)
-		w.require(!slices.ContainsFunc(promises, func(l *modelLoan) bool { return !l.doubtful && (!listed || until.After(l.until)) }),
-			"no starvation: %v has forgotten the promise of pod %d", t.Gang, p.id)
+		w.require(listed == (len(promises) > 0), "loans: %v takes pod %d to have promised: %t", t.Gang, p.id, listed)
+		if listed {
+			earliest, latest := w.due(promises[0])
+			w.require(!until.Before(earliest), "only overstayers are evicted: pod %d has not promised %v to end by %v", p.id, t.Gang, until)
+			w.require(!until.After(latest), "no starvation: pod %d has promised %v to end before %v", p.id, t.Gang, until)
+		}
 	}
 }
 
-// checkVictims wants a lower priority or a broken promise behind each eviction.
+// checkDeadlock is for a gang that is evicted with no other right. Both must have been broken for maxHoldSeconds, and it must come later.
+func (w *world) checkDeadlock(t *queue.Attempt, victim *modelGang) {
+	for _, g := range []*modelGang{w.gang(t.Gang), victim} {
+		w.require(!g.brokenSince.IsZero() && w.now.Sub(g.brokenSince) >= maxHold, "only overstayers are evicted: %v evicts %v", t.Gang, victim.key)
+	}
+	w.require(precedes(t.Precedence, w.claim(victim).precedence), "deadlock: %v evicts %v, which comes before it", t.Gang, victim.key)
+	w.reached[deadlocks]++
+}
+
+// checkVictims wants a lower priority, a broken promise or a deadlock behind each eviction.
 func (w *world) checkVictims(t *queue.Attempt, victims []*corev1.Pod) {
 	lender := w.gang(t.Gang).past
 	late := func(p *seenPod) bool {
-		return slices.ContainsFunc(w.promisesOf(p, lender), func(l *modelLoan) bool { return !w.now.Before(l.until) })
+		return slices.ContainsFunc(w.promisesOf(p, lender), func(l *modelLoan) bool {
+			earliest, _ := w.due(l)
+			return !w.now.Before(earliest)
+		})
 	}
 	for _, victim := range victims {
 		p := w.byUID[victim.UID]
-		w.require(!p.counts() || p.priority < t.Precedence.Priority || late(p) || p.group != none && w.has(w.gangOf[p.group], late),
-			"only overstayers are evicted: %v evicts pod %d", t.Gang, p.id)
+		if !p.counts() || p.priority < t.Precedence.Priority || late(p) {
+			continue
+		}
+		w.require(p.group != none, "only overstayers are evicted: %v evicts pod %d", t.Gang, p.id)
+		if !w.has(w.gangOf[p.group], func(m *seenPod) bool { return m.occupies() && late(m) && !w.isSurplus(m) }) {
+			w.checkDeadlock(t, w.gangOf[p.group])
+		}
 	}
 }
 
@@ -254,20 +276,23 @@ func (w *world) followEviction(eviction queue.Eviction, events []queue.Event) {
 		lender = w.gangs[i].past
 	}
 	var overstayed []*modelGang
+	plannedAt := earlier(w.now, w.lastPlan)
 	for _, victim := range eviction.Victims {
 		p := w.byUID[victim.UID]
 		if p == nil || p.group == none || !p.occupies() {
 			continue
 		}
 		g := w.gangOf[p.group]
-		w.followDeparture(g, byPreemption, p.host())
-		if g.uid != "" && w.surelyOverstays(p, lender, w.now) {
+		w.followDeparture(g, p, byPreemption, p.host())
+		if g.uid != "" && w.surelyOverstays(p, lender, plannedAt) {
 			overstayed = append(overstayed, g)
 		}
-		w.takeLoansAlong(victim.UID, g.past)
 	}
 	for _, g := range overstayed {
-		g.interrupted = time.Time{}
+		goesWhole := !w.has(g, func(p *seenPod) bool { return p.occupies() && eviction.Causes[p.obj.UID] == "" })
+		if goesWhole {
+			g.interrupted = time.Time{}
+		}
 		w.reached[overstays]++
 		w.require(slices.ContainsFunc(events, func(e queue.Event) bool { return e.Regarding.UID == g.uid && e.Reason == string(queue.Overstayed) }),
 			"events: %v is not told that it has overstayed", g.key)
@@ -286,43 +311,35 @@ func (w *world) checkOverstayersGo(g *modelGang, c *claim, others []*hold.Hold) 
 	w.require(!c.fits(w.roomWithout(overstays, others)), "no starvation: only overstayers keep %v waiting", g.key)
 }
 
-// isStored reports whether the lender's status has l, with a promise that is no earlier and less than a second later.
+// isStored reports whether the lender's status has l, with a promise that is no shorter and less than two seconds longer.
 func (w *world) isStored(l *modelLoan) bool {
-	borrower := l.pod
-	if l.gang != nil {
-		borrower = w.gangWith(l.gang).uid
-	}
 	status := w.api.statuses.reports[w.gangWith(l.lender).key].Status
 	return status != nil && slices.ContainsFunc(status.Loans, func(stored schedulingv1alpha1.Loan) bool {
-		return stored.Borrower.UID == borrower && !stored.Until.Time.Before(l.until) && stored.Until.Sub(l.until) < time.Second
+		if stored.Borrower.UID != l.pod || stored.Until.IsZero() {
+			return stored.Borrower.UID == l.pod && l.length == 0
+		}
+		longer := stored.Until.Sub(stored.Since.Time) - l.length
+		return longer >= 0 && longer < 2*time.Second
 	})
 }
 
-// checkLoansAreStored is for the promises that were made up to the given time.
+// checkLoansAreStored is for the loans that were made up to the given time.
 func (w *world) checkLoansAreStored(madeBy time.Time) {
 	for _, l := range w.loans {
-		if !l.doubtful && !l.until.IsZero() && !l.since.After(madeBy) && (l.gang != nil || w.byUID[l.pod].occupies()) {
-			w.require(w.isStored(l), "no starvation: the next leader would not know a promise to %v", w.gangWith(l.lender).key)
+		if !l.since.After(madeBy) && w.byUID[l.pod].occupies() {
+			w.require(w.isStored(l), "no starvation: the next leader would not know a loan of %v", w.gangWith(l.lender).key)
 		}
 	}
 }
 
-// restoreLoans keeps the stored loans of pods that still run, and of gangs whose pods allow that this is the run that borrowed.
+// restoreLoans keeps the stored loans of pods that still run.
 func (w *world) restoreLoans(lender *modelGang, stored []schedulingv1alpha1.Loan) {
 	for _, s := range stored {
-		l := modelLoan{lender: lender.past, since: s.Since.Time, until: s.Until.Time}
-		boundInTime := func(p *seenPod) bool { return p.node != none && p.boundAt.Sub(l.since) <= 2*time.Second }
-		i := slices.IndexFunc(w.gangs, func(g *modelGang) bool { return g.uid == s.Borrower.UID })
-		switch p := w.byUID[s.Borrower.UID]; {
-		case p != nil && p.runs():
-			l.pod = p.obj.UID
-		case i >= 0 && w.has(w.gangs[i], boundInTime):
-			l.gang = w.gangs[i].past
-			l.doubtful = !w.has(w.gangs[i], func(p *seenPod) bool { return p.occupies() && boundInTime(p) })
-		default:
-			continue
+		l := modelLoan{lender: lender.past, pod: s.Borrower.UID, since: s.Since.Time, surplus: s.Surplus}
+		if !s.Until.IsZero() {
+			l.length = s.Until.Sub(l.since)
 		}
-		if !w.loanIsOver(&l) {
+		if p := w.byUID[l.pod]; p != nil && p.runs() && !w.loanIsOver(&l) {
 			w.addLoan(l)
 			w.reached[restoredLoans]++
 		}

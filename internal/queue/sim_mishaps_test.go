@@ -121,6 +121,35 @@ func (w *world) crowdOutReplacements() {
 	w.step((*world).rest)
 }
 
+// breakTwoJobs starts two jobs. Each loses a member, whose room a service takes for good, and then they wait.
+func (w *world) breakTwoJobs() {
+	groups := w.rand.Perm(podGroups)[:2]
+	for _, group := range groups {
+		pg := w.nextPodGroup(group)
+		pg.Spec.MinMember = 2
+		w.api.podGroups[group] = pg
+		w.logSpec(pg)
+		for range pg.Spec.MinMember {
+			w.create(toyPod{group: group, node: none, size: 1})
+		}
+	}
+	w.step((*world).rest)
+	for _, group := range groups {
+		w.change(func(p *toyPod) bool { return p.group == group && p.runs() }, func(p *toyPod) { p.phase = corev1.PodFailed })
+		w.create(toyPod{group: group, node: none, size: 1})
+	}
+	for node, size := range w.api.capacity {
+		for range size {
+			w.createIfItFits(toyPod{group: none, node: node, size: 1, owner: "web", service: true})
+		}
+	}
+	for range pick(w, 2, 3) {
+		w.step((*world).rest)
+		w.now = w.now.Add(pick(w, maxHold/2, maxHold))
+		w.step((*world).tick)
+	}
+}
+
 // startAhead starts a job with the first of its members. Then another comes, or the job shrinks, or others take its room for good.
 func (w *world) startAhead() {
 	group := w.rand.IntN(podGroups)

@@ -28,8 +28,8 @@ type model struct {
 	hadMinimum [podGroups]int
 	loans      []*modelLoan
 	// lostAt is when each member stopped counting in its group.
-	lostAt                map[types.UID]time.Time
-	lastFailure, lastTick time.Time
+	lostAt                          map[types.UID]time.Time
+	lastFailure, lastTick, lastPlan time.Time
 }
 
 type modelGang struct {
@@ -115,7 +115,7 @@ func (w *world) resolve() {
 func (w *world) followRegrouping(gangOf [podGroups]*modelGang) {
 	for _, p := range w.pods {
 		if p.group != none && p.occupies() && gangOf[p.group].past != w.gangOf[p.group].past {
-			w.followLeaver(p.obj.UID, gangOf[p.group].past)
+			w.followLeaver(p)
 		}
 	}
 }
@@ -307,7 +307,7 @@ func (w *world) claim(g *modelGang) *claim {
 		return c
 	}
 	c.precedence.Since = later(g.created, slices.MaxFunc(c.speakers, oldestFirst).arrival)
-	if c.runs && !w.minimumRaised(g) {
+	if c.runs && !w.minimumRaised(g) && !g.asksForMore {
 		c.precedence.Standing = gang.PartlyBound
 	}
 	return c
@@ -387,7 +387,7 @@ func (w *world) follow(was, p *seenPod) {
 func (w *world) followMember(was, p *seenPod, moved bool) {
 	w.forgetEmptyGroups()
 	if was.occupies() && (moved || !p.occupies()) {
-		w.followDeparture(w.gangOf[was.group], causeOf(p, moved), was.host())
+		w.followDeparture(w.gangOf[was.group], p, causeOf(p, moved), was.host())
 	}
 	if moved || was.counts() && (!p.counts() || p.ended()) {
 		w.lostAt[p.obj.UID] = w.now

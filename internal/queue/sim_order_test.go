@@ -33,6 +33,11 @@ type past struct {
 	firstFailures [nodes][]time.Time
 	// began is no later than the start of its run, and retryAt is when its last plan wanted to be made again.
 	began, retryAt time.Time
+	// asksForMore is set if its last attempt did not go first although it runs. lostForGood is set once it has lost
+	// a member whose room was borrowed or whose limit was up, until it is whole again.
+	asksForMore, lostForGood bool
+	// brokenSince is since when it has run and lacked room for members, or zero.
+	brokenSince time.Time
 	// robbed is set once another scheduler has bound a pod where it holds room by preemption.
 	robbed bool
 	// awaitsSince is when it first held room for placeholders, and unusedSince for minResources.
@@ -65,7 +70,13 @@ func (w *world) observe() {
 		g.robbed = g.robbed && !w.isIdle(g)
 		if whole {
 			g.interrupted = time.Time{}
+			g.lostForGood = false
 			g.forgiveDepartures()
+		}
+		if runs && d.complete && w.lacksRoom(g, d) {
+			g.brokenSince = gang.Earliest(g.brokenSince, w.now)
+		} else {
+			g.brokenSince = time.Time{}
 		}
 		for _, i := range g.groups {
 			if whole {
@@ -114,8 +125,15 @@ func (w *world) checkPrecedence(t *queue.Attempt, g *modelGang, c *claim) {
 		c.precedence.Since = t.Precedence.Since
 		w.reached[keptAges]++
 	}
-	if c.runs && c.precedence.Standing == gang.Waiting {
+	if c.runs && !c.whole && w.minimumRaised(g) {
 		w.reached[raisedMinimums]++
+	} else if c.runs && !c.whole {
+		// Members come in two sizes. The model bounds who loses the first standing, and scripted tests show who does.
+		g.asksForMore = t.Precedence.Standing == gang.Waiting
+		isLarge := func(p *seenPod) bool { return p.size > 1 }
+		w.require(!g.asksForMore || g.lostForGood || w.has(g, isLarge) || w.has(g, func(p *seenPod) bool { return p.moved }),
+			"order: %v has lost its standing, though it asks for no more than it had", t.Gang)
+		c.precedence.Standing = w.claim(g).precedence.Standing
 	}
 	g.waitsSince = c.precedence.Since
 	w.require(!precedes(t.Precedence, c.precedence) && !precedes(c.precedence, t.Precedence), "order: %v has precedence %v, want %v", t.Gang, &t.Precedence, &c.precedence)

@@ -144,7 +144,7 @@ func (w *world) voidLateExpectations() {
 	for _, g := range w.gangs {
 		late := func(p *seenPod) bool {
 			return p.group != none && p.counts() && p.runs() && w.gangOf[p.group].promise > 0 && !w.now.Before(p.boundAt.Add(w.gangOf[p.group].promise)) &&
-				!slices.ContainsFunc(w.loans, func(l *modelLoan) bool { return l.lender == g.past && w.covers(l, p) })
+				!slices.ContainsFunc(w.loans, func(l *modelLoan) bool { return l.lender == g.past && l.pod == p.obj.UID })
 		}
 		if w.expected[g.uid] != nil && (w.mayBePaused(g) || slices.ContainsFunc(w.pods, late)) {
 			delete(w.expected, g.uid)

@@ -151,7 +151,7 @@ func (w *world) decide(t *queue.Attempt) ([]plan.Slot, *plan.Failure) {
 		return w.decideForReal(t)
 	}
 	pl := &planner{world: w, Attempt: t, others: t.AllOthers(), free: w.freeRoom(t.AllOthers())}
-	for _, part := range t.Root.Leaves() {
+	for _, part := range t.Root.WithPlaceholdersAsMembers().Leaves() {
 		for _, m := range part.Members {
 			p := cmp.Or(w.byUID[m.Pod.UID], &seenPod{toyPod: toyPod{size: sizeOf(m.Pod)}})
 			pl.candidates, pl.members = append(pl.candidates, m), append(pl.members, p)
@@ -219,12 +219,12 @@ func (pl *planner) decideWait(failure *plan.Failure) {
 	if pl.Forecast {
 		failure.Outlook = &plan.Outlook{}
 	}
-	if pl.MayPreempt || pl.Ages || len(pl.Borrowers) > 0 {
+	if pl.MayPreempt || pl.Ages || len(pl.Borrowers)+len(pl.Broken) > 0 {
 		pl.occupants = pl.state.Occupants()
 		pl.checkOccupants(pl.occupants)
 		pl.preempt(failure)
 	}
-	if failure.Slots == nil && pl.Ages {
+	if failure.Slots == nil && (pl.Ages || len(pl.Broken) > 0) {
 		pl.age(failure)
 	}
 	if failure.Slots == nil && pl.Gathers {
@@ -265,7 +265,8 @@ func (pl *planner) entitled(p *seenPod) bool {
 	if safeUntil := pl.occupants.SafeUntil(p.obj, pl.now); lower && !safeUntil.IsZero() {
 		lower, pl.retryAt = false, gang.Earliest(pl.retryAt, safeUntil)
 	}
-	return pl.isOther(p) && (lower || pl.Overstays(p.obj.UID) || running != nil && slices.ContainsFunc(pl.pods, func(m *seenPod) bool {
+	forfeits := running != nil && pl.Forfeits.Has(running.Gang.UID)
+	return pl.isOther(p) && (lower || forfeits || pl.Overstays(p.obj.UID) || running != nil && slices.ContainsFunc(pl.pods, func(m *seenPod) bool {
 		return pl.occupants.Gangs[m.obj.UID] == running && !running.Surplus.Has(m.obj.UID) && pl.Overstays(m.obj.UID)
 	}))
 }
@@ -300,18 +301,25 @@ func (pl *planner) withTheirGangs(inTheWay func(*seenPod) bool) (victims []*core
 // The room of a pod can be had at its end in Unix milliseconds, or at one of these times.
 const (
 	atOnce    = 0
-	sometime  = math.MaxInt64 - 1
+	sometime  = math.MaxInt64 - 2
+	onceWhole = math.MaxInt64 - 1
 	neverEnds = math.MaxInt64
 )
 
 func (pl *planner) freesAt(p *seenPod) int64 {
+	running := pl.occupants.Gangs[p.obj.UID]
 	switch end := gang.Earliest(pl.Borrowers[p.obj.UID], pl.state.EndOf(p.obj, pl.now)); {
 	case pl.stuck(p), !pl.isOther(p):
 		return neverEnds
 	case p.evicted, pl.entitled(p):
 		return atOnce
+	case pl.Endless.Has(p.obj.UID):
+		pl.reached[endlessPods]++
+		return neverEnds
 	case !end.IsZero():
 		return end.UnixMilli()
+	case running != nil && pl.Broken.Has(running.Gang.UID):
+		return onceWhole
 	case p.service && p.owner != "":
 		return neverEnds
 	}
@@ -335,6 +343,9 @@ func (pl *planner) age(failure *plan.Failure) {
 		switch {
 		case slots == nil:
 			continue
+		case freesAt[last] == onceWhole:
+			failure.Deadlocked = true
+		case !pl.Ages:
 		case freesAt[last] != neverEnds:
 			pl.holdForAge(failure, slots, hosted[:n+1], freesAt[last])
 		case last.service && pl.isOther(last):
@@ -355,6 +366,9 @@ func (pl *planner) holdForAge(failure *plan.Failure, slots []plan.Slot, leaving 
 		if node := nodeNames[p.host()]; left[p.host()] < 0 {
 			left[p.host()] += p.size
 			failure.Awaited[node] = append(failure.Awaited[node], p.obj.UID)
+			if pl.freesAt(p) != atOnce {
+				failure.Outwaited = append(failure.Outwaited, p.obj.UID)
+			}
 		}
 	}
 	failure.Terms = &hold.Terms{Preempts: pl.Preempts, Nodes: sets.New[string]()}

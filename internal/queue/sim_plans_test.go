@@ -73,7 +73,7 @@ func (w *world) isWorthWaitingFor(victim *corev1.Pod) bool {
 
 // checkGangGoesWhole is for a victim that runs.
 func (w *world) checkGangGoesWhole(p *seenPod, isVictim func(*seenPod) bool) {
-	if p.group == none || w.seen.podGroups[p.group] == nil || slices.Index(w.members(p.group, (*seenPod).occupies), p) >= w.minMember(p.group) {
+	if p.group == none || w.seen.podGroups[p.group] == nil || w.isSurplus(p) {
 		return
 	}
 	// A member whose node was deleted before its bind showed still counts, but it does not run and no planner sees it.
@@ -117,24 +117,27 @@ func (w *world) checkAwaited(t *toyAttempt) {
 	awaited := func(p *seenPod) bool {
 		return p.host() != none && slices.Contains(t.failure.Awaited[nodeNames[p.host()]], p.obj.UID)
 	}
-	w.checkSlots(t, t.failure.Slots, w.roomAfter(awaited, t.AllOthers()))
+	// Room that is held firmly is waited for like a pod, and so is the pod that is still in it.
+	firm := func(p *seenPod) bool {
+		return slices.ContainsFunc(slices.Concat(t.Others, t.Overridden), func(h *hold.Hold) bool { return !yields(h) && h.Pod.UID == p.obj.UID })
+	}
+	yielding := slices.DeleteFunc(t.AllOthers(), func(h *hold.Hold) bool { return !yields(h) })
+	w.checkSlots(t, t.failure.Slots, w.roomAfter(func(p *seenPod) bool { return awaited(p) || firm(p) }, yielding))
 	for _, p := range w.pods {
 		if !awaited(p) {
 			continue
 		}
+		mayBeEvicted := t.Preempts && p.priority < t.Precedence.Priority || w.borrows(p) || len(t.Forfeits) > 0
+		w.require(!t.Endless.Has(p.obj.UID) || p.evicted || mayBeEvicted, "endless pods: %v ages again for the room of pod %d", t.Gang, p.id)
 		w.require(!w.stuck(p), "stuck pods: %v ages for the room of pod %d", t.Gang, p.id)
 		mayEnd := p.limit > 0 || p.leaving || p.evicted || p.group != none && w.gangOf[p.group].promise > 0
-		mayBeEvicted := t.Preempts && p.priority < t.Precedence.Priority || w.borrows(p)
 		w.require(!p.service || p.owner == "" || mayEnd || mayBeEvicted, "services: %v ages for the room of pod %d", t.Gang, p.id)
 	}
 }
 
 // borrows reports whether p is on some loan, or another member of its gang is.
 func (w *world) borrows(p *seenPod) bool {
-	onLoan := func(m *seenPod) bool {
-		return slices.ContainsFunc(w.loans, func(l *modelLoan) bool { return w.covers(l, m) })
-	}
-	return onLoan(p) || p.group != none && w.seen.podGroups[p.group] != nil && w.has(w.gangOf[p.group], onLoan)
+	return w.owes(p) || p.group != none && w.seen.podGroups[p.group] != nil && w.has(w.gangOf[p.group], w.owes)
 }
 
 // checkBackOff is for the end of an attempt that wanted to evict.

@@ -53,7 +53,8 @@ func causeOf(p *seenPod, moved bool) cause {
 	return byDeletion
 }
 
-func (w *world) followDeparture(g *modelGang, why cause, node int) {
+func (w *world) followDeparture(g *modelGang, p *seenPod, why cause, node int) {
+	g.lostForGood = g.lostForGood || why == byLimit || w.owes(p)
 	if why != bySuccess && slices.ContainsFunc(g.departures, func(d departure) bool { return d.cause == byLimit && d.forfeits }) {
 		return
 	}
@@ -67,6 +68,7 @@ func (w *world) followDeparture(g *modelGang, why cause, node int) {
 	}
 	if why != bySuccess {
 		w.judgeLoss(g, &d)
+		d.forfeits = d.forfeits || w.owes(p)
 	}
 	g.departures = append(g.departures, d)
 }
@@ -79,11 +81,6 @@ func (w *world) judgeLoss(g *modelGang, d *departure) {
 	}
 	d.restarts = d.restarts || last.restarts && w.now.Sub(last.at) < secondsOf(policy.RepairSeconds)
 	d.mayForfeit = d.cause == byDeletion && policy.MemberLossPolicy == schedulingv1alpha1.MemberLossDeleteGroup
-	for _, l := range w.loans {
-		if l.gang == g.past {
-			d.forfeits, d.mayForfeit = d.forfeits || !l.doubtful, true
-		}
-	}
 }
 
 // strand follows the loss of the nodes that match, member by member.
@@ -97,7 +94,7 @@ func (w *world) strand(gone func(node int) bool) {
 			why = byPreemption
 		}
 		p.stranded, w.lostAt[p.obj.UID] = true, w.now
-		w.followDeparture(w.gangOf[p.group], why, p.node)
+		w.followDeparture(w.gangOf[p.group], p, why, p.node)
 		w.observe()
 		w.reached[strandedMembers]++
 	}
@@ -109,6 +106,7 @@ func (w *world) unstrand(node int) {
 	for _, p := range slices.SortedFunc(slices.Values(w.pods), oldestFirst) {
 		if p.stranded && p.node == node {
 			p.stranded = false
+			p.spared = true
 			w.observe()
 		}
 	}

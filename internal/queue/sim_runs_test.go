@@ -52,7 +52,7 @@ func (w *world) foresee(was *seenPod, next *toyPod) {
 
 func (w *world) leaveGroup(was *seenPod, next *toyPod) {
 	if was.occupies() {
-		w.followLeaver(next.uid(), w.gangOf[was.group].past)
+		w.followLeaver(was)
 	}
 	w.byUID[next.uid()].group = none
 	w.forgetEmptyGroups()

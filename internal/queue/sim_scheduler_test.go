@@ -40,7 +40,7 @@ type seenPod struct {
 	assumed int
 	// placed is set from a release until the bind is seen or fails.
 	placed, evicted bool
-	// spared is set once an eviction of it has failed. The next run may have begun meanwhile.
+	// spared is set once an eviction of it has failed, or its node has come back. The next run may have begun meanwhile.
 	spared bool
 	// stranded is set from when its node is seen to go until that is back.
 	stranded bool
@@ -309,6 +309,7 @@ func (w *world) beginAttempt() bool {
 	if attempt == nil {
 		return false
 	}
+	w.lastPlan = w.now
 	w.checkAttempt(attempt)
 	w.attempt = &toyAttempt{Attempt: attempt, of: w.gang(attempt.Gang).past, began: w.now, specs: w.seen, versions: w.versions}
 	w.attempt.plan, w.attempt.failure = w.decide(attempt)

@@ -53,6 +53,8 @@ const (
 	loneReplacements      = "replacements that start by themselves"
 	leavingBorrowers      = "borrowers that leave their gang"
 	evictionsAfterMinRun  = "evictions once minRunSeconds have passed"
+	endlessPods           = "pods that a gang has waited for in vain"
+	deadlocks             = "evictions that end a deadlock"
 	startsAfterLoans      = "expected starts that were met after a loan"
 )
 
@@ -92,6 +94,7 @@ var steps = slices.Concat(
 	times(8, (*world).passTime), times(1, (*world).restart), times(2, (*world).schedulePlainPod),
 	times(4, (*world).stopJob), times(2, (*world).failNode), times(2, (*world).refill), times(1, (*world).stickVictims),
 	times(3, (*world).dodgeLoan), times(1, (*world).crowdOutReplacements), times(3, (*world).deleteHeldNode), times(2, (*world).startAhead),
+	times(1, (*world).breakTwoJobs),
 )
 
 func times(n int, step func(*world)) []func(*world) { return slices.Repeat([]func(*world){step}, n) }
@@ -101,7 +104,7 @@ func TestPromisesHoldInRandomHistories(t *testing.T) {
 		releases, aborts, retractions, reruns, resumedEvictions, "gathering holds", "ageing holds", "preemption holds", "bind holds", "repair holds",
 		promiseLoans, priorityLoans, plainLoans, restoredLoans, overstays, keptAges, raisedMinimums, postponements, sideBySide, behindServices, startsAfterLoans,
 		keptRooms, loneReplacements, "placeholder holds", "minResources holds", replannedPlaceholders, strandedMembers, avoidedNodes, stuckVictims, backOffs, renewedRepairs,
-		leavingBorrowers, evictionsAfterMinRun)
+		leavingBorrowers, evictionsAfterMinRun, endlessPods, deadlocks)
 }
 
 func TestPromisesHoldWithTheRealPlanner(t *testing.T) {

@@ -13,8 +13,11 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/hold"
 )
 
-// maxListed is the most holds of one kind, and the most loans, that the CRD lets a status list.
-const maxListed = 256
+// These are the most holds of one kind, and the most loans, that the CRD lets a status list.
+const (
+	maxListed      = 256
+	maxListedLoans = 1024
+)
 
 // current returns what the scheduler's part of e's status should say now. [Queue.TakeOver] reads it back.
 func (r *reporter) current(e *entry) Report {
@@ -22,13 +25,13 @@ func (r *reporter) current(e *entry) Report {
 	status := &schedulingv1alpha1.SchedulerStatus{
 		AgesUntil: apiTime(e.period.agesUntil), HoldsUntil: apiTime(e.period.until), GathersUntil: apiTime(e.period.gathersUntil),
 		PausedUntil: apiTime(e.period.pausedUntil), Pauses: int32(min(e.period.pauses, 100)), //nolint:gosec // It is bounded here.
-		Loans: storedLoans(r.loans.byLender[e].UnsortedList()),
+		Loans: r.loans.stored(e), PatienceSeconds: int32(e.patience.length / time.Second), //nolint:gosec // It is at most maxAgeingSeconds.
 	}
 	if e.lacksRoom() && e.report.diagnosis.Reason != "" {
-		status.Reason, status.MinimumRaised = e.report.diagnosis.Reason, e.minimumRaised()
+		status.Reason, status.MinimumRaised = e.report.diagnosis.Reason, e.asks.forMore
 		status.Message, report.Waiting = r.waitingStatus(e)
 		status.Message = gang.Truncate(status.Message)
-		if e.precedence.Since.Before(e.asks.completeAt) {
+		if e.precedence.Since.Before(e.asks.completeAt) || e.asks.mayHaveBeenGated {
 			status.WaitingSince = apiTime(e.precedence.Since)
 		}
 	}
@@ -64,15 +67,29 @@ func (m *member) awaitsDeletion() bool {
 	return m.counted().State == gang.Terminating && m.pod.DeletionTimestamp == nil && !m.stranded
 }
 
-// storedLoans lists the loans that rest on a promise, those that are due first first.
-func storedLoans(loans []*loan) (stored []schedulingv1alpha1.Loan) {
-	loans = slices.DeleteFunc(loans, func(l *loan) bool { return l.until.IsZero() })
-	slices.SortFunc(loans, func(a, b *loan) int {
-		return cmp.Or(a.until.Compare(b.until), cmp.Compare(a.borrower.UID, b.borrower.UID))
-	})
-	for _, l := range loans[:min(len(loans), maxListed)] {
-		// A promise is rounded up, so that the next leader evicts nobody early.
-		stored = append(stored, schedulingv1alpha1.Loan{Borrower: l.borrower.ReferenceIn(l.lender.Root.Namespace), Since: *apiTime(l.since), Until: *apiTime(l.until.Add(time.Second - 1))})
+// stored lists a lender's loans. If they are too many, each gang gets its turn, since one member of its minimum is enough to evict it.
+func (ls *loans) stored(lender *entry) (stored []schedulingv1alpha1.Loan) {
+	loans := ls.byLender[lender].UnsortedList()
+	slices.SortFunc(loans, func(a, b *loan) int { return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.pod, b.pod)) })
+	if len(loans) > maxListedLoans {
+		// The members of one attempt have borrowed at the same moment.
+		turns := map[*loan]int{}
+		for i, l := range loans[1:] {
+			if l.since.Equal(loans[i].since) {
+				turns[l] = turns[loans[i]] + 1
+			}
+		}
+		slices.SortStableFunc(loans, func(a, b *loan) int { return turns[a] - turns[b] })
+		loans = loans[:maxListedLoans]
+	}
+	for _, l := range loans {
+		pod := ls.pods[l.pod]
+		entry := schedulingv1alpha1.Loan{Borrower: gang.PodID(pod).ReferenceIn(lender.Root.Namespace), Since: *apiTime(l.start(pod)), Surplus: l.surplus}
+		if l.length > 0 {
+			// A promise is rounded up, so that the next leader evicts nobody early.
+			entry.Until = *apiTime(l.start(pod).Add(l.length + time.Second - 1))
+		}
+		stored = append(stored, entry)
 	}
 	return stored
 }

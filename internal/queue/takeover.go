@@ -30,7 +30,7 @@ func (q *Queue) RestoreRuns(now time.Time) {
 func (q *Queue) TakeOver(now time.Time) {
 	q.reporter.leading = true
 	gangs := sortByName(slices.Collect(maps.Values(q.gangs)))
-	// The loans come first, because a borrower whose eviction goes on owes its room until it has gone.
+	// The loans come first, because a gang that is evicted from borrowed room keeps none of it.
 	for _, e := range gangs {
 		if status, _ := q.stored.SchedulerStatus(e.ref()); status != nil && !e.idle() {
 			q.restoreLoans(e, status.Loans)
@@ -67,6 +67,7 @@ func (r *holdRules) restoreWaiting(e *entry, status *schedulingv1alpha1.Schedule
 		agesUntil: atMost(status.AgesUntil, r.maxAgeing), until: atMost(status.HoldsUntil, r.maxHold), gathersUntil: atMost(status.GathersUntil, e.Policy.Timeout),
 		pausedUntil: atMost(status.PausedUntil, 2*lastPauseAfterTheft), pauses: int(status.Pauses),
 	}
+	e.patience.length = min(time.Duration(status.PatienceSeconds)*time.Second, r.maxAgeing)
 	e.report.lastEvent = status.Reason
 	if since := status.WaitingSince; !since.IsZero() && !e.Running() {
 		e.age = age{since: gang.Latest(since.Time, e.Root.Created), interrupted: now}
@@ -87,21 +88,18 @@ func (r *holdRules) restoreWaiting(e *entry, status *schedulingv1alpha1.Schedule
 	}
 }
 
-// bindDelay is how long after a loan the borrower's first bind is taken to have landed, at the latest.
-const bindDelay = 2 * time.Second
-
-// restoreLoans keeps the loans whose borrowers still run. In doubt a loan is forgiven, so that nobody is evicted by mistake.
+// restoreLoans keeps the loans whose pods still run.
 func (q *Queue) restoreLoans(lender *entry, stored []schedulingv1alpha1.Loan) {
-	for _, l := range stored {
-		pod := q.pods.byUID[l.Borrower.UID]
-		if pod != nil && pod.Spec.NodeName != "" {
-			q.loans.add(&loan{lender: lender, borrower: gang.PodID(pod), since: l.Since.Time, until: l.Until.Time})
+	for _, s := range stored {
+		if pod := q.pods.byUID[s.Borrower.UID]; pod == nil || pod.Spec.NodeName == "" {
+			continue
 		}
-		for _, e := range q.gangs {
-			if e != lender && e.Root.UID == l.Borrower.UID && e.Running() && e.began().Sub(l.Since.Time) <= bindDelay {
-				q.loans.add(&loan{lender: lender, borrower: e.id(), since: l.Since.Time, until: l.Until.Time})
-			}
+		l := &loan{lender: lender, pod: s.Borrower.UID, since: s.Since.Time, surplus: s.Surplus}
+		if !s.Until.IsZero() {
+			l.length = max(s.Until.Sub(l.since), time.Second)
 		}
+		q.loans.add(l)
+		q.reconsiderMinimum(l.pod)
 	}
 }
 

@@ -73,7 +73,14 @@ func (a *attempts) AttemptGang() *kubesched.Commit {
 		return nil
 	}
 
-	// 5. A gang that fits is committed, unless others go first or a member has changed since the start.
+	// 5. A gang that fits is committed, unless others go first or a member has changed since the start. A plain pod has cycles of its own.
+	if attempt.ForPlainPod() {
+		a.rules.endPlan(func(now time.Time) bool {
+			attempt.HandOver(slots, now)
+			return false
+		})
+		return nil
+	}
 	gaveWay, committed := a.giveWay(attempt), false
 	a.rules.endPlan(func(now time.Time) bool {
 		postponed := attempt.Postpone(slots, now)
@@ -113,7 +120,7 @@ func (a *attempts) giveWay(attempt *queue.Attempt) bool {
 		a.gaveWay = gang.Ref{}
 		return false
 	}
-	activated := a.scheduler.Queue.ActivateAhead(attempt.Precedence, time.Now())
+	activated := a.scheduler.Queue.ActivateAhead(attempt.Precedence)
 	if activated {
 		a.gaveWay = attempt.Gang
 	}

@@ -3,6 +3,7 @@ package coscheduling
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -77,8 +78,12 @@ func (e *engine) Start(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
+	quotasSynced, err := followQuotas(e.scheduler.Informers.Core().V1().ResourceQuotas(), e.rules)
+	if err != nil {
+		return err
+	}
 	legacyregistry.RawMustRegister(e.metrics.collectors()...)
-	go e.run(append(groupsSynced, e.scheduler.Synced()...))
+	go e.run(slices.Concat(groupsSynced, e.scheduler.Synced(), []cache.DoneChecker{quotasSynced}))
 	return nil
 }
 
@@ -172,14 +177,17 @@ func (e *engine) PodDeleted(pod *corev1.Pod) {
 
 func (e *engine) Observe(event kubesched.Event) { e.rules.observe(event) }
 
-func (e *engine) Borrowed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold) {
-	if len(lent) > 0 {
-		e.rules.apply(func(q *queue.Queue, now time.Time) { q.Lend(pod, pledge, lent, now) })
-	}
+func (e *engine) Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold) {
+	e.rules.apply(func(q *queue.Queue, now time.Time) { q.Placed(pod, pledge, lent, now) })
 }
 
-func (e *engine) NotBound(pod *corev1.Pod) {
-	e.rules.apply(func(q *queue.Queue, now time.Time) { q.CancelLoans(pod.UID, now) })
+func (e *engine) NotBound(pod *corev1.Pod, noRoom bool, since time.Time) {
+	e.rules.apply(func(q *queue.Queue, now time.Time) {
+		q.NotBound(pod.UID, now)
+		if noRoom {
+			q.NoRoomFor(pod.UID, since, now)
+		}
+	})
 }
 
 func (e *engine) EndOf(pod *corev1.Pod, now time.Time) time.Time { return e.rules.EndOf(pod, now) }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
@@ -74,6 +75,18 @@ func (g groupInformers) feed(ctx context.Context, r *rules, served crdcheck.Serv
 		synced = append(synced, templates.HasSyncedChecker())
 	}
 	return synced, nil
+}
+
+// followQuotas has an informer, which the scheduler starts, keep r up to date. It returns what is done once r knows the quotas that exist.
+func followQuotas(quotas coreinformers.ResourceQuotaInformer, r *rules) (cache.DoneChecker, error) {
+	registration, err := follow(quotas.Informer(), r, func(q *queue.Queue, name cache.ObjectName, _ time.Time) {
+		resourceQuota, _ := quotas.Lister().ResourceQuotas(name.Namespace).Get(name.Name)
+		q.SetQuota(name.AsNamespacedName(), resourceQuota)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("watch the ResourceQuotas: %w", err)
+	}
+	return registration.HasSyncedChecker(), nil
 }
 
 func follow(informer cache.SharedIndexInformer, r *rules, sync func(*queue.Queue, cache.ObjectName, time.Time)) (cache.ResourceEventHandlerRegistration, error) {

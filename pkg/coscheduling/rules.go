@@ -39,7 +39,7 @@ type rules struct {
 func newRules(logger klog.Logger, s *kubesched.Scheduler) *rules {
 	catalog := source.NewCatalog(s.Args)
 	return &rules{logger: logger, scheduler: s, catalog: catalog, queue: queue.New(queue.Config{
-		Args: s.Args, Profiles: s.Profiles, Stored: catalog, DevicesOf: s.DevicesOf,
+		Args: s.Args, Profiles: s.Profiles, Stored: catalog, DevicesOf: s.DevicesOf, QuotaUsage: kubesched.QuotaUsage,
 		Seed: uint64(time.Now().UnixNano()),
 	})}
 }
@@ -67,6 +67,9 @@ func (r *rules) apply(change func(q *queue.Queue, now time.Time)) {
 	r.scheduler.Queue.OfferTicket(r.head)
 	if effects.Freed != nil {
 		r.scheduler.Queue.Wake(kubesched.HoldEnded(effects.Freed))
+	}
+	for _, pod := range effects.Activate {
+		r.scheduler.Queue.Activate(pod)
 	}
 	for _, eviction := range effects.Evictions {
 		r.evictor.start(eviction)

@@ -181,7 +181,8 @@ func TestAgeingOutlastsMaxHoldSecondsAndEndsAtMaxAgeingSeconds(t *testing.T) {
 	const maxAgeing = 6
 	e := parallel(t)
 	e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": 1, "maxAgeingSeconds": %d}`, maxAgeing)))
-	e.AddPod(1, on(e.AddNode(2)))
+	// Its end is within the life of every hold, so the gang never takes it for a service.
+	e.AddPod(1, on(e.AddNode(2)), limit(1))
 	e.awaitNodesKnown()
 	start := time.Now()
 	e.addAgeingGang("large", 1, 2)

@@ -51,7 +51,7 @@ func TestHeldRoomIsLentToWhoEndsInTime(t *testing.T) {
 			occupant, holder := e.addLender()
 			borrowers := claim(e)
 			e.AwaitRunning(borrowers...)
-			e.awaitLoans(1)
+			e.awaitLoans(len(borrowers))
 			e.awaitExpectedStart("holder", occupant, forever)
 
 			// A borrower that keeps its promise may stay until then.

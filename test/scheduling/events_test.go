@@ -78,7 +78,7 @@ func TestEventsTellABorrowerItsTermsAndWhyItWasEvicted(t *testing.T) {
 		story          []string
 	}{
 		"a promise": {"", func(e *env) []*corev1.Pod { return e.addPromisingGang("job", moment) },
-			[]string{borrowing + "has promised to end by", "Warning Overstayed: 2 members are" + evicted + "lent its room"}},
+			[]string{borrowing + "has promised to end within", "Warning Overstayed: 2 members are" + evicted + "lent its room"}},
 		"a lower priority": {high, func(e *env) []*corev1.Pod { return e.AddGang("job", 2, 1) },
 			[]string{borrowing + "has a lower priority", "Warning Preempted: 2 members are" + evicted + "has a higher priority"}},
 	} {
@@ -96,8 +96,8 @@ func TestEventsTellABorrowerItsTermsAndWhyItWasEvicted(t *testing.T) {
 func TestEventsTellAPlainPodThatItBorrowedAndOverstayed(t *testing.T) {
 	e := parallel(t)
 	occupant, _ := e.addLender()
-	pod := e.AddPod(2, limit(moment))
+	pod := e.AddPod(2, limit(moment), grace(1))
 	e.AwaitEvent("Borrowing", "held for PodGroup .*/holder; it has promised to end by", pod)
 	e.SetPhase(corev1.PodSucceeded, occupant)
-	e.AwaitEvent("Overstayed", "is evicted for PodGroup .*/holder", pod)
+	e.AwaitEvent("Overstayed", "evicted for PodGroup .*/holder", pod)
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
 // moment, in seconds, is the promise that these tests break.
@@ -26,7 +27,7 @@ func TestOverstayerRunsOnUntilItAloneIsInTheWayAndThenGoesWhole(t *testing.T) {
 	// Each case returns the pods that are on the loan in the end.
 	for name, borrow := range map[string]claimant{
 		"a gang":      func(e *env) []*corev1.Pod { return e.addPromisingGang("job", moment) },
-		"a plain pod": func(e *env) []*corev1.Pod { return e.AddPods(1, 2, limit(moment)) },
+		"a plain pod": func(e *env) []*corev1.Pod { return e.AddPods(1, 2, limit(moment), grace(1)) },
 		"a gang that edits its promise": func(e *env) []*corev1.Pod {
 			job := e.addPromisingGang("job", moment)
 			e.AwaitRunning(job...)
@@ -47,14 +48,13 @@ func TestOverstayerRunsOnUntilItAloneIsInTheWayAndThenGoesWhole(t *testing.T) {
 			e.Edit(job[0], func() { delete(job[0].Labels, scheduling.PodGroupLabel) })
 			return job
 		},
-		"a gang that replaces its members one by one": func(e *env) []*corev1.Pod {
+		"a gang whose node registers again": func(e *env) []*corev1.Pod {
 			job := e.addPromisingGang("job", moment)
-			e.overstay(job...)
-			for i := range job {
-				e.SetPhase(corev1.PodFailed, job[i])
-				job[i] = e.AddMember("job", 1)
-				e.AwaitRunning(job[i])
-			}
+			e.AwaitRunning(job...)
+			node := &corev1.Node{}
+			e.Get("", job[0].Spec.NodeName, node)
+			e.DeleteAndWait(node)
+			e.Create(testcluster.Node(node.Name, 4, node.Labels))
 			return job
 		},
 		"a gang that starts again and again": func(e *env) []*corev1.Pod {
@@ -77,6 +77,30 @@ func TestOverstayerRunsOnUntilItAloneIsInTheWayAndThenGoesWhole(t *testing.T) {
 			e.AwaitGone(borrowers...)
 		})
 	}
+}
+
+func TestOverstayerCannotKeepItsRoomByReplacingItsMembers(t *testing.T) {
+	e := parallel(t)
+	occupant, holder := e.addLender()
+	job := e.addPromisingGang("job", moment)
+	e.overstay(job...)
+	e.SetPhase(corev1.PodFailed, job[0])
+	replacement := e.AddMember("job", 1)
+	e.awaitTicks()
+	e.SetPhase(corev1.PodSucceeded, occupant)
+	e.AwaitBound(holder...)
+	e.expectUnbound(replacement)
+}
+
+func TestABorrowerAtItsLimitIsLeftForTheKubeletToEnd(t *testing.T) {
+	e := parallel(t)
+	occupant, holder := e.addLender()
+	borrower := e.AddPod(2, limit(moment), grace(300))
+	e.AwaitRunning(borrower)
+	e.SetPhase(corev1.PodSucceeded, occupant)
+	e.overstay(borrower)
+	e.SetPhase(corev1.PodFailed, borrower)
+	e.AwaitBound(holder...)
 }
 
 func TestBorrowerThatAloneIsInTheWayGoesWhenItsPromiseIsDue(t *testing.T) {
@@ -117,14 +141,14 @@ func TestALoanOutlivesARestartOfTheScheduler(t *testing.T) {
 	t.Parallel()
 	for name, borrow := range map[string]claimant{
 		"a gang":      func(e *env) []*corev1.Pod { return e.addPromisingGang("job", moment) },
-		"a plain pod": func(e *env) []*corev1.Pod { return e.AddPods(1, 2, limit(moment)) },
+		"a plain pod": func(e *env) []*corev1.Pod { return e.AddPods(1, 2, limit(moment), grace(1)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := parallel(t)
 			e.startOwnScheduler()
 			occupant, holder := e.addLender()
 			borrowers := borrow(e)
-			e.awaitLoans(1)
+			e.awaitLoans(len(borrowers))
 			e.scheduler.Kill()
 
 			e.startOwnScheduler()

@@ -158,7 +158,7 @@ func TestRoomHeldForOthersSatisfiesNoAffinity(t *testing.T) {
 	holder := e.AddMembers("holder", 2, 1)
 	e.AwaitReason("holder", scheduling.ReasonReserving, "")
 	follower := e.AddGang("follower", 1, 0, beside(membersOf("holder")))
-	e.AwaitReason("follower", scheduling.ReasonUnschedulable, "^0 of 1 members fit.*affinity")
+	e.AwaitReason("follower", scheduling.ReasonUnschedulable, "^0 of 1 member fits.*affinity")
 
 	e.DeleteAndWait(occupant)
 	e.AwaitBound(append(holder, follower...)...)

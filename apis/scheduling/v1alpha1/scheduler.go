@@ -9,7 +9,7 @@ import (
 // SchedulerStatus is the part of a gang's status that the scheduler writes. The controller builds the
 // conditions on it, and a scheduler that takes over the Lease reads its deadlines and evictions back.
 type SchedulerStatus struct {
-	// Why the complete gang waits: Unschedulable, Reserving or SchedulerError.
+	// Why the complete gang waits: Unschedulable, Reserving, ExceedsQuota or SchedulerError.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason,omitempty"`
@@ -24,17 +24,24 @@ type SchedulerStatus struct {
 	// +optional
 	UnplaceableMember types.UID `json:"unplaceableMember,omitempty"`
 
-	// The time by which the gang takes its place in line, if it has kept that from a run that was cut short.
+	// The time by which the gang takes its place in line, if the creation of its members does not show that.
 	// +optional
 	WaitingSince *metav1.Time `json:"waitingSince,omitempty"`
 
-	// Set if a running gang lacks members only because its minimum was raised. That does not put it ahead of others.
+	// Set if a running gang asks for more room than it has had, because its minimum was raised or its replacements are larger.
+	// That does not put it ahead of others.
 	// +optional
 	MinimumRaised bool `json:"minimumRaised,omitempty"`
 
 	// When the gang lets go of the room that it holds for its age.
 	// +optional
 	AgesUntil *metav1.Time `json:"agesUntil,omitempty"`
+
+	// How long the gang waits for one of the pods in its way to leave, before it takes them for services.
+	// Absent means maxHoldSeconds.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	PatienceSeconds int32 `json:"patienceSeconds,omitempty"`
 
 	// When the gang lets go of the room that it has gathered or preempted for.
 	// +optional
@@ -69,10 +76,10 @@ type SchedulerStatus struct {
 	// +kubebuilder:validation:MaxItems=256
 	UnusedResources []HeldResources `json:"unusedResources,omitempty"`
 
-	// Those that run in the room which this gang holds, on the promise to end before it is needed.
+	// The pods that run in the room which this gang holds.
 	// +optional
 	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:MaxItems=1024
 	Loans []Loan `json:"loans,omitempty"`
 
 	// Present while the scheduler deletes this gang's members for a preemptor.
@@ -129,19 +136,24 @@ type HeldResources struct {
 	Until metav1.Time `json:"until"`
 }
 
-// Loan is held room that a gang or a pod has borrowed.
+// Loan is held room that a pod has borrowed.
 type Loan struct {
-	// The gang or pod that runs in the room.
+	// The pod that runs in the room.
 	// +required
 	Borrower Reference `json:"borrower"`
 
-	// When it got the room. A later run of the same gang is no borrower.
+	// When it got the room.
 	// +required
 	Since metav1.Time `json:"since"`
 
 	// When it has promised to end. After that it is evicted, once nothing else keeps the lender waiting.
-	// +required
-	Until metav1.Time `json:"until"`
+	// It is absent if the pod has borrowed the room by its lower priority.
+	// +optional
+	Until metav1.Time `json:"until,omitzero"`
+
+	// Set if the pod's gang had its minimum without it. It is then evicted alone.
+	// +optional
+	Surplus bool `json:"surplus,omitempty"`
 }
 
 // Eviction is the decision to evict a whole gang.

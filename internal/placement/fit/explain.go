@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
 	"github.com/lockstep-scheduler/lockstep/internal/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/plan"
 )
 
 // Explanation collects what a search has found in its way.
@@ -55,8 +57,11 @@ func (p *placer) recordShortfall(r refusal) {
 		return
 	}
 	*closest = Shortfall{refusal: r, Fitted: fitted, Message: fmt.Sprintf("%d of %d members fit; the next: %s", fitted, p.Size, r.reason)}
-	if p.Request.Surplus {
+	switch {
+	case p.Request.Surplus:
 		closest.Message = "the minimum is placed, and no surplus member fits: " + r.reason
+	case p.Size == 1:
+		closest.Message = "0 of 1 member fits: " + r.reason
 	}
 }
 
@@ -85,9 +90,40 @@ func (p *placer) explainLocalRefusal(sh *trial.Shape, cycle *kubesched.Cycle, no
 			plugin = status.Plugin()
 			p.Trial.Note(status)
 		}
-		counts.add(status)
+		if status.Code() == fwk.Unschedulable && p.Trial.HeldAgainst(sh, p.Trial.Nodes[i]) {
+			counts[reasonHeld]++
+		} else {
+			counts.add(status)
+		}
 	}
 	p.Explanation.latest = refusal{pod: cycle.Pod, reason: kubesched.NoNodeReason(len(nodes), counts.reasons())}
+}
+
+// reasonHeld takes the place of a plugin's reason for a node that only the stand-ins of holds fill.
+const reasonHeld = "node(s) had room held for others"
+
+// explainExactRefusal returns why kube-scheduler's own search has found none of nodes for member. reason is what
+// that has said. It takes held room for room in use, so it is asked again about the other nodes only.
+func (p *placer) explainExactRefusal(member plan.Candidate, nodes []fwk.NodeInfo, reason string) string {
+	t := p.Trial
+	sh := t.Shape(member)
+	if !t.HasStandIns() || !sh.Countable() {
+		return reason
+	}
+	filter := sh.Cycle.LocalFilter()
+	others := slices.DeleteFunc(slices.Clone(nodes), func(node fwk.NodeInfo) bool {
+		return t.HeldAgainst(sh, node) && filter(t.Ctx, node).Code() == fwk.Unschedulable
+	})
+	held := reasonCounts{reasonHeld: len(nodes) - len(others)}.reasons()
+	switch len(others) {
+	case len(nodes):
+		return reason
+	case 0:
+		return kubesched.NoNodeReason(len(nodes), held)
+	}
+	result, err := sh.Cycle.Profile.Search(t.Ctx, kubesched.NewPodInfo(member.Pod, member.Shape), others, p.Tables.packing, t.Devices)
+	t.Fail(err)
+	return cmp.Or(result.Reason, reason) + "; besides, " + held[0]
 }
 
 // reasonCounts counts the nodes that were refused for each reason.

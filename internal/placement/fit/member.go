@@ -69,7 +69,7 @@ func (p *placer) placeExactly(member plan.Candidate, nodes []int, free bool) boo
 	t.Fail(err)
 	if result.Node == "" {
 		t.Blockers.Insert(result.Plugins...)
-		reason := strings.Join(append([]string{result.Reason}, refused.reasons()...), "; besides, ")
+		reason := strings.Join(append([]string{p.explainExactRefusal(member, candidates, result.Reason)}, refused.reasons()...), "; besides, ")
 		p.Explanation.latest = refusal{pod: member.Pod, reason: reason, cycle: result.Cycle}
 		return false
 	}

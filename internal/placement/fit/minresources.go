@@ -15,14 +15,31 @@ import (
 
 // HasMinResources checks, with the members placed, that minResources was free before they were.
 func (s *Search) HasMinResources() bool {
-	shortage := s.minResourcesShortage(func(name corev1.ResourceName) int64 {
-		return s.takenByMembers(name) + s.sumOverNodes(func(node fwk.NodeInfo) int64 { return max(trial.FreeOn(node, name), 0) })
-	})
+	shortage := s.minResourcesShortage(s.freeBeforeMembers)
 	if shortage != "" {
 		s.Trial.Blockers.Insert(configv1.PluginName)
-		s.Explanation.Closest = Shortfall{Hopeless: true, Message: shortage}
+		s.Explanation.Closest = Shortfall{Message: shortage}
 	}
 	return shortage == ""
+}
+
+// MissingResources returns, with the members placed, how much more would have to be free for minResources.
+func (s *surveyor) MissingResources() map[corev1.ResourceName]int64 {
+	missing := map[corev1.ResourceName]int64{}
+	for name, quantity := range s.Request.MinResources {
+		if amount := trial.AmountOf(name, quantity) - s.freeBeforeMembers(name); amount > 0 {
+			missing[name] = amount
+		}
+	}
+	return missing
+}
+
+func (s *surveyor) freeBeforeMembers(name corev1.ResourceName) int64 {
+	free := s.takenByMembers(name)
+	for _, node := range s.UncordonedNodes() {
+		free += max(trial.FreeOn(node, name), 0)
+	}
+	return free
 }
 
 func (s *surveyor) takenByMembers(name corev1.ResourceName) (sum int64) {
@@ -32,10 +49,13 @@ func (s *surveyor) takenByMembers(name corev1.ResourceName) (sum int64) {
 	return sum
 }
 
-// EmptyClusterHasMinResources reports whether minResources would be free without any pod.
-func (s *surveyor) EmptyClusterHasMinResources() bool {
-	return s.minResourcesShortage(func(name corev1.ResourceName) int64 {
-		return s.sumOverNodes(func(node fwk.NodeInfo) int64 { return trial.ValueOf(node.GetAllocatable(), name) })
+// EmptyNodesHaveMinResources reports whether minResources would be free on nodes without any pod.
+func (s *surveyor) EmptyNodesHaveMinResources(nodes []fwk.NodeInfo) bool {
+	return s.minResourcesShortage(func(name corev1.ResourceName) (sum int64) {
+		for _, node := range nodes {
+			sum += trial.ValueOf(node.GetAllocatable(), name)
+		}
+		return sum
 	}) == ""
 }
 
@@ -52,12 +72,10 @@ func (s *surveyor) minResourcesShortage(free func(corev1.ResourceName) int64) st
 	return ""
 }
 
-// sumOverNodes leaves cordoned nodes out.
-func (s *surveyor) sumOverNodes(of func(fwk.NodeInfo) int64) (sum int64) {
-	for _, node := range s.Trial.Nodes {
-		if !node.Node().Spec.Unschedulable {
-			sum += of(node)
-		}
+// UncordonedNodes returns the nodes that count for minResources, or nil if the request has none.
+func (s *surveyor) UncordonedNodes() []fwk.NodeInfo {
+	if len(s.Request.MinResources) == 0 {
+		return nil
 	}
-	return sum
+	return slices.DeleteFunc(slices.Clone(s.Trial.Nodes), func(node fwk.NodeInfo) bool { return node.Node().Spec.Unschedulable })
 }

@@ -163,7 +163,7 @@ func (s *Search) around(holds []*hold.Hold) []plan.Slot {
 	if !placed || !s.HasMinResources() {
 		return nil
 	}
-	unused := s.slotsForUnusedResources()
+	unused := s.SlotsForUnusedResources()
 	return append(s.inRankOrder(start), unused...)
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/hold"
@@ -13,9 +14,9 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/plan"
 )
 
-// slotsForUnusedResources returns room for what the placed members leave of minResources. Nothing says what the members
+// SlotsForUnusedResources returns room for what the placed members leave of minResources. Nothing says what the members
 // to come are like, so it takes the resources in proportion, on as few nodes as it can, and first on those that suit the others.
-func (s *Search) slotsForUnusedResources() (slots []plan.Slot) {
+func (s *Search) SlotsForUnusedResources() (slots []plan.Slot) {
 	unused := s.unusedResources()
 	if len(unused) == 0 {
 		return nil
@@ -57,8 +58,8 @@ func (s *Search) slotsForUnusedResources() (slots []plan.Slot) {
 		}
 	}
 	for _, i := range slices.DeleteFunc(nodes, func(i int) bool { return taken[i] == nil }) {
-		pod := gang.Requesting(taken[i], s.Request.Gang.Namespace, "", t.Name(i), s.Request.Precedence.Priority)
-		slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, HeldAs: hold.MinResources}, Node: t.Name(i), Free: true})
+		pod := gang.Requesting(taken[i], s.Request.Gang.Namespace, s.Request.Precedence.UID+types.UID("/"+t.Name(i)), t.Name(i), s.Request.Precedence.Priority)
+		slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, Shape: gang.ShapeOf(pod), HeldAs: hold.MinResources}, Node: t.Name(i), Free: true})
 	}
 	return slots
 }
@@ -67,11 +68,7 @@ func (s *Search) slotsForUnusedResources() (slots []plan.Slot) {
 func (s *Search) unusedResources() map[corev1.ResourceName]int64 {
 	unused := map[corev1.ResourceName]int64{}
 	for name, quantity := range s.Request.MinResources {
-		amount := quantity.Value()
-		if name == corev1.ResourceCPU {
-			amount = quantity.MilliValue()
-		}
-		if amount -= s.takenByMembers(name); amount > 0 && quantity.Sign() > 0 && name != corev1.ResourcePods {
+		if amount := trial.AmountOf(name, quantity) - s.takenByMembers(name); amount > 0 && quantity.Sign() > 0 && name != corev1.ResourcePods {
 			unused[name] = amount
 		}
 	}

@@ -24,7 +24,8 @@ type amount struct {
 	value    int64
 }
 
-func demandOf(pod fwk.PodInfo) Demand {
+// DemandOf returns what pod requests.
+func DemandOf(pod fwk.PodInfo) Demand {
 	d := Demand{amounts: []amount{{corev1.ResourcePods, 1}}}
 	request := pod.CalculateResource().Resource
 	for resource := range sets.KeySet(request.GetScalarResources()).Insert(corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage) {
@@ -107,6 +108,14 @@ func ValueOf(r fwk.Resource, resource corev1.ResourceName) int64 {
 	default:
 		return r.GetScalarResources()[resource]
 	}
+}
+
+// AmountOf converts a quantity to the unit of [ValueOf].
+func AmountOf(name corev1.ResourceName, quantity apiresource.Quantity) int64 {
+	if name == corev1.ResourceCPU {
+		return quantity.MilliValue()
+	}
+	return quantity.Value()
 }
 
 // QuantityOf undoes [ValueOf].

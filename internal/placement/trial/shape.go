@@ -44,7 +44,7 @@ func (t *Trial) Shape(member plan.Candidate) *Shape {
 	pod, info := member.Pod, kubesched.NewPodInfo(member.Pod, member.Shape)
 	sh := &Shape{
 		Key: member.Shape, Cycle: t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, nil, t.Devices), info: info,
-		Demand: demandOf(info), Devices: pack.DemandOf(info), Follows: len(info.RequiredAffinityTerms) > 0, Spreads: kubesched.MustSpread(pod),
+		Demand: DemandOf(info), Devices: pack.DemandOf(info), Follows: len(info.RequiredAffinityTerms) > 0, Spreads: kubesched.MustSpread(pod),
 	}
 	sh.ReachesOtherNodes = sh.Follows || sh.Spreads ||
 		slices.ContainsFunc(info.RequiredAntiAffinityTerms, func(term fwk.AffinityTerm) bool { return term.TopologyKey != corev1.LabelHostname })

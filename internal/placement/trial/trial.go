@@ -46,10 +46,12 @@ type Trial struct {
 	// assumed counts, by node, the pods that were added without a change of the node's generation.
 	assumed  map[string]int
 	standIns []kubesched.PodInfo
-	indexes  map[string]int
-	shapes   map[gang.Shape]*Shape
-	follower follower
-	err      error
+	// standInsOn has the same by node.
+	standInsOn map[string][]fwk.PodInfo
+	indexes    map[string]int
+	shapes     map[gang.Shape]*Shape
+	follower   follower
+	err        error
 }
 
 // New starts a trial on cluster's snapshot as it is. The caller must roll back all that it does.
@@ -58,6 +60,7 @@ func New(ctx context.Context, cluster *kubesched.Cluster) *Trial {
 	return &Trial{
 		Ctx: ctx, Cluster: cluster, Nodes: cluster.Nodes(), Devices: cluster.NewPicture(), Blockers: sets.New[string](),
 		began: began, editor: cluster.Edit(ctx), assumed: map[string]int{}, shapes: map[gang.Shape]*Shape{},
+		standInsOn: map[string][]fwk.PodInfo{},
 	}
 }
 
@@ -191,12 +194,26 @@ func (t *Trial) Occupy(holds []*hold.Hold, standIns func(fwk.NodeInfo, []*hold.H
 		if !exists {
 			continue
 		}
+		earlier := t.standInsOn[name]
+		t.OnRollback(func() { t.standInsOn[name] = earlier })
 		for _, info := range standIns(node, onNode) {
-			t.add(info)
-			t.tellFollower(info, true, false)
+			t.Host(info)
 			t.standIns = append(t.standIns, info)
+			t.standInsOn[name] = append(t.standInsOn[name], info)
 		}
 	}
+}
+
+// Host puts a made-up pod on the node that it names, as if it ran there.
+func (t *Trial) Host(info kubesched.PodInfo) {
+	t.add(info)
+	t.tellFollower(info, true, false)
+}
+
+// HeldAgainst reports whether a node has no room for a member of sh only because room is held there.
+func (t *Trial) HeldAgainst(sh *Shape, node fwk.NodeInfo) bool {
+	standIns := t.standInsOn[node.Node().Name]
+	return len(standIns) > 0 && sh.Countable() && sh.Demand.Copies(node, nil) == 0 && sh.Demand.Copies(node, standIns) > 0
 }
 
 // Begin runs PreFilter for pod, with all that the trial has done so far.

@@ -1,7 +1,6 @@
 package victims
 
 import (
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -54,64 +53,21 @@ func (c candidates) leaving() func(types.UID) bool {
 	}
 }
 
+// has reports whether pod is among those on a node.
+func (c candidates) has(node int, pod fwk.PodInfo) bool {
+	return slices.ContainsFunc(c[node], func(on *victimOnNode) bool { return slices.Contains(on.pods, pod) })
+}
+
 // present returns those on a node that have not been removed.
 func (c candidates) present(node int) []*victimOnNode {
 	return slices.DeleteFunc(slices.Clone(c[node]), func(on *victimOnNode) bool { return on.victim.removed })
-}
-
-// rights says which pods a request may evict.
-type rights struct {
-	search    *fit.Search
-	occupants plan.Occupants
-	// below is the priority below which it preempts.
-	below int64
-	// overstaying are the gangs whose minimum includes a borrower that is past its promise.
-	overstaying sets.Set[*plan.VictimGang]
-}
-
-func rightsOf(s *fit.Search) *rights {
-	r := &rights{search: s, occupants: s.Residents.Occupants(), below: math.MinInt64, overstaying: sets.New[*plan.VictimGang]()}
-	if s.Request.MayPreempt && s.FirstShape().Cycle.Profile.Preempts {
-		r.below = int64(s.Request.Precedence.Priority)
-	}
-	for pod := range s.Request.Borrowers {
-		if running := r.occupants.Gangs[pod]; running != nil && !running.Surplus.Has(pod) && s.Request.Overstays(pod) {
-			r.overstaying.Insert(running)
-		}
-	}
-	return r
-}
-
-func (r *rights) overstays(pod *corev1.Pod, running *plan.VictimGang) bool {
-	return r.search.Request.Overstays(pod.UID) || r.overstaying.Has(running)
-}
-
-// isAbove reports whether pod's priority is low enough, and that of all that would have to go with it.
-func (r *rights) isAbove(pod *corev1.Pod, running *plan.VictimGang) bool {
-	return int64(gang.Priority(pod)) < r.below && (running == nil || running.Surplus.Has(pod.UID) || int64(running.Priority) < r.below)
-}
-
-// spares returns until when a pod of lower priority is too young to be preempted, or zero. It has the request tried again then.
-func (r *rights) spares(pod *corev1.Pod) time.Time {
-	until := r.occupants.SafeUntil(pod, r.search.Request.Now)
-	r.search.RetryAt = gang.Earliest(r.search.RetryAt, until)
-	return until
-}
-
-// entitled reports whether the request has the right to pod's room, and does not merely wait for it.
-func (r *rights) entitled(pod *corev1.Pod) bool {
-	return int64(gang.Priority(pod)) < r.below || r.overstays(pod, r.occupants.Gangs[pod.UID])
-}
-
-func (r *rights) leavesAnyway(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || r.occupants.Evicted.Has(pod.UID)
 }
 
 // eachOtherPod calls visit for each pod whose leaving would give the request room. That is not so for
 // its gang's own members, nor for a pod whose room is held for another gang.
 func (r *rights) eachOtherPod(visit func(node int, info fwk.PodInfo, running *plan.VictimGang)) {
 	s, held := r.search, sets.New[types.UID]()
-	for _, h := range s.Request.Others {
+	for _, h := range slices.Concat(s.Request.Others, s.Request.Overridden) {
 		held.Insert(h.Pod.UID)
 	}
 	for i, node := range s.Trial.Nodes {
@@ -132,7 +88,7 @@ func (r *rights) evictable() (found candidates, entitled bool) {
 	minimumOf := func(running *plan.VictimGang) *victim {
 		if minimums[running] == nil {
 			minimums[running] = &victim{class: int64(running.Priority), minimum: true}
-			if r.overstaying.Has(running) {
+			if r.gangForfeits(running) {
 				minimums[running].class = forfeit
 			}
 		}
@@ -146,9 +102,9 @@ func (r *rights) evictable() (found candidates, entitled bool) {
 			return
 		case r.leavesAnyway(pod):
 			entitled = entitled || r.entitled(pod)
-			found.add(&victim{class: terminating}, node, info)
+			found.add(&victim{class: terminating, stopsIn: timeToStop(pod, s.Request.Now)}, node, info)
 			return
-		case r.overstays(pod, running):
+		case r.forfeits(pod, running):
 			v.class = forfeit
 		case !r.isAbove(pod, running) || !r.spares(pod).IsZero():
 			return
@@ -163,57 +119,29 @@ func (r *rights) evictable() (found candidates, entitled bool) {
 		}
 		entitled = true
 		v.size++
+		v.devices += devicesOf(info)
+		v.stopsIn = max(v.stopsIn, timeToStop(pod, s.Request.Now))
 		v.countUnder(budgets[pod.Namespace], pod)
 		found.add(v, node, info)
 	})
 	return found, entitled
 }
 
-// ending returns each pod that will end of its own accord, or that the request may evict, classed by when its room can be had.
-// The others are services and pods that are stuck. It counts those, and returns them too if they are asked for.
-func (r *rights) ending(withEndless bool) (found candidates, endlessPods int) {
-	s := r.search
-	found, demand := make(candidates, len(s.Trial.Nodes)), s.FirstShape().Demand
-	r.eachOtherPod(func(node int, info fwk.PodInfo, running *plan.VictimGang) {
-		pod := info.GetPod()
-		if gang.Permanent(pod) {
-			return
-		}
-		class := r.endClass(pod, running)
-		if class == endless {
-			endlessPods++
-		}
-		if class != endless || withEndless {
-			found.add(&victim{class: class, size: demand.ShareTakenBy(info, s.Trial.Nodes[node])}, node, info)
-		}
-	})
-	return found, endlessPods
+// timeToStop returns how long pod keeps its room at most, if it is evicted now.
+func timeToStop(pod *corev1.Pod, now time.Time) time.Duration {
+	if pod.DeletionTimestamp != nil {
+		return max(pod.DeletionTimestamp.Sub(now), 0)
+	}
+	return gang.GracePeriod(pod)
 }
 
-func (r *rights) endClass(pod *corev1.Pod, running *plan.VictimGang) int64 {
-	request := r.search.Request
-	switch {
-	case gang.Stuck(pod, request.Now):
-		return endless
-	case r.overstays(pod, running), r.occupants.Evicted.Has(pod.UID):
-		return forfeit
-	}
-	// A borrower is taken at the word that it gave, whatever it says now.
-	end := gang.Earliest(request.Borrowers[pod.UID], r.search.Residents.EndOf(pod, request.Now))
-	if r.isAbove(pod, running) {
-		safeUntil := r.spares(pod)
-		if safeUntil.IsZero() {
-			return forfeit
+func devicesOf(pod fwk.PodInfo) (n float64) {
+	for name, amount := range pod.CalculateResource().Resource.GetScalarResources() {
+		if gang.IsDevice(name) {
+			n += float64(amount)
 		}
-		end = gang.Earliest(end, safeUntil)
 	}
-	switch {
-	case !end.IsZero():
-		return end.UnixMilli()
-	case gang.KeptRunning(pod):
-		return endless
-	}
-	return unknownEnd
+	return n
 }
 
 // readBudgets returns the disruption budgets by namespace.

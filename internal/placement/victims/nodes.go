@@ -135,10 +135,10 @@ func (h *costHeap) costOn(node int, cycle *kubesched.Cycle, left int) (best node
 		return best, false
 	}
 	best = costWith(victims, gained)
-	// Sparing large gangs first can cost several small ones where one large one would have done.
-	if best.cost.gangs > 0 && len(present) > 1 {
+	// Sparing the large first can cost several small victims where one that is no larger than their sum would have done.
+	if len(victims) > 1 && !v.estimates {
 		slices.SortStableFunc(present, func(a, b *victimOnNode) int {
-			return cmp.Or(byClass(a.victim, b.victim), cmp.Compare(a.victim.size, b.victim.size))
+			return cmp.Or(byClass(a.victim, b.victim), cmp.Compare(a.victim.devices, b.victim.devices), cmp.Compare(a.victim.size, b.victim.size))
 		})
 		if other := costWith(h.selectVictimsOnNode(node, cycle, present)); other.before(best) {
 			best = other

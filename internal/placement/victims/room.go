@@ -19,6 +19,8 @@ const MaxBlockers = 3
 type Room struct {
 	Slots   []plan.Slot
 	Leaving []*corev1.Pod
+	// Outwaited are those of the leaving pods that the request may not evict.
+	Outwaited []types.UID
 	plan.Outlook
 
 	// worst is the highest class among the victims.
@@ -27,29 +29,49 @@ type Room struct {
 
 // roomOf names the victims of the highest class first, and of those the largest.
 func (r *rights) roomOf(slots []plan.Slot, victims []*victim) *Room {
-	room, costs := &Room{Slots: slots, worst: terminating}, map[gang.ID]cost{}
+	room := &Room{Slots: slots, worst: terminating}
+	costs := map[gang.ID]cost{}
 	for _, on := range onNodesOf(victims) {
-		room.worst = max(room.worst, on.victim.class)
+		v := on.victim
+		room.worst = max(room.worst, v.class)
 		for _, info := range on.pods {
 			pod := info.GetPod()
-			ref := gang.PodID(pod)
-			if running := r.occupants.Gangs[pod.UID]; running != nil {
-				ref = running.Gang
-			}
-			sum, known := costs[ref]
+			owner := r.ownerOf(v, pod)
+			sum, known := costs[owner]
 			if !known {
 				sum.class = terminating
 			}
-			room.Leaving, costs[ref] = append(room.Leaving, pod), cost{class: max(sum.class, on.victim.class), size: sum.size + on.victim.size}
+			costs[owner] = cost{class: max(sum.class, v.class), size: sum.size + v.size}
+			if v.heldBy != nil {
+				continue
+			}
+			room.Leaving = append(room.Leaving, pod)
+			if v.class > forfeit {
+				room.Outwaited = append(room.Outwaited, pod.UID)
+			}
 		}
 	}
-	refs := slices.SortedFunc(maps.Keys(costs), func(a, b gang.ID) int { return cmp.Or(costs[b].compare(costs[a]), a.Compare(b.Ref)) })
-	if room.worst == endless {
-		refs = slices.DeleteFunc(refs, func(ref gang.ID) bool { return costs[ref].class != endless })
+	owners := slices.SortedFunc(maps.Keys(costs), func(a, b gang.ID) int { return cmp.Or(costs[b].compare(costs[a]), a.Compare(b.Ref)) })
+	if room.worst > unknownEnd {
+		owners = slices.DeleteFunc(owners, func(owner gang.ID) bool { return costs[owner].class <= unknownEnd })
 	}
-	room.BlockedBy = refs[:min(len(refs), MaxBlockers)]
+	room.BlockedBy = owners[:min(len(owners), MaxBlockers)]
 	return room
 }
+
+// ownerOf returns the gang that has or holds the room of one of v's pods, or else that pod.
+func (r *rights) ownerOf(v *victim, pod *corev1.Pod) gang.ID {
+	if v.heldBy != nil {
+		return v.heldBy.Holder()
+	}
+	if running := r.occupants.Gangs[pod.UID]; running != nil {
+		return running.Gang
+	}
+	return gang.PodID(pod)
+}
+
+// Deadlocked reports whether broken gangs are all that keeps the room from coming free some time.
+func (r *Room) Deadlocked() bool { return r.worst == awaitsRepair }
 
 // Awaited returns the pods that leave, by node.
 func (r *Room) Awaited() map[string][]types.UID {

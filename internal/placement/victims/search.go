@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/lockstep-scheduler/lockstep/internal/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
 	"github.com/lockstep-scheduler/lockstep/internal/placement/fit"
 	"github.com/lockstep-scheduler/lockstep/internal/placement/trial"
@@ -37,9 +38,9 @@ type victimSearch struct {
 	costsLeft int
 }
 
-// begin sets the snapshot up for a search among the candidates on nodes. It returns nil if arithmetic shows that to be in vain.
-// The caller must roll the trial back in either case.
-func begin(s *fit.Search, candidates candidates, nodes []int) *victimSearch {
+// begin sets the snapshot up for a search among the candidates on nodes, around the room of holds.
+// It returns nil if arithmetic shows that to be in vain. The caller must roll the trial back in either case.
+func begin(s *fit.Search, candidates candidates, nodes []int, holds []*hold.Hold) *victimSearch {
 	v := &victimSearch{
 		search: s, trial: s.Trial, candidates: candidates, held: make([]bool, len(s.Trial.Nodes)),
 		costsLeft: baseCosts + costsPerItem*(len(s.Trial.Nodes)+s.Size),
@@ -53,8 +54,7 @@ func begin(s *fit.Search, candidates candidates, nodes []int) *victimSearch {
 		return nil
 	}
 	s.Trial.AllowRemovals(candidates.leaving())
-	// Nobody is evicted for room that the gang might then have to leave to an equal.
-	s.Trial.Occupy(slices.Concat(s.Request.AllOthers(), s.Request.Overridden), kubesched.StandIns)
+	s.Trial.Occupy(holds, kubesched.StandIns)
 	if s.Trial.Err() != nil {
 		return nil
 	}

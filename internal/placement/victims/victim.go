@@ -3,12 +3,15 @@ package victims
 import (
 	"cmp"
 	"math"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/lockstep-scheduler/lockstep/internal/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/placement/fit"
 )
 
@@ -20,8 +23,10 @@ const (
 	// forfeit victims have to leave as soon as that lets the gang start.
 	forfeit = terminating + 1
 	// unknownEnd victims will end some time.
-	unknownEnd = endless - 1
-	// endless victims are services, or stuck.
+	unknownEnd = awaitsRepair - 1
+	// awaitsRepair victims are of a broken gang, to another that is broken. They do no work until one of the two has room.
+	awaitsRepair = endless - 1
+	// endless victims are services, stuck, or have been waited for in vain.
 	endless = math.MaxInt64
 )
 
@@ -29,8 +34,13 @@ const (
 type victim struct {
 	onNodes []*victimOnNode
 	class   int64
-	// size is what its leaving costs: its number of pods, or their share of a node.
+	// size is its number of pods for preemption, and their share of a node for ageing.
 	size float64
+	// devices and stopsIn count for preemption only: how many its pods have, and how long the slowest may take to stop.
+	devices float64
+	stopsIn time.Duration
+	// heldBy is set if it only fills the room of that hold.
+	heldBy *hold.Hold
 	// minimum is set for a gang's minimum, which takes the gang's surplus with it.
 	minimum bool
 	surplus []*victim
@@ -118,22 +128,30 @@ func violations(victims ...*victim) (n int) {
 	return n
 }
 
-// byClass orders victims by budget, then class, then being a gang, the most important first.
+// isSurplus reports whether v's gang goes on running without it.
+func (v *victim) isSurplus() bool { return v.parent != nil }
+
+// byClass orders victims by budget, then class, then being more than surplus, the most important first.
 func byClass(a, b *victim) int {
-	return cmp.Or(fit.CompareBool(violations(b) > 0, violations(a) > 0), cmp.Compare(b.class, a.class), fit.CompareBool(b.minimum, a.minimum))
+	return cmp.Or(fit.CompareBool(violations(b) > 0, violations(a) > 0), cmp.Compare(b.class, a.class), fit.CompareBool(a.isSurplus(), b.isSurplus()))
 }
 
 // byImportance orders victims by how much is lost with them, the most first.
 func byImportance(a, b *victim) int {
-	return cmp.Or(byClass(a, b), fit.CompareBool(b.budgets != nil, a.budgets != nil), cmp.Compare(b.size, a.size), cmp.Compare(a.started, b.started))
+	return cmp.Or(byClass(a, b), fit.CompareBool(b.budgets != nil, a.budgets != nil),
+		cmp.Compare(b.devices, a.devices), cmp.Compare(b.stopsIn, a.stopsIn), cmp.Compare(b.size, a.size), cmp.Compare(a.started, b.started))
 }
 
-// cost is what some room costs. Its fields are compared in order.
+// cost is what some room costs. Its fields are compared in order. The sums are for each member that gains a slot.
 type cost struct {
 	violations int
 	class      int64
-	// gangs and size are for each member that gains a slot.
-	gangs, size float64
+	// endsJobs is set unless all victims are surplus, and jobDevices counts the devices of the jobs that end.
+	endsJobs   bool
+	jobDevices float64
+	devices    float64
+	stopsIn    time.Duration
+	size       float64
 	// notHeld is set on a node where the gang holds no room yet.
 	notHeld bool
 	age     int64
@@ -143,10 +161,15 @@ type cost struct {
 func costOf(victims []*victim, members int) cost {
 	c := cost{violations: violations(victims...), class: terminating, age: math.MinInt64}
 	for _, v := range victims {
-		c.class, c.age = max(c.class, v.class), max(c.age, -v.started)
+		c.class = max(c.class, v.class)
+		c.age = max(c.age, -v.started)
+		c.stopsIn = max(c.stopsIn, v.stopsIn)
 		c.size += v.size / float64(members)
-		if v.minimum {
-			c.gangs += 1 / float64(members)
+		c.devices += v.devices / float64(members)
+		gangGoesOn := v.isSurplus() && !slices.Contains(victims, v.parent)
+		if !gangGoesOn && v.class != terminating {
+			c.endsJobs = true
+			c.jobDevices += v.devices / float64(members)
 		}
 	}
 	return c
@@ -155,8 +178,15 @@ func costOf(victims []*victim, members int) cost {
 func (c cost) compare(other cost) int {
 	// Sums of shares differ in the last bit by the order in which they were added.
 	const precision = 1e9
-	round := func(x float64) int64 { return int64(math.Round(x * precision)) }
-	return cmp.Or(cmp.Compare(c.violations, other.violations), cmp.Compare(c.class, other.class),
-		cmp.Compare(round(c.gangs), round(other.gangs)), cmp.Compare(round(c.size), round(other.size)),
-		fit.CompareBool(c.notHeld, other.notHeld), cmp.Compare(c.age, other.age))
+	compareSums := func(a, b float64) int { return cmp.Compare(math.Round(a*precision), math.Round(b*precision)) }
+	return cmp.Or(
+		cmp.Compare(c.violations, other.violations),
+		cmp.Compare(c.class, other.class),
+		fit.CompareBool(c.endsJobs, other.endsJobs),
+		compareSums(c.jobDevices, other.jobDevices),
+		compareSums(c.devices, other.devices),
+		cmp.Compare(c.stopsIn, other.stopsIn),
+		compareSums(c.size, other.size),
+		fit.CompareBool(c.notHeld, other.notHeld),
+		cmp.Compare(c.age, other.age))
 }

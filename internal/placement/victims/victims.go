@@ -26,7 +26,8 @@ func Preempt(s *fit.Search) *Room {
 	if !entitled {
 		return nil
 	}
-	v := begin(s, candidates, t.AllNodes())
+	// Nobody is evicted for room that the gang might then have to leave to an equal.
+	v := begin(s, candidates, t.AllNodes(), slices.Concat(s.Request.AllOthers(), s.Request.Overridden))
 	if v == nil {
 		return nil
 	}

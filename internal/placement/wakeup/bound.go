@@ -34,11 +34,13 @@ type capacityBound struct {
 // members if each asked for as little as any does. suitsAny is the probe for all members.
 func findShortages(s *fit.Search, suitsAny probe, fitted int, ages bool) []*capacityBound {
 	request, shapes, needs := s.Request, s.Trial.Shapes(), fit.NeedsOf(s.Leaves)
-	makesRoom := ages || request.MayPreempt || len(request.Borrowers) > 0
+	makesRoom := ages || request.MayPreempt || len(request.Borrowers)+len(request.Forfeits) > 0
+	// A gang that ages waits for room that is held firmly, as for a pod.
+	holds := hold.ByNode(slices.DeleteFunc(slices.Clone(request.Others), func(h *hold.Hold) bool { return ages && h.Kind.Firm() }))
 	boundOf := func(suits probe, demand trial.Demand, need int, nodes []int) *capacityBound {
 		b := &capacityBound{
 			suits: suits, demand: demand, need: needOf(s, need, fitted, ages),
-			leaves: mayLeave(request, s.FirstShape(), makesRoom, ages), holds: hold.ByNode(request.Others), room: map[string]int{},
+			leaves: mayLeave(request, s.FirstShape(), makesRoom, ages), holds: holds, room: map[string]int{},
 		}
 		for i := 0; i < len(nodes) && b.lack() > 0; i++ {
 			b.count(s.Trial.Nodes[nodes[i]])
@@ -79,13 +81,14 @@ func (b *capacityBound) lack() int {
 
 func mayLeave(request *plan.Request, sh *trial.Shape, makesRoom, ages bool) func(fwk.PodInfo) bool {
 	priority, borrowers := request.Precedence.Priority, request.Borrowers
+	someForfeit := len(request.Forfeits) > 0
 	// Where there is no pod of lower priority now, one may come.
 	evicts := gang.MayPreempt(sh.Cycle.Pod) || request.MayPreempt
 	return func(info fwk.PodInfo) bool {
 		pod := info.GetPod()
 		// The members that go with a borrower are not listed, and whether a member is a service depends on its gang.
 		return evicts && gang.Priority(pod) < priority || makesRoom && pod.DeletionTimestamp != nil ||
-			len(borrowers) > 0 && (source.IsMember(pod) || !borrowers[pod.UID].IsZero()) ||
+			someForfeit && source.IsMember(pod) || len(borrowers) > 0 && (source.IsMember(pod) || !borrowers[pod.UID].IsZero()) ||
 			ages && (!gang.KeptRunning(pod) || gang.Limit(pod) > 0 || source.IsMember(pod))
 	}
 }

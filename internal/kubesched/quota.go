@@ -1,0 +1,41 @@
+package kubesched
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+	"k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
+	"k8s.io/utils/clock"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+)
+
+// podQuotaEvaluator is the API server's own judge of which quotas apply to a pod. It lists nothing here.
+var podQuotaEvaluator = core.NewPodEvaluator(nil, clock.RealClock{})
+
+// QuotaUsage returns what pod counts for against a ResourceQuota, under the names that the quota limits. It is empty
+// if the quota's scopes leave the pod out. The pod may be made up, and may have its DRA devices counted among its requests.
+func QuotaUsage(resourceQuota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
+	// The evaluator reads the status, which the quota controller may have yet to copy from the spec.
+	judged := &corev1.ResourceQuota{Spec: resourceQuota.Spec}
+	judged.Status.Hard = corev1.ResourceList{corev1.ResourcePods: {}}
+	// The evaluator's errors are about objects other than pods, and selectors that the API server would have refused.
+	if applies, _ := podQuotaEvaluator.Matches(judged, pod); !applies {
+		return nil
+	}
+	usage, _ := podQuotaEvaluator.Usage(pod)
+	for name, amount := range gang.Requests(pod) {
+		// A placeholder gives no limits, and its member's will be no less than its requests.
+		limit := "limits." + name
+		if given := usage[limit]; given.Cmp(amount) < 0 {
+			usage[limit] = amount
+		}
+		if class, isClass := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix); isClass {
+			usage[corev1.DefaultResourceRequestsPrefix+name] = amount
+			usage[corev1.ResourceName(class+corev1.ResourceClaimsPerClass)] = amount
+		}
+	}
+	return quota.Mask(usage, quota.ResourceNames(resourceQuota.Spec.Hard))
+}

@@ -1,0 +1,92 @@
+package scheduling
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+// crashLoop writes what a kubelet does for a pod whose container keeps crashing. The test cluster's kubelets leave a running pod alone.
+func (e *env) crashLoop(pod *corev1.Pod) {
+	e.Helper()
+	e.EditStatus(pod, func() {
+		pod.Status.Phase = corev1.PodRunning
+		pod.Status.Conditions = slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
+			Name: "main", RestartCount: 5, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
+		}}
+	})
+}
+
+func TestGangThatHasNeverRunIsEvictedOnlyIfThatLetsAnotherStart(t *testing.T) {
+	const maxHold = 3
+	e := parallel(t)
+	e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": %d}`, maxHold)))
+	e.AddNode(4)
+	ranOnce := e.AddGang("ran-once", 2, 1)
+	e.AwaitRunning(ranOnce...)
+	e.crashLoop(ranOnce[0])
+	typo := e.AddMembers("typo", 2, 1)
+	e.crashLoop(typo[0])
+	e.AddPodGroup("typo", 2)
+	e.AwaitBound(typo...)
+
+	e.AddPodGroup("large", 3, reserveAfter(-1))
+	e.awaitUnschedulable(e.AddMembers("large", 3, 1)...)
+	time.Sleep(maxHold * time.Second)
+	e.awaitTicks()
+	e.expectSurvivors(4, slices.Concat(ranOnce, typo)...)
+
+	e.AwaitBound(e.AddGang("sound", 2, 1)...)
+	e.AwaitEvent("NeverRan", "for PodGroup .*/sound, because an image or a crash loop", typo...)
+	e.expectSurvivors(2, ranOnce...)
+}
+
+func TestTheLaterOfTwoBrokenGangsThatWaitForEachOtherIsEvicted(t *testing.T) {
+	const maxHold = 3
+	e := parallel(t)
+	e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": %d}`, maxHold)))
+	shared := e.AddNode(4)
+	lost := e.AddNode(2)
+	start := func(name string) (survivors []*corev1.Pod, doomed *corev1.Pod) {
+		e.AddPodGroup(name, 3, repairFor(0))
+		return e.AddMembers(name, 2, 1, on(shared)), e.AddMember(name, 1, on(lost))
+	}
+	first, firstLost := start("first")
+	second, secondLost := start("second")
+	e.AwaitRunning(firstLost, secondLost)
+	e.Delete(lost)
+	e.DeleteAndWait(firstLost)
+	e.DeleteAndWait(secondLost)
+
+	began := time.Now()
+	replacement := e.AddMember("first", 1)
+	e.awaitUnschedulable(replacement)
+	e.AddMember("second", 1)
+	e.AwaitBound(replacement)
+	e.expectElapsed(began, maxHold)
+	e.AwaitEvent("Deadlocked", "for PodGroup .*/first", second...)
+	e.expectSurvivors(2, first...)
+}
+
+func TestALargerReplacementDoesNotGoFirst(t *testing.T) {
+	e := parallel(t)
+	node := e.AddNode(4)
+	busy := e.AddPod(4, on(node))
+	e.AddPodGroup("light", 2, repairFor(forever))
+	light := e.AddMembers("light", 2, 0)
+	e.AwaitRunning(light...)
+	aged := e.addAgeingGang("aged", 1, 4)
+
+	e.DeleteAndWait(light[0])
+	larger := e.AddMember("light", 4)
+	e.AwaitReason("light", scheduling.ReasonUnschedulable, "room is held for PodGroup .*/aged")
+	e.SetPhase(corev1.PodSucceeded, busy)
+	e.AwaitBound(aged...)
+	e.expectUnbound(larger)
+}
