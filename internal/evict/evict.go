@@ -24,9 +24,9 @@ const parallelRequests = 16
 var (
 	// DefaultBackoff retries a request about a pod for about five minutes.
 	DefaultBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 1.3, Jitter: 0.1, Steps: 24}
-	// ownerBackoff retries a request about a workload for about ten seconds. Then the eviction goes on without it,
-	// since an operator whose webhook is down must not make its pods safe from preemption.
-	ownerBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 1.3, Jitter: 0.1, Steps: 11}
+	// shortBackoff retries for about ten seconds, and then the eviction goes on without that request.
+	// An operator whose webhook is down must not make its pods safe from preemption.
+	shortBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 1.3, Jitter: 0.1, Steps: 11}
 )
 
 // Victim is a pod that has to go.
@@ -100,6 +100,7 @@ func (e *Evictor) Evict(ctx context.Context, victims []Victim, done func(Result)
 			result.Outcome = Gone
 		case allMarked && e.delete(ctx, t.Pod):
 			result.Outcome = Deleted
+			e.finishShield(ctx, t)
 		default:
 			result.Outcome = Spared
 			e.unmark(ctx, t)

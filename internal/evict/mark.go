@@ -36,24 +36,26 @@ type target struct {
 	Victim
 	owners []owner
 	state  markState
+	shield workload.Shield
 	// undo, unless nil, takes the mark off again.
 	undo *podPatch
 }
 
-// podPatch is a strategic merge patch of a pod's status. The API server lets such a patch change labels and finalizers too,
+// podPatch is a strategic merge patch of a pod's status. The API server lets such a patch change its metadata too,
 // so one request does all.
 type podPatch struct {
 	Metadata struct {
 		// UID makes the patch fail on another pod of the same name.
 		UID             types.UID `json:"uid"`
 		ResourceVersion string    `json:"resourceVersion,omitempty"`
-		// Labels has nil for a label that is removed.
+		// Labels and Annotations have nil for a key that is removed.
 		Labels           map[string]*string `json:"labels,omitempty"`
+		Annotations      map[string]*string `json:"annotations,omitempty"`
 		AddFinalizers    []string           `json:"finalizers,omitempty"`
 		RemoveFinalizers []string           `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
 	} `json:"metadata"`
 	Status struct {
-		Conditions []corev1.PodCondition `json:"conditions"`
+		Conditions []corev1.PodCondition `json:"conditions,omitempty"`
 	} `json:"status"`
 }
 
@@ -106,7 +108,8 @@ func (e *Evictor) mark(ctx context.Context, t *target) {
 			t.state = marked
 			return nil
 		}
-		do, undo := e.patchesFor(pod, t.Why, workload.ShieldOf(pod, controller, time.Now()))
+		t.shield = workload.ShieldOf(pod, controller, time.Now())
+		do, undo := e.patchesFor(pod, t.Why, t.shield)
 		// Only a pod that has no mark yet shows what would have to be put back.
 		if markOf(pod) == nil {
 			t.undo = undo
@@ -117,6 +120,17 @@ func (e *Evictor) mark(ctx context.Context, t *target) {
 		t.state = marked
 		return nil
 	})
+}
+
+// finishShield is for a victim that is being deleted.
+func (e *Evictor) finishShield(ctx context.Context, t *target) {
+	if _, found := t.Pod.Annotations[t.shield.LateAnnotation]; !found {
+		return
+	}
+	patch := &podPatch{}
+	patch.Metadata.UID = t.Pod.UID
+	patch.Metadata.Annotations = map[string]*string{t.shield.LateAnnotation: nil}
+	e.retry(ctx, shortBackoff, "finish the pod's shield", t.Pod, func() error { return e.patch(ctx, t.Pod, patch) })
 }
 
 // unmark is for a victim that stays after all. If it fails, the next leader deletes the pod.

@@ -69,7 +69,7 @@ func isWorkload(owner *metav1.OwnerReference) bool {
 
 func (c *ownerCache) get(ctx context.Context, pod *corev1.Pod, reference metav1.OwnerReference) *unstructured.Unstructured {
 	read := sync.OnceValue(func() (object *unstructured.Unstructured) {
-		c.evictor.retry(ctx, ownerBackoff, "read the pod's "+reference.Kind, pod, func() (err error) {
+		c.evictor.retry(ctx, shortBackoff, "read the pod's "+reference.Kind, pod, func() (err error) {
 			object, err = c.evictor.getOwner(ctx, pod.Namespace, reference)
 			return err
 		})
@@ -121,7 +121,7 @@ type rerunPatch struct {
 func (e *Evictor) rerunOwners(ctx context.Context, t *target) {
 	for _, o := range t.owners {
 		if t.state == marked && workload.RerunOf(t.Pod, o.object, time.Now()) != nil {
-			e.retry(ctx, ownerBackoff, "rerun the pod's "+o.Kind, t.Pod, func() error { return e.rerun(ctx, t.Pod, o.OwnerReference) })
+			e.retry(ctx, shortBackoff, "rerun the pod's "+o.Kind, t.Pod, func() error { return e.rerun(ctx, t.Pod, o.OwnerReference) })
 		}
 	}
 }

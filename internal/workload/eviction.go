@@ -35,6 +35,8 @@ type Shield struct {
 	Finalizer string
 	// Label, unless empty, is removed from the pod. Its controller then no longer finds it.
 	Label string
+	// LateAnnotation, unless empty, is removed from the pod once that is being deleted.
+	LateAnnotation string
 	// NoDisruption is set if the pod must not get the condition DisruptionTarget.
 	NoDisruption bool
 }
@@ -72,8 +74,14 @@ func shieldOfJob(pod *corev1.Pod, object *unstructured.Unstructured, now time.Ti
 		// A rule on DisruptionTarget would excuse the failure.
 		return Shield{NoDisruption: len(policy.FailurePolicy.Rules) > 0}
 	}
-	countsDisruptions, failsOnExitCode := policy.judgeEviction()
-	if countsDisruptions {
+	action, failsOnExitCode := policy.judgeEviction()
+	switch action {
+	case batchv1.PodFailurePolicyActionIgnore:
+	case batchv1.PodFailurePolicyActionFailJob:
+		// The rule needs no index to fail the Job, and a pod that exits with 0 completes none. A pod that lost its index
+		// any earlier would be deleted by the Job controller, uncounted.
+		return Shield{LateAnnotation: batchv1.JobCompletionIndexAnnotation}
+	default:
 		return Shield{}
 	}
 	// A container restarts if it crashes because another member was stopped a moment earlier, and restarts count towards backoffLimit.
@@ -100,17 +108,18 @@ func policyOf(object *unstructured.Unstructured) jobPolicy {
 }
 
 // judgeEviction reads the rules up to the first for DisruptionTarget, since the first rule that matches a pod decides.
-func (p *jobPolicy) judgeEviction() (countsDisruptions, failsOnExitCode bool) {
+// It returns that rule's action, which is Ignore if there is none.
+func (p *jobPolicy) judgeEviction() (action batchv1.PodFailurePolicyAction, failsOnExitCode bool) {
 	disrupted := batchv1.PodFailurePolicyOnPodConditionsPattern{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}
 	for _, rule := range p.FailurePolicy.Rules {
 		if slices.Contains(rule.OnPodConditions, disrupted) {
-			return rule.Action != batchv1.PodFailurePolicyActionIgnore, failsOnExitCode
+			return rule.Action, failsOnExitCode
 		}
 		if rule.OnExitCodes != nil && rule.Action == batchv1.PodFailurePolicyActionFailJob {
 			failsOnExitCode = true
 		}
 	}
-	return false, failsOnExitCode
+	return batchv1.PodFailurePolicyActionIgnore, failsOnExitCode
 }
 
 // requiredLabel returns a label without which no pod matches selector, or "".

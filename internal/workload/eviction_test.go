@@ -50,6 +50,7 @@ func TestShieldFollowsTheJobsOwnPolicy(t *testing.T) {
 		{``, ``, uncounted},
 		{rules(`{action: Ignore, ` + disrupted + `}`), ``, uncounted},
 		{rules(`{action: Count, ` + disrupted + `}`), ``, workload.Shield{}},
+		{rules(`{action: FailJob, ` + disrupted + `}`), ``, workload.Shield{LateAnnotation: batchv1.JobCompletionIndexAnnotation}},
 		{rules(`{action: FailIndex, ` + disrupted + `}`), ``, workload.Shield{}},
 		{rules(`{action: Ignore, ` + disrupted + `}, {action: FailJob, ` + disrupted + `}`), ``, uncounted},
 		{rules(`{action: FailJob, onPodConditions: [{type: Other, status: "True"}]}`), ``, uncounted},

@@ -154,8 +154,8 @@ func TestJobThatAsksToCountDisruptionsKeepsThat(t *testing.T) {
 	} {
 		t.Run(string(action), func(t *testing.T) {
 			e := newEnv(t, 1)
-			job := e.job("job", 1)
-			job.Spec.BackoffLimit = new(int32(0))
+			job := e.fragileJob("job", 1, "143")
+			job.Spec.CompletionMode = new(batchv1.IndexedCompletion)
 			setRules(job, onDisruption(action))
 			e.Create(job)
 			e.awaitPods("job", 1, 0)
@@ -163,6 +163,26 @@ func TestJobThatAsksToCountDisruptionsKeepsThat(t *testing.T) {
 			e.awaitFailure(job, reason)
 		})
 	}
+}
+
+// JobSets have such a rule to tell a disruption from other failures.
+func TestCleanExitCompletesNoIndexOfAJobThatFailsOnDisruptions(t *testing.T) {
+	e := newEnv(t, 2)
+	job := e.fragileJob("job", 2, "0")
+	job.Spec.CompletionMode = new(batchv1.IndexedCompletion)
+	job.Spec.Template.Annotations[testcluster.SlowToStop] = ""
+	setRules(job, onDisruption(batchv1.PodFailurePolicyActionFailJob))
+	e.Create(job)
+	victims := e.awaitPods("job", 2, 0)
+	preemptor := e.AddPod(1, func(pod *corev1.Pod) { pod.Spec.PriorityClassName = urgent })
+	e.awaitTold(job, "Preempted", "^2 pods")
+	for _, pod := range victims {
+		e.Patch(pod, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, testcluster.SlowToStop))
+	}
+	e.AwaitRunning(preemptor)
+	e.AwaitGone(victims...)
+	e.SetPhase(corev1.PodSucceeded, preemptor)
+	e.expectOnlyTheLastRunCounts(job, e.awaitPods("job", 2, 0))
 }
 
 // The stand-in for the kubelets enforces no limit, so the eviction always comes first.
