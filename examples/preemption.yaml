@@ -1,5 +1,6 @@
 # A gang of high priority evicts others, but only if it then fits whole.
 # A gang that it evicts goes whole too, so no GPU is left to a job that cannot progress.
+# That job loses nothing but time: it uses up no retry, and runs again once there is room.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:

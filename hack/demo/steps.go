@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -102,6 +103,15 @@ func (d demo) awaitEvicted(job string, members int) {
 		}
 		return nil
 	})
+}
+
+// expectNothingCounted requires that a Job has all its pods ready, and that none has counted as failed or succeeded.
+func (d demo) expectNothingCounted(name string) {
+	job := &batchv1.Job{ObjectMeta: d.Meta(name)}
+	d.Await(job, "all its pods ready", func() bool { return ptr.Equal(job.Status.Ready, job.Spec.Parallelism) })
+	if job.Status.Failed+job.Status.Succeeded > 0 {
+		d.Must(fmt.Errorf("%s counts %d failed pods and %d that have succeeded", name, job.Status.Failed, job.Status.Succeeded))
+	}
 }
 
 // expectSegments requires that each run of so many ranks of a Job is in one rack.

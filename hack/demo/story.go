@@ -84,6 +84,13 @@ var story = []scene{
 		d.kubectl("get", "events", "--field-selector", "reason=Preempted")
 		d.showPodGroups()
 	}},
+	{"The urgent Job finishes, and the evicted one comes back. The eviction has cost it no retry, although it has no failure policy.", func(d demo) {
+		d.finish("hotfix")
+		d.awaitGroupRunning("allreduce", 4)
+		d.expectNothingCounted("allreduce")
+		d.kubectl("get", "job", "allreduce", "-o", "custom-columns=JOB:.metadata.name,READY:.status.ready,FAILED:.status.failed")
+		d.kubectl("events", "--for", "job/allreduce", "--types", "Warning")
+	}},
 	{"It is the same with GPUs that pods claim through DRA. These two pods start together, in one NVLink clique.", func(d demo) {
 		d.playDriver()
 		d.apply("devices.yaml")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -41,6 +42,9 @@ func TestDemoPlaysEveryExampleAndCleansUp(t *testing.T) {
 		if name := filepath.Base(example); !strings.Contains(string(out), "apply -f examples/"+name) {
 			t.Errorf("the demo does not play %s", name)
 		}
+	}
+	if !regexp.MustCompile(`(?s)FAILED\nallreduce +4 +<none>\n.*Preempted +Job/allreduce +4 pods are evicted`).Match(out) {
+		t.Errorf("the demo does not show a preempted Job coming back:\n%s", out)
 	}
 	requireEmpty(t, dir)
 }
