@@ -16,6 +16,13 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
+const (
+	// maxHold is the plugin's maxHoldSeconds. It outlasts the wait for a stuck victim.
+	maxHold = stuckAfter + 20*time.Second
+	// reserveAfter is the plugin's reserveAfterSeconds, after which plain pods age.
+	reserveAfter = 10 * time.Second
+)
+
 // deployment is two schedulers and two controllers, with leader election.
 type deployment struct {
 	network                 *network
@@ -32,7 +39,7 @@ func (d *deployment) start(ctx context.Context, cluster *testcluster.Cluster) er
 	ctx, d.cancel = context.WithCancel(ctx)
 	scheduler := func(kubeconfig string) (*testcluster.Component, error) {
 		return cluster.StartScheduler(testcluster.SchedulerOptions{
-			LeaderElect: true, Kubeconfig: kubeconfig, Configure: shortLease, Flags: []string{"-v=2", testcluster.ProfilingFlag},
+			LeaderElect: true, Kubeconfig: kubeconfig, Configure: shortenTimes, Flags: []string{"-v=2", testcluster.ProfilingFlag},
 		})
 	}
 	controller := func(kubeconfig string) (*testcluster.Component, error) {
@@ -54,8 +61,9 @@ func (d *deployment) start(ctx context.Context, cluster *testcluster.Cluster) er
 	return d.ready(ctx)
 }
 
-// shortLease leaves time for more changes of leader.
-func shortLease(config *schedulerv1.KubeSchedulerConfiguration) {
+// shortenTimes leaves time for more changes of leader, and lets the rules act that take minutes or hours by default.
+func shortenTimes(config *schedulerv1.KubeSchedulerConfiguration) {
+	config.Profiles[0].PluginConfig[0].Args.Raw = fmt.Appendf(nil, `{"maxHoldSeconds": %.0f, "reserveAfterSeconds": %.0f}`, maxHold.Seconds(), reserveAfter.Seconds())
 	election := &config.LeaderElection
 	election.LeaseDuration = metav1.Duration{Duration: 10 * time.Second}
 	election.RenewDeadline = metav1.Duration{Duration: 8 * time.Second}

@@ -54,7 +54,7 @@ func (l *load) reapClaims(ctx context.Context, w *world) error {
 		}
 		// The watch of pods may be behind that of claims.
 		pod := &corev1.Pod{}
-		if err := client.IgnoreNotFound(l.cluster.Get(ctx, client.ObjectKey{Namespace: namespace, Name: owner.Name}, pod)); err != nil || lives(pod) {
+		if err := client.IgnoreNotFound(l.cluster.Get(ctx, client.ObjectKey{Namespace: claim.Namespace, Name: owner.Name}, pod)); err != nil || lives(pod) {
 			errs = append(errs, err)
 			continue
 		}

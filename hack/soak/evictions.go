@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,7 +28,7 @@ type evictions struct {
 // eviction is followed for evictionTime.
 type eviction struct {
 	victim *life
-	// preemptor is the job that the victim's condition names.
+	// preemptor is the alias that the victim's condition gives.
 	preemptor string
 	// useful is set once the preemptor has had room or no need of it.
 	useful bool
@@ -73,17 +75,22 @@ func (e *evictions) review(w *world, now time.Time) {
 
 func (e *evictions) judgeRight(v *eviction) {
 	pod, at := v.victim.pod, v.victim.left
-	preemptor := e.history.of(v.preemptor)
+	preemptor := e.history.called(v.preemptor)
+	says := func(words string) bool { return strings.Contains(evictionMessage(pod), words) }
 	wrong := func(why string) {
-		e.report.add(finding{unjust, pod.Name, fmt.Sprintf("it was evicted at %s for %s, %s", at.Format(time.TimeOnly), v.preemptor, why)})
+		e.report.add(finding{unjust, pod.Name, fmt.Sprintf("it was evicted at %s for %s, %s", at.Format(time.TimeOnly), preemptor.name, why)})
 	}
-	switch objection := e.objection(v.victim, v.preemptor); {
+	switch objection := e.objection(v.victim, preemptor); {
 	case !preemptor.waited(at.Add(-evictionTime), at):
 		wrong("which was not waiting")
+	case says("each other's room") && preemptor.wasBroken(at) && e.history.of(pod.Labels[jobLabel]).wasBroken(at):
+		e.report.tally("Seen: pods evicted to end a deadlock")
 	case objection != "":
 		wrong("which has no higher priority, and " + objection)
 	case preemptor.priority > priority(pod):
 		e.report.tally("Seen: pods preempted")
+	case !says("lent its room"):
+		wrong("because it overstayed, but it was told: " + evictionMessage(pod))
 	default:
 		e.report.tally(overstays)
 		if poolOf(pod) != "" {
@@ -93,28 +100,32 @@ func (e *evictions) judgeRight(v *eviction) {
 }
 
 // objection says why a job had no right to the room of a pod when that left, or returns "" if it had.
-// A gang goes whole, so it is enough that one member of the run borrowed.
-func (e *evictions) objection(victim *life, by string) string {
-	r, preemptor := e.history.of(victim.pod.Labels[jobLabel]), e.history.of(by)
+// A gang goes whole, so it is enough that one member has borrowed. That one's loan ends when it leaves.
+func (e *evictions) objection(victim *life, preemptor *record) string {
+	r := e.history.of(victim.pod.Labels[jobLabel])
 	if preemptor.priority > r.priority {
 		return ""
 	}
-	// A victim whose bind was still under way belongs to whichever run there is.
-	run := r.filter(func(l *life) bool { return !l.bound.IsZero() && (victim.bound.IsZero() || l.run.Equal(victim.run)) })
+	run := r.filter(func(l *life) bool {
+		// A victim whose bind was still under way belongs to whichever run there is.
+		sameRun := victim.bound.IsZero() || l.run.Equal(victim.run)
+		leftBefore := !l.left.IsZero() && victim.left.Sub(l.left) > lossMemory && preemptorOf(l.pod) == ""
+		return !l.bound.IsZero() && sameRun && !leftBefore
+	})
 	if run = slices.DeleteFunc(run, func(l *life) bool { return r.due(l).IsZero() }); len(run) == 0 {
 		return "it had made no promise"
 	}
-	if run = slices.DeleteFunc(run, func(l *life) bool { return r.due(l).Sub(victim.left) > bindSlack }); len(run) == 0 {
+	// The times of the API are rounded down to seconds.
+	if run = slices.DeleteFunc(run, func(l *life) bool { return r.due(l).Sub(victim.left) > time.Second }); len(run) == 0 {
 		return "its promise was not due"
 	}
-	// The times of the API are rounded down to seconds.
 	if !slices.ContainsFunc(run, func(l *life) bool { return preemptor.waited(l.bound.Add(-bindSlack), l.bound.Add(time.Second)) }) {
 		return "it had not started while that one waited"
 	}
-	ofThisRun := func(at time.Time) bool {
-		return slices.ContainsFunc(run, func(l *life) bool { return !at.Before(l.pod.CreationTimestamp.Time) && at.Sub(l.bound) <= time.Second })
-	}
-	if !slices.ContainsFunc(r.borrowed[by], ofThisRun) {
+	// An Event names only the first of several lenders, and a plain pod has no status that would list the loan.
+	isPlain := preemptor.has(func(l *life) bool { return groupOf(l.pod) == "" })
+	owed := func(n loan) bool { return n.promised && preemptor.aliases.Has(n.lender) || isPlain && n.pod == "" }
+	if !slices.ContainsFunc(run, func(l *life) bool { return r.borrowed(l, owed) }) {
 		return "it had not borrowed from that one"
 	}
 	return ""
@@ -123,15 +134,16 @@ func (e *evictions) objection(victim *life, by string) string {
 // served reports whether w shows that an eviction was of use. The preemptor may yet lose the room to a fault or to a newcomer.
 func (e *evictions) served(v *eviction, w *world) bool {
 	since := v.victim.left.Add(-bindSlack)
-	if e.history.of(v.preemptor).has(func(l *life) bool { return l.bound.After(since) }) {
+	preemptor := e.history.called(v.preemptor)
+	if preemptor.has(func(l *life) bool { return l.bound.After(since) }) {
 		return true
 	}
-	return w.without(func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || boundAt(pod).After(since) }).mightStart(v.preemptor)
+	return w.without(func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || boundAt(pod).After(since) }).mightStart(preemptor.name)
 }
 
 func (e *evictions) judgeUse(v *eviction) {
 	if !v.useful {
-		e.report.add(finding{inVain, v.victim.pod.Name, fmt.Sprintf("%s never had room after its eviction", v.preemptor)})
+		e.report.add(finding{inVain, v.victim.pod.Name, fmt.Sprintf("%s never had room after its eviction", e.history.called(v.preemptor).name)})
 	}
 }
 
@@ -154,6 +166,8 @@ func (e *evictions) judgeRest(v *eviction) {
 	case len(stayers) == 0:
 	case len(spared) < least:
 		e.report.add(finding{halfEvicted, job, fmt.Sprintf("the eviction of %s left it below its minimum, and %s still runs", pod.Name, stayers[0].pod.Name)})
+	case r.borrowed(v.victim, func(loan) bool { return true }):
+		// A member that has borrowed as surplus stays surplus, whatever its rank.
 	case len(slices.DeleteFunc(spared, func(l *life) bool { return before(pod, l.pod) })) < least:
 		e.report.add(finding{wrongSurplus, pod.Name, fmt.Sprintf("fewer than %d members go before it, and %s still runs", least, stayers[0].pod.Name)})
 	}
@@ -175,11 +189,12 @@ func (e *evictions) judgeHaste(victim *life, by string) {
 // judgeNomination looks for a victim: a pod that was leaving at about that time, and to whose room the gang had a right.
 func (e *evictions) judgeNomination(n sighting) {
 	job := n.pod.Labels[jobLabel]
+	preemptor := e.history.of(job)
 	victim := func(l *life) bool {
 		return l.pod.DeletionTimestamp != nil && l.pod.Spec.NodeName == n.pod.Status.NominatedNodeName &&
-			l.leaving(n.at, lossMemory) && e.objection(l, job) == ""
+			l.leaving(n.at, lossMemory) && e.objection(l, preemptor) == ""
 	}
-	evicted := func(l *life) bool { return preemptorOf(l.pod) == job && l.leaving(n.at, evictionTime) }
+	evicted := func(l *life) bool { return preemptor.aliases.Has(preemptorOf(l.pod)) && l.leaving(n.at, evictionTime) }
 	for _, r := range e.history {
 		if r.has(evicted) || r.has(victim) {
 			return
@@ -188,11 +203,24 @@ func (e *evictions) judgeNomination(n sighting) {
 	e.report.add(finding{misnominated, job, fmt.Sprintf("%s was nominated at %s, and no victim was leaving", n.pod.Name, n.at.Format(time.TimeOnly))})
 }
 
-// preemptorOf returns the job for which pod is evicted, or "". The condition's message ends with its namespace and name.
-func preemptorOf(pod *corev1.Pod) string {
+// reference matches how a message speaks of a gang or a pod: by name within its namespace, and elsewhere by UID.
+var reference = regexp.MustCompile(`for (?:\w+ [\w-]+/([\w-]+)|a \w+ of another namespace \(UID ([^)]+)\))`)
+
+// aliasIn returns the alias of the job that a message speaks of, or else the whole message.
+func aliasIn(message string) string {
+	if match := reference.FindStringSubmatch(message); match != nil {
+		return cmp.Or(match[2], jobOf(match[1]))
+	}
+	return message
+}
+
+// preemptorOf returns an alias of the job for which pod is evicted, or "".
+func preemptorOf(pod *corev1.Pod) string { return aliasIn(evictionMessage(pod)) }
+
+func evictionMessage(pod *corev1.Pod) string {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.DisruptionTarget && c.Reason == corev1.PodReasonPreemptionByScheduler {
-			return c.Message[strings.LastIndex(c.Message, "/")+1:]
+			return c.Message
 		}
 	}
 	return ""

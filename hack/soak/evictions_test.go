@@ -40,7 +40,9 @@ func (s *story) submit(name string, gpus int64, edits ...func(*schedulingv1alpha
 func (s *story) submitMany(name string, members int32, gpus int64, edits ...func(*schedulingv1alpha1.PodGroup, *corev1.Pod)) {
 	j, group := evenGang(name, members, gpus)
 	j.label()
+	group.UID = types.UID("uid of " + name)
 	s.groups[name] = group
+	s.evictions.history.noteObject(group)
 	for _, pod := range j.pods() {
 		pod.UID, pod.CreationTimestamp = types.UID(fmt.Sprint(pod.Name, s.now)), metav1.NewTime(s.now)
 		for _, edit := range edits {
@@ -84,6 +86,7 @@ func (s *story) change(prefix string, edit func(*corev1.Pod)) {
 		if gone {
 			delete(s.pods, name)
 		}
+		s.evictions.history.noteObject(pod)
 		s.evictions.changed(pod, gone, s.now)
 		s.restarts.changed(pod, gone, s.now)
 	}
@@ -102,9 +105,13 @@ func (s *story) remove(prefix string) {
 
 // evict is always for the gang called holder.
 func (s *story) evict(prefix string) {
+	s.evictSaying(prefix, "evicted for a PodGroup of another namespace (UID uid of holder), which lent its room only until the promised end")
+}
+
+func (s *story) evictSaying(prefix, message string) {
 	s.change(prefix, func(pod *corev1.Pod) {
 		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{
-			Type: corev1.DisruptionTarget, Reason: corev1.PodReasonPreemptionByScheduler, Message: "preempting for PodGroup default/holder",
+			Type: corev1.DisruptionTarget, Reason: corev1.PodReasonPreemptionByScheduler, Message: message,
 		})
 	})
 	s.remove(prefix)
@@ -141,8 +148,31 @@ func (s *story) run(edits ...func(*schedulingv1alpha1.PodGroup, *corev1.Pod)) {
 
 // borrow is run, in room that is held for the gang called holder.
 func (s *story) borrow(edits ...func(*schedulingv1alpha1.PodGroup, *corev1.Pod)) {
-	s.evictions.history.noteLoan("victim", "holder", s.now)
+	s.borrowFrom("holder")
 	s.run(edits...)
+}
+
+// borrowFrom is the Event for a loan on a promise.
+func (s *story) borrowFrom(lender string) {
+	s.evictions.history.of("victim").loans.Insert(loan{lender: lender, at: s.now, promised: true})
+}
+
+// listLoan has the holder's status list one pod.
+func (s *story) listLoan(pod string, until time.Time) {
+	s.groups["holder"].Status.Scheduler = &schedulingv1alpha1.SchedulerStatus{Loans: []schedulingv1alpha1.Loan{
+		{Borrower: schedulingv1alpha1.Reference{Kind: "Pod", UID: s.pods[pod].UID}, Until: metav1.NewTime(until)},
+	}}
+	s.pass(time.Second)
+}
+
+// deadlock leaves two gangs half started for the given time, and then evicts one.
+func (s *story) deadlock(d time.Duration) {
+	s.submit("holder", 4)
+	s.submit("victim", 4)
+	s.start("holder-0")
+	s.start("victim-0")
+	s.pass(d)
+	s.evictSaying("victim-0", "evicted for PodGroup amber/holder, because both gangs lack members and have waited for each other's room for maxHoldSeconds")
 }
 
 // tell plays each history, and expects exactly the given count to rise, or none.
@@ -163,16 +193,20 @@ func tell(t *testing.T, want count, histories map[string]func(*story)) {
 
 func TestRightfulEvictionsDoNotCount(t *testing.T) {
 	tell(t, "", map[string]func(*story){
-		"by priority":          func(s *story) { s.run(); s.submit("holder", 4, urgent); s.evict("victim") },
-		"past its promise":     func(s *story) { s.submit("holder", 4); s.borrow(promises(10)); s.evict("victim") },
-		"past its deadline":    func(s *story) { s.submit("holder", 4); s.borrow(deadline(10)); s.evict("victim") },
+		"by priority":      func(s *story) { s.run(); s.submit("holder", 4, urgent); s.evict("victim") },
+		"past its promise": func(s *story) { s.submit("holder", 4); s.borrow(promises(10)); s.evict("victim") },
+		"past its deadline": func(s *story) {
+			s.submit("holder", 4)
+			s.borrow(deadline(10))
+			s.pass(10 * time.Second)
+			s.evict("victim")
+		},
+		"to end a deadlock":    func(s *story) { s.deadlock(maxHold) },
 		"of a higher priority": func(s *story) { s.submit("holder", 4); s.borrow(promises(1), urgent); s.evict("victim") },
 		"a loan that only the status shows": func(s *story) {
 			s.submit("holder", 4)
-			s.groups["holder"].Status.Scheduler = &schedulingv1alpha1.SchedulerStatus{Loans: []schedulingv1alpha1.Loan{
-				{Borrower: schedulingv1alpha1.Reference{Name: "victim"}, Since: metav1.NewTime(s.now)},
-			}}
 			s.run(promises(10))
+			s.listLoan("victim-0", s.now)
 			s.evict("victim")
 		},
 		"a surplus member": func(s *story) {
@@ -203,7 +237,7 @@ func TestAnEvictionNeedsPriorityOrABrokenLoan(t *testing.T) {
 		"it is late, but never borrowed": func(s *story) { s.submit("holder", 4); s.run(promises(1)); s.evict("victim") },
 		"it borrowed from another": func(s *story) {
 			s.submit("holder", 4)
-			s.evictions.history.noteLoan("victim", "other", s.now)
+			s.borrowFrom("other")
 			s.run(promises(1))
 			s.evict("victim")
 		},
@@ -216,6 +250,27 @@ func TestAnEvictionNeedsPriorityOrABrokenLoan(t *testing.T) {
 		},
 		"the promise is not due":     func(s *story) { s.submit("holder", 4); s.borrow(promises(15)); s.evict("victim") },
 		"the deadline is not due":    func(s *story) { s.submit("holder", 4); s.borrow(deadline(15)); s.evict("victim") },
+		"the kubelet still has time": func(s *story) { s.submit("holder", 4); s.borrow(deadline(5)); s.evict("victim") },
+		"the deadlock is too young":  func(s *story) { s.deadlock(maxHold / 2) },
+		"the loan was not on a promise": func(s *story) {
+			s.submit("holder", 4)
+			s.run(promises(1))
+			s.listLoan("victim-0", time.Time{})
+			s.evict("victim")
+		},
+		"the member that borrowed has gone": func(s *story) {
+			s.submit("holder", 4)
+			s.run(promises(1))
+			s.listLoan("victim-0", s.now)
+			s.remove("victim-0")
+			s.pass(2 * lossMemory)
+			s.evict("victim")
+		},
+		"an overstayer is told of a priority": func(s *story) {
+			s.submit("holder", 4)
+			s.borrow(promises(1))
+			s.evictSaying("victim", "evicted for PodGroup amber/holder, which has a higher priority")
+		},
 		"it started before the wait": func(s *story) { s.borrow(promises(1)); s.submit("holder", 4); s.evict("victim") },
 		"only its last run was late": func(s *story) {
 			s.submit("holder", 4)

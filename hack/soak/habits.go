@@ -53,13 +53,15 @@ func (j *job) adopt(r *rand.Rand, h habit) {
 		}
 	case service:
 		j.runFor, j.replaces = 30*time.Second, true
-		makeService(j.pods()[0])
+		pick(r, makeService, makeBareService)(j.pods()[0])
 	}
 }
 
 func makeService(pod *corev1.Pod) {
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: pod.Name, UID: types.UID(pod.Name), Controller: new(true)}}
 }
+
+func makeBareService(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyAlways }
 
 // promise sets expectedRunSeconds on the group that has the job's name.
 func (j *job) promise(seconds int32) {

@@ -21,8 +21,8 @@ import (
 // A probe is a gang that always fits: it needs no GPU, and has a node of its own that no fault touches.
 const (
 	probePool = "probes"
-	// probePrefix begins the name of every job that is not of the load.
-	probePrefix = "probe-"
+	// probeMark is in the name of every job that is not of the load.
+	probeMark = "-probe"
 	// largeProbe has more members than the scheduler has binds in flight.
 	largeProbe, smallProbe = 80, 4
 	// bindsBeforeSignal get through before the scheduler is signalled.
@@ -36,8 +36,13 @@ func newProbeNode() *corev1.Node {
 	return node
 }
 
+// nextProbe takes the namespaces in turn, so that the jobs of a scene are of different tenants.
 func (f *faults) nextProbe() string {
-	return fmt.Sprintf("%s%03d", probePrefix, f.probes.Add(1))
+	return f.nextProbeIn(openNamespaces[int(f.probes.Load())%len(openNamespaces)])
+}
+
+func (f *faults) nextProbeIn(namespace string) string {
+	return fmt.Sprintf("%s%s%03d", namespace, probeMark, f.probes.Add(1))
 }
 
 func (f *faults) createProbe(ctx context.Context, name string, size int32) error {
@@ -63,7 +68,7 @@ func (f *faults) createOn(ctx context.Context, pool string, j *job) error {
 
 // awaitProbe returns when the probe was seen with size members bound, and removes it. If it never is, that is a finding of the given count.
 func (f *faults) awaitProbe(ctx context.Context, name string, size int, otherwise count) (time.Time, error) {
-	_, err := f.cluster.AwaitBound(ctx, namespace, name, size)
+	_, err := f.cluster.AwaitBound(ctx, namespaceOf(name), name, size)
 	whole := time.Now()
 	if err != nil && ctx.Err() == nil {
 		f.report.add(finding{otherwise, name, err.Error()})
@@ -117,7 +122,7 @@ func (f *faults) interrupt(ctx context.Context) (*interruption, error) {
 			if binder.Load() == nil {
 				return fmt.Errorf("no scheduler binds %s", probe)
 			}
-			_, err := f.cluster.AwaitBound(ctx, namespace, probe, bindsBeforeSignal)
+			_, err := f.cluster.AwaitBound(ctx, namespaceOf(probe), probe, bindsBeforeSignal)
 			return err
 		})
 	}
@@ -143,7 +148,7 @@ func (f *faults) terminateScheduler(ctx context.Context) error {
 		if _, err := caught.leader.Wait(ctx); err != nil {
 			return err
 		}
-		members, err := f.cluster.Members(ctx, namespace, caught.probe)
+		members, err := f.cluster.Members(ctx, namespaceOf(caught.probe), caught.probe)
 		if err == nil {
 			f.report.add(unfinished(caught.probe, members)...)
 		}
@@ -163,7 +168,7 @@ func unfinished(name string, members []corev1.Pod) []finding {
 func (f *faults) handOver(ctx context.Context, signal string, stop func(*interruption) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	loan, err := f.stageLoan(ctx)
+	scene, err := f.stageLoan(ctx)
 	if err != nil {
 		return err
 	}
@@ -175,7 +180,7 @@ func (f *faults) handOver(ctx context.Context, signal string, stop func(*interru
 		return err
 	}
 	caught.end()
-	if err := f.callIn(ctx, loan); err != nil {
+	if err := f.callIn(ctx, scene); err != nil {
 		return err
 	}
 	fresh := f.nextProbe()
@@ -189,5 +194,5 @@ func (f *faults) handOver(ctx context.Context, signal string, stop func(*interru
 	}
 	f.report.takeover(fresh, signal, whole.Sub(lease.Spec.AcquireTime.Time))
 	_, err = f.awaitProbe(ctx, caught.probe, largeProbe, partlyStarted)
-	return errors.Join(err, f.awaitRepayment(ctx, loan))
+	return errors.Join(err, f.awaitRepayment(ctx, scene))
 }

@@ -7,11 +7,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )
 
-// bindSlack is how long before its bind a pod may have been given its room. A promise runs from then.
+// bindSlack is how long before its bind a pod may have been given its room.
 const bindSlack = troubleTime
 
 // history is what the API server has shown of each job, by name.
@@ -19,7 +21,10 @@ type history map[string]*record
 
 // record is the past of one job.
 type record struct {
+	name  string
 	lives map[types.UID]*life
+	// aliases are what Lockstep may call it: its name, and in other namespaces the UID of a pod or a group.
+	aliases sets.Set[string]
 	// priority is that of all its pods, and promise is its expectedRunSeconds.
 	priority int32
 	promise  time.Duration
@@ -35,8 +40,26 @@ type record struct {
 	wholeAs string
 	// ageing is since when its status has shown it to age without a break, or zero.
 	ageing time.Time
-	// borrowed is when it was said to have borrowed, by the lender's name.
-	borrowed map[string][]time.Time
+	// loans are those that it was said to have taken. A short one never reaches the lender's status, and a crash can lose the Event.
+	loans sets.Set[loan]
+}
+
+// loan comes from an Event or from the lender's status.
+type loan struct {
+	// lender is one of that job's aliases.
+	lender string
+	// pod is empty for an Event, which does not say which members have borrowed.
+	pod      types.UID
+	at       time.Time
+	promised bool
+}
+
+// mayBind reports whether l can be a pod that took the loan.
+func (n loan) mayBind(l *life) bool {
+	if n.pod != "" {
+		return n.pod == l.pod.UID
+	}
+	return !n.at.Before(l.pod.CreationTimestamp.Time) && n.at.Sub(l.bound) <= time.Second
 }
 
 // life is the past of one pod.
@@ -53,9 +76,26 @@ type life struct {
 
 func (h history) of(job string) *record {
 	if h[job] == nil {
-		h[job] = &record{lives: map[types.UID]*life{}, least: map[string]int32{}, borrowed: map[string][]time.Time{}}
+		h[job] = &record{name: job, lives: map[types.UID]*life{}, least: map[string]int32{}, aliases: sets.New(job), loans: sets.New[loan]()}
 	}
 	return h[job]
+}
+
+// noteObject takes a pod or a group.
+func (h history) noteObject(object metav1.Object) {
+	if job := object.GetLabels()[jobLabel]; job != "" {
+		h.of(job).aliases.Insert(string(object.GetUID()))
+	}
+}
+
+// called returns the job that has the alias, or an empty record.
+func (h history) called(alias string) *record {
+	for _, r := range h {
+		if r.aliases.Has(alias) {
+			return r
+		}
+	}
+	return history{}.of(alias)
 }
 
 // note takes each version of a pod, with gone set for the last.
@@ -90,8 +130,8 @@ func (h history) noteGroups(w *world, now time.Time) {
 		if !g.ages() {
 			r.ageing = time.Time{}
 		}
-		for _, loan := range g.root().Loans {
-			h.noteLoan(jobOf(loan.Borrower.Name), name, loan.Since.Time)
+		for _, lent := range g.root().Loans {
+			h.called(string(lent.Borrower.UID)).loans.Insert(loan{lender: name, pod: lent.Borrower.UID, promised: !lent.Until.IsZero()})
 		}
 	}
 }
@@ -113,20 +153,19 @@ func (r *record) noteDefinition(g *gang, now time.Time) {
 	}
 }
 
-// recall tells w which of its gangs have been whole.
+// recall tells w what its gangs are called, and which have been whole.
 func (h history) recall(w *world) *world {
 	for name, g := range w.gangs {
+		g.aliases = h.of(name).aliases.Clone()
 		wholeAs := h.of(name).wholeAs
 		g.wasWhole = wholeAs != "" && wholeAs == g.definition()
 	}
 	return w
 }
 
-// noteLoan takes a loan from an Event or from the lender's status. A short loan never reaches the status, and a crash can lose the Event.
-func (h history) noteLoan(borrower, lender string, at time.Time) {
-	if r := h.of(borrower); !slices.ContainsFunc(r.borrowed[lender], at.Equal) {
-		r.borrowed[lender] = append(r.borrowed[lender], at)
-	}
+// borrowed reports whether l may have taken a loan that matches.
+func (r *record) borrowed(l *life, match func(loan) bool) bool {
+	return slices.ContainsFunc(r.loans.UnsortedList(), func(n loan) bool { return n.mayBind(l) && match(n) })
 }
 
 // jobOf takes the name of a pod or a group. A job's name has one hyphen, and begins the names of its objects.
@@ -154,14 +193,21 @@ func (r *record) waited(from, to time.Time) bool {
 	})
 }
 
-// due returns when l had promised to end, or zero if it made no promise.
+// wasBroken reports whether the job both ran and waited maxHold before the given time, give or take the time that an eviction takes.
+func (r *record) wasBroken(at time.Time) bool {
+	from := at.Add(-maxHold - evictionTime)
+	to := at.Add(-maxHold + time.Second)
+	return r.waited(from, to) && r.has(func(l *life) bool { return !l.bound.IsZero() && l.run.Before(to) && (l.runs() || l.left.After(to)) })
+}
+
+// due returns from when l has overstayed, or zero if it made no promise.
 func (r *record) due(l *life) time.Time {
 	var ends []time.Time
 	if r.promise > 0 {
 		ends = append(ends, l.run.Add(r.promise))
 	}
 	if limit(l.pod) > 0 {
-		ends = append(ends, l.bound.Add(limit(l.pod)))
+		ends = append(ends, limitDue(l.pod))
 	}
 	if len(ends) == 0 {
 		return time.Time{}

@@ -21,7 +21,8 @@ func (w *world) starvedHolders(now time.Time) (found []finding) {
 		}
 		owes := func(pod *corev1.Pod) bool {
 			return priority(pod) < priority(g.pods[0]) || slices.ContainsFunc(lent, func(loan schedulingv1alpha1.Loan) bool {
-				return now.After(loan.Until.Time) && (loan.Borrower.UID == pod.UID || loan.Borrower.Kind != "Pod" && loan.Borrower.Name == pod.Labels[jobLabel])
+				isDue := !loan.Until.IsZero() && now.After(loan.Until.Time) && now.After(limitDue(pod))
+				return isDue && loan.Borrower.UID == pod.UID
 			})
 		}
 		if w.slots(g) < int64(need) && w.without(owes).slots(g) >= int64(need) {
@@ -62,7 +63,8 @@ func (w *world) deadlocked() (found []finding) {
 	for _, g := range w.gangs {
 		need, complete := g.need()
 		// A gang that has been whole may hold room for some replacements while others are missing.
-		if !g.holds() || need == 0 || !complete && len(g.filter(active)) == 0 {
+		mayHold := g.holds() || g.agesUnseen()
+		if !mayHold || need == 0 || !complete && len(g.filter(active)) == 0 {
 			continue
 		}
 		if alone := (&world{nodes: w.nodes, pods: running}); !complete || alone.slots(g) < int64(need) {
@@ -73,12 +75,20 @@ func (w *world) deadlocked() (found []finding) {
 	return found
 }
 
-// heldForServices returns the ageing gangs that would not fit if all pods went but the services that they cannot preempt.
-func (w *world) heldForServices() (found []finding) {
+// heldForEndlessPods returns the ageing gangs that would not fit if all pods went but those that they can neither preempt nor outwait:
+// services, and after maxHold the staged pod that never ends.
+func (w *world) heldForEndlessPods(h history, now time.Time) (found []finding) {
 	for _, g := range w.gangs {
-		goes := func(pod *corev1.Pod) bool { return !isService(pod) || priority(pod) < priority(g.pods[0]) }
-		if g.ages() && len(g.pods) > 0 && !w.without(goes).mightStart(g.name) {
-			found = append(found, finding{heldInVain, g.name, "it could start only if a service ended"})
+		since := h.of(g.name).ageing
+		if since.IsZero() || len(g.pods) == 0 {
+			continue
+		}
+		goes := func(pod *corev1.Pod) bool {
+			givenUp := poolOf(pod) == endlessPool && now.Sub(since) > maxHold
+			return !isService(pod) && !givenUp || priority(pod) < priority(g.pods[0])
+		}
+		if !w.without(goes).mightStart(g.name) {
+			found = append(found, finding{heldInVain, g.name, fmt.Sprintf("it has aged for %s, and could start only if an endless pod ended", now.Sub(since).Round(time.Second))})
 		}
 	}
 	return found

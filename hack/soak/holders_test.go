@@ -14,24 +14,21 @@ import (
 
 func TestAHolderIsStarvedOnlyByThoseWhoOweItRoom(t *testing.T) {
 	now, want := time.Now(), []findingKey{{starved, "job"}}
-	lend := func(s *scene, kind string, left time.Duration) {
+	lend := func(s *scene, until time.Time) *corev1.Pod {
 		pod := s.plain(8, "b")
-		borrower := schedulingv1alpha1.Reference{Kind: kind, Name: pod.Name, UID: "group"}
-		if kind == "Pod" {
-			borrower.UID = pod.UID
-		}
-		s.group.Status.Scheduler.Loans = []schedulingv1alpha1.Loan{{Borrower: borrower, Until: metav1.NewTime(now.Add(left))}}
+		s.group.Status.Scheduler.Loans = []schedulingv1alpha1.Loan{{Borrower: schedulingv1alpha1.Reference{Kind: "Pod", UID: pod.UID}, Until: metav1.NewTime(until)}}
+		return pod
 	}
 	for name, test := range map[string]struct {
 		arrange func(*scene)
 		want    []findingKey
 	}{
-		"a pod overstays":           {func(s *scene) { lend(s, "Pod", -time.Second) }, want},
-		"a gang overstays":          {func(s *scene) { lend(s, "PodGroup", -time.Second) }, want},
+		"a pod overstays":           {func(s *scene) { lend(s, now.Add(-time.Second)) }, want},
+		"the loan has no promise":   {func(s *scene) { lend(s, time.Time{}) }, nil},
 		"a lower priority stays":    {func(s *scene) { s.plain(8, "b").Spec.Priority = new(int32(-1)) }, want},
-		"the promise is not due":    {func(s *scene) { lend(s, "Pod", time.Second) }, nil},
+		"the promise is not due":    {func(s *scene) { lend(s, now.Add(time.Second)) }, nil},
 		"an equal has not borrowed": {func(s *scene) { s.plain(8, "b") }, nil},
-		"it would not fit anyway":   {func(s *scene) { lend(s, "Pod", -time.Second); s.a.Spec.Unschedulable = true }, nil},
+		"it would not fit anyway":   {func(s *scene) { lend(s, now.Add(-time.Second)); s.a.Spec.Unschedulable = true }, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()
@@ -87,13 +84,16 @@ func TestHoldersThatWouldAllFitAreDeadlocked(t *testing.T) {
 	expect(t, s.world().deadlocked())
 }
 
-func TestNobodyHoldsRoomBehindAService(t *testing.T) {
+func TestNobodyHoldsRoomBehindAPodThatNeverEnds(t *testing.T) {
 	serves := func(_ *schedulingv1alpha1.PodGroup, pod *corev1.Pod) { makeService(pod) }
+	servesBare := func(_ *schedulingv1alpha1.PodGroup, pod *corev1.Pod) { makeBareService(pod) }
+	want := []findingKey{{heldInVain, "holder"}}
 	for name, test := range map[string]struct {
 		play func(*story)
 		want []findingKey
 	}{
-		"it holds":           {func(s *story) { s.run(serves); s.submit("holder", 3, ageing) }, []findingKey{{heldInVain, "holder"}}},
+		"it holds":           {func(s *story) { s.run(serves); s.submit("holder", 3, ageing) }, want},
+		"it is a bare pod":   {func(s *story) { s.run(servesBare); s.submit("holder", 3, ageing) }, want},
 		"it holds nothing":   {func(s *story) { s.run(serves); s.submit("holder", 3) }, nil},
 		"it fits beside one": {func(s *story) { s.run(serves); s.submit("holder", 2, ageing) }, nil},
 		"it may preempt one": {func(s *story) { s.run(serves); s.submit("holder", 3, ageing, urgent) }, nil},
@@ -102,9 +102,28 @@ func TestNobodyHoldsRoomBehindAService(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newStory()
 			test.play(s)
-			expect(t, s.world().heldForServices(), test.want...)
+			s.pass(time.Second)
+			expect(t, s.world().heldForEndlessPods(s.evictions.history, s.now), test.want...)
 		})
 	}
+}
+
+func TestAGangGivesUpOnTheStagedEndlessPod(t *testing.T) {
+	staged := func(_ *schedulingv1alpha1.PodGroup, pod *corev1.Pod) {
+		pod.Spec.NodeSelector = map[string]string{poolLabel: endlessPool}
+	}
+	s := newStory()
+	s.run(staged)
+	s.submit("holder", 3, staged, ageing)
+	found := func() []finding {
+		w := s.world()
+		w.nodes["a"].Labels[poolLabel] = endlessPool
+		return w.heldForEndlessPods(s.evictions.history, s.now)
+	}
+	s.pass(maxHold)
+	expect(t, found())
+	s.pass(time.Second)
+	expect(t, found(), findingKey{heldInVain, "holder"})
 }
 
 func TestMembersStayNominatedOnlyWhilePodsLeave(t *testing.T) {

@@ -53,14 +53,14 @@ func randomJob(r *rand.Rand, name string) *job {
 	timeout := new(pick[int32](r, 2, 5))
 	switch pick(r, "plain", "PodGroup", "PodGroup", "GangGroup") {
 	case "plain":
-		pod := testcluster.Pod(namespace, name, pick[int64](r, 1, 2, 4, 8))
+		pod := testcluster.Pod(namespaceOf(name), name, pick[int64](r, 1, 2, 4, 8))
 		pod.Spec.PriorityClassName = class
 		j.objects = append(j.objects, pod)
 	case "PodGroup":
 		group := j.addGroup(r, name, 2+r.Int32N(6), class)
 		group.Spec.Topology, group.Spec.Policy, group.Spec.ScheduleTimeoutSeconds = topology, policy, timeout
 	default:
-		gangGroup := testcluster.GangGroup(namespace, name, name+"-a", name+"-b")
+		gangGroup := testcluster.GangGroup(namespaceOf(name), name, name+"-a", name+"-b")
 		gangGroup.Spec.Topology, gangGroup.Spec.Policy, gangGroup.Spec.ScheduleTimeoutSeconds = topology, policy, timeout
 		j.objects = append(j.objects, gangGroup)
 		for _, listed := range gangGroup.Spec.PodGroups {
@@ -78,11 +78,11 @@ func randomJob(r *rand.Rand, name string) *job {
 
 // addGroup adds a PodGroup and its members, which may include a surplus one.
 func (j *job) addGroup(r *rand.Rand, name string, minimum int32, class string) *schedulingv1alpha1.PodGroup {
-	group := testcluster.PodGroup(namespace, name, minimum)
+	group := testcluster.PodGroup(namespaceOf(name), name, minimum)
 	j.objects = append(j.objects, group)
 	size, indexed := pick[int64](r, 1, 2, 2, 3, 4), r.IntN(2) == 0
 	for i := range minimum + pick[int32](r, 0, 0, 1) {
-		pod := testcluster.Member(namespace, fmt.Sprintf("%s-%d", name, i), name, size)
+		pod := testcluster.Member(namespaceOf(name), fmt.Sprintf("%s-%d", name, i), name, size)
 		pod.Spec.PriorityClassName = class
 		if indexed {
 			pod.Labels[batchv1.JobCompletionIndexAnnotation] = strconv.Itoa(int(i))
@@ -94,16 +94,16 @@ func (j *job) addGroup(r *rand.Rand, name string, minimum int32, class string) *
 
 // evenGang returns a job of one PodGroup, whose members are all needed and all of one size.
 func evenGang(name string, members int32, size int64) (*job, *schedulingv1alpha1.PodGroup) {
-	group := testcluster.PodGroup(namespace, name, members)
+	group := testcluster.PodGroup(namespaceOf(name), name, members)
 	j := &job{name: name, objects: []client.Object{group}}
 	for i := range members {
-		j.objects = append(j.objects, testcluster.Member(namespace, fmt.Sprintf("%s-%d", name, i), name, size))
+		j.objects = append(j.objects, testcluster.Member(namespaceOf(name), fmt.Sprintf("%s-%d", name, i), name, size))
 	}
 	return j, group
 }
 
 func plainJob(name string, size int64) (*job, *corev1.Pod) {
-	pod := testcluster.Pod(namespace, name, size)
+	pod := testcluster.Pod(namespaceOf(name), name, size)
 	return &job{name: name, objects: []client.Object{pod}}, pod
 }
 

@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	namespace   = metav1.NamespaceDefault
 	rackLabel   = "rack"
 	middleClass = "middle"
 	highClass   = "high"
@@ -67,6 +66,7 @@ func newLoad(ctx context.Context, cluster *testcluster.Cluster, observer *observ
 		l.nodes = append(l.nodes, &node{template: testcluster.Node(fmt.Sprintf("node-%02d", i), gpusPerNode, labels)})
 	}
 	return l, errors.Join(
+		l.createTenants(ctx),
 		l.moveToDRA(ctx, l.nodes[:nodesPerRack]),
 		l.create(ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: middleClass}, Value: 10}),
 		l.create(ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: highClass}, Value: 100}),
@@ -98,7 +98,7 @@ func (l *load) step(ctx context.Context, weather weather) []error {
 		errs = append(errs, l.disturb(ctx, w))
 		for range min(maxJobs-len(l.jobs), arrivalsPerTick) {
 			l.serial++
-			j := randomJob(l.jobDice, fmt.Sprintf("job-%04d", l.serial))
+			j := randomJob(l.jobDice, fmt.Sprintf("%s-job%04d", pick(l.jobDice, namespaces...), l.serial))
 			j.born, l.jobs = now, append(l.jobs, j)
 			l.report.tally("Load: " + string(j.habit))
 		}
@@ -203,7 +203,7 @@ func (l *load) deletePods(ctx context.Context, pods []*corev1.Pod) error {
 func removeJob(ctx context.Context, cluster *testcluster.Cluster, observer *observer, name string) error {
 	observer.excuseJob(name)
 	for _, kind := range []client.Object{&corev1.Pod{}, &schedulingv1alpha1.PodGroup{}, &lockstepv1alpha1.GangGroup{}} {
-		if err := cluster.DeleteAllOf(ctx, kind, client.InNamespace(namespace), client.MatchingLabels{jobLabel: name}); err != nil {
+		if err := cluster.DeleteAllOf(ctx, kind, client.InNamespace(namespaceOf(name)), client.MatchingLabels{jobLabel: name}); err != nil {
 			return fmt.Errorf("remove %s: %w", name, err)
 		}
 	}

@@ -2,12 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +27,9 @@ type observer struct {
 	report    *report
 	informers []cache.SharedIndexInformer
 	suspects  suspects
+	// overQuota has less time than the other suspects, except underFaults.
+	overQuota   suspects
+	underFaults atomic.Bool
 
 	mu        sync.Mutex
 	deletions *deletions
@@ -56,13 +58,13 @@ func observe(ctx context.Context, cluster *testcluster.Cluster, report *report) 
 	}); err != nil {
 		return nil, fmt.Errorf("watch pods: %w", err)
 	}
-	if err := errors.Join(
-		watchEvents(ctx, cluster, "Borrowing", o.borrowed),
-		watchEvents(ctx, cluster, "NodeAvoided", func(*corev1.Event) { report.tally("Seen: nodes that a gang came to avoid") }),
-	); err != nil {
-		return nil, err
-	}
-	for _, informer := range o.informers {
+	for _, informer := range append([]cache.SharedIndexInformer{core.Events().Informer()}, o.informers...) {
+		if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(object any) { o.created(object.(metav1.Object)) },
+			UpdateFunc: func(_, object any) { o.stored(object.(metav1.Object)) },
+		}); err != nil {
+			return nil, fmt.Errorf("watch objects: %w", err)
+		}
 		go informer.RunWithContext(ctx)
 		if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
 			return nil, ctx.Err()
@@ -70,16 +72,6 @@ func observe(ctx context.Context, cluster *testcluster.Cluster, report *report) 
 	}
 	go wait.Until(o.review, reviewInterval, ctx.Done())
 	return o, nil
-}
-
-func watchEvents(ctx context.Context, cluster *testcluster.Cluster, reason string, handle func(*corev1.Event)) error {
-	only := informers.WithTweakListOptions(func(options *metav1.ListOptions) { options.FieldSelector = "reason=" + reason })
-	events := informers.NewSharedInformerFactoryWithOptions(cluster.Kube, 0, only).Core().V1().Events().Informer()
-	if _, err := events.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(event any) { handle(event.(*corev1.Event)) }}); err != nil {
-		return fmt.Errorf("watch %s Events: %w", reason, err)
-	}
-	go events.RunWithContext(ctx)
-	return nil
 }
 
 func (o *observer) world() *world {
@@ -102,25 +94,43 @@ func (o *observer) review() {
 		o.deletions.review(w, now)
 		o.evictions.review(w, now)
 		o.restarts.review(w, now)
-		wrong := slices.Concat(partial, w.wrongDevices(), w.starvedHolders(now), w.behindStuckVictims(now), w.heldForServices(), w.overtaken(o.evictions.history, now))
-		o.report.add(o.suspects.overdue(wrong, now)...)
+		wrong := slices.Concat(partial, w.wrongDevices(), w.starvedHolders(now), w.behindStuckVictims(now), w.heldForEndlessPods(o.evictions.history, now), w.overtaken(o.evictions.history, now))
+		o.report.add(o.suspects.overdue(wrong, now, grace)...)
 	})
+	lag := quotaGrace
+	if o.underFaults.Load() {
+		lag = grace
+	}
+	o.report.add(o.overQuota.overdue(w.heldBeyondQuota(), now, lag)...)
 }
 
-// loanMessage finds the lender in a Borrowing Event, and whether the loan rests on a promise.
-var loanMessage = regexp.MustCompile(`held for [^;]*/([^;]+); it has (promised)?`)
+// stored takes each version of every object that is watched.
+func (o *observer) stored(object metav1.Object) {
+	o.report.add(leaks(object)...)
+	o.record(func() { o.evictions.history.noteObject(object) })
+}
+
+func (o *observer) created(object metav1.Object) {
+	o.stored(object)
+	if event, isEvent := object.(*corev1.Event); isEvent {
+		switch event.Reason {
+		case "Borrowing":
+			o.borrowed(event)
+		case "NodeAvoided":
+			o.report.tally("Seen: nodes that a gang came to avoid")
+		}
+	}
+}
 
 func (o *observer) borrowed(event *corev1.Event) {
-	match := loanMessage.FindStringSubmatch(event.Message)
+	borrower := jobOf(event.InvolvedObject.Name)
+	n := loan{lender: aliasIn(event.Message), at: event.EventTime.Time, promised: strings.Contains(event.Message, "has promised")}
+	o.record(func() { o.evictions.history.of(borrower).loans.Insert(n) })
 	switch {
-	case match == nil:
-	case match[2] == "":
+	case !n.promised:
 		o.report.tally("Seen: loans to a lower priority")
-	default:
-		o.record(func() { o.evictions.history.noteLoan(event.InvolvedObject.Name, match[1], event.EventTime.Time) })
-		if !strings.HasPrefix(match[1], probePrefix) {
-			o.report.tally(loans)
-		}
+	case !strings.Contains(borrower, probeMark):
+		o.report.tally(loans)
 	}
 }
 

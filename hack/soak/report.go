@@ -26,11 +26,13 @@ const (
 	inVain        count = "Pods evicted in vain"
 	starved       count = "Holders that borrowers or latecomers keep waiting"
 	deadlock      count = "Holders that wait only for each other"
-	heldInVain    count = "Gangs that hold room while a service is in their way"
+	heldInVain    count = "Gangs that hold room behind a pod that never ends"
 	robbed        count = "Restarting gangs whose room went to no higher priority"
 	returned      count = "Replacements that went back to a node that keeps failing"
 	behindStuck   count = "Preemptors that a stuck victim keeps waiting"
 	misnominated  count = "Gangs nominated with no victim leaving"
+	leaked        count = "Objects that name another namespace or its objects"
+	overQuota     count = "Namespaces that hold room beyond their quota"
 	wrongStatus   count = "Statuses that disagree with the pods"
 	crashed       count = "Panics, data races and unexplained exits"
 	growing       count = "Processes whose goroutines or memory keep growing"
@@ -40,7 +42,7 @@ const (
 
 var counts = []count{
 	partlyStarted, overcommitted, misallocated, leftWaiting, causeless, unjust, halfEvicted, wrongSurplus, inVain, starved, deadlock, heldInVain,
-	robbed, returned, behindStuck, misnominated, wrongStatus, crashed, growing, slowTakeover, cutShort,
+	robbed, returned, behindStuck, misnominated, leaked, overQuota, wrongStatus, crashed, growing, slowTakeover, cutShort,
 }
 
 const (

@@ -60,8 +60,11 @@ func (rs *restarts) changed(pod *corev1.Pod, gone bool, now time.Time) {
 	}
 }
 
-// begin follows a gang only if it is certain which room is held: it ran with just its minimum, and cannot have borrowed.
+// begin follows a gang only if it is certain which room is held: it ran with just its minimum, cannot have borrowed, and has no quota.
 func (rs *restarts) begin(failed *corev1.Pod) {
+	if failed.Namespace == quotaNamespace {
+		return
+	}
 	job := failed.Labels[jobLabel]
 	past, room, members := rs.history.of(job), map[string]int64{}, map[string]int32{}
 	for _, pod := range rs.pods {

@@ -82,8 +82,7 @@ func (w *world) free(g *gang, lessNominated bool) map[string]int64 {
 // The API does not show where a gang gathers or ages.
 func (w *world) heldSlots(g *gang, size int64) (held int64) {
 	for _, other := range w.gangs {
-		position := g.root().position
-		if other == g || !other.holds() || position > 0 && other.root().position > position {
+		if other == g || !other.mayHoldAgainst(g) {
 			continue
 		}
 		for _, pod := range other.filter(waits) {
@@ -93,6 +92,18 @@ func (w *world) heldSlots(g *gang, size int64) (held int64) {
 		}
 	}
 	return held
+}
+
+// mayHoldAgainst is false if g surely holds no room, or is surely later in line than other.
+func (g *gang) mayHoldAgainst(other *gang) bool {
+	if g.agesUnseen() {
+		own := g.pods[0]
+		return slices.ContainsFunc(other.pods, func(pod *corev1.Pod) bool {
+			return priority(own) > priority(pod) || !pod.CreationTimestamp.Before(&own.CreationTimestamp)
+		})
+	}
+	position := other.root().position
+	return g.holds() && (position == 0 || g.root().position <= position)
 }
 
 // without returns the world as it would be if some pods took no room.

@@ -20,12 +20,12 @@ const grace = time.Minute
 // suspects remembers since when each finding has been made without a break.
 type suspects map[findingKey]time.Time
 
-// overdue takes all that looks wrong now, and returns what has for longer than grace.
-func (s *suspects) overdue(wrong []finding, now time.Time) (overdue []finding) {
+// overdue takes all that looks wrong now, and returns what has for longer than the given time.
+func (s *suspects) overdue(wrong []finding, now time.Time, after time.Duration) (overdue []finding) {
 	next := suspects{}
 	for _, f := range wrong {
 		next[f.key()] = cmp.Or((*s)[f.key()], now)
-		if now.Sub(next[f.key()]) > grace {
+		if now.Sub(next[f.key()]) > after {
 			overdue = append(overdue, f)
 		}
 	}

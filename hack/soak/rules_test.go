@@ -15,6 +15,8 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
+const namespace = "amber"
+
 // scene is two nodes of 8 GPUs in different racks, and a gang of three waiting members of 4 GPUs each.
 type scene struct {
 	a, b    *corev1.Node
@@ -99,6 +101,8 @@ func TestAGangIsStalledOnlyIfItSurelyFits(t *testing.T) {
 		"a gang ahead holds room":     {func(s *scene) { s.ageing(1) }, nil},
 		"a gang behind holds room":    {func(s *scene) { s.ageing(3) }, waiting},
 		"a lower priority holds room": {func(s *scene) { s.ageing(0).Spec.Priority = new(int32(-1)) }, waiting},
+		"an older plain pod ages":     {func(s *scene) { s.plain(9, "") }, nil},
+		"a younger plain pod ages":    {func(s *scene) { s.plain(9, "").CreationTimestamp = metav1.Unix(1, 0) }, waiting},
 		"no one rack has room":        {func(s *scene) { s.group.Spec.Topology = inOneRack }, nil},
 		"its own rack is full":        {func(s *scene) { s.group.Spec.Topology = inOneRack; s.bind("a", "a") }, nil},
 	} {
@@ -213,9 +217,9 @@ func TestARunThatExercisedTooLittleSaysSo(t *testing.T) {
 func TestOnlyWhatStaysWrongWithoutABreakCounts(t *testing.T) {
 	var s suspects
 	steady, flickering, start := finding{count: leftWaiting, subject: "steady"}, finding{count: leftWaiting, subject: "flickering"}, time.Now()
-	expect(t, s.overdue([]finding{steady, flickering}, start))
-	expect(t, s.overdue([]finding{steady}, start.Add(grace)))
-	expect(t, s.overdue([]finding{steady, flickering}, start.Add(grace+time.Second)), steady.key())
+	expect(t, s.overdue([]finding{steady, flickering}, start, grace))
+	expect(t, s.overdue([]finding{steady}, start.Add(grace), grace))
+	expect(t, s.overdue([]finding{steady, flickering}, start.Add(grace+time.Second), grace), steady.key())
 }
 
 func TestAGangThatSIGTERMCutShortCounts(t *testing.T) {

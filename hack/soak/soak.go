@@ -5,10 +5,10 @@ import (
 	"errors"
 	"log"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
@@ -37,18 +37,21 @@ func soak(ctx context.Context, cluster *testcluster.Cluster, report *report) err
 	if err := errors.Join(
 		faults.start(ctx, cluster), cluster.Create(ctx, newProbeNode()), cluster.Create(ctx, newPoolNode(loanPool, 0, gpusPerNode)),
 		cluster.Create(ctx, newPoolNode(pairPool, 0, gpusPerNode)), cluster.Create(ctx, newPoolNode(pairPool, 1, gpusPerNode)),
+		cluster.Create(ctx, newPoolNode(endlessPool, 0, gpusPerNode)),
 	); err != nil {
 		return err
 	}
 
-	if err := round(ctx, load, faults, append(faults.crashes(), faults.apiFaults()...), *duration*6/10); err != nil {
+	if err := round(ctx, load, faults, append(faults.crashes(), faults.apiFaults()...), *duration*6/10, faults.stageStuckVictim); err != nil {
 		return err
 	}
 	before, err := faults.footprints(ctx, cluster)
 	if err != nil {
 		return err
 	}
-	if err := round(ctx, load, faults, faults.apiFaults(), *duration*4/10); err != nil {
+	// A new leader starts a gang's patience again, so this scene is left out of the first round.
+	outwait := func(ctx context.Context) error { return faults.passEndlessPod(ctx, maxHold) }
+	if err := round(ctx, load, faults, faults.apiFaults(), *duration*4/10, faults.stageStuckVictim, outwait); err != nil {
 		return err
 	}
 	after, err := faults.footprints(ctx, cluster)
@@ -59,10 +62,12 @@ func soak(ctx context.Context, cluster *testcluster.Cluster, report *report) err
 	return observer.awaitVerdicts(ctx)
 }
 
-// round applies load and faults, checks the cluster at rest, and leaves it empty.
-func round(ctx context.Context, load *load, faults *faults, deck []fault, length time.Duration) error {
-	if err := faults.passService(ctx); err != nil {
-		return err
+// stageCalmScenes plays the scenes that faults would spoil.
+func stageCalmScenes(ctx context.Context, load *load, faults *faults) error {
+	for _, serves := range []func(*corev1.Pod){makeService, makeBareService} {
+		if err := faults.passEndlessPod(ctx, 0, serves); err != nil {
+			return err
+		}
 	}
 	if err := faults.preemptSurplus(ctx); err != nil {
 		return err
@@ -70,29 +75,37 @@ func round(ctx context.Context, load *load, faults *faults, deck []fault, length
 	if err := faults.stageFailures(ctx, load); err != nil {
 		return err
 	}
-	if err := faults.stageRestart(ctx, load); err != nil {
+	if err := faults.spendQuota(ctx, load); err != nil {
 		return err
 	}
-	var faultsOver, sceneOver atomic.Bool
+	return faults.stageRestart(ctx, load)
+}
+
+// round applies load and faults beside the given scenes, checks the cluster at rest, and leaves it empty.
+func round(ctx context.Context, load *load, faults *faults, deck []fault, length time.Duration, scenes ...func(context.Context) error) error {
+	if err := stageCalmScenes(ctx, load, faults); err != nil {
+		return err
+	}
+	load.observer.underFaults.Store(true)
 	storm, stormCtx := errgroup.WithContext(ctx)
-	storm.Go(func() error {
-		defer faultsOver.Store(true)
-		return faults.inject(stormCtx, deck, time.Now().Add(length))
-	})
-	storm.Go(func() error {
-		defer sceneOver.Store(true)
-		return faults.stageStuckVictim(stormCtx)
-	})
-	storm.Go(func() error {
-		return load.runUntil(stormCtx, stormy, func() bool { return faultsOver.Load() && sceneOver.Load() })
-	})
-	if err := storm.Wait(); err != nil {
+	storm.Go(func() error { return faults.inject(stormCtx, deck, time.Now().Add(length)) })
+	for _, scene := range scenes {
+		storm.Go(func() error { return scene(stormCtx) })
+	}
+	// The context also ends when all of those have returned.
+	result := make(chan error, 1)
+	go func() { result <- storm.Wait() }()
+	if err := load.runUntil(ctx, stormy, func() bool { return stormCtx.Err() != nil }); err != nil {
+		return err
+	}
+	if err := <-result; err != nil {
 		return err
 	}
 	log.Print("The faults have stopped")
 	if err := checkAtRest(ctx, load); err != nil {
 		return err
 	}
+	load.observer.underFaults.Store(false)
 	// Free room once more, for the gangs that had none: one that has been forgotten shows only now.
 	end := time.Now().Add(waveTime)
 	if err := load.runUntil(ctx, ebbing, func() bool { return time.Now().After(end) }); err != nil {
@@ -116,7 +129,7 @@ func checkAtRest(ctx context.Context, load *load) error {
 		if len(wrong) > 0 {
 			lastWrong = now
 		}
-		overdue := suspects.overdue(wrong, now)
+		overdue := suspects.overdue(wrong, now, grace)
 		load.report.add(overdue...)
 		if now.Sub(start) > 2*grace {
 			// The cluster has not come to rest, though no one thing stayed wrong throughout.

@@ -16,8 +16,10 @@ import (
 const (
 	// poolLabel is on the nodes for probes and staged scenes, whose outcome is certain. A taint keeps the load away.
 	poolLabel = "soak/pool"
-	// loanPool has one node, and pairPool two.
-	loanPool, pairPool = "loans", "pair"
+	// pairPool has two nodes, and the others have one.
+	loanPool    = "loans"
+	pairPool    = "pair"
+	endlessPool = "endless"
 	// stagedPromise outlasts a change of leader, unless the machine is overloaded, so that the new one has to wait for it.
 	stagedPromise = 45
 )
@@ -73,14 +75,19 @@ func (f *faults) impatientGang() *job {
 	return j
 }
 
-// passService has a gang wait behind a service of 4 GPUs. It must leave the other 4 to a pod that comes later.
-func (f *faults) passService(ctx context.Context) error {
+// passEndlessPod has a gang wait behind a pod of 4 GPUs that never ends. After the given time, it must leave the other 4 to a pod that comes later.
+func (f *faults) passEndlessPod(ctx context.Context, after time.Duration, edits ...func(*corev1.Pod)) error {
 	blocker, pod := plainJob(f.nextProbe(), 4)
-	makeService(pod)
+	for _, edit := range edits {
+		edit(pod)
+	}
 	waiter := f.impatientGang()
 	latecomer, _ := plainJob(f.nextProbe(), 4)
-	err := f.stage(ctx, loanPool, starts(blocker), isTried(waiter), starts(latecomer))
-	return errors.Join(err, f.remove(ctx, waiter, latecomer, blocker))
+	if err := f.stage(ctx, endlessPool, starts(blocker), isTried(waiter), isTried(latecomer)); err != nil {
+		return err
+	}
+	sleep(ctx, after)
+	return errors.Join(f.await(ctx, starts(latecomer)), f.remove(ctx, waiter, latecomer, blocker))
 }
 
 // preemptSurplus has a pod take half the room of a gang that needs one of its two members. The younger has the lower index, and must stay.
@@ -110,41 +117,41 @@ type stagedLoan struct {
 }
 
 // stageLoan returns once the lender's status lists the loan.
-func (f *faults) stageLoan(ctx context.Context) (loan stagedLoan, err error) {
+func (f *faults) stageLoan(ctx context.Context) (scene stagedLoan, err error) {
 	var pod *corev1.Pod
-	loan.blocker, pod = plainJob(f.nextProbe(), 4)
+	scene.blocker, pod = plainJob(f.nextProbe(), 4)
 	pod.Spec.ActiveDeadlineSeconds = new(int64(3600))
-	loan.lender = f.impatientGang()
-	if loan.latecomer, _ = plainJob(f.nextProbe(), 3); f.dice.IntN(2) == 0 {
-		loan.latecomer, _ = evenGang(loan.latecomer.name, 3, 1)
+	scene.lender = f.impatientGang()
+	if scene.latecomer, _ = plainJob(f.nextProbe(), 3); f.dice.IntN(2) == 0 {
+		scene.latecomer, _ = evenGang(scene.latecomer.name, 3, 1)
 	}
-	loan.borrower, _ = evenGang(f.nextProbe(), 2, 2)
-	loan.borrower.promise(stagedPromise)
+	scene.borrower, _ = evenGang(f.nextProbe(), 2, 2)
+	scene.borrower.promise(stagedPromise)
 
-	err = f.stage(ctx, loanPool, starts(loan.blocker), step{loan.lender, "to age", (*gang).ages}, isTried(loan.latecomer), starts(loan.borrower))
+	err = f.stage(ctx, loanPool, starts(scene.blocker), step{scene.lender, "to age", (*gang).ages}, isTried(scene.latecomer), starts(scene.borrower))
 	if err != nil {
-		return loan, err
+		return scene, err
 	}
-	loan.due = time.Now().Add(stagedPromise * time.Second)
-	return loan, f.await(ctx, step{loan.lender, "to list its loan", func(g *gang) bool { return len(g.root().Loans) > 0 }})
+	scene.due = time.Now().Add(stagedPromise * time.Second)
+	return scene, f.await(ctx, step{scene.lender, "to list its loan", func(g *gang) bool { return len(g.root().Loans) > 0 }})
 }
 
 // callIn removes the blocker, so that the borrower alone keeps the lender waiting.
-func (f *faults) callIn(ctx context.Context, loan stagedLoan) error {
-	return f.remove(ctx, loan.blocker)
+func (f *faults) callIn(ctx context.Context, scene stagedLoan) error {
+	return f.remove(ctx, scene.blocker)
 }
 
 // awaitRepayment waits for the lender to start and for all of the borrower to go. The observer judges the eviction.
-func (f *faults) awaitRepayment(ctx context.Context, loan stagedLoan) error {
-	sleep(ctx, time.Until(loan.due))
-	if _, err := f.awaitProbe(ctx, loan.lender.name, 2, starved); err != nil {
+func (f *faults) awaitRepayment(ctx context.Context, scene stagedLoan) error {
+	sleep(ctx, time.Until(scene.due))
+	if _, err := f.awaitProbe(ctx, scene.lender.name, 2, starved); err != nil {
 		return err
 	}
-	if _, err := f.awaitProbe(ctx, loan.borrower.name, 0, halfEvicted); err != nil {
+	if _, err := f.awaitProbe(ctx, scene.borrower.name, 0, halfEvicted); err != nil {
 		return err
 	}
 	f.report.tally("Seen: staged loans that the next leader called in")
-	return f.remove(ctx, loan.latecomer)
+	return f.remove(ctx, scene.latecomer)
 }
 
 func (f *faults) remove(ctx context.Context, jobs ...*job) error {

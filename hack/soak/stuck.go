@@ -51,7 +51,7 @@ func stuck(pod *corev1.Pod, now time.Time) bool {
 // victimsOf returns the pods that have been evicted for a job and still take room.
 func (w *world) victimsOf(job string) []*corev1.Pod {
 	return w.filter(func(pod *corev1.Pod) bool {
-		return occupies(pod) && pod.DeletionTimestamp != nil && preemptorOf(pod) == job
+		return occupies(pod) && pod.DeletionTimestamp != nil && w.gang(job).aliases.Has(preemptorOf(pod))
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
@@ -40,6 +41,8 @@ type gang struct {
 	pods      []*corev1.Pod
 	// wasWhole is set if the run has been whole under its present groups and minimums. It comes from the history.
 	wasWhole bool
+	// aliases come from the history too.
+	aliases sets.Set[string]
 }
 
 func newWorld(objects ...metav1.Object) *world {
@@ -203,6 +206,13 @@ func (g *gang) root() root {
 
 func (g *gang) holds() bool { return g.root().Reason == schedulingv1alpha1.ReasonReserving }
 
+// agesUnseen is true of a plain pod that has waited long enough to hold room. It has no status that would show that.
+func (g *gang) agesUnseen() bool {
+	return slices.ContainsFunc(g.filter(waits), func(pod *corev1.Pod) bool {
+		return groupOf(pod) == "" && time.Since(pod.CreationTimestamp.Time) > reserveAfter
+	})
+}
+
 // ages is true of a gang that holds room for its age, and neither gathers nor waits for victims.
 func (g *gang) ages() bool {
 	return g.holds() && g.root().AgesUntil != nil && g.root().HoldsUntil == nil
@@ -244,15 +254,26 @@ func before(a, b *corev1.Pod) bool {
 	return cmp.Or(cmp.Compare(priority(b), priority(a)), cmp.Compare(index(a), index(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time)) < 0
 }
 
-// isService is true of a pod of a ReplicaSet. The load gives those no end.
+// isService is true of a pod of a ReplicaSet, and of a bare pod that restarts for ever. The load gives those no end.
 func isService(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOf(pod)
-	return owner != nil && owner.Kind == "ReplicaSet"
+	if owner := metav1.GetControllerOf(pod); owner != nil {
+		return owner.Kind == "ReplicaSet"
+	}
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 }
 
 // limit returns activeDeadlineSeconds, or 0.
 func limit(pod *corev1.Pod) time.Duration {
 	return time.Duration(ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0)) * time.Second
+}
+
+// limitDue returns from when a borrower may be evicted for outliving its limit, or zero if it has none. Until then it is the kubelet's to end.
+func limitDue(pod *corev1.Pod) time.Time {
+	if limit(pod) == 0 {
+		return time.Time{}
+	}
+	gracePeriod := time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0)) * time.Second
+	return boundAt(pod).Add(limit(pod) + gracePeriod + 10*time.Second)
 }
 
 // boundAt returns the time that the API server gave to pod's bind, or zero.
@@ -275,3 +296,10 @@ func gpus(resources corev1.ResourceList) int64 {
 }
 
 func request(pod *corev1.Pod) int64 { return gpus(pod.Spec.Containers[0].Resources.Limits) }
+
+func requests(pods []*corev1.Pod) (sum int64) {
+	for _, pod := range pods {
+		sum += request(pod)
+	}
+	return sum
+}
