@@ -43,8 +43,9 @@ func (w *world) overtaken(h history, now time.Time) (found []finding) {
 		latecomer := func(pod *corev1.Pod) bool {
 			r := h.of(pod.Labels[jobLabel])
 			l := r.lives[pod.UID]
+			// Ages are known to the second, so a pod of the same second may have come first.
 			cameFirst := func(theirs *life) bool {
-				return slices.ContainsFunc(g.pods, func(own *corev1.Pod) bool { return theirs.pod.CreationTimestamp.Before(&own.CreationTimestamp) })
+				return slices.ContainsFunc(g.pods, func(own *corev1.Pod) bool { return !own.CreationTimestamp.Before(&theirs.pod.CreationTimestamp) })
 			}
 			return l != nil && r.priority <= holder.priority && !r.has(cameFirst) && holder.ageing.Sub(l.run) <= verdictDelay && !r.due(l).After(now)
 		}

@@ -57,6 +57,7 @@ func TestLatecomersDoNotTakeTheRoomOfAnAgeingGang(t *testing.T) {
 		"it leaves room enough":       {func(s *story) { age(s, 2); s.run() }, nil},
 		"the gang would not fit":      {func(s *story) { age(s, 5); s.run() }, nil},
 		"the gang does not age":       {func(s *story) { s.submit("holder", 3); s.run() }, nil},
+		"it came in the same second":  {func(s *story) { s.submit("victim", 2); s.start("victim"); age(s, 3) }, nil},
 		"it came first":               {func(s *story) { s.submit("victim", 2); s.pass(time.Second); age(s, 3); s.start("victim") }, nil},
 		"it ran before the gang aged": {func(s *story) { s.submit("holder", 3); s.run(); ageing(s.groups["holder"], nil); s.pass(time.Second) }, nil},
 	} {
