@@ -118,6 +118,8 @@ func TestEvictedJobKeepsItsPlaceInLineAndItsCronJobIsTold(t *testing.T) {
 	e.Create(cron)
 	e.Kubectl("-n", e.Namespace, "create", "job", "old", "--from=cronjob/nightly")
 	victims := e.awaitPods("old", 2, 0)
+	// The API keeps times in whole seconds.
+	time.Sleep(time.Second)
 	young := e.job("young", 2)
 	e.Create(young)
 	e.awaitTold(young, scheduling.ReasonUnschedulable, "")
