@@ -77,19 +77,19 @@ func (w *world) deadlocked() (found []finding) {
 }
 
 // heldForEndlessPods returns the ageing gangs that would not fit if all pods went but those that they can neither preempt nor outwait:
-// services, and after maxHold the staged pod that never ends.
-func (w *world) heldForEndlessPods(h history, now time.Time) (found []finding) {
+// services, and the staged pod that never ends once the gang has existed for maxHold.
+func (w *world) heldForEndlessPods(now time.Time) (found []finding) {
 	for _, g := range w.gangs {
-		since := h.of(g.name).ageing
-		if since.IsZero() || len(g.pods) == 0 {
+		if !g.ages() || len(g.pods) == 0 {
 			continue
 		}
+		age := now.Sub(g.pods[0].CreationTimestamp.Time)
 		goes := func(pod *corev1.Pod) bool {
-			givenUp := poolOf(pod) == endlessPool && now.Sub(since) > maxHold
+			givenUp := poolOf(pod) == endlessPool && age > maxHold
 			return !isService(pod) && !givenUp || priority(pod) < priority(g.pods[0])
 		}
 		if !w.without(goes).mightStart(g.name) {
-			found = append(found, finding{heldInVain, g.name, fmt.Sprintf("it has aged for %s, and could start only if an endless pod ended", now.Sub(since).Round(time.Second))})
+			found = append(found, finding{heldInVain, g.name, fmt.Sprintf("it is %s old, and could start only if an endless pod ended", age.Round(time.Second))})
 		}
 	}
 	return found

@@ -103,8 +103,7 @@ func TestNobodyHoldsRoomBehindAPodThatNeverEnds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newStory()
 			test.play(s)
-			s.pass(time.Second)
-			expect(t, s.world().heldForEndlessPods(s.evictions.history, s.now), test.want...)
+			expect(t, s.world().heldForEndlessPods(s.now), test.want...)
 		})
 	}
 }
@@ -119,7 +118,7 @@ func TestAGangGivesUpOnTheStagedEndlessPod(t *testing.T) {
 	found := func() []finding {
 		w := s.world()
 		w.nodes["a"].Labels[poolLabel] = endlessPool
-		return w.heldForEndlessPods(s.evictions.history, s.now)
+		return w.heldForEndlessPods(s.now)
 	}
 	s.pass(maxHold)
 	expect(t, found())

@@ -94,7 +94,7 @@ func (o *observer) review() {
 		o.deletions.review(w, now)
 		o.evictions.review(w, now)
 		o.restarts.review(w, now)
-		wrong := slices.Concat(partial, w.wrongDevices(), w.starvedHolders(now), w.behindStuckVictims(now), w.heldForEndlessPods(o.evictions.history, now), w.overtaken(o.evictions.history, now))
+		wrong := slices.Concat(partial, w.wrongDevices(), w.starvedHolders(now), w.behindStuckVictims(now), w.heldForEndlessPods(now), w.overtaken(o.evictions.history, now))
 		o.report.add(o.suspects.overdue(wrong, now, grace)...)
 	})
 	lag := quotaGrace

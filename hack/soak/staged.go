@@ -87,7 +87,14 @@ func (f *faults) passEndlessPod(ctx context.Context, after time.Duration, edits 
 		return err
 	}
 	sleep(ctx, after)
-	return errors.Join(f.await(ctx, starts(latecomer)), f.remove(ctx, waiter, latecomer, blocker))
+	if err := errors.Join(f.await(ctx, starts(latecomer)), f.remove(ctx, latecomer)); err != nil {
+		return err
+	}
+	// A hold that had only paused would be back by then.
+	sleep(ctx, after/4)
+	held := f.observer.world().heldForEndlessPods(time.Now())
+	f.report.add(slices.DeleteFunc(held, func(found finding) bool { return found.subject != waiter.name })...)
+	return f.remove(ctx, waiter, blocker)
 }
 
 // preemptSurplus has a pod take half the room of a gang that needs one of its two members. The younger has the lower index, and must stay.
