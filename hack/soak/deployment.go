@@ -63,7 +63,9 @@ func (d *deployment) start(ctx context.Context, cluster *testcluster.Cluster) er
 
 // shortenTimes leaves time for more changes of leader, and lets the rules act that take minutes or hours by default.
 func shortenTimes(config *schedulerv1.KubeSchedulerConfiguration) {
-	config.Profiles[0].PluginConfig[0].Args.Raw = fmt.Appendf(nil, `{"maxHoldSeconds": %.0f, "reserveAfterSeconds": %.0f}`, maxHold.Seconds(), reserveAfter.Seconds())
+	// maxAgeingSeconds is as shipped. If it were left out, it would follow maxHoldSeconds.
+	const arguments = `{"maxHoldSeconds": %.0f, "reserveAfterSeconds": %.0f, "maxAgeingSeconds": 604800}`
+	config.Profiles[0].PluginConfig[0].Args.Raw = fmt.Appendf(nil, arguments, maxHold.Seconds(), reserveAfter.Seconds())
 	election := &config.LeaderElection
 	election.LeaseDuration = metav1.Duration{Duration: 10 * time.Second}
 	election.RenewDeadline = metav1.Duration{Duration: 8 * time.Second}
