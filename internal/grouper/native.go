@@ -47,7 +47,11 @@ func (g *Grouper) reportToNative(ctx context.Context, w *workload.Workload, have
 			continue
 		}
 		reason := c.Reason
-		if reason == schedulingv1alpha1.ReasonReserving {
+		switch {
+		case c.Status == metav1.ConditionTrue:
+			// The condition is never written again, so it must not keep a passing trouble.
+			reason = schedulingv1alpha1.ReasonScheduled
+		case reason == schedulingv1alpha1.ReasonReserving:
 			reason = schedulingv1beta1.PodGroupReasonUnschedulable
 		}
 		status := schedulingapply.PodGroup(w.Name, w.Namespace).WithUID(w.UID).WithStatus(schedulingapply.PodGroupStatus().WithConditions(

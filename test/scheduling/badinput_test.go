@@ -94,6 +94,26 @@ func TestAbsurdMinMemberIsRefusedAndDelaysNobody(t *testing.T) {
 	e.expectUnbound(member)
 }
 
+func TestHugeNumbersOfPlaceholdersCostNoMemory(t *testing.T) {
+	const groups, size = 5, 100_000
+	e := parallel(t)
+	e.startOwnScheduler()
+	e.AddNode(2)
+	e.awaitNodesKnown()
+	before := e.metric("go_memstats_alloc_bytes_total", "")
+	for range groups {
+		name := e.NextName("huge")
+		e.AddPodGroup(name, size, e.expecting("1"), reserveAfter(0))
+		e.AddMember(name, 1)
+		e.AwaitReason(name, scheduling.ReasonUnschedulable, "would not fit an empty cluster")
+	}
+	// A pod takes well over a thousand bytes.
+	if each := (e.metric("go_memstats_alloc_bytes_total", "") - before) / (groups * size); each <= 0 || each > 100 {
+		t.Errorf("the scheduler has allocated %.0f bytes for each placeholder", each)
+	}
+	e.AwaitBound(e.AddGang("sane", 2, 1)...)
+}
+
 func TestExtremeSecondsAndLongNamesAreHarmless(t *testing.T) {
 	t.Parallel()
 	for name, seconds := range map[string]int32{"negative": math.MinInt32, "zero": 0, "huge": math.MaxInt32} {

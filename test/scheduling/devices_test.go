@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -274,8 +275,10 @@ func TestGangWithDevicesIsFinishedAfterACrash(t *testing.T) {
 	}
 }
 
-func TestGangThatNoLongerFitsAfterACrashGivesItsDevicesBack(t *testing.T) {
-	e, style := parallel(t), deviceStyles["template"]
+// strandDevices leaves a gang that has its devices, is not bound and no longer fits, and no scheduler.
+func (e *env) strandDevices() []*corev1.Pod {
+	e.Helper()
+	style := deviceStyles["template"]
 	e.addClass()
 	e.startOwnScheduler()
 	nodes := []*corev1.Node{e.addDeviceNode(style), e.addDeviceNode(style)}
@@ -285,10 +288,35 @@ func TestGangThatNoLongerFitsAfterACrashGivesItsDevicesBack(t *testing.T) {
 	e.scheduler.Kill()
 	stalled.Lift()
 	e.Edit(nodes[1], func() { cordoned(nodes[1]) })
+	return job
+}
 
+func TestGangThatNoLongerFitsAfterACrashGivesItsDevicesBack(t *testing.T) {
+	e := parallel(t)
+	job := e.strandDevices()
 	e.startOwnScheduler()
 	e.awaitAllocatedClaims(0)
 	e.expectUnbound(job...)
+}
+
+func TestReleaseThatKeepsFailingIsNotTriedEverySecond(t *testing.T) {
+	e := parallel(t)
+	job := e.strandDevices()
+	refused := e.refuse(func(r testcluster.Request) bool {
+		return r.Namespace == e.Namespace && r.Resource == "resourceclaims" && r.Subresource == "status"
+	})
+	e.startOwnScheduler()
+	e.AwaitHits(refused, int32(len(job)))
+	e.Eventually(func() error {
+		before := refused.Hits()
+		time.Sleep(quietPeriod)
+		if tries := refused.Hits() - before; tries > 0 {
+			return fmt.Errorf("%d more releases were tried", tries)
+		}
+		return nil
+	})
+	refused.Lift()
+	e.awaitAllocatedClaims(0)
 }
 
 func TestBadDeviceRequestIsNamedAndDelaysNobody(t *testing.T) {

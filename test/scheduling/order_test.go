@@ -1,7 +1,9 @@
 package scheduling
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -93,6 +95,36 @@ func TestFreedRoomGoesToTheFirstInOrder(t *testing.T) {
 			e.expectUnbound(second...)
 		})
 	}
+}
+
+// Each of them fails anew when the one before it takes the room, and so is backing off when the room comes free again.
+func TestAYoungerGangPassesNoneOfALineOfPlainPods(t *testing.T) {
+	e := parallel(t)
+	running := e.AddPod(2, on(e.AddNode(2)))
+	line := e.AddPods(5, 2)
+	e.awaitUnschedulable(line...)
+	nextSecond()
+	job := e.AddGang("job", 1, 2)
+	e.awaitUnschedulable(job...)
+	for len(line) > 0 {
+		e.SetPhase(corev1.PodSucceeded, running)
+		e.Eventually(func() error {
+			for _, pod := range slices.Concat(job, line) {
+				if e.Refresh(pod); pod.Spec.NodeName != "" {
+					running = pod
+					return nil
+				}
+			}
+			return errors.New("nobody starts")
+		})
+		if running == job[0] {
+			e.Fatalf("the gang has passed %v", names(line))
+		}
+		e.AwaitRunning(running)
+		line = slices.DeleteFunc(line, func(pod *corev1.Pod) bool { return pod == running })
+	}
+	e.SetPhase(corev1.PodSucceeded, running)
+	e.AwaitBound(job...)
 }
 
 // raiseMinMember lets a running gang grow after another has begun to wait. Each needs 2 GPUs.

@@ -98,6 +98,22 @@ func TestJobThatFailsForGoodFreesItsRoomAtOnce(t *testing.T) {
 	e.AwaitBound(rivals...)
 }
 
+func TestRepairOutlastsTheJobsBackoff(t *testing.T) {
+	e := newEnv(t, 2)
+	// The Job controller waits 10 s before it replaces a pod that has failed.
+	e.setAutoTemplate(scheduling.Policy{RepairSeconds: new(int32(5)), MemberLossPolicy: scheduling.MemberLossDeleteGroup})
+	e.Create(e.job("job", 2))
+	pods := e.awaitPods("job", 2, 0)
+	rival := e.AddPod(1)
+	e.SetPhase(corev1.PodFailed, pods[0])
+	repaired := e.awaitPods("job", 2, 0)
+	if !slices.ContainsFunc(repaired, func(pod *corev1.Pod) bool { return pod.UID == pods[1].UID }) {
+		t.Errorf("%s has gone with the failed pod", pods[1].Name)
+	}
+	e.SetPhase(corev1.PodSucceeded, repaired...)
+	e.AwaitBound(rival)
+}
+
 func TestShortLastWaveStartsAfterTheFirstIsForgotten(t *testing.T) {
 	e := newEnv(t, 3)
 	job := e.job("job", 3)

@@ -1,0 +1,21 @@
+# A stored object with references to other namespaces, patience and a loan to a surplus member. Never change it: give new fields a new file.
+apiVersion: lockstep-scheduler.io/v1alpha1
+kind: GangGroup
+spec:
+  podGroups: [{name: workers}]
+status:
+  groups: 1
+  readyGroups: 1
+  blockedBy:
+    - {kind: PodGroup, uid: 0b5c6f0e-1c0e-4a55-9f0b-3d6a1f1f7a04}
+  scheduler:
+    patienceSeconds: 7200
+    loans:
+      - borrower: {kind: Pod, uid: 0b5c6f0e-1c0e-4a55-9f0b-3d6a1f1f7a05}
+        since: "2026-01-02T04:00:00Z"
+        surplus: true
+    eviction:
+      preemptor: {kind: Pod, uid: 0b5c6f0e-1c0e-4a55-9f0b-3d6a1f1f7a03}
+      reason: Overstayed
+      createdUntil: "2026-01-02T03:04:00Z"
+      boundUntil: "2026-01-02T03:04:06Z"
