@@ -22,6 +22,8 @@ type patience struct {
 	length time.Duration
 	// awaited are the pods that the hold was waiting for when the clock started. Those that came since are no sign of progress.
 	awaited []types.UID
+	// lastAwaited are the pods that the latest hold waits for, or waited for until its period ended.
+	lastAwaited []types.UID
 	// until is when the clock runs out. It is zero while the clock stands.
 	until time.Time
 	// givenUp are the pods that count as services for this gang.
@@ -61,10 +63,7 @@ func (q *Queue) patienceOf(e *entry) time.Duration { return cmp.Or(e.patience.le
 
 // stillAwaited returns the pods that e's hold has waited for since the clock started, and that have no end within the hold's life.
 func (q *Queue) stillAwaited(e *entry, now time.Time) sets.Set[types.UID] {
-	awaited := sets.New[types.UID]()
-	for _, h := range q.holds.ledger.Of(e.ref(), hold.Ageing.Is) {
-		awaited.Insert(h.Awaited...)
-	}
+	awaited := sets.New(e.patience.lastAwaited...)
 	still := sets.New[types.UID]()
 	for _, uid := range e.patience.awaited {
 		if awaited.Has(uid) && q.outlastsHold(e, uid, now) {
@@ -86,6 +85,7 @@ func (q *Queue) startPatience(e *entry, failure *plan.Failure, now time.Time) ti
 	if failure.HoldKind != hold.Ageing {
 		return time.Time{}
 	}
+	p.lastAwaited = failure.Outwaited
 	if p.until.IsZero() {
 		// Borrowers come and go, and are evicted if they stay.
 		p.awaited = slices.DeleteFunc(slices.Clone(failure.Outwaited), q.loans.owes)

@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -12,8 +13,10 @@ import (
 )
 
 // newOutwaiter returns a gang called a that ages, with a patience of 100 s. The pods p and q run and have no end.
-func newOutwaiter(t *testing.T) *script {
-	s := newScript(t, "{reserveAfterSeconds: 0, maxHoldSeconds: 100, maxAgeingSeconds: 100000}")
+func newOutwaiter(t *testing.T) *script { return newOutwaiterThatAgesFor(t, 100000) }
+
+func newOutwaiterThatAgesFor(t *testing.T, seconds int) *script {
+	s := newScript(t, fmt.Sprintf("{reserveAfterSeconds: 0, maxHoldSeconds: 100, maxAgeingSeconds: %d}", seconds))
 	for _, name := range []string{"p", "q", "r"} {
 		s.pods[name] = newPod(name, s.now)
 		s.edit(name, onNode("n0"), boundAt(s.now))
@@ -53,6 +56,15 @@ func TestGangGivesUpOnPodsNoneOfWhichHasLeft(t *testing.T) {
 	s.wait(200000 * time.Second)
 	s.failAll()
 	s.wait(time.Hour)
+	expectAll(t, "services", s.outwait("p", "q"), "p", "q")
+}
+
+func TestGangGivesUpAlsoIfItsHoldEndsBeforeItsPatience(t *testing.T) {
+	s := newOutwaiterThatAgesFor(t, 99)
+	s.wait(99 * time.Second)
+	s.failAll()
+	s.holds()
+	s.wait(time.Minute)
 	expectAll(t, "services", s.outwait("p", "q"), "p", "q")
 }
 

@@ -36,7 +36,7 @@ func TestGangGivesUpOnAPodThatDoesNotEndAndAgesAgainIfItDoes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := parallel(t)
-			e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": %d}`, patience)))
+			e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": %d, "maxAgeingSeconds": %d}`, patience, forever)))
 			e.AddNode(4)
 			sleeper := addSleeper(e)
 			e.AwaitRunning(sleeper)

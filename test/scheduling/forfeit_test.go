@@ -85,7 +85,7 @@ func TestALargerReplacementDoesNotGoFirst(t *testing.T) {
 
 	e.DeleteAndWait(light[0])
 	larger := e.AddMember("light", 4)
-	e.AwaitReason("light", scheduling.ReasonUnschedulable, "room is held for PodGroup .*/aged")
+	e.AwaitStatus("light", "second place in line", func(s scheduling.PodGroupStatus) bool { return s.QueuePosition == 2 })
 	e.SetPhase(corev1.PodSucceeded, busy)
 	e.AwaitBound(aged...)
 	e.expectUnbound(larger)

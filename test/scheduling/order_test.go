@@ -58,11 +58,13 @@ func TestFreedRoomGoesToTheFirstInOrder(t *testing.T) {
 			return e.AddGang("job", 2, 1), surplus
 		},
 		"a lost member beats age": func(e *env) (pods, pods) {
+			failing := e.AddNode(2)
+			e.AddPodGroup("broken", 2, repairFor(0))
+			running := pods{e.AddMember("broken", 2, on(failing)), e.AddMember("broken", 0, on(e.AddNode(0)))}
+			e.AwaitRunning(running...)
+			e.Edit(failing, func() { cordoned(failing) })
 			older := e.AddGang("older", 2, 1)
 			nextSecond()
-			e.AddPodGroup("broken", 2, repairFor(0))
-			running := e.AddMembers("broken", 2, 0)
-			e.AwaitRunning(running...)
 			e.SetPhase(corev1.PodFailed, running[0])
 			return e.AddMembers("broken", 1, 2), older
 		},

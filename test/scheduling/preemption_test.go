@@ -199,17 +199,27 @@ var victimChoices = map[string]func(*env, fixture.PodOption) (doomed, spared []*
 		e.protect(spared)
 		return e.AddPods(2, 1, here, priority(high)), spared
 	},
-	"plain pods before a gang": func(e *env, here fixture.PodOption) (doomed, spared []*corev1.Pod) {
-		doomed = e.AddPods(2, 1, here)
-		return doomed, e.AddGang("job", 2, 1, here)
+	"the youngest": func(e *env, here fixture.PodOption) (doomed, spared []*corev1.Pod) {
+		spared = e.AddGang("job", 2, 1, here)
+		e.AwaitRunning(spared...)
+		nextSecond()
+		return e.AddPods(2, 1, here), spared
 	},
 	"surplus members before a gang": func(e *env, here fixture.PodOption) (doomed, spared []*corev1.Pod) {
 		spared = e.AddGang("job", 2, 1, here)
 		nextSecond()
 		return e.AddMembers("job", 2, 1, here), spared
 	},
-	"one gang rather than two": func(e *env, here fixture.PodOption) (doomed, spared []*corev1.Pod) {
-		return e.AddGang("pair", 2, 1, here), slices.Concat(e.AddGang("solo", 1, 1, here), e.AddGang("single", 1, 1, here))
+	"two gangs that lose fewer devices than one": func(e *env, here fixture.PodOption) (doomed, spared []*corev1.Pod) {
+		doomed = slices.Concat(e.AddGang("solo", 1, 1, here), e.AddGang("single", 1, 1, here))
+		nextSecond()
+		e.AddPodGroup("large", 2)
+		return doomed, []*corev1.Pod{e.AddMember("large", 2, here), e.AddMember("large", 1, on(e.AddNode(1)))}
+	},
+	"the fewest pods": func(e *env, here fixture.PodOption) (doomed, spared []*corev1.Pod) {
+		doomed = e.AddGang("solo", 1, 2, here)
+		nextSecond()
+		return doomed, e.AddGang("pair", 2, 1, here)
 	},
 	"a gang goes whole": func(e *env, here fixture.PodOption) (doomed, spared []*corev1.Pod) {
 		e.AddPodGroup("job", 5)

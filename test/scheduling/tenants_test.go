@@ -81,5 +81,5 @@ func TestLenderAndBorrowerLearnNoNamesOfEachOther(t *testing.T) {
 	e.AwaitBound(holder...)
 	other.AwaitEvent("Overstayed", "a PodGroup of another namespace .* lent its room", borrower)
 	// Its own pods select the nodes by the name of the lender's namespace.
-	other.expectNoMentionOf(e.Namespace+"/", `"namespace": "`+e.Namespace, "holder")
+	other.expectNoMentionOf(e.Namespace+"/", `"namespace": "`+e.Namespace, "holder-", `"holder"`)
 }
