@@ -34,6 +34,8 @@ type Victim struct {
 	Pod *corev1.Pod
 	// Why is the reason and the message that the pod's owners are given.
 	Why gang.Diagnosis
+	// Overdue is set if the pod has promised to be gone by now. It then gets no more than its own grace period, whoever has deleted it.
+	Overdue bool
 }
 
 // Outcome says what has become of a victim.
@@ -96,9 +98,12 @@ func (e *Evictor) Evict(ctx context.Context, victims []Victim, done func(Result)
 	forEach(targets, func(t *target) {
 		result := Result{Victim: t.Victim, Owners: referencesTo(t.owners)}
 		switch {
+		case t.state == gone && t.Overdue && gang.DeletionGracePeriod(t.Pod) > gang.GracePeriod(t.Pod):
+			result.Outcome = Gone
+			e.delete(ctx, t.Pod, t.Pod.Spec.TerminationGracePeriodSeconds)
 		case t.state == gone:
 			result.Outcome = Gone
-		case allMarked && e.delete(ctx, t.Pod):
+		case allMarked && e.delete(ctx, t.Pod, nil):
 			result.Outcome = Deleted
 			e.finishShield(ctx, t)
 		default:
@@ -119,9 +124,10 @@ func forEach(targets []*target, do func(*target)) {
 
 // delete reports whether pod is gone or going. It names the UID, because an operator may have given the name to a new pod meanwhile.
 // A pod that has ended since it was marked is deleted too, so that neither its operator nor its gang counts it.
-func (e *Evictor) delete(ctx context.Context, pod *corev1.Pod) bool {
+func (e *Evictor) delete(ctx context.Context, pod *corev1.Pod, gracePeriodSeconds *int64) bool {
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), GracePeriodSeconds: gracePeriodSeconds}
 	return e.retry(ctx, e.backoff, "delete the pod", pod, func() error {
-		err := e.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+		err := e.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
 		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 			return nil
 		}

@@ -55,6 +55,19 @@ func StartOf(pod *corev1.Pod, now time.Time) time.Time {
 // RanOutOfTime reports whether the kubelet has ended pod at its limit.
 func RanOutOfTime(pod *corev1.Pod) bool { return pod.Status.Reason == "DeadlineExceeded" }
 
+// DeletionGracePeriod returns how long a pod that is being deleted has been given to stop. Whoever deletes a pod can choose that.
+func DeletionGracePeriod(pod *corev1.Pod) time.Duration {
+	return time.Duration(min(ptr.Deref(pod.DeletionGracePeriodSeconds, 0), math.MaxInt32)) * time.Second
+}
+
+// StoppingFor returns how long ago pod was deleted, or 0 if it has not been.
+func StoppingFor(pod *corev1.Pod, now time.Time) time.Duration {
+	if pod.DeletionTimestamp == nil {
+		return 0
+	}
+	return now.Sub(pod.DeletionTimestamp.Add(-DeletionGracePeriod(pod)))
+}
+
 // Stuck reports whether pod is terminating, and should have gone long ago.
 func Stuck(pod *corev1.Pod, now time.Time) bool {
 	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > patience

@@ -38,6 +38,8 @@ type Occupants struct {
 	// MinRun is how long a gang or a pod is safe from preemption, unless it is among the Borrowers.
 	MinRun    time.Duration
 	Borrowers sets.Set[types.UID]
+	// MaxHold is how long a preemptor holds room while its victims stop.
+	MaxHold time.Duration
 }
 
 // SafeUntil returns the time before which pod is not preempted, or zero if it may be now.

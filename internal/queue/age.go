@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -15,11 +17,13 @@ type age struct {
 	since time.Time
 	// interrupted is when that run last lost a member to a failure or an eviction. It is zero while the gang is whole.
 	interrupted time.Time
+	// devices is how many the gang's members asked for then. A larger run has not waited that long.
+	devices int64
 }
 
 // forNewRun returns the time by which a gang waits whose members were complete at the given time, and remembers it.
-func (a *age) forNewRun(completeAt time.Time) time.Time {
-	if a.interrupted.IsZero() || completeAt.Sub(a.interrupted) > keepsAgeFor {
+func (a *age) forNewRun(members []*member, completeAt time.Time) time.Time {
+	if a.interrupted.IsZero() || completeAt.Sub(a.interrupted) > keepsAgeFor || totalDevices(slices.Values(members)) > a.devices {
 		a.since = completeAt
 	}
 	a.since = gang.Earliest(a.since, completeAt)
@@ -28,8 +32,19 @@ func (a *age) forNewRun(completeAt time.Time) time.Time {
 
 // noteInterruption is for a member that was on a node and has failed or been evicted, or will be replaced.
 func (e *entry) noteInterruption(now time.Time) {
+	if e.age.interrupted.IsZero() {
+		e.age.devices = totalDevices(e.all)
+	}
 	// A gang that ran already when this process started has waited since the start of its run, at least.
-	e.age = age{since: gang.Earliest(e.age.since, e.began()), interrupted: now}
+	e.age.since = gang.Earliest(e.age.since, e.began())
+	e.age.interrupted = now
+}
+
+func totalDevices(members iter.Seq[*member]) (sum int64) {
+	for m := range members {
+		sum += countDevices(m.pod)
+	}
+	return sum
 }
 
 // noteProgress remembers the minimum that a running gang has had.
@@ -51,8 +66,10 @@ func (e *entry) noteWhole() {
 }
 
 func (e *entry) forgetProgress() {
+	e.inherited = false
 	for _, g := range e.groups {
 		g.reached = 0
+		g.heldDevices = nil
 		g.had = nil
 	}
 }

@@ -28,6 +28,8 @@ type entry struct {
 	precedence gang.Precedence
 	asks       asks
 	age        age
+	// inherited is set if the run was under way when this replica took over, so that its binds may be unfinished.
+	inherited bool
 	// postponed is set while the gang, which fits, lets shorter ones try first. It is how long the gang runs.
 	postponed time.Duration
 	// resumed is set once such a gang has let enough others go first.

@@ -44,7 +44,7 @@ const (
 	Preempted Cause = "Preempted"
 	// Overstayed victims have borrowed held room, and are past their promise.
 	Overstayed Cause = "Overstayed"
-	// NeverRan victims have had their room for maxHoldSeconds, and an image or a crash loop has kept them from running all that time.
+	// NeverRan victims have never been ready, and an image or a crash loop has kept them from running for maxHoldSeconds.
 	NeverRan Cause = "NeverRan"
 	// Deadlocked victims lack members, and have waited for maxHoldSeconds for the room of a gang that waits for theirs.
 	Deadlocked Cause = "Deadlocked"
@@ -68,7 +68,7 @@ func (c Cause) explain(preemptor gang.ID, namespace string) string {
 
 // Occupants returns the running gangs as they are now.
 func (q *Queue) Occupants() plan.Occupants {
-	o := plan.Occupants{Gangs: make(map[types.UID]*plan.VictimGang, len(q.members)), Evicted: q.pods.evicted.Clone(), MinRun: q.minRun}
+	o := plan.Occupants{Gangs: make(map[types.UID]*plan.VictimGang, len(q.members)), Evicted: q.pods.evicted.Clone(), MinRun: q.minRun, MaxHold: q.holds.maxHold}
 	if q.minRun > 0 {
 		o.Borrowers = sets.New[types.UID]()
 		for _, pod := range q.Borrowers() {

@@ -33,7 +33,7 @@ func (q *Queue) noteTrouble(e *entry) {
 // neverRanFrom returns the time from which e may be evicted because it has never run, or zero if it may not.
 func (q *Queue) neverRanFrom(e *entry) time.Time {
 	if culprit := e.NeverRan(); culprit != nil {
-		return culprit.BoundAt.Add(q.holds.maxHold)
+		return q.members[culprit.UID].troubledSince.Add(q.holds.maxHold)
 	}
 	return time.Time{}
 }

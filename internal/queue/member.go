@@ -89,6 +89,8 @@ type member struct {
 	node string
 	// releasedAt is when it was last released, and refusedAt when its bind first failed.
 	releasedAt, refusedAt time.Time
+	// troubledSince is when this process saw its latest trouble begin.
+	troubledSince time.Time
 
 	// status is what its pod was last asked to say, and lastEvent the reason of its last Event.
 	status    PodStatus

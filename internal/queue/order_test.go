@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -135,15 +136,18 @@ func TestAPostponedGangThatNoLongerFitsHasItsPlaceBack(t *testing.T) {
 
 func TestAReplacementGoesFirstOnlyForAsMuchAsWasLost(t *testing.T) {
 	moreCPU := withRequests(cpus(8))
+	withClaim := func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "all"}} }
 	for name, tc := range map[string]struct {
 		lost, replacement []podOption
 		want              gang.Standing
 	}{
-		"the same devices":          {[]podOption{withGPUs(2)}, []podOption{withGPUs(2)}, gang.PartlyBound},
-		"with more CPU":             {[]podOption{withGPUs(2)}, []podOption{withGPUs(2), moreCPU}, gang.PartlyBound},
-		"more devices":              {[]podOption{withGPUs(2)}, []podOption{withGPUs(3)}, gang.Waiting},
-		"devices in place of none":  {nil, []podOption{withGPUs(1)}, gang.Waiting},
-		"more CPU, without devices": {[]podOption{withRequests(cpus(1))}, []podOption{moreCPU}, gang.Waiting},
+		"the same devices":            {[]podOption{withGPUs(2)}, []podOption{withGPUs(2)}, gang.PartlyBound},
+		"with more CPU":               {[]podOption{withGPUs(2)}, []podOption{withGPUs(2), moreCPU}, gang.PartlyBound},
+		"more devices":                {[]podOption{withGPUs(2)}, []podOption{withGPUs(3)}, gang.Waiting},
+		"devices in place of none":    {nil, []podOption{withGPUs(1)}, gang.Waiting},
+		"a claim that is not counted": {[]podOption{withGPUs(2)}, []podOption{withClaim}, gang.Waiting},
+		"the same claim":              {[]podOption{withClaim}, []podOption{withClaim}, gang.PartlyBound},
+		"more CPU, without devices":   {[]podOption{withRequests(cpus(1))}, []podOption{moreCPU}, gang.Waiting},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScript(t, "{reserveAfterSeconds: -1}")
@@ -169,6 +173,48 @@ func TestAMemberGoesFirstOnlyForTheDevicesOfItsPlaceholder(t *testing.T) {
 		s.start("a", false)
 		s.add("a", 1, withGPUs(gpus))
 		expect(t, "standing", s.begin("a").Precedence.Standing, want)
+	}
+}
+
+func TestAPlaceholderThatGrowsDoesNotGoFirst(t *testing.T) {
+	s := newScript(t, "{}")
+	s.podGroup("a", spec{MinMember: 2, Placeholder: &schedulingv1alpha1.Placeholder{Resources: cpus(1)}})
+	s.add("a", 1)
+	s.start("a", false)
+	gpus := corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("8")}
+	s.podGroup("a", spec{MinMember: 2, Placeholder: &schedulingv1alpha1.Placeholder{Resources: gpus}})
+	s.add("a", 1, withGPUs(8))
+	expect(t, "standing", s.begin("a").Precedence.Standing, gang.Waiting)
+}
+
+func TestAGangThatNoSchedulerHasPlannedGoesFirstOnlyForMembersLikeItsBoundOnes(t *testing.T) {
+	for gpus, want := range map[int64]gang.Standing{1: gang.PartlyBound, 8: gang.Waiting} {
+		s := newScript(t, "{}")
+		s.podGroup("a", spec{MinMember: 2})
+		s.add("a", 1, withGPUs(1), onNode("n0"))
+		s.add("a", 1, withGPUs(gpus))
+		expect(t, "standing", s.begin("a").Precedence.Standing, want)
+	}
+}
+
+func TestTheNextLeaderFinishesBindsWhateverTheirSize(t *testing.T) {
+	s := newScript(t, "{}")
+	s.podGroup("a", spec{MinMember: 2})
+	s.add("a", 1, onNode("n0"))
+	s.add("a", 1, withGPUs(8))
+	s.restart()
+	expect(t, "standing", s.begin("a").Precedence.Standing, gang.PartlyBound)
+}
+
+func TestALargerRunDoesNotKeepTheAgeOfTheLastOne(t *testing.T) {
+	for gpus, keepsAge := range map[int64]bool{1: true, 8: false} {
+		s := newScript(t, "{repairSeconds: 0}")
+		began := s.now
+		s.run("a", 1, withGPUs(1))
+		s.wait(time.Minute)
+		s.edit("a0", func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed })
+		s.add("a", 1, withGPUs(gpus))
+		expect(t, "keeps its age", s.begin("a").Precedence.Since.Equal(began), keepsAge)
 	}
 }
 

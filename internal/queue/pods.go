@@ -60,7 +60,7 @@ func (q *Queue) addMember(pod *corev1.Pod, ref gang.Ref, state memberState, arri
 	if g.entry == nil {
 		q.define(source.Undefined(ref, pod), now)
 	}
-	m := &member{pod: pod, group: g, state: state, index: workload.IndexOf(pod), arrival: arrival}
+	m := &member{pod: pod, group: g, state: state, index: workload.IndexOf(pod), arrival: arrival, troubledSince: now}
 	q.add(m)
 	if m.onNode() {
 		q.holds.noteBound(m, now)
@@ -79,6 +79,9 @@ func (q *Queue) updateMember(m *member, pod *corev1.Pod, now time.Time) {
 	q.recount(m)
 	is := m.counted()
 	if is.Trouble != was.Trouble {
+		if !was.Trouble.Lasts(now) {
+			m.troubledSince = now
+		}
 		q.noteTrouble(e)
 	}
 

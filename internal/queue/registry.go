@@ -37,6 +37,8 @@ type group struct {
 	reached int
 	// had is what its members on nodes requested before it fell below its minimum. It is nil if it has not, or that is not known.
 	had corev1.ResourceList
+	// heldDevices is how many devices its placeholder had when room was last held for it. It is nil if that is not known.
+	heldDevices *int64
 	// inCycle holds the members that are pending and that kube-scheduler has yet to give back.
 	inCycle sets.Set[*member]
 }

@@ -1,10 +1,13 @@
 package queue
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	quota "k8s.io/apiserver/pkg/quota/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
@@ -21,49 +24,86 @@ func (g *group) noteLostRoom(lost *member, pod *corev1.Pod, forfeited bool) {
 	// Where members were lost before this process started, it is not known what the group had.
 	if isFirstGap := started == g.entry.Groups[slices.Index(g.entry.groups, g)].MinMember-1; isFirstGap && g.had == nil {
 		others := g.where(func(m *member) bool { return m != lost && m.onNode() })
-		g.had = quota.Add(requestsOf(others), gang.Requests(pod))
+		g.had = quota.Add(roomOfAll(others), roomFor(pod))
 	}
 	if g.had != nil && forfeited {
-		g.had = quota.SubtractWithNonNegativeResult(g.had, gang.Requests(pod))
+		g.had = quota.SubtractWithNonNegativeResult(g.had, roomFor(pod))
 	}
 }
 
-// asksForMore reports whether the members that a running gang asks for need more room than it has lost, or holds for placeholders.
-// Those whose bind has failed have had their room.
+// asksForMore reports whether a running gang asks for more room than it has had.
 func (e *entry) asksForMore(asked []*member) bool {
 	for i, g := range e.groups {
-		newcomers := slices.DeleteFunc(slices.Clone(asked), func(m *member) bool { return m.group != g || !m.pending() || !m.refusedAt.IsZero() })
-		placeholder := e.Groups[i].Placeholder
-		switch {
-		case len(newcomers) == 0:
-		case g.had != nil:
-			if exceeds(requestsOf(slices.Concat(g.where((*member).onNode), newcomers)), g.had) {
-				return true
-			}
-		case placeholder != nil && !e.repairing():
-			// A placeholder and its member may give one kind of DRA device different names.
-			held := countDevices(&corev1.Pod{Spec: *placeholder})
-			if slices.ContainsFunc(newcomers, func(m *member) bool { return countDevices(m.pod) > held }) {
-				return true
-			}
+		// A member whose bind has failed has had its room.
+		newcomers := slices.DeleteFunc(slices.Clone(asked), func(m *member) bool {
+			return m.group != g || !m.pending() || !m.refusedAt.IsZero() || !m.releasedAt.IsZero()
+		})
+		if e.outgrows(i, newcomers) {
+			return true
 		}
 	}
 	return false
 }
 
-func requestsOf(members []*member) corev1.ResourceList {
+// outgrows is asksForMore for the i-th group, which asks for newcomers and for its placeholders.
+func (e *entry) outgrows(i int, newcomers []*member) bool {
+	g := e.groups[i]
+	placeholder := e.Groups[i].Placeholder
+	switch {
+	case g.had != nil:
+		return len(newcomers) > 0 && exceeds(roomOfAll(slices.Concat(g.where((*member).onNode), newcomers)), g.had)
+	case e.repairing():
+		return false
+	case placeholder != nil:
+		// A placeholder and its member may give one kind of DRA device different names, so only their numbers are compared.
+		wanted := countDevices(&corev1.Pod{Spec: *placeholder})
+		held := ptr.Deref(g.heldDevices, wanted)
+		hasGrown := e.quorum.Groups[i].Expected > 0 && wanted > held
+		return hasGrown || mostDevices(newcomers) > held
+	case e.inherited, len(newcomers) == 0:
+		return false
+	}
+	// No scheduler has planned this gang: its bound members were running when they joined it.
+	started := slices.DeleteFunc(slices.Collect(e.all), func(m *member) bool { return m.node == "" || m.pending() })
+	return len(started) > 0 && mostDevices(newcomers) > mostDevices(started)
+}
+
+// uncountedClaims stands for the claims of a pod whose devices are not counted, such as a claim for all devices of a node.
+const uncountedClaims corev1.ResourceName = "lockstep-scheduler.io/claims"
+
+func roomFor(pod *corev1.Pod) corev1.ResourceList {
+	if countedDevices(pod) > 0 {
+		return gang.Requests(pod)
+	}
+	claims := resource.NewQuantity(int64(len(pod.Spec.ResourceClaims)), resource.DecimalSI)
+	return quota.Add(gang.Requests(pod), corev1.ResourceList{uncountedClaims: *claims})
+}
+
+func roomOfAll(members []*member) corev1.ResourceList {
 	sum := corev1.ResourceList{}
 	for _, m := range members {
-		sum = quota.Add(sum, gang.Requests(m.pod))
+		sum = quota.Add(sum, roomFor(m.pod))
 	}
 	return sum
 }
 
-func countDevices(pod *corev1.Pod) (sum int64) {
+func countedDevices(pod *corev1.Pod) (sum int64) {
 	for _, n := range gang.Devices(pod) {
 		sum += n
 	}
 	return sum
+}
+
+// countDevices takes each claim for one device if pod has none that are counted.
+func countDevices(pod *corev1.Pod) int64 {
+	return cmp.Or(countedDevices(pod), int64(len(pod.Spec.ResourceClaims)))
+}
+
+func mostDevices(members []*member) (most int64) {
+	for _, m := range members {
+		most = max(most, countDevices(m.pod))
+	}
+	return most
 }
 
 // exceeds compares only the devices if any are asked for, so that a worker which comes back with more memory still goes first.

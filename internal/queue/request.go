@@ -80,7 +80,7 @@ func (e *entry) rebuildRequest() {
 		// Surplus members wait from the arrival of the first.
 		e.precedence.Standing, e.precedence.Since = gang.Surplus, slices.MinFunc(asked, byAge).arrival
 	case !e.Running():
-		e.precedence.Since = e.age.forNewRun(e.asks.completeAt)
+		e.precedence.Since = e.age.forNewRun(asked, e.asks.completeAt)
 	case e.minimumRaised() || e.asksForMore(asked):
 		e.asks.forMore = true
 	default:

@@ -36,6 +36,8 @@ type past struct {
 	// asksForMore is set if its last attempt did not go first although it runs. lostForGood is set once it has lost
 	// a member whose room was borrowed or whose limit was up, until it is whole again.
 	asksForMore, lostForGood bool
+	// brokenAt has the lowest minimum with which each of its groups has lost a member, until the gang is whole again.
+	brokenAt map[int]int
 	// brokenSince is since when it has run and lacked room for members, or zero.
 	brokenSince time.Time
 	// robbed is set once another scheduler has bound a pod where it holds room by preemption.
@@ -71,6 +73,7 @@ func (w *world) observe() {
 		if whole {
 			g.interrupted = time.Time{}
 			g.lostForGood = false
+			g.brokenAt = nil
 			g.forgiveDepartures()
 		}
 		if runs && d.complete && w.lacksRoom(g, d) {
@@ -131,7 +134,9 @@ func (w *world) checkPrecedence(t *queue.Attempt, g *modelGang, c *claim) {
 		// Members come in two sizes. The model bounds who loses the first standing, and scripted tests show who does.
 		g.asksForMore = t.Precedence.Standing == gang.Waiting
 		isLarge := func(p *seenPod) bool { return p.size > 1 }
-		w.require(!g.asksForMore || g.lostForGood || w.has(g, isLarge) || w.has(g, func(p *seenPod) bool { return p.moved }),
+		hasMoved := func(p *seenPod) bool { return p.moved }
+		raisedSinceLoss := slices.ContainsFunc(g.groups, func(i int) bool { return g.brokenAt[i] > 0 && g.brokenAt[i] < w.minMember(i) })
+		w.require(!g.asksForMore || g.lostForGood || raisedSinceLoss || w.has(g, isLarge) || w.has(g, hasMoved),
 			"order: %v has lost its standing, though it asks for no more than it had", t.Gang)
 		c.precedence.Standing = w.claim(g).precedence.Standing
 	}

@@ -3,6 +3,8 @@ package queue_test
 // Why members have left their nodes, and what that means for the room of a gang that has none left.
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -55,6 +57,10 @@ func causeOf(p *seenPod, moved bool) cause {
 
 func (w *world) followDeparture(g *modelGang, p *seenPod, why cause, node int) {
 	g.lostForGood = g.lostForGood || why == byLimit || w.owes(p)
+	if g.brokenAt == nil {
+		g.brokenAt = map[int]int{}
+	}
+	g.brokenAt[p.group] = min(cmp.Or(g.brokenAt[p.group], math.MaxInt), w.minMember(p.group))
 	if why != bySuccess && slices.ContainsFunc(g.departures, func(d departure) bool { return d.cause == byLimit && d.forfeits }) {
 		return
 	}

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -37,6 +38,10 @@ func (q *Queue) TakeOver(now time.Time) {
 		}
 	}
 	for _, e := range gangs {
+		if e.Running() {
+			e.inherited = true
+			q.refresh(e, now)
+		}
 		q.restorePlaceholders(e, now)
 		status, waiting := q.stored.SchedulerStatus(e.ref())
 		if status == nil {
@@ -70,7 +75,7 @@ func (r *holdRules) restoreWaiting(e *entry, status *schedulingv1alpha1.Schedule
 	e.patience.length = min(time.Duration(status.PatienceSeconds)*time.Second, r.maxAgeing)
 	e.report.lastEvent = status.Reason
 	if since := status.WaitingSince; !since.IsZero() && !e.Running() {
-		e.age = age{since: gang.Latest(since.Time, e.Root.Created), interrupted: now}
+		e.age = age{since: gang.Latest(since.Time, e.Root.Created), interrupted: now, devices: math.MaxInt64}
 	}
 	if status.MinimumRaised && !e.minimumRaised() {
 		for _, g := range e.groups {

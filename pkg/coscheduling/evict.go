@@ -59,7 +59,7 @@ func (v *evictor) finishLastLeadersWork(leading *atomic.Bool) {
 func (v *evictor) start(eviction queue.Eviction) {
 	victims := make([]evict.Victim, len(eviction.Victims))
 	for i, pod := range eviction.Victims {
-		victims[i] = evict.Victim{Pod: pod, Why: eviction.Explain(pod)}
+		victims[i] = evict.Victim{Pod: pod, Why: eviction.Explain(pod), Overdue: eviction.Causes[pod.UID] == queue.Overstayed}
 	}
 	v.launch(victims, &eviction)
 }

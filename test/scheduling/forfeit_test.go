@@ -47,6 +47,24 @@ func TestGangThatHasNeverRunIsEvictedOnlyIfThatLetsAnotherStart(t *testing.T) {
 	e.expectSurvivors(2, ranOnce...)
 }
 
+func TestTheTimeForMendingAGangCountsFromItsTrouble(t *testing.T) {
+	const maxHold = 3
+	e := parallel(t)
+	e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": %d}`, maxHold)))
+	e.AddNode(1)
+	slow := e.AddMember("slow", 1)
+	// With this phase the stand-in for the kubelets leaves the pod alone, so it is never ready.
+	e.EditStatus(slow, func() { slow.Status.Phase = corev1.PodRunning })
+	e.AddPodGroup("slow", 1)
+	e.AwaitBound(slow)
+	time.Sleep(maxHold * time.Second)
+
+	began := time.Now()
+	e.crashLoop(slow)
+	e.AwaitBound(e.AddGang("sound", 1, 1)...)
+	e.expectElapsed(began, maxHold)
+}
+
 func TestTheLaterOfTwoBrokenGangsThatWaitForEachOtherIsEvicted(t *testing.T) {
 	const maxHold = 3
 	e := parallel(t)

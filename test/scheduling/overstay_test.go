@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
@@ -77,6 +78,19 @@ func TestOverstayerRunsOnUntilItAloneIsInTheWayAndThenGoesWhole(t *testing.T) {
 			e.AwaitGone(borrowers...)
 		})
 	}
+}
+
+func TestOverstayerCannotKeepItsRoomByDeletingItselfSlowly(t *testing.T) {
+	e := parallel(t)
+	occupant, holder := e.addLender()
+	e.AddPodGroup("job", 1, promising(moment))
+	borrower := e.AddMember("job", 2, slowToStop, grace(1))
+	e.AwaitRunning(borrower)
+	e.Delete(borrower, client.GracePeriodSeconds(forever))
+	e.SetPhase(corev1.PodSucceeded, occupant)
+	e.Await(borrower, "its own grace period", func() bool { return *borrower.DeletionGracePeriodSeconds <= 1 })
+	e.letStop(borrower)
+	e.AwaitBound(holder...)
 }
 
 func TestOverstayerCannotKeepItsRoomByReplacingItsMembers(t *testing.T) {

@@ -207,6 +207,26 @@ func TestStuckVictimIsGivenUp(t *testing.T) {
 	e.awaitBoundOn(nodes[1], job...)
 }
 
+func TestNobodyIsEvictedAgainWhileAnEarlierVictimLingers(t *testing.T) {
+	e := parallel(t)
+	e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": 2, "maxAgeingSeconds": %d}`, forever)))
+	nodes := e.AddNodes(2, 1)
+	slow := e.AddPod(1, on(nodes[0]), slowToStop, grace(forever))
+	bystander := e.AddPod(1, on(nodes[1]))
+	e.AwaitRunning(slow, bystander)
+	e.AddPodGroup("job", 2, reserveAfter(0))
+	job := e.AddMembers("job", 2, 1, priority(high))
+	e.AwaitGone(bystander)
+
+	// After its pause the gang ages, and lends its room to a lower priority.
+	bystander = e.AddPod(1)
+	e.AwaitRunning(bystander)
+	e.awaitDiagnosis("job", scheduling.ReasonReserving, "past reserveAfterSeconds")
+	e.expectSurvivors(1, bystander)
+	e.letStop(slow)
+	e.AwaitBound(job...)
+}
+
 func TestGangBacksOffWhenAnotherSchedulerTakesTheRoomThatItFreed(t *testing.T) {
 	e := parallel(t)
 	nodes := e.AddNodes(2, 1)

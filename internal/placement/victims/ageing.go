@@ -92,8 +92,10 @@ func (r *rights) ending(last int64) (found candidates, endlessPods int) {
 func (r *rights) endClass(pod *corev1.Pod, running *plan.VictimGang) int64 {
 	request := r.search.Request
 	switch {
-	case gang.Stuck(pod, request.Now):
+	case gang.Stuck(pod, request.Now), r.lingers(pod) && request.Endless.Has(pod.UID):
 		return endless
+	case r.lingers(pod):
+		return pod.DeletionTimestamp.UnixMilli()
 	case r.forfeits(pod, running), r.occupants.Evicted.Has(pod.UID):
 		return forfeit
 	}

@@ -98,7 +98,7 @@ func (r *rights) evictable() (found candidates, entitled bool) {
 		pod := info.GetPod()
 		v := &victim{class: int64(gang.Priority(pod))}
 		switch {
-		case gang.Stuck(pod, s.Request.Now):
+		case gang.Stuck(pod, s.Request.Now), r.lingers(pod):
 			return
 		case r.leavesAnyway(pod):
 			entitled = entitled || r.entitled(pod)
