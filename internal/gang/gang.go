@@ -87,6 +87,8 @@ type Definition struct {
 	Obstacle Diagnosis
 	// FollowsWorkload is set if the groups shrink and go with their workload. Any other member that is deleted will be replaced.
 	FollowsWorkload bool
+	// Lineage, unless empty, is shared by the gangs of a namespace that take each other's place, as the clusters of a RayJob do.
+	Lineage string
 }
 
 // Change says that the gang of that name has a new definition, or with nil that there is no such gang.

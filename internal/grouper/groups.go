@@ -153,6 +153,8 @@ func (d *design) addGang(id workload.Identity, name string, roles []workload.Rol
 		}
 		if role.Elastic {
 			pg.Spec.RepairSeconds, pg.Spec.MemberLossPolicy = new(int32(0)), schedulingv1alpha1.MemberLossKeep
+		} else if d.workload.Lineage != "" {
+			pg.Labels[source.LineageLabel] = d.workload.Lineage
 		}
 		if gg != nil {
 			pg.Spec.GangGroup = &schedulingv1alpha1.GangGroupReference{Name: gg.Name}

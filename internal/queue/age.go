@@ -3,6 +3,7 @@ package queue
 import (
 	"iter"
 	"slices"
+	"maps"
 	"time"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -28,6 +29,27 @@ func (a *age) forNewRun(members []*member, completeAt time.Time) time.Time {
 	}
 	a.since = gang.Earliest(a.since, completeAt)
 	return a.since
+}
+
+// formerAges carries the age of a gang that was cut short to the next gang of its lineage.
+type formerAges map[lineage]age
+
+type lineage struct{ namespace, name string }
+
+// keep is for a gang whose groups change, and may be on their way out.
+func (f formerAges) keep(e *entry, now time.Time) {
+	if e.Lineage == "" {
+		return
+	}
+	f[lineage{e.Root.Namespace, e.Lineage}] = e.age
+	maps.DeleteFunc(f, func(_ lineage, a age) bool { return now.Sub(a.interrupted) > keepsAgeFor })
+}
+
+// restore is for a new gang.
+func (f formerAges) restore(e *entry) {
+	if former, found := f[lineage{e.Root.Namespace, e.Lineage}]; found {
+		e.age = former
+	}
 }
 
 // noteInterruption is for a member that was on a node and has failed or been evicted, or will be replaced.

@@ -16,6 +16,7 @@ func (q *Queue) SetGangs(changes []gang.Change, now time.Time) {
 	for _, change := range changes {
 		if e := q.gangs[change.Gang]; e != nil {
 			detached = append(detached, e.groups...)
+			q.formerAges.keep(e, now)
 			q.detach(e, change.Definition)
 		}
 	}
@@ -79,6 +80,7 @@ func (q *Queue) define(definition *gang.Definition, now time.Time) {
 		return &g.counts
 	})
 	if isNew {
+		q.formerAges.restore(e)
 		q.reporter.inherit(e, now)
 	}
 	// What was kept for a group that has left would be in the way of its own members.

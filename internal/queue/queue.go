@@ -67,17 +67,19 @@ type Queue struct {
 	committed int
 
 	*registry
-	phases   *phases
-	holds    *holdRules
-	loans    *loans
-	quotas   *quotas
-	idlers   idlers
-	reporter *reporter
+	phases     *phases
+	holds      *holdRules
+	loans      *loans
+	quotas     *quotas
+	idlers     idlers
+	formerAges formerAges
+	reporter   *reporter
 }
 
 // New returns a queue without gangs.
 func New(config Config) *Queue {
 	q := &Queue{stored: config.Stored, effects: &Effects{}, registry: newRegistry(config.Profiles), quotas: newQuotas(config.QuotaUsage), idlers: newIdlers()}
+	q.formerAges = formerAges{}
 	q.loans = newLoans(q.pods.byUID)
 	q.plainPolicy = gang.Policy{
 		Mode:         schedulingv1alpha1.ModeStrict,

@@ -42,6 +42,10 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 		} `json:"spec"`
 	}](object)
 	w.Stopped = c.Spec.Suspend
+	// A RayJob has a new cluster for each run.
+	if w.Front != nil && rayJobAPI.isKindOf(w.Front) {
+		w.Lineage = string(w.Front.UID)
+	}
 	w.addRole(rayHead, 1, &c.Spec.Head.Template)
 	for _, group := range c.Spec.Groups {
 		replicas, hosts := min(max(group.Replicas, group.MinReplicas), ptr.Deref(group.MaxReplicas, math.MaxInt32)), max(group.Hosts, 1)

@@ -72,6 +72,8 @@ type Workload struct {
 	metav1.ObjectMeta
 	// Front, unless nil, is the object that the user has written, and that has made this one.
 	Front *metav1.OwnerReference
+	// Lineage, unless empty, is shared with the workloads that the same front makes to take this one's place.
+	Lineage string
 	// Stopped is set if the workload is suspended, has ended or is being deleted. It then has no gangs.
 	Stopped bool
 	Roles   []Role

@@ -3,13 +3,16 @@ package operators_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
@@ -131,6 +134,35 @@ func TestRayJobIsSubmittedAgainAfterAnEviction(t *testing.T) {
 	e.expectStatus(job, "{.status.jobDeploymentStatus} after {.status.failed} failures", "Running after 0 failures")
 	submitter := &batchv1.Job{ObjectMeta: e.Meta("train")}
 	e.Await(submitter, "to be a new one", func() bool { return submitter.UID != first.UID })
+}
+
+func TestRayJobKeepsItsPlaceInLineOverAnEviction(t *testing.T) {
+	e := newRayEnv(t, 2)
+	old := e.applyRecipe("RayJob", "old")
+	pods := e.awaitPods(old, 3, 0)
+	// The API keeps times in whole seconds.
+	time.Sleep(time.Second)
+	young := e.applyRecipe("RayJob", "young")
+	e.awaitNoRoom(young, 0, 3)
+
+	end := e.preempt(2)
+	e.awaitRemoval(pods)
+	e.Eventually(func() error {
+		var groups lockstep.GangGroupList
+		e.Must(cluster.List(t.Context(), &groups, client.InNamespace(e.Namespace)))
+		waits := func(gg lockstep.GangGroup) bool {
+			owner := gg.OwnerReferences[0]
+			return strings.HasPrefix(owner.Name, "old-") && owner.UID != pods[0].OwnerReferences[0].UID && gg.Status.Scheduler != nil
+		}
+		if !slices.ContainsFunc(groups.Items, waits) {
+			return errors.New("the evicted job's new cluster does not wait yet")
+		}
+		return nil
+	})
+	e.awaitPods(old, 0, 3)
+	end()
+	e.awaitPods(old, 3, 0)
+	e.awaitPods(young, 0, 3)
 }
 
 func TestKubeRaysOwnPodGroup(t *testing.T) {

@@ -54,9 +54,15 @@ func (c *Catalog) defineGangGroup(ref gang.Ref, gg *lockstepv1alpha1.GangGroup) 
 	return definition
 }
 
+// LineageLabel holds [gang.Definition.Lineage] on the PodGroups that are made from a workload.
+const LineageLabel = "lockstep-scheduler.io/lineage"
+
 // complete returns the gang that has the given tree, with what its templates add. gg may be nil, and podGroups are the leaves.
 func (c *Catalog) complete(root *gang.Spec, gg *lockstepv1alpha1.GangGroup, podGroups ...*schedulingv1alpha1.PodGroup) *gang.Definition {
 	definition := &gang.Definition{Root: root, FollowsWorkload: len(podGroups) > 0 && Managed(podGroups[0])}
+	if definition.FollowsWorkload {
+		definition.Lineage = podGroups[0].Labels[LineageLabel]
+	}
 	var templates []*lockstepv1alpha1.GangTemplateSpec
 	for _, pg := range podGroups {
 		template, missing := c.templates.of(pg)
