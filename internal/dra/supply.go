@@ -181,8 +181,8 @@ func (s *Supply) ClassOf(name corev1.ResourceName) (class string) {
 	return class
 }
 
-// resourceOf is [ResourceOf] for the named class, which need not exist.
-func (s *Supply) resourceOf(class string) corev1.ResourceName {
+// ResourceOf is [ResourceOf] for the named class, which need not exist.
+func (s *Supply) ResourceOf(class string) corev1.ResourceName {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if known := s.classes[class]; known != nil {

@@ -178,14 +178,14 @@ func (u *Users) count(user *user) counts {
 			continue
 		}
 		for _, request := range gang.CountedRequests(&claim.Spec) {
-			class := u.supply.resourceOf(request.DeviceClassName)
+			class := u.supply.ResourceOf(request.DeviceClassName)
 			total[class] += min(request.Count, countless)
 		}
 	}
 	if asksByClass(user.pod) {
 		for name, quantity := range gang.Requests(user.pod) {
-			if class, byClass := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix); byClass && u.supply.resourceOf(class) != name {
-				total[u.supply.resourceOf(class)] += quantity.Value()
+			if class, byClass := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix); byClass && u.supply.ResourceOf(class) != name {
+				total[u.supply.ResourceOf(class)] += quantity.Value()
 			}
 		}
 	}

@@ -17,7 +17,8 @@ var podQuotaEvaluator = core.NewPodEvaluator(nil, clock.RealClock{})
 
 // QuotaUsage returns what pod counts for against a ResourceQuota, under the names that the quota limits. It is empty
 // if the quota's scopes leave the pod out. The pod may be made up, and may have its DRA devices counted among its requests.
-func QuotaUsage(resourceQuota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
+// It is safe for concurrent use.
+func (c *Cluster) QuotaUsage(resourceQuota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
 	// The evaluator reads the status, which the quota controller may have yet to copy from the spec.
 	judged := &corev1.ResourceQuota{Spec: resourceQuota.Spec}
 	judged.Status.Hard = corev1.ResourceList{corev1.ResourcePods: {}}
@@ -32,10 +33,25 @@ func QuotaUsage(resourceQuota *corev1.ResourceQuota, pod *corev1.Pod) corev1.Res
 		if given := usage[limit]; given.Cmp(amount) < 0 {
 			usage[limit] = amount
 		}
-		if class, isClass := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix); isClass {
-			usage[corev1.DefaultResourceRequestsPrefix+name] = amount
-			usage[corev1.ResourceName(class+corev1.ResourceClaimsPerClass)] = amount
+		for _, synonym := range c.quotaNamesOf(name) {
+			usage[synonym] = amount
 		}
 	}
 	return quota.Mask(usage, quota.ResourceNames(resourceQuota.Spec.Hard))
+}
+
+// quotaNamesOf returns the names under which a quota can limit a resource, if that stands for the devices of a class.
+func (c *Cluster) quotaNamesOf(resource corev1.ResourceName) []corev1.ResourceName {
+	class, isClass := strings.CutPrefix(string(resource), resourcev1.ResourceDeviceClassPrefix)
+	if !isClass {
+		class = c.ClassOf(resource)
+	}
+	if class == "" || !c.allocatesDevices() {
+		return nil
+	}
+	return []corev1.ResourceName{
+		corev1.ResourceName(class + corev1.ResourceClaimsPerClass),
+		corev1.ResourceName(corev1.ResourceImplicitExtendedClaimsPerClass + class),
+		corev1.DefaultResourceRequestsPrefix + c.devices.supply.ResourceOf(class),
+	}
 }

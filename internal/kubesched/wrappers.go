@@ -232,10 +232,16 @@ func (r recorder) Eventf(regarding, related runtime.Object, eventType, reason, a
 // Its victims are evicted like any other. It leaves members to the planner, which evicts gangs whole. It also leaves it the pods that have run for less than
 // minRunSeconds, and every preemptor that uses DRA devices, since only the planner knows that an earlier victim's are about to come free.
 func (s *Scheduler) restrictStockPreemption(fw framework.Framework) {
-	hooks, ages := s.hooks, plan.Occupants{MinRun: time.Duration(*s.Args.MinRunSeconds) * time.Second}
+	hooks := s.hooks
+	occupants := plan.Occupants{
+		MinRun:  time.Duration(*s.Args.MinRunSeconds) * time.Second,
+		MaxHold: time.Duration(*s.Args.MaxHoldSeconds) * time.Second,
+	}
 	spared := func(info fwk.PodInfo) bool {
 		pod := info.GetPod()
-		return source.IsMember(pod) && hooks.InGang(pod.UID) || !ages.SafeUntil(pod, time.Now()).IsZero()
+		inGang := source.IsMember(pod) && hooks.InGang(pod.UID)
+		tooYoung := !occupants.SafeUntil(pod, time.Now()).IsZero()
+		return inGang || tooYoung || occupants.Lingers(pod, time.Now())
 	}
 	for _, plugin := range fw.EnqueueExtensions() {
 		if stock, ok := plugin.(*defaultpreemption.DefaultPreemption); ok {

@@ -42,6 +42,11 @@ type Occupants struct {
 	MaxHold time.Duration
 }
 
+// Lingers reports whether pod has been stopping for as long as a preemptor holds room.
+func (o *Occupants) Lingers(pod *corev1.Pod, now time.Time) bool {
+	return o.MaxHold > 0 && gang.StoppingFor(pod, now) >= o.MaxHold
+}
+
 // SafeUntil returns the time before which pod is not preempted, or zero if it may be now.
 func (o *Occupants) SafeUntil(pod *corev1.Pod, now time.Time) time.Time {
 	if o.MinRun == 0 || o.Borrowers.Has(pod.UID) {

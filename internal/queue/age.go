@@ -1,12 +1,11 @@
 package queue
 
 import (
-	"iter"
-	"slices"
 	"maps"
 	"time"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/plan"
 )
 
 // keepsAgeFor is how long after a run was cut short its next members still take over its place in line.
@@ -18,17 +17,45 @@ type age struct {
 	since time.Time
 	// interrupted is when that run last lost a member to a failure or an eviction. It is zero while the gang is whole.
 	interrupted time.Time
-	// devices is how many the gang's members asked for then. A larger run has not waited that long.
-	devices int64
+	// devices is how many that run was given. A larger one has not waited that long. It is nil if another leader started the run.
+	devices *int64
 }
 
 // forNewRun returns the time by which a gang waits whose members were complete at the given time, and remembers it.
 func (a *age) forNewRun(members []*member, completeAt time.Time) time.Time {
-	if a.interrupted.IsZero() || completeAt.Sub(a.interrupted) > keepsAgeFor || totalDevices(slices.Values(members)) > a.devices {
+	if a.interrupted.IsZero() || completeAt.Sub(a.interrupted) > keepsAgeFor || a.isOutgrownBy(members) {
 		a.since = completeAt
 	}
 	a.since = gang.Earliest(a.since, completeAt)
 	return a.since
+}
+
+func (a *age) isOutgrownBy(members []*member) bool {
+	if a.devices == nil {
+		return false
+	}
+	var asked int64
+	for _, m := range members {
+		asked += countDevices(m.pod)
+	}
+	return asked > *a.devices
+}
+
+// noteRelease is for members that are about to bind.
+func (e *entry) noteRelease(slots []plan.Slot) {
+	if !e.Running() && !e.quorum.Continues {
+		e.age.devices = new(int64(0))
+	}
+	if e.age.devices == nil {
+		return
+	}
+	byShape := map[gang.Shape]int64{}
+	for _, slot := range slots {
+		if _, known := byShape[slot.Shape]; !known {
+			byShape[slot.Shape] = countDevices(slot.Pod)
+		}
+		*e.age.devices += byShape[slot.Shape]
+	}
 }
 
 // formerAges carries the age of a gang that was cut short to the next gang of its lineage.
@@ -47,26 +74,18 @@ func (f formerAges) keep(e *entry, now time.Time) {
 
 // restore is for a new gang.
 func (f formerAges) restore(e *entry) {
-	if former, found := f[lineage{e.Root.Namespace, e.Lineage}]; found {
+	key := lineage{e.Root.Namespace, e.Lineage}
+	if former, found := f[key]; found {
 		e.age = former
+		delete(f, key)
 	}
 }
 
 // noteInterruption is for a member that was on a node and has failed or been evicted, or will be replaced.
 func (e *entry) noteInterruption(now time.Time) {
-	if e.age.interrupted.IsZero() {
-		e.age.devices = totalDevices(e.all)
-	}
 	// A gang that ran already when this process started has waited since the start of its run, at least.
 	e.age.since = gang.Earliest(e.age.since, e.began())
 	e.age.interrupted = now
-}
-
-func totalDevices(members iter.Seq[*member]) (sum int64) {
-	for m := range members {
-		sum += countDevices(m.pod)
-	}
-	return sum
 }
 
 // noteProgress remembers the minimum that a running gang has had.

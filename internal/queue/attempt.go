@@ -267,6 +267,7 @@ func (a *Attempt) Release(now time.Time) bool {
 	if !a.current() || !a.completesGang() {
 		return false
 	}
+	e.noteRelease(a.slots)
 	retry := e.backoff.gaveUp
 	e.backoff.gaveUp = false
 	for _, slot := range a.slots {

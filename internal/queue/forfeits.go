@@ -127,5 +127,8 @@ func (q *Queue) forfeitsTo(e *entry, now time.Time) map[*entry]Cause {
 			forfeits[other] = NeverRan
 		}
 	}
+	for _, other := range q.shieldingBorrowers(e) {
+		forfeits[other] = Preempted
+	}
 	return forfeits
 }

@@ -3,7 +3,9 @@ package queue
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -95,6 +97,7 @@ type shortfall struct {
 // quotaShortfall is for a gang that has its quorum.
 func (q *Queue) quotaShortfall(e *entry) (found shortfall) {
 	for _, use := range q.quotas.in(e.Root.Namespace) {
+		found.message = cmp.Or(found.message, q.describeRefusedClaims(use, e.pendingPods))
 		placeholders, all := q.usageToCome(e, use)
 		if len(all) == 0 {
 			continue
@@ -112,6 +115,52 @@ func (q *Queue) quotaShortfall(e *entry) (found shortfall) {
 		}
 	}
 	return found
+}
+
+// QuotaRefusesClaimsOf reports whether a plain pod could not get its devices even if it had a node.
+func (q *Queue) QuotaRefusesClaimsOf(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(q.quotas.in(pod.Namespace), func(use *quotaUse) bool {
+		return q.describeRefusedClaims(use, slices.Values([]*corev1.Pod{pod})) != ""
+	})
+}
+
+// describeRefusedClaims says how a quota keeps pending pods from their DRA devices, or returns "". A pod that asks for those
+// by an extended resource passes such a quota at its creation, because its claim is made only once it has a node.
+func (q *Queue) describeRefusedClaims(use *quotaUse, pending iter.Seq[*corev1.Pod]) string {
+	isPerClass := func(name corev1.ResourceName) bool {
+		return strings.HasSuffix(string(name), corev1.ResourceClaimsPerClass)
+	}
+	perClass := slices.DeleteFunc(quota.ResourceNames(use.used), func(name corev1.ResourceName) bool { return !isPerClass(name) })
+	if firstExceeded(quota.Mask(use.used, perClass), use.object.Spec.Hard) == "" {
+		return ""
+	}
+	var needed corev1.ResourceList
+	for pod := range pending {
+		needed = quota.Add(needed, quota.Mask(use.byPod[pod.UID], perClass))
+	}
+	left := use.object.Spec.Hard
+	for uid, usage := range use.byPod {
+		if q.pods.byUID[uid].Spec.NodeName != "" {
+			left = quota.SubtractWithNonNegativeResult(left, usage)
+		}
+	}
+	name := firstExceeded(needed, left)
+	if name == "" {
+		return ""
+	}
+	return fmt.Sprintf("ResourceQuota %s has %s %s left, and its claims need %s", use.object.Name, new(left[name]), name, new(needed[name]))
+}
+
+// pendingPods yields the pending members that the gang needs.
+func (e *entry) pendingPods(yield func(*corev1.Pod) bool) {
+	for i, g := range e.groups {
+		pending := g.where((*member).pending)
+		for _, m := range pending[:min(len(pending), e.quorum.Groups[i].Present())] {
+			if !yield(m.pod) {
+				return
+			}
+		}
+	}
 }
 
 // usageToCome returns what the pods that a gang lacks will count for against a quota: those that its placeholders

@@ -114,6 +114,23 @@ func (ls *loans) nextDue(lender *entry, now time.Time) (next time.Time) {
 	return next
 }
 
+// shieldingBorrowers returns the gangs that need a member which has borrowed lender's room by its lower priority,
+// and that have since got a priority which would keep lender from preempting them.
+func (q *Queue) shieldingBorrowers(lender *entry) (gangs []*entry) {
+	priority := lender.precedence.Priority
+	for l := range q.loans.byLender[lender] {
+		m := q.members[l.pod]
+		if l.length > 0 || m == nil || !lender.asks.preempts || gang.Priority(m.pod) >= priority {
+			continue
+		}
+		running := m.group.entry.asVictim(q.loans)
+		if running != nil && running.Priority >= priority && !running.Surplus.Has(l.pod) && m.group.entry != lender {
+			gangs = append(gangs, m.group.entry)
+		}
+	}
+	return gangs
+}
+
 // forgiveLoans ends the loans of a lender that has stopped waiting.
 func (q *Queue) forgiveLoans(lender *entry) {
 	for l := range q.loans.byLender[lender] {
@@ -124,7 +141,8 @@ func (q *Queue) forgiveLoans(lender *entry) {
 
 // reconsiderMinimum is for a pod whose loans have changed. They decide whether it is surplus.
 func (q *Queue) reconsiderMinimum(pod types.UID) {
-	if m := q.members[pod]; m != nil {
+	// A group is in no gang for a moment while gangs are defined anew.
+	if m := q.members[pod]; m != nil && m.group.entry != nil {
 		m.group.entry.victim = nil
 	}
 }

@@ -333,6 +333,24 @@ func TestLowerPriorityThatLeavesItsGangGainsNoMinRun(t *testing.T) {
 	expect(t, "safe until", occupants.SafeUntil(s.pods["b0"], s.now), time.Time{})
 }
 
+func TestLowerPriorityCannotShieldItsLoanBehindAHigherMember(t *testing.T) {
+	s := newScript(t, "{reserveAfterSeconds: 0}")
+	s.job(lender, 1, priority(1))
+	s.fail(s.begin(lender))
+	s.job("b", 1)
+	s.start("b", true)
+	forfeits := func() int {
+		s.Wake(blockerRoom, judged(plan.Now))
+		attempt := s.begin(lender)
+		s.fail(attempt)
+		return attempt.Forfeits.Len()
+	}
+	expect(t, "gangs that forfeit their room", forfeits(), 0)
+	s.add("b", 1, priority(1), onNode("n1"))
+	s.podGroup("b", spec{MinMember: 2})
+	expect(t, "gangs that forfeit their room", forfeits(), 1)
+}
+
 func TestAPromiseCountsFromTheBind(t *testing.T) {
 	s := newLender(t)
 	s.promise("b", 1, 60)

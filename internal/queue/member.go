@@ -81,6 +81,8 @@ type member struct {
 	arrival time.Time
 	// index is the one that its workload gives it.
 	index int64
+	// foundEnded is set if it had ended when this process first saw it.
+	foundEnded bool
 	// stranded is set while the node that it is bound to does not exist.
 	stranded bool
 	// shape is zero until the member has been pending.

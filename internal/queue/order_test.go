@@ -210,7 +210,8 @@ func TestALargerRunDoesNotKeepTheAgeOfTheLastOne(t *testing.T) {
 	for gpus, keepsAge := range map[int64]bool{1: true, 8: false} {
 		s := newScript(t, "{repairSeconds: 0}")
 		began := s.now
-		s.run("a", 1, withGPUs(1))
+		s.job("a", 1, withGPUs(1))
+		s.start("a", false)
 		s.wait(time.Minute)
 		s.edit("a0", func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed })
 		s.add("a", 1, withGPUs(gpus))

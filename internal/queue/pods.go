@@ -60,7 +60,7 @@ func (q *Queue) addMember(pod *corev1.Pod, ref gang.Ref, state memberState, arri
 	if g.entry == nil {
 		q.define(source.Undefined(ref, pod), now)
 	}
-	m := &member{pod: pod, group: g, state: state, index: workload.IndexOf(pod), arrival: arrival, troubledSince: now}
+	m := &member{pod: pod, group: g, state: state, index: workload.IndexOf(pod), arrival: arrival, troubledSince: now, foundEnded: gang.Ended(pod)}
 	q.add(m)
 	if m.onNode() {
 		q.holds.noteBound(m, now)

@@ -256,13 +256,18 @@ func (w *world) checkVictims(t *queue.Attempt, victims []*corev1.Pod) {
 			return !w.now.Before(earliest)
 		})
 	}
+	// A member that has borrowed by its lower priority takes its gang with it, like one that is late.
+	yields := func(p *seenPod) bool {
+		byPriority := func(l *modelLoan) bool { return l.lender == lender && l.pod == p.obj.UID && l.length == 0 }
+		return p.priority < t.Precedence.Priority && slices.ContainsFunc(w.loans, byPriority)
+	}
 	for _, victim := range victims {
 		p := w.byUID[victim.UID]
 		if !p.counts() || p.priority < t.Precedence.Priority || late(p) {
 			continue
 		}
 		w.require(p.group != none, "only overstayers are evicted: %v evicts pod %d", t.Gang, p.id)
-		if !w.has(w.gangOf[p.group], func(m *seenPod) bool { return m.occupies() && late(m) && !w.isSurplus(m) }) {
+		if !w.has(w.gangOf[p.group], func(m *seenPod) bool { return m.occupies() && (late(m) || yields(m)) && !w.isSurplus(m) }) {
 			w.checkDeadlock(t, w.gangOf[p.group])
 		}
 	}

@@ -26,7 +26,11 @@ type model struct {
 	cleanedUp [podGroups]int
 	// hadMinimum is the largest minMember with which the gang has been whole since it began to run.
 	hadMinimum [podGroups]int
-	loans      []*modelLoan
+	// brokenAt is the smallest minMember with which the gang has lost a member since it was last whole.
+	brokenAt [podGroups]int
+	// lostForGood is set if it has since lost one whose room was borrowed, or whose limit was up.
+	lostForGood [podGroups]bool
+	loans    []*modelLoan
 	// lostAt is when each member stopped counting in its group.
 	lostAt                          map[types.UID]time.Time
 	lastFailure, lastTick, lastPlan time.Time

@@ -33,11 +33,8 @@ type past struct {
 	firstFailures [nodes][]time.Time
 	// began is no later than the start of its run, and retryAt is when its last plan wanted to be made again.
 	began, retryAt time.Time
-	// asksForMore is set if its last attempt did not go first although it runs. lostForGood is set once it has lost
-	// a member whose room was borrowed or whose limit was up, until it is whole again.
-	asksForMore, lostForGood bool
-	// brokenAt has the lowest minimum with which each of its groups has lost a member, until the gang is whole again.
-	brokenAt map[int]int
+	// asksForMore is set if its last attempt did not go first although it runs.
+	asksForMore bool
 	// brokenSince is since when it has run and lacked room for members, or zero.
 	brokenSince time.Time
 	// robbed is set once another scheduler has bound a pod where it holds room by preemption.
@@ -72,8 +69,6 @@ func (w *world) observe() {
 		g.robbed = g.robbed && !w.isIdle(g)
 		if whole {
 			g.interrupted = time.Time{}
-			g.lostForGood = false
-			g.brokenAt = nil
 			g.forgiveDepartures()
 		}
 		if runs && d.complete && w.lacksRoom(g, d) {
@@ -83,6 +78,8 @@ func (w *world) observe() {
 		}
 		for _, i := range g.groups {
 			if whole {
+				w.brokenAt[i] = 0
+				w.lostForGood[i] = false
 				w.hadMinimum[i] = max(w.hadMinimum[i], w.minMember(i))
 			} else if !runs {
 				w.hadMinimum[i] = 0
@@ -135,8 +132,9 @@ func (w *world) checkPrecedence(t *queue.Attempt, g *modelGang, c *claim) {
 		g.asksForMore = t.Precedence.Standing == gang.Waiting
 		isLarge := func(p *seenPod) bool { return p.size > 1 }
 		hasMoved := func(p *seenPod) bool { return p.moved }
-		raisedSinceLoss := slices.ContainsFunc(g.groups, func(i int) bool { return g.brokenAt[i] > 0 && g.brokenAt[i] < w.minMember(i) })
-		w.require(!g.asksForMore || g.lostForGood || raisedSinceLoss || w.has(g, isLarge) || w.has(g, hasMoved),
+		raisedSinceLoss := slices.ContainsFunc(g.groups, func(i int) bool { return w.brokenAt[i] > 0 && w.brokenAt[i] < w.minMember(i) })
+		lostForGood := slices.ContainsFunc(g.groups, func(i int) bool { return w.lostForGood[i] })
+		w.require(!g.asksForMore || lostForGood || raisedSinceLoss || w.has(g, isLarge) || w.has(g, hasMoved),
 			"order: %v has lost its standing, though it asks for no more than it had", t.Gang)
 		c.precedence.Standing = w.claim(g).precedence.Standing
 	}

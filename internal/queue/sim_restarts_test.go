@@ -56,11 +56,10 @@ func causeOf(p *seenPod, moved bool) cause {
 }
 
 func (w *world) followDeparture(g *modelGang, p *seenPod, why cause, node int) {
-	g.lostForGood = g.lostForGood || why == byLimit || w.owes(p)
-	if g.brokenAt == nil {
-		g.brokenAt = map[int]int{}
+	for _, i := range g.groups {
+		w.lostForGood[i] = w.lostForGood[i] || why == byLimit || w.owes(p)
+		w.brokenAt[i] = min(cmp.Or(w.brokenAt[i], math.MaxInt), w.minMember(i))
 	}
-	g.brokenAt[p.group] = min(cmp.Or(g.brokenAt[p.group], math.MaxInt), w.minMember(p.group))
 	if why != bySuccess && slices.ContainsFunc(g.departures, func(d departure) bool { return d.cause == byLimit && d.forfeits }) {
 		return
 	}

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -58,6 +57,28 @@ func (q *Queue) TakeOver(now time.Time) {
 		}
 		q.refresh(e, now)
 	}
+	for _, e := range gangs {
+		q.holdForUnseenFailures(e, now)
+	}
+}
+
+// holdForUnseenFailures holds the room of the members that have failed while no scheduler ran, for what is left of their time.
+func (q *Queue) holdForUnseenFailures(e *entry, now time.Time) {
+	if e.Policy.Repair == 0 || e.Count(gang.Failed) == 0 {
+		return
+	}
+	for m := range e.all {
+		failed := m.counted()
+		isRecent := !failed.EndedAt.Before(e.began()) && now.Sub(failed.EndedAt) < q.holds.maxHold
+		isLost := failed.State == gang.Failed && !failed.Preempted() && !gang.RanOutOfTime(m.pod)
+		if !m.foundEnded || !isLost || !isRecent || failed.Node == "" || q.holds.repairHoldOf(m) != nil {
+			continue
+		}
+		q.holds.keep(hold.Repair, m.group, m.pod, nil, failed.EndedAt, failed.EndedAt.Add(min(e.Policy.Repair, q.holds.maxHold)))
+		e.restart.lostAt = gang.Latest(e.restart.lostAt, failed.EndedAt)
+	}
+	q.expireKept(e, now)
+	q.refresh(e, now)
 }
 
 // restoreWaiting keeps a gang's deadlines, its place in the order, and what it was told. The next plan makes the holds again.
@@ -75,7 +96,7 @@ func (r *holdRules) restoreWaiting(e *entry, status *schedulingv1alpha1.Schedule
 	e.patience.length = min(time.Duration(status.PatienceSeconds)*time.Second, r.maxAgeing)
 	e.report.lastEvent = status.Reason
 	if since := status.WaitingSince; !since.IsZero() && !e.Running() {
-		e.age = age{since: gang.Latest(since.Time, e.Root.Created), interrupted: now, devices: math.MaxInt64}
+		e.age = age{since: gang.Latest(since.Time, e.Root.Created), interrupted: now}
 	}
 	if status.MinimumRaised && !e.minimumRaised() {
 		for _, g := range e.groups {

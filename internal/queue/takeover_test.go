@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/plan"
@@ -47,6 +48,28 @@ func TestDeadlinesOfHoldsSurviveARestart(t *testing.T) {
 			tc.resume(s)
 			s.wait(39 * time.Second)
 			s.holds(tc.hold)
+			s.wait(time.Second)
+			s.holds()
+		})
+	}
+}
+
+func TestAMemberThatFailsWhileNoSchedulerRunsHasItsRoomHeld(t *testing.T) {
+	for name, size := range map[string]int{"one of two": 2, "the only one": 1} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(t, "{repairSeconds: 30}")
+			s.run("a", size)
+			s.wait(time.Minute)
+			// The queue is not shown this.
+			failed := s.pods["a0"].DeepCopy()
+			failed.Status.Phase = corev1.PodFailed
+			end := &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: metav1.NewTime(s.now)}
+			failed.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: end}}}
+			s.pods["a0"] = failed
+			s.wait(10 * time.Second)
+			s.restart()
+			s.wait(19 * time.Second)
+			s.holds("repair a0 n0")
 			s.wait(time.Second)
 			s.holds()
 		})

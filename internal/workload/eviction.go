@@ -74,7 +74,7 @@ func shieldOfJob(pod *corev1.Pod, object *unstructured.Unstructured, now time.Ti
 		// A rule on DisruptionTarget would excuse the failure.
 		return Shield{NoDisruption: len(policy.FailurePolicy.Rules) > 0}
 	}
-	action, failsOnExitCode := policy.judgeEviction()
+	action, mayFailJob := policy.judgeEviction()
 	switch action {
 	case batchv1.PodFailurePolicyActionIgnore:
 	case batchv1.PodFailurePolicyActionFailJob:
@@ -89,7 +89,7 @@ func shieldOfJob(pod *corev1.Pod, object *unstructured.Unstructured, now time.Ti
 	replacesAtOnce := policy.ReplacementPolicy != batchv1.Failed
 
 	shield := Shield{Finalizer: batchv1.JobTrackingFinalizer}
-	if failsOnExitCode || countsRestarts && replacesAtOnce {
+	if mayFailJob || countsRestarts && replacesAtOnce {
 		shield.Label = requiredLabel(policy.Selector)
 	}
 	return shield
@@ -109,17 +109,17 @@ func policyOf(object *unstructured.Unstructured) jobPolicy {
 
 // judgeEviction reads the rules up to the first for DisruptionTarget, since the first rule that matches a pod decides.
 // It returns that rule's action, which is Ignore if there is none.
-func (p *jobPolicy) judgeEviction() (action batchv1.PodFailurePolicyAction, failsOnExitCode bool) {
+func (p *jobPolicy) judgeEviction() (action batchv1.PodFailurePolicyAction, mayFailJob bool) {
 	disrupted := batchv1.PodFailurePolicyOnPodConditionsPattern{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}
 	for _, rule := range p.FailurePolicy.Rules {
 		if slices.Contains(rule.OnPodConditions, disrupted) {
-			return rule.Action, failsOnExitCode
+			return rule.Action, mayFailJob
 		}
-		if rule.OnExitCodes != nil && rule.Action == batchv1.PodFailurePolicyActionFailJob {
-			failsOnExitCode = true
+		if rule.Action == batchv1.PodFailurePolicyActionFailJob {
+			mayFailJob = true
 		}
 	}
-	return batchv1.PodFailurePolicyActionIgnore, failsOnExitCode
+	return batchv1.PodFailurePolicyActionIgnore, mayFailJob
 }
 
 // requiredLabel returns a label without which no pod matches selector, or "".

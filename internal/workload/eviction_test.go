@@ -53,7 +53,7 @@ func TestShieldFollowsTheJobsOwnPolicy(t *testing.T) {
 		{rules(`{action: FailJob, ` + disrupted + `}`), ``, workload.Shield{LateAnnotation: batchv1.JobCompletionIndexAnnotation}},
 		{rules(`{action: FailIndex, ` + disrupted + `}`), ``, workload.Shield{}},
 		{rules(`{action: Ignore, ` + disrupted + `}, {action: FailJob, ` + disrupted + `}`), ``, uncounted},
-		{rules(`{action: FailJob, onPodConditions: [{type: Other, status: "True"}]}`), ``, uncounted},
+		{rules(`{action: FailJob, onPodConditions: [{type: Ready, status: "False"}]}`), ``, hidden},
 		{rules(`{action: FailIndex, ` + exited + `}`), ``, uncounted},
 		{rules(`{action: Ignore, ` + disrupted + `}, {action: FailJob, ` + exited + `}`), ``, uncounted},
 		{rules(`{action: FailJob, ` + exited + `}, {action: Ignore, ` + disrupted + `}`), ``, hidden},

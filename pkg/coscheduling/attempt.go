@@ -150,6 +150,9 @@ func (a *attempts) Preempt(ctx context.Context, pod *corev1.Pod, claimant hold.C
 // asks extenders, so it gets the choice if one of them wants a say and no member or DRA device is involved.
 func (a *attempts) choosesVictims(q *queue.Queue, pod *corev1.Pod) bool {
 	usesDevices := a.scheduler.Cluster.UsesDevices(pod)
+	if usesDevices && q.QuotaRefusesClaimsOf(pod) {
+		return false
+	}
 	if !q.HasPodBelow(gang.Priority(pod)) {
 		// A victim that has gone leaves its devices a moment later.
 		return usesDevices && pod.Status.NominatedNodeName != ""

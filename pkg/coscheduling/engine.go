@@ -130,6 +130,8 @@ func (e *engine) Lead() error {
 		}, now)
 		q.TakeOver(now)
 	})
+	// This comes after the takeover, which has resumed the evictions of whole gangs.
+	e.rules.evictor.finishLastLeadersWork()
 	e.leading.Store(true)
 	return nil
 }

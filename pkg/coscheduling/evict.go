@@ -36,24 +36,16 @@ type evictor struct {
 
 func newEvictor(ctx context.Context, s *kubesched.Scheduler, r *rules, deletions prometheus.Counter) *evictor {
 	profile := sets.List(s.Profiles)[0]
-	v := &evictor{
+	return &evictor{
 		ctx: ctx, scheduler: s, rules: r, profile: profile, deletions: deletions,
 		pods: evict.New(s.Client, s.Informers.Core().V1().Pods().Lister(), profile, evict.DefaultBackoff),
 	}
-	go v.finishLastLeadersWork(&r.metrics.engine.leading)
-	return v
 }
 
 func (v *evictor) busy() bool { return v.active.Load() > 0 }
 
 // finishLastLeadersWork deletes the pods that an earlier scheduler has marked, since their workloads no longer count them.
-// It waits until the queue has taken over, and so has resumed the evictions of whole gangs.
-func (v *evictor) finishLastLeadersWork(leading *atomic.Bool) {
-	err := wait.PollUntilContextCancel(v.ctx, tickInterval, true, func(context.Context) (bool, error) { return leading.Load(), nil })
-	if err == nil {
-		v.launch(v.pods.Unfinished(), &queue.Eviction{})
-	}
-}
+func (v *evictor) finishLastLeadersWork() { v.launch(v.pods.Unfinished(), &queue.Eviction{}) }
 
 // start deletes the victims of eviction in the background.
 func (v *evictor) start(eviction queue.Eviction) {

@@ -39,7 +39,7 @@ type rules struct {
 func newRules(logger klog.Logger, s *kubesched.Scheduler) *rules {
 	catalog := source.NewCatalog(s.Args)
 	return &rules{logger: logger, scheduler: s, catalog: catalog, queue: queue.New(queue.Config{
-		Args: s.Args, Profiles: s.Profiles, Stored: catalog, DevicesOf: s.DevicesOf, QuotaUsage: kubesched.QuotaUsage,
+		Args: s.Args, Profiles: s.Profiles, Stored: catalog, DevicesOf: s.DevicesOf, QuotaUsage: s.Cluster.QuotaUsage,
 		Seed: uint64(time.Now().UnixNano()),
 	})}
 }

@@ -105,7 +105,7 @@ func TestHugeNumbersOfPlaceholdersCostNoMemory(t *testing.T) {
 		name := e.NextName("huge")
 		e.AddPodGroup(name, size, e.expecting("1"), reserveAfter(0))
 		e.AddMember(name, 1)
-		e.AwaitReason(name, scheduling.ReasonUnschedulable, "would not fit an empty cluster")
+		e.awaitDiagnosis(name, scheduling.ReasonUnschedulable, "would not fit an empty cluster")
 	}
 	// A pod takes well over a thousand bytes.
 	if each := (e.metric("go_memstats_alloc_bytes_total", "") - before) / (groups * size); each <= 0 || each > 100 {

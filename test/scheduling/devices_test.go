@@ -300,7 +300,7 @@ func TestGangThatNoLongerFitsAfterACrashGivesItsDevicesBack(t *testing.T) {
 }
 
 func TestReleaseThatKeepsFailingIsNotTriedEverySecond(t *testing.T) {
-	e := parallel(t)
+	e := alone(t)
 	job := e.strandDevices()
 	refused := e.refuse(func(r testcluster.Request) bool {
 		return r.Namespace == e.Namespace && r.Resource == "resourceclaims" && r.Subresource == "status"

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
@@ -140,17 +141,24 @@ func (e *env) raiseMinMember() (older, growth []*corev1.Pod) {
 	return older, e.AddMembers("growing", 1, 2)
 }
 
-// rerunAfter runs a gang on a small node of its own, lets a rival arrive, and ends the run. The next run and the rival need 2 GPUs each.
+// rerunAfter runs a gang on a node of its own, lets a rival arrive, and ends the run. The next run and the rival need 2 GPUs each, and not on that node.
 func (e *env) rerunAfter(end func(member *corev1.Pod)) (rerun, rival []*corev1.Pod) {
 	e.Helper()
-	e.AddNode(1)
-	first := e.AddGang("job", 1, 1)
+	own := e.AddNode(2)
+	first := e.AddGang("job", 1, 2)
 	e.AwaitRunning(first...)
 	nextSecond()
-	rival = e.AddGang("rival", 1, 2)
+	elsewhere := func(pod *corev1.Pod) {
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{
+				{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpNotIn, Values: []string{own.Name}},
+			}}},
+		}}}
+	}
+	rival = e.AddGang("rival", 1, 2, elsewhere)
 	nextSecond()
 	end(first[0])
-	return e.AddMembers("job", 1, 2), rival
+	return e.AddMembers("job", 1, 2, elsewhere), rival
 }
 
 func TestALimitGetsAGangAheadOnlyBehindAnAgeingGang(t *testing.T) {

@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -114,6 +115,15 @@ func TestImpossiblePlaceholderIsNamed(t *testing.T) {
 		e.AwaitReason(group.Name, scheduling.ReasonUnschedulable, "amount of nvidia.com/gpu must be from 0 to 1P")
 		e.expectUnbound(member)
 	}
+
+	e.AddPodGroup("wide", 2, e.expecting("1"), func(group *scheduling.PodGroup) {
+		for i := range 100 {
+			group.Spec.Placeholder.Resources[corev1.ResourceName(fmt.Sprint("example.com/r", i))] = resource.Quantity{}
+		}
+	})
+	member := e.AddMember("wide", 1)
+	e.AwaitReason("wide", scheduling.ReasonUnschedulable, "names 101 resources, and may name 100")
+	e.expectUnbound(member)
 }
 
 func TestUnusedMinResourcesAreHeldUntilMembersUseThem(t *testing.T) {

@@ -1,13 +1,16 @@
 package scheduling
 
 import (
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
 
 const gpuQuota = corev1.DefaultResourceRequestsPrefix + testcluster.GPU
@@ -45,6 +48,52 @@ func TestGangWhosePlaceholdersExceedItsQuotaNeitherEvictsNorStartsUntilThatIsRai
 	e.Edit(quota, func() { quota.Spec.Hard[gpuQuota] = resource.MustParse("4") })
 	e.AwaitBound(driver)
 	other.AwaitGone(theirs...)
+}
+
+func TestQuotaBindsAPlaceholderUnderEachNameOfItsDevices(t *testing.T) {
+	t.Parallel()
+	// In these names, %s stands for the DeviceClass.
+	const extended, implicit = "example.com/%s", resourcev1.ResourceDeviceClassPrefix + "%s"
+	for _, limit := range []string{"requests." + extended, "requests." + implicit, "%s" + corev1.ResourceClaimsPerClass} {
+		t.Run(limit, func(t *testing.T) {
+			e := parallel(t)
+			named := func(format string) corev1.ResourceName { return corev1.ResourceName(fmt.Sprintf(format, e.Namespace)) }
+			e.addClass()
+			e.Create(&corev1.ResourceQuota{ObjectMeta: e.Meta("devices"), Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{named(limit): {}}}})
+			e.addDeviceNode(deviceStyles["template"])
+			for _, asked := range []string{extended, implicit} {
+				group := e.AddPodGroup(e.NextName("job"), 2, func(group *scheduling.PodGroup) {
+					group.Spec.Placeholder = &scheduling.Placeholder{Resources: corev1.ResourceList{named(asked): resource.MustParse("1")}, NodeSelector: e.Labels()}
+				})
+				e.AddMember(group.Name, 0)
+				e.AwaitReason(group.Name, scheduling.ReasonUnschedulable, "has 0 "+string(named(limit))+" left")
+			}
+		})
+	}
+}
+
+func TestNobodyIsEvictedForClaimsThatAQuotaWouldRefuse(t *testing.T) {
+	t.Parallel()
+	for name, add := range map[string]func(*env, ...fixture.PodOption) []*corev1.Pod{
+		"a gang":      func(e *env, options ...fixture.PodOption) []*corev1.Pod { return e.AddGang("job", 1, 0, options...) },
+		"a plain pod": func(e *env, options ...fixture.PodOption) []*corev1.Pod { return e.AddPods(1, 0, options...) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := parallel(t)
+			style := deviceStyles["extended resource"]
+			e.addClass()
+			e.addDeviceNode(style)
+			perClass := corev1.ResourceName(e.Namespace + corev1.ResourceClaimsPerClass)
+			quota := &corev1.ResourceQuota{ObjectMeta: e.Meta("devices"), Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{perClass: {}}}}
+			e.Create(quota)
+			other, here := e.neighbour()
+			theirs := other.AddPod(0, style.ask(e, 2), here)
+			other.AwaitRunning(theirs)
+
+			e.awaitUnschedulable(add(e, style.ask(e, 2), priority(high))...)
+			other.expectSurvivors(1, theirs)
+		})
+	}
 }
 
 func TestAMemberThatArrivesIsNotChargedBesideItsPlaceholder(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -225,6 +226,23 @@ func TestNobodyIsEvictedAgainWhileAnEarlierVictimLingers(t *testing.T) {
 	e.expectSurvivors(1, bystander)
 	e.letStop(slow)
 	e.AwaitBound(job...)
+}
+
+func TestPlainPodKeepsNoNodeIdleForAVictimThatLingers(t *testing.T) {
+	const maxHold = 2
+	e := parallel(t)
+	e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": %d, "reserveAfterSeconds": -1}`, maxHold)))
+	node := e.AddNode(4)
+	slow := e.AddPod(1, on(node), slowToStop, grace(forever))
+	e.AwaitRunning(slow)
+	urgent := e.AddPod(4, priority(high))
+	e.Await(urgent, "a nomination", func() bool { return urgent.Status.NominatedNodeName != "" })
+	e.awaitTerminating(slow)
+	small := e.AddPod(1)
+	time.Sleep(maxHold * time.Second)
+	// kube-scheduler would try the pod again by itself after five minutes.
+	e.Edit(node, func() { node.Labels["changed"] = "yes" })
+	e.AwaitBound(small)
 }
 
 func TestGangBacksOffWhenAnotherSchedulerTakesTheRoomThatItFreed(t *testing.T) {

@@ -113,7 +113,7 @@ type GangTemplateReference struct {
 
 // Placeholder is what one member that does not exist yet will ask of a node.
 type Placeholder struct {
-	// The member's requests. An amount that is negative or over 1P keeps the gang from starting.
+	// The member's requests. More than 100 resources, or an amount that is negative or over 1P, keep the gang from starting.
 	// +optional
 	Resources corev1.ResourceList `json:"resources,omitempty"`
 

@@ -15,6 +15,9 @@ import (
 // maxAmount keeps the scheduler's sums from overflowing, which would make held room look free.
 var maxAmount = resource.MustParse("1P")
 
+// maxResources bounds what one placeholder costs, which is multiplied by minMember.
+const maxResources = 100
+
 // podSpecOf returns a pod that asks for what p does, or nil if p is.
 func podSpecOf(p *schedulingv1alpha1.Placeholder) *corev1.PodSpec {
 	if p == nil {
@@ -26,12 +29,16 @@ func podSpecOf(p *schedulingv1alpha1.Placeholder) *corev1.PodSpec {
 	}
 }
 
-// checkPlaceholder returns the obstacle of a PodGroup whose placeholder asks for an impossible amount, or zero.
+// checkPlaceholder returns the obstacle of a PodGroup whose placeholder asks for too many resources or an impossible amount, or zero.
 func checkPlaceholder(pg *schedulingv1alpha1.PodGroup) gang.Diagnosis {
 	if pg.Spec.Placeholder == nil {
 		return gang.Diagnosis{}
 	}
 	amounts := pg.Spec.Placeholder.Resources
+	if len(amounts) > maxResources {
+		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonUnschedulable,
+			Message: fmt.Sprintf("placeholder.resources of PodGroup %s names %d resources, and may name %d", pg.Name, len(amounts), maxResources)}
+	}
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
 		if amount := amounts[name]; amount.Sign() < 0 || amount.Cmp(maxAmount) > 0 {
 			return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonUnschedulable,

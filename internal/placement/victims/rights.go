@@ -66,9 +66,8 @@ func (r *rights) leavesAnyway(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil || r.occupants.Evicted.Has(pod.UID)
 }
 
-// lingers reports whether pod has been stopping for as long as a preemptor holds room. Nobody else is evicted in the hope that it stops soon.
-// An overstayer is made to stop.
+// lingers reports whether pod is so slow to stop that nobody else is evicted in the hope that it will. An overstayer is made to stop.
 func (r *rights) lingers(pod *corev1.Pod) bool {
 	request := r.search.Request
-	return r.occupants.MaxHold > 0 && gang.StoppingFor(pod, request.Now) >= r.occupants.MaxHold && !request.Overstays(pod.UID)
+	return r.occupants.Lingers(pod, request.Now) && !request.Overstays(pod.UID)
 }

@@ -379,8 +379,8 @@ spec:
                       - type: string
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
-                    description: The member's requests. An amount that is negative
-                      or over 1P keeps the gang from starting.
+                    description: The member's requests. More than 100 resources, or
+                      an amount that is negative or over 1P, keep the gang from starting.
                     type: object
                   tolerations:
                     description: As in a pod.
