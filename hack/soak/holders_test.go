@@ -23,8 +23,13 @@ func TestAHolderIsStarvedOnlyByThoseWhoOweItRoom(t *testing.T) {
 		arrange func(*scene)
 		want    []findingKey
 	}{
-		"a pod overstays":           {func(s *scene) { lend(s, now.Add(-time.Second)) }, want},
-		"the loan has no promise":   {func(s *scene) { lend(s, time.Time{}) }, nil},
+		"a pod overstays":         {func(s *scene) { lend(s, now.Add(-time.Second)) }, want},
+		"the loan has no promise": {func(s *scene) { lend(s, time.Time{}) }, nil},
+		"the kubelet still has time": {func(s *scene) {
+			pod := lend(s, now.Add(-time.Second))
+			pod.Spec.ActiveDeadlineSeconds = new(int64(1))
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(now.Add(-5 * time.Second))}}
+		}, nil},
 		"a lower priority stays":    {func(s *scene) { s.plain(8, "b").Spec.Priority = new(int32(-1)) }, want},
 		"the promise is not due":    {func(s *scene) { lend(s, now.Add(time.Second)) }, nil},
 		"an equal has not borrowed": {func(s *scene) { s.plain(8, "b") }, nil},
