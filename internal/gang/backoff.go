@@ -53,7 +53,7 @@ func jobPodOf(pod *corev1.Pod, owner *metav1.OwnerReference) JobPod {
 			// A count that is too large is read as the largest, and one that is no number as 0.
 			count, _ := strconv.ParseUint(value, 10, 8)
 			job.PerIndex = true
-			job.IndexFailures += uint8(min(count, maxFailures)) //nolint:gosec // It is bounded here.
+			job.IndexFailures += uint8(min(count, maxFailures))
 		}
 	}
 	return job

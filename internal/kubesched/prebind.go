@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -15,6 +16,8 @@ import (
 // Barrier keeps the members of a commit from binding until the PreBind of each has succeeded, which can take minutes
 // if a volume is provisioned or a device attached. If one fails, none binds.
 type Barrier struct {
+	// Missing returns which member has gone, or "". It is asked again and again, because a PreBind can go on waiting for a pod that no longer exists.
+	Missing func() string
 	// Check is called when the last member is ready. It returns why the gang must not start after all, or "".
 	Check func() string
 	// GiveUp is called once if the members will not be bound, before any of them is unreserved.
@@ -30,6 +33,8 @@ type Barrier struct {
 	settle  context.CancelCauseFunc
 }
 
+const memberCheckInterval = time.Second
+
 var (
 	errAllReady     = errors.New("all members are ready")
 	errSharerFailed = errors.New("a member that shares its ResourceClaim has failed")
@@ -44,6 +49,21 @@ func (b *Barrier) raise(members int) {
 	if b.early != "" {
 		b.failLocked(b.early)
 	}
+	time.AfterFunc(memberCheckInterval, b.checkMembers)
+}
+
+// checkMembers gives up if a member has gone, and repeats itself until the barrier is settled.
+func (b *Barrier) checkMembers() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.settled.Err() != nil {
+		return
+	}
+	if cause := b.Missing(); cause != "" {
+		b.failLocked(cause)
+		return
+	}
+	time.AfterFunc(memberCheckInterval, b.checkMembers)
 }
 
 // fail reports whether the gang gives up, now or earlier. It does not before its release, or after all have been ready.
@@ -73,7 +93,7 @@ func (b *Barrier) arrive(check func() string) {
 	if b.unready > 0 || b.settled.Err() != nil {
 		return
 	}
-	for _, check := range []func() string{check, b.Check} {
+	for _, check := range []func() string{check, b.Missing, b.Check} {
 		if cause := check(); cause != "" {
 			b.failLocked(cause)
 		}

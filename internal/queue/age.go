@@ -41,6 +41,11 @@ func (a *age) isOutgrownBy(members []*member) bool {
 	return asked > *a.devices
 }
 
+// membersHideItsAge reports whether the next leader could not tell the gang's age from the creation of its members.
+func (e *entry) membersHideItsAge() bool {
+	return e.precedence.Since.Before(e.asks.completeAt) || e.asks.mayHaveBeenGated
+}
+
 // noteRelease is for members that are about to bind.
 func (e *entry) noteRelease(slots []plan.Slot) {
 	if !e.Running() && !e.quorum.Continues {

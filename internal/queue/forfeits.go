@@ -30,6 +30,14 @@ func (q *Queue) noteTrouble(e *entry) {
 	}
 }
 
+// noteChangeOfTrouble keeps the time at which m's trouble began, for as long as one trouble follows another.
+func (q *Queue) noteChangeOfTrouble(m *member, before gang.Trouble, now time.Time) {
+	if !before.Lasts(now) {
+		m.troubledSince = now
+	}
+	q.noteTrouble(m.group.entry)
+}
+
 // neverRanFrom returns the time from which e may be evicted because it has never run, or zero if it may not.
 func (q *Queue) neverRanFrom(e *entry) time.Time {
 	if culprit := e.NeverRan(); culprit != nil {

@@ -79,10 +79,7 @@ func (q *Queue) updateMember(m *member, pod *corev1.Pod, now time.Time) {
 	q.recount(m)
 	is := m.counted()
 	if is.Trouble != was.Trouble {
-		if !was.Trouble.Lasts(now) {
-			m.troubledSince = now
-		}
-		q.noteTrouble(e)
+		q.noteChangeOfTrouble(m, was.Trouble, now)
 	}
 
 	asksAnew := (m.pending() || m.state == binding) && (m.shape == gang.Shape{} || !sameRequest(oldPod, pod))

@@ -307,13 +307,16 @@ func (w *world) checkAgeing(g *modelGang, c *claim, others []*hold.Hold) {
 	if slices.ContainsFunc(others, isPlaceholder) || w.real != nil && c.minResources > 0 {
 		return
 	}
-	surelyEnds := func(p *seenPod) bool {
-		bothBroken := p.group != none && !g.brokenSince.IsZero() && !w.gangOf[p.group].brokenSince.IsZero()
-		return !w.runsIn(p, g.key) && !p.service && !p.leaving && !bothBroken && !w.state.GivesUpOn(g.key, p.obj.UID)
-	}
+	surelyEnds := func(p *seenPod) bool { return w.surelyWaitsFor(g, p) }
 	if w.overdue(g, c) && w.lastTick.Equal(w.now) && !w.mayBePaused(g) && c.fits(w.roomWithout(surelyEnds, others).only(open)) {
 		w.require(len(own) > 0, "no starvation: %v is overdue and holds nothing", g.key)
 	}
+}
+
+// surelyWaitsFor reports whether g has to expect that p ends.
+func (w *world) surelyWaitsFor(g *modelGang, p *seenPod) bool {
+	bothBroken := p.group != none && !g.brokenSince.IsZero() && !w.gangOf[p.group].brokenSince.IsZero()
+	return !w.runsIn(p, g.key) && !p.service && !p.leaving && !bothBroken && !w.state.GivesUpOn(g.key, p.obj.UID)
 }
 
 func (w *world) checkNotice(p *seenPod, n queue.Notice) {

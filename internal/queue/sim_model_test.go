@@ -30,7 +30,7 @@ type model struct {
 	brokenAt [podGroups]int
 	// lostForGood is set if it has since lost one whose room was borrowed, or whose limit was up.
 	lostForGood [podGroups]bool
-	loans    []*modelLoan
+	loans       []*modelLoan
 	// lostAt is when each member stopped counting in its group.
 	lostAt                          map[types.UID]time.Time
 	lastFailure, lastTick, lastPlan time.Time

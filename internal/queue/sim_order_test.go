@@ -128,14 +128,8 @@ func (w *world) checkPrecedence(t *queue.Attempt, g *modelGang, c *claim) {
 	if c.runs && !c.whole && w.minimumRaised(g) {
 		w.reached[raisedMinimums]++
 	} else if c.runs && !c.whole {
-		// Members come in two sizes. The model bounds who loses the first standing, and scripted tests show who does.
 		g.asksForMore = t.Precedence.Standing == gang.Waiting
-		isLarge := func(p *seenPod) bool { return p.size > 1 }
-		hasMoved := func(p *seenPod) bool { return p.moved }
-		raisedSinceLoss := slices.ContainsFunc(g.groups, func(i int) bool { return w.brokenAt[i] > 0 && w.brokenAt[i] < w.minMember(i) })
-		lostForGood := slices.ContainsFunc(g.groups, func(i int) bool { return w.lostForGood[i] })
-		w.require(!g.asksForMore || lostForGood || raisedSinceLoss || w.has(g, isLarge) || w.has(g, hasMoved),
-			"order: %v has lost its standing, though it asks for no more than it had", t.Gang)
+		w.require(!g.asksForMore || w.mayAskForMore(g), "order: %v has lost its standing, though it asks for no more than it had", t.Gang)
 		c.precedence.Standing = w.claim(g).precedence.Standing
 	}
 	g.waitsSince = c.precedence.Since
@@ -145,6 +139,15 @@ func (w *world) checkPrecedence(t *queue.Attempt, g *modelGang, c *claim) {
 	w.require(!queued || precedes(t.Precedence, head) || areEquals(t.Precedence, head) && slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
 		return other.uid == head.UID && other.postponed
 	}), "order: %v goes before a gang that precedes it", t.Gang)
+}
+
+// mayAskForMore bounds who loses the first standing. Scripted tests show who does. Members come in two sizes.
+func (w *world) mayAskForMore(g *modelGang) bool {
+	isLarge := func(p *seenPod) bool { return p.size > 1 }
+	hasMoved := func(p *seenPod) bool { return p.moved }
+	raisedSinceLoss := slices.ContainsFunc(g.groups, func(i int) bool { return w.brokenAt[i] > 0 && w.brokenAt[i] < w.minMember(i) })
+	lostForGood := slices.ContainsFunc(g.groups, func(i int) bool { return w.lostForGood[i] })
+	return lostForGood || raisedSinceLoss || w.has(g, isLarge) || w.has(g, hasMoved)
 }
 
 func areEquals(a, b gang.Precedence) bool {

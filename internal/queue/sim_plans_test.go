@@ -124,15 +124,18 @@ func (w *world) checkAwaited(t *toyAttempt) {
 	yielding := slices.DeleteFunc(t.AllOthers(), func(h *hold.Hold) bool { return !yields(h) })
 	w.checkSlots(t, t.failure.Slots, w.roomAfter(func(p *seenPod) bool { return awaited(p) || firm(p) }, yielding))
 	for _, p := range w.pods {
-		if !awaited(p) {
-			continue
+		if awaited(p) {
+			w.checkMayLeave(t, p)
 		}
-		mayBeEvicted := t.Preempts && p.priority < t.Precedence.Priority || w.borrows(p) || len(t.Forfeits) > 0
-		w.require(!t.Endless.Has(p.obj.UID) || p.evicted || mayBeEvicted, "endless pods: %v ages again for the room of pod %d", t.Gang, p.id)
-		w.require(!w.stuck(p), "stuck pods: %v ages for the room of pod %d", t.Gang, p.id)
-		mayEnd := p.limit > 0 || p.leaving || p.evicted || p.group != none && w.gangOf[p.group].promise > 0
-		w.require(!p.service || p.owner == "" || mayEnd || mayBeEvicted, "services: %v ages for the room of pod %d", t.Gang, p.id)
 	}
+}
+
+func (w *world) checkMayLeave(t *toyAttempt, p *seenPod) {
+	mayBeEvicted := t.Preempts && p.priority < t.Precedence.Priority || w.borrows(p) || len(t.Forfeits) > 0
+	w.require(!t.Endless.Has(p.obj.UID) || p.evicted || mayBeEvicted, "endless pods: %v ages again for the room of pod %d", t.Gang, p.id)
+	w.require(!w.stuck(p), "stuck pods: %v ages for the room of pod %d", t.Gang, p.id)
+	mayEnd := p.limit > 0 || p.leaving || p.evicted || p.group != none && w.gangOf[p.group].promise > 0
+	w.require(!p.service || p.owner == "" || mayEnd || mayBeEvicted, "services: %v ages for the room of pod %d", t.Gang, p.id)
 }
 
 // borrows reports whether p is on some loan, or another member of its gang is.

@@ -31,7 +31,7 @@ func (r *reporter) current(e *entry) Report {
 		status.Reason, status.MinimumRaised = e.report.diagnosis.Reason, e.asks.forMore
 		status.Message, report.Waiting = r.waitingStatus(e)
 		status.Message = gang.Truncate(status.Message)
-		if e.precedence.Since.Before(e.asks.completeAt) || e.asks.mayHaveBeenGated {
+		if e.membersHideItsAge() {
 			status.WaitingSince = apiTime(e.precedence.Since)
 		}
 	}

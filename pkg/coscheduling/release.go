@@ -30,12 +30,13 @@ func (a *attempts) newCommit(attempt *queue.Attempt) *kubesched.Commit {
 		return c
 	}
 	c.Barrier = &kubesched.Barrier{
-		Check: func() string {
+		Missing: func() string {
 			if name := read(a.rules, func(q *queue.Queue) string { return q.Withdrawn(c.Slots) }); name != "" {
 				return name + " has gone while volumes and devices were being prepared"
 			}
-			return a.findNodeChange(attempt.Root, c)
+			return ""
 		},
+		Check: func() string { return a.findNodeChange(attempt.Root, c) },
 		GiveUp: func(cause string) {
 			a.logger.Info("Gang gives up before any bind", "gang", attempt.Gang, "why", cause)
 			a.rules.apply(func(q *queue.Queue, now time.Time) { q.GiveUp(c.Slots, cause, now) })

@@ -299,14 +299,27 @@ func TestGangThatNoLongerFitsAfterACrashGivesItsDevicesBack(t *testing.T) {
 	e.expectUnbound(job...)
 }
 
+func TestMemberThatGoesWhileItsClaimIsWrittenFreesItsGangsDevices(t *testing.T) {
+	e, style := parallel(t), deviceStyles["template"]
+	e.addClass()
+	e.addDeviceNode(style)
+	stalled := e.stall(func(r testcluster.Request) bool {
+		return r.Namespace == e.Namespace && r.Resource == "resourceclaims" && strings.HasPrefix(r.Name, "job-")
+	}, nil)
+	job := e.AddGang("job", 1, 0, style.ask(e, 2))
+	e.AwaitHits(stalled, 1)
+	e.DeleteAndWait(job[0])
+	e.AwaitBound(e.AddGang("next", 1, 0, style.ask(e, 2))...)
+}
+
 func TestReleaseThatKeepsFailingIsNotTriedEverySecond(t *testing.T) {
 	e := alone(t)
-	job := e.strandDevices()
+	e.strandDevices()
 	refused := e.refuse(func(r testcluster.Request) bool {
 		return r.Namespace == e.Namespace && r.Resource == "resourceclaims" && r.Subresource == "status"
 	})
 	e.startOwnScheduler()
-	e.AwaitHits(refused, int32(len(job)))
+	e.AwaitHits(refused, 2)
 	e.Eventually(func() error {
 		before := refused.Hits()
 		time.Sleep(quietPeriod)
