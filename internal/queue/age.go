@@ -77,12 +77,10 @@ func (f formerAges) keep(e *entry, now time.Time) {
 	maps.DeleteFunc(f, func(_ lineage, a age) bool { return now.Sub(a.interrupted) > keepsAgeFor })
 }
 
-// restore is for a new gang.
+// restore is for a new gang. It leaves the age in place, because each PodGroup is a gang of its own until its GangGroup is seen.
 func (f formerAges) restore(e *entry) {
-	key := lineage{e.Root.Namespace, e.Lineage}
-	if former, found := f[key]; found {
+	if former, found := f[lineage{e.Root.Namespace, e.Lineage}]; found {
 		e.age = former
-		delete(f, key)
 	}
 }
 
