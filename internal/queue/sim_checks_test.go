@@ -297,13 +297,13 @@ func (w *world) checkAgeing(g *modelGang, c *claim, others []*hold.Hold) {
 	seesAll := !slices.ContainsFunc(own, func(h *hold.Hold) bool { return !byPlan(h) })
 	for _, h := range own {
 		if isAgeing(h) && seesAll {
-			w.require(open[nodeIndex(h.Node())], "one ages in a pool: %v does behind another", g.key)
+			w.require(open[nodeIndex(h.Node())] || w.isForMinResources(h), "one ages in a pool: %v does behind another", g.key)
 			if slices.ContainsFunc(others, isAgeing) {
 				w.reached[sideBySide]++
 			}
 		}
 	}
-	// A member that takes its placeholder's room wakes nobody. The real planner does not age for minResources.
+	// A member that takes its placeholder's room wakes nobody. The model does not know where the real planner ages for minResources.
 	if slices.ContainsFunc(others, isPlaceholder) || w.real != nil && c.minResources > 0 {
 		return
 	}
@@ -311,6 +311,11 @@ func (w *world) checkAgeing(g *modelGang, c *claim, others []*hold.Hold) {
 	if w.overdue(g, c) && w.lastTick.Equal(w.now) && !w.mayBePaused(g) && c.fits(w.roomWithout(surelyEnds, others).only(open)) {
 		w.require(len(own) > 0, "no starvation: %v is overdue and holds nothing", g.key)
 	}
+}
+
+// isForMinResources reports whether h is for no member and no placeholder. Such room can be on a node that suits none of them.
+func (w *world) isForMinResources(h *hold.Hold) bool {
+	return w.byUID[h.Pod.UID] == nil && h.Pod.Labels[schedulingv1alpha1.PodGroupLabel] == ""
 }
 
 // surelyWaitsFor reports whether g has to expect that p ends.

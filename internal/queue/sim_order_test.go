@@ -125,12 +125,8 @@ func (w *world) checkPrecedence(t *queue.Attempt, g *modelGang, c *claim) {
 		c.precedence.Since = t.Precedence.Since
 		w.reached[keptAges]++
 	}
-	if c.runs && !c.whole && w.minimumRaised(g) {
-		w.reached[raisedMinimums]++
-	} else if c.runs && !c.whole {
-		g.asksForMore = t.Precedence.Standing == gang.Waiting
-		w.require(!g.asksForMore || w.mayAskForMore(g), "order: %v has lost its standing, though it asks for no more than it had", t.Gang)
-		c.precedence.Standing = w.claim(g).precedence.Standing
+	if c.runs && !c.whole {
+		w.checkStanding(t, g, c)
 	}
 	g.waitsSince = c.precedence.Since
 	w.require(!precedes(t.Precedence, c.precedence) && !precedes(c.precedence, t.Precedence), "order: %v has precedence %v, want %v", t.Gang, &t.Precedence, &c.precedence)
@@ -139,6 +135,17 @@ func (w *world) checkPrecedence(t *queue.Attempt, g *modelGang, c *claim) {
 	w.require(!queued || precedes(t.Precedence, head) || areEquals(t.Precedence, head) && slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
 		return other.uid == head.UID && other.postponed
 	}), "order: %v goes before a gang that precedes it", t.Gang)
+}
+
+// checkStanding is for a gang that runs and lacks members.
+func (w *world) checkStanding(t *queue.Attempt, g *modelGang, c *claim) {
+	if w.minimumRaised(g) {
+		w.reached[raisedMinimums]++
+		return
+	}
+	g.asksForMore = t.Precedence.Standing == gang.Waiting
+	w.require(!g.asksForMore || w.mayAskForMore(g), "order: %v has lost its standing, though it asks for no more than it had", t.Gang)
+	c.precedence.Standing = w.claim(g).precedence.Standing
 }
 
 // mayAskForMore bounds who loses the first standing. Scripted tests show who does. Members come in two sizes.
