@@ -46,8 +46,13 @@ func trimEnded(pod *corev1.Pod) {
 	if !source.IsDerived(pod) {
 		pod.Annotations = backoffAnnotations(pod)
 	}
+	// A scheduler that starts after a member has failed still has to hold that member's room, from the end of its containers.
+	var containers []corev1.Container
+	if pod.Status.Phase == corev1.PodFailed && len(pod.Status.ContainerStatuses) > 0 && source.IsMember(pod) {
+		containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: gang.Requests(pod)}}}
+	}
 	pod.Spec = corev1.PodSpec{
-		NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, Priority: pod.Spec.Priority, SchedulingGroup: pod.Spec.SchedulingGroup,
+		Containers: containers, NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, Priority: pod.Spec.Priority, SchedulingGroup: pod.Spec.SchedulingGroup,
 	}
 	pod.Status = corev1.PodStatus{
 		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Conditions: pod.Status.Conditions,

@@ -144,6 +144,25 @@ func TestTheNextSchedulerFinishesAnEvictionThatNobodyNeedsAnyMore(t *testing.T) 
 	e.AwaitStatus("victim", "without an eviction", func(s scheduling.PodGroupStatus) bool { return s.Scheduler == nil })
 }
 
+func TestTheRoomOfAMemberThatFailsWhileNoSchedulerRunsIsHeld(t *testing.T) {
+	e := parallel(t)
+	e.startOwnScheduler()
+	e.AddNode(2)
+	e.AddPodGroup("job", 2, repairFor(forever))
+	job := e.AddMembers("job", 2, 1)
+	e.AwaitRunning(job...)
+	e.scheduler.Kill()
+	e.EditStatus(job[0], func() {
+		end := &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: metav1.Now()}
+		job[0].Status.Phase = corev1.PodFailed
+		job[0].Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Terminated: end}}}
+	})
+
+	e.startOwnScheduler()
+	e.awaitUnschedulable(e.AddPod(1))
+	e.AwaitBound(e.AddMember("job", 1))
+}
+
 func TestHoldsKeepTheirDeadlinesOverARestart(t *testing.T) {
 	e := alone(t)
 	e.startOwnScheduler()
