@@ -36,7 +36,7 @@ func (a *age) isOutgrownBy(members []*member) bool {
 	}
 	var asked int64
 	for _, m := range members {
-		asked += countDevices(m.pod)
+		asked += devicesOrClaims(m.pod)
 	}
 	return asked > *a.devices
 }
@@ -57,7 +57,7 @@ func (e *entry) noteRelease(slots []plan.Slot) {
 	byShape := map[gang.Shape]int64{}
 	for _, slot := range slots {
 		if _, known := byShape[slot.Shape]; !known {
-			byShape[slot.Shape] = countDevices(slot.Pod)
+			byShape[slot.Shape] = devicesOrClaims(slot.Pod)
 		}
 		*e.age.devices += byShape[slot.Shape]
 	}

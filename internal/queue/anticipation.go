@@ -111,7 +111,7 @@ func (r *holdRules) replacePlaceholders(a *Attempt, now time.Time) {
 		i := slices.IndexFunc(e.groups, func(g *group) bool { return g.ref.Name == slot.Pod.Labels[schedulingv1alpha1.PodGroupLabel] })
 		if i >= 0 && now.Before(e.anticipation.until) {
 			r.keep(hold.Placeholder, e.groups[i], gang.Assigned(slot.Pod, slot.Node), slot.Devices, now, e.anticipation.until)
-			e.groups[i].heldDevices = new(countDevices(slot.Pod))
+			e.groups[i].heldDevices = new(devicesOrClaims(slot.Pod))
 			taken = append(taken, slot)
 			// The plan has not seen what happened during the attempt.
 			e.anticipation.unsure = e.anticipation.unsure || a.nodesChanged || slices.Contains(a.disturbed, slot.Node)

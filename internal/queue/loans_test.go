@@ -29,6 +29,16 @@ func newLender(t *testing.T) *script {
 	return s
 }
 
+// newLoanToLowerPriority returns a gang that ages, and a gang b that runs in its room.
+func newLoanToLowerPriority(t *testing.T, args string) *script {
+	s := newScript(t, args)
+	s.job(lender, 1, priority(1))
+	s.fail(s.begin(lender))
+	s.job("b", 1)
+	s.start("b", true)
+	return s
+}
+
 // promise creates a gang with an expectedRunSeconds.
 func (s *script) promise(name string, size, seconds int32) {
 	s.podGroup(name, spec{MinMember: size, ExpectedRunSeconds: &seconds})
@@ -323,22 +333,14 @@ func TestMemberDoesNotOweForRoomThatItsBindNeverGot(t *testing.T) {
 }
 
 func TestLowerPriorityThatLeavesItsGangGainsNoMinRun(t *testing.T) {
-	s := newScript(t, "{reserveAfterSeconds: 0, minRunSeconds: 600}")
-	s.job(lender, 1, priority(1))
-	s.fail(s.begin(lender))
-	s.job("b", 1)
-	s.start("b", true)
+	s := newLoanToLowerPriority(t, "{reserveAfterSeconds: 0, minRunSeconds: 600}")
 	s.edit("b0", inGroup(""))
 	occupants := s.Occupants()
 	expect(t, "safe until", occupants.SafeUntil(s.pods["b0"], s.now), time.Time{})
 }
 
 func TestLowerPriorityCannotShieldItsLoanBehindAHigherMember(t *testing.T) {
-	s := newScript(t, "{reserveAfterSeconds: 0}")
-	s.job(lender, 1, priority(1))
-	s.fail(s.begin(lender))
-	s.job("b", 1)
-	s.start("b", true)
+	s := newLoanToLowerPriority(t, "{reserveAfterSeconds: 0}")
 	forfeits := func() int {
 		s.Wake(blockerRoom, judged(plan.Now))
 		attempt := s.begin(lender)
@@ -366,11 +368,7 @@ func TestAPromiseCountsFromTheBind(t *testing.T) {
 }
 
 func TestALoanIsStoredAtOnceWhateverTheBorrowersPriority(t *testing.T) {
-	s := newScript(t, "{reserveAfterSeconds: 0, minRunSeconds: 600}")
-	s.job(lender, 1, priority(1))
-	s.fail(s.begin(lender))
-	s.job("b", 1)
-	s.start("b", true)
+	s := newLoanToLowerPriority(t, "{reserveAfterSeconds: 0, minRunSeconds: 600}")
 	s.effects()
 	s.restart()
 	occupants := s.Occupants()

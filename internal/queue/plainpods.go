@@ -22,7 +22,7 @@ func mayAge(pod *corev1.Pod) bool {
 	return !source.IsMember(pod) && gang.StateOf(pod, true) == gang.Pending && pod.Status.NominatedNodeName == ""
 }
 
-func asksForDevices(pod *corev1.Pod) bool { return countDevices(pod) > 0 }
+func asksForDevices(pod *corev1.Pod) bool { return devicesOrClaims(pod) > 0 }
 
 // groupOf returns the group in which the queue counts pod. It reports false for a plain pod that has no entry, or needs it no longer.
 func (q *Queue) groupOf(pod *corev1.Pod) (gang.Ref, bool) {

@@ -56,7 +56,7 @@ func (e *entry) outgrows(i int, newcomers []*member) bool {
 		return false
 	case placeholder != nil:
 		// A placeholder and its member may give one kind of DRA device different names, so only their numbers are compared.
-		wanted := countDevices(&corev1.Pod{Spec: *placeholder})
+		wanted := devicesOrClaims(&corev1.Pod{Spec: *placeholder})
 		held := ptr.Deref(g.heldDevices, wanted)
 		hasGrown := e.quorum.Groups[i].Expected > 0 && wanted > held
 		return hasGrown || mostDevices(newcomers) > held
@@ -72,7 +72,7 @@ func (e *entry) outgrows(i int, newcomers []*member) bool {
 const uncountedClaims corev1.ResourceName = "lockstep-scheduler.io/claims"
 
 func roomFor(pod *corev1.Pod) corev1.ResourceList {
-	if countedDevices(pod) > 0 {
+	if sumOfDevices(pod) > 0 {
 		return gang.Requests(pod)
 	}
 	claims := resource.NewQuantity(int64(len(pod.Spec.ResourceClaims)), resource.DecimalSI)
@@ -87,21 +87,21 @@ func roomOfAll(members []*member) corev1.ResourceList {
 	return sum
 }
 
-func countedDevices(pod *corev1.Pod) (sum int64) {
+func sumOfDevices(pod *corev1.Pod) (sum int64) {
 	for _, n := range gang.Devices(pod) {
 		sum += n
 	}
 	return sum
 }
 
-// countDevices takes each claim for one device if pod has none that are counted.
-func countDevices(pod *corev1.Pod) int64 {
-	return cmp.Or(countedDevices(pod), int64(len(pod.Spec.ResourceClaims)))
+// devicesOrClaims takes each claim for one device if pod has none that are counted.
+func devicesOrClaims(pod *corev1.Pod) int64 {
+	return cmp.Or(sumOfDevices(pod), int64(len(pod.Spec.ResourceClaims)))
 }
 
 func mostDevices(members []*member) (most int64) {
 	for _, m := range members {
-		most = max(most, countDevices(m.pod))
+		most = max(most, devicesOrClaims(m.pod))
 	}
 	return most
 }
