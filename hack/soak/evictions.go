@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 // evictionTime is how long an eviction may take, with a change of leader in the middle.
@@ -176,7 +176,7 @@ func (e *evictions) judgeRest(v *eviction) {
 // judgeHaste counts an eviction for a gang that should still be waiting for an earlier victim, one that is known to be slow.
 func (e *evictions) judgeHaste(victim *life, by string) {
 	awaited := func(l *life) bool {
-		_, slow := l.pod.Annotations[testcluster.SlowToStop]
+		_, slow := l.pod.Annotations[kubelet.SlowToStop]
 		return slow && l != victim && preemptorOf(l.pod) == by && l.gone.IsZero() && !stuck(l.pod, victim.left)
 	}
 	for job, r := range e.history {

@@ -16,6 +16,7 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 // story plays a history on one node of 8 GPUs to the rules of eviction.
@@ -81,7 +82,7 @@ func (s *story) change(prefix string, edit func(*corev1.Pod)) {
 		pod := s.pods[name].DeepCopy()
 		edit(pod)
 		s.pods[name] = pod
-		_, slow := pod.Annotations[testcluster.SlowToStop]
+		_, slow := pod.Annotations[kubelet.SlowToStop]
 		gone := pod.DeletionTimestamp != nil && !slow
 		if gone {
 			delete(s.pods, name)

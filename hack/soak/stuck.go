@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 // stuckAfter is how long past its grace period a victim is waited for.
@@ -21,7 +22,7 @@ const stuckAfter = time.Minute
 // so the gang has to wait for it, give it up, and evict the other.
 func (f *faults) stageStuckVictim(ctx context.Context) error {
 	first, slow := plainJob(f.nextProbe(), gpusPerNode)
-	slow.Annotations, slow.Spec.TerminationGracePeriodSeconds = map[string]string{testcluster.SlowToStop: ""}, new(int64(1))
+	slow.Annotations, slow.Spec.TerminationGracePeriodSeconds = map[string]string{kubelet.SlowToStop: ""}, new(int64(1))
 	second, pod := plainJob(f.nextProbe(), gpusPerNode)
 	pod.Spec.PriorityClassName = middleClass
 	preemptor, _ := evenGang(f.nextProbe(), 2, gpusPerNode/2)

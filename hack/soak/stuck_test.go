@@ -7,13 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 // evictSlowPod fills the node with a pod that never stops and with a gang, and evicts the first for a gang that needs the room of either.
 func (s *story) evictSlowPod(edits ...func(*schedulingv1alpha1.PodGroup, *corev1.Pod)) {
 	s.submitMany("slow", 1, 4, func(_ *schedulingv1alpha1.PodGroup, pod *corev1.Pod) {
-		pod.Annotations = map[string]string{testcluster.SlowToStop: ""}
+		pod.Annotations = map[string]string{kubelet.SlowToStop: ""}
 	})
 	s.start("slow")
 	s.run(edits...)

@@ -27,6 +27,7 @@ import (
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 // Options says what to start besides etcd and kube-apiserver.
@@ -37,6 +38,9 @@ type Options struct {
 	ControllerManager bool
 	// Kubelets starts the stand-in that runs and stops bound pods. Without it they stay Pending.
 	Kubelets bool
+	// NodeLifecycle starts kube-controller-manager with its node-lifecycle controller. A node that is not ready, or whose kubelet
+	// has been silent for 12 seconds, is then tainted, and its pods are evicted after their tolerationSeconds.
+	NodeLifecycle bool
 	// SkipCRDs leaves config/crd uninstalled.
 	SkipCRDs bool
 	// AuditNamespace, unless empty, makes Check report any request that a ServiceAccount of this namespace is denied.
@@ -53,10 +57,11 @@ type Cluster struct {
 	Kubeconfig string
 	// Dir holds the logs, the credentials and etcd's data.
 	Dir string
+	// Kubelets is the stand-in for the kubelets, if Options asked for it.
+	Kubelets *kubelet.Kubelets
 
 	credentials credentials
 	apiServer   *Process
-	kubelets    *kubelets
 	auditLog    string
 
 	mu        sync.Mutex
@@ -86,7 +91,7 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := c.startControlPlane(ctx, slices.Concat(auditFlags, options.APIServerFlags)); err != nil {
+	if err := c.startControlPlane(ctx, slices.Concat(auditFlags, options.admissionFlags(), options.APIServerFlags)); err != nil {
 		return err
 	}
 	if err := Eventually(ctx, func() error { return c.CreateNamespace(ctx, metav1.NamespaceDefault) }); err != nil {
@@ -97,13 +102,13 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 			return err
 		}
 	}
-	if options.ControllerManager {
-		if err := c.startControllerManager(ctx); err != nil {
+	if options.ControllerManager || options.NodeLifecycle {
+		if err := c.startControllerManager(ctx, options.nodeLifecycleFlags()); err != nil {
 			return err
 		}
 	}
 	if options.Kubelets {
-		c.kubelets, err = startKubelets(ctx, c.Kube)
+		c.Kubelets, err = kubelet.Run(ctx, c.Kube, kubelet.Options{Heartbeats: options.NodeLifecycle})
 	}
 	return err
 }
@@ -154,16 +159,16 @@ func (c *Cluster) Check() error {
 	for _, process := range c.started() {
 		faults = append(faults, process.Check())
 	}
-	if c.kubelets != nil {
-		faults = append(faults, c.kubelets.check())
+	if c.Kubelets != nil {
+		faults = append(faults, c.Kubelets.Check())
 	}
 	return errors.Join(faults...)
 }
 
 // Stop kills every process and removes Dir, or with keepLogs only etcd's data.
 func (c *Cluster) Stop(keepLogs bool) {
-	if c.kubelets != nil {
-		c.kubelets.stop()
+	if c.Kubelets != nil {
+		c.Kubelets.Stop()
 	}
 	for _, process := range slices.Backward(c.started()) {
 		process.Kill()

@@ -50,8 +50,6 @@ func (c *Cluster) startControlPlane(ctx context.Context, extraFlags []string) er
 		// The kubernetes Service cannot have a loopback endpoint.
 		"--advertise-address=" + loopback,
 		"--endpoint-reconciler-type=none",
-		// Nothing here would lift the not-ready taint from a new node.
-		"--disable-admission-plugins=TaintNodesByCondition",
 	}, extraFlags))
 }
 
@@ -68,16 +66,14 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 	return c.startAPIServer(ctx, c.apiServer.cmd.Args[1:])
 }
 
-func (c *Cluster) startControllerManager(ctx context.Context) error {
+func (c *Cluster) startControllerManager(ctx context.Context, extraFlags []string) error {
 	ports, err := FreePorts(1)
 	if err != nil {
 		return err
 	}
-	process, err := c.Run(Binary("kube-controller-manager"), append(c.credentials.servingFlags(ports[0]),
+	process, err := c.Run(Binary("kube-controller-manager"), append(slices.Concat(c.credentials.servingFlags(ports[0]), extraFlags),
 		"--kubeconfig="+c.Kubeconfig,
 		"--leader-elect=false",
-		// Simulated nodes send no heartbeats, and must not be declared dead for it.
-		"--controllers=*,-node-lifecycle-controller",
 		"--root-ca-file="+c.credentials.certFile,
 		"--flex-volume-plugin-dir="+filepath.Join(c.Dir, "flex-volumes"),
 		"--kube-api-qps=500",

@@ -9,13 +9,14 @@ import (
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 const (
 	// SchedulerName is the profile of config/scheduler.yaml.
 	SchedulerName = "lockstep"
 	// GPU is the resource that simulated nodes run short of.
-	GPU corev1.ResourceName = "nvidia.com/gpu"
+	GPU = kubelet.GPU
 )
 
 // Node returns a ready node with the given GPUs, 64 CPUs and 512 GiB of memory.

@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 const (
@@ -217,9 +218,9 @@ func (e *env) survivesEvictions(w client.Object, running int) []*corev1.Pod {
 	e.Helper()
 	pods := e.awaitPods(w, running, 0)
 	for _, exitCode := range []string{"143", "0"} {
-		for _, pod := range pods {
-			e.Patch(pod, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, testcluster.ExitCode, exitCode))
-		}
+		e.Annotate(kubelet.ExitCode, exitCode, pods...)
+		// The Job controller waits a second before it looks how a pod has ended.
+		e.Annotate(kubelet.CleanUpSeconds, "2", pods...)
 		end := e.preempt(int32(e.NodeCount())) //nolint:gosec // A test has few nodes.
 		e.awaitRemoval(pods)
 		end()

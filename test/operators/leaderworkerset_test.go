@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 const replicaLabel = "leaderworkerset.sigs.k8s.io/group-index"
@@ -51,7 +51,7 @@ func (e *env) crashInSecondReplica(pods []*corev1.Pod) []*corev1.Pod {
 func (e *env) deleteInSecondReplica(pods []*corev1.Pod) []*corev1.Pod {
 	e.Helper()
 	leader, worker := pods[3], lastWorker(pods)
-	e.Patch(worker, `{"metadata": {"annotations": {"`+testcluster.SlowToStop+`": ""}}}`)
+	e.Patch(worker, `{"metadata": {"annotations": {"`+kubelet.SlowToStop+`": ""}}}`)
 	e.Delete(worker)
 	e.Eventually(func() error {
 		if slices.ContainsFunc(e.ListPods(), func(pod *corev1.Pod) bool { return pod.UID == leader.UID && pod.DeletionTimestamp == nil }) {
@@ -59,7 +59,7 @@ func (e *env) deleteInSecondReplica(pods []*corev1.Pod) []*corev1.Pod {
 		}
 		return nil
 	})
-	e.Patch(worker, `{"metadata": {"annotations": {"`+testcluster.SlowToStop+`": null}}}`)
+	e.Patch(worker, `{"metadata": {"annotations": {"`+kubelet.SlowToStop+`": null}}}`)
 	return pods[3:]
 }
 

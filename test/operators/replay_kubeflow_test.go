@@ -14,6 +14,7 @@ import (
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 func gpus(n int64) corev1.ResourceList {
@@ -67,7 +68,7 @@ func TestTrainingOperatorResumesWhileOldPodsStop(t *testing.T) {
 	e.Must(communityClient.Create(t.Context(), e.podGroup(spec)))
 	old := []*corev1.Pod{e.member("old-0"), e.member("old-1")}
 	for _, pod := range old {
-		pod.Annotations = map[string]string{testcluster.SlowToStop: ""}
+		pod.Annotations = map[string]string{kubelet.SlowToStop: ""}
 		e.Create(pod)
 	}
 	e.awaitPhase(v1alpha1.PhaseRunning, 2)
@@ -97,7 +98,7 @@ func TestEvictedPodsOfAPyTorchJobAreHiddenFromItsOperator(t *testing.T) {
 	for _, role := range []string{"master", "worker"} {
 		pod := e.member(role)
 		pod.Labels = labels.Merge(labels.Set(ofOperator), labels.Set{lockstepv1alpha1.GangLabel: "auto", "training.kubeflow.org/replica-type": role})
-		pod.Annotations = map[string]string{testcluster.SlowToStop: ""}
+		pod.Annotations = map[string]string{kubelet.SlowToStop: ""}
 		e.Create(pod)
 		pods = append(pods, pod)
 	}

@@ -96,7 +96,7 @@ func TestEventsTellABorrowerItsTermsAndWhyItWasEvicted(t *testing.T) {
 func TestEventsTellAPlainPodThatItBorrowedAndOverstayed(t *testing.T) {
 	e := parallel(t)
 	occupant, _ := e.addLender()
-	pod := e.AddPod(2, limit(moment), grace(1))
+	pod := e.AddPod(2, limit(moment), grace(1), slowToStop)
 	e.AwaitEvent("Borrowing", "held for PodGroup .*/holder; it has promised to end within 1s", pod)
 	e.SetPhase(corev1.PodSucceeded, occupant)
 	e.AwaitEvent("Overstayed", "evicted for PodGroup .*/holder", pod)

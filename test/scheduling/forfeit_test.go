@@ -9,30 +9,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
-// crashLoop writes what a kubelet does for a pod whose container keeps crashing. The test cluster's kubelets leave a running pod alone.
-func (e *env) crashLoop(pod *corev1.Pod) {
-	e.Helper()
-	e.EditStatus(pod, func() {
-		pod.Status.Phase = corev1.PodRunning
-		pod.Status.Conditions = slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
-		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
-			Name: "main", RestartCount: 5, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
-		}}
-	})
-}
+func restarting(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure }
 
 func TestGangThatHasNeverRunIsEvictedOnlyIfThatLetsAnotherStart(t *testing.T) {
 	const maxHold = 3
 	e := parallel(t)
 	e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": %d}`, maxHold)))
 	e.AddNode(4)
-	ranOnce := e.AddGang("ran-once", 2, 1)
+	ranOnce := e.AddGang("ran-once", 2, 1, restarting)
 	e.AwaitRunning(ranOnce...)
-	e.crashLoop(ranOnce[0])
-	typo := e.AddMembers("typo", 2, 1)
-	e.crashLoop(typo[0])
+	e.Annotate(kubelet.CrashLoop, "1", ranOnce[0])
+	typo := []*corev1.Pod{e.AddMember("typo", 1, restarting, annotated(kubelet.CrashLoop, "1")), e.AddMember("typo", 1)}
 	e.AddPodGroup("typo", 2)
 	e.AwaitBound(typo...)
 
@@ -52,15 +42,13 @@ func TestTheTimeForMendingAGangCountsFromItsTrouble(t *testing.T) {
 	e := parallel(t)
 	e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": %d}`, maxHold)))
 	e.AddNode(1)
-	slow := e.AddMember("slow", 1)
-	// With this phase the stand-in for the kubelets leaves the pod alone, so it is never ready.
-	e.EditStatus(slow, func() { slow.Status.Phase = corev1.PodRunning })
+	slow := e.AddMember("slow", 1, restarting, annotated(kubelet.StartSeconds, fmt.Sprint(forever)), annotated(kubelet.CrashLoop, "1"))
 	e.AddPodGroup("slow", 1)
 	e.AwaitBound(slow)
 	time.Sleep(maxHold * time.Second)
 
 	began := time.Now()
-	e.crashLoop(slow)
+	e.Annotate(kubelet.StartSeconds, "0", slow)
 	e.AwaitBound(e.AddGang("sound", 1, 1)...)
 	e.expectElapsed(began, maxHold)
 }

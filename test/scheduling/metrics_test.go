@@ -112,7 +112,7 @@ func TestMetricsShowEachKindOfHoldUntilItEnds(t *testing.T) {
 			victim := e.AddPod(1, on(e.AddNode(1)), slowToStop)
 			e.AddGang("job", 1, 1, priority(high))
 			e.awaitMetric("lockstep_preemption_victims_total", "", before+1)
-			return func() { e.letStop(victim) }
+			return func() { e.LetStop(victim) }
 		},
 		"bind": func(e *env) func() {
 			e.AddNode(2)

@@ -8,6 +8,7 @@ import (
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 const (
@@ -56,7 +57,7 @@ func tolerant(pod *corev1.Pod) {
 	pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: "test/taint", Operator: corev1.TolerationOpExists})
 }
 
-// limit gives a pod a known end. The test cluster's kubelets do not enforce it.
+// limit gives a pod a known end. A pod outlasts it only if it is slow to stop.
 func limit(seconds int64) fixture.PodOption {
 	return func(pod *corev1.Pod) { pod.Spec.ActiveDeadlineSeconds = &seconds }
 }
@@ -65,8 +66,12 @@ func grace(seconds int64) fixture.PodOption {
 	return func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = &seconds }
 }
 
+func annotated(key, value string) fixture.PodOption {
+	return func(pod *corev1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value) }
+}
+
 func slowToStop(pod *corev1.Pod) {
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, testcluster.SlowToStop, "")
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubelet.SlowToStop, "")
 }
 
 func withHostPort(pod *corev1.Pod) {

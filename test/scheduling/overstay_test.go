@@ -27,30 +27,30 @@ func TestOverstayerRunsOnUntilItAloneIsInTheWayAndThenGoesWhole(t *testing.T) {
 	t.Parallel()
 	// Each case returns the pods that are on the loan in the end.
 	for name, borrow := range map[string]claimant{
-		"a gang":      func(e *env) []*corev1.Pod { return e.addPromisingGang("job", moment) },
-		"a plain pod": func(e *env) []*corev1.Pod { return e.AddPods(1, 2, limit(moment), grace(1)) },
+		"a gang":      func(e *env) []*corev1.Pod { return e.addPromisingGang("job", moment, slowToStop) },
+		"a plain pod": func(e *env) []*corev1.Pod { return e.AddPods(1, 2, limit(moment), grace(1), slowToStop) },
 		"a gang that edits its promise": func(e *env) []*corev1.Pod {
-			job := e.addPromisingGang("job", moment)
+			job := e.addPromisingGang("job", moment, slowToStop)
 			e.AwaitRunning(job...)
 			e.Patch(&scheduling.PodGroup{ObjectMeta: e.Meta("job")}, `{"spec": {"expectedRunSeconds": 1000}}`)
 			return job
 		},
 		"a gang that deletes its PodGroup": func(e *env) []*corev1.Pod {
 			e.AddPodGroup("job", 1, promising(moment))
-			job := e.AddMembers("job", 1, 2)
+			job := e.AddMembers("job", 1, 2, slowToStop)
 			e.AwaitRunning(job...)
 			e.DeleteAndWait(&scheduling.PodGroup{ObjectMeta: e.Meta("job")})
 			return job
 		},
 		"a member that drops its label": func(e *env) []*corev1.Pod {
 			e.AddPodGroup("job", 1, promising(moment))
-			job := e.AddMembers("job", 1, 2)
+			job := e.AddMembers("job", 1, 2, slowToStop)
 			e.AwaitRunning(job...)
 			e.Edit(job[0], func() { delete(job[0].Labels, scheduling.PodGroupLabel) })
 			return job
 		},
 		"a gang whose node registers again": func(e *env) []*corev1.Pod {
-			job := e.addPromisingGang("job", moment)
+			job := e.addPromisingGang("job", moment, slowToStop)
 			e.AwaitRunning(job...)
 			node := &corev1.Node{}
 			e.Get("", job[0].Spec.NodeName, node)
@@ -59,11 +59,11 @@ func TestOverstayerRunsOnUntilItAloneIsInTheWayAndThenGoesWhole(t *testing.T) {
 			return job
 		},
 		"a gang that starts again and again": func(e *env) []*corev1.Pod {
-			job := e.addPromisingGang("job", moment)
+			job := e.addPromisingGang("job", moment, slowToStop)
 			for range 3 {
 				e.AwaitRunning(job...)
 				e.SetPhase(corev1.PodFailed, job...)
-				job = e.AddMembers("job", 2, 1)
+				job = e.AddMembers("job", 2, 1, slowToStop)
 			}
 			return job
 		},
@@ -74,6 +74,8 @@ func TestOverstayerRunsOnUntilItAloneIsInTheWayAndThenGoesWhole(t *testing.T) {
 			borrowers := borrow(e)
 			e.overstay(borrowers...)
 			e.SetPhase(corev1.PodSucceeded, occupant)
+			e.awaitTerminating(borrowers...)
+			e.LetStop(borrowers...)
 			e.AwaitBound(holder...)
 			e.AwaitGone(borrowers...)
 		})
@@ -89,7 +91,7 @@ func TestOverstayerCannotKeepItsRoomByDeletingItselfSlowly(t *testing.T) {
 	e.Delete(borrower, client.GracePeriodSeconds(forever))
 	e.SetPhase(corev1.PodSucceeded, occupant)
 	e.Await(borrower, "its own grace period", func() bool { return *borrower.DeletionGracePeriodSeconds <= 1 })
-	e.letStop(borrower)
+	e.LetStop(borrower)
 	e.AwaitBound(holder...)
 }
 
@@ -109,11 +111,11 @@ func TestOverstayerCannotKeepItsRoomByReplacingItsMembers(t *testing.T) {
 func TestABorrowerAtItsLimitIsLeftForTheKubeletToEnd(t *testing.T) {
 	e := parallel(t)
 	occupant, holder := e.addLender()
-	borrower := e.AddPod(2, limit(moment), grace(300))
+	borrower := e.AddPod(2, limit(moment), grace(300), slowToStop)
 	e.AwaitRunning(borrower)
 	e.SetPhase(corev1.PodSucceeded, occupant)
 	e.overstay(borrower)
-	e.SetPhase(corev1.PodFailed, borrower)
+	e.LetStop(borrower)
 	e.AwaitBound(holder...)
 }
 
@@ -144,7 +146,7 @@ func TestEvictedOverstayerGetsNeitherTheRoomNorItsPlaceInLineBack(t *testing.T) 
 
 	retry := e.AddMembers("job", 2, 1)
 	e.awaitUnschedulable(retry...)
-	e.letStop(job...)
+	e.LetStop(job...)
 	e.AwaitRunning(holder...)
 	e.SetPhase(corev1.PodSucceeded, holder...)
 	e.AwaitBound(rival...)
@@ -154,8 +156,8 @@ func TestEvictedOverstayerGetsNeitherTheRoomNorItsPlaceInLineBack(t *testing.T) 
 func TestALoanOutlivesARestartOfTheScheduler(t *testing.T) {
 	t.Parallel()
 	for name, borrow := range map[string]claimant{
-		"a gang":      func(e *env) []*corev1.Pod { return e.addPromisingGang("job", moment) },
-		"a plain pod": func(e *env) []*corev1.Pod { return e.AddPods(1, 2, limit(moment), grace(1)) },
+		"a gang":      func(e *env) []*corev1.Pod { return e.addPromisingGang("job", moment, slowToStop) },
+		"a plain pod": func(e *env) []*corev1.Pod { return e.AddPods(1, 2, limit(moment), grace(1), slowToStop) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := parallel(t)
@@ -168,6 +170,8 @@ func TestALoanOutlivesARestartOfTheScheduler(t *testing.T) {
 			e.startOwnScheduler()
 			e.overstay(borrowers...)
 			e.SetPhase(corev1.PodSucceeded, occupant)
+			e.awaitTerminating(borrowers...)
+			e.LetStop(borrowers...)
 			e.AwaitBound(holder...)
 			e.AwaitGone(borrowers...)
 		})

@@ -22,13 +22,6 @@ func (e *env) awaitTerminating(pods ...*corev1.Pod) {
 	e.AwaitPods(pods, "terminating", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 }
 
-func (e *env) letStop(pods ...*corev1.Pod) {
-	e.Helper()
-	for _, pod := range pods {
-		e.Edit(pod, func() { delete(pod.Annotations, testcluster.SlowToStop) })
-	}
-}
-
 func TestPreemptionAddsFreedRoomToFreeRoomAndEvictsNoMore(t *testing.T) {
 	e := parallel(t)
 	e.AddNode(2)
@@ -101,12 +94,12 @@ func TestFreedRoomWaitsForTheGangAndNobodyElseIsEvictedMeanwhile(t *testing.T) {
 	e.awaitTerminating(victims...)
 	e.awaitNominated(urgent...)
 
-	e.letStop(victims[0])
+	e.LetStop(victims[0])
 	e.AwaitGone(victims[0])
 	nextSecond()
 	comebacks := []*corev1.Pod{e.AddPod(1), e.AddPod(1, priority(highPolite))}
 	e.awaitMarked(scheduling.ReasonUnschedulable, 2, comebacks...)
-	e.letStop(victims[1])
+	e.LetStop(victims[1])
 	e.AwaitBound(urgent...)
 	e.expectSurvivors(2, bystanders...)
 	e.expectUnbound(comebacks...)
@@ -122,7 +115,7 @@ func TestTwoPreemptorsDoNotCountOnTheSameRoom(t *testing.T) {
 	e.awaitNominated(first...)
 	second := e.AddGang("second", 2, 1, priority(high))
 	e.awaitTerminating(victims...)
-	e.letStop(victims...)
+	e.LetStop(victims...)
 	e.AwaitBound(slices.Concat(first, second)...)
 }
 
@@ -133,7 +126,7 @@ func TestFreedRoomYieldsToHigherPriority(t *testing.T) {
 	e.awaitNominated(urgent...)
 	supreme := e.AddGang("supreme", 2, 1, priority(top))
 	e.awaitNominated(supreme...)
-	e.letStop(victim)
+	e.LetStop(victim)
 	e.AwaitBound(supreme...)
 	e.awaitAskingForNodes(urgent...)
 }

@@ -224,7 +224,7 @@ func TestNobodyIsEvictedAgainWhileAnEarlierVictimLingers(t *testing.T) {
 	e.AwaitRunning(bystander)
 	e.awaitDiagnosis("job", scheduling.ReasonReserving, "past reserveAfterSeconds")
 	e.expectSurvivors(1, bystander)
-	e.letStop(slow)
+	e.LetStop(slow)
 	e.AwaitBound(job...)
 }
 

@@ -14,6 +14,7 @@ import (
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 func leaderElection(enabled bool) configOption {
@@ -152,11 +153,8 @@ func TestTheRoomOfAMemberThatFailsWhileNoSchedulerRunsIsHeld(t *testing.T) {
 	job := e.AddMembers("job", 2, 1)
 	e.AwaitRunning(job...)
 	e.scheduler.Kill()
-	e.EditStatus(job[0], func() {
-		end := &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: metav1.Now()}
-		job[0].Status.Phase = corev1.PodFailed
-		job[0].Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Terminated: end}}}
-	})
+	e.Annotate(kubelet.Crash, "1", job[0])
+	e.AwaitPodPhase(corev1.PodFailed, job[0])
 
 	e.startOwnScheduler()
 	e.awaitUnschedulable(e.AddPod(1))

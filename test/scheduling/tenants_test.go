@@ -53,7 +53,7 @@ func TestAVictimLearnsOnlyTheKindAndUIDOfAnotherTenantsPreemptor(t *testing.T) {
 			e.awaitTerminating(victims...)
 			e.expectNoMentionOf(other.Namespace, "merger")
 
-			e.letStop(victims...)
+			e.LetStop(victims...)
 			e.AddGang("again", 1, 1)
 			e.AwaitStatus("again", "the preemptor in its way", func(s scheduling.PodGroupStatus) bool {
 				return len(s.BlockedBy) == 1 && s.BlockedBy[0] == scheduling.Reference{Kind: name, UID: preemptor.GetUID()}

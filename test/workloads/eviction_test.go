@@ -1,7 +1,6 @@
 package workloads_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -9,21 +8,23 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
+
+// lingering is a kubelet.CleanUpSeconds that lets the Job controller, which waits a second before it looks, see how a pod has ended.
+const lingering = "2"
 
 // fragileJob fails with the first pod that it counts as failed. Its pods exit with the given code when they are evicted.
 func (e *env) fragileJob(name string, pods int32, exitCode string) *batchv1.Job {
 	job := e.job(name, pods)
 	job.Spec.BackoffLimit = new(int32(0))
-	job.Spec.Template.Annotations = map[string]string{testcluster.ExitCode: exitCode}
+	job.Spec.Template.Annotations = map[string]string{kubelet.ExitCode: exitCode, kubelet.CleanUpSeconds: lingering}
 	return job
 }
 
@@ -95,7 +96,7 @@ func TestEvictionsCostAJobNothingButTime(t *testing.T) {
 			for _, exitCode := range []string{"143", "0"} {
 				victims := e.awaitPods("job", 2, 0)
 				for _, pod := range victims {
-					e.Patch(pod, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, testcluster.ExitCode, exitCode))
+					e.Annotate(kubelet.ExitCode, exitCode, pod)
 				}
 				preemptors := e.preempt(2)
 				e.AwaitGone(victims...)
@@ -172,14 +173,14 @@ func TestCleanExitCompletesNoIndexOfAJobThatFailsOnDisruptions(t *testing.T) {
 	e := newEnv(t, 2)
 	job := e.fragileJob("job", 2, "0")
 	job.Spec.CompletionMode = new(batchv1.IndexedCompletion)
-	job.Spec.Template.Annotations[testcluster.SlowToStop] = ""
+	job.Spec.Template.Annotations[kubelet.SlowToStop] = ""
 	setRules(job, onDisruption(batchv1.PodFailurePolicyActionFailJob))
 	e.Create(job)
 	victims := e.awaitPods("job", 2, 0)
 	preemptor := e.AddPod(1, func(pod *corev1.Pod) { pod.Spec.PriorityClassName = urgent })
 	e.awaitTold(job, "Preempted", "^2 pods")
 	for _, pod := range victims {
-		e.Patch(pod, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, testcluster.SlowToStop))
+		e.LetStop(pod)
 	}
 	e.AwaitRunning(preemptor)
 	e.AwaitGone(victims...)
@@ -187,16 +188,19 @@ func TestCleanExitCompletesNoIndexOfAJobThatFailsOnDisruptions(t *testing.T) {
 	e.expectOnlyTheLastRunCounts(job, e.awaitPods("job", 2, 0))
 }
 
-// The stand-in for the kubelets enforces no limit, so the eviction always comes first.
+// The eviction comes while the kubelet is stopping the pod.
 func TestPodThatIsPastItsLimitStaysTheJobsFailure(t *testing.T) {
 	e := newEnv(t, 1)
 	job := e.fragileJob("job", 1, "143")
-	job.Spec.Template.Spec.ActiveDeadlineSeconds = new(int64(60))
+	job.Spec.Template.Spec.ActiveDeadlineSeconds = new(int64(1))
+	job.Spec.Template.Annotations[kubelet.SlowToStop] = ""
 	setRules(job, onDisruption(batchv1.PodFailurePolicyActionIgnore))
 	e.Create(job)
 	pod := e.awaitPods("job", 1, 0)[0]
-	e.EditStatus(pod, func() { pod.Status.StartTime = new(metav1.NewTime(time.Now().Add(-time.Minute))) })
-	e.preempt(1)
+	e.Await(pod, "SIGTERM", func() bool { return gang.Condition(pod, corev1.PodReady, corev1.ConditionFalse) != nil })
+	e.AddGang(urgent, 1, 1, func(pod *corev1.Pod) { pod.Spec.PriorityClassName = urgent })
+	e.Await(pod, "its eviction", func() bool { return pod.DeletionTimestamp != nil })
+	e.LetStop(pod)
 	e.awaitFailure(job, batchv1.JobReasonBackoffLimitExceeded)
 }
 
@@ -210,7 +214,7 @@ func TestJobIsWarnedThatItsDeadlineRunsWhileItWaits(t *testing.T) {
 
 func TestVictimIsToldWhoEvictedIt(t *testing.T) {
 	e := newEnv(t, 1)
-	victim := e.AddPod(1, func(pod *corev1.Pod) { pod.Annotations = map[string]string{testcluster.SlowToStop: ""} })
+	victim := e.AddPod(1, func(pod *corev1.Pod) { pod.Annotations = map[string]string{kubelet.SlowToStop: ""} })
 	e.AwaitRunning(victim)
 	preemptor := e.AddPod(1, func(pod *corev1.Pod) { pod.Spec.PriorityClassName = urgent })
 	e.AwaitEvent("Preempted", preemptor.Name, victim)
