@@ -1,4 +1,4 @@
-# `make help` lists the targets. Everything is fetched through Go modules and built into bin/.
+# `make help` lists the targets. Everything but test-nodes' container runtime is fetched through Go modules and built into bin/.
 
 MODULE := github.com/lockstep-scheduler/lockstep
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
@@ -46,7 +46,7 @@ bin/etcd: go.mod
 	@hack/build.sh $@ -o $@ go.etcd.io/etcd/server/v3
 	@touch $@
 
-$(KUBERNETES): bin/%: go.mod Makefile
+$(KUBERNETES) bin/kubelet: bin/%: go.mod Makefile
 	@hack/build.sh $@ -ldflags '$(KUBERNETES_LDFLAGS)' -o $@ k8s.io/kubernetes/cmd/$*
 	@touch $@
 

@@ -29,16 +29,27 @@ func (c *Cluster) audit(namespace string) ([]string, error) {
 	return []string{"--audit-policy-file=" + policy, "--audit-log-path=" + c.auditLog}, err
 }
 
+// ForgiveDenials makes Check leave out the requests that have been denied so far, such as those of a release that is being uninstalled.
+func (c *Cluster) ForgiveDenials() error {
+	log, err := os.ReadFile(c.auditLog)
+	if err != nil {
+		return err
+	}
+	c.auditForgiven.Store(int64(bytes.LastIndexByte(log, '\n') + 1))
+	return nil
+}
+
 // denial returns the first audited request that authorization refused. The log shows it even where its sender swallows the error.
 func (c *Cluster) denial() error {
 	if c.auditLog == "" {
 		return nil
 	}
+	forgiven := c.auditForgiven.Load()
 	log, err := os.ReadFile(c.auditLog)
 	if err != nil {
 		return err
 	}
-	for line := range bytes.Lines(log) {
+	for line := range bytes.Lines(log[forgiven:]) {
 		if !bytes.Contains(line, []byte(`"authorization.k8s.io/decision":"forbid"`)) || !bytes.HasSuffix(line, []byte("\n")) {
 			continue
 		}

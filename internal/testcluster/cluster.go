@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -41,6 +42,9 @@ type Options struct {
 	// NodeLifecycle starts kube-controller-manager with its node-lifecycle controller. A node that is not ready, or whose kubelet
 	// has been silent for 12 seconds, is then tainted, and its pods are evicted after their tolerationSeconds.
 	NodeLifecycle bool
+	// RealKubelets prepares the control plane for kubelets and pods in other network namespaces, with every controller.
+	// The API server then listens on ServiceIP, which the caller must have. Package realnode sees to that.
+	RealKubelets bool
 	// SkipCRDs leaves config/crd uninstalled.
 	SkipCRDs bool
 	// AuditNamespace, unless empty, makes Check report any request that a ServiceAccount of this namespace is denied.
@@ -63,6 +67,8 @@ type Cluster struct {
 	credentials credentials
 	apiServer   *Process
 	auditLog    string
+	// auditForgiven is how many bytes of the audit log Check leaves out.
+	auditForgiven atomic.Int64
 
 	mu        sync.Mutex
 	processes []*Process
@@ -91,7 +97,7 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := c.startControlPlane(ctx, slices.Concat(auditFlags, options.admissionFlags(), options.APIServerFlags)); err != nil {
+	if err := c.startControlPlane(ctx, options, auditFlags); err != nil {
 		return err
 	}
 	if err := Eventually(ctx, func() error { return c.CreateNamespace(ctx, metav1.NamespaceDefault) }); err != nil {
@@ -102,7 +108,7 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 			return err
 		}
 	}
-	if options.ControllerManager || options.NodeLifecycle {
+	if options.ControllerManager || options.NodeLifecycle || options.RealKubelets {
 		if err := c.startControllerManager(ctx, options.nodeLifecycleFlags()); err != nil {
 			return err
 		}

@@ -16,14 +16,17 @@ import (
 const (
 	loopback = "127.0.0.1"
 	etcdData = "etcd"
+	// ServiceIP is the address of the Service "kubernetes", at which pods look for the API server.
+	ServiceIP = "10.96.0.1"
 )
 
-func (c *Cluster) startControlPlane(ctx context.Context, extraFlags []string) error {
+func (c *Cluster) startControlPlane(ctx context.Context, options Options, auditFlags []string) error {
 	ports, err := FreePorts(3)
 	if err != nil {
 		return err
 	}
-	etcdURL, peerURL := "http://"+net.JoinHostPort(loopback, ports[0]), "http://"+net.JoinHostPort(loopback, ports[1])
+	etcdURL := "http://" + net.JoinHostPort(loopback, ports[0])
+	peerURL := "http://" + net.JoinHostPort(loopback, ports[1])
 	if _, err := c.Run(Binary("etcd"),
 		"--data-dir="+filepath.Join(c.Dir, etcdData),
 		"--listen-client-urls="+etcdURL,
@@ -36,21 +39,28 @@ func (c *Cluster) startControlPlane(ctx context.Context, extraFlags []string) er
 	); err != nil {
 		return err
 	}
-	if err := c.connect("https://" + net.JoinHostPort(loopback, ports[2])); err != nil {
+	address := loopback
+	port := ports[2]
+	if options.RealKubelets {
+		// With the API server at the Service's own address, pods need no kube-proxy.
+		address = ServiceIP
+		port = "443"
+	}
+	if err := c.connect("https://" + net.JoinHostPort(address, port)); err != nil {
 		return err
 	}
-	return c.startAPIServer(ctx, slices.Concat(c.credentials.servingFlags(ports[2]), []string{
+	return c.startAPIServer(ctx, slices.Concat(c.credentials.servingFlags(port), []string{
+		"--bind-address=" + address,
 		"--etcd-servers=" + etcdURL,
-		"--authorization-mode=RBAC",
 		"--token-auth-file=" + c.credentials.tokenFile,
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-signing-key-file=" + c.credentials.keyFile,
 		"--service-account-key-file=" + c.credentials.keyFile,
 		"--service-cluster-ip-range=10.96.0.0/16",
-		// The kubernetes Service cannot have a loopback endpoint.
-		"--advertise-address=" + loopback,
+		// The kubernetes Service can have neither address as its endpoint.
+		"--advertise-address=" + address,
 		"--endpoint-reconciler-type=none",
-	}, extraFlags))
+	}, options.nodeAPIFlags(c.credentials), auditFlags, options.APIServerFlags))
 }
 
 func (c *Cluster) startAPIServer(ctx context.Context, flags []string) (err error) {

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 
@@ -20,7 +21,7 @@ type credentials struct {
 }
 
 func writeCredentials(dir string) (credentials, error) {
-	cert, key, err := certutil.GenerateSelfSignedCertKey(loopback, nil, nil)
+	cert, key, err := certutil.GenerateSelfSignedCertKey(loopback, []net.IP{net.ParseIP(ServiceIP)}, nil)
 	if err != nil {
 		return credentials{}, fmt.Errorf("generate a certificate: %w", err)
 	}
@@ -51,17 +52,34 @@ func (c credentials) servingFlags(port string) []string {
 // WriteKubeconfig returns the path of a new kubeconfig for host, which is Config.Host or a proxy in front of it.
 // The token may be a ServiceAccount's.
 func (c *Cluster) WriteKubeconfig(host, token string) (string, error) {
+	content, err := c.kubeconfig(host, &clientcmdapi.AuthInfo{Token: token})
+	if err != nil {
+		return "", err
+	}
+	return c.WriteFile("kubeconfig-*", content)
+}
+
+// KubeletKubeconfig returns the content of a kubeconfig whose requests have only the rights of one node.
+func (c *Cluster) KubeletKubeconfig(node string) ([]byte, error) {
+	return c.kubeconfig(c.Config.Host, &clientcmdapi.AuthInfo{
+		Token:             c.credentials.token,
+		Impersonate:       "system:node:" + node,
+		ImpersonateGroups: []string{"system:nodes"},
+	})
+}
+
+func (c *Cluster) kubeconfig(host string, user *clientcmdapi.AuthInfo) ([]byte, error) {
 	const name = "lockstep"
 	config := clientcmdapi.NewConfig()
 	config.Clusters[name] = &clientcmdapi.Cluster{Server: host, CertificateAuthorityData: c.credentials.cert}
-	config.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: token}
+	config.AuthInfos[name] = user
 	config.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
 	config.CurrentContext = name
 	content, err := clientcmd.Write(*config)
 	if err != nil {
-		return "", fmt.Errorf("encode a kubeconfig: %w", err)
+		return nil, fmt.Errorf("encode a kubeconfig: %w", err)
 	}
-	return c.WriteFile("kubeconfig-*", content)
+	return content, nil
 }
 
 // WriteFile stores content in Dir and returns its path. The * in pattern is replaced to make the name unique.

@@ -1,15 +1,32 @@
 package testcluster
 
-// admissionFlags are for kube-apiserver. Only the node-lifecycle controller would lift the not-ready taint from a new node.
-func (o Options) admissionFlags() []string {
-	if o.NodeLifecycle {
-		return nil
+// nodeAPIFlags are those of kube-apiserver that depend on what runs the nodes.
+func (o Options) nodeAPIFlags(credentials credentials) []string {
+	switch {
+	case o.RealKubelets:
+		return []string{
+			"--authorization-mode=Node,RBAC",
+			"--enable-admission-plugins=NodeRestriction",
+			"--kubelet-preferred-address-types=InternalIP",
+			// A scheduler in a pod expects the cluster to publish these authorities. No client has a certificate from them.
+			"--client-ca-file=" + credentials.certFile,
+			"--requestheader-client-ca-file=" + credentials.certFile,
+			"--requestheader-allowed-names=front-proxy-client",
+		}
+	case o.NodeLifecycle:
+		return []string{"--authorization-mode=RBAC"}
+	default:
+		// Only the node-lifecycle controller would lift the not-ready taint from a new node.
+		return []string{"--authorization-mode=RBAC", "--disable-admission-plugins=TaintNodesByCondition"}
 	}
-	return []string{"--disable-admission-plugins=TaintNodesByCondition"}
 }
 
 // nodeLifecycleFlags are for kube-controller-manager. Without NodeLifecycle nodes send no heartbeats, and must not be declared dead for it.
 func (o Options) nodeLifecycleFlags() []string {
+	if o.RealKubelets {
+		// A real kubelet renews its Lease every ten seconds, and needs the default grace period.
+		return nil
+	}
 	if !o.NodeLifecycle {
 		return []string{"--controllers=*,-node-lifecycle-controller"}
 	}

@@ -30,6 +30,15 @@ func (c *Cluster) Run(program string, args ...string) (*Process, error) {
 
 // RunWithEnv is Run with only these environment variables.
 func (c *Cluster) RunWithEnv(env []string, program string, args ...string) (*Process, error) {
+	cmd := exec.Command(program, args...) //nolint:gosec // Running the caller's program is the point.
+	cmd.Env = env
+	cmd.SysProcAttr = childAttributes()
+	return c.RunCommand(cmd)
+}
+
+// RunCommand is Run for a command that the caller has prepared. It is up to its SysProcAttr that it dies with this process.
+func (c *Cluster) RunCommand(cmd *exec.Cmd) (*Process, error) {
+	program := cmd.Path
 	if _, err := os.Stat(program); err != nil {
 		return nil, fmt.Errorf("%w; `make tools build` builds it", err)
 	}
@@ -39,8 +48,8 @@ func (c *Cluster) RunWithEnv(env []string, program string, args ...string) (*Pro
 	}
 	defer func() { _ = log.Close() }()
 
-	cmd := exec.Command(program, args...) //nolint:gosec // Running the caller's program is the point.
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, log, log, childAttributes()
+	cmd.Stdout = log
+	cmd.Stderr = log
 	p := &Process{LogFile: log.Name(), cmd: cmd, exited: make(chan struct{})}
 	started := make(chan error)
 	go p.supervise(started)
