@@ -65,7 +65,7 @@ func (e *env) stopReplica(r *fixture.Replica) {
 // configOf returns the configuration file that a pod of the release would read if it started now.
 func (e *env) configOf(pod corev1.PodTemplateSpec) string {
 	e.Helper()
-	return e.ReadVolume(pod, "config")["scheduler.yaml"]
+	return e.ReadVolume(fixture.ReleasePod(pod), "config")["scheduler.yaml"]
 }
 
 func tempFile(t *testing.T, content string) string {

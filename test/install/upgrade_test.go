@@ -84,8 +84,7 @@ profile: {pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type:
 
 	for _, pod := range oldPods {
 		// The old ReplicaSet can replace its pod, and a kubelet can start that.
-		replacement := &corev1.Pod{ObjectMeta: *pod.ObjectMeta.DeepCopy(), Spec: *pod.Spec.DeepCopy()}
-		replacement.Namespace = home
+		replacement := fixture.ReleasePod(pod)
 		replacement.GenerateName = "replacement-"
 		e.Create(replacement)
 		e.AwaitProbes(e.LaunchPod(pod, e.Cluster.Config.Host))

@@ -22,6 +22,8 @@ func (r *podRun) report(pod *corev1.Pod, now time.Time) {
 		status.Phase = corev1.PodFailed
 		status.Reason = r.refusal.reason
 		status.Message = "Pod was rejected: " + r.refusal.message
+		// A kubelet counts PodScheduled among its own conditions, and a refusal has none of those.
+		status.Conditions = slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
 		return
 	}
 	status.Phase = r.phase()
