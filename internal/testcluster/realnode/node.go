@@ -110,14 +110,15 @@ func (n *Node) AwaitReady(ctx context.Context) error {
 
 // await is testcluster.Eventually, but gives up as soon as the node has died.
 func (n *Node) await(ctx context.Context, check func() error) error {
-	var death error
-	err := testcluster.Eventually(ctx, func() error {
-		if death = n.process.Check(); death != nil {
-			return nil
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	return testcluster.Eventually(ctx, func() error {
+		if death := n.process.Check(); death != nil {
+			giveUp()
+			return death
 		}
 		return check()
 	})
-	return errors.Join(death, err)
 }
 
 // Stop ends all that runs on the node, and deletes the Node.

@@ -84,7 +84,7 @@ func join(dir string) error {
 }
 
 func write(dir, file, value string) error {
-	return os.WriteFile(filepath.Join(dir, file), []byte(value), 0o600)
+	return os.WriteFile(filepath.Join(dir, file), []byte(value), 0o600) //nolint:gosec // A cgroup's file.
 }
 
 // Cgroups returns the directories of the sandboxes' cgroups whose names match a glob, among those that this process could have made.
