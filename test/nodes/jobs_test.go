@@ -54,7 +54,19 @@ func restrict(spec *corev1.PodSpec) {
 	}
 }
 
-var toleratesGPUNodes = corev1.Toleration{Key: string(testcluster.GPU), Operator: corev1.TolerationOpExists}
+// makeWorker makes a pod a worker that the GPU nodes take.
+func makeWorker(spec *corev1.PodSpec, onSIGTERM string) {
+	restrict(spec)
+	spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: string(testcluster.GPU), Operator: corev1.TolerationOpExists})
+	main := &spec.Containers[0]
+	main.Image = realnode.Busybox
+	main.Command = worker(onSIGTERM)
+	main.StartupProbe = &corev1.Probe{
+		ProbeHandler:     corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.Parse(readyPort)}},
+		PeriodSeconds:    1,
+		FailureThreshold: 600,
+	}
+}
 
 type jobOption = func(*batchv1.Job)
 
@@ -72,16 +84,7 @@ func (e *env) addJob(name string, pods int32, gpus int64, options ...jobOption) 
 	spec := &job.Spec.Template.Spec
 	*spec = e.NewPod("", "", gpus).Spec
 	spec.SchedulerName = ""
-	spec.Tolerations = []corev1.Toleration{toleratesGPUNodes}
-	restrict(spec)
-	main := container(job)
-	main.Image = realnode.Busybox
-	main.Command = worker(stopAtOnce)
-	main.StartupProbe = &corev1.Probe{
-		ProbeHandler:     corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.Parse(readyPort)}},
-		PeriodSeconds:    1,
-		FailureThreshold: 600,
-	}
+	makeWorker(spec, stopAtOnce)
 	for _, option := range options {
 		option(job)
 	}

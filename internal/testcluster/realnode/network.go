@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"syscall"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
@@ -44,7 +45,7 @@ func (s subnet) connect(pid int) error {
 		return fmt.Errorf("open the node's network namespace: %w", err)
 	}
 	defer func() { _ = namespace.Close() }()
-	node, err := netlink.NewHandleAt(namespace)
+	node, err := netlink.NewHandleAt(namespace, syscall.NETLINK_ROUTE)
 	if err != nil {
 		return fmt.Errorf("enter the node's network namespace: %w", err)
 	}

@@ -15,9 +15,12 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
@@ -145,6 +148,25 @@ func (n *Node) KillKubelet() error {
 // SetUnhealthyGPUs has the device plugin report so many GPUs as unhealthy. The Node shows that up to ten seconds later.
 func (n *Node) SetUnhealthyGPUs(count int) error {
 	return n.agent.Call("Agent.SetUnhealthyGPUs", count, nil)
+}
+
+// HealthyGPUs asks the kubelet itself how many GPUs it would give to pods.
+func (n *Node) HealthyGPUs(ctx context.Context) (int, error) {
+	socket := n.path("/var/lib/kubelet/pod-resources/kubelet.sock")
+	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = conn.Close() }()
+	allocatable, err := podresources.NewPodResourcesListerClient(conn).GetAllocatableResources(ctx, &podresources.AllocatableResourcesRequest{})
+	if err != nil {
+		return 0, fmt.Errorf("ask the kubelet of %s for its devices: %w", n.Name, err)
+	}
+	count := 0
+	for _, devices := range allocatable.Devices {
+		count += len(devices.DeviceIds)
+	}
+	return count, nil
 }
 
 // AddImage gives this node an image that no registry has. It is Busybox under another name.

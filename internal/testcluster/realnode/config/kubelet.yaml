@@ -21,6 +21,3 @@ volumePluginDir: /var/lib/kubelet/volume-plugins
 localStorageCapacityIsolation: false
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: "0%"}
-
-# A changed ConfigMap reaches a pod within this time, which is a minute by default.
-syncFrequency: 10s
