@@ -14,7 +14,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
 
-// env is a fixture whose test does the work of the scheduler and the kubelets.
+// env is a fixture whose test does the work of the scheduler, and of the kubelet of manualNode.
 // It refers to pods by name, and a pod's group is the first letter of its name.
 type env struct {
 	*testing.T
@@ -41,7 +41,7 @@ func (e *env) createPods(names ...string) {
 
 func (e *env) bind(names ...string) {
 	e.Helper()
-	e.bindTo("node", names...)
+	e.bindTo(manualNode, names...)
 }
 
 func (e *env) bindTo(node string, names ...string) {

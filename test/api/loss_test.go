@@ -155,7 +155,7 @@ func TestDeleteGroupWaitsUntilAReplacementCouldExist(t *testing.T) {
 	backingOff.Create(backingOff.deleteOnLossGroup("a", 8))
 	for i := range 8 {
 		pod := backingOff.pod(fmt.Sprint("a", i))
-		pod.Spec.NodeName = "node"
+		pod.Spec.NodeName = manualNode
 		pod.Finalizers = []string{batchv1.JobTrackingFinalizer}
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: "job", UID: "job", Controller: new(true)}}
 		backingOff.Create(pod)

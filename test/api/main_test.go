@@ -1,5 +1,5 @@
-// Package api_test checks the CRDs and the controller against a real API server. No scheduler runs:
-// the tests bind pods and set their phases themselves. A controller serves every namespace, so tests take turns.
+// Package api_test checks the CRDs and the controller against a real API server. No scheduler runs: the tests bind pods themselves.
+// A controller serves every namespace, so tests take turns.
 package api_test
 
 import (
@@ -9,10 +9,16 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
 
+// manualNode has no kubelet. A test takes each pod on it through the exact states that it wants, and a deleted one stays Terminating.
+const manualNode = "node"
+
 var cluster *testcluster.Cluster
 
 func TestMain(m *testing.M) {
-	fixture.Main(m, testcluster.Options{}, func(f *fixture.Fixture) { cluster = f.Cluster })
+	fixture.Main(m, testcluster.Options{Kubelets: true}, func(f *fixture.Fixture) {
+		cluster = f.Cluster
+		cluster.Kubelets.Kill(manualNode)
+	})
 }
 
 // startController returns a ready controller that runs until the test ends.

@@ -11,6 +11,7 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
 
 // setContainer writes the status of a pod's one container, and the pod's readiness with it.
@@ -97,7 +98,7 @@ func TestAGangOnADeadNodeSaysSoAndRecovers(t *testing.T) {
 	e.start("a0")
 	e.createPods("a1")
 	e.bindTo(node.Name, "a1")
-	e.setPhaseOf(corev1.PodRunning, "a1")
+	e.AwaitRunning(e.pod("a1"))
 	e.await("a", "Scheduled=True Scheduled")
 
 	setReady := func(status corev1.ConditionStatus, reason string) {
@@ -115,8 +116,12 @@ func TestAGangOnADeadNodeSaysSoAndRecovers(t *testing.T) {
 func TestARunThatBeganUnrecordedIsNotSaidNeverToHaveBeenReady(t *testing.T) {
 	e := newEnv(t, cluster)
 	pg := e.AddPodGroup("a", 1)
-	e.start("a0")
-	e.setContainer("a0", waitingIn("CrashLoopBackOff"))
+	pod := e.pod("a0")
+	pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
+	pod.Annotations = map[string]string{kubelet.Crash: "1"}
+	e.Create(pod)
+	e.bindTo(e.AddNode(0).Name, pod.Name)
+	e.AwaitRunning(pod)
 	e.EditStatus(pg, func() { pg.Status.RunStartTime = new(metav1.NewTime(time.Now().Add(-time.Hour))) })
 	startController(t, cluster)
 	e.await("a", "Degraded=True CrashLoop")
@@ -127,13 +132,9 @@ func TestStatusSaysWhyTheKubeletRefusedAMember(t *testing.T) {
 	startController(t, cluster)
 	e := newEnv(t, cluster)
 	e.AddPodGroup("a", 2)
-	e.createPods("a0", "a1")
-	e.bind("a0", "a1")
-	pod := e.pod("a1")
-	e.EditStatus(pod, func() {
-		pod.Status.Phase = corev1.PodFailed
-		pod.Status.Reason = "UnexpectedAdmissionError"
-		pod.Status.Message = "Pod was rejected: Allocate failed due to no healthy devices present"
-	})
-	e.await("a", "Degraded=True MemberLost: member a1 failed on node node (UnexpectedAdmissionError)", "no healthy devices")
+	node := e.AddNode(1).Name
+	cluster.Kubelets.SetHealthyDevices(node, 0)
+	e.Create(e.pod("a0"), testcluster.Member(e.Namespace, "a1", "a", 1))
+	e.bindTo(node, "a0", "a1")
+	e.await("a", "Degraded=True MemberLost: member a1 failed on node "+node+" (UnexpectedAdmissionError)", "no healthy devices")
 }

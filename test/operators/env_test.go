@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -45,6 +46,11 @@ func newEnv(t *testing.T, nodes int, operators ...*operator) *env {
 	t.Parallel()
 	e.AddNodes(nodes, nodeGPUs)
 	return e
+}
+
+// awaitNextSecond makes what happens next later than all before it, also in the API, which keeps times in whole seconds.
+func awaitNextSecond() {
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 }
 
 func (e *env) addRack(name string, nodes int) {

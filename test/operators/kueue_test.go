@@ -93,6 +93,8 @@ func TestKueueReclaimsWhatATeamHasBorrowed(t *testing.T) {
 	lender.addTeam("sharing")
 	own := borrower.applyRecipe("Job", "own", inQueue)
 	borrower.awaitPods(own, 8, 0)
+	// Kueue suspends the Job that it admitted last, and of two from the same second the one with the lower UID.
+	awaitNextSecond()
 	borrowed := borrower.applyRecipe("Job", "borrowed", inQueue, set("/spec/backoffLimit", "0"))
 	borrower.awaitPods(borrowed, 8, 0)
 

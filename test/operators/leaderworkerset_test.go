@@ -36,13 +36,10 @@ func (e *env) expectWholeReplicas(pods []*corev1.Pod) {
 	}
 }
 
-// crashInSecondReplica reports that a worker's container has restarted, and returns the replica, which the operator then makes again.
+// crashInSecondReplica has a worker's container restart, and returns the replica, which the operator then makes again.
 func (e *env) crashInSecondReplica(pods []*corev1.Pod) []*corev1.Pod {
 	e.Helper()
-	worker := lastWorker(pods)
-	e.EditStatus(worker, func() {
-		worker.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: worker.Spec.Containers[0].Name, RestartCount: 1}}
-	})
+	e.Annotate(kubelet.Crash, "1", lastWorker(pods))
 	return pods[3:]
 }
 
@@ -51,7 +48,7 @@ func (e *env) crashInSecondReplica(pods []*corev1.Pod) []*corev1.Pod {
 func (e *env) deleteInSecondReplica(pods []*corev1.Pod) []*corev1.Pod {
 	e.Helper()
 	leader, worker := pods[3], lastWorker(pods)
-	e.Patch(worker, `{"metadata": {"annotations": {"`+kubelet.SlowToStop+`": ""}}}`)
+	e.Annotate(kubelet.SlowToStop, "", worker)
 	e.Delete(worker)
 	e.Eventually(func() error {
 		if slices.ContainsFunc(e.ListPods(), func(pod *corev1.Pod) bool { return pod.UID == leader.UID && pod.DeletionTimestamp == nil }) {
@@ -59,7 +56,7 @@ func (e *env) deleteInSecondReplica(pods []*corev1.Pod) []*corev1.Pod {
 		}
 		return nil
 	})
-	e.Patch(worker, `{"metadata": {"annotations": {"`+kubelet.SlowToStop+`": null}}}`)
+	e.LetStop(worker)
 	return pods[3:]
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -140,8 +139,7 @@ func TestRayJobKeepsItsPlaceInLineOverAnEviction(t *testing.T) {
 	e := newRayEnv(t, 2)
 	old := e.applyRecipe("RayJob", "old")
 	pods := e.awaitPods(old, 3, 0)
-	// The API keeps times in whole seconds.
-	time.Sleep(time.Second)
+	awaitNextSecond()
 	young := e.applyRecipe("RayJob", "young")
 	e.awaitNoRoom(young, 0, 3)
 

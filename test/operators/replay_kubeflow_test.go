@@ -82,9 +82,7 @@ func TestTrainingOperatorResumesWhileOldPodsStop(t *testing.T) {
 	e.Create(e.member("new-1"))
 	e.awaitWaiting(v1alpha1.ReasonUnschedulable, 2)
 
-	for _, pod := range old {
-		e.Patch(pod, `{"metadata": {"annotations": null}}`)
-	}
+	e.LetStop(old...)
 	e.awaitPhase(v1alpha1.PhaseRunning, 2)
 }
 
