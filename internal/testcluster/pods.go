@@ -46,7 +46,7 @@ func Bound(pods []corev1.Pod) []corev1.Pod {
 	return bound
 }
 
-// SetPhase reports a pod's phase, as its kubelet would.
+// SetPhase writes a pod's phase and nothing else. It is the quick way to end a pod where it does not matter how.
 func (c *Cluster) SetPhase(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase) error {
 	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"phase":%q}}`, phase))
 	if err := c.Status().Patch(ctx, pod, patch); err != nil {

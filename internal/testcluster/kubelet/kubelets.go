@@ -14,6 +14,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
@@ -75,7 +76,8 @@ func Run(ctx context.Context, kube kubernetes.Interface, options Options) (*Kube
 // Stop ends all kubelets for good.
 func (ks *Kubelets) Stop() { ks.stop() }
 
-// Check reports if a node has ever been given more GPUs than it has, or two claims the same device.
+// Check reports if a node has ever been given more GPUs than it has, or two claims the same device,
+// or if the API server has found a status invalid, which no retry would mend.
 func (ks *Kubelets) Check() error { return ks.audit.check() }
 
 // Kill makes a node's kubelet write nothing more. Its pods stay as they are, and deleted ones stay Terminating.
@@ -202,7 +204,11 @@ func (ks *Kubelets) syncPod(ctx context.Context, name cache.ObjectName, clock *c
 		ks.audit.checkNode(node, ks.api.podsOn(k.name))
 	}
 	ks.resumeShutdown(k)
-	return k.syncPod(ctx, pod, clock)
+	err := k.syncPod(ctx, pod, clock)
+	if apierrors.IsInvalid(err) {
+		ks.audit.note(fmt.Errorf("the stand-in for the kubelets wrote an invalid status: %w", err))
+	}
+	return err
 }
 
 func (ks *Kubelets) syncNode(ctx context.Context, name cache.ObjectName, clock *clock) error {

@@ -142,7 +142,7 @@ func (r *podRun) exitUnasked(pod *corev1.Pod, i int, clock *clock) bool {
 		}
 	}
 	if duration, sleeps := sleepOf(&pod.Spec.Containers[i]); sleeps && clock.reached(c.startedAt.Add(duration)) {
-		c.exit(0, clock.now)
+		c.exit(0, c.startedAt.Add(duration))
 		return true
 	}
 	return false
