@@ -2,8 +2,8 @@
 
 // Command testnode is what package realnode runs inside new namespaces. It is not for use by hand.
 //
-//	testnode enter NAME PROGRAM ARGUMENTS...   finish a sandbox, and run a program in it
-//	testnode agent GPUS                        be process 1 of a node
+//	testnode enter NAME WEIGHT PROGRAM ARGUMENTS...   finish a sandbox, and run a program in it
+//	testnode agent GPUS                               be process 1 of a node
 package main
 
 import (
@@ -22,8 +22,8 @@ func main() {
 
 func run(args []string) error {
 	switch {
-	case len(args) >= 3 && args[0] == sandbox.EnterCommand:
-		return sandbox.Enter(args[1], args[2:])
+	case len(args) > 0 && args[0] == sandbox.EnterCommand:
+		return sandbox.Enter(args[1:])
 	case len(args) == 2 && args[0] == agent.RunCommand:
 		gpus, err := strconv.Atoi(args[1])
 		if err != nil {

@@ -108,7 +108,7 @@ func (e *env) awaitCondition(job *batchv1.Job, conditionType, reason, messagePat
 func (e *env) awaitWaiting(job *batchv1.Job, reason, messagePattern string) {
 	e.Helper()
 	e.awaitCondition(job, scheduling.ConditionScheduled, reason, messagePattern)
-	e.ExpectNoNode(e.awaitPods(job, "a pod", exists)...)
+	e.ExpectNoNode(e.awaitPods(job, "a pod", func(*corev1.Pod) bool { return true })...)
 }
 
 // awaitTold waits until a Job has an Event with this reason.

@@ -156,22 +156,22 @@ func (e *env) awaitRunning(job *batchv1.Job) []*corev1.Pod {
 	return e.awaitPods(job, "a ready pod", ready)
 }
 
-func exists(*corev1.Pod) bool {
-	return true
-}
-
 func ready(pod *corev1.Pod) bool {
-	return hasCondition(pod, corev1.PodReady)
+	return trueCondition(pod, corev1.PodReady) != nil
 }
 
 func bound(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName != ""
 }
 
-func hasCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == conditionType && condition.Status == corev1.ConditionTrue
-	})
+// trueCondition returns nil unless the pod has this condition, and it is true.
+func trueCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) *corev1.PodCondition {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == conditionType && condition.Status == corev1.ConditionTrue {
+			return &condition
+		}
+	}
+	return nil
 }
 
 // connect returns once each worker has accepted a connection on a port.

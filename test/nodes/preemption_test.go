@@ -59,7 +59,7 @@ func TestPreemptionCostsAJobNothingButTime(t *testing.T) {
 			e.expectBoundAfter(preemptor, 1, victims)
 
 			e.AwaitGone(victims...)
-			e.ExpectNoNode(e.awaitPods(job, "a replacement", exists)...)
+			e.awaitWaiting(job, scheduling.ReasonUnschedulable, "")
 			e.finish(preemptor)
 			e.finish(job)
 		})
@@ -73,7 +73,7 @@ func (e *env) expectEvicted(pod *corev1.Pod, graceSeconds int64) {
 		return version.UID == pod.UID && version.DeletionTimestamp != nil
 	})
 	deleted := versions[len(versions)-1]
-	if !hasCondition(deleted, corev1.DisruptionTarget) || !hasCondition(deleted, evictedByLockstep) {
+	if trueCondition(deleted, corev1.DisruptionTarget) == nil || trueCondition(deleted, evictedByLockstep) == nil {
 		e.Fatalf("pod %s was deleted with the conditions %v", pod.Name, deleted.Status.Conditions)
 	}
 	if got := *deleted.DeletionGracePeriodSeconds; got != graceSeconds {

@@ -4,6 +4,7 @@ package nodes_test
 
 import (
 	_ "embed"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,21 +40,22 @@ func (e *env) addRanks(name string) *batchv1.Job {
 func TestTwoJobsTakeTurnsAndTheirRanksMeet(t *testing.T) {
 	e := parallel(t)
 	e.addNodes(1, 4)
-	first := e.addRanks("a")
-	second := e.addRanks("b")
-	e.awaitWaiting(first, scheduling.ReasonUnschedulable, "")
-	e.awaitWaiting(second, scheduling.ReasonUnschedulable, "")
+	jobs := []*batchv1.Job{e.addRanks("a"), e.addRanks("b")}
+	for _, job := range jobs {
+		e.awaitWaiting(job, scheduling.ReasonUnschedulable, "")
+	}
 	e.addNodes(1, 4)
 
+	// Either may be the older.
 	versions := e.awaitUntil("a bind", bound)
-	if metav1.IsControlledBy(versions[len(versions)-1], second) {
-		first, second = second, first
+	if !metav1.IsControlledBy(versions[len(versions)-1], jobs[0]) {
+		slices.Reverse(jobs)
 	}
-	for _, job := range []*batchv1.Job{first, second} {
+	for _, job := range jobs {
 		e.awaitCompletion(job)
 		e.expectRanksMet(job)
 	}
-	e.expectBoundAfter(second, 4, e.podsOf(first))
+	e.expectBoundAfter(jobs[1], 4, e.podsOf(jobs[0]))
 }
 
 // expectRanksMet requires that each rank heard from all, on GPUs of its own, and that neighbouring ranks shared a node.

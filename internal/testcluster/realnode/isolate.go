@@ -22,8 +22,13 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/realnode/sandbox"
 )
 
-// sandboxPrefix and the ID of the supervising process name the cluster's sandbox.
-const sandboxPrefix = "lockstep-nodes-"
+const (
+	// sandboxPrefix and the ID of the supervising process name the cluster's sandbox.
+	sandboxPrefix = "lockstep-nodes-"
+	// clusterWeight stands for the control plane and a dozen nodes. If they counted as one process, other work on the machine
+	// could starve them until Leases run out.
+	clusterWeight = 32
+)
 
 // Isolate runs this program again inside a sandbox, and returns only there, with the cluster's network laid out.
 // The first process stays outside. It removes what the sandbox leaves, however that ends, and exits.
@@ -74,7 +79,7 @@ func runSandbox(ctx context.Context, name, tempDir string) error {
 	if err != nil {
 		return err
 	}
-	cmd := sandbox.Command(launcher(), name, append([]string{self}, os.Args[1:]...)...)
+	cmd := sandbox.Command(launcher(), sandbox.Spec{Name: name, Weight: clusterWeight, Argv: append([]string{self}, os.Args[1:]...)})
 	// No proxy can be reached from the sandbox.
 	cmd.Env = append(os.Environ(), "TMPDIR="+tempDir, "NO_PROXY=*")
 	cmd.Stdout = os.Stdout

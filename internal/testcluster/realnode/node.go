@@ -66,7 +66,7 @@ func (n *Node) start(ctx context.Context) (err error) {
 	if err := n.writeConfig(); err != nil {
 		return err
 	}
-	cmd := sandbox.Command(launcher(), n.Name, launcher(), agent.RunCommand, strconv.Itoa(n.GPUs))
+	cmd := sandbox.Command(launcher(), sandbox.Spec{Name: n.Name, Weight: 1, Argv: []string{launcher(), agent.RunCommand, strconv.Itoa(n.GPUs)}})
 	cmd.Dir = n.Dir
 	if n.process, err = n.cluster.RunCommand(cmd); err != nil {
 		return err

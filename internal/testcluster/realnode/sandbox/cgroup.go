@@ -19,8 +19,8 @@ const cgroupRoot = "/sys/fs/cgroup"
 type cgroups interface {
 	// parents returns the directories in which this process makes a sandbox's cgroup: one for each hierarchy.
 	parents() []string
-	// prepare makes a new cgroup fit to be joined.
-	prepare(dir string) error
+	// prepare makes a new cgroup fit to be joined, and gives it its weight.
+	prepare(dir string, weight int) error
 	// mount mounts the hierarchies again. In a new cgroup namespace, their root is that of the namespace.
 	mount() error
 }
@@ -46,7 +46,7 @@ func findCgroups() (cgroups, error) {
 }
 
 // enterCgroup moves this process into a new cgroup, and gives the calling thread a view in which that is the root.
-func enterCgroup(name string) error {
+func enterCgroup(name string, weight int) error {
 	found, err := findCgroups()
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func enterCgroup(name string) error {
 		if err := os.Mkdir(dir, 0o750); err != nil {
 			return err
 		}
-		if err := found.prepare(dir); err != nil {
+		if err := found.prepare(dir, weight); err != nil {
 			return err
 		}
 		if err := join(dir); err != nil {

@@ -5,14 +5,16 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
 )
+
+const sharesOfAProcess = 1024
 
 // v1 makes a sandbox's cgroup below the caller's own in each hierarchy, so that the caller's limits go on applying.
 type v1 []hierarchy
@@ -58,21 +60,30 @@ func (v v1) parents() []string {
 	return dirs
 }
 
-// prepare copies the parent's CPUs and memory nodes, without which a cpuset takes no process.
-func (v1) prepare(dir string) error {
-	for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
-		value, err := os.ReadFile(filepath.Join(filepath.Dir(dir), file)) //nolint:gosec // A cgroup's file.
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		if err := write(dir, file, string(value)); err != nil {
+func (v1) prepare(dir string, weight int) error {
+	if hasFile(dir, "cpu.shares") {
+		if err := write(dir, "cpu.shares", strconv.Itoa(weight*sharesOfAProcess)); err != nil {
 			return err
 		}
 	}
-	return nil
+	if !hasFile(dir, "cpuset.cpus") {
+		return nil
+	}
+	// A cpuset takes no process until it has CPUs and memory nodes.
+	return errors.Join(inherit(dir, "cpuset.cpus"), inherit(dir, "cpuset.mems"))
+}
+
+func hasFile(dir, file string) bool {
+	_, err := os.Stat(filepath.Join(dir, file))
+	return err == nil
+}
+
+func inherit(dir, file string) error {
+	value, err := os.ReadFile(filepath.Join(filepath.Dir(dir), file)) //nolint:gosec // A cgroup's file.
+	if err != nil {
+		return err
+	}
+	return write(dir, file, string(value))
 }
 
 func (v v1) mount() error {

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 )
+
+const weightOfAProcess = 100
 
 // neededControllers are those without which a kubelet cannot run pods.
 var neededControllers = []string{"cpu", "memory", "pids"}
@@ -45,8 +48,8 @@ func (v v2) parents() []string {
 	return []string{v.parent}
 }
 
-func (v2) prepare(string) error {
-	return nil
+func (v2) prepare(dir string, weight int) error {
+	return write(dir, "cpu.weight", strconv.Itoa(weight*weightOfAProcess))
 }
 
 // mount also moves this process into a leaf, so that the sandbox's root can hand its controllers down.

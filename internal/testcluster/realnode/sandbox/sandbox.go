@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,10 +20,20 @@ import (
 // EnterCommand is the first argument with which the launcher must call Enter.
 const EnterCommand = "enter"
 
-// Command returns a command that runs argv in a new sandbox, and dies with the thread that starts it.
-// The name is that of its host and its cgroup. The launcher is a program that calls Enter.
-func Command(launcher, name string, argv ...string) *exec.Cmd {
-	cmd := exec.Command(launcher, append([]string{EnterCommand, name}, argv...)...) //nolint:gosec // Running the caller's program is the point.
+// Spec describes a sandbox.
+type Spec struct {
+	// Name is that of its host and its cgroup.
+	Name string
+	// Weight is for how many busy processes it counts when CPUs are short.
+	Weight int
+	// Argv is the program to run as process 1, and its arguments.
+	Argv []string
+}
+
+// Command returns a command that starts a sandbox, which dies with the thread that starts it. The launcher is a program that calls Enter.
+func Command(launcher string, spec Spec) *exec.Cmd {
+	args := append([]string{EnterCommand, spec.Name, strconv.Itoa(spec.Weight)}, spec.Argv...)
+	cmd := exec.Command(launcher, args...) //nolint:gosec // Running the caller's program is the point.
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC,
 		Pdeathsig:  syscall.SIGKILL,
@@ -31,11 +42,20 @@ func Command(launcher, name string, argv ...string) *exec.Cmd {
 	return cmd
 }
 
-// Enter finishes the sandbox that Command has begun, and replaces this program with argv. It returns only if that fails.
-func Enter(name string, argv []string) error {
-	if os.Getpid() != 1 {
-		return errors.New("not in new namespaces")
+// Enter takes the arguments after EnterCommand. It finishes the sandbox that Command has begun, and replaces this program
+// with the sandbox's own. It returns only if that fails.
+func Enter(args []string) error {
+	if os.Getpid() != 1 || len(args) < 3 {
+		return errors.New("not started as a sandbox")
 	}
+	weight, err := strconv.Atoi(args[1])
+	if err != nil {
+		return err
+	}
+	return enter(Spec{Name: args[0], Weight: weight, Argv: args[2:]})
+}
+
+func enter(spec Spec) error {
 	// The cgroup namespace is the calling thread's, and exec keeps only that thread.
 	runtime.LockOSThread()
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
@@ -44,17 +64,17 @@ func Enter(name string, argv []string) error {
 	if err := Mount("proc", "/proc", "proc", 0, ""); err != nil {
 		return err
 	}
-	if err := unix.Sethostname([]byte(name)); err != nil {
+	if err := unix.Sethostname([]byte(spec.Name)); err != nil {
 		return fmt.Errorf("set the host name: %w", err)
 	}
-	if err := enterCgroup(name); err != nil {
+	if err := enterCgroup(spec.Name, spec.Weight); err != nil {
 		return err
 	}
 	// A parent-death signal is a thread's too, and this need not be the one that was started.
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
 		return fmt.Errorf("ask for a parent-death signal: %w", err)
 	}
-	return fmt.Errorf("run %s: %w", argv[0], unix.Exec(argv[0], argv, os.Environ()))
+	return fmt.Errorf("run %s: %w", spec.Argv[0], unix.Exec(spec.Argv[0], spec.Argv, os.Environ()))
 }
 
 // Mount is mount(2), with an error that says what was mounted.
