@@ -1,6 +1,9 @@
-# How long load and faults last, and the seed of their choices. Without a seed, one is drawn and printed.
-DURATION ?= 10m
+# The seed of the histories and the faults. Without one, it is drawn and printed.
 SEED ?=
+# The name of one history to play alone, such as r2h07.
+HISTORY ?=
+# Passed to the soak, as in SOAKFLAGS='-rounds 2'. SOAKFLAGS=-h lists them.
+SOAKFLAGS ?=
 
 .PHONY: soak
 
@@ -14,5 +17,5 @@ else
 soak: build
 endif
 
-soak: bin/etcd bin/kube-apiserver bin/soak ## Run load and faults for DURATION, with SEED; see docs/soak.md
-	@bin/soak -duration $(DURATION) $(if $(SEED),-seed $(SEED))
+soak: bin/etcd bin/kube-apiserver bin/kube-controller-manager bin/soak ## Play random histories under faults, with SEED; see docs/soak.md
+	@bin/soak $(if $(SEED),-seed $(SEED)) $(if $(HISTORY),-history $(HISTORY)) $(SOAKFLAGS)

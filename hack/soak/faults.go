@@ -2,90 +2,107 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"math/rand/v2"
-	"sync/atomic"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
-// troubleTime is shorter than the time in which a leader must renew its Lease.
-const troubleTime = 3 * time.Second
+// spellTime is shorter than the time in which a leader must renew its Lease.
+const spellTime = 3 * time.Second
 
-// faults does harm to the processes and to their requests, one fault at a time. The load disturbs the objects.
-type faults struct {
-	*deployment
-
-	cluster  *testcluster.Cluster
-	observer *observer
-	report   *report
-	dice     *rand.Rand
-	probes   atomic.Int32
-}
-
+// fault is harm to Lockstep's processes or to their requests.
 type fault struct {
 	name   string
 	inject func(context.Context) error
 }
 
-func (f *faults) crashes() []fault {
-	return []fault{
-		{"scheduler killed while it binds", f.killScheduler},
-		{"scheduler sent SIGTERM while it binds", f.terminateScheduler},
-		{"controller killed", f.killController},
-		{"API server restarted", f.restartAPIServer},
+// faultsOf leaves every second round calm, since a fault blurs the rules about time, and a new leader makes up for a lost wake-up.
+func (l *lockstep) faultsOf(round int) []fault {
+	refuse := func(chosen testcluster.RequestFilter, reply *apierrors.StatusError) func(context.Context) error {
+		return l.spell(func(proxy *testcluster.Proxy) *testcluster.Fault { return proxy.RefuseWith(chosen, reply) })
 	}
-}
-
-func (f *faults) apiFaults() []fault {
-	spell := func(t trouble) func(context.Context) error {
-		return func(ctx context.Context) error {
-			f.network.set(t)
-			defer f.network.set(noTrouble)
-			sleep(ctx, troubleTime)
-			return nil
+	switch {
+	case !*harm:
+	case round%4 == 1:
+		return []fault{
+			{"scheduler killed while it binds", l.stopLeader(false, kill)},
+			{"controller killed", l.stopLeader(true, kill)},
+			{"429 for half of all requests", refuse(coin, apierrors.NewTooManyRequests("injected by the soak", 1))},
+			{"replies to binds lost", l.spell(func(proxy *testcluster.Proxy) *testcluster.Fault { return proxy.LoseReplies(someBinds) })},
+		}
+	case round%4 == 3:
+		return []fault{
+			{"scheduler sent SIGTERM while it binds", l.stopLeader(false, (*incarnation).Terminate)},
+			{"API server restarted", l.cluster.RestartAPIServer},
+			{"500 for half of all requests", refuse(coin, testcluster.ErrInjected)},
+			{"watches expired", refuse(isWatch, apierrors.NewResourceExpired("injected by the soak"))},
 		}
 	}
-	return []fault{
-		{"spells of 429", spell(throttling)},
-		{"spells of 500", spell(erring)},
-		{"spells of lost bind replies", spell(losingReplies)},
-		{"spells of expired watches", spell(expiringWatches)},
-	}
+	return nil
 }
 
-// inject goes through the deck again and again, shuffled each time. It goes past the end to finish
-// the first pass, so that every kind has its turn.
-func (f *faults) inject(ctx context.Context, deck []fault, end time.Time) error {
-	for pass := 0; ; pass++ {
-		for _, i := range f.dice.Perm(len(deck)) {
-			if !sleep(ctx, time.Duration(1000+f.dice.IntN(3000))*time.Millisecond) || pass > 0 && time.Now().After(end) {
-				return ctx.Err()
-			}
-			log.Printf("Fault: %s", deck[i].name)
-			if err := deck[i].inject(ctx); err != nil {
-				return fmt.Errorf("%s: %w", deck[i].name, err)
-			}
-			f.report.tally("Fault: " + deck[i].name)
+// injectFaults goes through the faults of a round. The seed fixes their order and the pauses between them.
+func (l *lockstep) injectFaults(ctx context.Context, seed uint64, round int) error {
+	dice := rand.New(rand.NewPCG(seed, uint64(round))) //nolint:gosec // It has to be repeatable.
+	faults := l.faultsOf(round)
+	for _, i := range dice.Perm(len(faults)) {
+		sleep(ctx, time.Duration(1000+dice.IntN(7000))*time.Millisecond)
+		log.Printf("Fault: %s", faults[i].name)
+		start := time.Now()
+		err := errors.Join(faults[i].inject(ctx), l.awaitLeaders(ctx))
+		l.observer.Outages.Note(start, time.Now())
+		if err != nil {
+			return fmt.Errorf("%s: %w", faults[i].name, err)
 		}
+		l.report.tally("Fault: "+faults[i].name, 1)
+	}
+	return nil
+}
+
+// stopLeader holds back half of the leader's binds, and signals it once there has been one or some seconds have passed.
+func (l *lockstep) stopLeader(isController bool, signal func(*incarnation) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		leader := l.leader(isController)
+		if leader == nil {
+			return errors.New("there is no leader")
+		}
+		stalled := leader.proxy.Stall(someBinds, nil)
+		defer stalled.Lift()
+		for waited := 0; !isController && stalled.Hits() == 0 && waited < 20; waited++ {
+			sleep(ctx, 250*time.Millisecond)
+		}
+		leader.current.Load().doomed.Store(true)
+		return signal(leader.current.Load())
 	}
 }
 
-func (f *faults) killController(ctx context.Context) error {
-	leader, err := leaderOf(ctx, f.controllers)
-	if err == nil {
-		leader.current.Load().kill()
-	}
-	return err
+func kill(process *incarnation) error {
+	process.Kill()
+	return nil
 }
 
-// restartAPIServer returns once gangs start again.
-func (f *faults) restartAPIServer(ctx context.Context) error {
-	if err := f.cluster.RestartAPIServer(ctx); err != nil {
-		return err
+// spell breaks every connection, and has each proxy inject a fault for a while.
+func (l *lockstep) spell(inject func(*testcluster.Proxy) *testcluster.Fault) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for _, r := range l.replicas {
+			defer inject(r.proxy).Lift()
+			r.proxy.Disconnect()
+		}
+		sleep(ctx, spellTime)
+		return nil
 	}
-	_, err := f.timeNewGang(ctx, f.nextProbe())
-	return err
+}
+
+func coin(testcluster.Request) bool { return rand.IntN(2) == 0 } //nolint:gosec // Not a secret.
+
+func isWatch(request testcluster.Request) bool { return request.Verb == "watch" }
+
+func someBinds(request testcluster.Request) bool {
+	return request.Subresource == "binding" && coin(request)
 }

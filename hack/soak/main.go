@@ -1,4 +1,5 @@
-// Command soak runs Lockstep under load and faults, and counts broken promises. docs/soak.md has the method.
+// Command soak plays random histories against Lockstep and Kubernetes' controllers, and counts broken promises.
+// docs/soak.md has the method.
 package main
 
 import (
@@ -7,21 +8,30 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
+	"github.com/lockstep-scheduler/lockstep/hack/soak/observer"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
 var (
-	duration = flag.Duration("duration", 10*time.Minute, "How long load and faults last. The checks take a minute or two more.")
-	seed     = flag.Uint64("seed", uint64(rand.Uint32()), "Seed of the load and the faults.") //nolint:gosec // Not a secret.
+	seed      = flag.Uint64("seed", uint64(rand.Uint32()), "Seed of the histories and the faults.") //nolint:gosec // Not a secret.
+	rounds    = flag.Int("rounds", 4, "How many rounds to play. Each takes about four minutes.")
+	histories = flag.Int("histories", 25, "How many histories a round plays side by side.")
+	only      = flag.String("history", "", "Play only the history of this name, such as r2h07, with the faults of its round.")
+	harm      = flag.Bool("faults", true, "Harm Lockstep's processes and requests in every second round.")
+	showKnown = flag.Bool("count-known", false, "Count the known failures like any other.")
 )
 
 func main() {
@@ -30,45 +40,95 @@ func main() {
 	// Informers complain whenever the API server restarts.
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	passed := run(ctx)
+	err := run(ctx)
 	stop()
-	if !passed {
-		os.Exit(1)
-	}
-}
-
-func run(ctx context.Context) (passed bool) {
-	if flag.NArg() > 0 || *duration <= 0 {
-		log.Print("There are no arguments, and -duration must be positive")
-		return false
-	}
-	cluster, err := testcluster.Start(ctx, testcluster.Options{Kubelets: true})
 	if err != nil {
-		log.Print(err)
-		return false
+		log.Fatal(err)
 	}
-	defer func() { cluster.Stop(!passed) }()
-	log.Printf("Seed %d, for %s. The logs are in %s, and stay there after a failure", *seed, *duration, cluster.Dir)
+}
 
-	report := newReport()
-	err = errors.Join(soak(ctx, cluster, report), report.exercised())
+func run(ctx context.Context) (err error) {
+	if flag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	}
+	if *only != "" {
+		if _, err := fmt.Sscanf(*only, "r%dh%d", rounds, histories); err != nil {
+			return fmt.Errorf("%q is not the name of a history, such as r2h07", *only)
+		}
+		*histories++
+	}
+	cluster, err := testcluster.Start(ctx, testcluster.Options{Kubelets: true, ControllerManager: true})
 	if err != nil {
-		log.Printf("The soak is incomplete: %v", err)
+		return err
 	}
-	fmt.Printf("\nSeed %d, %s\n\n%s", *seed, *duration, report)
-	return err == nil && report.clean()
+	defer func() { cluster.Stop(err != nil) }()
+	log.Printf("Seed %d. The logs are in %s, and stay there after a failure", *seed, cluster.Dir)
+
+	s := &soak{cluster: cluster, report: newReport()}
+	start := time.Now()
+	err = s.run(ctx)
+	err = errors.Join(err, s.exercised(time.Since(start)))
+	if err := cluster.Kubelets.Check(); err != nil {
+		s.report.fail(observer.Overcommitted, "%v", err)
+	}
+	fmt.Printf("\nSeed %d\n\n%s", *seed, s.report)
+	if err != nil {
+		return fmt.Errorf("the soak is incomplete: %w", err)
+	}
+	if len(s.report.failures) > 0 {
+		return errors.New("promises were broken")
+	}
+	return nil
 }
 
-// random returns one of the seed's streams. Each has one user, so that timing does not shuffle them.
-func random(stream uint64) *rand.Rand {
-	return rand.New(rand.NewPCG(*seed, stream)) //nolint:gosec // It has to be repeatable.
-}
-
-// sleep reports whether ctx is still alive.
-func sleep(ctx context.Context, d time.Duration) bool {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
 	}
-	return ctx.Err() == nil
+}
+
+// These rules are about the processes.
+const (
+	crashed observer.Rule = "Panics, races and exits"
+	growing observer.Rule = "Process keeps growing"
+)
+
+// report collects what was done and what was found.
+type report struct {
+	mu       sync.Mutex
+	failures map[observer.Rule]int
+	tallies  map[string]int
+}
+
+func newReport() *report {
+	return &report{failures: map[observer.Rule]int{}, tallies: map[string]int{}}
+}
+
+func (r *report) fail(rule observer.Rule, format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.failures[rule]++
+	log.Printf("FOUND: %s: %s", rule, fmt.Sprintf(format, args...))
+}
+
+// tally notes that something has happened n times more.
+func (r *report) tally(what string, n int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tallies[what] += n
+}
+
+// String returns Markdown tables, the broken promises last. It is for when the soak is over.
+func (r *report) String() string {
+	var b strings.Builder
+	b.WriteString("| What happened | |\n|---|--:|\n")
+	for _, what := range slices.Sorted(maps.Keys(r.tallies)) {
+		fmt.Fprintf(&b, "| %s | %d |\n", what, r.tallies[what])
+	}
+	b.WriteString("\n| Must be zero | Count |\n|---|--:|\n")
+	for _, rule := range slices.Concat(observer.Rules, []observer.Rule{crashed, growing}) {
+		fmt.Fprintf(&b, "| %s | %d |\n", rule, r.failures[rule])
+	}
+	return b.String()
 }

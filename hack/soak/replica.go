@@ -2,9 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"log"
-	"math"
 	"regexp"
 	"sync/atomic"
 	"time"
@@ -12,14 +9,13 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
-const restartDelay = time.Second
-
-// replica is a place for a process, with a proxy of its own. It restarts the process as a kubelet would.
+// replica is a place for a scheduler or a controller, with a proxy of its own. It restarts the process as a kubelet would.
 type replica struct {
-	name   string
-	proxy  *testcluster.Proxy
-	launch func(kubeconfig string) (*testcluster.Component, error)
-	report *report
+	name         string
+	isController bool
+	proxy        *testcluster.Proxy
+	launch       func() (*testcluster.Component, error)
+	report       *report
 
 	current atomic.Pointer[incarnation]
 }
@@ -29,125 +25,66 @@ type incarnation struct {
 
 	// doomed is set before the soak ends the process.
 	doomed atomic.Bool
-	// renewed is when it last wrote the Lease.
-	renewed atomic.Pointer[time.Time]
+	// renewed is when it last wrote the Lease, in Unix seconds.
+	renewed atomic.Int64
+	// footprint is that of the last measure.
+	footprint *testcluster.Footprint
 }
 
-func (r *replica) start() error {
-	component, err := r.launch(r.proxy.Kubeconfig)
-	if err != nil {
-		return fmt.Errorf("start %s: %w", r.name, err)
-	}
-	r.current.Store(&incarnation{Component: component})
-	return nil
+func (i *incarnation) leads() bool {
+	return !i.doomed.Load() && time.Now().Unix()-i.renewed.Load() <= 3
 }
 
 // supervise kills the process when ctx ends, and returns once its log has been checked.
 func (r *replica) supervise(ctx context.Context) {
-	for {
-		process := r.current.Load()
-		ready := process.Ready(ctx) == nil
-		for {
-			if _, err := process.Wait(ctx); err == nil {
-				break
-			}
-			if ctx.Err() != nil {
-				process.kill()
-				break
-			}
-		}
-		r.examine(process, ready)
-		if !sleep(ctx, restartDelay) {
+	for ctx.Err() == nil {
+		component, err := r.launch()
+		if err != nil {
+			r.report.fail(crashed, "start %s: %v", r.name, err)
 			return
 		}
-		if err := r.start(); err != nil {
-			r.report.add(finding{crashed, r.name, err.Error()})
-			return
+		process := &incarnation{Component: component}
+		r.current.Store(process)
+		wasReady := process.Ready(ctx) == nil
+		for _, err := process.Wait(ctx); err != nil && ctx.Err() == nil; {
+			_, err = process.Wait(ctx)
 		}
+		if ctx.Err() != nil {
+			process.doomed.Store(true)
+			process.Kill()
+		}
+		r.examine(process, wasReady)
+		sleep(ctx, time.Second)
 	}
-}
-
-func (r *replica) examine(process *incarnation, wasReady bool) {
-	if err := process.Check(); err != nil {
-		r.report.add(finding{crashed, process.String(), err.Error()})
-		return
-	}
-	if process.doomed.Load() {
-		return
-	}
-	output, _ := process.Log()
-	cause := exitCause(output, wasReady)
-	if cause == "" {
-		r.report.add(finding{crashed, process.String(), "it exited by itself"})
-		return
-	}
-	log.Printf("%s exited %s", process, cause)
-	r.report.tally("Seen: exits " + cause)
 }
 
 var lostLease = regexp.MustCompile(`(?i)leader ?election lost`)
 
-// exitCause is empty for an exit that no fault of the API server explains.
-func exitCause(output string, wasReady bool) string {
-	switch {
-	case lostLease.MatchString(output):
-		return "on losing the Lease"
-	case !wasReady:
-		return "during start-up"
+func (r *replica) examine(process *incarnation, wasReady bool) {
+	output, _ := process.Log()
+	switch err := process.Check(); {
+	case err != nil:
+		r.report.fail(crashed, "%v", err)
+	case process.doomed.Load():
+	case lostLease.MatchString(output) || !wasReady:
+		r.report.tally("Exits during start-up, or on losing the Lease", 1)
+	default:
+		r.report.fail(crashed, "%s exited by itself", process)
 	}
-	return ""
 }
 
-func (i *incarnation) kill() {
-	i.doomed.Store(true)
-	i.Kill()
-}
-
-// leads is true of a process that has just renewed the Lease.
-func (i *incarnation) leads() bool {
-	renewed := i.renewed.Load()
-	return !i.doomed.Load() && renewed != nil && time.Since(*renewed) < 3*time.Second
-}
-
-// footprint is what an idle process holds on to. The heap goal is about twice the heap that the last collection kept.
-type footprint struct {
-	pid                 int
-	goroutines, heapMiB float64
-}
-
-// outgrew allows for pools, buffers and connections that fill with use.
-func (f footprint) outgrew(old footprint) bool {
-	return f.goroutines > old.goroutines+25 || f.heapMiB > old.heapMiB*1.5+16
-}
-
-// saveHeap puts a scheduler's heap profile beside the logs, after collecting its garbage. An idle process does that only every
-// two minutes, so its heap goal may still be that of the load. It takes two collections to empty a sync.Pool.
-func (i *incarnation) saveHeap(ctx context.Context, cluster *testcluster.Cluster) (err error) {
-	var profile []byte
-	for range 2 {
-		if profile, err = i.Get(ctx, "/debug/pprof/heap?gc=1"); err != nil {
-			return fmt.Errorf("profile %s: %w", i, err)
-		}
+// measure takes the idle process's footprint. With compare, that must not have outgrown the last by more than pools and buffers do.
+func (r *replica) measure(ctx context.Context, compare bool) error {
+	process := r.current.Load()
+	old := process.footprint
+	now, err := process.Footprint(ctx, !r.isController)
+	process.footprint = &now
+	if err != nil || !compare || old == nil {
+		return err
 	}
-	_, err = cluster.WriteFile(fmt.Sprintf("heap-%d-%s-*.pprof", i.PID(), time.Now().Format("150405")), profile)
-	return err
-}
-
-// footprint takes the least of several samples, to leave out what is only passing.
-func (i *incarnation) footprint(ctx context.Context) (footprint, error) {
-	f := footprint{i.PID(), math.Inf(1), math.Inf(1)}
-	for range 4 {
-		sleep(ctx, time.Second)
-		families, err := i.Metrics(ctx)
-		if err != nil {
-			return f, err
-		}
-		goroutines, heap := families["go_goroutines"].GetMetric(), families["go_memstats_next_gc_bytes"].GetMetric()
-		if len(goroutines) == 0 || len(heap) == 0 {
-			return f, fmt.Errorf("%s has no metrics of the Go runtime", i)
-		}
-		f.goroutines = min(f.goroutines, goroutines[0].GetGauge().GetValue())
-		f.heapMiB = min(f.heapMiB, heap[0].GetGauge().GetValue()/(1<<20))
+	r.report.tally("Footprints compared", 1)
+	if now.Goroutines > old.Goroutines+25 || now.HeapGoalMiB > old.HeapGoalMiB*1.5+16 {
+		r.report.fail(growing, "%s, from %+v to %+v", process, *old, now)
 	}
-	return f, nil
+	return nil
 }

@@ -32,10 +32,11 @@ func TestPanicsRacesAndUnexplainedExitsCount(t *testing.T) {
 			if _, err := process.Wait(t.Context()); err != nil {
 				t.Fatal(err)
 			}
-			r, ended := &replica{report: newReport()}, &incarnation{Component: &testcluster.Component{Process: process}}
+			r := &replica{report: newReport()}
+			ended := &incarnation{Component: &testcluster.Component{Process: process}}
 			ended.doomed.Store(test.killed)
 			r.examine(ended, true)
-			if got := r.report.totals[crashed]; got != test.want {
+			if got := r.report.failures[crashed]; got != test.want {
 				t.Errorf("the count is %d, want %d", got, test.want)
 			}
 		})

@@ -3,139 +3,170 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 
+	"github.com/lockstep-scheduler/lockstep/hack/soak/history"
+	"github.com/lockstep-scheduler/lockstep/hack/soak/observer"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
 const (
-	// steadyTime is how long a calm cluster must look right. It outlasts the pace of status.
-	steadyTime = 6 * time.Second
-	// waveTime lets the jobs that run come to their end.
-	waveTime = 6 * time.Second
+	// restTime lets a hold that began with the last disturbance run out, and then be missed for long enough.
+	restTime = observer.ReserveAfter + observer.MaxHold + observer.Grace + 5*time.Second
+	// finaleLimit is only reached by a pool that keeps changing and gets nowhere.
+	finaleLimit = 4 * time.Minute
 )
 
-// soak has two rounds. Nothing is killed in the second, so that the processes live long enough to show growth.
-func soak(ctx context.Context, cluster *testcluster.Cluster, report *report) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	observer, err := observe(ctx, cluster, report)
-	if err != nil {
-		return err
-	}
-	load, err := newLoad(ctx, cluster, observer, report)
-	if err != nil {
-		return err
-	}
-	faults := &faults{deployment: &deployment{network: newNetwork(report), listedPods: observer.noteGap}, cluster: cluster, observer: observer, report: report, dice: random(3)}
-	defer faults.stop()
-	if err := errors.Join(
-		faults.start(ctx, cluster), cluster.Create(ctx, newProbeNode()), cluster.Create(ctx, newPoolNode(loanPool, 0, gpusPerNode)),
-		cluster.Create(ctx, newPoolNode(pairPool, 0, gpusPerNode)), cluster.Create(ctx, newPoolNode(pairPool, 1, gpusPerNode)),
-		cluster.Create(ctx, newPoolNode(endlessPool, 0, gpusPerNode)),
-	); err != nil {
-		return err
-	}
-
-	if err := round(ctx, load, faults, append(faults.crashes(), faults.apiFaults()...), *duration*6/10, faults.stageStuckVictim); err != nil {
-		return err
-	}
-	before, err := faults.footprints(ctx, cluster)
-	if err != nil {
-		return err
-	}
-	// A new leader starts a gang's patience again, so this scene is left out of the first round.
-	outwait := func(ctx context.Context) error { return faults.passEndlessPod(ctx, maxHold) }
-	if err := round(ctx, load, faults, faults.apiFaults(), *duration*4/10, faults.stageStuckVictim, outwait); err != nil {
-		return err
-	}
-	after, err := faults.footprints(ctx, cluster)
-	if err != nil {
-		return err
-	}
-	report.compare(before, after)
-	return observer.awaitVerdicts(ctx)
+type soak struct {
+	cluster  *testcluster.Cluster
+	report   *report
+	observer *observer.Observer
+	lockstep *lockstep
 }
 
-// stageCalmScenes plays the scenes that faults would spoil.
-func stageCalmScenes(ctx context.Context, load *load, faults *faults) error {
-	for _, serves := range []func(*corev1.Pod){makeService, makeBareService} {
-		if err := faults.passEndlessPod(ctx, 0, serves); err != nil {
+func (s *soak) run(ctx context.Context) (err error) {
+	for _, object := range history.SharedObjects() {
+		if err := s.cluster.Create(ctx, object); err != nil {
+			return fmt.Errorf("create %s: %w", object.GetName(), err)
+		}
+	}
+	if s.observer, err = observer.Start(ctx, s.cluster); err != nil {
+		return err
+	}
+	s.lockstep = &lockstep{cluster: s.cluster, observer: s.observer, report: s.report}
+	defer s.lockstep.supervisors.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := s.lockstep.start(ctx); err != nil {
+		return err
+	}
+	for round := 1; round <= *rounds && err == nil; round++ {
+		var chosen []*history.History
+		for number := range *histories {
+			if *only == "" || *only == history.Name(round, number) {
+				chosen = append(chosen, history.New(*seed, round, number))
+			}
+		}
+		if chosen != nil {
+			err = s.play(ctx, round, chosen)
+		}
+	}
+	return err
+}
+
+// play takes all pools through the same phases at the same time, because a change in one could wake a gang that another has forgotten.
+func (s *soak) play(ctx context.Context, round int, chosen []*history.History) error {
+	players := make([]history.Player, len(chosen))
+	records := make([]*observer.Record, len(chosen))
+	for i, h := range chosen {
+		players[i] = history.Player{History: h, Cluster: s.cluster}
+		record, stop := s.observer.Watch(h.Name)
+		defer stop()
+		records[i] = record
+		if err := players[i].SetUp(ctx); err != nil {
 			return err
 		}
 	}
-	if err := faults.preemptSurplus(ctx); err != nil {
-		return err
-	}
-	if err := faults.stageFailures(ctx, load); err != nil {
-		return err
-	}
-	if err := faults.spendQuota(ctx, load); err != nil {
-		return err
-	}
-	return faults.stageRestart(ctx, load)
-}
 
-// round applies load and faults beside the given scenes, checks the cluster at rest, and leaves it empty.
-func round(ctx context.Context, load *load, faults *faults, deck []fault, length time.Duration, scenes ...func(context.Context) error) error {
-	if err := stageCalmScenes(ctx, load, faults); err != nil {
-		return err
-	}
-	load.observer.underFaults.Store(true)
-	storm, stormCtx := errgroup.WithContext(ctx)
-	storm.Go(func() error { return faults.inject(stormCtx, deck, time.Now().Add(length)) })
-	for _, scene := range scenes {
-		storm.Go(func() error { return scene(stormCtx) })
-	}
-	// The context also ends when all of those have returned.
-	result := make(chan error, 1)
-	go func() { result <- storm.Wait() }()
-	if err := load.runUntil(ctx, stormy, func() bool { return stormCtx.Err() != nil }); err != nil {
-		return err
-	}
-	if err := <-result; err != nil {
-		return err
-	}
-	log.Print("The faults have stopped")
-	if err := checkAtRest(ctx, load); err != nil {
-		return err
-	}
-	load.observer.underFaults.Store(false)
-	// Free room once more, for the gangs that had none: one that has been forgotten shows only now.
-	end := time.Now().Add(waveTime)
-	if err := load.runUntil(ctx, ebbing, func() bool { return time.Now().After(end) }); err != nil {
-		return err
-	}
-	if err := checkAtRest(ctx, load); err != nil {
-		return err
-	}
-	return load.clear(ctx)
-}
-
-// checkAtRest waits until nothing has looked wrong for steadyTime, and counts what stays wrong for all of grace.
-// No job arrives or ends meanwhile, because that might make up for a lost wake-up.
-func checkAtRest(ctx context.Context, load *load) error {
-	var suspects suspects
+	// 1. Users and machines do what their histories say, while Lockstep is harmed.
+	log.Printf("Round %d begins", round)
 	start := time.Now()
-	lastWrong := start
-	return load.runUntil(ctx, still, func() bool {
-		now, w := time.Now(), load.observer.world()
-		wrong := slices.Concat(w.stalled(), w.deadlocked(), w.starvedHolders(now), w.idleNominations(), w.wrongStatuses())
-		if len(wrong) > 0 {
-			lastWrong = now
+	storm, stormCtx := errgroup.WithContext(ctx)
+	storm.Go(func() error { return s.lockstep.injectFaults(stormCtx, *seed, round) })
+	for _, player := range players {
+		storm.Go(func() error { return player.Play(stormCtx, start) })
+	}
+	if err := storm.Wait(); err != nil {
+		return err
+	}
+
+	// 2. Nobody does anything.
+	log.Print("The disturbances have stopped")
+	sleep(ctx, restTime)
+
+	// 3. The workloads that run make way for those that wait.
+	finale, finaleCtx := errgroup.WithContext(ctx)
+	for i, player := range players {
+		finale.Go(func() error { return errors.Join(emptyPool(finaleCtx, player, records[i]), player.TearDown(finaleCtx)) })
+	}
+	err := finale.Wait()
+	for i, h := range chosen {
+		err = errors.Join(err, s.judge(h, records[i], start))
+	}
+	// A change of leader moves work from one process to another, so only a calm round can show growth.
+	for _, r := range s.lockstep.replicas {
+		err = errors.Join(err, r.measure(ctx, round%2 == 0))
+	}
+	return err
+}
+
+// emptyPool deletes each workload once it has had its turn, or has been found stuck.
+func emptyPool(ctx context.Context, player history.Player, record *observer.Record) error {
+	ctx, cancel := context.WithTimeout(ctx, finaleLimit)
+	defer cancel()
+	changed := time.Now()
+	for tick := 0; !record.Empty(); tick++ {
+		for _, name := range record.Unblock(changed, time.Now()) {
+			changed = time.Now()
+			if err := player.Remove(ctx, name); err != nil {
+				return err
+			}
 		}
-		overdue := suspects.overdue(wrong, now, grace)
-		load.report.add(overdue...)
-		if now.Sub(start) > 2*grace {
-			// The cluster has not come to rest, though no one thing stayed wrong throughout.
-			load.report.add(wrong...)
-			return len(wrong) > 0 || now.Sub(lastWrong) > steadyTime
+		if tick%5 == 0 {
+			if err := player.Nudge(ctx); err != nil {
+				return err
+			}
 		}
-		return len(overdue) > 0 && len(overdue) == len(wrong) || now.Sub(lastWrong) > steadyTime
-	})
+		sleep(ctx, time.Second)
+		if ctx.Err() != nil {
+			return fmt.Errorf("%s did not empty: %w", player.Name, ctx.Err())
+		}
+	}
+	return nil
+}
+
+// judge reports a history's findings up to its first known failure. What follows that may only be its consequence.
+func (s *soak) judge(h *history.History, record *observer.Record, start time.Time) error {
+	s.report.tally("Histories", 1)
+	for what, n := range record.Tally() {
+		s.report.tally(what, n)
+	}
+	findings := record.Judge(time.Now())
+	if len(findings) == 0 {
+		return nil
+	}
+	told := fmt.Sprintf("%s began at %s\n%s\n%s", h.Name, start.Format(observer.TimeFormat), h.Until(history.Length), record.Transcript())
+	transcript, err := s.cluster.WriteFile(h.Name+"-*.txt", []byte(told))
+	for _, f := range findings {
+		if known := match(h, f); known != nil && !*showKnown {
+			s.report.tally("Known failure: "+known.name, 1)
+			break
+		}
+		after := f.At.Sub(start)
+		s.report.fail(f.Rule, "%s of %s, at %.1f s (%s): %s\n%sPlay it again with: make soak SEED=%d HISTORY=%s\nAll that was seen is in %s",
+			f.Subject, h.Name, after.Seconds(), f.At.Format(observer.TimeFormat), f.Detail, h.Until(after), *seed, h.Name, transcript)
+	}
+	return err
+}
+
+// exercised guards against counts that are zero because nothing happened.
+func (s *soak) exercised(took time.Duration) error {
+	var errs []error
+	essentials := []string{"Completed Events of a Job", "Borrowing Events of a PodGroup", "Preempted Events of a Pod"}
+	if *only != "" {
+		essentials = []string{"Histories"}
+	}
+	for _, what := range essentials {
+		if s.report.tallies[what] == 0 {
+			errs = append(errs, fmt.Errorf("%q is zero", what))
+		}
+	}
+	if behind := time.Duration(s.report.tallies[secondsBehind]) * time.Second; behind > took/4 {
+		errs = append(errs, fmt.Errorf("the scheduler was behind for %s; play fewer histories, or leave it the machine", behind))
+	}
+	return errors.Join(errs...)
 }

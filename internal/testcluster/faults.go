@@ -3,7 +3,6 @@ package testcluster
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,13 +29,6 @@ func (p *Proxy) Intercept(interceptor Interceptor) (remove func()) {
 	}
 }
 
-// WrapTransport puts wrap between the proxy and the API server, for faults that concern a reply.
-// Like an Interceptor, the transport refuses a request by returning a StatusError.
-// WrapTransport must be called before the first request.
-func (p *Proxy) WrapTransport(wrap func(http.RoundTripper) http.RoundTripper) {
-	p.forward.Transport = wrap(p.forward.Transport)
-}
-
 // RequestFilter picks the requests that a Fault hits.
 type RequestFilter = func(Request) bool
 
@@ -53,9 +45,18 @@ func (f *Fault) Hits() int32 {
 }
 
 // Refuse answers the chosen requests with ErrInjected.
-func (p *Proxy) Refuse(chosen RequestFilter) *Fault {
-	return p.inject(chosen, func(context.Context, <-chan struct{}) *apierrors.StatusError { return ErrInjected })
+func (p *Proxy) Refuse(chosen RequestFilter) *Fault { return p.RefuseWith(chosen, ErrInjected) }
+
+// RefuseWith answers the chosen requests with an error.
+func (p *Proxy) RefuseWith(chosen RequestFilter, reply *apierrors.StatusError) *Fault {
+	return p.inject(chosen, func(context.Context, <-chan struct{}) *apierrors.StatusError { return reply })
 }
+
+// errLostReply is never sent. It has the proxy pass the request on, and drop the reply.
+var errLostReply = &apierrors.StatusError{}
+
+// LoseReplies lets the chosen requests reach the API server, and resets their streams in place of the reply.
+func (p *Proxy) LoseReplies(chosen RequestFilter) *Fault { return p.RefuseWith(chosen, errLostReply) }
 
 // Stall keeps the chosen requests waiting. Once lifted it answers them with verdict, or lets them pass if that is nil.
 func (p *Proxy) Stall(chosen RequestFilter, verdict *apierrors.StatusError) *Fault {

@@ -3,7 +3,6 @@ package testcluster
 import (
 	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -54,10 +53,9 @@ func (c *Cluster) StartProxy() (*Proxy, error) {
 	// Clients that are killed on purpose would fill the output with broken connections.
 	quiet := log.New(io.Discard, "", 0)
 	p := &Proxy{forward: &httputil.ReverseProxy{
-		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		Transport:    transport,
-		ErrorHandler: answerTransportError,
-		ErrorLog:     quiet,
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		Transport: transport,
+		ErrorLog:  quiet,
 	}}
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
 	p.server.EnableHTTP2, p.server.Config.ErrorLog = true, quiet
@@ -104,20 +102,17 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	p.mu.Unlock()
 
 	for _, intercept := range interceptors {
-		if err := (*intercept)(r.Context(), *info); err != nil {
+		switch err := (*intercept)(r.Context(), *info); {
+		case err == errLostReply:
+			p.forward.ServeHTTP(httptest.NewRecorder(), r)
+			// This is how a handler resets its stream.
+			panic(http.ErrAbortHandler)
+		case err != nil:
 			refuse(w, err)
 			return
 		}
 	}
 	p.forward.ServeHTTP(w, r)
-}
-
-func answerTransportError(w http.ResponseWriter, _ *http.Request, err error) {
-	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		refuse(w, refusal)
-		return
-	}
-	w.WriteHeader(http.StatusBadGateway)
 }
 
 // refuse answers as the API server does when it has this error.

@@ -11,8 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
@@ -30,7 +33,8 @@ func TestCluster(t *testing.T) {
 		fixture.Must(t, cluster.Delete(t.Context(), testcluster.PodGroup("default", "kept", 2)))
 	})
 	t.Run("runs a pod that stock kube-scheduler binds", func(t *testing.T) { runsPod(t, cluster) })
-	t.Run("answers with the refusal of a wrapped transport", func(t *testing.T) { relaysRefusal(t, cluster) })
+	t.Run("has a proxy that answers with a chosen refusal", func(t *testing.T) { relaysRefusal(t, cluster) })
+	t.Run("has a proxy that loses replies", func(t *testing.T) { losesReply(t, cluster) })
 	fixture.Must(t, cluster.Check())
 	t.Run("reports an overcommitted node", func(t *testing.T) {
 		pod := testcluster.Pod("default", "greedy", 2)
@@ -85,15 +89,9 @@ func runsPod(t *testing.T, cluster *testcluster.Cluster) {
 	}
 }
 
-type throttlingTransport struct{}
-
-func (throttlingTransport) RoundTrip(*http.Request) (*http.Response, error) {
-	return nil, apierrors.NewTooManyRequests("throttled", 7)
-}
-
 func relaysRefusal(t *testing.T, cluster *testcluster.Cluster) {
 	proxy := fixture.StartProxy(t, cluster)
-	proxy.WrapTransport(func(http.RoundTripper) http.RoundTripper { return throttlingTransport{} })
+	proxy.RefuseWith(everyRequest, apierrors.NewTooManyRequests("throttled", 7))
 	config, err := clientcmd.BuildConfigFromFlags("", proxy.Kubeconfig)
 	fixture.Must(t, err)
 	httpClient, err := rest.HTTPClientFor(config)
@@ -104,6 +102,22 @@ func relaysRefusal(t *testing.T, cluster *testcluster.Cluster) {
 	if response.StatusCode != http.StatusTooManyRequests || response.Header.Get("Retry-After") != "7" {
 		t.Errorf("the proxy answered %s with %v", response.Status, response.Header)
 	}
+}
+
+func everyRequest(testcluster.Request) bool { return true }
+
+func losesReply(t *testing.T, cluster *testcluster.Cluster) {
+	proxy := fixture.StartProxy(t, cluster)
+	proxy.LoseReplies(everyRequest)
+	config, err := clientcmd.BuildConfigFromFlags("", proxy.Kubeconfig)
+	fixture.Must(t, err)
+	kube, err := kubernetes.NewForConfig(config)
+	fixture.Must(t, err)
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "unanswered"}}
+	if _, err := kube.CoreV1().Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{}); err == nil {
+		t.Error("the client got a reply")
+	}
+	fixture.Must(t, cluster.Get(t.Context(), client.ObjectKeyFromObject(namespace), namespace))
 }
 
 func awaitFault(ctx context.Context, check func() error, want string) error {

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/lockstep-scheduler/lockstep/hack/soak/history"
+	"github.com/lockstep-scheduler/lockstep/hack/soak/observer"
+)
+
+// knownFailure is a fault of Lockstep that has yet to be mended. It excuses some rules, for the workloads that it can hit.
+type knownFailure struct {
+	name  string
+	rules []observer.Rule
+	hits  func(*history.History, *history.Workload) bool
+}
+
+var (
+	waitsWrongly  = []observer.Rule{observer.NeverRuns, observer.RolloutStuck, observer.Idle, observer.NotPreempting, observer.Overtaken, observer.WrongMessage}
+	countsWrongly = []observer.Rule{observer.WrongStatus, observer.DeletedUnjustly}
+	startsWrongly = []observer.Rule{observer.StartedInPart, observer.EvictedInVain, observer.TopologyBroken}
+)
+
+// knownFailures is the one list of them. Whoever mends one deletes its entry.
+var knownFailures = []knownFailure{
+	{"a Deployment's rolling update hangs", []observer.Rule{observer.RolloutStuck}, func(_ *history.History, w *history.Workload) bool {
+		return w.Kind == history.Deployment && !w.Recreates
+	}},
+	{"a lost pod is not replaced while growth waits", []observer.Rule{observer.WaitsForGrowth}, anyWorkload},
+	{"a service's pod that exits with 0 counts as completed", startsWrongly, func(_ *history.History, w *history.Workload) bool {
+		return w.Kind == history.Deployment && w.ExitsClean
+	}},
+	{"a Job completes a deleted pod that exits with 0, which Lockstep takes for a loss", countsWrongly, func(_ *history.History, w *history.Workload) bool {
+		return w.ExitsClean && (w.IgnoresDisruptions || w.RetriesPerIndex > 0)
+	}},
+	{"DeleteGroup completes a Job whose pods exit with 0", []observer.Rule{observer.EvictionCounted}, func(_ *history.History, w *history.Workload) bool {
+		return w.ExitsClean && w.DeleteGroup
+	}},
+	{"workloads split a quota", []observer.Rule{observer.QuotaSplit}, anyWorkload},
+	{"a placeholder lacks what a RuntimeClass tolerates", waitsWrongly, func(h *history.History, w *history.Workload) bool {
+		return w.Ordered && w.Sandboxed && h.Pool.Tainted
+	}},
+	{"a placeholder lacks anti-affinities, and what admission adds to requests", startsWrongly, func(_ *history.History, w *history.Workload) bool {
+		return w.Ordered && (w.Apart || w.Tenant.DefaultCPUs > 0)
+	}},
+	{"segments do not count from ordinals.start", slices.Concat(waitsWrongly, startsWrongly), func(_ *history.History, w *history.Workload) bool {
+		return w.FirstOrdinal > 0 && w.SegmentSize > 0
+	}},
+}
+
+func anyWorkload(*history.History, *history.Workload) bool { return true }
+
+// match returns nil for a finding that no known failure explains.
+func match(h *history.History, f observer.Finding) *knownFailure {
+	workload := h.Workload(f.Subject)
+	i := slices.IndexFunc(knownFailures, func(k knownFailure) bool {
+		return workload != nil && slices.Contains(k.rules, f.Rule) && k.hits(h, workload)
+	})
+	if i < 0 {
+		return nil
+	}
+	return &knownFailures[i]
+}

@@ -1,0 +1,315 @@
+package observer
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+// gang is one workload at one moment, with its groups and its pods. A plain pod is a gang of one.
+// All its pods have one shape.
+type gang struct {
+	name      string
+	namespace string
+	shape
+	demand
+	settings
+	past
+
+	pods      []*corev1.Pod
+	podGroups []*schedulingv1alpha1.PodGroup
+	gangGroup *lockstepv1alpha1.GangGroup
+}
+
+// shape is what each pod of a gang asks for, as admission has left it.
+type shape struct {
+	request  room
+	priority int32
+	// apart is set if no two of the pods may share a node.
+	apart bool
+	// limit is the pods' activeDeadlineSeconds, and grace their grace period.
+	limit time.Duration
+	grace time.Duration
+	// finite is set if the pods exit by themselves.
+	finite bool
+}
+
+// demand is what a workload wants at the moment.
+type demand struct {
+	kind string
+	// minimum pods start together. It leaves out what has completed, and is 0 for a workload that is suspended or over.
+	minimum int
+	// wanted includes the surplus.
+	wanted int
+	// later is how many members of the minimum need not exist yet, because they have placeholders.
+	later int
+	// completed is how many pods of a Job have succeeded, or indexes have failed for good.
+	completed int
+	// firstIndex is the index of rank 0.
+	firstIndex int
+	// restartsForEver is set for the pods of a StatefulSet or a Deployment, and for a bare pod that always restarts.
+	restartsForEver bool
+	// updating is set while a rollout is unfinished, and surge is how many more pods that needs.
+	updating bool
+	surge    int
+	// undefined is set while a hand-written group is missing.
+	undefined bool
+}
+
+// settings come from the gang's template or its hand-written groups.
+type settings struct {
+	schedulingv1alpha1.Policy
+	schedulingv1alpha1.Topology
+
+	promise time.Duration
+}
+
+// past is what earlier moments tell of a gang.
+type past struct {
+	// reached is the minimum that this run has had bound, as far as the workload still wants it.
+	reached int
+	// waitingSince is when the gang last began to wait for room, or zero if it does not wait.
+	waitingSince time.Time
+	// lastBind and lastDeparture are when a member last came to a node, and last gave its room back.
+	lastBind      time.Time
+	lastDeparture time.Time
+}
+
+func (g *gang) count(test func(*corev1.Pod) bool) int {
+	n := 0
+	for _, pod := range g.pods {
+		if test(pod) {
+			n++
+		}
+	}
+	return n
+}
+
+func (g *gang) has(test func(*corev1.Pod) bool) bool { return slices.ContainsFunc(g.pods, test) }
+
+// short returns how many bound members the minimum lacks.
+func (g *gang) short() int { return max(g.minimum-g.count(active), 0) }
+
+// absent returns how many pods the minimum lacks.
+func (g *gang) absent() int { return max(g.minimum-g.count(live), 0) }
+
+// broken is true of a running gang that has lost members.
+func (g *gang) broken() bool { return g.has(active) && g.count(active) < g.reached }
+
+func (g *gang) brokeWhileGrowing() bool { return g.broken() && g.reached < g.minimum }
+
+// isService is the docs' word for a pod that nobody waits for.
+func (g *gang) isService() bool { return g.restartsForEver && !g.hasEnd() }
+
+func (g *gang) hasEnd() bool { return g.limit > 0 || g.promise > 0 }
+
+func (g *gang) repairTime() time.Duration {
+	if g.RepairSeconds == nil {
+		return Repair
+	}
+	return seconds(g.RepairSeconds)
+}
+
+// reserveAfter is negative for a gang that never ages.
+func (g *gang) reserveAfter() time.Duration {
+	if g.ReserveAfterSeconds == nil {
+		return ReserveAfter
+	}
+	return seconds(g.ReserveAfterSeconds)
+}
+
+func (g *gang) rankOf(pod *corev1.Pod) int { return indexOf(pod) - g.firstIndex }
+
+// segmentOf returns 0 for every rank of a gang that has no segments.
+func (g *gang) segmentOf(rank int) int {
+	if g.Segments == nil {
+		return 0
+	}
+	return rank / int(g.Segments.Size)
+}
+
+// unbound returns the ranks of n members that have no node: first of those that wait, then of those that do not exist.
+func (g *gang) unbound(n int) []int {
+	var ranks []int
+	for _, pod := range g.pods {
+		if waits(pod) {
+			ranks = append(ranks, g.rankOf(pod))
+		}
+	}
+	slices.Sort(ranks)
+	for rank := 0; len(ranks) < n; rank++ {
+		if !g.has(func(pod *corev1.Pod) bool { return live(pod) && g.rankOf(pod) == rank }) {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks[:n]
+}
+
+// next returns the ranks that have to find room for the gang to get further, or none if it does not wait for room.
+// Where the docs leave a choice, it asks for more.
+func (g *gang) next() []int {
+	switch {
+	case !g.has(waits) || g.undefined || g.minimum == 0:
+		return nil
+	case g.short() == 0:
+		return g.unbound(1)
+	case g.broken() && g.Segments == nil:
+		return g.unbound(1)
+	case g.absent() <= g.later:
+		return g.unbound(g.short())
+	}
+	return nil
+}
+
+// schedulerStatus returns what the scheduler has published of the gang.
+func (g *gang) schedulerStatus() schedulingv1alpha1.SchedulerStatus {
+	if g.gangGroup != nil && g.gangGroup.Status.Scheduler != nil {
+		return *g.gangGroup.Status.Scheduler
+	}
+	for _, group := range g.podGroups {
+		if group.Status.Scheduler != nil {
+			return *group.Status.Scheduler
+		}
+	}
+	return schedulingv1alpha1.SchedulerStatus{}
+}
+
+// Each kind is read as the table "Kinds" of docs/workloads.md says.
+const (
+	kindPod         = "Pod"
+	kindJob         = "Job"
+	kindStatefulSet = "StatefulSet"
+	kindDeployment  = "Deployment"
+	// kindHandWritten stands for Jobs whose pods name a PodGroup.
+	kindHandWritten = "PodGroup"
+)
+
+// read adds one of the workload's objects to the gang.
+func (g *gang) read(object metav1.Object) {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		g.readPod(o)
+	case *batchv1.Job:
+		g.readJob(o)
+	case *appsv1.StatefulSet:
+		g.readStatefulSet(o)
+	case *appsv1.Deployment:
+		g.readDeployment(o)
+	case *lockstepv1alpha1.GangTemplate:
+		g.readSettings(o.Spec.Policy, o.Spec.Topology, o.Spec.ExpectedRunSeconds)
+	case *lockstepv1alpha1.GangGroup:
+		g.gangGroup = o
+	case *schedulingv1alpha1.PodGroup:
+		g.podGroups = append(g.podGroups, o)
+	}
+}
+
+func (g *gang) readPod(pod *corev1.Pod) {
+	g.pods = append(g.pods, pod)
+	if pod.Name != g.name {
+		return
+	}
+	g.kind = kindPod
+	g.restartsForEver = pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+	if live(pod) {
+		g.minimum = 1
+		g.wanted = 1
+	}
+}
+
+func (g *gang) readJob(job *batchv1.Job) {
+	g.kind = kindJob
+	if _, named := job.Spec.Template.Labels[schedulingv1alpha1.PodGroupLabel]; named {
+		g.kind = kindHandWritten
+	}
+	g.completed = int(job.Status.Succeeded) + countIndexes(ptr.Deref(job.Status.FailedIndexes, ""))
+	over := slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type != batchv1.JobSuspended && c.Status == corev1.ConditionTrue
+	})
+	if over || *job.Spec.Suspend {
+		return
+	}
+	g.wanted += min(int(*job.Spec.Parallelism), int(*job.Spec.Completions)-g.completed)
+	g.minimum = g.wanted
+}
+
+// countIndexes reads a list such as "1,3-5".
+func countIndexes(list string) int {
+	n := 0
+	for interval := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+		ends := strings.Split(interval, "-")
+		first, _ := strconv.Atoi(ends[0])
+		last, _ := strconv.Atoi(ends[len(ends)-1])
+		n += last - first + 1
+	}
+	return n
+}
+
+func (g *gang) readStatefulSet(set *appsv1.StatefulSet) {
+	g.readService(kindStatefulSet, *set.Spec.Replicas)
+	if set.Spec.Ordinals != nil {
+		g.firstIndex = int(set.Spec.Ordinals.Start)
+	}
+	if set.Spec.PodManagementPolicy == appsv1.OrderedReadyPodManagement {
+		g.later = g.minimum
+	}
+	g.updating = set.Status.CurrentRevision != set.Status.UpdateRevision
+}
+
+func (g *gang) readDeployment(deployment *appsv1.Deployment) {
+	g.readService(kindDeployment, *deployment.Spec.Replicas)
+	g.updating = deployment.Status.UpdatedReplicas < deployment.Status.Replicas
+	if g.updating && deployment.Spec.Strategy.Type == appsv1.RollingUpdateDeploymentStrategyType {
+		g.surge = 1
+	}
+}
+
+func (g *gang) readService(kind string, replicas int32) {
+	g.kind = kind
+	g.minimum = int(replicas)
+	g.wanted = int(replicas)
+	g.restartsForEver = true
+}
+
+func (g *gang) readSettings(policy schedulingv1alpha1.Policy, topology *schedulingv1alpha1.Topology, expectedRunSeconds *int32) {
+	g.Policy = policy
+	g.Topology = ptr.Deref(topology, schedulingv1alpha1.Topology{})
+	g.promise = seconds(expectedRunSeconds)
+}
+
+// readHandWrittenGroups comes last, because the groups overrule what the Jobs imply.
+func (g *gang) readHandWrittenGroups() {
+	if g.kind != kindHandWritten {
+		return
+	}
+	expected := 1
+	g.minimum = 0
+	for _, group := range g.podGroups {
+		g.minimum += int(group.Spec.MinMember)
+		if group.Spec.Placeholder != nil {
+			g.later += int(group.Spec.MinMember)
+		}
+		g.readSettings(group.Spec.Policy, group.Spec.Topology, group.Spec.ExpectedRunSeconds)
+		if group.Spec.GangGroup != nil {
+			expected = 0
+		}
+	}
+	if group := g.gangGroup; group != nil {
+		expected = len(group.Spec.PodGroups)
+		g.readSettings(group.Spec.Policy, group.Spec.Topology, group.Spec.ExpectedRunSeconds)
+	}
+	g.undefined = len(g.podGroups) != expected
+	if g.wanted == 0 {
+		g.minimum = 0
+	}
+}

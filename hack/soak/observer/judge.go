@@ -1,0 +1,152 @@
+package observer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Rule is a kind of broken promise. docs/soak.md defines each.
+type Rule string
+
+// The rules, in the words of the report.
+const (
+	StartedInPart     Rule = "Started in part"
+	TopologyBroken    Rule = "Topology broken"
+	Overcommitted     Rule = "Overcommitted"
+	WrongDevices      Rule = "Wrong devices"
+	NeverRuns         Rule = "Fits and never runs"
+	QuotaSplit        Rule = "Quota spent on pods that wait"
+	RolloutStuck      Rule = "Rollout never ends"
+	Idle              Rule = "Waits beside idle devices"
+	WaitsForGrowth    Rule = "Replacement waits for growth"
+	NotPreempting     Rule = "Waits for pods that it may evict"
+	Deadlock          Rule = "Deadlock"
+	Overtaken         Rule = "Overtaken while it ages"
+	RoomLost          Rule = "Room lost before its repair"
+	EvictedUnjustly   Rule = "Evicted without the right"
+	EvictedInVain     Rule = "Evicted in vain"
+	EvictedTooMuch    Rule = "Evicted more than was needed"
+	EvictedInPart     Rule = "Evicted in part"
+	EvictedAsSurplus  Rule = "Evicted as surplus"
+	EvictedUntold     Rule = "Not told why it was evicted"
+	DeletedUnjustly   Rule = "Deleted without the right"
+	EvictionCounted   Rule = "Counted by a Job"
+	NominatedInVain   Rule = "Nominated with no victim"
+	BeyondQuota       Rule = "Held beyond the quota"
+	WrongStatus       Rule = "Status disagrees with the pods"
+	WrongMessage      Rule = "Told that it can never fit"
+	NamesOtherTenants Rule = "Names another namespace"
+)
+
+// Rules lists them all.
+var Rules = []Rule{
+	StartedInPart, TopologyBroken, Overcommitted, WrongDevices, NeverRuns, QuotaSplit, RolloutStuck, Idle, WaitsForGrowth, NotPreempting, Deadlock, Overtaken,
+	RoomLost, EvictedUnjustly, EvictedInVain, EvictedTooMuch, EvictedInPart, EvictedAsSurplus, EvictedUntold, DeletedUnjustly, EvictionCounted,
+	NominatedInVain, BeyondQuota, WrongStatus, WrongMessage, NamesOtherTenants,
+}
+
+// Grace is how long something may look wrong while there is no outage. It is well above the pace of status,
+// and well below the five minutes after which a forgotten pod would be tried again.
+const Grace = 15 * time.Second
+
+// Finding is one broken promise.
+type Finding struct {
+	Rule Rule
+	// Subject is the workload, or else the node or namespace.
+	Subject string
+	// At is when it happened, or began.
+	At     time.Time
+	Detail string
+}
+
+func newFinding(rule Rule, subject string, at time.Time, format string, args ...any) Finding {
+	return Finding{Rule: rule, Subject: subject, At: at, Detail: fmt.Sprintf(format, args...)}
+}
+
+// stateRule is about a state that must not last. Its check returns what is wrong with a gang, or "".
+type stateRule struct {
+	rule    Rule
+	allowed time.Duration
+	check   func(w *world, g *gang, now time.Time) string
+}
+
+// Judge applies every rule to the record up to a time. It returns the first finding of each rule and subject, in the order of time.
+func (r *Record) Judge(end time.Time) []Finding {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	stalled := slices.DeleteFunc(slices.Clone(r.stalled), func(f Finding) bool { return !r.outages.calm(f.At.Add(calmLag), f.At.Add(stallTime)) })
+	found := slices.Concat(r.leaks, stalled, r.judgeStates(end), r.judgeDeletions(), r.judgeJobs())
+	for _, l := range r.livesOf("") {
+		if !l.bound.IsZero() {
+			found = append(found, r.judgeBind(l)...)
+		}
+		if l.evicted() {
+			found = slices.Concat(found, r.judgeEviction(l), r.judgeAftermath(l, end))
+		}
+	}
+
+	slices.SortStableFunc(found, func(a, b Finding) int { return a.At.Compare(b.At) })
+	var firsts []Finding
+	for _, f := range found {
+		if !slices.ContainsFunc(firsts, func(first Finding) bool { return first.Rule == f.Rule && first.Subject == f.Subject }) {
+			firsts = append(firsts, f)
+		}
+	}
+	return firsts
+}
+
+func (r *Record) judgeStates(end time.Time) []Finding {
+	var found []Finding
+	for _, rule := range []stateRule{
+		{Idle, Grace, r.waitsBesideIdleDevices},
+		{WaitsForGrowth, Grace, r.waitsForGrowth},
+		{NotPreempting, Grace, r.waitsForEvictablePods},
+		{Deadlock, MaxHold + Grace, isDeadlocked},
+		{WrongDevices, Grace, hasWrongDevices},
+		{NominatedInVain, Grace, isNominatedInVain},
+		{BeyondQuota, Grace, holdsBeyondQuota},
+		{WrongStatus, Grace, hasWrongStatus},
+		{WrongMessage, Grace, isWronglyToldItCannotFit},
+	} {
+		found = append(found, r.judgeState(rule, end)...)
+	}
+	return found
+}
+
+func (r *Record) judgeState(rule stateRule, end time.Time) []Finding {
+	var found []Finding
+	wrongSince := map[string]time.Time{}
+	for now := r.worlds[1].at; now.Before(end); now = now.Add(time.Second / 2) {
+		stillWrong := map[string]time.Time{}
+		w := r.worldAt(now)
+		for _, g := range w.gangs {
+			detail := rule.check(w, g, now)
+			if detail == "" || !r.outages.calm(now, now) {
+				continue
+			}
+			since := cmp.Or(wrongSince[g.name], now)
+			stillWrong[g.name] = since
+			if now.Sub(since) > rule.allowed {
+				found = append(found, newFinding(rule.rule, g.name, since, "for over %s, %s", rule.allowed, detail))
+			}
+		}
+		wrongSince = stillWrong
+	}
+	return found
+}
+
+// Tally counts some Events by their reason, so that a report can tell a rule that held from one that was never needed.
+func (r *Record) Tally() map[string]int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	tallied := []string{"Scheduled", "Completed", "GroupDeleted", reasonBorrowing, causePreempted, causeOverstayed, causeNeverRan, causeDeadlocked}
+	tally := map[string]int{}
+	for _, event := range r.events {
+		if slices.Contains(tallied, event.Reason) && event.Series == nil {
+			tally[event.Reason+" Events of a "+event.InvolvedObject.Kind]++
+		}
+	}
+	return tally
+}

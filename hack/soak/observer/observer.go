@@ -1,0 +1,171 @@
+// Package observer watches the API server and judges what it sees by the user docs.
+// It shares no code with Lockstep's rules, and is not told what the soak's users have done.
+package observer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
+	"github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions"
+)
+
+// The plugin's arguments in the soak. They are shortened so that their rules act within a history.
+const (
+	ReserveAfter = 5 * time.Second
+	Repair       = 6 * time.Second
+	MaxHold      = 30 * time.Second
+)
+
+// Observer keeps a Record for each pool. The name of a pool is the second word of the names of its namespaces and nodes.
+type Observer struct {
+	Outages Outages
+
+	mu      sync.Mutex
+	records map[string]*Record
+}
+
+// Start watches the cluster until ctx ends.
+func Start(ctx context.Context, cluster *testcluster.Cluster) (*Observer, error) {
+	groupClient, err := versioned.NewForConfig(cluster.Config)
+	if err != nil {
+		return nil, fmt.Errorf("connect the observer: %w", err)
+	}
+	builtIn := informers.NewSharedInformerFactory(cluster.Kube, 0)
+	groups := externalversions.NewSharedInformerFactory(groupClient, 0)
+	o := &Observer{Outages: Outages{ends: map[time.Time]time.Time{}}, records: map[string]*Record{}}
+	for _, informer := range []cache.SharedIndexInformer{
+		builtIn.Core().V1().Pods().Informer(),
+		builtIn.Core().V1().Nodes().Informer(),
+		builtIn.Core().V1().Events().Informer(),
+		builtIn.Core().V1().ResourceQuotas().Informer(),
+		builtIn.Batch().V1().Jobs().Informer(),
+		builtIn.Apps().V1().StatefulSets().Informer(),
+		builtIn.Apps().V1().Deployments().Informer(),
+		builtIn.Resource().V1().ResourceSlices().Informer(),
+		builtIn.Resource().V1().ResourceClaims().Informer(),
+		builtIn.Resource().V1().ResourceClaimTemplates().Informer(),
+		groups.Scheduling().V1alpha1().PodGroups().Informer(),
+		groups.Lockstep().V1alpha1().GangGroups().Informer(),
+		groups.Lockstep().V1alpha1().GangTemplates().Informer(),
+	} {
+		handler := cache.ResourceEventHandlerFuncs{AddFunc: o.added, UpdateFunc: o.updated, DeleteFunc: o.deleted}
+		if _, err := informer.AddEventHandler(handler); err != nil {
+			return nil, fmt.Errorf("watch objects: %w", err)
+		}
+		go informer.RunWithContext(ctx)
+		if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+			return nil, ctx.Err()
+		}
+	}
+	return o, nil
+}
+
+// Watch keeps a record of a pool until stop is called.
+func (o *Observer) Watch(pool string) (record *Record, stop func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.records[pool] = newRecord(&o.Outages)
+	return o.records[pool], func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		delete(o.records, pool)
+	}
+}
+
+// NoteDeletion is for the proxies, since no object says who has deleted it.
+func (o *Observer) NoteDeletion(deletion Deletion) {
+	if r := o.recordOf(deletion.Namespace); r != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.deletions = append(r.deletions, deletion)
+	}
+}
+
+func (o *Observer) added(object any) { o.note(object.(metav1.Object), false) }
+
+func (o *Observer) updated(old, object any) {
+	// After a gap in the watch, another object may have the name.
+	if old.(metav1.Object).GetUID() != object.(metav1.Object).GetUID() {
+		o.deleted(old)
+	}
+	o.added(object)
+}
+
+func (o *Observer) deleted(object any) {
+	if tombstone, missed := object.(cache.DeletedFinalStateUnknown); missed {
+		object = tombstone.Obj
+	}
+	o.note(object.(metav1.Object), true)
+}
+
+func (o *Observer) note(object metav1.Object, deleted bool) {
+	if r := o.recordOf(cmp.Or(object.GetNamespace(), object.GetName())); r != nil {
+		r.note(time.Now(), object, deleted)
+	}
+}
+
+// recordOf takes the name of a namespace, a node or a node's ResourceSlice, and returns nil if its pool is not watched.
+func (o *Observer) recordOf(name string) *Record {
+	_, rest, _ := strings.Cut(name, "-")
+	pool, _, _ := strings.Cut(rest, ".")
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.records[pool]
+}
+
+const (
+	// aftermath is how long after a fault the programs may still be catching up, with their watches backing off.
+	aftermath = 15 * time.Second
+	// calmLag and outageLag are how old the facts may be on which Lockstep acts.
+	calmLag   = 5 * time.Second
+	outageLag = 45 * time.Second
+	watchSkew = time.Second
+)
+
+// Outages are the times at which Lockstep or the API server was being harmed, or was behind.
+type Outages struct {
+	mu sync.Mutex
+	// ends has the end of each outage, by its start.
+	ends map[time.Time]time.Time
+}
+
+// Note adds an outage that is over.
+func (o *Outages) Note(start, end time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ends[start] = end
+}
+
+// lastBefore returns the last time, up to at, that was inside an outage.
+func (o *Outages) lastBefore(at time.Time) (last time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for start, end := range o.ends {
+		if !start.After(at) {
+			last = latest(last, earliest(end, at))
+		}
+	}
+	return last
+}
+
+// calm reports whether Lockstep had no excuse for being slow from one time to the other.
+func (o *Outages) calm(from, to time.Time) bool {
+	return from.Sub(o.lastBefore(to)) > aftermath
+}
+
+func (o *Outages) lagAt(at time.Time) time.Duration {
+	if o.calm(at, at) {
+		return calmLag
+	}
+	return outageLag
+}
