@@ -31,14 +31,14 @@ func (l *lockstep) faultsOf(round int) []fault {
 	case !*harm:
 	case round%4 == 1:
 		return []fault{
-			{"scheduler killed while it binds", l.stopLeader(false, kill)},
+			{"scheduler killed", l.stopLeader(false, kill)},
 			{"controller killed", l.stopLeader(true, kill)},
 			{"429 for half of all requests", refuse(coin, apierrors.NewTooManyRequests("injected by the soak", 1))},
 			{"replies to binds lost", l.spell(func(proxy *testcluster.Proxy) *testcluster.Fault { return proxy.LoseReplies(someBinds) })},
 		}
 	case round%4 == 3:
 		return []fault{
-			{"scheduler sent SIGTERM while it binds", l.stopLeader(false, (*incarnation).Terminate)},
+			{"scheduler sent SIGTERM", l.stopLeader(false, (*incarnation).Terminate)},
 			{"API server restarted", l.cluster.RestartAPIServer},
 			{"500 for half of all requests", refuse(coin, testcluster.ErrInjected)},
 			{"watches expired", refuse(isWatch, apierrors.NewResourceExpired("injected by the soak"))},

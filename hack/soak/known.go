@@ -16,33 +16,32 @@ type knownFailure struct {
 
 var (
 	waitsWrongly  = []observer.Rule{observer.NeverRuns, observer.RolloutStuck, observer.Idle, observer.NotPreempting, observer.Overtaken, observer.WrongMessage}
-	countsWrongly = []observer.Rule{observer.WrongStatus, observer.DeletedUnjustly}
-	startsWrongly = []observer.Rule{observer.StartedInPart, observer.EvictedInVain, observer.TopologyBroken}
+	startsWrongly = []observer.Rule{observer.StartedInPart, observer.EvictedInVain}
+	missesSuccess = []observer.Rule{observer.WrongStatus, observer.GroupDeletedEarly, observer.Idle, observer.NeverRuns, observer.NotPreempting}
 )
 
 // knownFailures is the one list of them. Whoever mends one deletes its entry.
 var knownFailures = []knownFailure{
+	{"a lost pod is not replaced while growth waits", []observer.Rule{observer.WaitsForGrowth}, anyWorkload},
+	{"workloads split a quota", []observer.Rule{observer.QuotaSplit}, anyWorkload},
+	{"DeleteGroup completes a Job whose pods exit with 0", []observer.Rule{observer.DeletionCompletes}, anyWorkload},
 	{"a Deployment's rolling update hangs", []observer.Rule{observer.RolloutStuck}, func(_ *history.History, w *history.Workload) bool {
 		return w.Kind == history.Deployment && !w.Recreates
 	}},
-	{"a lost pod is not replaced while growth waits", []observer.Rule{observer.WaitsForGrowth}, anyWorkload},
-	{"a service's pod that exits with 0 counts as completed", startsWrongly, func(_ *history.History, w *history.Workload) bool {
-		return w.Kind == history.Deployment && w.ExitsClean
+	{"a service's pod that exits with 0 counts as completed", startsWrongly, func(h *history.History, w *history.Workload) bool {
+		return w.Kind == history.Deployment && w.ExitsClean && h.Has(history.ShutDown)
 	}},
-	{"a Job completes a deleted pod that exits with 0, which Lockstep takes for a loss", countsWrongly, func(_ *history.History, w *history.Workload) bool {
-		return w.ExitsClean && (w.IgnoresDisruptions || w.RetriesPerIndex > 0)
+	{"a deleted pod that completes its index counts as lost", missesSuccess, func(h *history.History, w *history.Workload) bool {
+		podsAreDeleted := w.DeleteGroup || h.Has(history.DeletePod, history.Drain, history.CutOff)
+		return podsAreDeleted && w.ExitsClean && (w.IgnoresDisruptions || w.RetriesPerIndex > 0)
 	}},
-	{"DeleteGroup completes a Job whose pods exit with 0", []observer.Rule{observer.EvictionCounted}, func(_ *history.History, w *history.Workload) bool {
-		return w.ExitsClean && w.DeleteGroup
-	}},
-	{"workloads split a quota", []observer.Rule{observer.QuotaSplit}, anyWorkload},
 	{"a placeholder lacks what a RuntimeClass tolerates", waitsWrongly, func(h *history.History, w *history.Workload) bool {
 		return w.Ordered && w.Sandboxed && h.Pool.Tainted
 	}},
-	{"a placeholder lacks anti-affinities, and what admission adds to requests", startsWrongly, func(_ *history.History, w *history.Workload) bool {
+	{"a placeholder lacks anti-affinities, and the requests of a LimitRange", startsWrongly, func(_ *history.History, w *history.Workload) bool {
 		return w.Ordered && (w.Apart || w.Tenant.DefaultCPUs > 0)
 	}},
-	{"segments do not count from ordinals.start", slices.Concat(waitsWrongly, startsWrongly), func(_ *history.History, w *history.Workload) bool {
+	{"segments do not count from ordinals.start", append(slices.Concat(waitsWrongly, startsWrongly), observer.TopologyBroken), func(_ *history.History, w *history.Workload) bool {
 		return w.FirstOrdinal > 0 && w.SegmentSize > 0
 	}},
 }

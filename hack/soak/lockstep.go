@@ -100,11 +100,7 @@ func (l *lockstep) awaitLeaders(ctx context.Context) error {
 	})
 }
 
-const (
-	pulseInterval = 2 * time.Second
-	// secondsBehind is a tally. It includes the time without a leader.
-	secondsBehind = "Seconds for which the scheduler was behind"
-)
+const pulseInterval = 2 * time.Second
 
 // takePulse keeps asking how far the scheduler is behind, so that a busy machine does not pass for a broken promise.
 // It asks with a pod that is last in the order and fits no node, and so changes nothing for the others.
@@ -114,7 +110,7 @@ func (l *lockstep) takePulse(ctx context.Context) {
 		pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "none"}
 		pod.Spec.PriorityClassName = history.LowestPriority
 		start := time.Now()
-		// A pod that is never tried counts as the time that it was waited for.
+		// If the pod is never tried, the wait for it is one long outage.
 		_ = testcluster.Eventually(ctx, func() error {
 			err := l.cluster.Get(ctx, client.ObjectKeyFromObject(pod), pod)
 			if apierrors.IsNotFound(err) {
@@ -125,9 +121,8 @@ func (l *lockstep) takePulse(ctx context.Context) {
 			}
 			return l.cluster.Delete(ctx, pod)
 		})
-		if took := time.Since(start); took > pulseInterval {
+		if time.Since(start) > pulseInterval {
 			l.observer.Outages.Note(start, time.Now())
-			l.report.tally(secondsBehind, int(took.Seconds()))
 		}
 		sleep(ctx, pulseInterval)
 	}

@@ -21,14 +21,15 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
+	"github.com/lockstep-scheduler/lockstep/hack/soak/history"
 	"github.com/lockstep-scheduler/lockstep/hack/soak/observer"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
 var (
 	seed      = flag.Uint64("seed", uint64(rand.Uint32()), "Seed of the histories and the faults.") //nolint:gosec // Not a secret.
-	rounds    = flag.Int("rounds", 4, "How many rounds to play. Each takes about four minutes.")
-	histories = flag.Int("histories", 25, "How many histories a round plays side by side.")
+	rounds    = flag.Int("rounds", 4, "How many rounds to play. Each takes about three minutes.")
+	histories = flag.Int("histories", 20, "How many histories a round plays side by side.")
 	only      = flag.String("history", "", "Play only the history of this name, such as r2h07, with the faults of its round.")
 	harm      = flag.Bool("faults", true, "Harm Lockstep's processes and requests in every second round.")
 	showKnown = flag.Bool("count-known", false, "Count the known failures like any other.")
@@ -52,10 +53,14 @@ func run(ctx context.Context) (err error) {
 		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	}
 	if *only != "" {
-		if _, err := fmt.Sscanf(*only, "r%dh%d", rounds, histories); err != nil {
+		_, err := fmt.Sscanf(*only, "r%dh%d", rounds, histories)
+		if err != nil || *rounds < 1 || *histories < 0 || *only != history.Name(*rounds, *histories) {
 			return fmt.Errorf("%q is not the name of a history, such as r2h07", *only)
 		}
 		*histories++
+	}
+	if *rounds < 1 || *histories < 1 {
+		return errors.New("-rounds and -histories must be at least 1")
 	}
 	cluster, err := testcluster.Start(ctx, testcluster.Options{Kubelets: true, ControllerManager: true})
 	if err != nil {
@@ -67,7 +72,9 @@ func run(ctx context.Context) (err error) {
 	s := &soak{cluster: cluster, report: newReport()}
 	start := time.Now()
 	err = s.run(ctx)
-	err = errors.Join(err, s.exercised(time.Since(start)))
+	if err == nil && *only == "" {
+		err = s.exercised(start)
+	}
 	if err := cluster.Kubelets.Check(); err != nil {
 		s.report.fail(observer.Overcommitted, "%v", err)
 	}

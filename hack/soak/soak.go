@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// restTime lets a hold that began with the last disturbance run out, and then be missed for long enough.
+	// restTime is enough for one gang to age for all its patience, and for a hold that outlasts that to count.
 	restTime = observer.ReserveAfter + observer.MaxHold + observer.Grace + 5*time.Second
 	// finaleLimit is only reached by a pool that keeps changing and gets nowhere.
 	finaleLimit = 4 * time.Minute
@@ -129,7 +129,7 @@ func emptyPool(ctx context.Context, player history.Player, record *observer.Reco
 	return nil
 }
 
-// judge reports a history's findings up to its first known failure. What follows that may only be its consequence.
+// judge reports a history's findings up to its first known failure. What follows may be its consequence, unless it is a leak or an overcommit.
 func (s *soak) judge(h *history.History, record *observer.Record, start time.Time) error {
 	s.report.tally("Histories", 1)
 	for what, n := range record.Tally() {
@@ -141,32 +141,33 @@ func (s *soak) judge(h *history.History, record *observer.Record, start time.Tim
 	}
 	told := fmt.Sprintf("%s began at %s\n%s\n%s", h.Name, start.Format(observer.TimeFormat), h.Until(history.Length), record.Transcript())
 	transcript, err := s.cluster.WriteFile(h.Name+"-*.txt", []byte(told))
+	excused := false
 	for _, f := range findings {
-		if known := match(h, f); known != nil && !*showKnown {
+		if known := match(h, f); known != nil && !*showKnown && !excused {
 			s.report.tally("Known failure: "+known.name, 1)
-			break
+			excused = true
+		}
+		if excused && f.Rule != observer.Overcommitted && f.Rule != observer.NamesOtherTenants {
+			continue
 		}
 		after := f.At.Sub(start)
-		s.report.fail(f.Rule, "%s of %s, at %.1f s (%s): %s\n%sPlay it again with: make soak SEED=%d HISTORY=%s\nAll that was seen is in %s",
-			f.Subject, h.Name, after.Seconds(), f.At.Format(observer.TimeFormat), f.Detail, h.Until(after), *seed, h.Name, transcript)
+		s.report.fail(f.Rule, "%s of %s, at %.1f s (%s): %s\n%sPlay it again with: make soak SEED=%d HISTORY=%s SOAKFLAGS='-faults=%t -count-known=%t'\nAll that was seen is in %s",
+			f.Subject, h.Name, after.Seconds(), f.At.Format(observer.TimeFormat), f.Detail, h.Until(after), *seed, h.Name, *harm, *showKnown, transcript)
 	}
 	return err
 }
 
-// exercised guards against counts that are zero because nothing happened.
-func (s *soak) exercised(took time.Duration) error {
-	var errs []error
-	essentials := []string{"Completed Events of a Job", "Borrowing Events of a PodGroup", "Preempted Events of a Pod"}
-	if *only != "" {
-		essentials = []string{"Histories"}
-	}
-	for _, what := range essentials {
+// exercised guards against counts that are zero because nothing happened, or because little could be judged.
+func (s *soak) exercised(start time.Time) error {
+	percent := int(100 * s.observer.Outages.JudgedShare(start, time.Now()))
+	s.report.tally("Percent of the time in which states were judged", percent)
+	for _, what := range []string{"Completed Events of a Job", "Borrowing Events of a PodGroup", "Preempted Events of a Pod"} {
 		if s.report.tallies[what] == 0 {
-			errs = append(errs, fmt.Errorf("%q is zero", what))
+			return fmt.Errorf("there were no %s", what)
 		}
 	}
-	if behind := time.Duration(s.report.tallies[secondsBehind]) * time.Second; behind > took/4 {
-		errs = append(errs, fmt.Errorf("the scheduler was behind for %s; play fewer histories, or leave it the machine", behind))
+	if percent < 33 {
+		return errors.New("the scheduler was too often behind; play fewer histories, or leave it the machine")
 	}
-	return errors.Join(errs...)
+	return nil
 }

@@ -6,12 +6,14 @@ package nodes_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -62,6 +64,16 @@ func setUp(f *fixture.Fixture) {
 	f.Must(err)
 	f.Kubectl("create", "priorityclass", urgent, "--value=100")
 	install(f)
+	f.Must(refusesUnrestrictedPods(ctx))
+}
+
+// refusesUnrestrictedPods shows that the chart's pods have had to pass the Restricted level.
+func refusesUnrestrictedPods(ctx context.Context) error {
+	_, err := cluster.Kubectl(ctx, "run", "unrestricted", "--image=busybox", "--dry-run=server", "--namespace="+fixture.ReleaseNamespace)
+	if !strings.Contains(fmt.Sprint(err), `violates PodSecurity "restricted`) {
+		return errors.Join(errors.New("the Restricted level is not enforced"), err)
+	}
+	return nil
 }
 
 // startNodes starts nodes side by side.

@@ -95,6 +95,11 @@ func (h *History) disturb(d *dice, disturbance disturbance) {
 	}
 }
 
+// Has reports whether some step takes one of the actions.
+func (h *History) Has(actions ...Action) bool {
+	return slices.ContainsFunc(h.Steps, func(step Step) bool { return slices.Contains(actions, step.Action) })
+}
+
 // Until tells the history up to a time.
 func (h *History) Until(end time.Duration) string {
 	var b strings.Builder
@@ -149,10 +154,8 @@ const (
 	CrashPod       Action = "crash a pod of"
 	DeletePod      Action = "delete a pod of"
 	RecreateGroups Action = "delete and create again the groups of"
-)
 
-// These are done to nodes.
-const (
+	// These are done to nodes.
 	Cordon       Action = "cordon"
 	Drain        Action = "drain"
 	Uncordon     Action = "uncordon"

@@ -175,8 +175,8 @@ func (r *Record) holdsForRepair(lost *life, at time.Time) bool {
 	}
 	before := r.worldAt(lost.left.Add(-calmLag)).gang(lost.workload)
 	_, limited := r.now().quotas[before.namespace]
-	expiry := earliest(r.replacementPossible(lost).Add(before.repairTime()), lost.left.Add(MaxHold))
-	if before.kind == kindPod || before.short() > 0 || before.repairTime() == 0 || limited || expiry.Sub(at) < watchSkew {
+	expiry := earliest(r.replacementPossible(lost).Add(Repair), lost.left.Add(MaxHold))
+	if before.kind == kindPod || before.short() > 0 || limited || expiry.Sub(at) < watchSkew {
 		return false
 	}
 	stillShort := r.worldAt(at).gang(lost.workload).short() > 0 && r.worldAt(lost.left).gang(lost.workload).broken()

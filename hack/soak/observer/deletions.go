@@ -49,11 +49,9 @@ func (r *Record) judgeDeletions() []Finding {
 		}
 		switch {
 		case deletion.ByController && !r.mayDeleteGroup(lives[i]):
-			found = append(found, newFinding(DeletedUnjustly, lives[i].workload, deletion.At,
-				"the controller deleted %s, and DeleteGroup was not due", deletion.Pod))
+			found = append(found, newFinding(GroupDeletedEarly, lives[i].workload, deletion.At, "the controller deleted %s", deletion.Pod))
 		case !deletion.ByController && lives[i].cause == "" && evictionCause(lives[i].pod) == "":
-			found = append(found, newFinding(DeletedUnjustly, lives[i].workload, deletion.At,
-				"the scheduler deleted %s, and gave no cause", deletion.Pod))
+			found = append(found, newFinding(DeletedUnjustly, lives[i].workload, deletion.At, "the scheduler deleted %s", deletion.Pod))
 		}
 	}
 	return found
@@ -75,11 +73,11 @@ func (r *Record) mayDeleteGroup(deleted *life) bool {
 		if !lost.gone.IsZero() {
 			possible = earliest(possible, r.replacementPossible(lost))
 		}
-		due := g.repairTime() == 0 || at.Sub(possible) > g.repairTime()-watchSkew
+		due := at.Sub(possible) > Repair-watchSkew
 		had := r.worldAt(lost.left.Add(-time.Nanosecond)).gang(g.name).count(active)
 		madeGood := slices.ContainsFunc(r.between(lost.left, at.Add(-r.outages.lagAt(at))), func(w *world) bool {
 			then := w.gang(g.name)
-			return then.count(active) >= min(had, then.minimum) && at.Sub(lost.left) > r.outages.lagAt(at) && w.at.After(lost.left)
+			return then.count(active) >= min(had, then.minimum) && w.at.After(lost.left)
 		})
 		return due && !madeGood
 	})
@@ -91,6 +89,7 @@ func (r *Record) judgeJobs() []Finding {
 	for _, job := range r.jobs {
 		var failures, successes int32
 		var victim *life
+		rule := EvictionCounted
 		for _, l := range r.livesOf(workloadOf(job.Name)) {
 			switch {
 			case controllerOf(l.pod) != job.UID || l.left.IsZero():
@@ -99,6 +98,7 @@ func (r *Record) judgeJobs() []Finding {
 			case slices.ContainsFunc(r.deletions, func(d Deletion) bool { return d.ByController && d.Pod == l.pod.Name }):
 				// DeleteGroup may cost retries, since its user has asked for it. It must complete nothing.
 				victim = l
+				rule = DeletionCompletes
 				failures++
 			case l.pod.Status.Phase == corev1.PodFailed || l.bound.IsZero():
 				failures++
@@ -110,8 +110,11 @@ func (r *Record) judgeJobs() []Finding {
 				successes++
 			}
 		}
+		if job.Status.Failed > failures {
+			rule = EvictionCounted
+		}
 		if victim != nil && (job.Status.Failed > failures || job.Status.Succeeded > successes) {
-			found = append(found, newFinding(EvictionCounted, victim.workload, victim.left,
+			found = append(found, newFinding(rule, victim.workload, victim.left,
 				"it counts %d failures and %d successes, and without Lockstep it had at most %d and %d",
 				job.Status.Failed, job.Status.Succeeded, failures, successes))
 		}

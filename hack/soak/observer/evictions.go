@@ -65,7 +65,7 @@ func (r *Record) hasRight(claimant *gang, victim *life, cause string) bool {
 	longAgo := r.between(victim.left.Add(-MaxHold-watchSkew), victim.left.Add(-MaxHold+calmLag))
 	switch cause {
 	case causePreempted:
-		return claimant.priority > r.shapes[victim.workload].priority
+		return claimant.priority > *victim.pod.Spec.Priority
 	case causeOverstayed:
 		return r.borrowed(victim.workload) && slices.ContainsFunc(r.livesOf(victim.workload), func(l *life) bool { return r.overstays(l, claimant.name, victim.left) })
 	case causeDeadlocked:

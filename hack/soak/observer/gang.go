@@ -108,17 +108,10 @@ func (g *gang) broken() bool { return g.has(active) && g.count(active) < g.reach
 
 func (g *gang) brokeWhileGrowing() bool { return g.broken() && g.reached < g.minimum }
 
-// isService is the docs' word for a pod that nobody waits for.
+// isService is the docs' word for a pod whose end no gang may wait for.
 func (g *gang) isService() bool { return g.restartsForEver && !g.hasEnd() }
 
 func (g *gang) hasEnd() bool { return g.limit > 0 || g.promise > 0 }
-
-func (g *gang) repairTime() time.Duration {
-	if g.RepairSeconds == nil {
-		return Repair
-	}
-	return seconds(g.RepairSeconds)
-}
 
 // reserveAfter is negative for a gang that never ages.
 func (g *gang) reserveAfter() time.Duration {
@@ -161,9 +154,7 @@ func (g *gang) next() []int {
 	switch {
 	case !g.has(waits) || g.undefined || g.minimum == 0:
 		return nil
-	case g.short() == 0:
-		return g.unbound(1)
-	case g.broken() && g.Segments == nil:
+	case g.short() == 0, g.broken() && g.Segments == nil:
 		return g.unbound(1)
 	case g.absent() <= g.later:
 		return g.unbound(g.short())

@@ -31,8 +31,10 @@ const (
 	EvictedInPart     Rule = "Evicted in part"
 	EvictedAsSurplus  Rule = "Evicted as surplus"
 	EvictedUntold     Rule = "Not told why it was evicted"
-	DeletedUnjustly   Rule = "Deleted without the right"
-	EvictionCounted   Rule = "Counted by a Job"
+	DeletedUnjustly   Rule = "Deleted with no cause"
+	GroupDeletedEarly Rule = "Deleted before DeleteGroup was due"
+	DeletionCompletes Rule = "Completed by DeleteGroup"
+	EvictionCounted   Rule = "Eviction counted by a Job"
 	NominatedInVain   Rule = "Nominated with no victim"
 	BeyondQuota       Rule = "Held beyond the quota"
 	WrongStatus       Rule = "Status disagrees with the pods"
@@ -44,7 +46,7 @@ const (
 var Rules = []Rule{
 	StartedInPart, TopologyBroken, Overcommitted, WrongDevices, NeverRuns, QuotaSplit, RolloutStuck, Idle, WaitsForGrowth, NotPreempting, Deadlock, Overtaken,
 	RoomLost, EvictedUnjustly, EvictedInVain, EvictedTooMuch, EvictedInPart, EvictedAsSurplus, EvictedUntold, DeletedUnjustly, EvictionCounted,
-	NominatedInVain, BeyondQuota, WrongStatus, WrongMessage, NamesOtherTenants,
+	GroupDeletedEarly, DeletionCompletes, NominatedInVain, BeyondQuota, WrongStatus, WrongMessage, NamesOtherTenants,
 }
 
 // Grace is how long something may look wrong while there is no outage. It is well above the pace of status,
@@ -72,12 +74,23 @@ type stateRule struct {
 	check   func(w *world, g *gang, now time.Time) string
 }
 
+// of gives a replacement that waits in a growing workload a rule of its own.
+func (s stateRule) of(g *gang) Rule {
+	if s.rule == Idle && g.brokeWhileGrowing() {
+		return WaitsForGrowth
+	}
+	return s.rule
+}
+
 // Judge applies every rule to the record up to a time. It returns the first finding of each rule and subject, in the order of time.
 func (r *Record) Judge(end time.Time) []Finding {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	stalled := slices.DeleteFunc(slices.Clone(r.stalled), func(f Finding) bool { return !r.outages.calm(f.At.Add(calmLag), f.At.Add(stallTime)) })
-	found := slices.Concat(r.leaks, stalled, r.judgeStates(end), r.judgeDeletions(), r.judgeJobs())
+	found := slices.Concat(r.leaks, stalled, r.judgeDeletions(), r.judgeJobs())
+	for _, rule := range r.stateRules() {
+		found = append(found, r.judgeState(rule, end)...)
+	}
 	for _, l := range r.livesOf("") {
 		if !l.bound.IsZero() {
 			found = append(found, r.judgeBind(l)...)
@@ -97,11 +110,9 @@ func (r *Record) Judge(end time.Time) []Finding {
 	return firsts
 }
 
-func (r *Record) judgeStates(end time.Time) []Finding {
-	var found []Finding
-	for _, rule := range []stateRule{
+func (r *Record) stateRules() []stateRule {
+	return []stateRule{
 		{Idle, Grace, r.waitsBesideIdleDevices},
-		{WaitsForGrowth, Grace, r.waitsForGrowth},
 		{NotPreempting, Grace, r.waitsForEvictablePods},
 		{Deadlock, MaxHold + Grace, isDeadlocked},
 		{WrongDevices, Grace, hasWrongDevices},
@@ -109,10 +120,7 @@ func (r *Record) judgeStates(end time.Time) []Finding {
 		{BeyondQuota, Grace, holdsBeyondQuota},
 		{WrongStatus, Grace, hasWrongStatus},
 		{WrongMessage, Grace, isWronglyToldItCannotFit},
-	} {
-		found = append(found, r.judgeState(rule, end)...)
 	}
-	return found
 }
 
 func (r *Record) judgeState(rule stateRule, end time.Time) []Finding {
@@ -129,7 +137,7 @@ func (r *Record) judgeState(rule stateRule, end time.Time) []Finding {
 			since := cmp.Or(wrongSince[g.name], now)
 			stillWrong[g.name] = since
 			if now.Sub(since) > rule.allowed {
-				found = append(found, newFinding(rule.rule, g.name, since, "for over %s, %s", rule.allowed, detail))
+				found = append(found, newFinding(rule.of(g), g.name, since, "for over %s, %s", rule.allowed, detail))
 			}
 		}
 		wrongSince = stillWrong

@@ -167,12 +167,18 @@ var cases = []struct {
 		s.evict(causePreempted, "amber-a-1")
 		edit(s, "amber-a", func(job *batchv1.Job) { job.Status.Failed = either[int32](breaks, 2, 1) })
 	}},
-	{DeletedUnjustly, "DeleteGroup acts before a replacement could exist", func(s *script, breaks bool) {
+	{GroupDeletedEarly, "it acts before a replacement could exist", func(s *script, breaks bool) {
 		s.start("amber-a", deletesGroup, "n0", "n1")
 		s.fail("amber-a-1")
 		s.wait(Repair + either(breaks, 0, jobBackoff))
 		s.deletions = []Deletion{{At: s.clock, Pod: "amber-a-0", ByController: true}}
 		s.remove("amber-a-0")
+	}},
+	{DeletionCompletes, "the Job counts a deleted member as a success", func(s *script, breaks bool) {
+		s.start("amber-a", deletesGroup, "n0", "n1")
+		s.deletions = []Deletion{{At: s.clock, Pod: "amber-a-0", ByController: true}}
+		s.remove("amber-a-0")
+		edit(s, "amber-a", func(job *batchv1.Job) { job.Status.Succeeded = either[int32](breaks, 1, 0) })
 	}},
 	{DeletedUnjustly, "the scheduler gives no cause", func(s *script, breaks bool) {
 		s.start("amber-a", plain, "n0")
@@ -255,5 +261,19 @@ func TestEachRuleTellsRightFromWrong(t *testing.T) {
 	}
 	if len(untested) > 0 {
 		t.Errorf("these rules have no case: %v", untested)
+	}
+}
+
+func TestShortOutagesCanLeaveNoTimeToJudge(t *testing.T) {
+	s := newScript()
+	end := s.clock.Add(10 * time.Minute)
+	if share := s.outages.JudgedShare(s.clock, end); share != 1 {
+		t.Errorf("with no outage, the share is %v", share)
+	}
+	for at := s.clock; at.Before(end); at = at.Add(aftermath + Grace) {
+		s.outages.Note(at, at.Add(2*time.Second))
+	}
+	if share := s.outages.JudgedShare(s.clock, end); share != 0 {
+		t.Errorf("with an outage of 2 s in every 30, the share is %v", share)
 	}
 }

@@ -163,6 +163,17 @@ func (o *Outages) calm(from, to time.Time) bool {
 	return from.Sub(o.lastBefore(to)) > aftermath
 }
 
+// JudgedShare returns the share of a time in which a wrong state could have lasted for long enough to count.
+func (o *Outages) JudgedShare(from, to time.Time) float64 {
+	var judged time.Duration
+	for at := from; at.Before(to); at = at.Add(time.Second) {
+		if o.calm(at.Add(-Grace), at) {
+			judged += time.Second
+		}
+	}
+	return judged.Seconds() / to.Sub(from).Seconds()
+}
+
 func (o *Outages) lagAt(at time.Time) time.Duration {
 	if o.calm(at, at) {
 		return calmLag

@@ -37,6 +37,8 @@ func ended(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
+func notEnded(pod *corev1.Pod) bool { return !ended(pod) }
+
 // live is true of a pod that has neither ended nor been deleted.
 func live(pod *corev1.Pod) bool { return !ended(pod) && pod.DeletionTimestamp == nil }
 

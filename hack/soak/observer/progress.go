@@ -16,19 +16,11 @@ const overstayAllowance = 10 * time.Second
 
 // waitsBesideIdleDevices is about a gang that fits the free room, where no other gang has a right to hold that.
 func (r *Record) waitsBesideIdleDevices(w *world, g *gang, now time.Time) string {
-	if g.brokeWhileGrowing() || !w.couldGoOn(g, supposing{}) || r.heldAgainst(w, g, now) {
+	if !w.couldGoOn(g, supposing{}) || r.heldAgainst(w, g, now) {
 		return ""
 	}
 	return fmt.Sprintf("%d of its %d members were bound, there was room for the next %d, and nobody had a right to hold it",
 		g.count(active), g.minimum, len(g.next()))
-}
-
-// waitsForGrowth is the same for the replacement of a workload that has been scaled beyond its room.
-func (r *Record) waitsForGrowth(w *world, g *gang, now time.Time) string {
-	if !g.brokeWhileGrowing() || !w.couldGoOn(g, supposing{}) || r.heldAgainst(w, g, now) {
-		return ""
-	}
-	return fmt.Sprintf("%d of the %d members that it had reached were bound, with room for another", g.count(active), g.reached)
 }
 
 // waitsForEvictablePods is about a gang that would fit without the pods of lower priority and its overdue borrowers.
@@ -74,8 +66,6 @@ func (w *world) couldGoOn(g *gang, s supposing) bool {
 	return ranks != nil && !rollsOut && w.quotaAllows(g, g.absent(), notEnded) && w.fits(g, ranks, s)
 }
 
-func notEnded(pod *corev1.Pod) bool { return !ended(pod) }
-
 // heldAgainst reports whether some gang may hold room that g has to respect. The API does not show where, so any hold counts.
 func (r *Record) heldAgainst(w *world, g *gang, now time.Time) bool {
 	_, limited := w.quotas[g.namespace]
@@ -98,7 +88,7 @@ func (r *Record) mayHold(w *world, g *gang, now time.Time) bool {
 
 // awaitsMembers is true of a gang that may hold room for replacements or placeholders.
 func (g *gang) awaitsMembers(now time.Time) bool {
-	repairTime := g.repairTime()
+	repairTime := Repair
 	if !g.restartsForEver {
 		// The Job controller's backoff comes first.
 		repairTime = MaxHold
@@ -118,7 +108,7 @@ func (r *Record) mayAge(w *world, g *gang, now time.Time) bool {
 	if g.reserveAfter() < 0 || !w.fits(g, ranks, supposing{gone: g.outlasts, mended: true}) {
 		return false
 	}
-	// The gangs that wait take turns. Each has its patience for every set of nodes that it tries, unless it needs one that it has given up.
+	// The gangs that wait age in turn. When its patience is over, a gang ages on other nodes, unless an endless pod is on one that it must have.
 	periods := len(slices.DeleteFunc(slices.Clone(w.gangs), func(other *gang) bool { return other.next() == nil || w.couldGoOn(other, supposing{}) }))
 	indispensable := func(n *node) bool {
 		butEndless := func(owner *gang, pod *corev1.Pod) bool {
@@ -202,6 +192,7 @@ func (w *world) couldEverRun(g *gang) bool {
 }
 
 // fitsBesideOthers reports whether there is room and quota for all that a workload lacks, beside the pods that are bound.
+// The size of its pods is known only if it has one.
 func (w *world) fitsBesideOthers(g *gang) bool {
 	lacking := max(g.wanted+g.surge-g.count(active), 0)
 	return len(g.pods) > 0 && w.fits(g, g.unbound(lacking), supposing{}) && w.quotaAllows(g, lacking, occupies)

@@ -26,7 +26,8 @@ type Record struct {
 	// worlds has one world for each change.
 	worlds []*world
 	lives  map[types.UID]*life
-	shapes map[string]shape
+	// samples has a pod of each workload, also of one that has none now.
+	samples map[string]*corev1.Pod
 	// claimSizes has the number of devices of each ResourceClaimTemplate.
 	claimSizes map[string]int64
 	// jobs has the last version of each Job, also of a deleted one.
@@ -72,7 +73,7 @@ func newRecord(outages *Outages) *Record {
 		objects:    map[types.UID]metav1.Object{},
 		worlds:     []*world{{}},
 		lives:      map[types.UID]*life{},
-		shapes:     map[string]shape{},
+		samples:    map[string]*corev1.Pod{},
 		claimSizes: map[string]int64{},
 		jobs:       map[types.UID]*batchv1.Job{},
 		transcript: &transcript{last: map[types.UID]string{}},
@@ -91,7 +92,6 @@ func (r *Record) note(at time.Time, object metav1.Object, deleted bool) {
 		return
 	case *resourcev1.ResourceClaimTemplate:
 		r.claimSizes[o.Name] = o.Spec.Spec.Devices.Requests[0].Exactly.Count
-		return
 	case *batchv1.Job:
 		r.jobs[o.UID] = o
 	case *corev1.Pod:
@@ -108,7 +108,9 @@ func (r *Record) note(at time.Time, object metav1.Object, deleted bool) {
 		w.lastDeparture = latest(w.lastDeparture, l.gone)
 	}
 	for _, g := range w.gangs {
-		g.shape = r.shapes[g.name]
+		if sample := r.samples[g.name]; sample != nil {
+			g.shape = r.shapeOf(sample)
+		}
 		g.past = r.pastOf(g, at)
 	}
 	r.worlds = append(r.worlds, w)
@@ -119,7 +121,7 @@ func (r *Record) notePod(at time.Time, pod *corev1.Pod, deleted bool) {
 	if l == nil {
 		l = &life{workload: workloadOf(pod.Name)}
 		r.lives[pod.UID] = l
-		r.shapes[l.workload] = r.shapeOf(pod)
+		r.samples[l.workload] = pod
 	}
 	l.pod = pod
 	if l.bound.IsZero() && bound(pod) {
@@ -196,7 +198,7 @@ func (r *Record) around(at time.Time) []*world {
 	return r.between(at.Add(-r.outages.lagAt(at)), at.Add(watchSkew))
 }
 
-// livesOf returns the pods of a workload, or all for "", by name and age.
+// livesOf returns the pods of a workload, or all for "", the oldest first.
 func (r *Record) livesOf(workload string) []*life {
 	lives := slices.SortedFunc(maps.Values(r.lives), func(a, b *life) int { return byCreation(a.pod, b.pod) })
 	return slices.DeleteFunc(lives, func(l *life) bool { return workload != "" && l.workload != workload })

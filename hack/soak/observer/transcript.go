@@ -53,8 +53,6 @@ func describe(object metav1.Object) string {
 	case *batchv1.Job:
 		return fmt.Sprintf("Job %s: parallelism %d, suspend %t, %d succeeded, %d failed",
 			o.Name, *o.Spec.Parallelism, *o.Spec.Suspend, o.Status.Succeeded, o.Status.Failed)
-	case *appsv1.StatefulSet:
-		return fmt.Sprintf("StatefulSet %s: generation %d, replicas %d", o.Name, o.Generation, *o.Spec.Replicas)
 	case *appsv1.Deployment:
 		return fmt.Sprintf("Deployment %s: replicas %d, %d of %d updated", o.Name, *o.Spec.Replicas, o.Status.UpdatedReplicas, o.Status.Replicas)
 	case *schedulingv1alpha1.PodGroup:
