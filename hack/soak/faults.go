@@ -13,8 +13,12 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
-// spellTime is shorter than the time in which a leader must renew its Lease.
-const spellTime = 3 * time.Second
+const (
+	// spellTime is shorter than the time in which a leader must renew its Lease.
+	spellTime = 3 * time.Second
+	// aftermath is how long after a fault the programs may still be catching up, with their watches backing off.
+	aftermath = 15 * time.Second
+)
 
 // fault is harm to Lockstep's processes or to their requests.
 type fault struct {
@@ -56,7 +60,7 @@ func (l *lockstep) injectFaults(ctx context.Context, seed uint64, round int) err
 		log.Printf("Fault: %s", faults[i].name)
 		start := time.Now()
 		err := errors.Join(faults[i].inject(ctx), l.awaitLeaders(ctx))
-		l.observer.Outages.Note(start, time.Now())
+		l.observer.Outages.Note(start, time.Now().Add(aftermath))
 		if err != nil {
 			return fmt.Errorf("%s: %w", faults[i].name, err)
 		}

@@ -100,7 +100,7 @@ func (l *lockstep) awaitLeaders(ctx context.Context) error {
 	})
 }
 
-const pulseInterval = 2 * time.Second
+const pulseInterval = 3 * time.Second
 
 // takePulse keeps asking how far the scheduler is behind, so that a busy machine does not pass for a broken promise.
 // It asks with a pod that is last in the order and fits no node, and so changes nothing for the others.

@@ -69,7 +69,7 @@ var cases = []struct {
 		s.wait(ReserveAfter + MaxHold + either(breaks, Grace+time.Second, 0))
 	}},
 	{Idle, "the wait is not during an outage", func(s *script, breaks bool) {
-		s.outages.Note(s.clock, s.clock.Add(either(breaks, -Grace, Grace)))
+		s.outages.Note(s.clock, s.clock.Add(either(breaks, 0, 2*Grace)))
 		s.submit("amber-a", 1, plain)
 		s.wait(2 * Grace)
 	}},
@@ -270,10 +270,10 @@ func TestShortOutagesCanLeaveNoTimeToJudge(t *testing.T) {
 	if share := s.outages.JudgedShare(s.clock, end); share != 1 {
 		t.Errorf("with no outage, the share is %v", share)
 	}
-	for at := s.clock; at.Before(end); at = at.Add(aftermath + Grace) {
+	for at := s.clock; at.Before(end); at = at.Add(Grace) {
 		s.outages.Note(at, at.Add(2*time.Second))
 	}
 	if share := s.outages.JudgedShare(s.clock, end); share != 0 {
-		t.Errorf("with an outage of 2 s in every 30, the share is %v", share)
+		t.Errorf("with an outage of 2 s in every 15, the share is %v", share)
 	}
 }

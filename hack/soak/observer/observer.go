@@ -124,8 +124,6 @@ func (o *Observer) recordOf(name string) *Record {
 }
 
 const (
-	// aftermath is how long after a fault the programs may still be catching up, with their watches backing off.
-	aftermath = 15 * time.Second
 	// calmLag and outageLag are how old the facts may be on which Lockstep acts.
 	calmLag   = 5 * time.Second
 	outageLag = 45 * time.Second
@@ -139,7 +137,7 @@ type Outages struct {
 	ends map[time.Time]time.Time
 }
 
-// Note adds an outage that is over.
+// Note adds an outage.
 func (o *Outages) Note(start, end time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -160,7 +158,7 @@ func (o *Outages) lastBefore(at time.Time) (last time.Time) {
 
 // calm reports whether Lockstep had no excuse for being slow from one time to the other.
 func (o *Outages) calm(from, to time.Time) bool {
-	return from.Sub(o.lastBefore(to)) > aftermath
+	return o.lastBefore(to).Before(from)
 }
 
 // JudgedShare returns the share of a time in which a wrong state could have lasted for long enough to count.
@@ -175,7 +173,7 @@ func (o *Outages) JudgedShare(from, to time.Time) float64 {
 }
 
 func (o *Outages) lagAt(at time.Time) time.Duration {
-	if o.calm(at, at) {
+	if o.calm(at.Add(-calmLag), at) {
 		return calmLag
 	}
 	return outageLag
