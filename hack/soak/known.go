@@ -28,7 +28,7 @@ var knownFailures = []knownFailure{
 	{"a Deployment's rolling update hangs", []observer.Rule{observer.RolloutStuck}, func(_ *history.History, w *history.Workload) bool {
 		return w.Kind == history.Deployment && !w.Recreates
 	}},
-	{"a service's pod that exits with 0 counts as completed", startsWrongly, func(h *history.History, w *history.Workload) bool {
+	{"a service's pod that exits with 0 counts as completed", []observer.Rule{observer.StartedInPart, observer.EvictedInVain, observer.WrongStatus}, func(h *history.History, w *history.Workload) bool {
 		return w.Kind == history.Deployment && w.ExitsClean && h.Has(history.ShutDown)
 	}},
 	{"a deleted pod that completes its index counts as lost", missesSuccess, func(h *history.History, w *history.Workload) bool {

@@ -83,6 +83,10 @@ func (r *Record) mayDeleteGroup(deleted *life) bool {
 	})
 }
 
+func (r *Record) deletedWithGroup(l *life) bool {
+	return slices.ContainsFunc(r.deletions, func(d Deletion) bool { return d.ByController && d.Pod == l.pod.Name })
+}
+
 // judgeJobs compares what each Job has counted with the pods that ended or were deleted other than by Lockstep.
 func (r *Record) judgeJobs() []Finding {
 	var found []Finding
@@ -95,7 +99,7 @@ func (r *Record) judgeJobs() []Finding {
 			case controllerOf(l.pod) != job.UID || l.left.IsZero():
 			case l.evicted() && !l.reachedLimit():
 				victim = l
-			case slices.ContainsFunc(r.deletions, func(d Deletion) bool { return d.ByController && d.Pod == l.pod.Name }):
+			case r.deletedWithGroup(l):
 				// DeleteGroup may cost retries, since its user has asked for it. It must complete nothing.
 				victim = l
 				rule = DeletionCompletes
