@@ -33,7 +33,7 @@ var knownFailures = []knownFailure{
 	}},
 	{"a deleted pod that completes its index counts as lost", missesSuccess, func(h *history.History, w *history.Workload) bool {
 		podsAreDeleted := w.DeleteGroup || h.Has(history.DeletePod, history.Drain, history.CutOff)
-		return podsAreDeleted && w.ExitsClean && (w.IgnoresDisruptions || w.RetriesPerIndex > 0)
+		return w.Kind == history.Job && w.ExitsClean && podsAreDeleted
 	}},
 	{"a placeholder lacks what a RuntimeClass tolerates", waitsWrongly, func(h *history.History, w *history.Workload) bool {
 		return w.Ordered && w.Sandboxed && h.Pool.Tainted

@@ -191,5 +191,6 @@ func (w *world) mayEndRepair(lost *life, before *gang) bool {
 		return other.priority > g.priority && (other.has(waits) || other.absent() > 0 || other.lastBind.After(lost.left))
 	})
 	gangChanged := g.demand != before.demand || g.updating || g.lastBind.After(lost.left)
-	return outranked || gangChanged || n == nil || !n.inService || n.allocatable != n.size
+	reachedLimit := g.has(func(pod *corev1.Pod) bool { return pod.Status.Reason == "DeadlineExceeded" })
+	return outranked || gangChanged || reachedLimit || n == nil || !n.inService || n.allocatable != n.size
 }

@@ -108,6 +108,15 @@ var cases = []struct {
 		s.wait(Repair + time.Second)
 		s.start("amber-b", either(breaks, plain, urgent), "n1")
 	}},
+	{RoomLost, "the rest of the gang has not reached its limit", func(s *script, breaks bool) {
+		s.start("amber-a", plain, "n0", "n1")
+		s.fail("amber-a-1")
+		s.wait(Repair)
+		edit(s, "amber-a-0", func(pod *corev1.Pod) {
+			pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: either(breaks, "", "DeadlineExceeded")}
+		})
+		s.start("amber-b", plain, "n1")
+	}},
 	{EvictedUnjustly, "for an equal", func(s *script, breaks bool) {
 		s.start("amber-a", plain, "n0")
 		s.submit("amber-b", 4, either(breaks, plain, urgent))
