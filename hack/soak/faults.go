@@ -56,7 +56,7 @@ func (l *lockstep) injectFaults(ctx context.Context, seed uint64, round int) err
 	dice := rand.New(rand.NewPCG(seed, uint64(round))) //nolint:gosec // It has to be repeatable.
 	faults := l.faultsOf(round)
 	for _, i := range dice.Perm(len(faults)) {
-		sleep(ctx, time.Duration(1000+dice.IntN(7000))*time.Millisecond)
+		testcluster.Sleep(ctx, time.Duration(1000+dice.IntN(7000))*time.Millisecond)
 		log.Printf("Fault: %s", faults[i].name)
 		start := time.Now()
 		err := errors.Join(faults[i].inject(ctx), l.awaitLeaders(ctx))
@@ -79,7 +79,7 @@ func (l *lockstep) stopLeader(isController bool, signal func(*incarnation) error
 		stalled := leader.proxy.Stall(someBinds, nil)
 		defer stalled.Lift()
 		for waited := 0; !isController && stalled.Hits() == 0 && waited < 20; waited++ {
-			sleep(ctx, 250*time.Millisecond)
+			testcluster.Sleep(ctx, 250*time.Millisecond)
 		}
 		leader.current.Load().doomed.Store(true)
 		return signal(leader.current.Load())
@@ -98,7 +98,7 @@ func (l *lockstep) spell(inject func(*testcluster.Proxy) *testcluster.Fault) fun
 			defer inject(r.proxy).Lift()
 			r.proxy.Disconnect()
 		}
-		sleep(ctx, spellTime)
+		testcluster.Sleep(ctx, spellTime)
 		return nil
 	}
 }

@@ -124,6 +124,6 @@ func (l *lockstep) takePulse(ctx context.Context) {
 		if time.Since(start) > pulseInterval {
 			l.observer.Outages.Note(start, time.Now())
 		}
-		sleep(ctx, pulseInterval)
+		testcluster.Sleep(ctx, pulseInterval)
 	}
 }

@@ -46,15 +46,12 @@ func (r *replica) supervise(ctx context.Context) {
 		process := &incarnation{Component: component}
 		r.current.Store(process)
 		wasReady := process.Ready(ctx) == nil
-		for _, err := process.Wait(ctx); err != nil && ctx.Err() == nil; {
-			_, err = process.Wait(ctx)
-		}
-		if ctx.Err() != nil {
+		if _, err := process.WaitIndefinitely(ctx); err != nil {
 			process.doomed.Store(true)
 			process.Kill()
 		}
 		r.examine(process, wasReady)
-		sleep(ctx, time.Second)
+		testcluster.Sleep(ctx, time.Second)
 	}
 }
 

@@ -86,7 +86,7 @@ func (s *soak) play(ctx context.Context, round int, chosen []*history.History) e
 
 	// 2. Nobody does anything.
 	log.Print("The disturbances have stopped")
-	sleep(ctx, restTime)
+	testcluster.Sleep(ctx, restTime)
 
 	// 3. The workloads that run make way for those that wait.
 	finale, finaleCtx := errgroup.WithContext(ctx)
@@ -121,8 +121,7 @@ func emptyPool(ctx context.Context, player history.Player, record *observer.Reco
 				return err
 			}
 		}
-		sleep(ctx, time.Second)
-		if ctx.Err() != nil {
+		if !testcluster.Sleep(ctx, time.Second) {
 			return fmt.Errorf("%s did not empty: %w", player.Name, ctx.Err())
 		}
 	}

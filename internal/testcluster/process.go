@@ -91,9 +91,14 @@ func (p *Process) Terminate() error {
 
 // Wait returns the exit code, once there is one. Check does not count this exit as a fault.
 func (p *Process) Wait(ctx context.Context) (int, error) {
-	p.exitExpected.Store(true)
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
+	return p.WaitIndefinitely(ctx)
+}
+
+// WaitIndefinitely is Wait for a process that may run for as long as ctx lasts.
+func (p *Process) WaitIndefinitely(ctx context.Context) (int, error) {
+	p.exitExpected.Store(true)
 	select {
 	case <-p.exited:
 		return p.cmd.ProcessState.ExitCode(), nil

@@ -22,11 +22,19 @@ func Eventually(ctx context.Context, check func() error) error {
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !Sleep(ctx, pause) {
 			return fmt.Errorf("gave up waiting: %w", err)
-		case <-time.After(pause):
 		}
+	}
+}
+
+// Sleep returns false, and early, if ctx ends.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
 }
 

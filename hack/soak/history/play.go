@@ -49,10 +49,8 @@ func (p Player) TearDown(ctx context.Context) error {
 // Play takes each step at its time after start.
 func (p Player) Play(ctx context.Context, start time.Time) error {
 	for _, step := range p.Steps {
-		select {
-		case <-ctx.Done():
+		if !testcluster.Sleep(ctx, time.Until(start.Add(step.At))) {
 			return ctx.Err()
-		case <-time.After(time.Until(start.Add(step.At))):
 		}
 		if err := p.take(ctx, step); err != nil {
 			return fmt.Errorf("%s: %s: %w", p.Name, step, err)

@@ -126,12 +126,12 @@ func (r *Record) judgeOvertaking(l *life) []Finding {
 		aged := g.waitingSince.Add(g.reserveAfter())
 		holds := g.reserveAfter() >= 0 && l.bound.Sub(aged) > calmLag && l.bound.Sub(aged) < MaxHold-calmLag
 		cameLater := r.livesOf(l.workload)[0].pod.CreationTimestamp.After(g.waitingSince.Add(watchSkew))
-		if g.waitingSince.IsZero() || !holds || !cameLater || latecomer.priority > g.priority || !r.outages.calm(g.waitingSince, l.bound) {
+		if g.waitingSince.IsZero() || !holds || !cameLater || latecomer.priority != g.priority || !r.outages.calm(g.waitingSince, l.bound) {
 			continue
 		}
 		heldThroughout := !slices.ContainsFunc(r.between(aged, l.bound.Add(-time.Nanosecond)), func(w *world) bool { return !w.agesFirst(g.name) })
 		allButLatecomer := supposing{gone: func(owner *gang, pod *corev1.Pod) bool { return owner != latecomer && g.outlasts(owner, pod) }}
-		if heldThroughout && latecomer.priority == g.priority && !now.fits(g, g.next(), allButLatecomer) {
+		if heldThroughout && !now.fits(g, g.next(), allButLatecomer) {
 			found = append(found, newFinding(Overtaken, g.name, l.bound, "%s came later, and took room that it needs", l.pod.Name))
 		}
 	}

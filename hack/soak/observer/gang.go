@@ -2,14 +2,13 @@ package observer
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/cpuset"
 	"k8s.io/utils/ptr"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
@@ -223,7 +222,9 @@ func (g *gang) readJob(job *batchv1.Job) {
 	if _, named := job.Spec.Template.Labels[schedulingv1alpha1.PodGroupLabel]; named {
 		g.kind = kindHandWritten
 	}
-	g.completed = int(job.Status.Succeeded) + countIndexes(ptr.Deref(job.Status.FailedIndexes, ""))
+	// Indexes are listed as CPUs are, such as "1,3-5", and the API server has checked the list.
+	failedIndexes, _ := cpuset.Parse(ptr.Deref(job.Status.FailedIndexes, ""))
+	g.completed = int(job.Status.Succeeded) + failedIndexes.Size()
 	over := slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
 		return c.Type != batchv1.JobSuspended && c.Status == corev1.ConditionTrue
 	})
@@ -232,18 +233,6 @@ func (g *gang) readJob(job *batchv1.Job) {
 	}
 	g.wanted += min(int(*job.Spec.Parallelism), int(*job.Spec.Completions)-g.completed)
 	g.minimum = g.wanted
-}
-
-// countIndexes reads a list such as "1,3-5".
-func countIndexes(list string) int {
-	n := 0
-	for interval := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-		ends := strings.Split(interval, "-")
-		first, _ := strconv.Atoi(ends[0])
-		last, _ := strconv.Atoi(ends[len(ends)-1])
-		n += last - first + 1
-	}
-	return n
 }
 
 func (g *gang) readStatefulSet(set *appsv1.StatefulSet) {

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 )
 
@@ -33,9 +34,7 @@ func workloadOf(name string) string {
 
 func bound(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }
 
-func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
+func ended(pod *corev1.Pod) bool { return podutil.IsPodTerminal(pod) }
 
 func notEnded(pod *corev1.Pod) bool { return !ended(pod) }
 
@@ -53,25 +52,16 @@ func occupies(pod *corev1.Pod) bool { return bound(pod) && !ended(pod) }
 
 func stopping(pod *corev1.Pod) bool { return occupies(pod) && pod.DeletionTimestamp != nil }
 
-func ready(pod *corev1.Pod) bool { return active(pod) && condition(pod, corev1.PodReady) != nil }
-
-// condition returns nil unless the pod's condition is true.
-func condition(pod *corev1.Pod, conditionType corev1.PodConditionType) *corev1.PodCondition {
-	i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == conditionType && c.Status == corev1.ConditionTrue
-	})
-	if i < 0 {
-		return nil
-	}
-	return &pod.Status.Conditions[i]
-}
+func ready(pod *corev1.Pod) bool { return active(pod) && podutil.IsPodReady(pod) }
 
 // evictionCause returns what a pod was told of its eviction by the scheduler, or "" if it has no such mark.
 func evictionCause(pod *corev1.Pod) string {
-	if mark := condition(pod, evictedCondition); mark != nil {
+	_, mark := podutil.GetPodCondition(&pod.Status, evictedCondition)
+	if mark != nil && mark.Status == corev1.ConditionTrue {
 		return mark.Reason
 	}
-	if mark := condition(pod, corev1.DisruptionTarget); mark != nil && mark.Reason == corev1.PodReasonPreemptionByScheduler {
+	_, mark = podutil.GetPodCondition(&pod.Status, corev1.DisruptionTarget)
+	if mark != nil && mark.Status == corev1.ConditionTrue && mark.Reason == corev1.PodReasonPreemptionByScheduler {
 		return causePreempted
 	}
 	return ""
