@@ -47,7 +47,7 @@ func (r *Record) startsInPart(l *life) string {
 		g := w.gang(l.workload)
 		absent := max(minimum-g.count(live), 0)
 		withoutOwn := supposing{gone: func(owner *gang, _ *corev1.Pod) bool { return owner == g }}
-		return g.has(live) && absent <= g.later && w.quotaAllows(g, absent, live) && w.fits(g, firstRanks(minimum), withoutOwn)
+		return g.has(live) && absent <= g.later && w.quotaAllows(g, absent, live) && w.fits(g, g.ranks(minimum, live), withoutOwn)
 	}
 	if minimum <= 1 || r.followsOthers(l, func(*life) bool { return true }) || slices.ContainsFunc(r.around(l.bound), couldStart) {
 		return ""
@@ -65,7 +65,8 @@ func (r *Record) startsPartOfSegment(l *life) string {
 	}
 	hadRoom := func(w *world) bool {
 		then := w.gang(l.workload)
-		size := min(int(g.Segments.Size), r.smallestMinimum(l.workload, l.bound)-segment*int(g.Segments.Size))
+		ranks := then.ranks(r.smallestMinimum(l.workload, l.bound), live)
+		size := len(slices.DeleteFunc(ranks, func(rank int) bool { return g.segmentOf(rank) != segment }))
 		withoutOwn := supposing{gone: func(owner *gang, pod *corev1.Pod) bool { return owner == then && inSegment(pod) }}
 		n := w.node(l.pod.Spec.NodeName)
 		return then.has(live) && (n == nil || w.slots(then, withoutOwn)[n.rack] >= size)

@@ -130,11 +130,15 @@ func (g *gang) segmentOf(rank int) int {
 	return rank / int(g.Segments.Size)
 }
 
-// unbound returns the ranks of n members that have no node: first of those that wait, then of those that do not exist.
-func (g *gang) unbound(n int) []int {
+// unbound returns the ranks of n members that have no node.
+func (g *gang) unbound(n int) []int { return g.ranks(n, waits) }
+
+// ranks returns those of n members: first of the pods that count, then of those that do not exist.
+// They need not begin at 0, since a Job that is scaled down may delete any of its pods.
+func (g *gang) ranks(n int, counts func(*corev1.Pod) bool) []int {
 	var ranks []int
 	for _, pod := range g.pods {
-		if waits(pod) {
+		if counts(pod) {
 			ranks = append(ranks, g.rankOf(pod))
 		}
 	}

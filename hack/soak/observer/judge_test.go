@@ -53,6 +53,13 @@ var cases = []struct {
 		s.start("amber-b", plain, "n0")
 		s.bind("amber-a", either(breaks, "n1", "n2"))
 	}},
+	{StartedInPart, "a Job that was scaled down keeps two ranks of one segment, or one of each", func(s *script, breaks bool) {
+		s.start("amber-b", plain, "n0", "n2")
+		s.submit("amber-a", 3, inPairs)
+		edit(s, "amber-a", func(job *batchv1.Job) { job.Spec.Parallelism = new(int32(2)) })
+		s.remove(either(breaks, "amber-a-2", "amber-a-0"))
+		edit(s, "amber-a-1", func(pod *corev1.Pod) { pod.Spec.NodeName = "n1" })
+	}},
 	{TopologyBroken, "a gang spans two racks", func(s *script, breaks bool) {
 		s.start("amber-a", oneRack, "n0", either(breaks, "n2", "n1"))
 	}},

@@ -188,7 +188,7 @@ func (g *gang) satisfied() bool {
 func (w *world) couldEverRun(g *gang) bool {
 	pods := g.wanted + g.surge
 	nobody := func(*corev1.Pod) bool { return false }
-	return w.fits(g, firstRanks(pods), emptyPool) && w.quotaAllows(g, pods, nobody)
+	return w.fits(g, g.ranks(pods, live), emptyPool) && w.quotaAllows(g, pods, nobody)
 }
 
 // fitsBesideOthers reports whether there is room and quota for all that a workload lacks, beside the pods that are bound.

@@ -259,12 +259,4 @@ func (w *world) racksOfSegments(g *gang, s supposing) map[int]string {
 }
 
 // fitsEmptyPool reports whether the gang's minimum would fit if it had the pool to itself.
-func (w *world) fitsEmptyPool(g *gang) bool { return w.fits(g, firstRanks(g.minimum), emptyPool) }
-
-func firstRanks(n int) []int {
-	ranks := make([]int, n)
-	for i := range ranks {
-		ranks[i] = i
-	}
-	return ranks
-}
+func (w *world) fitsEmptyPool(g *gang) bool { return w.fits(g, g.ranks(g.minimum, live), emptyPool) }
