@@ -28,8 +28,12 @@ func (r *Record) judgeBind(l *life) []Finding {
 }
 
 // overcommits needs no other world than that of the bind, since pods arrive on one watch and in order.
+// Only an outage breaks that watch. The pods are then listed again, in any order.
 func (r *Record) overcommits(l *life) string {
 	w := r.worldAt(l.bound)
+	if !r.outages.calm(l.bound, l.bound) {
+		w = r.worldAt(l.bound.Add(watchSkew))
+	}
 	n := w.node(l.pod.Spec.NodeName)
 	if n == nil {
 		return ""

@@ -43,6 +43,13 @@ var cases = []struct {
 	{Overcommitted, "two pods have one GPU", func(s *script, breaks bool) {
 		s.start("amber-a", plain, "n0", either(breaks, "n0", "n1"))
 	}},
+	{Overcommitted, "a bind is seen just before the end of the pod that had the GPU, also after a gap in the watch", func(s *script, breaks bool) {
+		s.start("amber-a", plain, "n0")
+		s.submit("amber-b", 1, plain)
+		s.outages.Note(s.clock, s.clock.Add(either(breaks, 0, Grace)))
+		s.bind("amber-b", "n0")
+		s.fail("amber-a-0")
+	}},
 	{StartedInPart, "the rest has no room", func(s *script, breaks bool) {
 		s.start("amber-a", plain, "n0", "n1")
 		s.submit("amber-b", either[int32](breaks, 3, 2), plain)
