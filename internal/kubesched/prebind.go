@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/dra"
@@ -33,7 +35,7 @@ type Barrier struct {
 	settle  context.CancelCauseFunc
 }
 
-const memberCheckInterval = time.Second
+const podCheckInterval = time.Second
 
 var (
 	errAllReady     = errors.New("all members are ready")
@@ -49,7 +51,7 @@ func (b *Barrier) raise(members int) {
 	if b.early != "" {
 		b.failLocked(b.early)
 	}
-	time.AfterFunc(memberCheckInterval, b.checkMembers)
+	time.AfterFunc(podCheckInterval, b.checkMembers)
 }
 
 // checkMembers gives up if a member has gone, and repeats itself until the barrier is settled.
@@ -63,7 +65,7 @@ func (b *Barrier) checkMembers() {
 		b.failLocked(cause)
 		return
 	}
-	time.AfterFunc(memberCheckInterval, b.checkMembers)
+	time.AfterFunc(podCheckInterval, b.checkMembers)
 }
 
 // fail reports whether the gang gives up, now or earlier. It does not before its release, or after all have been ready.
@@ -99,6 +101,22 @@ func (b *Barrier) arrive(check func() string) {
 		}
 	}
 	b.settle(errAllReady)
+}
+
+// whileWanted returns a context that ends soon after pod is deleted. It is for the PreBind of a pod that has no barrier,
+// in which Kubernetes would keep the pod's devices for two minutes, waiting for a claim that has gone with it.
+func whileWanted(ctx context.Context, pods corelisters.PodLister, pod *corev1.Pod) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	deleted := func(context.Context) (bool, error) {
+		now, err := pods.Pods(pod.Namespace).Get(pod.Name)
+		return err != nil || now.UID != pod.UID || now.DeletionTimestamp != nil, nil
+	}
+	go func() {
+		defer cancel()
+		// The only error is that the PreBind is over.
+		_ = wait.PollUntilContextCancel(ctx, podCheckInterval, false, deleted)
+	}()
+	return ctx, cancel
 }
 
 // committedMember is a member's part in its commit, from its real cycle to its bind.
@@ -141,9 +159,6 @@ func (m *committedMember) endTurn(wrote bool) {
 // preBind runs the member's PreBind, and waits for that of all the others.
 func (m *committedMember) preBind(ctx context.Context, run func(context.Context) *fwk.Status) *fwk.Status {
 	b, name := m.commit.Barrier, m.slot.Pod.Name
-	if b == nil {
-		return run(ctx)
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// Cancelling takes a goroutine, so the barrier does that only to a PreBind that is still running.

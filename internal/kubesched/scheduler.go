@@ -135,7 +135,7 @@ func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 		s.restrictStockPreemption(fw)
 		sched.Profiles[name] = &memberFramework{
 			Framework: fw, hooks: hooks, preempts: s.Cluster.profiles[name].Preempts, slowPreBinds: namesOf(fw.ListPlugins().PreBind).Delete(DynamicResources),
-			rejections: &s.Cluster.rejections,
+			rejections: &s.Cluster.rejections, pods: s.Cluster.pods,
 		}
 	}
 	sched.SchedulingQueue, sched.Cache = memberGate{sched.SchedulingQueue, hooks, s.devices.users}, assumedMembers{nodeRemovals{nodes, hooks}, s}

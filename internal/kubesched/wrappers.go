@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -114,6 +115,7 @@ func (c assumedMembers) AssumePod(logger klog.Logger, pod *corev1.Pod) error {
 type memberFramework struct {
 	framework.Framework
 	hooks    Hooks
+	pods     corelisters.PodLister
 	preempts bool
 	// slowPreBinds are the PreBind plugins other than that for devices.
 	slowPreBinds sets.Set[string]
@@ -146,9 +148,11 @@ func (f *memberFramework) RunPreBindPreFlights(ctx context.Context, state fwk.Cy
 
 func (f *memberFramework) RunPreBindPlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
 	run := func(ctx context.Context) *fwk.Status { return f.Framework.RunPreBindPlugins(ctx, state, pod, node) }
-	if member, committed := stored[*committedMember](state, committedKey); committed {
+	if member, committed := stored[*committedMember](state, committedKey); committed && member.commit.Barrier != nil {
 		return member.preBind(ctx, run)
 	}
+	ctx, stop := whileWanted(ctx, f.pods, pod)
+	defer stop()
 	return run(ctx)
 }
 

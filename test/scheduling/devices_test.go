@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -299,17 +300,33 @@ func TestGangThatNoLongerFitsAfterACrashGivesItsDevicesBack(t *testing.T) {
 	e.expectUnbound(job...)
 }
 
-func TestMemberThatGoesWhileItsClaimIsWrittenFreesItsGangsDevices(t *testing.T) {
-	e, style := parallel(t), deviceStyles["template"]
-	e.addClass()
-	e.addDeviceNode(style)
-	stalled := e.stall(func(r testcluster.Request) bool {
-		return r.Namespace == e.Namespace && r.Resource == "resourceclaims" && strings.HasPrefix(r.Name, "job-")
-	}, nil)
-	job := e.AddGang("job", 1, 0, style.ask(e, 2))
-	e.AwaitHits(stalled, 1)
-	e.DeleteAndWait(job[0])
-	e.AwaitBound(e.AddGang("next", 1, 0, style.ask(e, 2))...)
+func TestPodThatGoesWhileItsClaimIsWrittenFreesItsDevices(t *testing.T) {
+	for kind, addPod := range map[string]func(*env, fixture.PodOption) *corev1.Pod{
+		"member":    func(e *env, ask fixture.PodOption) *corev1.Pod { return e.AddGang("job", 1, 0, ask)[0] },
+		"plain pod": func(e *env, ask fixture.PodOption) *corev1.Pod { return e.AddPod(0, ask) },
+		"surplus member": func(e *env, ask fixture.PodOption) *corev1.Pod {
+			e.AwaitBound(e.AddGang("job", 1, 0)...)
+			return e.AddMember("job", 0, ask)
+		},
+	} {
+		for _, styleName := range []string{"template", "extended resource"} {
+			t.Run(kind+" with "+styleName, func(t *testing.T) {
+				e := parallel(t)
+				style := deviceStyles[styleName]
+				e.addClass()
+				e.addDeviceNode(style)
+				var stalledOne atomic.Bool
+				stalled := e.stall(func(r testcluster.Request) bool {
+					allocates := r.Namespace == e.Namespace && r.Resource == "resourceclaims" && r.Subresource == "status"
+					return allocates && !stalledOne.Swap(true)
+				}, nil)
+				pod := addPod(e, style.ask(e, 2))
+				e.AwaitHits(stalled, 1)
+				e.DeleteAndWait(pod)
+				e.AwaitBound(e.AddGang("next", 1, 0, style.ask(e, 2))...)
+			})
+		}
+	}
 }
 
 func TestReleaseThatKeepsFailingIsNotTriedEverySecond(t *testing.T) {
