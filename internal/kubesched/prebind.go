@@ -107,16 +107,17 @@ func (b *Barrier) arrive(check func() string) {
 // in which Kubernetes would keep the pod's devices for two minutes, waiting for a claim that has gone with it.
 func whileWanted(ctx context.Context, pods corelisters.PodLister, pod *corev1.Pod) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	deleted := func(context.Context) (bool, error) {
-		now, err := pods.Pods(pod.Namespace).Get(pod.Name)
-		return err != nil || now.UID != pod.UID || now.DeletionTimestamp != nil, nil
-	}
 	go func() {
 		defer cancel()
 		// The only error is that the PreBind is over.
-		_ = wait.PollUntilContextCancel(ctx, podCheckInterval, false, deleted)
+		_ = wait.PollUntilContextCancel(ctx, podCheckInterval, false, func(context.Context) (bool, error) { return isDeleted(pods, pod), nil })
 	}()
 	return ctx, cancel
+}
+
+func isDeleted(pods corelisters.PodLister, pod *corev1.Pod) bool {
+	now, err := pods.Pods(pod.Namespace).Get(pod.Name)
+	return err != nil || now.UID != pod.UID || now.DeletionTimestamp != nil
 }
 
 // committedMember is a member's part in its commit, from its real cycle to its bind.
