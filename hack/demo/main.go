@@ -76,14 +76,10 @@ The cluster is up. In another terminal, from the same directory:
 No container really runs: a pod whose command is "sleep N" succeeds after N seconds.
 The logs are in %s. Ctrl-C stops the cluster and removes them.
 `, cluster.Kubeconfig, cluster.Dir)
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(5 * time.Second):
-		}
+	for testcluster.Sleep(ctx, 5*time.Second) {
 		if cluster.Check() != nil {
 			return errors.New("the cluster broke")
 		}
 	}
+	return nil
 }

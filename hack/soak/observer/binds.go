@@ -67,9 +67,10 @@ func (r *Record) startsPartOfSegment(l *life) string {
 	if g.Segments == nil || g.completed > 0 || r.followsOthers(l, func(other *life) bool { return inSegment(other.pod) }) {
 		return ""
 	}
+	minimum := r.smallestMinimum(l.workload, l.bound)
 	hadRoom := func(w *world) bool {
 		then := w.gang(l.workload)
-		ranks := then.ranks(r.smallestMinimum(l.workload, l.bound), live)
+		ranks := then.ranks(minimum, live)
 		size := len(slices.DeleteFunc(ranks, func(rank int) bool { return g.segmentOf(rank) != segment }))
 		withoutOwn := supposing{gone: func(owner *gang, pod *corev1.Pod) bool { return owner == then && inSegment(pod) }}
 		n := w.node(l.pod.Spec.NodeName)
