@@ -74,7 +74,8 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("load the kubeconfig: %w", err)
 	}
-	restConfig.QPS, restConfig.Burst = clientQPS, clientBurst
+	restConfig.QPS = clientQPS
+	restConfig.Burst = clientBurst
 	// An API server compresses each event of a watch by itself, which slows down the binds that cause them.
 	restConfig.DisableCompression = true
 	restConfig.UserAgent = program + "/" + version.Get()

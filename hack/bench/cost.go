@@ -72,7 +72,8 @@ func (r *run) writes(ctx context.Context) (float64, error) {
 		for _, label := range metric.GetLabel() {
 			labels[label.GetName()] = label.GetValue()
 		}
-		verb, resource := labels["verb"], labels["resource"]
+		verb := labels["verb"]
+		resource := labels["resource"]
 		if writeVerbs.Has(verb) && writtenResources.Has(resource) && !ownWrites.Has(verb+" "+resource+"/"+labels["subresource"]) {
 			total += metric.GetCounter().GetValue()
 		}

@@ -99,7 +99,8 @@ func (w workload) addJobs(ctx context.Context, c client.Client, objects []client
 
 // objects returns one gang: its group, then its pods.
 func (b batch) objects(index int, d dialect) []client.Object {
-	gang, size := b.gangName(index), int32(b.size) //nolint:gosec // No gang that fits in memory overflows.
+	gang := b.gangName(index)
+	size := int32(b.size) //nolint:gosec // No gang that fits in memory overflows.
 	var objects []client.Object
 	newPod := func(name string) *corev1.Pod { return testcluster.Pod(namespace, name, b.gpus) }
 	switch {

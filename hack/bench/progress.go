@@ -56,7 +56,8 @@ type progress struct {
 
 func newProgress(w workload, subject string) *progress {
 	p := &progress{sizes: map[string]int{}, bound: map[string][]*corev1.Pod{}}
-	p.binds.open, p.statuses.open = sets.New[string](), sets.New[string]()
+	p.binds.open = sets.New[string]()
+	p.statuses.open = sets.New[string]()
 	for _, b := range w.timed() {
 		for i := range b.gangs {
 			gang := b.gangName(i)
@@ -131,7 +132,8 @@ func (r *run) finishLater(ctx context.Context, pods []*corev1.Pod) {
 	time.AfterFunc(r.workload.runFor, func() {
 		for _, pod := range pods {
 			pod = pod.DeepCopy()
-			pod.ResourceVersion, pod.Status.Phase = "", corev1.PodSucceeded
+			pod.ResourceVersion = ""
+			pod.Status.Phase = corev1.PodSucceeded
 			go func() {
 				if _, err := r.kube.CoreV1().Pods(namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err != nil {
 					r.fail(fmt.Errorf("finish %s: %w", pod.Name, err))

@@ -64,9 +64,13 @@ func seconds(value, limit float64) string {
 // String returns a line of the table.
 func (r row) String() string {
 	const none = "–"
-	caughtUp, lost, cpu, memory := none, none, none, none
+	caughtUp := none
+	lost := none
+	cpu := none
+	memory := none
 	if r.subject != blind {
-		cpu, memory = fmt.Sprintf("%.1f s", r.cpuSeconds), fmt.Sprintf("%.0f MiB", r.peakMiB)
+		cpu = fmt.Sprintf("%.1f s", r.cpuSeconds)
+		memory = fmt.Sprintf("%.0f MiB", r.peakMiB)
 		if r.controllerMiB > 0 {
 			memory = fmt.Sprintf("%.0f + %.0f MiB", r.peakMiB-r.controllerMiB, r.controllerMiB)
 		}

@@ -10,7 +10,8 @@ import (
 
 func TestRunsPastTheLimitSortLastAndShowNoTime(t *testing.T) {
 	over := result{lastBind: math.Inf(1), caughtUp: math.Inf(1)}
-	quick, slow := result{lastBind: 2, caughtUp: 3}, result{lastBind: 4, caughtUp: 5}
+	quick := result{lastBind: 2, caughtUp: 3}
+	slow := result{lastBind: 4, caughtUp: 5}
 	rows := []row{
 		{"w", lockstep, time.Minute, median([]result{over, quick, slow})},
 		{"w", stock, time.Minute, median([]result{over, quick, over})},

@@ -110,7 +110,8 @@ func (r *run) execute(ctx context.Context) (measured result, err error) {
 	measured = r.await(ctx, start)
 	after, err := r.cost(ctx)
 	measured.cost = after
-	measured.cpuSeconds, measured.writes = after.cpuSeconds-before.cpuSeconds, after.writes-before.writes
+	measured.cpuSeconds = after.cpuSeconds - before.cpuSeconds
+	measured.writes = after.writes - before.writes
 	return measured, errors.Join(err, background.Wait(), context.Cause(ctx))
 }
 
@@ -157,7 +158,8 @@ func (r *run) settle(ctx context.Context) error {
 }
 
 func (r *run) arrive(ctx context.Context, start time.Time) error {
-	arrivals, d := r.workload.arrivals, dialectOf(r.subject)
+	arrivals := r.workload.arrivals
+	d := dialectOf(r.subject)
 	var due []client.Object
 	for i := range arrivals.gangs {
 		due = append(due, arrivals.objects(i, d)...)
@@ -192,7 +194,8 @@ func (r *run) await(ctx context.Context, start time.Time) result {
 		if statuses > 0 || events > 0 && time.Since(last) < eventsLost {
 			return false
 		}
-		measured.caughtUp, measured.lostEvents = last.Sub(start).Seconds(), float64(events)
+		measured.caughtUp = last.Sub(start).Seconds()
+		measured.lostEvents = float64(events)
 		return true
 	})
 	return measured

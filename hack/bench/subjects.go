@@ -57,7 +57,8 @@ func (r *run) startSubject(ctx context.Context) error {
 	}
 	if r.subject != lockstepChart {
 		options.Configure = func(config *schedulerv1.KubeSchedulerConfiguration) {
-			config.ClientConnection.QPS, config.ClientConnection.Burst = float32(*qps), int32(*qps) //nolint:gosec // A rate, far below the maximum.
+			config.ClientConnection.QPS = float32(*qps)
+			config.ClientConnection.Burst = int32(*qps) //nolint:gosec // A rate, far below the maximum.
 		}
 	}
 	scheduler, err := r.cluster.StartScheduler(options)
@@ -82,7 +83,8 @@ func (r *run) bindBlindly(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	slots, next := make(chan struct{}, parallelWrites), 0
+	slots := make(chan struct{}, parallelWrites)
+	next := 0
 	bind := func(object any) {
 		binding := &corev1.Binding{
 			ObjectMeta: metav1.ObjectMeta{Name: object.(*corev1.Pod).Name},
@@ -108,6 +110,8 @@ func (r *run) bindBlindly(ctx context.Context) error {
 // protobufClient has no rate limit if rate is negative.
 func protobufClient(config *rest.Config, rate float32) (kubernetes.Interface, error) {
 	config = rest.CopyConfig(config)
-	config.ContentType, config.QPS, config.Burst = runtime.ContentTypeProtobuf, rate, int(rate)
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.QPS = rate
+	config.Burst = int(rate)
 	return kubernetes.NewForConfig(config)
 }

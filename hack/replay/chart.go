@@ -85,9 +85,11 @@ func (d *drawing) panel(top int, title string, highest float64, figure func(o ou
 }
 
 func (d *drawing) timeAxis(y int) {
-	unit, name := day, "day"
+	unit := day
+	name := "day"
 	if d.span < float64(3*day) {
-		unit, name = hour, "hour"
+		unit = hour
+		name = "hour"
 	}
 	units := d.span / float64(unit)
 	for at := 0.0; at <= units; at += tickStep(units) {

@@ -78,7 +78,8 @@ func parseTrace(data []byte, c cluster) (trace, error) {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	s := &sheet{reader: csv.NewReader(strings.NewReader(strings.TrimPrefix(text, "\ufeff")))}
 	// An empty row may have any number of cells, so the others are counted here.
-	s.reader.FieldsPerRecord, s.reader.TrimLeadingSpace = -1, true
+	s.reader.FieldsPerRecord = -1
+	s.reader.TrimLeadingSpace = true
 	if err := s.readHeader(); err != nil {
 		return trace{}, err
 	}

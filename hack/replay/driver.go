@@ -168,7 +168,9 @@ func (d *driver) submit(i int) {
 	d.serial++
 	group, pods := d.templates.objects(d.jobs[i], d.serial, d.now)
 	s := &submission{job: i, gang: source.PodGroupRef(group.Namespace, group.Name)}
-	d.byGang[s.gang], d.byJob[i], d.lastChange = s, s, d.now
+	d.byGang[s.gang] = s
+	d.byJob[i] = s
+	d.lastChange = d.now
 	d.queue.SetGangs(d.catalog.SetPodGroup(s.gang, group), d.now.time())
 	for _, pod := range pods {
 		d.queue.SetPod(pod, d.now.time())

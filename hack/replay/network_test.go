@@ -17,7 +17,8 @@ func TestSpansCountRacksBlocksAndCrossings(t *testing.T) {
 
 func TestTheConfigurationsLevelsKeepJobsClose(t *testing.T) {
 	o := optionsFor(t)
-	o.cluster.nodes, o.network = 32, network{nodesPerRack: 4, racksPerBlock: 2}
+	o.cluster.nodes = 32
+	o.network = network{nodesPerRack: 4, racksPerBlock: 2}
 	o.config = configWith(t, "topologyLevels: []", "topologyLevels: [zone, block, rack]")
 	must(t, os.WriteFile(o.trace, []byte(header+"0,60,,1,1\n0,60,,8,8\n0,60,,3,8\n"), 0o600))
 	expectLines(t, o, "several nodes (2)", "racks, mean 1.500", "empty cluster, mean 1.500", "blocks, mean 1.000", "in two racks 0.111")

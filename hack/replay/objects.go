@@ -45,8 +45,10 @@ func (t templates) objects(j job, serial int, now seconds) (*schedulingv1alpha1.
 	for i := range pods {
 		pod := testcluster.Member(group.Namespace, fmt.Sprint(name, "-", i), name, int64(j.gpus))
 		stamp(&pod.ObjectMeta, now)
-		pod.Spec.SchedulerName, pod.Spec.Containers[0].Resources.Requests = t.schedulerName, requests
-		pod.Labels[batchv1.JobCompletionIndexAnnotation], pod.Status.Phase = strconv.Itoa(i), corev1.PodPending
+		pod.Spec.SchedulerName = t.schedulerName
+		pod.Spec.Containers[0].Resources.Requests = requests
+		pod.Labels[batchv1.JobCompletionIndexAnnotation] = strconv.Itoa(i)
+		pod.Status.Phase = corev1.PodPending
 		if j.limit != noLimit {
 			pod.Spec.ActiveDeadlineSeconds = new(int64(j.limit))
 		}
@@ -56,7 +58,9 @@ func (t templates) objects(j job, serial int, now seconds) (*schedulingv1alpha1.
 }
 
 func stamp(meta *metav1.ObjectMeta, now seconds) {
-	meta.UID, meta.Generation, meta.CreationTimestamp = types.UID(meta.Name), 1, metav1.NewTime(now.time())
+	meta.UID = types.UID(meta.Name)
+	meta.Generation = 1
+	meta.CreationTimestamp = metav1.NewTime(now.time())
 }
 
 // share returns so many GPUs, with their share of a node's CPU and memory. Only GPUs ever run short.

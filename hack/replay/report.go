@@ -83,7 +83,8 @@ func report(t trace, outcomes []outcome) string {
 
 // describe says how the trace was understood, so that a misspelt column or a wrong unit shows.
 func describe(t trace) string {
-	limited, cut := 0, 0
+	limited := 0
+	cut := 0
 	for _, j := range t.jobs {
 		if j.limit != noLimit {
 			limited++

@@ -121,7 +121,8 @@ func (b *textbook) freeBeside(reserved []int) []int {
 // to have them. It takes the room that is free, and then room in the order in which the limits free it.
 func (b *textbook) reservation(j job) (reserved []int, at seconds) {
 	reserved = make([]int, len(b.free))
-	spare, missing := make([]int, len(b.free)), j.pods
+	spare := make([]int, len(b.free))
+	missing := j.pods
 	offer := func(node, gpus int) {
 		spare[node] += gpus
 		pods := min(spare[node]/j.gpus, missing)

@@ -26,7 +26,9 @@ func (w *Writer) Notify(notices []queue.Notice) {
 	for _, n := range notices {
 		next := &notice{n, time.Now()}
 		if old := w.notices[n.Pod.UID]; old != nil {
-			next.Event, next.Status, next.since = cmp.Or(n.Event, old.Event), cmp.Or(n.Status, old.Status), old.since
+			next.Event = cmp.Or(n.Event, old.Event)
+			next.Status = cmp.Or(n.Status, old.Status)
+			next.since = old.since
 		}
 		w.notices[n.Pod.UID] = next
 		w.queue.Add(write{pod: n.Pod.UID})
@@ -103,7 +105,8 @@ func (w *Writer) patchStatus(ctx context.Context, pod *corev1.Pod, status queue.
 	}
 	var patch statusPatch
 	patch.Metadata.ResourceVersion = pod.ResourceVersion
-	patch.Status.Conditions, patch.Status.NominatedNodeName = []corev1.PodCondition{condition}, status.Node
+	patch.Status.Conditions = []corev1.PodCondition{condition}
+	patch.Status.NominatedNodeName = status.Node
 	raw, err := json.Marshal(patch)
 	if err != nil {
 		return err

@@ -119,14 +119,16 @@ func (r *Reports) forget(report *queue.Report) {
 }
 
 func (r *Reports) update(ctx context.Context, report *queue.Report) error {
-	namespace, name := report.Gang.Namespace, report.Gang.Name
+	namespace := report.Gang.Namespace
+	name := report.Gang.Name
 	if report.Gang.Kind == source.KindGangGroup {
 		cached, err := r.gangGroups.GangGroups(namespace).Get(name)
 		if err != nil || cached.UID != report.UID {
 			return err
 		}
 		gg := *cached
-		gg.Status.Scheduler, gg.Status.WaitingStatus = report.Status, report.Waiting
+		gg.Status.Scheduler = report.Status
+		gg.Status.WaitingStatus = report.Waiting
 		return putStatus(ctx, r.client.LockstepV1alpha1().RESTClient(), "ganggroups", &gg)
 	}
 	cached, err := r.podGroups.PodGroups(namespace).Get(name)
@@ -134,7 +136,8 @@ func (r *Reports) update(ctx context.Context, report *queue.Report) error {
 		return err
 	}
 	pg := *cached
-	pg.Status.Scheduler, pg.Status.WaitingStatus = report.Status, report.Waiting
+	pg.Status.Scheduler = report.Status
+	pg.Status.WaitingStatus = report.Waiting
 	return putStatus(ctx, r.client.SchedulingV1alpha1().RESTClient(), "podgroups", &pg)
 }
 

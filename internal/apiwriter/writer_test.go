@@ -37,7 +37,8 @@ func withWriter(t *testing.T, failures []error, test func(t *testing.T, w *Write
 		client := &fake.Clientset{}
 		client.AddReactor("*", "*", func(clienttesting.Action) (handled bool, _ runtime.Object, err error) {
 			if len(failures) > 0 {
-				err, failures = failures[0], failures[1:]
+				err = failures[0]
+				failures = failures[1:]
 			}
 			return true, nil, err
 		})
@@ -71,7 +72,8 @@ func beginBind(w *Writer) (end func()) {
 
 func TestBindsBeyondTheLimitWaitTheirTurn(t *testing.T) {
 	withWriter(t, nil, func(t *testing.T, w *Writer, _ *fake.Clientset) {
-		start, took := time.Now(), make([]time.Duration, parallelBinds+1)
+		start := time.Now()
+		took := make([]time.Duration, parallelBinds+1)
 		var all sync.WaitGroup
 		for i := range took {
 			all.Go(func() {

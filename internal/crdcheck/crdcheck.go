@@ -126,7 +126,8 @@ func poll(ctx context.Context, config *rest.Config, done func(rest.Interface) (b
 
 func restClient(config *rest.Config) (rest.Interface, error) {
 	config = rest.CopyConfig(config)
-	config.AcceptContentTypes, config.ContentType = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+	config.AcceptContentTypes = runtime.ContentTypeJSON
+	config.ContentType = runtime.ContentTypeJSON
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("create a discovery client: %w", err)

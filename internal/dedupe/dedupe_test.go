@@ -41,11 +41,15 @@ func worker(job string, index int) *corev1.Pod {
 func same[T any](a, b T) bool { return reflect.ValueOf(a).Pointer() == reflect.ValueOf(b).Pointer() }
 
 func TestPodsOfOneWorkloadShareWhatIsEqual(t *testing.T) {
-	pods, first, other, second := New(), worker("a", 0), worker("b", 0), worker("a", 1)
+	pods := New()
+	first := worker("a", 0)
+	other := worker("b", 0)
+	second := worker("a", 1)
 	for _, pod := range []*corev1.Pod{first, other, second} {
 		pods.Share(pod, nil)
 	}
-	a, b := first.Spec, second.Spec
+	a := first.Spec
+	b := second.Spec
 	for part, shared := range map[string]bool{
 		"labels":                     same(first.Labels, second.Labels),
 		"environment":                same(a.Containers[0].Env, b.Containers[0].Env),
@@ -63,9 +67,11 @@ func TestPodsOfOneWorkloadShareWhatIsEqual(t *testing.T) {
 }
 
 func TestAPodThatComesAgainIsLeftAlone(t *testing.T) {
-	pods, first := New(), worker("a", 0)
+	pods := New()
+	first := worker("a", 0)
 	pods.Share(first, nil)
-	labels, stranger := first.Labels, worker("a", 1)
+	labels := first.Labels
+	stranger := worker("a", 1)
 	// Another Pods has no memory in common with the first pod.
 	others := New()
 	others.Share(stranger, nil)
@@ -85,9 +91,13 @@ func TestAPodTakesTheSpecOfItsEarlierVersionOnlyInTheSameGeneration(t *testing.T
 		"another pod of the name": {"second", 1, 1, false},
 		"no generation is kept":   {"first", 0, 0, false},
 	} {
-		earlier, pod := worker("a", 0), worker("a", 0)
-		earlier.UID, earlier.Generation = "first", tc.earlierIs
-		pod.UID, pod.Generation, pod.Spec.NodeName = tc.uid, tc.generation, "node"
+		earlier := worker("a", 0)
+		pod := worker("a", 0)
+		earlier.UID = "first"
+		earlier.Generation = tc.earlierIs
+		pod.UID = tc.uid
+		pod.Generation = tc.generation
+		pod.Spec.NodeName = "node"
 		want := pod.Spec.DeepCopy()
 		// A new Pods has no sibling that could stand in for the earlier version.
 		New().Share(pod, earlier)
@@ -103,7 +113,8 @@ func TestAPodTakesTheSpecOfItsEarlierVersionOnlyInTheSameGeneration(t *testing.T
 // The fuzzer fills every field that a pod has, also those that a later Kubernetes adds.
 func TestSharingChangesNoValue(t *testing.T) {
 	fill := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), serializer.NewCodecFactory(runtime.NewScheme())).NilChance(0.3).NumElements(0, 2)
-	pods, template := New(), &corev1.Pod{}
+	pods := New()
+	template := &corev1.Pod{}
 	var shared, want []*corev1.Pod
 	for i := range 300 {
 		if i%10 == 0 {
@@ -117,7 +128,8 @@ func TestSharingChangesNoValue(t *testing.T) {
 		}
 		fill.Fill([]any{&pod.Labels, &pod.Spec.Volumes, &pod.Spec.Affinity, &pod.Spec.Overhead, &pod.Spec.Priority, &pod.Status}[i%6])
 		pod.ManagedFields = []metav1.ManagedFieldsEntry{}
-		shared, want = append(shared, pod), append(want, pod.DeepCopy())
+		shared = append(shared, pod)
+		want = append(want, pod.DeepCopy())
 		pod.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl"}}
 		pods.Share(pod, nil)
 	}

@@ -75,11 +75,13 @@ type Map struct {
 
 func (m *Map) update(nodes []fwk.NodeInfo) {
 	if len(m.Of) != len(nodes) {
-		m.Of, m.read = make([]int, len(nodes)), make([]*corev1.Node, len(nodes))
+		m.Of = make([]int, len(nodes))
+		m.read = make([]*corev1.Node, len(nodes))
 	}
 	for i, info := range nodes {
 		if node := info.Node(); node != m.read[i] {
-			m.Of[i], m.read[i] = m.Find(node), node
+			m.Of[i] = m.Find(node)
+			m.read[i] = node
 		}
 	}
 }
@@ -95,7 +97,8 @@ func (m *Map) Find(node *corev1.Node) int {
 	}
 	name := strings.Join(values, "/")
 	if m.byName[name] == None {
-		m.byName[name], m.names = len(m.names), append(m.names, name)
+		m.byName[name] = len(m.names)
+		m.names = append(m.names, name)
 	}
 	return m.byName[name]
 }

@@ -98,8 +98,10 @@ func (p *Picture) read() (*cluster, error) {
 	for _, a := range allocations {
 		c.addAllocation(a)
 	}
-	p.cluster, p.placed = c, map[types.UID]*resourcev1.AllocationResult{}
-	p.joined, p.tried = map[types.NamespacedName]int{}, map[types.NamespacedName]*resourcev1.AllocationResult{}
+	p.cluster = c
+	p.placed = map[types.UID]*resourcev1.AllocationResult{}
+	p.joined = map[types.NamespacedName]int{}
+	p.tried = map[types.NamespacedName]*resourcev1.AllocationResult{}
 	return c, nil
 }
 
@@ -116,7 +118,8 @@ func storedAllocation(claim *resourcev1.ResourceClaim) *allocation {
 }
 
 func (c *cluster) addSlice(slice *resourcev1.ResourceSlice) {
-	key, node := pool{slice.Spec.Driver, slice.Spec.Pool.Name}, ptr.Deref(slice.Spec.NodeName, "")
+	key := pool{slice.Spec.Driver, slice.Spec.Pool.Name}
+	node := ptr.Deref(slice.Spec.NodeName, "")
 	if !slices.ContainsFunc(c.slices[key], func(other *resourcev1.ResourceSlice) bool { return ptr.Deref(other.Spec.NodeName, "") == node }) {
 		c.pools[node] = append(c.pools[node], key)
 	}

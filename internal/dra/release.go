@@ -29,7 +29,8 @@ func (p *Picture) Leftovers(members []*corev1.Pod) (claims []types.NamespacedNam
 	if !slices.ContainsFunc(members, usesClaims) && p.cluster == nil {
 		return nil
 	}
-	found, uids := sets.New[types.NamespacedName](), uidsOf(members)
+	found := sets.New[types.NamespacedName]()
+	uids := uidsOf(members)
 	for _, member := range members {
 		for _, name := range ClaimsOf(member) {
 			if claim, err := p.sources.Claims.ResourceClaimTracker.Get(name.Namespace, name.Name); err == nil && onlyFor(claim, uids) {

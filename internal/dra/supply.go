@@ -155,11 +155,14 @@ func (s *Supply) Counted(node *corev1.Node) *corev1.Node {
 	if len(total) == 0 {
 		return node
 	}
-	counted, names := *node, make([]string, 0, len(total))
-	counted.Annotations, counted.Status.Allocatable = maps.Clone(node.Annotations), corev1.ResourceList{}
+	counted := *node
+	names := make([]string, 0, len(total))
+	counted.Annotations = maps.Clone(node.Annotations)
+	counted.Status.Allocatable = corev1.ResourceList{}
 	maps.Copy(counted.Status.Allocatable, node.Status.Allocatable)
 	for name, n := range total {
-		counted.Status.Allocatable[name], names = *resource.NewQuantity(n, resource.DecimalSI), append(names, string(name))
+		counted.Status.Allocatable[name] = *resource.NewQuantity(n, resource.DecimalSI)
+		names = append(names, string(name))
 	}
 	slices.Sort(names)
 	metav1.SetMetaDataAnnotation(&counted.ObjectMeta, countedKey, strings.Join(names, " "))

@@ -90,7 +90,8 @@ func (u *Users) Set(pod *corev1.Pod) {
 	defer u.mu.Unlock()
 	next := &user{pod: pod}
 	if old := u.remove(pod.UID); old != nil {
-		next.counts, next.devices = old.counts, old.devices
+		next.counts = old.counts
+		next.devices = old.devices
 	}
 	u.byUID[pod.UID] = next
 	for _, name := range allClaimsOf(pod) {

@@ -144,9 +144,12 @@ func withFirst(slice *resourcev1.ResourceSlice, first sets.Set[string]) *resourc
 
 // SignalClaimPendingAllocation gives the member a claim's devices.
 func (v *View) SignalClaimPendingAllocation(uid types.UID, claim *resourcev1.ResourceClaim) error {
-	p, result := v.picture, claim.Status.Allocation
-	p.placed[uid], p.tried[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = result, result
-	v.Devices, v.undo = append(v.Devices, result.Devices.Results...), append(v.undo, p.Take(result.Devices.Results), func() { delete(p.placed, uid) })
+	p := v.picture
+	result := claim.Status.Allocation
+	p.placed[uid] = result
+	p.tried[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = result
+	v.Devices = append(v.Devices, result.Devices.Results...)
+	v.undo = append(v.undo, p.Take(result.Devices.Results), func() { delete(p.placed, uid) })
 	return nil
 }
 

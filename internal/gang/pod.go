@@ -27,7 +27,8 @@ func MayPreempt(pod *corev1.Pod) bool {
 // Assigned returns a copy of pod that names node and is not being deleted. It shares pod's maps and slices.
 func Assigned(pod *corev1.Pod, node string) *corev1.Pod {
 	assigned := *pod
-	assigned.Spec.NodeName, assigned.DeletionTimestamp = node, nil
+	assigned.Spec.NodeName = node
+	assigned.DeletionTimestamp = nil
 	return &assigned
 }
 

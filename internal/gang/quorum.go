@@ -92,7 +92,8 @@ func (g Gang) RepairQuorum() Quorum {
 	replaced := q.Present() > 0
 	for i := range q.Groups {
 		share := &q.Groups[i]
-		share.Missing, share.Expected = share.Missing+share.Expected, 0
+		share.Missing = share.Missing + share.Expected
+		share.Expected = 0
 		if share.Missing > 0 && !replaced && q.Met() {
 			q.Diagnosis = g.Groups[i].shortage(share.Missing)
 		}
@@ -130,7 +131,8 @@ func (ms *Members) countPendingOf(controllers sets.Set[types.UID]) (n int) {
 
 // count fills in q, of which Continues and controllers are set.
 func (g Gang) count(q Quorum) Quorum {
-	q.Diagnosis, q.Groups = g.Obstacle, make([]GroupQuorum, len(g.Groups))
+	q.Diagnosis = g.Obstacle
+	q.Groups = make([]GroupQuorum, len(g.Groups))
 	size := 0
 	for _, group := range g.Groups {
 		size += group.MinMember
@@ -140,11 +142,13 @@ func (g Gang) count(q Quorum) Quorum {
 			fmt.Sprintf("minMember adds up to %d; a gang may have at most %d", size, MaxMembers)}
 	}
 	if q.Met() && g.mixesRevisions() {
-		q.mixed, q.Diagnosis = true, Diagnosis{schedulingv1alpha1.ReasonWaitingForMembers, "members from before a restart or an update have yet to be deleted"}
+		q.mixed = true
+		q.Diagnosis = Diagnosis{schedulingv1alpha1.ReasonWaitingForMembers, "members from before a restart or an update have yet to be deleted"}
 	}
 	hasMember := g.Count(Pending)+g.Count(Bound) > 0
 	for i, group := range g.Groups {
-		need, pending := group.MinMember, group.Members.Count(Pending)
+		need := group.MinMember
+		pending := group.Members.Count(Pending)
 		if q.Continues {
 			need = max(need-group.Members.Started(), 0)
 		}

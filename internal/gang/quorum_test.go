@@ -43,7 +43,8 @@ func (h *history) act(verb, name string) {
 	}[verb]
 	switch verb {
 	case "bind":
-		m.Node, m.BoundAt = "node", h.now
+		m.Node = "node"
+		m.BoundAt = h.now
 	case "succeed", "fail":
 		m.EndedAt = h.now
 	case "delete":

@@ -76,7 +76,8 @@ func (g Gang) isRetry(m *Member) bool {
 
 // reset makes run the current one. The ended members that match belong to earlier runs, and no others do.
 func (ms *Members) reset(run Run, earlier func(*Member) bool) {
-	ms.run, ms.adoptedCleanedUp = run, 0
+	ms.run = run
+	ms.adoptedCleanedUp = 0
 	for _, m := range ms.byUID {
 		if is := m.ended() && earlier(m.Member); is != m.earlier {
 			m.earlier = is
@@ -123,7 +124,8 @@ func (g Gang) RestoreRun(storedOf func(Ref) StoredRun) {
 // gang has its minimum without them.
 func (g Gang) provenRunStart() (start time.Time) {
 	var bound []*Member
-	left, leftBy := map[Ref]int{}, map[types.UID]int{}
+	left := map[Ref]int{}
+	leftBy := map[types.UID]int{}
 	for _, group := range g.Groups {
 		left[group.Ref] = group.Members.Len() - group.MinMember
 		for _, m := range group.Members.byUID {
@@ -139,7 +141,8 @@ func (g Gang) provenRunStart() (start time.Time) {
 	// straddling holds the controllers that have members on both sides of the boundary.
 	straddling := map[types.UID]bool{}
 	for i := 0; i < len(bound)-1 && bound[i].ended(); i++ {
-		m, next := bound[i], bound[i+1]
+		m := bound[i]
+		next := bound[i+1]
 		left[m.Group]--
 		if left[m.Group] < 0 {
 			break

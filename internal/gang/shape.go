@@ -21,8 +21,13 @@ type Shape struct {
 // that is new to Kubernetes makes two shapes of one, which is slower and never wrong.
 func ShapeOf(pod *corev1.Pod) Shape {
 	spec := pod.Spec
-	spec.NodeName, spec.Hostname, spec.Subdomain, spec.HostnameOverride, spec.HostAliases = "", "", "", nil, nil
-	spec.Containers, spec.InitContainers = bareContainers(spec.Containers), bareContainers(spec.InitContainers)
+	spec.NodeName = ""
+	spec.Hostname = ""
+	spec.Subdomain = ""
+	spec.HostnameOverride = nil
+	spec.HostAliases = nil
+	spec.Containers = bareContainers(spec.Containers)
+	spec.InitContainers = bareContainers(spec.InitContainers)
 	spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool {
 		return v.Projected != nil || v.ConfigMap != nil || v.Secret != nil || v.DownwardAPI != nil || v.HostPath != nil
 	})
@@ -57,9 +62,17 @@ func bareContainers(containers []corev1.Container) []corev1.Container {
 	containers = slices.Clone(containers)
 	for i := range containers {
 		c := &containers[i]
-		c.Name, c.Command, c.Args, c.Env, c.EnvFrom = "", nil, nil, nil, nil
-		c.LivenessProbe, c.ReadinessProbe, c.StartupProbe, c.Lifecycle = nil, nil, nil, nil
-		c.WorkingDir, c.TerminationMessagePath = "", ""
+		c.Name = ""
+		c.Command = nil
+		c.Args = nil
+		c.Env = nil
+		c.EnvFrom = nil
+		c.LivenessProbe = nil
+		c.ReadinessProbe = nil
+		c.StartupProbe = nil
+		c.Lifecycle = nil
+		c.WorkingDir = ""
+		c.TerminationMessagePath = ""
 		c.Ports = slices.DeleteFunc(slices.Clone(c.Ports), func(port corev1.ContainerPort) bool { return port.HostPort == 0 })
 		c.VolumeMounts = bareMounts(c.VolumeMounts)
 	}
@@ -70,7 +83,11 @@ func bareContainers(containers []corev1.Container) []corev1.Container {
 // A mount that only says what goes where, such as that of the service account's token, is dropped.
 func bareMounts(mounts []corev1.VolumeMount) (bare []corev1.VolumeMount) {
 	for _, mount := range mounts {
-		mount.Name, mount.MountPath, mount.SubPath, mount.SubPathExpr, mount.ReadOnly = "", "", "", "", false
+		mount.Name = ""
+		mount.MountPath = ""
+		mount.SubPath = ""
+		mount.SubPathExpr = ""
+		mount.ReadOnly = false
 		if mount.Size() > (&corev1.VolumeMount{}).Size() {
 			bare = append(bare, mount)
 		}

@@ -42,7 +42,8 @@ func TestShapeIsWhatAPodAsksOfANode(t *testing.T) {
 		"priority":      {base, func(p *corev1.Pod) { p.Spec.Priority = new(int32(1)) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a, b := newPod("a", epoch, base, tc.a), newPod("b", epoch, base, tc.b)
+			a := newPod("a", epoch, base, tc.a)
+			b := newPod("b", epoch, base, tc.b)
 			before := b.String()
 			expect(t, "same shape", gang.ShapeOf(a) == gang.ShapeOf(b), tc.same)
 			expect(t, "the pod afterwards", b.String(), before)

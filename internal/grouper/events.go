@@ -59,7 +59,8 @@ func (e *events) tell(ctx context.Context, api workload.API, w *workload.Workloa
 	if w.Front != nil {
 		audience = append(audience, *w.Front)
 	}
-	before, after := e.swap(key, nil), map[subject]string{}
+	before := e.swap(key, nil)
+	after := map[subject]string{}
 	for _, n := range all {
 		s := subject{w.UID, n.subject}
 		last, known := before[s]
@@ -69,7 +70,8 @@ func (e *events) tell(ctx context.Context, api workload.API, w *workload.Workloa
 				failed = errors.Join(failed, e.record(ctx, w.Namespace, object, n))
 			}
 			if failed != nil {
-				after[s], err = last, errors.Join(err, failed)
+				after[s] = last
+				err = errors.Join(err, failed)
 				continue
 			}
 		}

@@ -74,7 +74,8 @@ func New(config Config) (*Grouper, error) {
 	var errs []error
 	for _, kind := range workload.Kinds() {
 		watched, err := g.watchKind(kind)
-		g.kinds[kind.API().Kind], errs = watched, append(errs, err)
+		g.kinds[kind.API().Kind] = watched
+		errs = append(errs, err)
 	}
 	groupChanged := func(obj any) {
 		if key, made := workloadOf(obj); made {
@@ -143,7 +144,8 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	if kind == nil {
 		return reconcile.Result{}, nil
 	}
-	pods, have := g.pods.of(key), g.groupsOf(key)
+	pods := g.pods.of(key)
+	have := g.groupsOf(key)
 	if !kind.informer.HasSynced() {
 		kind.hurry()
 		return retryIf(len(pods)+len(have.podGroups)+len(have.gangGroups) > 0), nil

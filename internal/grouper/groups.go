@@ -115,7 +115,8 @@ func (d *design) rolesOf(id workload.Identity, pods []Pod) (roles []workload.Rol
 	var named []string
 	var size int32
 	for _, pod := range pods {
-		named, size = append(named, pod.template), max(size, pod.Size)
+		named = append(named, pod.template)
+		size = max(size, pod.Size)
 	}
 	for _, role := range d.workload.Roles {
 		if role.Name == workload.RoleWorkers && size > 0 {
@@ -141,7 +142,8 @@ func (d *design) addGang(id workload.Identity, name string, roles []workload.Rol
 	var gg *lockstepv1alpha1.GangGroup
 	if len(roles) > 1 {
 		gg = &lockstepv1alpha1.GangGroup{ObjectMeta: d.metaOf(id.GangGroupName(name), id)}
-		gg.Spec.Topology, d.want.gangGroups[gg.Name] = requiring(d.workload.Domain, d.workload.Segments), gg
+		gg.Spec.Topology = requiring(d.workload.Domain, d.workload.Segments)
+		d.want.gangGroups[gg.Name] = gg
 	}
 	for _, role := range roles {
 		id.Role = role.Name
@@ -152,7 +154,8 @@ func (d *design) addGang(id workload.Identity, name string, roles []workload.Rol
 			pg.Spec.GangTemplate = &schedulingv1alpha1.GangTemplateReference{Name: role.Template}
 		}
 		if role.Elastic {
-			pg.Spec.RepairSeconds, pg.Spec.MemberLossPolicy = new(int32(0)), schedulingv1alpha1.MemberLossKeep
+			pg.Spec.RepairSeconds = new(int32(0))
+			pg.Spec.MemberLossPolicy = schedulingv1alpha1.MemberLossKeep
 		} else if d.workload.Lineage != "" {
 			pg.Labels[source.LineageLabel] = d.workload.Lineage
 		}

@@ -73,8 +73,10 @@ func TestLabelThatWasAddedAtAdmissionCountsForAllRoles(t *testing.T) {
 func TestReplicasHaveTheSizeOfTheirRevisionAndGoWhenTheyAreNotWanted(t *testing.T) {
 	s := newStory(t, workload.Role{Name: workload.RoleLeader, Size: 1, Template: "a"}, workload.Role{Name: workload.RoleWorkers, Size: 3, Template: "a"})
 	s.workload.Replicas = 1
-	old, surge := podIn("0", workload.RoleLeader), podIn("1", workload.RoleLeader)
-	old.Size, surge.Size = 2, 4
+	old := podIn("0", workload.RoleLeader)
+	surge := podIn("1", workload.RoleLeader)
+	old.Size = 2
+	surge.Size = 4
 	s.expect("w-0-leader=1:a/2 w-0-workers=1:a/2 w-1-leader=1:a/2 w-1-workers=3:a/2", old, surge)
 	s.expect("w-0-leader=1:a/2 w-0-workers=3:a/2", podIn("1", workload.RoleWorkers))
 }

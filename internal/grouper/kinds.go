@@ -48,7 +48,8 @@ func (g *Grouper) watchKind(kind workload.Kind) (*watchedKind, error) {
 	}
 	_, err := k.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(old, obj any) {
 		// Most updates are to parts of the status that nothing here reads.
-		before, after := *old.(*workload.Workload), *obj.(*workload.Workload)
+		before := *old.(*workload.Workload)
+		after := *obj.(*workload.Workload)
 		if before.ResourceVersion = after.ResourceVersion; !equality.Semantic.DeepEqual(before, after) {
 			changed(obj)
 		}

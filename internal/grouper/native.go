@@ -26,9 +26,11 @@ func nativeProblems(w *workload.Workload, pods map[Pod]int) (problems []workload
 			problems = append(problems, workload.Problem{Reason: workload.ReasonNotHonoured, Message: message})
 		}
 	}
-	total, otherPriority := 0, false
+	total := 0
+	otherPriority := false
 	for pod, n := range pods {
-		total, otherPriority = total+n, otherPriority || w.Native.Priority != nil && pod.priority != *w.Native.Priority
+		total = total + n
+		otherPriority = otherPriority || w.Native.Priority != nil && pod.priority != *w.Native.Priority
 	}
 	warnIf(otherPriority, "priority is not honoured: that of the pods applies; give them the group's priorityClassName")
 	warnIf(!w.Native.DisruptedWhole && total > 1, "disruptionMode single is not honoured: if the group's minimum is preempted, all its pods are; set it to all")
@@ -42,7 +44,8 @@ func (g *Grouper) reportToNative(ctx context.Context, w *workload.Workload, have
 		return nil
 	}
 	for _, pg := range have.podGroups {
-		c, old := meta.FindStatusCondition(pg.Status.Conditions, schedulingv1alpha1.ConditionScheduled), w.Native.Scheduled
+		c := meta.FindStatusCondition(pg.Status.Conditions, schedulingv1alpha1.ConditionScheduled)
+		old := w.Native.Scheduled
 		if c == nil || !metav1.IsControlledBy(pg, w) || c.Status == old.Status && c.Message == old.Message {
 			continue
 		}

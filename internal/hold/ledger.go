@@ -42,7 +42,8 @@ func (l *Ledger) Add(h *Hold) {
 	if l.byGang[h.Gang] == nil {
 		l.byGang[h.Gang] = map[section]map[types.UID]*Hold{}
 	}
-	sections, key := l.byGang[h.Gang], section{h.Group, h.Kind}
+	sections := l.byGang[h.Gang]
+	key := section{h.Group, h.Kind}
 	if sections[key] == nil {
 		sections[key] = map[types.UID]*Hold{}
 	}
@@ -54,7 +55,8 @@ func (l *Ledger) Add(h *Hold) {
 
 // Remove ends h, which must be in the ledger.
 func (l *Ledger) Remove(h *Hold) {
-	sections, key := l.byGang[h.Gang], section{h.Group, h.Kind}
+	sections := l.byGang[h.Gang]
+	key := section{h.Group, h.Kind}
 	delete(sections[key], h.Pod.UID)
 	if len(sections[key]) == 0 {
 		delete(sections, key)

@@ -52,7 +52,8 @@ func TestMembersWaitInPermitAndCostTwoWritesEach(t *testing.T) {
 
 func TestAnAssumedMemberSharesItsPodAndLeavesItUnchanged(t *testing.T) {
 	r, members := rigOfThree(t)
-	member, before := members[0], members[0].DeepCopy()
+	member := members[0]
+	before := members[0].DeepCopy()
 	r.plan(member)
 	r.cycles(1)
 	assumed, err := r.sched.Cache.GetPod(member)
@@ -177,7 +178,8 @@ func TestNoPreEnqueuePluginSeesTheTicket(t *testing.T) {
 }
 
 func TestATombstoneAndARecreatedPodAreDeletions(t *testing.T) {
-	r, first := newRig(t), newPod("a", "job", "")
+	r := newRig(t)
+	first := newPod("a", "job", "")
 	second := first.DeepCopy()
 	second.UID = "second"
 	r.pods.last.OnUpdate(first, second)
@@ -236,8 +238,10 @@ func TestStockPreemptionLeavesAPreemptorWithDevicesToThePlanner(t *testing.T) {
 	// The node has the resource from a device plugin, so nothing but the class stands in the way.
 	const gpu = "example.com/gpu"
 	for class, nominated := range map[string]string{gpu: "", "example.com/other": "n"} {
-		node, urgent := newNode("1"), newPod("urgent", "", "")
-		urgent.Spec.Priority, node.Status.Allocatable[gpu] = new(int32(100)), resource.MustParse("1")
+		node := newNode("1")
+		urgent := newPod("urgent", "", "")
+		urgent.Spec.Priority = new(int32(100))
+		node.Status.Allocatable[gpu] = resource.MustParse("1")
 		urgent.Spec.Containers[0].Resources.Requests[gpu] = resource.MustParse("1")
 		r := newRig(t, urgent, newPod("low", "", "n"), node,
 			&resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: "gpu"}, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: &class}})
@@ -264,7 +268,8 @@ func TestStockPreemptionLeavesTheEvictionToTheHooks(t *testing.T) {
 func TestOnlyEditsOfACopyChangeANodesGeneration(t *testing.T) {
 	r := newRig(t, newNode("3"))
 	must(t, r.Cluster.Refresh(r.ctx))
-	pod, editor := newPod("a", "job", "n"), r.Cluster.Edit(r.ctx)
+	pod := newPod("a", "job", "n")
+	editor := r.Cluster.Edit(r.ctx)
 	original := r.Cluster.Nodes()[0].GetGeneration()
 	expect := func(when string, pods int, same bool) {
 		t.Helper()

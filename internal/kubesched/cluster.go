@@ -58,7 +58,10 @@ func NewCluster(sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfi
 		c.snapshot, c.profiles[completed.SchedulerName] = snapshot, newProfile(c, fw, completed)
 		c.Budgets = fw.SharedInformerFactory().Policy().V1().PodDisruptionBudgets().Lister()
 		core := fw.SharedInformerFactory().Core().V1()
-		c.client, c.pods, c.volumes, c.volumeClaims = fw.ClientSet(), core.Pods().Lister(), core.PersistentVolumes().Lister(), core.PersistentVolumeClaims().Lister()
+		c.client = fw.ClientSet()
+		c.pods = core.Pods().Lister()
+		c.volumes = core.PersistentVolumes().Lister()
+		c.volumeClaims = core.PersistentVolumeClaims().Lister()
 	}
 	if c.snapshot == nil {
 		return nil, errors.New("the scheduler has no profile")
@@ -131,7 +134,8 @@ func (e *Editor) Copy() (undo func() error, err error) {
 
 // Add puts a pod on the node that it names.
 func (e *Editor) Add(info PodInfo) (undo func() error, err error) {
-	pod, node := info.Pod, info.Pod.Spec.NodeName
+	pod := info.Pod
+	node := info.Pod.Spec.NodeName
 	if e.copied {
 		return func() error { return e.snapshot.RemovePod(e.logger, pod, node) }, e.snapshot.AddPod(info, node)
 	}

@@ -80,7 +80,8 @@ func (c *Cycle) leaveOut(ctx context.Context, standIns []PodInfo) {
 	for _, standIn := range standIns {
 		node, _ := c.Profile.cluster.Node(standIn.GetPod().Spec.NodeName)
 		if status := c.Profile.framework.RunPreFilterExtensionRemovePod(ctx, c.withoutStandIns, c.Pod, standIn, node); !status.IsSuccess() {
-			c.Status, c.Ranked = status, false
+			c.Status = status
+			c.Ranked = false
 		}
 	}
 }
@@ -105,7 +106,9 @@ func (c *Cycle) FilterWithoutStandIns(ctx context.Context, node fwk.NodeInfo) *f
 // LocalFilter returns a function that runs only the local filters. It can be kept after the cycle,
 // and be used on nodes that are not in the snapshot.
 func (c *Cycle) LocalFilter() func(context.Context, fwk.NodeInfo) *fwk.Status {
-	fw, pod, state := c.Profile.framework, c.Pod, c.state
+	fw := c.Profile.framework
+	pod := c.Pod
+	state := c.state
 	state = state.Clone()
 	// A filter that is kept must not keep the plan's picture of all devices alive.
 	state.Delete(plannedKey)
@@ -143,7 +146,8 @@ func (c *Cycle) note(tell func(fwk.CycleState) *fwk.Status) *fwk.Status {
 // Reserve takes the pod's volumes and devices on a node, in memory. undo gives them back, and must
 // be called even if Reserve fails.
 func (c *Cycle) Reserve(ctx context.Context, node string) (status *fwk.Status, undo func()) {
-	fw, assigned := c.Profile.framework, gang.Assigned(c.Pod, node)
+	fw := c.Profile.framework
+	assigned := gang.Assigned(c.Pod, node)
 	return fw.RunReservePluginsReserve(ctx, c.state, assigned, node), func() { fw.RunReservePluginsUnreserve(ctx, c.state, assigned, node) }
 }
 

@@ -46,13 +46,16 @@ func newDevices(factory informers.SharedInformerFactory) *devices {
 // connect is called for each profile, with the one manager that they share.
 func (d *devices) connect(manager fwk.SharedDRAManager) {
 	if d.live == nil {
-		d.manager, d.live = manager, dra.NewLive(manager.ResourceClaims())
+		d.manager = manager
+		d.live = dra.NewLive(manager.ResourceClaims())
 	}
 }
 
 // countDevices keeps the counts of devices on nodes and pods up to date with the classes, slices and claims.
 func (s *Scheduler) countDevices(ctx context.Context, nodes *countedNodes) error {
-	logger, d, api := klog.FromContext(ctx), s.devices, s.Informers.Resource().V1()
+	logger := klog.FromContext(ctx)
+	d := s.devices
+	api := s.Informers.Resource().V1()
 	recount := func(names []string, all bool) {
 		for _, event := range nodes.recount(logger, names, all) {
 			s.sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, event.Kind, event.Old, event.New, nil)

@@ -80,14 +80,16 @@ func (h deviceHandle) ClientSet() kubernetes.Interface {
 }
 
 func (s *Scheduler) newDevicePlugin(ctx context.Context, args runtime.Object, h fwk.Handle) (fwk.Plugin, error) {
-	manager, features := h.SharedDRAManager(), feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
+	manager := h.SharedDRAManager()
+	features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
 	s.devices.connect(manager)
 	binding, err := dynamicresources.New(ctx, args, deviceHandle{h, &deviceManager{manager, s.devices.live, manager.ResourceSlices()}, s.Informers}, features)
 	if err != nil {
 		return nil, err
 	}
 	// Each copy adds the same index to the pod informer, and this one never reads it.
-	planned, unused := &deviceManager{SharedDRAManager: manager}, informers.NewSharedInformerFactory(s.Client, 0)
+	planned := &deviceManager{SharedDRAManager: manager}
+	unused := informers.NewSharedInformerFactory(s.Client, 0)
 	planning, err := dynamicresources.New(ctx, args, deviceHandle{h, planned, unused}, features)
 	if err != nil {
 		return nil, err
@@ -157,7 +159,10 @@ func (p *devicePlugin) PreFilter(ctx context.Context, state fwk.CycleState, pod 
 	return p.planning.PreFilter(ctx, state, dra.Uncounted(pod), nodes)
 }
 
-func (p *devicePlugin) show(view *dra.View) { p.planned.claims, p.planned.slices = view, view }
+func (p *devicePlugin) show(view *dra.View) {
+	p.planned.claims = view
+	p.planned.slices = view
+}
 
 // liveCycle works out which devices a committed member or a plain pod has to leave alone.
 func (p *devicePlugin) liveCycle(state fwk.CycleState, pod *corev1.Pod) dra.Cycle {
@@ -202,7 +207,8 @@ type uncountedResource struct {
 }
 
 func (r uncountedResource) GetScalarResources() map[corev1.ResourceName]int64 {
-	scalars, counted := maps.Clone(r.Resource.GetScalarResources()), dra.CountedOn(r.node)
+	scalars := maps.Clone(r.Resource.GetScalarResources())
+	counted := dra.CountedOn(r.node)
 	maps.DeleteFunc(scalars, func(name corev1.ResourceName, _ int64) bool { return slices.Contains(counted, string(name)) })
 	return scalars
 }

@@ -110,13 +110,16 @@ func spreadsOf(state fwk.CycleState) (spreads []Spread) {
 
 // findEmptiest corrects the plugin's note, which stays right only while the pods of a single node change.
 func (s Spread) findEmptiest() {
-	values, counts := [2]string{}, [2]int{math.MaxInt32, math.MaxInt32}
+	values := [2]string{}
+	counts := [2]int{math.MaxInt32, math.MaxInt32}
 	for value, count := range s.Counts {
 		switch {
 		case count < counts[0]:
-			values, counts = [2]string{value, values[0]}, [2]int{count, counts[0]}
+			values = [2]string{value, values[0]}
+			counts = [2]int{count, counts[0]}
 		case count < counts[1]:
-			values[1], counts[1] = value, count
+			values[1] = value
+			counts[1] = count
 		}
 	}
 	for i := range values {

@@ -120,7 +120,8 @@ func (f packingFramework) RunScorePlugins(ctx context.Context, state fwk.CycleSt
 	if !status.IsSuccess() {
 		return scores, status
 	}
-	choices, best := make([]pack.Choice, len(nodes)), 0
+	choices := make([]pack.Choice, len(nodes))
+	best := 0
 	for i, node := range nodes {
 		choices[i] = pack.Choice{
 			Wishes: wishes(pod, scores[i].Scores), Fit: f.demand.UsageOf(node, f.EndOf).FitFor(f.EndsBy), Turn: f.filling.TurnOf(node), Score: scores[i].TotalScore,

@@ -105,7 +105,8 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 	if len(standIns) == 0 {
 		return nil
 	}
-	node, state = node.Snapshot(), state.Clone()
+	node = node.Snapshot()
+	state = state.Clone()
 	state.Delete(holdsKey)
 	for _, standIn := range standIns {
 		node.AddPodInfo(standIn)

@@ -40,7 +40,8 @@ func (f *podFeed) attach(hooks Hooks, users *dra.Users) error {
 	if f.last == nil {
 		return errors.New("the scheduler no longer adds its pod handler with AddEventHandler, so gangs would see no pods")
 	}
-	f.last.hooks, f.last.users = hooks, users
+	f.last.hooks = hooks
+	f.last.users = users
 	return nil
 }
 
@@ -117,7 +118,8 @@ func (h *podHandler) OnAdd(obj any, initial bool) {
 }
 
 func (h *podHandler) OnUpdate(oldObj, obj any) {
-	old, pod := oldObj.(*corev1.Pod), obj.(*corev1.Pod)
+	old := oldObj.(*corev1.Pod)
+	pod := obj.(*corev1.Pod)
 	if old.UID != pod.UID {
 		// A relist found another pod under the same name.
 		h.OnDelete(old)

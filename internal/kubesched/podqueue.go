@@ -88,7 +88,8 @@ func (q *PodQueue) redeem(ticket *corev1.Pod) bool {
 	if q.ticket == nil || q.ticket.UID != ticket.UID {
 		return false
 	}
-	q.ticket, q.paused = nil, true
+	q.ticket = nil
+	q.paused = true
 	return true
 }
 

@@ -159,7 +159,8 @@ func (m *committedMember) endTurn(wrote bool) {
 
 // preBind runs the member's PreBind, and waits for that of all the others.
 func (m *committedMember) preBind(ctx context.Context, run func(context.Context) *fwk.Status) *fwk.Status {
-	b, name := m.commit.Barrier, m.slot.Pod.Name
+	b := m.commit.Barrier
+	name := m.slot.Pod.Name
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// Cancelling takes a goroutine, so the barrier does that only to a PreBind that is still running.

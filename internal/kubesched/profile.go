@@ -68,7 +68,8 @@ type Profile struct {
 
 func newProfile(cluster *Cluster, fw framework.Framework, completed config.KubeSchedulerProfile) *Profile {
 	plugins := fw.ListPlugins()
-	filters, inTree := namesOf(plugins.Filter), sets.KeySet(schedulerplugins.NewInTreeRegistry()).Insert(configv1.PluginName, DynamicResources)
+	filters := namesOf(plugins.Filter)
+	inTree := sets.KeySet(schedulerplugins.NewInTreeRegistry()).Insert(configv1.PluginName, DynamicResources)
 	p := &Profile{
 		Known: knownPlugins.IsSuperset(namesOf(plugins.Score, plugins.Reserve)),
 		Stock: inTree.IsSuperset(namesOf(plugins.PreFilter, plugins.Filter)),

@@ -67,7 +67,8 @@ func New(ctx context.Context, c *appconfig.Config, plugins ...app.Option) (*Sche
 	}
 	s := &Scheduler{Args: args, Profiles: profileNames, Client: c.Client, pods: &podFeed{}}
 	s.Informers = s.pods.newInformerFactory(c.Client)
-	c.InformerFactory, s.devices = s.Informers, newDevices(s.Informers)
+	c.InformerFactory = s.Informers
+	s.devices = newDevices(s.Informers)
 	profiles := make([]config.KubeSchedulerProfile, len(cfg.Profiles))
 	for i, profile := range cfg.Profiles {
 		profiles[i] = renamePlugin(profile, names.DynamicResources, DynamicResources)
@@ -106,7 +107,9 @@ func New(ctx context.Context, c *appconfig.Config, plugins ...app.Option) (*Sche
 	if s.Cluster, err = NewCluster(s.sched, s.completedProfiles); err != nil {
 		return nil, err
 	}
-	s.Cluster.Packs, s.Cluster.Domains, s.Cluster.devices = *args.PackDevices, domain.NewAtlas(*args.TopologyLevels), s.devices
+	s.Cluster.Packs = *args.PackDevices
+	s.Cluster.Domains = domain.NewAtlas(*args.TopologyLevels)
+	s.Cluster.devices = s.devices
 	return s, nil
 }
 
@@ -123,7 +126,8 @@ func checkPlugins(p *config.Plugins) error {
 // Attach replaces the parts of the scheduler that members pass through. It must be called before the informers start.
 func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 	sched := s.sched
-	s.hooks, s.Queue = hooks, newPodQueue(ctx, sched.SchedulingQueue)
+	s.hooks = hooks
+	s.Queue = newPodQueue(ctx, sched.SchedulingQueue)
 	if s.Hints, err = newHints(ctx, sched.Profiles); err != nil {
 		return err
 	}
@@ -138,9 +142,11 @@ func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 			rejections: &s.Cluster.rejections, pods: s.Cluster.pods,
 		}
 	}
-	sched.SchedulingQueue, sched.Cache = memberGate{sched.SchedulingQueue, hooks, s.devices.users}, assumedMembers{nodeRemovals{nodes, hooks}, s}
+	sched.SchedulingQueue = memberGate{sched.SchedulingQueue, hooks, s.devices.users}
+	sched.Cache = assumedMembers{nodeRemovals{nodes, hooks}, s}
 
-	pop, handleFailure := sched.NextEntity, sched.FailureHandler
+	pop := sched.NextEntity
+	handleFailure := sched.FailureHandler
 	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) { return s.next(ctx, logger, pop) }
 	sched.SchedulePod = func(ctx context.Context, fw framework.Framework, state fwk.CycleState, info *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
 		if s.commit != nil {

@@ -36,9 +36,11 @@ func NoNodeReason(n int, counts []string) string {
 // Search chooses one of nodes for a member as kube-scheduler would, extenders included.
 func (p *Profile) Search(ctx context.Context, member PodInfo, nodes []fwk.NodeInfo, packing Packing, devices *dra.Picture) (SearchResult, error) {
 	// A nominated node would be tried first, wherever it is.
-	pod, info := member.Pod, *member
+	pod := member.Pod
+	info := *member
 	unnominated := *pod
-	unnominated.Status.NominatedNodeName, info.Pod = "", &unnominated
+	unnominated.Status.NominatedNodeName = ""
+	info.Pod = &unnominated
 	result := SearchResult{Cycle: p.newCycle(pod, &plannedState{picture: devices})}
 	found, err := p.cluster.search(ctx, p.framework, result.Cycle.state, &framework.QueuedPodInfo{PodInfo: &info}, nodes, packing)
 	fitError, refused := errors.AsType[*framework.FitError](err)

@@ -81,7 +81,8 @@ func reduce(node fwk.NodeInfo, holds []*hold.Hold) (standIns []PodInfo) {
 		info, _ := framework.NewPodInfo(requesting(standIn.Pod, quota.SubtractWithNonNegativeResult(requests, credit)))
 		// The sum is cached in the PodInfo, which is about to be shared.
 		info.CalculateResource()
-		standIns, credit = append(standIns, info), quota.SubtractWithNonNegativeResult(credit, requests)
+		standIns = append(standIns, info)
+		credit = quota.SubtractWithNonNegativeResult(credit, requests)
 	}
 	return standIns
 }
@@ -97,7 +98,9 @@ func requesting(pod *corev1.Pod, requests corev1.ResourceList) *corev1.Pod {
 	}
 	changed := *pod
 	spec := &changed.Spec
-	spec.Resources, spec.Overhead, spec.InitContainers = nil, nil, bare(spec.InitContainers)
+	spec.Resources = nil
+	spec.Overhead = nil
+	spec.InitContainers = bare(spec.InitContainers)
 	spec.Containers = append(bare(spec.Containers), corev1.Container{Resources: corev1.ResourceRequirements{Requests: requests}})
 	return &changed
 }

@@ -24,7 +24,8 @@ func TestANodeKeepsOnlyItsLastReduction(t *testing.T) {
 		member := pod("member", cpus)
 		return []*hold.Hold{{Kind: hold.Ageing, Pod: member, Shape: gang.ShapeOf(member), Terms: &hold.Terms{}, Awaited: []types.UID{"a", "b"}}}
 	}
-	node, before := framework.NewNodeInfo(pod("a", 1)), reducedStandIns.Len()
+	node := framework.NewNodeInfo(pod("a", 1))
+	before := reducedStandIns.Len()
 	expect := func(holds []*hold.Hold, want int64) PodInfo {
 		t.Helper()
 		standIn := StandInsNow(node, holds)[0]

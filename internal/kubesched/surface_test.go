@@ -74,7 +74,8 @@ func TestTheDefaultProfileTakesEveryShortcut(t *testing.T) {
 
 // A filter that read other nodes would need to hear of pods as they are added, and one that read other objects would register their events.
 func TestLocalFiltersReadOnlyThePodAndOneNode(t *testing.T) {
-	r, seen := newRig(t), 0
+	r := newRig(t)
+	seen := 0
 	for _, plugin := range r.Cluster.profiles["lockstep"].framework.EnqueueExtensions() {
 		if !IsLocalFilter(plugin.Name()) {
 			continue

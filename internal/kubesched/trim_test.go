@@ -21,7 +21,8 @@ func TestAPodKeepsItsSpecThroughEveryPhase(t *testing.T) {
 		containers int
 	}{{corev1.PodPending, "", 1}, {corev1.PodRunning, "n", 1}, {corev1.PodFailed, "n", 0}, {corev1.PodRunning, "n", 1}} {
 		pod := newPod("a", "job", step.node)
-		pod.Generation, pod.Status.Phase = 1, step.phase
+		pod.Generation = 1
+		pod.Status.Phase = step.phase
 		_, err := trimmer.trim(pod)
 		must(t, err)
 		must(t, trimmer.known.Update(pod))

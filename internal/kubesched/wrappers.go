@@ -104,8 +104,10 @@ type assumedMembers struct {
 // changes only the node's name and the status, so the rest can be the member's own.
 func (c assumedMembers) AssumePod(logger klog.Logger, pod *corev1.Pod) error {
 	if commit := c.scheduler.commit; commit != nil {
-		member, node := commit.Slots[commit.fed-1].Pod, pod.Spec.NodeName
-		pod.ObjectMeta, pod.Spec = member.ObjectMeta, member.Spec
+		member := commit.Slots[commit.fed-1].Pod
+		node := pod.Spec.NodeName
+		pod.ObjectMeta = member.ObjectMeta
+		pod.Spec = member.Spec
 		pod.Spec.NodeName = node
 	}
 	return c.Cache.AssumePod(logger, pod)

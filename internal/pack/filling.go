@@ -31,20 +31,24 @@ func (d Demand) FillingOf(levels []*domain.Map, nodes []fwk.NodeInfo) *Filling {
 	if len(levels) == 0 || !d.AsksForDevices() {
 		return nil
 	}
-	free, taken := make([]int64, len(nodes)), make([]int64, len(nodes))
+	free := make([]int64, len(nodes))
+	taken := make([]int64, len(nodes))
 	for i, node := range nodes {
 		for _, wanted := range d.devices {
 			used := node.GetRequested().GetScalarResources()[wanted.name]
-			taken[i], free[i] = taken[i]+used, free[i]+node.GetAllocatable().GetScalarResources()[wanted.name]-used
+			taken[i] = taken[i] + used
+			free[i] = free[i] + node.GetAllocatable().GetScalarResources()[wanted.name] - used
 		}
 	}
 	f := &Filling{demand: d, innermost: levels[len(levels)-1]}
 	f.domains = make([]filled, f.innermost.Len())
 	for depth := range levels {
 		level := levels[len(levels)-1-depth]
-		freeIn, takenIn := make([]int64, level.Len()), make([]int64, level.Len())
+		freeIn := make([]int64, level.Len())
+		takenIn := make([]int64, level.Len())
 		for i, in := range level.Of {
-			freeIn[in], takenIn[in] = freeIn[in]+free[i], takenIn[in]+taken[i]
+			freeIn[in] = freeIn[in] + free[i]
+			takenIn[in] = takenIn[in] + taken[i]
 		}
 		for i, in := range level.Of {
 			// A node that is in no domain breaks none.
@@ -98,7 +102,8 @@ func (f *Filling) Promising(nodes []fwk.NodeInfo) (promising []fwk.NodeInfo) {
 		}
 		breaks := f.domains[f.innermost.Find(node.Node())].breaks
 		if promising == nil || breaks < fewest {
-			promising, fewest = promising[:0], breaks
+			promising = promising[:0]
+			fewest = breaks
 		}
 		if breaks == fewest {
 			promising = append(promising, node)

@@ -60,7 +60,8 @@ func (d Demand) UsageOf(node fwk.NodeInfo, endOf EndFunc) Usage {
 		return u
 	}
 	for _, wanted := range d.devices {
-		has, taken := node.GetAllocatable().GetScalarResources()[wanted.name], node.GetRequested().GetScalarResources()[wanted.name]
+		has := node.GetAllocatable().GetScalarResources()[wanted.name]
+		taken := node.GetRequested().GetScalarResources()[wanted.name]
 		u.used += float64(taken) / float64(max(has, 1))
 		u.free += max(has-taken, 0)
 	}
@@ -144,7 +145,8 @@ type Choice struct {
 
 // Compare is negative if c is the better choice, and positive if other is.
 func (c *Choice) Compare(other *Choice) int {
-	a, b := &c.Fit, &other.Fit
+	a := &c.Fit
+	b := &other.Fit
 	switch {
 	case c.Wishes != other.Wishes:
 		return cmp.Compare(other.Wishes, c.Wishes)

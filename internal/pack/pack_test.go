@@ -52,7 +52,8 @@ func TestOrderOfNodes(t *testing.T) {
 		"no devices for a pod without":    {newPod(0, 0), node{}, node{has: 8, used: 7, score: 100}},
 		"the score breaks ties":           {newPod(1, 0), node{has: 8, used: 4, score: 2}, node{has: 8, used: 4, score: 1}},
 	} {
-		better, worse := tc.better.choiceFor(t, tc.pod), tc.worse.choiceFor(t, tc.pod)
+		better := tc.better.choiceFor(t, tc.pod)
+		worse := tc.worse.choiceFor(t, tc.pod)
 		if better.Compare(worse) >= 0 || worse.Compare(better) <= 0 {
 			t.Errorf("%s: %+v does not go before %+v", name, better, worse)
 		}

@@ -23,7 +23,8 @@ var epoch = time.Now().Truncate(time.Second)
 
 func endsIn(minutes int) podOption {
 	return func(pod *corev1.Pod) {
-		pod.Spec.ActiveDeadlineSeconds, pod.Status.StartTime = new(int64(minutes*60)), &metav1.Time{Time: epoch}
+		pod.Spec.ActiveDeadlineSeconds = new(int64(minutes * 60))
+		pod.Status.StartTime = &metav1.Time{Time: epoch}
 	}
 }
 
@@ -41,7 +42,8 @@ func selecting(inRack string) podOption {
 
 func aged(members ...[]plan.Candidate) *plan.Request {
 	request := needs(members...)
-	request.Ages, request.Now = true, epoch
+	request.Ages = true
+	request.Now = epoch
 	return request
 }
 
@@ -59,7 +61,8 @@ func holdsOf(failure *plan.Failure) (holds []*hold.Hold) {
 
 // behind puts request after the gang that failed.
 func behind(failure *plan.Failure, request *plan.Request) *plan.Request {
-	request.Precedence.Since, request.Now = epoch.Add(time.Second), epoch
+	request.Precedence.Since = epoch.Add(time.Second)
+	request.Now = epoch
 	request.Pledge = hold.PledgeOf(request.Root.Leaves()[0].Members[0].Pod, epoch)
 	request.Others, request.Lent = hold.ByNode(holdsOf(failure)).Against(request.Claimant)
 	return request
@@ -135,7 +138,8 @@ func TestRoomThatAHolderAwaitsIsNotPreemptedForAnother(t *testing.T) {
 	c.addNodes("a", 8)
 	c.run("other", 8, on("a-0"))
 	polite := aged(c.members("job", 1, 8, high))
-	polite.Preempts, polite.MayPreempt = false, false
+	polite.Preempts = false
+	polite.MayPreempt = false
 	_, holder := c.decide(polite)
 	_, failure := c.decide(behind(holder, needs(c.members("later", 1, 4, high))))
 	expect(t, "victims", bySet(failure.Victims), "")
@@ -181,11 +185,13 @@ func TestHeldRoomIsBorrowedOnlyIfThereIsNoOther(t *testing.T) {
 
 func TestABorrowerIsEvictedWholeOnceItAloneIsInTheWay(t *testing.T) {
 	c := newCluster(t)
-	other, borrower := c.fill("other", 1), c.fill("borrower", 2, high)
+	other := c.fill("other", 1)
+	borrower := c.fill("borrower", 2, high)
 	c.gang(3, append(borrower, c.run("borrower", 0, on("other-0"), high)...))
 	victims := func(promised time.Time) string {
 		request := aged(c.members("job", 3, 1))
-		request.Preempts, request.Borrowers = false, map[types.UID]time.Time{borrower[0].UID: promised}
+		request.Preempts = false
+		request.Borrowers = map[types.UID]time.Time{borrower[0].UID: promised}
 		_, failure := c.decide(request)
 		return bySet(failure.Victims)
 	}
@@ -201,7 +207,8 @@ func TestTheMessageNamesTheMemberThatKeepsAGangFromPreempting(t *testing.T) {
 		c.fill("other", 1, priority(occupant))
 		launcher := c.members("launcher", 1, 0)
 		request := needs(launcher, c.members("worker", 1, 1, high))
-		request.Weakest, request.BestPriority = launcher[0].Pod, 100
+		request.Weakest = launcher[0].Pod
+		request.BestPriority = 100
 		_, failure := c.decide(request)
 		if strings.HasSuffix(failure.Message, "it would preempt at priority 100, but member "+launcher[0].Pod.Name+" has priority 0") != blames || failure.Victims != nil {
 			t.Errorf("beside a pod of priority %d, the message is %q and the victims are %q", occupant, failure.Message, bySet(failure.Victims))
@@ -259,7 +266,8 @@ func (c *cluster) firstStart(n, gpus int, inRack bool) int {
 }
 
 func TestTheExpectedStartIsTheEarliestAndLendingNeverMovesItBack(t *testing.T) {
-	borrowers, others := 0, 0
+	borrowers := 0
+	others := 0
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
 		submit := func(holder *plan.Failure) []plan.Slot {
@@ -274,8 +282,11 @@ func TestTheExpectedStartIsTheEarliestAndLendingNeverMovesItBack(t *testing.T) {
 		for range rapid.IntRange(2, 12).Draw(t, "running") {
 			submit(&plan.Failure{})
 		}
-		n, gpus, inRack := rapid.IntRange(1, 6).Draw(t, "members"), rapid.IntRange(1, 6).Draw(t, "gpus"), rapid.Bool().Draw(t, "inRack")
-		request, previous := aged(c.members("job", n, gpus)), math.MaxInt
+		n := rapid.IntRange(1, 6).Draw(t, "members")
+		gpus := rapid.IntRange(1, 6).Draw(t, "gpus")
+		inRack := rapid.Bool().Draw(t, "inRack")
+		request := aged(c.members("job", n, gpus))
+		previous := math.MaxInt
 		if inRack {
 			request.Root.Children[0].Topology = oneRack
 		}
@@ -290,7 +301,8 @@ func TestTheExpectedStartIsTheEarliestAndLendingNeverMovesItBack(t *testing.T) {
 			case holder.Terms == nil || !holder.Terms.NeededAt.Equal(epoch.Add(time.Duration(start)*time.Minute)):
 				t.Fatalf("the gang can start in minute %d, and holds %q on the terms %+v", start, byNode(holder.Slots), holder.Terms)
 			}
-			previous, request.Own = start, holdsOf(holder)
+			previous = start
+			request.Own = holdsOf(holder)
 			if slots := submit(holder); slices.ContainsFunc(slots, func(s plan.Slot) bool { return s.Borrowed }) {
 				borrowers++
 			} else if slots != nil {

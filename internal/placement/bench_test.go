@@ -129,7 +129,9 @@ func BenchmarkSegments(b *testing.B) {
 			c := newCluster(b)
 			c.addNetwork(tc.mostBusy)
 			request := requestOf(plan.Part{Members: c.ranks(0, 4095, tc.gpus, high), Topology: inSegments(16)})
-			request.Ages, request.MayPreempt, request.Now = tc.ages, tc.preempts, epoch
+			request.Ages = tc.ages
+			request.MayPreempt = tc.preempts
+			request.Now = epoch
 			if failure := c.measure(b, request, true); tc.fits != (failure == nil) || !tc.fits && tc.holds != (failure.Slots != nil) {
 				b.Fatalf("the failure is %v", failure)
 			}

@@ -224,7 +224,8 @@ func (c *cluster) delete(pod *corev1.Pod) {
 func (c *cluster) gang(minimum int, pods []*corev1.Pod) {
 	running := &plan.VictimGang{Gang: gang.ID{Ref: gang.Ref{Namespace: "default", Name: pods[0].Name}}, Priority: math.MinInt32, Surplus: sets.New[types.UID]()}
 	for i, pod := range pods {
-		c.occupants.Gangs[pod.UID], running.Priority = running, max(running.Priority, gang.Priority(pod))
+		c.occupants.Gangs[pod.UID] = running
+		running.Priority = max(running.Priority, gang.Priority(pod))
 		if i >= minimum {
 			running.Surplus.Insert(pod.UID)
 		}

@@ -71,7 +71,8 @@ func (c *deviceCluster) claim(set string, devices int, options ...podOption) (*c
 // ended returns a pod that has gone, and whose claim still has these devices of a node.
 func (c *deviceCluster) ended(set, node string, devices ...int) *corev1.Pod {
 	pod, claim := c.claim(set, len(devices))
-	pod.Spec.NodeName, claim.Status.Allocation = node, &resourcev1.AllocationResult{}
+	pod.Spec.NodeName = node
+	claim.Status.Allocation = &resourcev1.AllocationResult{}
 	claim.Status.ReservedFor = []resourcev1.ResourceClaimConsumerReference{{Resource: "pods", Name: pod.Name, UID: pod.UID}}
 	for _, i := range devices {
 		claim.Status.Allocation.Devices.Results = append(claim.Status.Allocation.Devices.Results, hold.Device{Driver: deviceClass, Pool: node, Device: fmt.Sprint("gpu-", i)})
@@ -87,7 +88,8 @@ func (c *deviceCluster) running(set, node string, devices ...int) {
 func (c *deviceCluster) start(members, devices int, podOptions ...podOption) (waiting []plan.Candidate) {
 	for range members {
 		pod, _ := c.claim("job", devices, podOptions...)
-		c.objects, waiting = append(c.objects, pod), append(waiting, plan.Candidate{Pod: pod})
+		c.objects = append(c.objects, pod)
+		waiting = append(waiting, plan.Candidate{Pod: pod})
 	}
 	config, err := options.LoadConfigFromFile(logr.Discard(), "../../config/scheduler.yaml")
 	c.must(err)
@@ -101,7 +103,8 @@ func (c *deviceCluster) start(members, devices int, podOptions ...podOption) (wa
 	s.Informers.Start(ctx.Done())
 	cache.WaitFor(ctx, "", s.Synced()...)
 	c.must(s.Upstream().WaitForHandlersSync(ctx))
-	c.sched, c.planner = s.Upstream(), New(s.Cluster, c.cluster)
+	c.sched = s.Upstream()
+	c.planner = New(s.Cluster, c.cluster)
 	for i := range waiting {
 		pod, _ := c.counted.Load(waiting[i].Pod.UID)
 		waiting[i] = plan.Candidate{Pod: pod.(*corev1.Pod), Shape: gang.ShapeOf(pod.(*corev1.Pod))}

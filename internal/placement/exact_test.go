@@ -64,7 +64,8 @@ func drawPuzzle(t *rapid.T) *puzzle {
 	}
 	for i := range rapid.IntRange(2, backtrack.ExactNodes).Draw(t, "nodes") {
 		room := rapid.SampledFrom([]amounts{{32, 256, 8}, {32, 256, 8}, {24, 128, 4}, {48, 200, 0}}).Draw(t, "node")
-		name, inRack := fmt.Sprint("n", i), rapid.SampledFrom([]string{"a1", "a2", "b1"}).Draw(t, "rack")
+		name := fmt.Sprint("n", i)
+		inRack := rapid.SampledFrom([]string{"a1", "a2", "b1"}).Draw(t, "rack")
 		p.addNodes(name, 0)
 		p.editNode(i, func(node *corev1.Node) {
 			room.fill(node.Status.Allocatable)
@@ -101,7 +102,8 @@ func (p *puzzle) drawGroup(t *rapid.T, name string, inZone bool) plan.Part {
 		if rapid.IntRange(0, 4).Draw(t, "anotherShape") == 0 {
 			asks = drawRequest(t)
 		}
-		member, ties := p.cluster.members(name, 1, 0, asking(asks), high, ranked(rank))[0], map[string]string{}
+		member := p.cluster.members(name, 1, 0, asking(asks), high, ranked(rank))[0]
+		ties := map[string]string{}
 		if inZone {
 			ties["gang"] = "zone"
 		}
@@ -111,7 +113,8 @@ func (p *puzzle) drawGroup(t *rapid.T, name string, inZone bool) plan.Part {
 		if segments := part.Topology.Segments; segments.Size > 0 {
 			ties[fmt.Sprint(name, "/", rank/segments.Size)] = segments.Required
 		}
-		part.Members, p.members = append(part.Members, member), append(p.members, puzzleMember{member.Pod, asks, ties})
+		part.Members = append(part.Members, member)
+		p.members = append(p.members, puzzleMember{member.Pod, asks, ties})
 	}
 	return part
 }
@@ -134,7 +137,8 @@ func (p *puzzle) keepsTies(earlier []int, node int) bool {
 
 // solvable tries every node for every member.
 func (p *puzzle) solvable(room []amounts) bool {
-	room, failed := slices.Clone(room), map[string]bool{}
+	room = slices.Clone(room)
+	failed := map[string]bool{}
 	var try func(nodes []int) bool
 	try = func(nodes []int) bool {
 		if len(nodes) == len(p.members) {
@@ -185,7 +189,8 @@ func TestSmallGangsAreNeverMissedAndNeverEvictInVain(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := drawPuzzle(t)
 		ages := rapid.Bool().Draw(t, "ages")
-		p.request.MayPreempt, p.request.Ages = !ages, ages
+		p.request.MayPreempt = !ages
+		p.request.Ages = ages
 		slots, failure := p.decide(p.request)
 		if fits := p.solvable(p.free); fits != (slots != nil) {
 			t.Fatalf("brute force says %v, and the planner %q %+v", fits, byNode(slots), failure)

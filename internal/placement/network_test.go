@@ -273,7 +273,8 @@ func TestSegmentsStayWhole(t *testing.T) {
 			c.addNodes("a", 1, 1)
 			c.addNodes("b", 1, 1, 1)
 			workers := c.members("job", 2, 1)
-			workers[0].HeldAs, workers[1].HeldAs = hold.Placeholder, hold.Placeholder
+			workers[0].HeldAs = hold.Placeholder
+			workers[1].HeldAs = hold.Placeholder
 			request := requestOf(plan.Part{Members: c.ranks(0, 0, 1)}, plan.Part{Members: workers})
 			request.Root.Topology = inSegments(3)
 			return request

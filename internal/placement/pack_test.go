@@ -56,7 +56,8 @@ func TestPacking(t *testing.T) {
 				c.run("other", 2, on("long-0"), endsIn(40), cpus("20"))
 				request := needs(c.members("job", tc.members, tc.gpus, tc.options...))
 				first := request.Root.Leaves()[0].Members[0].Pod
-				request.Now, request.Pledge = epoch, hold.PledgeOf(first, epoch)
+				request.Now = epoch
+				request.Pledge = hold.PledgeOf(first, epoch)
 				// With a Score plugin that the planner does not know, each member goes through kube-scheduler's own search, as a plain pod does.
 				c.planner.cluster.ProfileOf(first).Known = path == "ranked"
 				slots, _ := c.decide(request)

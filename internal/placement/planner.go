@@ -51,7 +51,8 @@ func New(cluster *kubesched.Cluster, residents plan.Residents) *Planner {
 // the room to hold and the pods to evict.
 func (p *Planner) Decide(ctx context.Context, request *plan.Request) ([]plan.Slot, *plan.Failure, error) {
 	defer p.tables.EndPlan()
-	t, request := trial.New(ctx, p.cluster), new(*request)
+	t := trial.New(ctx, p.cluster)
+	request = new(*request)
 	if failure := refuseHugePlaceholders(t, request.Root); failure != nil {
 		return nil, failure, nil
 	}
@@ -89,12 +90,16 @@ func (p *Planner) warnOf(ctx context.Context, missingLevel string) {
 
 // failureOf works out what a gang that does not fit in the free room is told, what it holds and evicts, and what wakes it.
 func (p *Planner) failureOf(search *fit.Search) *plan.Failure {
-	t, ctx, request, closest := search.Trial, search.Trial.Ctx, search.Request, search.Explanation.Closest
+	t := search.Trial
+	ctx := search.Trial.Ctx
+	request := search.Request
+	closest := search.Explanation.Closest
 	failure := &plan.Failure{
 		Message:       closest.Message + search.DescribeDeviceShortage(),
 		AwaitsVictims: !p.patienceWith(request.Victims, request.Now).IsZero() || t.Devices.Lingers(request.Victims),
 	}
-	wait, outOfEffort := newWait(search, failure), search.Explanation.OutOfEffort
+	wait := newWait(search, failure)
+	outOfEffort := search.Explanation.OutOfEffort
 	// The gang may fit once its leftovers have gone, so nobody is evicted until then.
 	hadLeftovers, allReleased := p.cluster.ReleaseLeftovers(ctx, t.Devices, request.Root.Pods())
 	if !failure.AwaitsVictims && !hadLeftovers {
@@ -128,7 +133,8 @@ func (p *Planner) failureOf(search *fit.Search) *plan.Failure {
 }
 
 func wakeupOf(search *fit.Search) plan.Wakeup {
-	blockers, w := search.Trial.Blockers, plan.Wakeup{HintPods: search.HintPods()}
+	blockers := search.Trial.Blockers
+	w := plan.Wakeup{HintPods: search.HintPods()}
 	if blockers.Has(kubesched.Extender) {
 		w.RetryAfter = extenderRetry
 	}
@@ -161,7 +167,8 @@ func (p *Planner) Preempt(ctx context.Context, request *plan.Request) (Preemptio
 		return Preemption{Node: room.Slots[0].Node, Victims: room.Leaving}, nil
 	}
 	// A victim that has gone leaves its devices a moment later. Only the nomination keeps other pods from them.
-	answer, pod := Preemption{RetryAt: search.RetryAt}, request.Root.Members[0].Pod
+	answer := Preemption{RetryAt: search.RetryAt}
+	pod := request.Root.Members[0].Pod
 	if node := pod.Status.NominatedNodeName; node != "" && p.cluster.UsesDevices(pod) {
 		lingers, err := t.Devices.LingersOn(node)
 		if lingers {

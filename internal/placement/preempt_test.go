@@ -175,7 +175,8 @@ func TestRoomHeldForRepairIsWaitedForAndNobodyIsEvictedMeanwhile(t *testing.T) {
 	c := newCluster(t)
 	c.fill("low", 1)
 	request := needs(c.members("job", 2, 1, high))
-	request.Ages, request.Others = true, []*hold.Hold{holdFor(c.fill("lost", 1, high, terminating)[0])}
+	request.Ages = true
+	request.Others = []*hold.Hold{holdFor(c.fill("lost", 1, high, terminating)[0])}
 	_, failure := c.decide(request)
 	expect(t, "victims", bySet(failure.Victims), "")
 	expect(t, "hold", failure.HoldKind, hold.Ageing)
@@ -188,7 +189,8 @@ func TestAPlainPodEvictsGangsWhole(t *testing.T) {
 	c.gang(2, c.fill("small", 2))
 	c.must(c.planner.cluster.Refresh(c.ctx))
 	answer, err := c.planner.Preempt(c.ctx, needs(c.members("urgent", 1, 1, high)))
-	node, victims := answer.Node, answer.Victims
+	node := answer.Node
+	victims := answer.Victims
 	c.must(err)
 	expect(t, "victims", bySet(victims), "small:2")
 	expect(t, "rack", rackOf(node), "small")

@@ -98,7 +98,9 @@ func TestFastAndExactPathsAgreeWithBruteForce(t *testing.T) {
 		c := randomCluster(t)
 		for round := range 12 {
 			c.disturb(t)
-			set, n, gpus := fmt.Sprint("job", round), rapid.IntRange(1, 7).Draw(t, "members"), rapid.IntRange(1, 3).Draw(t, "gpus")
+			set := fmt.Sprint("job", round)
+			n := rapid.IntRange(1, 7).Draw(t, "members")
+			gpus := rapid.IntRange(1, 3).Draw(t, "gpus")
 			var options []podOption
 			repelling := rapid.IntRange(0, 4).Draw(t, "repelling") == 0
 			if repelling {
@@ -147,7 +149,8 @@ func TestFastAndExactPathsAgreeWithBruteForce(t *testing.T) {
 // populate fills the cluster with plain pods and gangs, and returns the sets that must go together.
 func (c *cluster) populate(t *rapid.T) (units [][]*corev1.Pod) {
 	for n := range rapid.IntRange(1, 14).Draw(t, "tenants") {
-		size, gpus := rapid.IntRange(1, 4).Draw(t, "size"), rapid.IntRange(1, 3).Draw(t, "gpus")
+		size := rapid.IntRange(1, 4).Draw(t, "size")
+		gpus := rapid.IntRange(1, 3).Draw(t, "gpus")
 		level := priority(rapid.SampledFrom([]int32{0, 10, 100}).Draw(t, "priority"))
 		request := needs(c.members(fmt.Sprint("t", n), size, gpus, level))
 		request.MayPreempt = false
@@ -166,7 +169,9 @@ func TestPreemptionIsWholeSufficientAndNotWasteful(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
 		units := c.populate(t)
-		n, gpus, inRack := rapid.IntRange(1, 6).Draw(t, "members"), rapid.IntRange(1, 4).Draw(t, "gpus"), rapid.Bool().Draw(t, "inRack")
+		n := rapid.IntRange(1, 6).Draw(t, "members")
+		gpus := rapid.IntRange(1, 4).Draw(t, "gpus")
+		inRack := rapid.Bool().Draw(t, "inRack")
 		fitsWithout := func(match func(*corev1.Pod) bool) bool {
 			gone := slices.DeleteFunc(slices.Clone(c.pods), func(pod *corev1.Pod) bool { return !match(pod) })
 			for _, room := range c.rooms(inRack, func(node *corev1.Node) int { return c.freeGPUs(node, gone...) / gpus }) {

@@ -19,7 +19,8 @@ import (
 // keptOn is a repair hold of a group, for a member of another shape than any that is planned.
 func keptOn(c *cluster, group, node string) *hold.Hold {
 	h := holdOn(c, node, 7)
-	h.Kind, h.Group = hold.Repair, gang.Ref{Name: group}
+	h.Kind = hold.Repair
+	h.Group = gang.Ref{Name: group}
 	return h
 }
 
@@ -41,7 +42,8 @@ func TestAvoidedNodeIsUsedOnlyIfNoOtherWillDo(t *testing.T) {
 		return func(c *cluster) *plan.Request {
 			c.addNodes("a", 8, 8)
 			request := needs(c.members("job", members, 8))
-			request.Avoid, request.Own = sets.New("a-0"), []*hold.Hold{keptOn(c, "", "a-0")}
+			request.Avoid = sets.New("a-0")
+			request.Own = []*hold.Hold{keptOn(c, "", "a-0")}
 			return request
 		}
 	}
@@ -69,7 +71,8 @@ func TestUnusedMinResourcesGetSlotsOnFewNodes(t *testing.T) {
 		c.editNode(3, func(node *corev1.Node) { node.Spec.Unschedulable = true })
 		request := needs(c.members("job", 1, 2))
 		request.MinResources = corev1.ResourceList{gpu: *resource.NewQuantity(gpus, resource.DecimalSI), corev1.ResourcePods: resource.MustParse("5")}
-		request.Own, request.Others = []*hold.Hold{keptOn(c, "", "a-0")}, []*hold.Hold{holdOn(c, "a-4", 8)}
+		request.Own = []*hold.Hold{keptOn(c, "", "a-0")}
+		request.Others = []*hold.Hold{holdOn(c, "a-4", 8)}
 		slots, _ := c.decide(request)
 		expect(t, "members", byNode(slots[:1]), "a-0:1")
 		unused := slices.DeleteFunc(slots, func(s plan.Slot) bool { return s.HeldAs != hold.MinResources })
@@ -132,7 +135,8 @@ func TestPodThatChangedGroupsCanBeBehindAHoldOfEach(t *testing.T) {
 	for members, want := range map[int]string{1: "a-2:1", 2: ""} {
 		c := newCluster(t)
 		c.addNodes("a", 8, 8, 8)
-		first, second := keptOn(c, "old", "a-0"), keptOn(c, "new", "a-1")
+		first := keptOn(c, "old", "a-0")
+		second := keptOn(c, "new", "a-1")
 		second.Pod.UID = first.Pod.UID
 		request := needs(c.members("job", members, 8))
 		request.Others = []*hold.Hold{first, second}
@@ -148,11 +152,14 @@ func TestOverriddenRoomIsTakenOnlyInThePlaceOfTheGangsOwn(t *testing.T) {
 		c.addNodes("a", gpus[:]...)
 		kept := func(name string, since time.Time) *hold.Hold {
 			h := holdFor(gang.Assigned(c.pod(name, 2), "a-0"))
-			h.Gang, h.Kind, h.Precedence.Since = gang.Ref{Name: name}, hold.Repair, since
+			h.Gang = gang.Ref{Name: name}
+			h.Kind = hold.Repair
+			h.Precedence.Since = since
 			return h
 		}
 		request := needs(c.members("job", 2, 2))
-		request.Gang, request.Own = gang.Ref{Name: "job"}, []*hold.Hold{kept("job", epoch)}
+		request.Gang = gang.Ref{Name: "job"}
+		request.Own = []*hold.Hold{kept("job", epoch)}
 		view := hold.ByNode([]*hold.Hold{request.Own[0], kept("other", epoch.Add(time.Second))})
 		request.Others, _ = view.Against(request.Claimant)
 		request.Overridden = view.Overridden(request.Claimant, request.Own)
@@ -166,11 +173,14 @@ func TestOverriddenRoomIsNotTakenForALargerMemberOrEvictedFor(t *testing.T) {
 	c.addNodes("a", 4)
 	kept := func(name string, since time.Time) *hold.Hold {
 		h := holdFor(gang.Assigned(c.pod(name, 1), "a-0"))
-		h.Gang, h.Kind, h.Precedence = gang.Ref{Name: name}, hold.Repair, gang.Precedence{Since: since}
+		h.Gang = gang.Ref{Name: name}
+		h.Kind = hold.Repair
+		h.Precedence = gang.Precedence{Since: since}
 		return h
 	}
 	request := needs(c.members("job", 1, 4, high))
-	request.Own, request.Overridden = []*hold.Hold{kept("job", epoch)}, []*hold.Hold{kept("other", epoch.Add(time.Second))}
+	request.Own = []*hold.Hold{kept("job", epoch)}
+	request.Overridden = []*hold.Hold{kept("other", epoch.Add(time.Second))}
 	if slots, _ := c.decide(request); slots != nil {
 		t.Errorf("a member of 4 GPUs has taken the place of one of 1: %v", byNode(slots))
 	}

@@ -56,5 +56,6 @@ func (p *Planner) leaveOutAsked(member *plan.Candidate, asked sets.Set[types.Nam
 	without.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool {
 		return v.PersistentVolumeClaim != nil && slices.Contains(member.SharedVolumes, v.PersistentVolumeClaim.ClaimName)
 	})
-	member.Pod, member.Shape = &without, gang.ShapeOf(&without)
+	member.Pod = &without
+	member.Shape = gang.ShapeOf(&without)
 }

@@ -68,7 +68,8 @@ func (w *wait) decide(closest fit.Shortfall, kept *fit.KeptTables) {
 	// A gang that gathers holds free slots only.
 	if w.failure.Slots == nil && request.Gathers && closest.Fitted > 0 {
 		if room, _ := victims.FirstFree(w.Search, w.UsableNodes()); room != nil {
-			w.failure.Slots, w.failure.HoldKind = room.Slots, hold.Gathering
+			w.failure.Slots = room.Slots
+			w.failure.HoldKind = hold.Gathering
 		}
 	}
 }
@@ -123,7 +124,10 @@ func (w *wait) preempt() bool {
 	if room == nil {
 		return false
 	}
-	w.failure.Slots, w.failure.HoldKind, w.failure.Victims, w.failure.Outlook = room.Slots, hold.Preemption, room.Leaving, &room.Outlook
+	w.failure.Slots = room.Slots
+	w.failure.HoldKind = hold.Preemption
+	w.failure.Victims = room.Leaving
+	w.failure.Outlook = &room.Outlook
 	return true
 }
 
@@ -134,9 +138,11 @@ func (w *wait) blameWeakest(kept *fit.KeptTables) {
 		return
 	}
 	atBest := *w.Request
-	atBest.Precedence.Priority, atBest.MayPreempt = atBest.BestPriority, true
+	atBest.Precedence.Priority = atBest.BestPriority
+	atBest.MayPreempt = true
 	overtaken := func(h *hold.Hold) bool { return !h.Precedes(atBest.Precedence) }
-	atBest.Others, atBest.Lent = slices.DeleteFunc(atBest.AllOthers(), overtaken), nil
+	atBest.Others = slices.DeleteFunc(atBest.AllOthers(), overtaken)
+	atBest.Lent = nil
 	if victims.Preempt(fit.NewSearch(w.Trial, &atBest, w.Residents, kept)) != nil {
 		w.failure.Message += fmt.Sprintf("; it would preempt at priority %d, but member %s has priority %d",
 			atBest.BestPriority, weakest.Name, gang.Priority(weakest))

@@ -158,7 +158,8 @@ func (c *cluster) randomRequest(t *rapid.T) *plan.Request {
 		request.Surplus = true
 	}
 	if !request.Surplus {
-		request.Ages, request.Gathers = rapid.IntRange(0, 3).Draw(t, "ages") == 3, rapid.IntRange(0, 3).Draw(t, "gathers") == 3
+		request.Ages = rapid.IntRange(0, 3).Draw(t, "ages") == 3
+		request.Gathers = rapid.IntRange(0, 3).Draw(t, "gathers") == 3
 	}
 	request.Others = []*hold.Hold{holdOn(c, rapid.SampledFrom(c.nodes).Draw(t, "held").Name, rapid.IntRange(0, 2).Draw(t, "heldGPUs"))}
 	return request
@@ -180,7 +181,8 @@ func (c *cluster) sleepThrough(t *rapid.T, request *plan.Request, first *plan.Fa
 	var ended []*corev1.Pod
 	for urgency := plan.Never; first.Filter != nil && urgency < plan.InTurn && len(c.pods) > 0; {
 		pod := rapid.SampledFrom(c.pods).Draw(t, "ends")
-		ended, urgency = append(ended, pod), max(urgency, c.end(pod, first))
+		ended = append(ended, pod)
+		urgency = max(urgency, c.end(pod, first))
 		seen = append(seen, urgency)
 		switch _, again := c.decide(request); {
 		case urgency >= plan.InTurn:

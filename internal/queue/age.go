@@ -97,7 +97,9 @@ func (e *entry) noteProgress() {
 	case !e.Running():
 		e.forgetProgress()
 	case e.quorum.Met() && e.quorum.Need() == 0:
-		e.age.interrupted, e.restart.tornDown, e.restart.outOfTime = time.Time{}, false, false
+		e.age.interrupted = time.Time{}
+		e.restart.tornDown = false
+		e.restart.outOfTime = false
 		e.noteWhole()
 	}
 }
@@ -125,9 +127,11 @@ func (e *entry) repairing() bool {
 
 // minimumRaised reports whether a running gang has been whole, and needs more members now than it did then.
 func (e *entry) minimumRaised() bool {
-	wasWhole, larger := false, false
+	wasWhole := false
+	larger := false
 	for i, g := range e.groups {
-		wasWhole, larger = wasWhole || g.reached > 0, larger || e.Groups[i].MinMember > g.reached
+		wasWhole = wasWhole || g.reached > 0
+		larger = larger || e.Groups[i].MinMember > g.reached
 	}
 	return wasWhole && larger
 }

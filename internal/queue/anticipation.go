@@ -96,7 +96,8 @@ func (r *holdRules) anticipate(a *Attempt, now time.Time) {
 }
 
 func (r *holdRules) replacePlaceholders(a *Attempt, now time.Time) {
-	e, old := a.entry, r.ledger.Of(a.Gang, hold.Placeholder.Is)
+	e := a.entry
+	old := r.ledger.Of(a.Gang, hold.Placeholder.Is)
 	e.anticipation.unsure = false
 	for _, h := range old {
 		r.ledger.Remove(h)

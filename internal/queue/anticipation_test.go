@@ -33,7 +33,8 @@ func (s *script) join(options ...podOption) {
 	s.add("a", 1, options...)
 	t := s.begin("a")
 	slots := slotsOf(t, 2)
-	slots[0].Node, slots[1].Node = "n1", "n2"
+	slots[0].Node = "n1"
+	slots[1].Node = "n2"
 	expect(s.T, "released", t.Commit(slots) && t.Release(s.now), true)
 }
 

@@ -92,7 +92,8 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 
 // grantRights lets the gang hold room and evict, as far as its policy, its age and its priority allow.
 func (a *Attempt) grantRights(now time.Time) {
-	q, e := a.queue, a.entry
+	q := a.queue
+	e := a.entry
 	a.Preempts = e.asks.preempts
 	a.MayPreempt = e.asks.preempts && q.pods.hasBelow(e.precedence.Priority)
 	a.Borrowers = q.loans.promisesTo(e, now)
@@ -156,7 +157,8 @@ func (a *Attempt) Requeue(now time.Time) {
 // Fail ends an attempt in which the gang did not fit. It holds room and evicts as failure says, unless the
 // gang has changed in a way that voids the plan. It reports whether the plan stood.
 func (a *Attempt) Fail(failure *plan.Failure, now time.Time) bool {
-	q, e := a.queue, a.entry
+	q := a.queue
+	e := a.entry
 	if !a.current() {
 		return false
 	}
@@ -170,7 +172,8 @@ func (a *Attempt) Fail(failure *plan.Failure, now time.Time) bool {
 		a.Requeue(now)
 		return false
 	}
-	e.period.triedWhileOverdue, e.postponed = a.overdue, 0
+	e.period.triedWhileOverdue = a.overdue
+	e.postponed = 0
 	q.holds.markBindHoldsOccupied(e)
 	if !q.holds.bridgesOutage(e, failure, now) && !failure.AwaitsVictims {
 		q.holds.replacePlanned(e, a.Precedence, failure, now)
@@ -206,7 +209,8 @@ func (a *Attempt) wakeup(failure *plan.Failure) plan.Wakeup {
 }
 
 func (a *Attempt) diagnose(failure *plan.Failure) gang.Diagnosis {
-	e, message := a.entry, failure.Message
+	e := a.entry
+	message := failure.Message
 	held := a.queue.holds.ledger.Count(e.ref(), hold.Kind.Planned)
 	var why string
 	switch {
@@ -248,7 +252,8 @@ func (a *Attempt) Commit(slots []plan.Slot) bool {
 			return false
 		}
 	}
-	a.slots, q.committed = slots, len(slots)
+	a.slots = slots
+	q.committed = len(slots)
 	for _, slot := range slots {
 		m := q.members[slot.Pod.UID]
 		m.node = slot.Node
@@ -263,7 +268,8 @@ func (a *Attempt) Members() []plan.Slot { return a.slots }
 // Release is the point of no return, for when every committed member waits in Permit. If the gang
 // is no longer whole with them, it changes nothing and returns false.
 func (a *Attempt) Release(now time.Time) bool {
-	q, e := a.queue, a.entry
+	q := a.queue
+	e := a.entry
 	if !a.current() || !a.completesGang() {
 		return false
 	}
@@ -272,7 +278,8 @@ func (a *Attempt) Release(now time.Time) bool {
 	e.backoff.gaveUp = false
 	for _, slot := range a.slots {
 		m := q.members[slot.Pod.UID]
-		m.releasedAt, retry = now, retry || !m.refusedAt.IsZero()
+		m.releasedAt = now
+		retry = retry || !m.refusedAt.IsZero()
 		q.transition(m, release)
 		// The scheduler's cache counts the member now, so its hold has done its work.
 		if q.holds.dropBind(m) == nil {
@@ -287,11 +294,14 @@ func (a *Attempt) Release(now time.Time) bool {
 	q.holds.dropPlanned(e)
 	q.holds.anticipate(a, now)
 	if !a.Surplus {
-		e.restart, e.failures.followOn = restart{goneAt: e.restart.goneAt}, false
+		e.restart = restart{goneAt: e.restart.goneAt}
+		e.failures.followOn = false
 	}
 	q.reporter.noteStart(e, now)
 	a.borrow(now)
-	q.committed, e.period, e.postponed = 0, holdPeriod{}, 0
+	q.committed = 0
+	e.period = holdPeriod{}
+	e.postponed = 0
 	a.Requeue(now)
 	return true
 }
@@ -299,7 +309,8 @@ func (a *Attempt) Release(now time.Time) bool {
 // completesGang reports whether the committed members are all still assumed, and are all that their gang needs.
 // Replacements need not be.
 func (a *Attempt) completesGang() bool {
-	e, committed := a.entry, map[*group]int{}
+	e := a.entry
+	committed := map[*group]int{}
 	for _, slot := range a.slots {
 		m := a.queue.members[slot.Pod.UID]
 		if m == nil || m.group.entry != e || m.state != assumed || !e.quorum.Admits(m.counted()) {

@@ -47,7 +47,8 @@ func TestAGangThatIsWokenInTurnSleepsOnIfTheRoomHasGone(t *testing.T) {
 		"its sleep runs out":       {func(s *script) { s.now = s.now.Add(5 * time.Minute) }, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, short := newScript(t, "{}"), true
+			s := newScript(t, "{}")
+			short := true
 			s.job("a", 1)
 			s.begin("a").Fail(&plan.Failure{Wakeup: plan.Wakeup{Blockers: []string{blockerRoom}, StillShort: func() bool { return short }}}, s.now)
 			s.Wake(blockerRoom, judged(plan.InTurn))

@@ -91,7 +91,8 @@ func (q *Queue) GiveUp(slots []plan.Slot, cause string, now time.Time) {
 	}
 	for e, wait := range waited {
 		e.backoff.extend(now)
-		e.backoff.until, e.backoff.gaveUp = gang.Latest(e.backoff.until, now.Add(min(wait, giveUpPause))), true
+		e.backoff.until = gang.Latest(e.backoff.until, now.Add(min(wait, giveUpPause)))
+		e.backoff.gaveUp = true
 		q.refresh(e, now)
 		if e.hasMembersToPlace() {
 			q.reporter.explain(e, gang.Diagnosis{Reason: corev1.PodReasonSchedulerError, Message: "no member was bound, and the gang is tried again: " + cause}, now)

@@ -62,7 +62,8 @@ func sortByName(entries []*entry) []*entry {
 
 func (e *entry) changed() {
 	e.version++
-	e.root, e.victim = nil, nil
+	e.root = nil
+	e.victim = nil
 	e.anticipation.unsure = e.anticipation.unsure && len(e.placedByUs()) > 0
 	if e.repairing() {
 		e.quorum = e.RepairQuorum()
@@ -133,7 +134,8 @@ func (e *entry) asVictim(loans *loans) *victim {
 			}
 		}
 		for n, m := range append(own, borrowed...) {
-			v.Priority, v.lowest = max(v.Priority, gang.Priority(m.pod)), min(v.lowest, gang.Priority(m.pod))
+			v.Priority = max(v.Priority, gang.Priority(m.pod))
+			v.lowest = min(v.lowest, gang.Priority(m.pod))
 			if n >= e.Groups[i].MinMember {
 				v.Surplus.Insert(m.pod.UID)
 			}

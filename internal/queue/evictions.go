@@ -215,7 +215,8 @@ func recordOf(preemptor schedulingv1alpha1.Reference, victims []*member, earlier
 	var created, lastBind time.Time
 	allBound := earlier == nil
 	for _, m := range victims {
-		created, lastBind = gang.Latest(created, m.counted().Created), gang.Latest(lastBind, m.counted().BoundAt)
+		created = gang.Latest(created, m.counted().Created)
+		lastBind = gang.Latest(lastBind, m.counted().BoundAt)
 		allBound = allBound && m.state == bound
 	}
 	record := &schedulingv1alpha1.Eviction{Preemptor: preemptor, CreatedUntil: metav1.NewTime(created)}

@@ -8,7 +8,8 @@ func (h gangHeap) Less(i, j int) bool { return h[i].goesBefore(h[j]) }
 
 func (h gangHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].heapIndex, h[j].heapIndex = i, j
+	h[i].heapIndex = i
+	h[j].heapIndex = j
 }
 
 func (h *gangHeap) Push(x any) {
@@ -20,6 +21,7 @@ func (h *gangHeap) Push(x any) {
 func (h *gangHeap) Pop() any {
 	last := len(*h) - 1
 	e := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
+	(*h)[last] = nil
+	*h = (*h)[:last]
 	return e
 }

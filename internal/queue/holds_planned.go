@@ -61,7 +61,8 @@ func (p *holdPeriod) over(now time.Time) bool {
 // endPause forgets a pause that has passed, and its cause.
 func (p *holdPeriod) endPause() {
 	if !p.pausedUntil.IsZero() {
-		p.pausedUntil, p.takenBy = time.Time{}, ""
+		p.pausedUntil = time.Time{}
+		p.takenBy = ""
 	}
 }
 
@@ -81,7 +82,8 @@ func (r *holdRules) replacePlanned(e *entry, precedence gang.Precedence, failure
 	}
 	old := r.ledger.Of(e.ref(), hold.Kind.Planned)
 	sameRight := e.period.precedence == precedence && e.period.kind == failure.HoldKind
-	e.period.kind, e.period.precedence = failure.HoldKind, precedence
+	e.period.kind = failure.HoldKind
+	e.period.precedence = precedence
 	planned := r.holdsFor(e, failure, now)
 	if len(old)+len(planned) == 0 {
 		return
@@ -151,7 +153,8 @@ func (r *holdRules) wakeAgeingAfter(precedence gang.Precedence) {
 // holdsFor turns the slots of failure into holds of the period's kind, and starts the period with the first.
 // It leaves out the room that is kept for the gang already.
 func (r *holdRules) holdsFor(e *entry, failure *plan.Failure, now time.Time) (holds []*hold.Hold) {
-	period, kept := &e.period, map[room]int{}
+	period := &e.period
+	kept := map[room]int{}
 	for _, h := range r.ledger.Of(e.ref(), hold.Kind.Kept) {
 		kept[roomOf(h)]++
 	}
@@ -169,7 +172,8 @@ func (r *holdRules) holdsFor(e *entry, failure *plan.Failure, now time.Time) (ho
 	if len(holds) == 0 {
 		return nil
 	}
-	period.agesUntil, period.until = gang.Earliest(period.agesUntil, now.Add(r.maxAgeing)), gang.Earliest(period.until, now.Add(r.maxHold))
+	period.agesUntil = gang.Earliest(period.agesUntil, now.Add(r.maxAgeing))
+	period.until = gang.Earliest(period.until, now.Add(r.maxHold))
 	if period.kind == hold.Ageing {
 		period.until = time.Time{}
 	}

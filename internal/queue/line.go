@@ -43,12 +43,15 @@ type place struct {
 func (r *reporter) explainFailure(e *entry, diagnosis gang.Diagnosis, failure *plan.Failure, now time.Time) {
 	r.explain(e, diagnosis, now)
 	p := &e.report.place
-	p.neverFits, p.holders, p.cause = failure.NeverFits, failure.Holders, fmt.Sprint(failure.NeverFits, failure.Blockers)
+	p.neverFits = failure.NeverFits
+	p.holders = failure.Holders
+	p.cause = fmt.Sprint(failure.NeverFits, failure.Blockers)
 	p.outdated = failure.Outlook == nil && !failure.AwaitsVictims && e.lacksRoom()
 	if failure.Outlook == nil {
 		return
 	}
-	p.outlook, p.outlookAt = *failure.Outlook, now
+	p.outlook = *failure.Outlook
+	p.outlookAt = now
 	// A gang that holds nothing gets no room before those ahead of it have had theirs.
 	if first := p.position == 1 || len(r.phases.waiting) == 1; !first && len(failure.Slots) == 0 {
 		p.outlook.Start = time.Time{}
@@ -105,8 +108,10 @@ func (r *reporter) renumber(now time.Time) {
 
 func (r *reporter) number(e *entry, n int, now time.Time) {
 	p := &e.report.place
-	old, wasFront := p.position, p.front
-	p.position, p.front = n, n <= frontOfLine
+	old := p.position
+	wasFront := p.front
+	p.position = n
+	p.front = n <= frontOfLine
 	if p.neverFits {
 		p.position = 0
 	}

@@ -67,7 +67,8 @@ func (q *Queue) noteFailure(e *entry, node string, now time.Time) {
 	maps.DeleteFunc(f.byNode, func(_ string, on nodeFailures) bool { return now.Sub(on.last) >= rememberFailures })
 	before := f.byNode[node]
 	after := nodeFailures{before.count + 1, now}
-	f.byNode[node], f.followOn = after, true
+	f.byNode[node] = after
+	f.followOn = true
 	if q.reporter.leading && after.avoided(now) && !before.avoided(now) {
 		q.effects.record(e.id(), corev1.EventTypeWarning, ReasonNodeAvoided, fmt.Sprintf(
 			"members have failed on node %s %d times; until an hour after the last failure, new members go there only if no other node has room", node, after.count))

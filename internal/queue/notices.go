@@ -58,10 +58,12 @@ func (e *entry) notices(holds []*hold.Hold) (notices []Notice) {
 		for _, m := range g.where((*member).pending) {
 			notice := Notice{Pod: m.pod}
 			if status := e.podStatus(m, diagnosis, rooms[m.pod.UID]); !status.means(m.status) {
-				m.status, notice.Status = status, status
+				m.status = status
+				notice.Status = status
 			}
 			if diagnosis.Reason != m.lastEvent {
-				m.lastEvent, notice.Event = diagnosis.Reason, diagnosis
+				m.lastEvent = diagnosis.Reason
+				notice.Event = diagnosis
 			}
 			if notice != (Notice{Pod: m.pod}) {
 				notices = append(notices, notice)

@@ -116,7 +116,10 @@ func cpus(n int) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(n), resource.DecimalSI)}
 }
 
-func outOfTime(p *corev1.Pod) { p.Status.Phase, p.Status.Reason = corev1.PodFailed, "DeadlineExceeded" }
+func outOfTime(p *corev1.Pod) {
+	p.Status.Phase = corev1.PodFailed
+	p.Status.Reason = "DeadlineExceeded"
+}
 
 func drained(p *corev1.Pod) {
 	p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI"})

@@ -67,14 +67,17 @@ func (q *Queue) addMember(pod *corev1.Pod, ref gang.Ref, state memberState, arri
 	}
 	if m.pending() {
 		// A scheduler that has restarted does not repeat itself.
-		m.shape, m.status = gang.ShapeOf(pod), StatusOf(pod)
+		m.shape = gang.ShapeOf(pod)
+		m.status = StatusOf(pod)
 		m.lastEvent = m.status.Reason
 	}
 	q.refresh(g.entry, now)
 }
 
 func (q *Queue) updateMember(m *member, pod *corev1.Pod, now time.Time) {
-	e, oldPod, was := m.group.entry, m.pod, m.counted()
+	e := m.group.entry
+	oldPod := m.pod
+	was := m.counted()
 	m.pod = pod
 	q.recount(m)
 	is := m.counted()
@@ -123,13 +126,15 @@ func (q *Queue) noteDeparture(m *member, pod *corev1.Pod, was, is *gang.Member, 
 	if is.State != gang.Succeeded {
 		m.group.noteLostRoom(m, pod, forfeited)
 	}
-	e, failed := m.group.entry, is.State == gang.Failed || is.Disruption.Reason != "" || m.stranded
+	e := m.group.entry
+	failed := is.State == gang.Failed || is.Disruption.Reason != "" || m.stranded
 	switch {
 	case is.State == gang.Succeeded:
 		e.restart.lostAt = time.Time{}
 	case gang.RanOutOfTime(m.pod):
 		// The run has ended as planned, and others have counted on that. Members that fail over it change nothing.
-		e.restart.outOfTime, e.age = true, age{}
+		e.restart.outOfTime = true
+		e.age = age{}
 	case !e.restart.outOfTime:
 		q.noteLoss(e, was.Node, is, failed, lost, now)
 	}
@@ -149,7 +154,8 @@ func (q *Queue) noteLoss(e *entry, node string, is *gang.Member, failed, lost bo
 }
 
 func (q *Queue) removeMember(m *member, last *corev1.Pod, now time.Time) {
-	g, was := m.group, m.counted()
+	g := m.group
+	was := m.counted()
 	gone := gang.MemberOf(last, g.ref, true)
 	gone.State = gang.Terminating
 	before := m.pod

@@ -95,7 +95,8 @@ func New(config Config) *Queue {
 
 // TakeEffects returns the effects of all changes since the last call.
 func (q *Queue) TakeEffects() (effects Effects) {
-	effects, *q.effects = *q.effects, Effects{}
+	effects = *q.effects
+	*q.effects = Effects{}
 	return effects
 }
 

@@ -104,7 +104,9 @@ func (r *registry) recount(m *member) {
 	case m.state == binding && counted.State != gang.Pending:
 		r.setState(m, withdraw)
 	case m.state == binding:
-		counted.State, counted.Node, counted.BoundAt = gang.Bound, m.node, m.releasedAt.Truncate(time.Second)
+		counted.State = gang.Bound
+		counted.Node = m.node
+		counted.BoundAt = m.releasedAt.Truncate(time.Second)
 	}
 	g.entry.SetMember(counted)
 	g.inCycle.Delete(m)
@@ -114,7 +116,8 @@ func (r *registry) recount(m *member) {
 }
 
 func (r *registry) add(m *member) {
-	r.members[m.pod.UID], m.group.members[m.pod.UID] = m, m
+	r.members[m.pod.UID] = m
+	m.group.members[m.pod.UID] = m
 	r.recount(m)
 }
 

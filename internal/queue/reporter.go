@@ -115,7 +115,8 @@ func (r *reporter) explain(e *entry, diagnosis gang.Diagnosis, now time.Time) {
 		return
 	}
 	r.lineChanged = true
-	e.report.diagnosis, e.report.holders = diagnosis, nil
+	e.report.diagnosis = diagnosis
+	e.report.holders = nil
 	r.schedule(e, now)
 }
 
@@ -125,7 +126,8 @@ func (r *reporter) noteStart(e *entry, now time.Time) {
 		r.effects.record(e.id(), corev1.EventTypeNormal, schedulingv1alpha1.ReasonScheduled,
 			"starts after a wait of "+duration.HumanDuration(now.Sub(e.asks.completeAt)))
 	}
-	e.report.diagnosis, e.report.lastEvent = gang.Diagnosis{}, ""
+	e.report.diagnosis = gang.Diagnosis{}
+	e.report.lastEvent = ""
 }
 
 // follow takes in a change of e's members or definition.
@@ -172,7 +174,8 @@ func (r *reporter) send(e *entry, now time.Time) {
 	report.due = time.Time{}
 	r.due.Delete(e)
 	if report.diagnosis.Reason != "" {
-		report.sentAt, report.sentReason = now, report.diagnosis.Reason
+		report.sentAt = now
+		report.sentReason = report.diagnosis.Reason
 		r.effects.Notices = append(r.effects.Notices, e.notices(r.ledger.Of(e.ref(), hold.Any))...)
 	}
 	if !e.exists() {
@@ -197,7 +200,9 @@ func (r *reporter) send(e *entry, now time.Time) {
 
 // publish counts report as said, and returns it.
 func (r *reporter) publish(e *entry, report Report, now time.Time) Report {
-	e.report.published, e.report.publishedAt, e.report.publishedCause = report, now, e.report.cause
+	e.report.published = report
+	e.report.publishedAt = now
+	e.report.publishedCause = e.report.cause
 	e.report.unplaceable = e.report.unplaceable || report.Status != nil && report.Status.UnplaceableMember != ""
 	r.watchForEnd(e, now)
 	return report

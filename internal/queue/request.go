@@ -36,7 +36,8 @@ type asks struct {
 // asks for the members that make it up, and for placeholders. One that has it asks for its surplus.
 func (e *entry) rebuildRequest() {
 	var asked []*member
-	surplus, next := !e.lacksRoom(), 0
+	surplus := !e.lacksRoom()
+	next := 0
 	var created time.Time
 	var build func(spec *gang.Spec) *plan.Part
 	build = func(spec *gang.Spec) *plan.Part {
@@ -48,14 +49,16 @@ func (e *entry) rebuildRequest() {
 		if len(spec.Children) > 0 {
 			return part
 		}
-		g, n := e.groups[next], e.quorum.Groups[next].Present()
+		g := e.groups[next]
+		n := e.quorum.Groups[next].Present()
 		next++
 		pending := g.where(func(m *member) bool { return e.quorum.Admits(m.counted()) })
 		if surplus {
 			n = len(pending)
 		}
 		asked = append(asked, pending[:n]...)
-		part.Members, part.Substitutes = candidates(pending[:n]), candidates(pending[n:])
+		part.Members = candidates(pending[:n])
+		part.Substitutes = candidates(pending[n:])
 		for _, m := range g.members {
 			if m.onNode() {
 				part.Bound = append(part.Bound, plan.BoundMember{Pod: m.pod, Node: m.node})
@@ -78,7 +81,8 @@ func (e *entry) rebuildRequest() {
 	switch {
 	case surplus:
 		// Surplus members wait from the arrival of the first.
-		e.precedence.Standing, e.precedence.Since = gang.Surplus, slices.MinFunc(asked, byAge).arrival
+		e.precedence.Standing = gang.Surplus
+		e.precedence.Since = slices.MinFunc(asked, byAge).arrival
 	case !e.Running():
 		e.precedence.Since = e.age.forNewRun(asked, e.asks.completeAt)
 	case e.minimumRaised() || e.asksForMore(asked):
@@ -91,7 +95,8 @@ func (e *entry) rebuildRequest() {
 func (e *entry) sumUp(asked []*member, created time.Time) asks {
 	a := asks{completeAt: created, weakest: asked[0].pod, bestPriority: math.MinInt32, preempts: true}
 	for _, m := range asked {
-		a.completeAt, a.bestPriority = gang.Latest(a.completeAt, m.arrival), max(a.bestPriority, gang.Priority(m.pod))
+		a.completeAt = gang.Latest(a.completeAt, m.arrival)
+		a.bestPriority = max(a.bestPriority, gang.Priority(m.pod))
 		a.preempts = a.preempts && gang.MayPreempt(m.pod)
 		a.mayHaveBeenGated = a.mayHaveBeenGated || gang.MayHaveBeenGated(m.pod)
 		if gang.Priority(m.pod) < gang.Priority(a.weakest) {
@@ -107,7 +112,8 @@ func (e *entry) sumUp(asked []*member, created time.Time) asks {
 	unlimited := false
 	for m := range e.all {
 		if m.pending() {
-			a.limit, unlimited = max(a.limit, gang.Limit(m.pod)), unlimited || gang.Limit(m.pod) == 0
+			a.limit = max(a.limit, gang.Limit(m.pod))
+			unlimited = unlimited || gang.Limit(m.pod) == 0
 		} else if !m.onNode() {
 			continue
 		}

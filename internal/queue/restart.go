@@ -24,7 +24,8 @@ func (r *restart) underWay() bool { return !r.lostAt.IsZero() && !r.tornDown && 
 // noteLoss is for a member that was on a node and has failed or been deleted. The gang's quorum does not show that yet.
 // A deletion is a step of a restart if it follows a failure, or if the gang's groups would have followed a workload that was stopping.
 func (e *entry) noteLoss(failed bool, now time.Time) {
-	r, repair := &e.restart, e.Policy.Repair
+	r := &e.restart
+	repair := e.Policy.Repair
 	// The controller's time for repair may end a little before ours.
 	timeIsUp := !r.lostAt.IsZero() && now.Sub(r.lostAt) >= repair-repair/10
 	if !failed && timeIsUp && e.quorum.Need() > 0 && e.Policy.MemberLossPolicy == schedulingv1alpha1.MemberLossDeleteGroup {

@@ -17,7 +17,8 @@ import (
 func (s *script) manage(minMember int32) {
 	pg := newPodGroup("a", spec{MinMember: minMember})
 	s.generation++
-	pg.Generation, pg.Labels = s.generation, map[string]string{source.ManagedByLabel: source.Manager}
+	pg.Generation = s.generation
+	pg.Labels = map[string]string{source.ManagedByLabel: source.Manager}
 	s.SetGangs(s.catalog.SetPodGroup(podGroupRef("a"), pg), s.now)
 }
 

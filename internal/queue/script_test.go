@@ -199,7 +199,8 @@ func (s *script) fail(t *queue.Attempt, victims ...string) {
 	case len(victims) > 0:
 		failure.HoldKind = hold.Preemption
 	case t.Ages && !slices.ContainsFunc(t.AllOthers(), isAgeing):
-		failure.HoldKind, failure.Terms = hold.Ageing, &hold.Terms{NeededAt: s.roomFreeAt, Preempts: t.Preempts}
+		failure.HoldKind = hold.Ageing
+		failure.Terms = &hold.Terms{NeededAt: s.roomFreeAt, Preempts: t.Preempts}
 	case t.Gathers:
 		failure.HoldKind = hold.Gathering
 	}

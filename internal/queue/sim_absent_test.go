@@ -58,10 +58,12 @@ func sizeOfHolds(holds []*hold.Hold, g *modelGang, kind hold.Kind) (sum int) {
 
 // checkRoomIsAnticipated is for after a release. before are the holds as they were.
 func (w *world) checkRoomIsAnticipated(t *toyAttempt, before []*hold.Hold) {
-	g, after := w.gang(t.Gang), w.holds(always)
+	g := w.gang(t.Gang)
+	after := w.holds(always)
 	unused := max(sizeOfHolds(before, g, hold.MinResources)-sizeOfSlots(t.slots), 0)
 	if len(t.MinResources) > 0 {
-		unused, g.unusedSince = max(cpusIn(t.MinResources)-sizeOfSlots(t.slots)-sizeOfSlots(heldAs(t.plan, hold.Placeholder)), 0), w.now
+		unused = max(cpusIn(t.MinResources)-sizeOfSlots(t.slots)-sizeOfSlots(heldAs(t.plan, hold.Placeholder)), 0)
+		g.unusedSince = w.now
 	}
 	got := sizeOfHolds(after, g, hold.MinResources)
 	w.require(got == unused || !t.unchanged(w) && got < unused, "minResources: %v holds %d, want %d", g.key, got, unused)
@@ -119,7 +121,8 @@ func (w *world) checkPlansAgain(g *modelGang, why string) {
 // It goes on if the gang runs again without a new start, as after a bind whose reply was lost.
 func (w *world) observeAbsent(g *modelGang, d demand) {
 	if !d.runs || d.needs == [podGroups]int{} {
-		g.awaitsSince, g.inherited = time.Time{}, false
+		g.awaitsSince = time.Time{}
+		g.inherited = false
 	} else if held := w.holds(func(h *hold.Hold) bool { return isPlaceholder(h) && h.Gang == g.key }); g.awaitsSince.IsZero() && len(held) > 0 {
 		g.awaitsSince = gang.Earliest(held[0].Until.Add(-maxHold), w.now)
 	}

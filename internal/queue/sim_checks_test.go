@@ -69,7 +69,8 @@ func (w *world) checkEvictionsGoOn(unfinished []*seenPod) {
 
 // checkOthers allows exceptions between equals on one node: if both have a firm hold there, or the claimant has had room there.
 func (w *world) checkOthers(c hold.Claimant, own, blocking, lent []*hold.Hold) {
-	better, against := w.inTheWay(c.Gang, c.Precedence), slices.Concat(blocking, lent)
+	better := w.inTheWay(c.Gang, c.Precedence)
+	against := slices.Concat(blocking, lent)
 	for _, h := range against {
 		w.require(slices.Contains(better, h), "no deadlock: %v waits for %v, which is after it", c.Gang, h.Gang)
 		w.require(slices.Contains(lent, h) == lends(h, c.Pledge), "lending: the %s hold of %v is wrongly lent to %v, or not", h.Kind, h.Gang, c.Gang)
@@ -180,7 +181,8 @@ func (w *world) checkRepairsAreUsed(t *toyAttempt, before []*hold.Hold) {
 	for _, slot := range t.slots {
 		p := w.byUID[slot.Pod.UID]
 		elsewhere := func(h *hold.Hold) bool { return h.Group.Name != podGroupNames[p.group] || h.Node() != slot.Node }
-		had, has := len(slices.DeleteFunc(slices.Clone(before), elsewhere)), len(slices.DeleteFunc(slices.Clone(after), elsewhere))
+		had := len(slices.DeleteFunc(slices.Clone(before), elsewhere))
+		has := len(slices.DeleteFunc(slices.Clone(after), elsewhere))
 		w.require(has == 0 || has < had || !p.refused.IsZero(), "repair: the room that pod %d has taken is still held", p.id)
 	}
 	if t.Replaces && !t.Surplus && w.demand(w.gang(t.Gang)).needs != [podGroups]int{} {
@@ -205,7 +207,8 @@ func (w *world) checkHolds() {
 	var planners []*modelGang
 	for _, h := range w.holds(always) {
 		w.reached[string(h.Kind)+" holds"]++
-		g, group := w.gang(h.Gang), slices.Index(podGroupNames[:], h.Group.Name)
+		g := w.gang(h.Gang)
+		group := slices.Index(podGroupNames[:], h.Group.Name)
 		left := h.Until.Sub(w.now)
 		w.require(left <= maxHold || isAgeing(h) && left <= maxAgeing, "bounded holds: the %s hold of %v outlasts its bound", h.Kind, h.Gang)
 		switch {
@@ -292,7 +295,8 @@ func (w *world) checkAsleep() {
 
 // checkAgeing is for a gang that sleeps. others are the holds in its way.
 func (w *world) checkAgeing(g *modelGang, c *claim, others []*hold.Hold) {
-	own, open := w.holds(func(h *hold.Hold) bool { return h.Gang == g.key }), w.openNodes(c.all(), others)
+	own := w.holds(func(h *hold.Hold) bool { return h.Gang == g.key })
+	open := w.openNodes(c.all(), others)
 	// A gang that has had room on a node does not see what an equal holds there.
 	seesAll := !slices.ContainsFunc(own, func(h *hold.Hold) bool { return !byPlan(h) })
 	for _, h := range own {

@@ -113,7 +113,9 @@ func (p *toyPod) String() string {
 
 func (p *toyPod) object() *corev1.Pod {
 	pod := newPod(string(p.uid()), p.created)
-	pod.Spec.Containers, pod.Spec.Priority, pod.Status.Phase = containers[p.size], new(p.priority), p.phase
+	pod.Spec.Containers = containers[p.size]
+	pod.Spec.Priority = new(p.priority)
+	pod.Status.Phase = p.phase
 	if p.group != none {
 		joins[p.group](pod)
 	}
@@ -192,7 +194,8 @@ func (w *world) write(p *toyPod) {
 
 func (w *world) create(p toyPod) {
 	w.api.ids++
-	p.id, p.created = w.api.ids, w.now.Truncate(time.Second)
+	p.id = w.api.ids
+	p.created = w.now.Truncate(time.Second)
 	w.api.pods = append(w.api.pods, &p)
 	w.write(&p)
 }
@@ -234,14 +237,16 @@ func (w *world) submitJob() {
 
 func (w *world) addOddMember() {
 	p := w.randomPod(w.rand.IntN(podGroups))
-	p.gated, p.foreign = w.oneIn(3), w.oneIn(6)
+	p.gated = w.oneIn(3)
+	p.foreign = w.oneIn(6)
 	w.create(p)
 }
 
 // addPlainPod binds at once, as a scheduler that knows no holds would.
 func (w *world) addPlainPod() {
 	p := w.randomPod(none)
-	p.node, p.foreign = w.rand.IntN(nodes), w.oneIn(3)
+	p.node = w.rand.IntN(nodes)
+	p.foreign = w.oneIn(3)
 	w.createIfItFits(p)
 }
 
@@ -283,7 +288,8 @@ func (p *toyPod) end() (time.Time, corev1.PodPhase) {
 func (w *world) endDuePods() {
 	for _, p := range w.api.pods {
 		if end, phase := p.end(); p.runs() && !end.IsZero() && !w.now.Before(end) {
-			p.phase, p.timedOut = phase, phase == corev1.PodFailed
+			p.phase = phase
+			p.timedOut = phase == corev1.PodFailed
 			w.write(p)
 		}
 	}
@@ -292,7 +298,8 @@ func (w *world) endDuePods() {
 func (w *world) deletePod() {
 	w.change(always, func(p *toyPod) {
 		p.gone = !p.runs() || p.leaving || w.oneIn(4)
-		p.leaving, p.preempted = true, p.preempted || !p.gone && w.oneIn(6)
+		p.leaving = true
+		p.preempted = p.preempted || !p.gone && w.oneIn(6)
 	})
 }
 

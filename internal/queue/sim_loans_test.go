@@ -111,7 +111,8 @@ func (w *world) pledge(g *modelGang, c *claim) hold.Pledge {
 	pledge := hold.Pledge{StopsQuickly: true}
 	for _, i := range g.groups {
 		for _, p := range w.members(i, func(p *seenPod) bool { return p.waits() || p.occupies() }) {
-			pledge.StopsQuickly, pledge.TopPriority = pledge.StopsQuickly && !p.slow, max(pledge.TopPriority, p.priority)
+			pledge.StopsQuickly = pledge.StopsQuickly && !p.slow
+			pledge.TopPriority = max(pledge.TopPriority, p.priority)
 		}
 	}
 	if c.absent != [podGroups]int{} {
@@ -150,10 +151,13 @@ func (w *world) lend(borrower modelLoan, pledge hold.Pledge, lent []*hold.Hold, 
 		if h.Node() != node || i < 0 || w.claim(w.gangs[i]) == nil {
 			continue
 		}
-		l, kind := borrower, priorityLoans
-		l.lender, l.since = w.gangs[i].past, w.now
+		l := borrower
+		kind := priorityLoans
+		l.lender = w.gangs[i].past
+		l.since = w.now
 		if endsInTime(h, pledge) {
-			l.length, kind = max(pledge.EndsBy.Sub(pledge.MadeAt), time.Second), promiseLoans
+			l.length = max(pledge.EndsBy.Sub(pledge.MadeAt), time.Second)
+			kind = promiseLoans
 		}
 		w.addLoan(l)
 		w.reached[kind]++
@@ -195,8 +199,11 @@ func (w *world) schedulePlainPod() {
 	if w.attempt != nil {
 		return
 	}
-	pod, node := w.randomPod(none), w.rand.IntN(nodes)
-	pod.priority, pod.service, pod.limit = 0, false, pick[time.Duration](w, 5, 20, 100)*time.Second
+	pod := w.randomPod(none)
+	node := w.rand.IntN(nodes)
+	pod.priority = 0
+	pod.service = false
+	pod.limit = pick[time.Duration](w, 5, 20, 100) * time.Second
 	w.create(pod)
 	w.seeAll()
 	stored := w.api.pod(w.api.ids)

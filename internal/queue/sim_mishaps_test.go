@@ -43,9 +43,11 @@ func (w *world) stopJob() {
 		case i > 0 && how > 0, how == 1:
 			p.leaving = true
 		case how == 2:
-			p.leaving, p.drained = true, true
+			p.leaving = true
+			p.drained = true
 		default:
-			p.phase, p.timedOut = corev1.PodFailed, how == 3
+			p.phase = corev1.PodFailed
+			p.timedOut = how == 3
 		}
 		w.write(p)
 		w.dawdle()
@@ -102,7 +104,8 @@ func (w *world) fillCluster(foreign bool) {
 func (w *world) crowdOutReplacements() {
 	group := w.rand.IntN(podGroups)
 	pg := w.nextPodGroup(group)
-	pg.Spec.MinMember, pg.Spec.ReserveAfterSeconds = 3, pick(w, nil, new(int32(-1)))
+	pg.Spec.MinMember = 3
+	pg.Spec.ReserveAfterSeconds = pick(w, nil, new(int32(-1)))
 	w.api.podGroups[group] = pg
 	w.logSpec(pg)
 	for range pg.Spec.MinMember {
@@ -157,7 +160,8 @@ func (w *world) startAhead() {
 	if w.oneIn(3) {
 		pg.Spec.MinResources = cpus(3)
 	} else {
-		pg.Spec.MinMember, pg.Spec.Placeholder = 3, &schedulingv1alpha1.Placeholder{Resources: cpus(1)}
+		pg.Spec.MinMember = 3
+		pg.Spec.Placeholder = &schedulingv1alpha1.Placeholder{Resources: cpus(1)}
 	}
 	w.api.podGroups[group] = pg
 	w.logSpec(pg)
@@ -170,7 +174,8 @@ func (w *world) startAhead() {
 		w.create(member)
 	case 1:
 		pg = pg.DeepCopy()
-		pg.Generation, pg.Spec.MinMember = pg.Generation+1, max(pg.Spec.MinMember-1, 1)
+		pg.Generation = pg.Generation + 1
+		pg.Spec.MinMember = max(pg.Spec.MinMember-1, 1)
 		w.api.podGroups[group] = pg
 		w.logSpec(pg)
 	default:

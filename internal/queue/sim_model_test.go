@@ -84,7 +84,8 @@ func (s *specs) owner(pg *schedulingv1alpha1.PodGroup) (owner *lockstepv1alpha1.
 
 // resolve sorts the PodGroups into gangs.
 func (w *world) resolve() {
-	before, gangOf := w.gangs, w.gangOf
+	before := w.gangs
+	gangOf := w.gangOf
 	w.gangs = nil
 	for _, gg := range w.seen.gangGroups {
 		if gg != nil {
@@ -95,7 +96,9 @@ func (w *world) resolve() {
 		if w.seen.owner(pg) == nil {
 			g := &modelGang{key: podGroupRef(podGroupNames[i]), groups: []int{i}, blocked: pg == nil || pg.Spec.GangGroup != nil}
 			if pg != nil {
-				g.uid, g.created, g.policies = pg.UID, pg.CreationTimestamp.Time, []schedulingv1alpha1.Policy{pg.Spec.Policy}
+				g.uid = pg.UID
+				g.created = pg.CreationTimestamp.Time
+				g.policies = []schedulingv1alpha1.Policy{pg.Spec.Policy}
 				g.promise = secondsOf(pg.Spec.ExpectedRunSeconds)
 			}
 			w.gangs = append(w.gangs, g)
@@ -105,7 +108,8 @@ func (w *world) resolve() {
 		for _, i := range g.groups {
 			w.gangOf[i] = g
 		}
-		g.past, g.follows = &past{}, g.uid != "" && len(g.groups) > 0 && len(w.seen.podGroups[g.groups[0]].Labels) > 0
+		g.past = &past{}
+		g.follows = g.uid != "" && len(g.groups) > 0 && len(w.seen.podGroups[g.groups[0]].Labels) > 0
 		if i := slices.IndexFunc(before, func(old *modelGang) bool { return old.key == g.key && old.uid == g.uid }); i >= 0 && len(g.groups) > 0 {
 			g.past = before[i].past
 		}
@@ -134,7 +138,9 @@ func (w *world) resolveGangGroup(gg *lockstepv1alpha1.GangGroup) {
 	for _, ref := range gg.Spec.PodGroups {
 		i := slices.Index(podGroupNames[:], ref.Name)
 		if pg := w.seen.podGroups[i]; w.seen.owner(pg) == gg {
-			g.groups, g.policies, g.created = append(g.groups, i), append(g.policies, pg.Spec.Policy), later(g.created, pg.CreationTimestamp.Time)
+			g.groups = append(g.groups, i)
+			g.policies = append(g.policies, pg.Spec.Policy)
+			g.created = later(g.created, pg.CreationTimestamp.Time)
 			g.promise = cmp.Or(g.promise, secondsOf(pg.Spec.ExpectedRunSeconds))
 		} else {
 			g.blocked = true
@@ -165,7 +171,8 @@ func (w *world) gang(key gang.Ref) *modelGang {
 
 func (w *world) policy(g *modelGang) (p schedulingv1alpha1.Policy) {
 	for _, next := range append(g.policies, w.args.Policy) {
-		p.Mode, p.MemberLossPolicy = cmp.Or(p.Mode, next.Mode), cmp.Or(p.MemberLossPolicy, next.MemberLossPolicy)
+		p.Mode = cmp.Or(p.Mode, next.Mode)
+		p.MemberLossPolicy = cmp.Or(p.MemberLossPolicy, next.MemberLossPolicy)
 		p.ReserveAfterSeconds = cmp.Or(p.ReserveAfterSeconds, next.ReserveAfterSeconds)
 		p.RepairSeconds = cmp.Or(p.RepairSeconds, next.RepairSeconds)
 	}
@@ -220,14 +227,16 @@ func (w *world) isUnderRepair(g *modelGang, runs bool) bool {
 // demand counts succeeded members only while the gang runs, and for retries.
 func (w *world) demand(g *modelGang) demand {
 	runs := w.has(g, (*seenPod).occupies)
-	hasMember, replaces := runs || w.has(g, (*seenPod).waits), w.isUnderRepair(g, runs)
+	hasMember := runs || w.has(g, (*seenPod).waits)
+	replaces := w.isUnderRepair(g, runs)
 	given := func(started func(group int) int, eligible func(*seenPod) bool) demand {
 		d := demand{complete: !g.blocked, eligible: eligible}
 		for _, i := range g.groups {
 			d.needs[i] = max(w.minMember(i)-started(i), 0)
 			missing := max(d.needs[i]-w.count(i, eligible), 0)
 			if w.placeholder(i) != nil && !replaces && hasMember {
-				d.absent[i], missing = missing, 0
+				d.absent[i] = missing
+				missing = 0
 			}
 			d.complete = d.complete && missing == 0
 		}
@@ -236,7 +245,8 @@ func (w *world) demand(g *modelGang) demand {
 	succeeded := func(i int) int { return w.count(i, (*seenPod).succeeded) + w.cleanedUp[i] }
 	if runs {
 		d := given(func(i int) int { return w.count(i, (*seenPod).occupies) + succeeded(i) }, (*seenPod).waits)
-		d.runs, d.replaces = true, replaces
+		d.runs = true
+		d.replaces = replaces
 		if d.replaces && !g.blocked {
 			d.complete = d.complete || slices.ContainsFunc(g.groups, func(i int) bool { return d.needs[i] > 0 && w.count(i, d.eligible) > 0 })
 		}
@@ -290,7 +300,8 @@ func (w *world) claim(g *modelGang) *claim {
 	if !c.complete {
 		return nil
 	}
-	c.whole, c.minResources = !w.lacksRoom(g, c.demand), w.minResources(g, c.demand)
+	c.whole = !w.lacksRoom(g, c.demand)
+	c.minResources = w.minResources(g, c.demand)
 	for _, i := range g.groups {
 		members := w.members(i, c.eligible)
 		if !c.whole {
@@ -298,7 +309,8 @@ func (w *world) claim(g *modelGang) *claim {
 			members, c.spares = members[:n], append(c.spares, members[n:]...)
 			c.placeholders = append(c.placeholders, slices.Repeat([]*seenPod{w.placeholder(i)}, c.absent[i])...)
 		}
-		c.members, c.speakers = append(c.members, members...), append(c.speakers, w.members(i, func(p *seenPod) bool { return p.occupies() && !p.foreign })...)
+		c.members = append(c.members, members...)
+		c.speakers = append(c.speakers, w.members(i, func(p *seenPod) bool { return p.occupies() && !p.foreign })...)
 	}
 	if len(c.members) > 0 {
 		c.speakers = c.members
@@ -307,7 +319,8 @@ func (w *world) claim(g *modelGang) *claim {
 		c.precedence.Priority = min(c.precedence.Priority, p.priority)
 	}
 	if c.whole {
-		c.precedence.Standing, c.precedence.Since = gang.Surplus, slices.MinFunc(c.members, oldestFirst).arrival
+		c.precedence.Standing = gang.Surplus
+		c.precedence.Since = slices.MinFunc(c.members, oldestFirst).arrival
 		return c
 	}
 	c.precedence.Since = later(g.created, slices.MaxFunc(c.speakers, oldestFirst).arrival)
@@ -369,7 +382,11 @@ func (w *world) follow(was, p *seenPod) {
 	switch {
 	case moved:
 		p.arrival = p.created.Add(min(w.now.Sub(p.created), time.Second-1))
-		p.refused, p.event, p.moved, p.earlier, p.recordedIn = time.Time{}, "", was.group != none, false, ""
+		p.refused = time.Time{}
+		p.event = ""
+		p.moved = was.group != none
+		p.earlier = false
+		p.recordedIn = ""
 		p.stranded = false
 	case was.gated && !was.foreign && was.counts():
 		p.arrival = w.now
@@ -405,7 +422,8 @@ func (w *world) followUnreserve(p *seenPod) {
 	if !p.placed {
 		return
 	}
-	p.placed, w.lastFailure = false, w.now
+	p.placed = false
+	w.lastFailure = w.now
 	if p.refused.IsZero() {
 		p.refused = w.now
 	}

@@ -42,7 +42,8 @@ func (w *world) arrive() {
 func (w *world) arriveSmall() {
 	for range pick(w, 1, 2) {
 		p := w.randomPod(none)
-		p.priority, p.size = 0, 1
+		p.priority = 0
+		p.size = 1
 		w.submitOrderly(p, pick[int32](w, 1, 1, 2), pick[int32](w, 1, 10, 30))
 	}
 	w.flow(time.Second)
@@ -58,8 +59,11 @@ func (w *world) submitOrderly(p toyPod, size, promise int32) {
 		return
 	}
 	pg := w.nextPodGroup(group)
-	pg.Spec.MinMember, pg.Spec.ReserveAfterSeconds = size, new(pick[int32](w, 0, 0, 0, 20))
-	p.group, p.service, p.work = group, false, 200*time.Second
+	pg.Spec.MinMember = size
+	pg.Spec.ReserveAfterSeconds = new(pick[int32](w, 0, 0, 0, 20))
+	p.group = group
+	p.service = false
+	p.work = 200 * time.Second
 	if promise > 0 {
 		pg.Spec.ExpectedRunSeconds = &promise
 		p.work = secondsOf(new(pick(w, promise, promise, (promise+1)/2, promise+150)))

@@ -36,14 +36,16 @@ func pack(pods []*seenPod, limit, free room) []int {
 	if len(pods) == 0 {
 		return []int{}
 	}
-	first, others := pods[0], pods[1:]
+	first := pods[0]
+	others := pods[1:]
 	size := first.size
 	for _, wantFree := range []bool{true, false} {
 		for node := range nodes {
 			if !first.pool.has(node) || limit[node] < size || (free[node] >= size) != wantFree {
 				continue
 			}
-			limit, free := limit, free
+			limit := limit
+			free := free
 			limit[node] -= size
 			free[node] -= size
 			if rest := pack(others, limit, free); rest != nil {
@@ -80,7 +82,8 @@ func (w *world) roomAfter(leaves func(*seenPod) bool, holds []*hold.Hold) room {
 		holder gang.Ref
 		node   int
 	}
-	free, credit := w.roomWithout(leaves, holds), map[share]int{}
+	free := w.roomWithout(leaves, holds)
+	credit := map[share]int{}
 	for _, h := range holds {
 		// The hold of a member that is on its node has taken no room, so there is nothing to give back.
 		if p := w.byUID[h.Pod.UID]; !isAgeing(h) || p != nil && p.host() == nodeIndex(h.Node()) && !leaves(p) {
@@ -95,7 +98,8 @@ func (w *world) roomAfter(leaves func(*seenPod) bool, holds []*hold.Hold) room {
 			}
 		}
 		back := min(credit[key], sizeOf(h.Pod))
-		credit[key], free[key.node] = credit[key]-back, free[key.node]+back
+		credit[key] = credit[key] - back
+		free[key.node] = free[key.node] + back
 	}
 	return free
 }
@@ -154,7 +158,8 @@ func (w *world) decide(t *queue.Attempt) ([]plan.Slot, *plan.Failure) {
 	for _, part := range t.Root.WithPlaceholdersAsMembers().Leaves() {
 		for _, m := range part.Members {
 			p := cmp.Or(w.byUID[m.Pod.UID], &seenPod{toyPod: toyPod{size: sizeOf(m.Pod)}})
-			pl.candidates, pl.members = append(pl.candidates, m), append(pl.members, p)
+			pl.candidates = append(pl.candidates, m)
+			pl.members = append(pl.members, p)
 		}
 	}
 	for _, some := range []bool{t.Surplus, t.Surplus || t.Replaces} {
@@ -208,7 +213,8 @@ func (pl *planner) startIn(free room, some bool) []plan.Slot {
 	for node, left := range free {
 		if n := min(left, unused); n > 0 {
 			pod := gang.Requesting(cpus(n), namespace, "", nodeNames[node], pl.Precedence.Priority)
-			slots, unused = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, HeldAs: hold.MinResources}, Node: nodeNames[node]}), unused-n
+			slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, HeldAs: hold.MinResources}, Node: nodeNames[node]})
+			unused = unused - n
 		}
 	}
 	return slots
@@ -228,7 +234,8 @@ func (pl *planner) decideWait(failure *plan.Failure) {
 		pl.age(failure)
 	}
 	if failure.Slots == nil && pl.Gathers {
-		failure.Slots, failure.HoldKind = pl.place(pl.roomWithout(pl.isOther, pl.others)), hold.Gathering
+		failure.Slots = pl.place(pl.roomWithout(pl.isOther, pl.others))
+		failure.HoldKind = hold.Gathering
 	}
 }
 
@@ -245,7 +252,8 @@ func (pl *planner) placeSome(limit room, some bool) (slots []plan.Slot) {
 	var chosen []plan.Candidate
 	for i, p := range pl.members {
 		if !some || pack(append(pods, p), limit, pl.free) != nil {
-			pods, chosen = append(pods, p), append(chosen, pl.candidates[i])
+			pods = append(pods, p)
+			chosen = append(chosen, pl.candidates[i])
 		}
 	}
 	free := pl.free
@@ -263,7 +271,8 @@ func (pl *planner) entitled(p *seenPod) bool {
 	running := pl.occupants.Gangs[p.obj.UID]
 	lower := pl.MayPreempt && p.priority < pl.Precedence.Priority && (running == nil || running.Priority < pl.Precedence.Priority || running.Surplus.Has(p.obj.UID))
 	if safeUntil := pl.occupants.SafeUntil(p.obj, pl.now); lower && !safeUntil.IsZero() {
-		lower, pl.retryAt = false, gang.Earliest(pl.retryAt, safeUntil)
+		lower = false
+		pl.retryAt = gang.Earliest(pl.retryAt, safeUntil)
 	}
 	forfeits := running != nil && pl.Forfeits.Has(running.Gang.UID)
 	return pl.isOther(p) && (lower || forfeits || pl.Overstays(p.obj.UID) || running != nil && slices.ContainsFunc(pl.pods, func(m *seenPod) bool {
@@ -279,7 +288,9 @@ func (pl *planner) preempt(failure *plan.Failure) {
 		return mayGo(p) && slices.ContainsFunc(slots, func(s plan.Slot) bool { return !s.Free && s.Node == nodeNames[p.host()] })
 	})
 	if slices.ContainsFunc(victims, func(pod *corev1.Pod) bool { return pl.entitled(pl.byUID[pod.UID]) }) {
-		failure.Slots, failure.HoldKind, failure.Victims = slots, hold.Preemption, victims
+		failure.Slots = slots
+		failure.HoldKind = hold.Preemption
+		failure.Victims = victims
 	}
 }
 
@@ -333,7 +344,8 @@ func (pl *planner) age(failure *plan.Failure) {
 	for _, p := range pl.pods {
 		// The end of a pod frees nothing if its room is held for its replacement.
 		if p.host() != none && !slices.ContainsFunc(pl.others, func(h *hold.Hold) bool { return h.Pod.UID == p.obj.UID && nodeIndex(h.Node()) == p.host() }) {
-			hosted, freesAt[p] = append(hosted, p), pl.freesAt(p)
+			hosted = append(hosted, p)
+			freesAt[p] = pl.freesAt(p)
 		}
 	}
 	slices.SortStableFunc(hosted, func(a, b *seenPod) int { return cmp.Compare(freesAt[a], freesAt[b]) })
@@ -357,7 +369,9 @@ func (pl *planner) age(failure *plan.Failure) {
 
 // holdForAge awaits as few of the leaving pods as the slots need.
 func (pl *planner) holdForAge(failure *plan.Failure, slots []plan.Slot, leaving []*seenPod, start int64) {
-	failure.Slots, failure.HoldKind, failure.Awaited = slots, hold.Ageing, map[string][]types.UID{}
+	failure.Slots = slots
+	failure.HoldKind = hold.Ageing
+	failure.Awaited = map[string][]types.UID{}
 	left := pl.roomWithout(never, pl.others)
 	for _, slot := range slots {
 		left[nodeIndex(slot.Node)] -= sizeOf(slot.Pod)

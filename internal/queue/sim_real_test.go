@@ -77,7 +77,9 @@ func nodeObject(node, size int) *corev1.Node {
 func (w *world) must(err error) { w.require(err == nil, "the real planner: %v", err) }
 
 func (w *world) updateCache() {
-	c, cache, logger := w.real, w.real.sched.Cache, logr.Discard()
+	c := w.real
+	cache := w.real.sched.Cache
+	logger := logr.Discard()
 	for node, size := range w.seen.capacity {
 		switch old := c.capacity[node]; {
 		case old == size:

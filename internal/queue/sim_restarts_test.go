@@ -68,7 +68,8 @@ func (w *world) followDeparture(g *modelGang, p *seenPod, why cause, node int) {
 	}
 	d := departure{at: w.now, cause: why, forfeits: why == byLimit || why == byPreemption}
 	if why == byLimit {
-		g.interrupted, g.departures = time.Time{}, append(g.departures, d)
+		g.interrupted = time.Time{}
+		g.departures = append(g.departures, d)
 		return
 	}
 	if why != bySuccess {
@@ -82,7 +83,8 @@ func (w *world) judgeLoss(g *modelGang, d *departure) {
 	policy := w.policy(g)
 	last := g.lastDeparture()
 	if d.cause != byDeletion || g.follows {
-		g.interrupted, d.restarts = w.now, true
+		g.interrupted = w.now
+		d.restarts = true
 	}
 	d.restarts = d.restarts || last.restarts && w.now.Sub(last.at) < secondsOf(policy.RepairSeconds)
 	d.mayForfeit = d.cause == byDeletion && policy.MemberLossPolicy == schedulingv1alpha1.MemberLossDeleteGroup
@@ -98,7 +100,8 @@ func (w *world) strand(gone func(node int) bool) {
 		if p.preempted {
 			why = byPreemption
 		}
-		p.stranded, w.lostAt[p.obj.UID] = true, w.now
+		p.stranded = true
+		w.lostAt[p.obj.UID] = w.now
 		w.followDeparture(w.gangOf[p.group], p, why, p.node)
 		w.observe()
 		w.reached[strandedMembers]++
@@ -150,7 +153,8 @@ func (p *past) lastDeparture() departure {
 // forgiveDepartures is for a gang that is whole.
 func (p *past) forgiveDepartures() {
 	for i := range p.departures {
-		p.departures[i].forfeits, p.departures[i].mayForfeit = false, false
+		p.departures[i].forfeits = false
+		p.departures[i].mayForfeit = false
 	}
 }
 

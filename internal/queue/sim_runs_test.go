@@ -63,14 +63,16 @@ func (w *world) leaveGroup(was *seenPod, next *toyPod) {
 func (w *world) forgetEmptyGroups() {
 	for i := range w.cleanedUp {
 		if w.seen.podGroups[i] == nil && w.count(i, always) == 0 {
-			w.cleanedUp[i], w.hadMinimum[i] = 0, 0
+			w.cleanedUp[i] = 0
+			w.hadMinimum[i] = 0
 		}
 	}
 }
 
 // restoreModel is for a scheduler that has just listed everything. No controller has stored a run for it.
 func (w *world) restoreModel() {
-	w.cleanedUp, w.hadMinimum = [podGroups]int{}, [podGroups]int{}
+	w.cleanedUp = [podGroups]int{}
+	w.hadMinimum = [podGroups]int{}
 	for _, g := range w.gangs {
 		var began time.Time
 		g.began = time.Time{}
@@ -104,7 +106,8 @@ func (w *world) restoreWaiting() {
 			g.departures = append(g.departures, departure{at: w.now, cause: byHearsay, restarts: true})
 		}
 		if d := w.demand(g); d.runs && d.absent != [podGroups]int{} {
-			g.awaitsSince, g.inherited = w.now, true
+			g.awaitsSince = w.now
+			g.inherited = true
 		}
 		if status != nil && !w.isIdle(g) {
 			w.restorePast(g, status)

@@ -139,7 +139,9 @@ func (w *world) takeEffects() []queue.Notice {
 		w.followEviction(eviction, effects.Events)
 		for _, victim := range eviction.Victims {
 			if p := w.byUID[victim.UID]; p != nil && !p.ended() {
-				p.evicted, p.placed, p.recordedIn = true, false, ""
+				p.evicted = true
+				p.placed = false
+				p.recordedIn = ""
 				if ref, recorded := eviction.Recorded[victim.UID]; recorded {
 					p.recordedIn = w.gang(ref).uid
 				}
@@ -258,11 +260,13 @@ func (w *world) seePod(version toyPod) {
 	p := w.byUID[obj.UID]
 	if p == nil {
 		p = &seenPod{toyPod: toyPod{group: none, node: none}}
-		w.pods, w.byUID[obj.UID] = append(w.pods, p), p
+		w.pods = append(w.pods, p)
+		w.byUID[obj.UID] = p
 	}
 	was := *p
 	w.foresee(&was, &version)
-	p.toyPod, p.obj = version, obj
+	p.toyPod = version
+	p.obj = obj
 	if p.gone {
 		w.state.DeletePod(obj, w.now)
 		w.pods = slices.DeleteFunc(w.pods, func(other *seenPod) bool { return other == p })
@@ -313,7 +317,8 @@ func (w *world) beginAttempt() bool {
 	w.checkAttempt(attempt)
 	w.attempt = &toyAttempt{Attempt: attempt, of: w.gang(attempt.Gang).past, began: w.now, specs: w.seen, versions: w.versions}
 	w.attempt.plan, w.attempt.failure = w.decide(attempt)
-	w.attempt.slots, w.attempt.of.retryAt = heldAs(w.attempt.plan, ""), time.Time{}
+	w.attempt.slots = heldAs(w.attempt.plan, "")
+	w.attempt.of.retryAt = time.Time{}
 	if acts := w.attempt.failure == nil || len(w.attempt.failure.Slots) > 0; acts {
 		w.retract(attempt)
 	}
@@ -337,7 +342,8 @@ func (w *world) retract(attempt *queue.Attempt) {
 func (w *world) fail() {
 	t := w.attempt
 	// What fell due during the attempt is for the next tick.
-	w.attempt, w.lastTick = nil, earlier(w.lastTick, t.began)
+	w.attempt = nil
+	w.lastTick = earlier(w.lastTick, t.began)
 	stands := t.Fail(t.failure, w.now)
 	w.logf("  fail: %d slots for %q, %d victims, outlook %v, stands: %t", len(t.failure.Slots), t.failure.HoldKind, len(t.failure.Victims), t.failure.Outlook, stands)
 	if len(t.failure.Victims) > 0 {
@@ -345,7 +351,8 @@ func (w *world) fail() {
 	}
 	if stands {
 		w.observe()
-		t.of.postponed, t.of.retryAt = false, t.failure.RetryAt
+		t.of.postponed = false
+		t.of.retryAt = t.failure.RetryAt
 		w.takeEffects()
 		w.checkFailure(t)
 		w.checkExpectedStart(t)
@@ -374,7 +381,8 @@ func (w *world) commit(giveWay bool) {
 	for _, slot := range t.slots {
 		p := w.byUID[slot.Pod.UID]
 		w.require(p != nil && p.waits() && p.flight == home, "all or nothing: a member that does not wait was committed")
-		p.flight, p.assumed = inPermit, nodeIndex(slot.Node)
+		p.flight = inPermit
+		p.assumed = nodeIndex(slot.Node)
 	}
 }
 
@@ -397,9 +405,11 @@ func (w *world) release() {
 	for _, slot := range t.slots {
 		p := w.byUID[slot.Pod.UID]
 		w.start(p.group, p.owner)
-		p.flight, p.placed = binding, true
+		p.flight = binding
+		p.placed = true
 	}
-	t.of.periodEnds, t.of.postponed = time.Time{}, false
+	t.of.periodEnds = time.Time{}
+	t.of.postponed = false
 	if !t.Surplus {
 		t.of.departures = nil
 	}
@@ -413,7 +423,8 @@ func (w *world) release() {
 func (w *world) abort() {
 	w.logf("  aborted")
 	w.attempt.Abort("aborted", w.now)
-	w.attempt, w.lastFailure = nil, w.now
+	w.attempt = nil
+	w.lastFailure = w.now
 	for _, p := range w.pods {
 		if p.flight == inPermit {
 			p.flight = failed
@@ -482,10 +493,13 @@ func (w *world) stepEviction() bool {
 	case w.fault(3):
 		w.logf("  spares pod %d", p.id)
 		w.state.CancelEviction(p.obj.UID, w.now)
-		p.evicted, p.spared, p.recordedIn = false, true, ""
+		p.evicted = false
+		p.spared = true
+		p.recordedIn = ""
 		w.observe()
 	default:
-		stored.leaving, stored.preempted = true, true
+		stored.leaving = true
+		stored.preempted = true
 		w.write(stored)
 	}
 	return true

@@ -154,7 +154,8 @@ func (w *world) run(salt uint64, history [][]uint64) {
 	w.api.capacity = room{pick(w, 2, 3, 4), pick(w, 1, 2), pick(w, 0, 2)}
 	w.api.statuses = newStatuses()
 	// A history may begin in an orderly way, which gets it to loans far more often, and may stay so.
-	orderly, choices := pick(w, 0, 0, 3, 5, len(history)), orderlySteps
+	orderly := pick(w, 0, 0, 3, 5, len(history))
+	choices := orderlySteps
 	if orderly == 0 {
 		w.args.MinRunSeconds = new(pick[int32](w, 0, 45))
 	}
@@ -162,7 +163,9 @@ func (w *world) run(salt uint64, history [][]uint64) {
 	w.expected = map[types.UID]*expectation{}
 	for i, seeds := range history {
 		if i == orderly {
-			w.faulty, w.expected, choices = true, nil, steps
+			w.faulty = true
+			w.expected = nil
+			choices = steps
 		}
 		// rapid favours small numbers, which would otherwise repeat the same few steps.
 		salt++
@@ -172,7 +175,8 @@ func (w *world) run(salt uint64, history [][]uint64) {
 		}
 		w.reached["steps"] += len(seeds)
 	}
-	w.faulty, w.expected = false, nil
+	w.faulty = false
+	w.expected = nil
 	w.step((*world).calmDown)
 	w.step((*world).finishJobs)
 	w.step((*world).deleteEverything)
@@ -243,7 +247,8 @@ func (w *world) wait() {
 func (w *world) terminate() (found bool) {
 	for _, p := range slices.Clone(w.api.pods) {
 		if p.leaving {
-			p.gone, found = true, true
+			p.gone = true
+			found = true
 			w.write(p)
 		}
 	}

@@ -28,7 +28,8 @@ func (r *reporter) current(e *entry) Report {
 		Loans: r.loans.stored(e), PatienceSeconds: int32(e.patience.length / time.Second), //nolint:gosec // It is at most maxAgeingSeconds.
 	}
 	if e.lacksRoom() && e.report.diagnosis.Reason != "" {
-		status.Reason, status.MinimumRaised = e.report.diagnosis.Reason, e.asks.forMore
+		status.Reason = e.report.diagnosis.Reason
+		status.MinimumRaised = e.asks.forMore
 		status.Message, report.Waiting = r.waitingStatus(e)
 		status.Message = gang.Truncate(status.Message)
 		if e.membersHideItsAge() {
@@ -54,7 +55,8 @@ func (r *reporter) current(e *entry) Report {
 	if !evicting {
 		e.report.eviction = nil
 	}
-	status.Eviction, status.Repairs = e.report.eviction, storedRepairs(r.ledger.Of(e.ref(), hold.Repair.Is))
+	status.Eviction = e.report.eviction
+	status.Repairs = storedRepairs(r.ledger.Of(e.ref(), hold.Repair.Is))
 	status.UnusedResources = storedResources(r.ledger.Of(e.ref(), hold.MinResources.Is))
 	if !equality.Semantic.DeepEqual(status, &schedulingv1alpha1.SchedulerStatus{}) {
 		report.Status = status

@@ -51,7 +51,8 @@ type Check struct {
 // New returns the check for a replica that reads pods, Lockstep's kinds and the given others. lease is nil without leader election.
 func New(config *rest.Config, lease *types.NamespacedName, others ...schema.GroupVersionResource) (*Check, error) {
 	config = rest.CopyConfig(config)
-	config.QPS, config.RateLimiter = -1, nil
+	config.QPS = -1
+	config.RateLimiter = nil
 	kube, kubeErr := kubernetes.NewForConfig(config)
 	objects, objectsErr := metadata.NewForConfig(config)
 	if err := cmp.Or(kubeErr, objectsErr); err != nil {
@@ -87,7 +88,8 @@ func (c *Check) Ready(ctx context.Context) error {
 	} else if verdict == nil && c.verdict != nil {
 		klog.FromContext(ctx).Info("This replica is ready again")
 	}
-	c.verdict, c.expires = verdict, time.Now().Add(reuse)
+	c.verdict = verdict
+	c.expires = time.Now().Add(reuse)
 	return verdict
 }
 
@@ -96,7 +98,8 @@ func (c *Check) tryLease(ctx context.Context) error {
 	write := authorizationv1.ResourceAttributes{Group: coordinationv1.GroupName, Resource: "leases", Namespace: c.lease.Namespace, Name: c.lease.Name, Verb: "update"}
 	_, err := c.kube.CoordinationV1().Leases(c.lease.Namespace).Get(ctx, c.lease.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		write.Name, write.Verb = "", "create"
+		write.Name = ""
+		write.Verb = "create"
 	} else if err != nil {
 		return fmt.Errorf("get the Lease %s: %w", c.lease, err)
 	}

@@ -109,7 +109,8 @@ func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
 	flags := []string{"--kubeconfig=" + c.Kubeconfig, "--cache-dir=" + filepath.Join(c.Dir, "kubectl")}
 	cmd := exec.CommandContext(ctx, Binary("kubectl"), append(flags, args...)...) //nolint:gosec // Our own build of kubectl.
 	var stderr bytes.Buffer
-	cmd.Dir, cmd.Stderr = root(), &stderr
+	cmd.Dir = root()
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("kubectl %v: %w: %s", args, err, &stderr)

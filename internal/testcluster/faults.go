@@ -71,7 +71,8 @@ func (p *Proxy) Stall(chosen RequestFilter, verdict *apierrors.StatusError) *Fau
 }
 
 func (p *Proxy) inject(chosen RequestFilter, answer func(context.Context, <-chan struct{}) *apierrors.StatusError) *Fault {
-	f, lifted := &Fault{}, make(chan struct{})
+	f := &Fault{}
+	lifted := make(chan struct{})
 	remove := p.Intercept(func(ctx context.Context, r Request) *apierrors.StatusError {
 		if !chosen(r) {
 			return nil

@@ -100,7 +100,8 @@ func (c *Cluster) StartController(flags ...string) (*Component, error) {
 	if err != nil {
 		return nil, err
 	}
-	probes, metrics := net.JoinHostPort(loopback, ports[0]), net.JoinHostPort(loopback, ports[1])
+	probes := net.JoinHostPort(loopback, ports[0])
+	metrics := net.JoinHostPort(loopback, ports[1])
 	process, err := c.Run(Binary(controllerBinary), append([]string{
 		"--kubeconfig=" + c.Kubeconfig,
 		"--leader-elect=false",

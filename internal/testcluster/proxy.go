@@ -58,7 +58,8 @@ func (c *Cluster) StartProxy() (*Proxy, error) {
 		ErrorLog:  quiet,
 	}}
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
-	p.server.EnableHTTP2, p.server.Config.ErrorLog = true, quiet
+	p.server.EnableHTTP2 = true
+	p.server.Config.ErrorLog = quiet
 	p.server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	p.server.StartTLS()
 	if p.Kubeconfig, err = c.WriteKubeconfig(p.server.URL, c.credentials.token); err != nil {
@@ -118,7 +119,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 // refuse answers as the API server does when it has this error.
 func refuse(w http.ResponseWriter, err *apierrors.StatusError) {
 	status := err.Status()
-	status.APIVersion, status.Kind = "v1", "Status"
+	status.APIVersion = "v1"
+	status.Kind = "Status"
 	w.Header().Set("Content-Type", "application/json")
 	if status.Details != nil && status.Details.RetryAfterSeconds > 0 {
 		w.Header().Set("Retry-After", fmt.Sprint(status.Details.RetryAfterSeconds))

@@ -60,7 +60,8 @@ func (deployment) read(object *unstructured.Unstructured, w *Workload) error {
 		} `json:"spec"`
 	}](object)
 	w.templates = []*podTemplate{&d.Spec.Template}
-	rolling, replicas := d.Spec.Strategy.RollingUpdate, int(ptr.Deref(d.Spec.Replicas, 1))
+	rolling := d.Spec.Strategy.RollingUpdate
+	replicas := int(ptr.Deref(d.Spec.Replicas, 1))
 	if err != nil || rolling == nil || TemplateOf(d.Spec.Template.Metadata.Labels) == "" {
 		return err
 	}

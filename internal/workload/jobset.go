@@ -121,7 +121,8 @@ func (j *replicatedJob) waitsForReady() bool {
 // gangsOfJobs returns the gang of each replicated job. One whose completion another waits for is a gang of its own.
 // The others share a gang if they wait for the same completions. A job depends only on those before it.
 func gangsOfJobs(jobs []replicatedJob) map[string]string {
-	gangs, after := map[string]string{}, map[string]sets.Set[string]{}
+	gangs := map[string]string{}
+	after := map[string]sets.Set[string]{}
 	for _, j := range jobs {
 		completions := sets.New[string]()
 		for _, dependency := range j.DependsOn {
@@ -131,7 +132,8 @@ func gangsOfJobs(jobs []replicatedJob) map[string]string {
 				gangs[dependency.Name] = dependency.Name
 			}
 		}
-		after[j.Name], gangs[j.Name] = completions, "after "+strings.Join(sets.List(completions), " ")
+		after[j.Name] = completions
+		gangs[j.Name] = "after " + strings.Join(sets.List(completions), " ")
 	}
 	return gangs
 }

@@ -29,7 +29,8 @@ func (leaderWorkerSet) identify(pod *corev1.Pod) (Identity, bool) {
 	label := func(key string) string { return pod.Labels[lwsPrefix+key] }
 	id := Identity{Name: label("name"), Replica: label("group-index"), Role: RoleWorkers, Revision: label("template-revision-hash")}
 	if label("worker-index") == "0" {
-		id.Role, id.Size = RoleLeader, number(pod.Annotations[lwsPrefix+"size"])
+		id.Role = RoleLeader
+		id.Size = number(pod.Annotations[lwsPrefix+"size"])
 	}
 	return id, id.Name != ""
 }
@@ -50,7 +51,8 @@ func (leaderWorkerSet) read(object *unstructured.Unstructured, w *Workload) erro
 		} `json:"spec"`
 	}](object)
 	template := &set.Spec.Template
-	w.Replicas, w.Domain = int(ptr.Deref(set.Spec.Replicas, 1)), object.GetAnnotations()[lwsPrefix+"exclusive-topology"]
+	w.Replicas = int(ptr.Deref(set.Spec.Replicas, 1))
+	w.Domain = object.GetAnnotations()[lwsPrefix+"exclusive-topology"]
 	if key := object.GetAnnotations()[lwsPrefix+"subgroup-exclusive-topology"]; key != "" && template.Subgroups.Size > 0 {
 		w.Segments = &schedulingv1alpha1.Segments{Size: template.Subgroups.Size, Required: key}
 	}

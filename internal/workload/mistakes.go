@@ -76,7 +76,8 @@ func (w *Workload) checkMarks(kind string, labels map[string]string, schedulerNa
 // WhyNoGroup says why the PodGroup of a pod that asks for a gang may be missing.
 func WhyNoGroup(pod *corev1.Pod) string {
 	const instead = "write a PodGroup and name it in the label " + schedulingv1alpha1.PodGroupLabel + ", or remove the label " + lockstepv1alpha1.GangLabel
-	id, owner := Identify(pod), metav1.GetControllerOfNoCopy(pod)
+	id := Identify(pod)
+	owner := metav1.GetControllerOfNoCopy(pod)
 	switch {
 	case id.Kind == nativeKind:
 		return fmt.Sprintf("there is no PodGroup %s of scheduling.k8s.io, or lockstep-controller has not read it yet", id.Name)

@@ -59,7 +59,8 @@ func controllerName(pod *corev1.Pod) string {
 // lwsRankOf numbers a replica so that each subgroup begins at a multiple of its size. Where the workers alone fill
 // the subgroups, their leader is on top of the first, or in none.
 func lwsRankOf(pod *corev1.Pod, index int) (Rank, bool) {
-	size, subgroup := number(pod.Annotations[lwsPrefix+"size"]), number(pod.Annotations[lwsPrefix+"subgroup-size"])
+	size := number(pod.Annotations[lwsPrefix+"size"])
+	subgroup := number(pod.Annotations[lwsPrefix+"subgroup-size"])
 	if subgroup > 1 && size%subgroup == 1 {
 		return Rank{Number: index - 1}, !isExcludedLeader(pod)
 	}

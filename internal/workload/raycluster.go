@@ -48,7 +48,8 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 	}
 	w.addRole(rayHead, 1, &c.Spec.Head.Template)
 	for _, group := range c.Spec.Groups {
-		replicas, hosts := min(max(group.Replicas, group.MinReplicas), ptr.Deref(group.MaxReplicas, math.MaxInt32)), max(group.Hosts, 1)
+		replicas := min(max(group.Replicas, group.MinReplicas), ptr.Deref(group.MaxReplicas, math.MaxInt32))
+		hosts := max(group.Hosts, 1)
 		switch {
 		case group.Suspend:
 		case !c.Spec.Autoscales:
@@ -58,7 +59,8 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 		default:
 			// The cluster runs without this group, which must therefore keep no other waiting.
 			role := w.addRole(group.Name, times(min(replicas, 1), hosts), &group.Template)
-			role.Gang, role.Elastic = group.Name, true
+			role.Gang = group.Name
+			role.Elastic = true
 		}
 	}
 	return err

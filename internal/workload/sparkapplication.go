@@ -84,7 +84,8 @@ func (sparkApplication) read(object *unstructured.Unstructured, w *Workload) err
 	if dynamic := spec.DynamicAllocation; dynamic.Enabled {
 		executors.Size = max(dynamic.MinExecutors, 1)
 		if dynamic.MinExecutors == 0 {
-			executors.Gang, executors.Elastic = executors.Name, true
+			executors.Gang = executors.Name
+			executors.Elastic = true
 			return err
 		}
 	}
@@ -131,7 +132,8 @@ func (s *sparkSpec) templateOf(p *sparkPod) *podTemplate {
 
 // executorRequests works out what Spark will ask for an executor's own container.
 func (s *sparkSpec) executorRequests() (quantities.List, error) {
-	e, requests := &s.Executor, quantities.List{}
+	e := &s.Executor
+	requests := quantities.List{}
 	cpuErr := requests.UnmarshalJSON(fmt.Appendf(nil, `{"cpu": %q}`, cmp.Or(e.CoreRequest, fmt.Sprint(max(e.Cores, 1)))))
 	heap, heapErr := mebibytes(cmp.Or(e.Memory, "1g"))
 	// What runs outside the JVM is given more.

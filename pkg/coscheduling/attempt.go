@@ -81,10 +81,12 @@ func (a *attempts) AttemptGang() *kubesched.Commit {
 		})
 		return nil
 	}
-	gaveWay, committed := a.giveWay(attempt), false
+	gaveWay := a.giveWay(attempt)
+	committed := false
 	a.rules.endPlan(func(now time.Time) bool {
 		postponed := attempt.Postpone(slots, now)
-		a.firstFailure, committed = "", !gaveWay && !postponed && attempt.Commit(slots)
+		a.firstFailure = ""
+		committed = !gaveWay && !postponed && attempt.Commit(slots)
 		if !committed {
 			attempt.Requeue(now)
 		}

@@ -67,7 +67,8 @@ func (e *engine) Start(config *rest.Config) error {
 		return fmt.Errorf("make the client for Events: %w", err)
 	}
 	config = rest.CopyConfig(config)
-	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+	config.ContentType = runtime.ContentTypeJSON
+	config.AcceptContentTypes = runtime.ContentTypeJSON
 	groupClient, err := versioned.NewForConfig(config)
 	if err != nil {
 		return fmt.Errorf("make the client for groups: %w", err)
@@ -90,7 +91,8 @@ func (e *engine) Start(config *rest.Config) error {
 // connect gives the engine its ways to write.
 func (e *engine) connect(eventClient kubernetes.Interface, reports *apiwriter.Reports) {
 	pods := e.scheduler.Informers.Core().V1().Pods().Lister()
-	e.rules.writer, e.rules.reports = apiwriter.New(e.scheduler.Client, eventClient, pods), reports
+	e.rules.writer = apiwriter.New(e.scheduler.Client, eventClient, pods)
+	e.rules.reports = reports
 	e.rules.evictor = newEvictor(e.ctx, e.scheduler, e.rules, e.metrics.victims)
 }
 

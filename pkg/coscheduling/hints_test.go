@@ -245,7 +245,8 @@ func TestFreedRoomWakesAGangOnceThereIsEnough(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			first, second := pod("first", "n"), pod("second", "n")
+			first := pod("first", "n")
+			second := pod("second", "n")
 			r := newRig(t, schedulingv1alpha1.PodGroupSpec{MinMember: 2}, append(members(2), node("n", 2), first, second)...)
 			r.AttemptGang()
 			r.Observe(free(r, first))

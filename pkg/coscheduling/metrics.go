@@ -97,7 +97,8 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	var view hold.View
 	var borrowers []*corev1.Pod
 	if m.engine.leading.Load() {
-		waiting, view = read(m.engine.rules, (*queue.Queue).Waiting), m.engine.Holds()
+		waiting = read(m.engine.rules, (*queue.Queue).Waiting)
+		view = m.engine.Holds()
 		borrowers = read(m.engine.rules, (*queue.Queue).Borrowers)
 	}
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {

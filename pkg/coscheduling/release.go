@@ -51,7 +51,8 @@ func (a *attempts) finishCommit(attempt *queue.Attempt, c *kubesched.Commit, all
 	if allWait {
 		nodeChange = a.findNodeChange(attempt.Root, c)
 	}
-	released, cause := false, ""
+	released := false
+	cause := ""
 	a.rules.apply(func(q *queue.Queue, now time.Time) {
 		released = allWait && nodeChange == "" && attempt.Release(now)
 		if released {

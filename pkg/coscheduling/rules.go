@@ -133,7 +133,8 @@ func (r *rules) endPlan(outcome func(now time.Time) (failed bool)) {
 				r.wake(event, now)
 			}
 		}
-		r.planning, r.eventsDuringPlan = false, nil
+		r.planning = false
+		r.eventsDuringPlan = nil
 	})
 }
 

@@ -71,9 +71,11 @@ func (r *reconciler) confirmMembers(ctx context.Context, v *view) error {
 		return r.kube.CoreV1().Pods(v.Root.Namespace).List(ctx, options)
 	})
 	pages.PageBufferSize = 1
-	groups, unseen := map[gang.Ref]*gang.Members{}, 0
+	groups := map[gang.Ref]*gang.Members{}
+	unseen := 0
 	for _, group := range v.groups {
-		groups[group.Ref], unseen = group.Members, unseen+group.Members.Len()
+		groups[group.Ref] = group.Members
+		unseen = unseen + group.Members.Len()
 	}
 	// No selector finds the members of a group that is made from a workload.
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
@@ -125,7 +127,8 @@ func (r *reconciler) confirmGroups(ctx context.Context, v *view) error {
 
 // readGroups returns a catalog of the view's PodGroups of every GangGroup that might claim them, and of the templates.
 func (r *reconciler) readGroups(ctx context.Context, v *view) (*source.Catalog, error) {
-	live, namespace := source.NewCatalog(r.options.Args), v.Root.Namespace
+	live := source.NewCatalog(r.options.Args)
+	namespace := v.Root.Namespace
 	gangGroups, err := r.groups.LockstepV1alpha1().GangGroups(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("list the GangGroups of %s: %w", namespace, err)

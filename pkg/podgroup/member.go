@@ -32,7 +32,8 @@ func (o Options) store(pod *corev1.Pod) *storedPod {
 	if !source.IsMember(pod) {
 		return stored
 	}
-	stored.member, stored.template = o.memberOf(pod), source.TemplateChoiceOf(pod)
+	stored.member = o.memberOf(pod)
+	stored.template = source.TemplateChoiceOf(pod)
 	if derived, counts := grouper.PodOf(pod, stored.member.Ours); counts {
 		stored.derived = unique.Make(derived)
 	}

@@ -18,7 +18,9 @@ func TestWhenStatusIsDue(t *testing.T) {
 		"endless changes":    {changingFor: time.Hour, want: maxSettle},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, start, key := newPacer(func(gang.Ref) bool { return false }), time.Unix(1e9, 0), gang.Ref{}
+			p := newPacer(func(gang.Ref) bool { return false })
+			start := time.Unix(1e9, 0)
+			key := gang.Ref{}
 			for elapsed := time.Duration(0); elapsed < time.Minute; elapsed += tick {
 				now := start.Add(elapsed)
 				if elapsed <= tc.changingFor && p.change(key, now) != (elapsed == 0) {
@@ -44,7 +46,8 @@ func TestStatusYieldsToABurstOfBindsForABoundedTime(t *testing.T) {
 		"a burst":          {gap: burst.PerBind / 10, bindingFor: 3 * time.Second, want: 3*time.Second + burst.MaxLull},
 		"an endless burst": {gap: burst.PerBind / 10, bindingFor: time.Minute, want: burst.MaxYield},
 	} {
-		p, start := newPacer(func(gang.Ref) bool { return false }), time.Unix(1e9, 0)
+		p := newPacer(func(gang.Ref) bool { return false })
+		start := time.Unix(1e9, 0)
 		p.park(gang.Ref{}, changes{first: start})
 		var elapsed time.Duration
 		for ; elapsed < settleTime || len(p.resume(start.Add(elapsed))) == 0; elapsed += tc.gap {
@@ -60,7 +63,9 @@ func TestStatusYieldsToABurstOfBindsForABoundedTime(t *testing.T) {
 
 func TestAChangeQueuesAParkedGangOnceItHasLostAMember(t *testing.T) {
 	lost := false
-	p, start, key := newPacer(func(gang.Ref) bool { return lost }), time.Unix(1e9, 0), gang.Ref{}
+	p := newPacer(func(gang.Ref) bool { return lost })
+	start := time.Unix(1e9, 0)
+	key := gang.Ref{}
 	p.park(key, changes{first: start, last: start})
 	if p.change(key, start) {
 		t.Error("a gang that has lost nothing is queued, only to be parked again")
@@ -78,7 +83,9 @@ func TestAChangeQueuesAParkedGangOnceItHasLostAMember(t *testing.T) {
 }
 
 func TestChangesThatWereNotWrittenAreFlushed(t *testing.T) {
-	p, start, key := newPacer(func(gang.Ref) bool { return false }), time.Unix(1e9, 0), gang.Ref{}
+	p := newPacer(func(gang.Ref) bool { return false })
+	start := time.Unix(1e9, 0)
+	key := gang.Ref{}
 	p.change(key, start)
 	taken, _ := p.take(key, start.Add(settleTime))
 	if keys := p.takeAll(); len(keys) != 0 {

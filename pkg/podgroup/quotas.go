@@ -111,7 +111,8 @@ func usageOf(pod *corev1.Pod) corev1.ResourceList {
 // A quota that has not counted even one such pod has scopes that leave the pod out.
 func exhausted(quota *corev1.ResourceQuota, usage corev1.ResourceList) corev1.ResourceName {
 	for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
-		used, more := quota.Status.Used[name].DeepCopy(), usage[name]
+		used := quota.Status.Used[name].DeepCopy()
+		more := usage[name]
 		counted := more.Sign() > 0 && used.Cmp(more) >= 0
 		if used.Add(more); counted && used.Cmp(quota.Status.Hard[name]) > 0 {
 			return name

@@ -151,7 +151,8 @@ func (w *world) number(word string) int32 {
 func (w *world) play(script string) {
 	for step := range strings.SplitSeq(script, ";") {
 		words := strings.Fields(step)
-		verb, args := words[0], words[1:]
+		verb := words[0]
+		args := words[1:]
 		if special := worldSteps[verb]; special != nil {
 			special(w, args)
 			continue
@@ -255,7 +256,8 @@ func (w *world) relist() {
 }
 
 func (w *world) restart() {
-	w.tracker, w.seen = newMemberTracker(w.options.Args), map[string]*corev1.Pod{}
+	w.tracker = newMemberTracker(w.options.Args)
+	w.seen = map[string]*corev1.Pod{}
 	w.relist()
 	w.setOutage(w.outage)
 	for name, pg := range w.podGroups {

@@ -52,7 +52,8 @@ func (v *view) podGroupStatus(g *groupView, now time.Time) schedulingv1alpha1.Po
 	}
 	// What the scheduler wrote before the PodGroup joined a GangGroup is dropped.
 	if v.gangGroup == nil {
-		status.Scheduler, status.WaitingStatus = pg.Status.Scheduler, pg.Status.WaitingStatus
+		status.Scheduler = pg.Status.Scheduler
+		status.WaitingStatus = pg.Status.WaitingStatus
 	} else {
 		status.WaitingStatus = v.gangGroup.Status.WaitingStatus
 	}

@@ -25,7 +25,8 @@ func handle[T any, P interface {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: func(obj any) { changed(nil, obj.(P)) },
 		UpdateFunc: func(oldObj, newObj any) {
-			before, after := oldObj.(P), newObj.(P)
+			before := oldObj.(P)
+			after := newObj.(P)
 			if before.GetUID() != after.GetUID() {
 				changed(before, nil)
 				before = nil
@@ -44,7 +45,9 @@ func handle[T any, P interface {
 }
 
 func (r *reconciler) podChanged(before, after *storedPod) {
-	now, was, is := time.Now(), ptr.Deref(before, storedPod{}), ptr.Deref(after, storedPod{})
+	now := time.Now()
+	was := ptr.Deref(before, storedPod{})
+	is := ptr.Deref(after, storedPod{})
 	if was.derived != is.derived {
 		r.grouper.Count(is.derived, 1)
 		r.grouper.Count(was.derived, -1)

@@ -21,7 +21,8 @@ func TestGapsInTheWatchBecomePlainEvents(t *testing.T) {
 			got = append(got, "update "+string(after.UID))
 		}
 	})
-	first, namesake := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "1"}}, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "2"}}
+	first := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "1"}}
+	namesake := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "2"}}
 	handler.OnUpdate(first, first)
 	handler.OnUpdate(first, namesake)
 	handler.OnDelete(cache.DeletedFinalStateUnknown{Obj: namesake})

@@ -13,7 +13,8 @@ import (
 // The scheduler keeps one spec for all versions of a pod that have the same generation.
 func TestWithinAGenerationOnlyTheNodeOfAPodChanges(t *testing.T) {
 	e := newEnv(t, cluster)
-	pod, node := e.pod("a1"), e.AddNode(0)
+	pod := e.pod("a1")
+	node := e.AddNode(0)
 	pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "test/gate"}}
 	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
 	e.Create(pod)
@@ -41,7 +42,8 @@ func TestWithinAGenerationOnlyTheNodeOfAPodChanges(t *testing.T) {
 		step.do()
 		e.Refresh(pod)
 		before.Spec.NodeName = pod.Spec.NodeName
-		changed, raised := !equality.Semantic.DeepEqual(before.Spec, pod.Spec), pod.Generation > before.Generation
+		changed := !equality.Semantic.DeepEqual(before.Spec, pod.Spec)
+		raised := pod.Generation > before.Generation
 		if changed != step.changesSpec || raised != step.changesSpec {
 			t.Errorf("%s changes the spec: %t, and raises the generation: %t; want %t for both", step.name, changed, raised, step.changesSpec)
 		}

@@ -183,7 +183,10 @@ func TestDeleteGroupWaitsUntilAReplacementCouldExist(t *testing.T) {
 
 func TestARestartedControllerDeletesOnlyOnEvidence(t *testing.T) {
 	controller := startController(t, cluster)
-	cleanedEarly, cleanedLate, lostEarly, failedLate := withRunningGang(t), withRunningGang(t), withRunningGang(t), withRunningGang(t)
+	cleanedEarly := withRunningGang(t)
+	cleanedLate := withRunningGang(t)
+	lostEarly := withRunningGang(t)
+	failedLate := withRunningGang(t)
 	for _, e := range []*env{cleanedEarly, cleanedLate, lostEarly, failedLate} {
 		e.await("a", "Running 3/3/3/0/0")
 	}

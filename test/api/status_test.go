@@ -20,7 +20,8 @@ import (
 
 func TestStatusFollowsAGroupThroughItsLife(t *testing.T) {
 	startController(t, cluster)
-	e, elsewhere := newEnv(t, cluster), newEnv(t, cluster)
+	e := newEnv(t, cluster)
+	elsewhere := newEnv(t, cluster)
 	elsewhere.start("a0", "a1")
 	e.AddPodGroup("a", 2)
 	e.createPods("a0")
@@ -54,7 +55,8 @@ func TestStatusFollowsAGroupThroughItsLife(t *testing.T) {
 func TestStatusFollowsGangGroups(t *testing.T) {
 	startController(t, cluster)
 	e := newEnv(t, cluster)
-	a, older := e.group("a", 1), testcluster.GangGroup(e.Namespace, "first", "a", "b")
+	a := e.group("a", 1)
+	older := testcluster.GangGroup(e.Namespace, "first", "a", "b")
 	a.Spec.GangGroup = &schedulingv1alpha1.GangGroupReference{Name: "first"}
 	e.Create(a, e.pod("a0"))
 	e.await("a", "WaitingForGangGroup: GangGroup first does not exist")
@@ -98,7 +100,8 @@ func TestSchedulerNamesComeFromTheSchedulersConfiguration(t *testing.T) {
 func TestExtremeGroupsGetAStatus(t *testing.T) {
 	startController(t, cluster)
 	e := newEnv(t, cluster)
-	longest, tooLong := strings.Repeat("l", 63), strings.Repeat("m", 253)
+	longest := strings.Repeat("l", 63)
+	tooLong := strings.Repeat("m", 253)
 	member := testcluster.Member(e.Namespace, strings.Repeat("p", 253), longest, 0)
 	e.Create(e.group("huge", 2_000_000_000), e.group(longest, 1), e.group(tooLong, 1), member,
 		e.parse("wild", podGroup+`spec: {minResources: {cpu: "1e-999999999"}}`), e.parse("widest", gangGroup+"spec: {"+listOf(256)+"}"))

@@ -21,7 +21,9 @@ func TestWhatMakeDistWritesInstallsOutsideTheCheckout(t *testing.T) {
 	}
 	e := startCluster(t, testcluster.Options{})
 	registry := e.startRegistry()
-	dist, image, archive := t.TempDir(), registry+"/team/lockstep:7.8.9", "lockstep-"+runtime.GOARCH+".tar"
+	dist := t.TempDir()
+	image := registry + "/team/lockstep:7.8.9"
+	archive := "lockstep-" + runtime.GOARCH + ".tar"
 	// The make that runs the tests must not pass its own settings on, nor the developer's credentials reach the registry.
 	t.Setenv("MAKEFLAGS", "")
 	t.Setenv("DOCKER_CONFIG", t.TempDir())

@@ -130,9 +130,11 @@ func gangPreempts(e *env) {
 func brokenGangIsDeleted(e *env) {
 	e.AddNode(2)
 	e.AddPodGroup("job", 2, func(group *v1alpha1.PodGroup) {
-		group.Spec.MemberLossPolicy, group.Spec.RepairSeconds = v1alpha1.MemberLossDeleteGroup, new(int32(1))
+		group.Spec.MemberLossPolicy = v1alpha1.MemberLossDeleteGroup
+		group.Spec.RepairSeconds = new(int32(1))
 	})
-	lost, survivor := e.AddMember("job", 1), e.AddMember("job", 1)
+	lost := e.AddMember("job", 1)
+	survivor := e.AddMember("job", 1)
 	e.awaitGroupRunning("job", 2)
 	e.Delete(lost)
 	e.AwaitPodCount(0)

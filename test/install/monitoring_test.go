@@ -150,7 +150,9 @@ func checkQuery(query string, exported map[string]families) error {
 	}
 	var faults []error
 	for _, parts := range selectors {
-		name, jobs, matchers := parts[1], parts[2], parts[3]
+		name := parts[1]
+		jobs := parts[2]
+		matchers := parts[3]
 		for job := range strings.SplitSeq(jobs, "|") {
 			family, found := exported[job][strings.TrimSuffix(name, "_bucket")]
 			if !found {

@@ -74,7 +74,8 @@ func (e *env) runOldGangs() {
 	job := e.AddGangGroup("job", roles)
 	for _, role := range roles {
 		e.AddPodGroup(role, 1, func(group *v1alpha1.PodGroup) {
-			group.Spec.GangGroup, group.Spec.Topology = &v1alpha1.GangGroupReference{Name: job.Name}, &v1alpha1.Topology{Required: corev1.LabelTopologyZone}
+			group.Spec.GangGroup = &v1alpha1.GangGroupReference{Name: job.Name}
+			group.Spec.Topology = &v1alpha1.Topology{Required: corev1.LabelTopologyZone}
 		})
 		e.AddMember(role, 1)
 	}
@@ -106,7 +107,8 @@ func (e *env) runOldGangs() {
 	e.AwaitStatus("incomplete", "a member", func(status v1alpha1.PodGroupStatus) bool { return status.Members == 1 })
 	e.addWaitingGang("queued", func(group *v1alpha1.PodGroup) { group.Spec.ReserveAfterSeconds = new(int32(-1)) })
 	e.addWaitingGang("gathering", func(group *v1alpha1.PodGroup) {
-		group.Spec.Mode, group.Spec.ScheduleTimeoutSeconds = v1alpha1.ModeNonStrict, new(int32(1800))
+		group.Spec.Mode = v1alpha1.ModeNonStrict
+		group.Spec.ScheduleTimeoutSeconds = new(int32(1800))
 	})
 	e.addWaitingGang("ageing", func(group *v1alpha1.PodGroup) { group.Spec.ReserveAfterSeconds = new(int32(0)) })
 }

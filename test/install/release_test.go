@@ -32,7 +32,8 @@ func TestRelease(t *testing.T) {
 	e.subtest("UsersWriteGroupsButNotStatus", (*env).usersWriteGroupsButNotStatus)
 	e.subtest("RequestsDoNotQueueWithWorkloads", (*env).requestsDoNotQueueWithWorkloads)
 
-	leaders, holders := map[string]*fixture.Replica{}, map[string]string{}
+	leaders := map[string]*fixture.Replica{}
+	holders := map[string]string{}
 	for _, name := range []string{scheduler, controller} {
 		leaders[name] = e.StartReplica(name)
 		holders[name] = e.awaitLeader(name, "")

@@ -137,7 +137,8 @@ controller: {podLabels: {lockstep-scheduler.io/gang: auto}}
 }
 
 func (e *env) checkRoutes() {
-	gpu, gang := asksFor(testcluster.GPU, "1"), labelled(lockstep.GangLabel, lockstep.AutoTemplate)
+	gpu := asksFor(testcluster.GPU, "1")
+	gang := labelled(lockstep.GangLabel, lockstep.AutoTemplate)
 	// The API server takes a moment to load a policy, and until then leaves every pod alone.
 	e.awaitScheduler(ours, gpu)
 	for want, cases := range map[string]map[string][]fixture.PodOption{
@@ -147,7 +148,8 @@ func (e *env) checkRoutes() {
 				pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
 			}},
 			"InitContainer": {gpu, func(pod *corev1.Pod) {
-				pod.Spec.InitContainers, pod.Spec.Containers = pod.Spec.Containers, []corev1.Container{{Name: "later", Image: "busybox"}}
+				pod.Spec.InitContainers = pod.Spec.Containers
+				pod.Spec.Containers = []corev1.Container{{Name: "later", Image: "busybox"}}
 			}},
 			"GangLabel":         {gang},
 			"EmptyGangLabel":    {labelled(lockstep.GangLabel, "")},

@@ -34,7 +34,8 @@ func TestUpgradeFromTheFirstReleaseLosesAndEvictsNothing(t *testing.T) {
 	replicas := e.leaveOldGangs()
 	oldPod := e.PodTemplate(scheduler)
 	oldConfig := e.configOf(oldPod)
-	started, waiting := e.describeGangs(startedGangs), e.describeGangs(waitingGangs)
+	started := e.describeGangs(startedGangs)
+	waiting := e.describeGangs(waitingGangs)
 
 	// This flag also keeps the old chart's defaults, so the values that were added since are absent.
 	e.Must(e.TryHelm("upgrade", release, chart, "--reuse-values", "--dry-run=server"))

@@ -23,7 +23,8 @@ import (
 func (e *env) addJob(pods int32) *batchv1.Job {
 	e.Helper()
 	job := &batchv1.Job{ObjectMeta: e.Meta("job"), Spec: batchv1.JobSpec{Parallelism: &pods}}
-	job.Spec.Template.Labels, job.Spec.Template.Spec = map[string]string{lockstep.GangLabel: "training"}, e.NewPod("", "", 1).Spec
+	job.Spec.Template.Labels = map[string]string{lockstep.GangLabel: "training"}
+	job.Spec.Template.Spec = e.NewPod("", "", 1).Spec
 	e.Create(job)
 	return job
 }

@@ -197,7 +197,8 @@ func (e *env) deleteWorker(pods []*corev1.Pod) []*corev1.Pod {
 // expectOwnRacks requires that the pods with one value of a label share a rack, and that no others are in it.
 func (e *env) expectOwnRacks(pods []*corev1.Pod, label string) {
 	e.Helper()
-	byValue, taken := map[string][]*corev1.Pod{}, map[string]bool{}
+	byValue := map[string][]*corev1.Pod{}
+	taken := map[string]bool{}
 	for _, pod := range pods {
 		byValue[pod.Labels[label]] = append(byValue[pod.Labels[label]], pod)
 	}

@@ -47,7 +47,8 @@ func (e *env) crashInSecondReplica(pods []*corev1.Pod) []*corev1.Pod {
 // so that stays until its leader is deleted too.
 func (e *env) deleteInSecondReplica(pods []*corev1.Pod) []*corev1.Pod {
 	e.Helper()
-	leader, worker := pods[3], lastWorker(pods)
+	leader := pods[3]
+	worker := lastWorker(pods)
 	e.Annotate(kubelet.SlowToStop, "", worker)
 	e.Delete(worker)
 	e.Eventually(func() error {

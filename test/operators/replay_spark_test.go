@@ -22,7 +22,8 @@ func TestSparkDriverWaitsForMinResources(t *testing.T) {
 	e.awaitWaiting(v1alpha1.ReasonUnschedulable, 1)
 
 	large := e.AddNode(0, func(node *corev1.Node) {
-		node.Status.Capacity[corev1.ResourceCPU], node.Status.Allocatable[corev1.ResourceCPU] = *cpus.Cpu(), *cpus.Cpu()
+		node.Status.Capacity[corev1.ResourceCPU] = *cpus.Cpu()
+		node.Status.Allocatable[corev1.ResourceCPU] = *cpus.Cpu()
 	})
 	e.awaitPhase(v1alpha1.PhaseRunning, 1)
 

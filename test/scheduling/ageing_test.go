@@ -87,7 +87,9 @@ func TestOneGangAgesInAPoolAndPoolsAgeSideBySide(t *testing.T) {
 
 func TestAgedGangHoldsTheNodeWhosePodsEndFirst(t *testing.T) {
 	e := parallel(t)
-	unknown, late, soon := e.AddNode(4), e.AddNode(4), e.AddNode(4)
+	unknown := e.AddNode(4)
+	late := e.AddNode(4)
+	soon := e.AddNode(4)
 	e.AddPod(1, on(unknown))
 	e.AddPod(1, on(late), limit(2*forever))
 	e.AddPodGroup("brief", 3, promising(forever))
@@ -117,7 +119,9 @@ func TestHoldTakesOnlyWhatTheLeavingPodsDoNotGiveBack(t *testing.T) {
 func (e *env) addService(node *corev1.Node, group string) {
 	e.Helper()
 	pod := e.NewPod("", group, 1)
-	pod.Labels["app"], pod.Spec.NodeName, pod.Spec.RestartPolicy = "web", node.Name, corev1.RestartPolicyAlways
+	pod.Labels["app"] = "web"
+	pod.Spec.NodeName = node.Name
+	pod.Spec.RestartPolicy = corev1.RestartPolicyAlways
 	service := &appsv1.ReplicaSet{ObjectMeta: e.Meta("web"), Spec: appsv1.ReplicaSetSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: pod.Labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},

@@ -53,7 +53,8 @@ func TestDeletionsThatTheSchedulerMissedStillCount(t *testing.T) {
 	e.AddNode(8)
 	e.AddPodGroup("job", 3)
 	doomed := e.AddPodGroup("doomed", 2)
-	job, orphan := e.AddMembers("job", 2, 1), e.AddMember("doomed", 1)
+	job := e.AddMembers("job", 2, 1)
+	orphan := e.AddMember("doomed", 1)
 	e.awaitWaiting(scheduling.ReasonWaitingForMembers, job[0], job[1], orphan)
 
 	// An expired watch makes an informer list again, and report what has gone meanwhile by tombstones.
@@ -75,7 +76,8 @@ func TestMembersOfAnotherSchedulerAreCalledOut(t *testing.T) {
 	e := parallel(t)
 	e.AddNode(8)
 	e.AddPodGroup("job", 2)
-	ours, theirs := e.AddMember("job", 1), e.AddMember("job", 1, scheduledBy("elsewhere"))
+	ours := e.AddMember("job", 1)
+	theirs := e.AddMember("job", 1, scheduledBy("elsewhere"))
 	e.AwaitReason("job", scheduling.ReasonWaitingForMembers, "another scheduler")
 	e.awaitWaiting(scheduling.ReasonWaitingForMembers, ours)
 	e.expectUnbound(theirs)

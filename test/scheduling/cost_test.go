@@ -58,7 +58,8 @@ func TestFirstAttemptCostsTwoWritesAPodAndTwoForTheGroup(t *testing.T) {
 		e.AwaitPhase("job", scheduling.PhaseRunning)
 		e.awaitNoWrites()
 
-		scheduler, controller := summarize(e.proxy.Writes(e.Namespace)), controllerProxy.Writes(e.Namespace)
+		scheduler := summarize(e.proxy.Writes(e.Namespace))
+		controller := controllerProxy.Writes(e.Namespace)
 		if maps.Equal(scheduler, map[string]int{"create pods/binding": size, "create events": size}) && len(controller) <= 2 {
 			return
 		}
@@ -73,9 +74,12 @@ func TestFirstAttemptCostsTwoWritesAPodAndTwoForTheGroup(t *testing.T) {
 
 func TestPodsThatEndCostNoPlanningUntilAGangMayFit(t *testing.T) {
 	e := alone(t)
-	small, large := e.AddNode(1), e.AddNode(6)
+	small := e.AddNode(1)
+	large := e.AddNode(6)
 	bystander := e.AddPod(1, on(small))
-	first, second, third := e.AddPod(2, on(large)), e.AddPod(2, on(large)), e.AddPod(2, on(large))
+	first := e.AddPod(2, on(large))
+	second := e.AddPod(2, on(large))
+	third := e.AddPod(2, on(large))
 	job := e.AddGang("job", 3, 2)
 	e.AwaitReason("job", scheduling.ReasonUnschedulable, "0 of 3 members fit")
 	e.awaitNoWrites()
@@ -104,7 +108,8 @@ func TestWaitingCostsNoWritesAndNoPlanning(t *testing.T) {
 	e.awaitUnschedulable(job...)
 	e.AwaitReason("job", scheduling.ReasonUnschedulable, "")
 	e.awaitNoWrites()
-	writes, plans := summarize(e.writes()), e.metric("lockstep_planning_duration_seconds", "")
+	writes := summarize(e.writes())
+	plans := e.metric("lockstep_planning_duration_seconds", "")
 
 	e.EditStatus(node, func() { node.Status.Conditions[0].LastHeartbeatTime = metav1.Now() })
 	e.EditStatus(occupant, func() { occupant.Status.Message = "still busy" })

@@ -25,7 +25,8 @@ import (
 // expectRefused requires that a plain pod and a gang which each ask for one unit are tried, and get none.
 func (e *env) expectRefused(style deviceStyle) {
 	e.Helper()
-	plain, group := e.AddPod(0, style.ask(e, 1)), e.NextName("rival")
+	plain := e.AddPod(0, style.ask(e, 1))
+	group := e.NextName("rival")
 	member := e.AddGang(group, 1, 0, style.ask(e, 1))[0]
 	// Until its claim has been made, a pod is refused for that.
 	const noRoom = "Insufficient|too few free devices|room held"
@@ -105,7 +106,8 @@ func (e *env) delayDeallocation(allocated string) (resume func()) {
 }
 
 func TestPlainPreemptorStaysNominatedUntilItsVictimsClaimIsEmpty(t *testing.T) {
-	e, style := parallel(t), deviceStyles["named claim"]
+	e := parallel(t)
+	style := deviceStyles["named claim"]
 	e.addClass()
 	node := e.addDeviceNode(style)
 	victim := e.AddPod(0, style.ask(e, 2), slowToStop)
@@ -161,7 +163,8 @@ func TestLostMembersDevicesWaitForItsReplacement(t *testing.T) {
 }
 
 func TestHeldDevicesGoToThoseWhoWaitWhenTheHoldEnds(t *testing.T) {
-	e, style := alone(t), deviceStyles["shares"]
+	e := alone(t)
+	style := deviceStyles["shares"]
 	e.addClass()
 	e.addDeviceNode(style)
 	e.AwaitRunning(e.AddPod(0, style.ask(e, 1)))
@@ -193,7 +196,8 @@ func (e *env) awaitAllocatedClaims(want int) {
 }
 
 func TestDevicesAreCountedAndPacked(t *testing.T) {
-	e, style := parallel(t), deviceStyles["template"]
+	e := parallel(t)
+	style := deviceStyles["template"]
 	e.addClass()
 	e.AddNode(0)
 	e.addDeviceNode(style)
@@ -258,7 +262,8 @@ func TestGangWithDevicesIsFinishedAfterACrash(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"template", "extended resource"} {
 		t.Run(name, func(t *testing.T) {
-			e, style := parallel(t), deviceStyles[name]
+			e := parallel(t)
+			style := deviceStyles[name]
 			e.addClass()
 			e.startOwnScheduler()
 			e.addDeviceNode(style)
@@ -369,7 +374,8 @@ func TestBadDeviceRequestIsNamedAndDelaysNobody(t *testing.T) {
 		}, corev1.PodReasonSchedulerError, "selector #0.*no such key: typo"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e, style := parallel(t), deviceStyles["template"]
+			e := parallel(t)
+			style := deviceStyles["template"]
 			e.addClass()
 			e.addDeviceNode(style)
 			e.AddPodGroup("bad", 1, reserveAfter(0))
@@ -381,11 +387,13 @@ func TestBadDeviceRequestIsNamedAndDelaysNobody(t *testing.T) {
 }
 
 func TestMinResourcesWaitsForDevicesAndHoldsThem(t *testing.T) {
-	e, style := alone(t), deviceStyles["template"]
+	e := alone(t)
+	style := deviceStyles["template"]
 	e.addClass()
 	e.addDeviceNode(style)
 	e.AddPodGroup("job", 1, func(group *scheduling.PodGroup) {
-		group.Spec.MinResources, group.Spec.ScheduleTimeoutSeconds = corev1.ResourceList{e.classResource(): resource.MustParse("4")}, new(int32(forever))
+		group.Spec.MinResources = corev1.ResourceList{e.classResource(): resource.MustParse("4")}
+		group.Spec.ScheduleTimeoutSeconds = new(int32(forever))
 	})
 	driver := e.AddMember("job", 0, style.ask(e, 1))
 	e.AwaitReason("job", scheduling.ReasonUnschedulable, "minResources needs 4 .*, and 2 is free")

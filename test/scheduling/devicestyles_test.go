@@ -113,7 +113,8 @@ func (e *env) addPool(slices []resourcev1.ResourceSliceSpec, place func(*resourc
 	e.Helper()
 	pool := e.NextName(e.Namespace + ".pool")
 	for _, spec := range slices {
-		spec.Driver, spec.Pool = e.Driver(), resourcev1.ResourcePool{Name: pool, Generation: 1, ResourceSliceCount: int64(len(slices))}
+		spec.Driver = e.Driver()
+		spec.Pool = resourcev1.ResourcePool{Name: pool, Generation: 1, ResourceSliceCount: int64(len(slices))}
 		place(&spec)
 		e.Create(&resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: e.NextName(pool), Labels: e.Labels()}, Spec: spec})
 	}

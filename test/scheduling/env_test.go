@@ -59,7 +59,8 @@ func (e *env) deleteObjects() {
 		return
 	}
 	ctx := context.Background()
-	ours, now := client.MatchingLabels(e.Labels()), client.GracePeriodSeconds(0)
+	ours := client.MatchingLabels(e.Labels())
+	now := client.GracePeriodSeconds(0)
 	for _, kind := range []client.Object{&appsv1.ReplicaSet{}, &corev1.Pod{}, &scheduling.PodGroup{}, &lockstep.GangGroup{}} {
 		e.Must(cluster.DeleteAllOf(ctx, kind, client.InNamespace(e.Namespace), now))
 	}
@@ -73,7 +74,9 @@ func (e *env) deleteObjects() {
 func (e *env) leaveSharedScheduler() {
 	e.Helper()
 	if e.proxy == sharedProxy {
-		e.SchedulerName, e.scheduler, e.proxy = e.Namespace, nil, fixture.StartProxy(e.T, cluster)
+		e.SchedulerName = e.Namespace
+		e.scheduler = nil
+		e.proxy = fixture.StartProxy(e.T, cluster)
 		// A scheduler takes itself for the only Lockstep in its cluster, and would clear what another has stored in a group's status.
 		e.proxy.Intercept(hideGroups(func(namespace string) bool { return namespace != e.Namespace }))
 		e.Cleanup(sharedProxy.Intercept(hideGroups(func(namespace string) bool { return namespace == e.Namespace })))

@@ -47,7 +47,8 @@ func TestSurplusOfOneGroupDoesNotStandInForAnother(t *testing.T) {
 	e := parallel(t)
 	e.AddNode(8)
 	e.addServersAndWorkers(2)
-	workers, server := e.AddMembers("workers", 4, 1), e.AddMember("servers", 1)
+	workers := e.AddMembers("workers", 4, 1)
+	server := e.AddMember("servers", 1)
 	e.awaitWaiting(scheduling.ReasonWaitingForGangGroup, workers...)
 	e.awaitWaiting(scheduling.ReasonWaitingForMembers, server)
 	e.AwaitBound(append(workers, server, e.AddMember("servers", 1))...)
@@ -57,7 +58,8 @@ func TestNonStrictGangGroupGathersForAllItsGroups(t *testing.T) {
 	e := parallel(t)
 	occupant := e.AddPod(1, on(e.AddNode(4)))
 	job := e.addServersAndWorkers(2, func(group *lockstep.GangGroup) {
-		group.Spec.Mode, group.Spec.ScheduleTimeoutSeconds = scheduling.ModeNonStrict, new(int32(forever))
+		group.Spec.Mode = scheduling.ModeNonStrict
+		group.Spec.ScheduleTimeoutSeconds = new(int32(forever))
 	})
 	all := slices.Concat(e.AddMembers("servers", 2, 1), e.AddMembers("workers", 2, 1))
 	e.AwaitReason("workers", scheduling.ReasonReserving, "^holding room for 3 members")
@@ -107,7 +109,8 @@ func TestPodGroupListedTwiceBelongsToTheGangGroupThatItNames(t *testing.T) {
 	loser := e.AddGangGroup("older", []string{"shared", "other"})
 	nextSecond()
 	e.AddGangGroup("named", []string{"shared"})
-	other, shared := e.AddMember("other", 1), e.AddMember("shared", 1)
+	other := e.AddMember("other", 1)
+	shared := e.AddMember("shared", 1)
 
 	e.AwaitBound(shared)
 	e.awaitWaiting(scheduling.ReasonConflict, other)

@@ -21,7 +21,8 @@ func (e *env) expectElapsed(start time.Time, seconds int32) {
 func TestNonStrictHoldsEachSlotThatComesFree(t *testing.T) {
 	e := parallel(t)
 	nodes := e.AddNodes(3, 1)
-	first, second := e.AddPod(1, on(nodes[1])), e.AddPod(1, on(nodes[2]))
+	first := e.AddPod(1, on(nodes[1]))
+	second := e.AddPod(1, on(nodes[2]))
 	e.AddPodGroup("job", 3, nonStrict(forever))
 	job := e.AddMembers("job", 3, 1)
 	e.awaitHolding(1, job...)
@@ -123,7 +124,8 @@ func TestHoldLeavesANodeThatBecomesUseless(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := parallel(t)
-			held, busy := e.AddNode(1), e.AddNode(2)
+			held := e.AddNode(1)
+			busy := e.AddNode(2)
 			occupant := e.AddPod(2, on(busy))
 			e.AddPodGroup("job", 2, nonStrict(forever))
 			job := e.AddMembers("job", 2, 1)

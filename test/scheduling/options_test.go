@@ -109,7 +109,8 @@ func (e *env) newOwner() fixture.PodOption {
 
 func nonStrict(timeoutSeconds int32) fixture.PodGroupOption {
 	return func(group *scheduling.PodGroup) {
-		group.Spec.Mode, group.Spec.ScheduleTimeoutSeconds = scheduling.ModeNonStrict, &timeoutSeconds
+		group.Spec.Mode = scheduling.ModeNonStrict
+		group.Spec.ScheduleTimeoutSeconds = &timeoutSeconds
 	}
 }
 

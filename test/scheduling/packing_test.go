@@ -57,7 +57,8 @@ func TestDevicesOfAnyVendorArePacked(t *testing.T) {
 	const npu = "example.com/npu"
 	testPacking(t, parallel, func(e *env, start starter) {
 		e.AddNodes(4, 0, func(node *corev1.Node) {
-			node.Status.Capacity[npu], node.Status.Allocatable[npu] = resource.MustParse("4"), resource.MustParse("4")
+			node.Status.Capacity[npu] = resource.MustParse("4")
+			node.Status.Allocatable[npu] = resource.MustParse("4")
 		})
 		e.awaitBoundAcross(1, corev1.LabelHostname, start(4, 0, func(pod *corev1.Pod) {
 			pod.Spec.Containers[0].Resources.Limits = corev1.ResourceList{npu: resource.MustParse("1")}
@@ -89,7 +90,8 @@ func TestPodsGoToTheFullestNodeThatTakesThem(t *testing.T) {
 func TestPodsWithAKnownEndJoinThoseThatEndLater(t *testing.T) {
 	t.Parallel()
 	testPacking(t, parallel, func(e *env, start starter) {
-		fuller, later := e.AddNode(8), e.AddNode(8)
+		fuller := e.AddNode(8)
+		later := e.AddNode(8)
 		e.AddPod(4, on(fuller), limit(forever))
 		e.AddPod(1, on(later), limit(3*forever))
 		e.awaitBoundOn(later, start(2, 1, limit(2*forever))...)

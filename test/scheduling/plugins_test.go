@@ -27,9 +27,11 @@ func TestMembersObeyTaints(t *testing.T) {
 
 func TestMembersObeyTheirOwnNodeSelectors(t *testing.T) {
 	e := parallel(t)
-	left, right := e.AddNode(8, in(rack, "left")), e.AddNode(8, in(rack, "right"))
+	left := e.AddNode(8, in(rack, "left"))
+	right := e.AddNode(8, in(rack, "right"))
 	e.AddPodGroup("job", 4)
-	lefts, rights := e.AddMembers("job", 2, 1, selectingRack("left")), e.AddMembers("job", 2, 1, selectingRack("right"))
+	lefts := e.AddMembers("job", 2, 1, selectingRack("left"))
+	rights := e.AddMembers("job", 2, 1, selectingRack("right"))
 	e.awaitBoundOn(left, lefts...)
 	e.awaitBoundOn(right, rights...)
 }
@@ -103,7 +105,8 @@ func vetoingExtender(vetoed string) http.HandlerFunc {
 
 func TestMembersObeyExtenders(t *testing.T) {
 	e := parallel(t)
-	vetoed, allowed := e.AddNode(8), e.AddNode(2)
+	vetoed := e.AddNode(8)
+	allowed := e.AddNode(2)
 	extender := httptest.NewServer(vetoingExtender(vetoed.Name))
 	t.Cleanup(extender.Close)
 	e.startOwnScheduler(func(config *schedulerv1.KubeSchedulerConfiguration) {

@@ -87,7 +87,8 @@ func TestVictimsLearnWhoEvictedThem(t *testing.T) {
 func TestFreedRoomWaitsForTheGangAndNobodyElseIsEvictedMeanwhile(t *testing.T) {
 	e := parallel(t)
 	node := e.AddNode(4)
-	victims, bystanders := e.AddPods(2, 1, on(node), slowToStop), e.AddPods(2, 1, on(node), priority(high))
+	victims := e.AddPods(2, 1, on(node), slowToStop)
+	bystanders := e.AddPods(2, 1, on(node), priority(high))
 	// The timeout would pass at once, if it ran while victims terminate.
 	e.AddPodGroup("urgent", 2, nonStrict(1))
 	urgent := e.AddMembers("urgent", 2, 1, priority(top))
@@ -251,7 +252,8 @@ func TestEvictedGangGetsNoRepairHold(t *testing.T) {
 	e := parallel(t)
 	node := e.AddNode(4)
 	e.AddPodGroup("victim", 2, repairFor(forever))
-	quick, slow := e.AddMember("victim", 3, on(node)), e.AddMember("victim", 1, on(node), slowToStop)
+	quick := e.AddMember("victim", 3, on(node))
+	slow := e.AddMember("victim", 1, on(node), slowToStop)
 	e.AwaitRunning(quick, slow)
 	e.AwaitBound(e.AddGang("urgent", 1, 2, priority(high))...)
 	e.AwaitGone(quick)

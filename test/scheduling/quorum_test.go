@@ -101,9 +101,11 @@ func TestYoungestMembersAreSurplusAndStartAsRoomAllows(t *testing.T) {
 
 func TestMixedShapesArePlacedHardestFirst(t *testing.T) {
 	e := parallel(t)
-	large, small := e.AddNode(8), e.AddNode(4)
+	large := e.AddNode(8)
+	small := e.AddNode(4)
 	e.AddPodGroup("job", 3)
-	helpers, chief := e.AddMembers("job", 2, 2), e.AddMember("job", 8)
+	helpers := e.AddMembers("job", 2, 2)
+	chief := e.AddMember("job", 8)
 	e.awaitBoundOn(large, chief)
 	e.awaitBoundOn(small, helpers...)
 }

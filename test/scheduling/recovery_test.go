@@ -248,7 +248,8 @@ func TestPlainPodKeepsNoNodeIdleForAVictimThatLingers(t *testing.T) {
 func TestGangBacksOffWhenAnotherSchedulerTakesTheRoomThatItFreed(t *testing.T) {
 	e := parallel(t)
 	nodes := e.AddNodes(2, 1)
-	quick, slow := e.AddPod(1, on(nodes[0])), e.AddPod(1, on(nodes[1]), slowToStop)
+	quick := e.AddPod(1, on(nodes[0]))
+	slow := e.AddPod(1, on(nodes[1]), slowToStop)
 	e.AwaitRunning(quick, slow)
 	job := e.AddGang("job", 2, 1, priority(high))
 	e.AwaitGone(quick)

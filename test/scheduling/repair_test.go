@@ -144,7 +144,8 @@ func TestDeleteGroupSparesHealthyGangs(t *testing.T) {
 			return job[1:]
 		},
 		"minMember is raised": func(e *env) []*corev1.Pod {
-			job, group := e.addRunningGang(policy...), &scheduling.PodGroup{ObjectMeta: e.Meta("job")}
+			job := e.addRunningGang(policy...)
+			group := &scheduling.PodGroup{ObjectMeta: e.Meta("job")}
 			e.Edit(group, func() { group.Spec.MinMember++ })
 			return job
 		},
@@ -157,7 +158,8 @@ func TestDeleteGroupSparesHealthyGangs(t *testing.T) {
 			return job
 		},
 		"a surplus member is lost": func(e *env) []*corev1.Pod {
-			job, surplus := e.addRunningGang(policy...), e.AddMember("job", 0)
+			job := e.addRunningGang(policy...)
+			surplus := e.AddMember("job", 0)
 			e.AwaitRunning(surplus)
 			e.DeleteAndWait(surplus)
 			return job

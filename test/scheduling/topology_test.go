@@ -84,7 +84,8 @@ func TestTopologiesOfGangGroupAndPodGroupBothApply(t *testing.T) {
 	e.AddGangGroup("job", []string{"servers", "workers"}, func(group *lockstep.GangGroup) {
 		group.Spec.Topology = &scheduling.Topology{Required: zone}
 	})
-	servers, workers := e.AddMembers("servers", 2, 1), e.AddMembers("workers", 3, 1)
+	servers := e.AddMembers("servers", 2, 1)
+	workers := e.AddMembers("workers", 3, 1)
 	e.awaitBoundIn(rack, "e", workers...)
 	e.awaitBoundIn(zone, "fits", servers...)
 }

@@ -96,7 +96,8 @@ func withVolumeTimeout(config *schedulerv1.KubeSchedulerConfiguration) {
 }
 
 func TestGangWhoseVolumeNeverComesBindsNobodyAndLetsGo(t *testing.T) {
-	e, style := parallel(t), deviceStyles["template"]
+	e := parallel(t)
+	style := deviceStyles["template"]
 	e.addClass()
 	e.startOwnScheduler(withVolumeTimeout)
 	e.addDeviceNode(style)

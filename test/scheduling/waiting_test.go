@@ -22,7 +22,8 @@ import (
 func (e *env) awaitExpectedStart(group string, pod *corev1.Pod, seconds time.Duration) {
 	e.Helper()
 	e.AwaitRunning(pod)
-	earliest, latest := pod.CreationTimestamp.Add((seconds-1)*time.Second), pod.Status.StartTime.Add((seconds+1)*time.Second)
+	earliest := pod.CreationTimestamp.Add((seconds - 1) * time.Second)
+	latest := pod.Status.StartTime.Add((seconds + 1) * time.Second)
 	e.AwaitStatus(group, fmt.Sprint("a start by ", latest), func(s scheduling.PodGroupStatus) bool {
 		return s.ExpectedStartTime != nil && s.ExpectedStartTime.After(earliest) && !s.ExpectedStartTime.After(latest)
 	})
@@ -170,7 +171,8 @@ func TestGangLearnsWhichMemberKeepsItFromPreempting(t *testing.T) {
 	e := parallel(t)
 	occupant := e.AddPod(2, on(e.AddNode(2)))
 	e.AddPodGroup("job", 2)
-	urgent, weak := e.AddMember("job", 1, priority(high)), e.AddMember("job", 1)
+	urgent := e.AddMember("job", 1, priority(high))
+	weak := e.AddMember("job", 1)
 	e.AwaitReason("job", scheduling.ReasonUnschedulable, "it would preempt at priority 100, but member "+weak.Name+" has priority 0")
 	e.expectSurvivors(1, occupant)
 	e.DeleteAndWait(weak)

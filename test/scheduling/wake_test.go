@@ -164,7 +164,8 @@ func TestLiftingTheLastGateWakesTheGang(t *testing.T) {
 	e := alone(t)
 	e.AddNode(2)
 	e.AddPodGroup("job", 2)
-	free, held := e.AddMember("job", 1), e.AddMember("job", 1, gated)
+	free := e.AddMember("job", 1)
+	held := e.AddMember("job", 1, gated)
 	e.awaitWaiting(scheduling.ReasonWaitingForMembers, free)
 	e.Edit(held, func() { held.Spec.SchedulingGates = nil })
 	e.AwaitBound(free, held)
@@ -188,7 +189,8 @@ func TestGangWakesWhenANamespaceComesToMatchItsAffinity(t *testing.T) {
 func TestGangWakesWhenItsCSIDriverArrivesOnANode(t *testing.T) {
 	e := parallel(t)
 	e.startOwnScheduler()
-	node, driver := e.AddNode(2), e.Namespace+".csi.example.com"
+	node := e.AddNode(2)
+	driver := e.Namespace + ".csi.example.com"
 	csiNode := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name}}
 	e.Create(csiNode, &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: driver}, Spec: storagev1.CSIDriverSpec{PreventPodSchedulingIfMissing: new(true)}})
 	job := e.AddGang("job", 2, 1, func(pod *corev1.Pod) {

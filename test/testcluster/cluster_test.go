@@ -69,7 +69,8 @@ func TestCluster(t *testing.T) {
 }
 
 func runsPod(t *testing.T, cluster *testcluster.Cluster) {
-	f, proxy := fixture.New(t, cluster), fixture.StartProxy(t, cluster)
+	f := fixture.New(t, cluster)
+	proxy := fixture.StartProxy(t, cluster)
 	scheduler, err := cluster.StartScheduler(testcluster.SchedulerOptions{Stock: true, Kubeconfig: proxy.Kubeconfig})
 	f.Must(err)
 	defer scheduler.Kill()

@@ -93,7 +93,8 @@ func TestJobThatFailsForGoodFreesItsRoomAtOnce(t *testing.T) {
 	job := e.job("job", 2)
 	job.Spec.BackoffLimit = new(int32(0))
 	e.Create(job)
-	pods, rivals := e.awaitPods("job", 2, 0), e.AddPods(2, 1)
+	pods := e.awaitPods("job", 2, 0)
+	rivals := e.AddPods(2, 1)
 	e.SetPhase(corev1.PodFailed, pods[0])
 	e.AwaitBound(rivals...)
 }
@@ -152,7 +153,8 @@ func TestTemplateCutsAnIndexedJobIntoSegments(t *testing.T) {
 	segments := &scheduling.Topology{Segments: &scheduling.Segments{Size: 2, Required: rack}}
 	e.Create(&lockstep.GangTemplate{ObjectMeta: e.Meta("pairs"), Spec: lockstep.GangTemplateSpec{Topology: segments}})
 	job := e.job("job", 4)
-	job.Spec.Template.Labels[lockstep.GangLabel], job.Spec.CompletionMode = "pairs", new(batchv1.IndexedCompletion)
+	job.Spec.Template.Labels[lockstep.GangLabel] = "pairs"
+	job.Spec.CompletionMode = new(batchv1.IndexedCompletion)
 	e.Create(job)
 	pods := e.awaitPods("job", 4, 0)
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return int(workload.IndexOf(a) - workload.IndexOf(b)) })
@@ -178,7 +180,8 @@ func TestTemplateSuppliesWhatAHandWrittenGroupDoesNotSet(t *testing.T) {
 func TestHandWrittenGroupOfTheDerivedNameIsLeftAlone(t *testing.T) {
 	e := newEnv(t, 1)
 	job := e.job(strings.Repeat("a.b", 21), 2)
-	job.Spec.Template.Labels[appLabel], job.Spec.Suspend = "job", new(true)
+	job.Spec.Template.Labels[appLabel] = "job"
+	job.Spec.Suspend = new(true)
 	e.Create(job)
 	own := e.AddPodGroup(workload.Identity{Kind: "Job", Name: job.Name, UID: job.UID}.PodGroupName(), 1)
 	e.Patch(job, `{"spec": {"suspend": false}}`)

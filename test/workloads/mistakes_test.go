@@ -35,7 +35,8 @@ func TestMisplacedAndForeignMarksAreNamed(t *testing.T) {
 		"on the Job":       {onJob(lockstep.GangLabel), "on the Job itself.*move it to the pod template", false},
 		"group on the Job": {onJob(scheduling.PodGroupLabel), "pod-group is on the Job itself", false},
 		"other scheduler": {func(job *batchv1.Job) {
-			job.Spec.Template.Labels[lockstep.GangLabel], job.Spec.Template.Spec.SchedulerName = "auto", ""
+			job.Spec.Template.Labels[lockstep.GangLabel] = "auto"
+			job.Spec.Template.Spec.SchedulerName = ""
 		}, "name the scheduler default-scheduler.*set schedulerName", false},
 	} {
 		t.Run(name, func(t *testing.T) {

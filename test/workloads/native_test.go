@@ -13,7 +13,8 @@ import (
 )
 
 func inNativeGroup(pod *corev1.Pod) {
-	pod.Spec.SchedulingGroup, pod.Labels[appLabel] = &corev1.PodSchedulingGroup{PodGroupName: new("native")}, "native"
+	pod.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new("native")}
+	pod.Labels[appLabel] = "native"
 }
 
 func (e *env) nativeGroup(minCount int32) *schedulingv1beta1.PodGroup {

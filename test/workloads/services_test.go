@@ -48,7 +48,8 @@ func TestOrderedStatefulSetStartsOnlyWithRoomForAllAndKeepsItOverAnUpdate(t *tes
 
 func TestOrderedStatefulSetHoldsTheDevicesThatItsLaterPodsClaim(t *testing.T) {
 	e := newEnv(t, 0)
-	claiming, set := e.WithDevice(), e.statefulSet("set", 3)
+	claiming := e.WithDevice()
+	set := e.statefulSet("set", 3)
 	pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
 	claiming(pod)
 	pod.Spec.Containers[0].Resources = corev1.ResourceRequirements{}
@@ -68,7 +69,8 @@ func TestDeletingEveryPodOfAKnownWorkloadIsARestart(t *testing.T) {
 	set := e.statefulSet("set", 2)
 	set.Spec.PodManagementPolicy = appsv1.ParallelPodManagement
 	e.Create(set)
-	pods, rival := e.awaitPods("set", 2, 0), e.AddPod(1)
+	pods := e.awaitPods("set", 2, 0)
+	rival := e.AddPod(1)
 	for _, pod := range pods {
 		e.Delete(pod)
 	}

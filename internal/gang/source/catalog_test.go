@@ -59,7 +59,8 @@ func catalogs(t *testing.T, podGroups map[string]spec, groups gangGroups) (both 
 }
 
 func TestPodGroupBelongsToTheGangGroupThatItNamesElseTheOlder(t *testing.T) {
-	older, newer := newGangGroup("y", 1, "a"), newGangGroup("x", 2, "b", "a")
+	older := newGangGroup("y", 1, "a")
+	newer := newGangGroup("x", 2, "b", "a")
 	for name, tc := range map[string]struct {
 		// aNames is the GangGroup that PodGroup a names.
 		aNames           string

@@ -46,7 +46,8 @@ func (c *Catalog) defineGangGroup(ref gang.Ref, gg *lockstepv1alpha1.GangGroup) 
 			conflict = cmp.Or(conflict, gang.Diagnosis{Reason: schedulingv1alpha1.ReasonConflict,
 				Message: fmt.Sprintf("GangGroup %s lists PodGroup %s, which belongs to GangGroup %s", gg.Name, pg.Name, owner.Name)})
 		} else {
-			own, root.Children = append(own, pg), append(root.Children, leafOf(podGroup, pg))
+			own = append(own, pg)
+			root.Children = append(root.Children, leafOf(podGroup, pg))
 		}
 	}
 	definition := c.complete(root, gg, own...)
@@ -66,7 +67,8 @@ func (c *Catalog) complete(root *gang.Spec, gg *lockstepv1alpha1.GangGroup, podG
 	var templates []*lockstepv1alpha1.GangTemplateSpec
 	for _, pg := range podGroups {
 		template, missing := c.templates.of(pg)
-		templates, definition.Obstacle = append(templates, template), cmp.Or(definition.Obstacle, missing, checkPlaceholder(pg))
+		templates = append(templates, template)
+		definition.Obstacle = cmp.Or(definition.Obstacle, missing, checkPlaceholder(pg))
 	}
 	shared := len(slices.Compact(slices.Clone(templates))) == 1
 	for i, spec := range root.Leaves() {
@@ -74,7 +76,8 @@ func (c *Catalog) complete(root *gang.Spec, gg *lockstepv1alpha1.GangGroup, podG
 			spec = root
 		}
 		if template := templates[i]; template != nil {
-			own, inherited := spec.Topology, topologyOf(template.Topology)
+			own := spec.Topology
+			inherited := topologyOf(template.Topology)
 			spec.Topology = gang.Topology{
 				Required: cmp.Or(own.Required, inherited.Required), Preferred: cmp.Or(own.Preferred, inherited.Preferred), Segments: cmp.Or(own.Segments, inherited.Segments),
 			}

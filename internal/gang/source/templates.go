@@ -34,7 +34,8 @@ type TemplateChoice struct {
 // TemplateChoiceOf is zero for a pod that has ended or is being deleted, which has no say in what comes after it.
 // It is also zero if the pod's group is made from its workload, since that group names the template itself.
 func TemplateChoiceOf(pod *corev1.Pod) TemplateChoice {
-	group, template := pod.Labels[schedulingv1alpha1.PodGroupLabel], workload.TemplateOf(pod.Labels)
+	group := pod.Labels[schedulingv1alpha1.PodGroupLabel]
+	template := workload.TemplateOf(pod.Labels)
 	if group == "" || template == "" || gang.Ended(pod) || pod.DeletionTimestamp != nil {
 		return TemplateChoice{}
 	}

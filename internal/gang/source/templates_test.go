@@ -38,7 +38,9 @@ func expect[T comparable](t *testing.T, what string, got, want T) {
 }
 
 func TestTemplateComesAfterTheGroupsAndBeforeTheArguments(t *testing.T) {
-	one, two, three := new(int32(1)), new(int32(2)), new(int32(3))
+	one := new(int32(1))
+	two := new(int32(2))
+	three := new(int32(3))
 	gg := newGangGroup("x", 1, "a", "b")
 	gg.Spec.RepairSeconds = one
 	c := catalogs(t, map[string]spec{
@@ -65,7 +67,8 @@ func TestGangWaitsForAnyTemplateButAuto(t *testing.T) {
 
 func TestTopologyOfATemplateIsSharedOnlyIfAllRolesNameIt(t *testing.T) {
 	type topologies struct{ root, a, b gang.Topology }
-	rack, own := gang.Topology{Required: "rack", Preferred: "host"}, gang.Topology{Preferred: "switch"}
+	rack := gang.Topology{Required: "rack", Preferred: "host"}
+	own := gang.Topology{Preferred: "switch"}
 	for templateOfB, want := range map[string]topologies{
 		"rack": {root: rack, b: own},
 		"zone": {a: rack, b: gang.Topology{Required: "zone", Preferred: "switch"}},

@@ -8,7 +8,8 @@ import (
 func newSolver(p Problem) *solver {
 	s := &solver{Problem: p, effort: usualEffort, failedFrom: map[uint64]int{}}
 	// The same problem gets the same answer.
-	salts, ties := rand.New(rand.NewPCG(1, 1)), map[*Tie]*tie{} //nolint:gosec // These are hash factors, not secrets.
+	salts := rand.New(rand.NewPCG(1, 1))
+	ties := map[*Tie]*tie{} //nolint:gosec // These are hash factors, not secrets.
 	for _, given := range p.Kinds {
 		k := &kind{Kind: given, left: given.Count, salt: salts.Uint64()}
 		for _, t := range given.Ties {
@@ -19,7 +20,8 @@ func newSolver(p Problem) *solver {
 			k.ties = append(k.ties, ties[t])
 		}
 		k.lookAhead()
-		s.kinds, s.left = append(s.kinds, k), s.left+given.Count
+		s.kinds = append(s.kinds, k)
+		s.left = s.left + given.Count
 	}
 	for i := 1; i < len(s.kinds) && p.NodeByNode; i++ {
 		if s.kinds[i].mirrors(s.kinds[i-1]) {
@@ -46,10 +48,13 @@ func newTie(given *Tie, salt uint64) *tie {
 
 // lookAhead fills in roomAfter and lastStart.
 func (k *kind) lookAhead() {
-	k.roomAfter, k.lastStart = make([]int, len(k.Most)), -1
-	domainOf, room := func(int) int { return 0 }, []int{0}
+	k.roomAfter = make([]int, len(k.Most))
+	k.lastStart = -1
+	domainOf := func(int) int { return 0 }
+	room := []int{0}
 	if inner := k.innerTie(); inner != nil {
-		domainOf, room = func(node int) int { return inner.Domains[node] }, make([]int, len(inner.lastNode))
+		domainOf = func(node int) int { return inner.Domains[node] }
+		room = make([]int, len(inner.lastNode))
 	}
 	for node, most := range slices.Backward(k.Most) {
 		k.roomAfter[node] = room[domainOf(node)]
@@ -61,7 +66,8 @@ func (k *kind) lookAhead() {
 
 // mirrors reports whether two kinds are alike, and each has a tie of its own, as two segments do.
 func (k *kind) mirrors(other *kind) bool {
-	a, b := k.innerTie(), other.innerTie()
+	a := k.innerTie()
+	b := other.innerTie()
 	return a != nil && b != nil && a.size == k.Count && b.size == other.Count && k.Count == other.Count &&
 		slices.Equal(k.ties[:len(k.ties)-1], other.ties[:len(other.ties)-1]) &&
 		slices.Equal(k.Demand, other.Demand) && slices.Equal(k.Most, other.Most) && slices.Equal(a.Domains, b.Domains)
@@ -70,7 +76,8 @@ func (k *kind) mirrors(other *kind) bool {
 // sumResources fills in wanted and freeFrom. What a node has beyond the wants of the members that it could take does not count.
 func (s *solver) sumResources() {
 	resources := len(s.kinds[0].Demand)
-	s.wanted, s.freeFrom = make([]int64, resources), make([][]int64, len(s.Free)+1)
+	s.wanted = make([]int64, resources)
+	s.freeFrom = make([][]int64, len(s.Free)+1)
 	s.freeFrom[len(s.Free)] = make([]int64, resources)
 	for node, free := range slices.Backward(s.Free) {
 		s.freeFrom[node] = slices.Clone(s.freeFrom[node+1])

@@ -117,7 +117,8 @@ func (s *solver) admits(node int, k *kind) bool {
 
 // move puts a member on a node if n is 1, and takes it off if n is -1.
 func (s *solver) move(k *kind, node, n int) {
-	k.left, s.left = k.left-n, s.left-n
+	k.left = k.left - n
+	s.left = s.left - n
 	s.state += k.salt * uint64(n) //nolint:gosec // The hash is meant to wrap around.
 	for r, amount := range k.Demand {
 		s.Free[node][r] -= amount * int64(n)
@@ -125,7 +126,8 @@ func (s *solver) move(k *kind, node, n int) {
 	}
 	for _, t := range k.ties {
 		s.state -= t.hash()
-		t.placed, t.domain = t.placed+n, t.Domains[node]
+		t.placed = t.placed + n
+		t.domain = t.Domains[node]
 		s.state += t.hash()
 	}
 }

@@ -22,14 +22,16 @@ func (w *walk) placeBySelfAffinity(leaves []*plan.Part, nodes []int) bool {
 		case known:
 			cliques[i] = append(cliques[i], b)
 		default:
-			indexes[b.Shape.SelfAffinity], cliques = len(cliques), append(cliques, []*Batch{b})
+			indexes[b.Shape.SelfAffinity] = len(cliques)
+			cliques = append(cliques, []*Batch{b})
 		}
 	}
 	if len(cliques) == 0 {
 		return false
 	}
 	slices.SortStableFunc(cliques, func(a, b []*Batch) int { return partOf(b).Size() - partOf(a).Size() })
-	start, used := w.Trial.Checkpoint(), sets.New[int]()
+	start := w.Trial.Checkpoint()
+	used := sets.New[int]()
 	placed := !slices.ContainsFunc(cliques, func(clique []*Batch) bool { return !w.placeClique(clique, nodes, used) }) &&
 		w.PlaceBatches(w.HardestFirst(w.strategy, rest, nodes), w.PickerOf(w.strategy, nodes))
 	if !placed {

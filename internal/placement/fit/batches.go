@@ -38,7 +38,8 @@ func (s *surveyor) Batches(leaves []*plan.Part) (batches []*Batch) {
 			b := byShape[member.Shape]
 			if b == nil {
 				b = &Batch{Shape: s.Trial.Shape(member)}
-				byShape[member.Shape], batches = b, append(batches, b)
+				byShape[member.Shape] = b
+				batches = append(batches, b)
 			}
 			b.Members = append(b.Members, Member{member, part})
 		}
@@ -81,7 +82,8 @@ func CompareBool(a, b bool) int {
 // If it fails, it records how far it got and changes nothing.
 func (p *placer) PlaceBatches(batches []*Batch, pick Picker) bool {
 	t := p.Trial
-	start, before := t.Checkpoint(), len(t.Slots)
+	start := t.Checkpoint()
+	before := len(t.Slots)
 	var first refusal
 	for again := true; again; {
 		placed := len(t.Slots)
@@ -116,7 +118,8 @@ func (p *placer) placeOnce(batches []*Batch, pick Picker) (rest []*Batch, first 
 				continue
 			}
 			tries--
-			left, p.Explanation.refused = append(left, member), append(p.Explanation.refused, member.Pod)
+			left = append(left, member)
+			p.Explanation.refused = append(p.Explanation.refused, member.Pod)
 			if first.pod == nil {
 				first = p.Explanation.latest
 			}
@@ -136,7 +139,8 @@ func hasClaims(pod *corev1.Pod) bool {
 
 // substitute places a surplus member of the same group for each member of missing, and reports whether it could.
 func (p *placer) substitute(missing []*Batch, pick Picker) bool {
-	refusals, next := map[gang.Shape]int{}, map[*plan.Part]int{}
+	refusals := map[gang.Shape]int{}
+	next := map[*plan.Part]int{}
 	for _, b := range missing {
 		refusals[b.Shape.Key] = 1
 	}

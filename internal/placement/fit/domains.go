@@ -67,7 +67,8 @@ func (s *surveyor) domainsOf(key string) *domain.Map {
 
 // survey sorts nodes into the domains of key, and measures those.
 func (s *surveyor) survey(gauge Gauge, key string, n *need, nodes []int) survey {
-	m, pins := s.domainsOf(key), s.pinsOf(key, n.bound)
+	m := s.domainsOf(key)
+	pins := s.pinsOf(key, n.bound)
 	byID := make([]*Domain, m.Len())
 	find := func(id int) *Domain {
 		if byID[id] == nil {
@@ -136,7 +137,9 @@ func (s *surveyor) keptNodes() map[gang.Ref][]int {
 // measure works out the room of domains, which are made up of nodes.
 func (s *surveyor) measure(gauge Gauge, n *need, nodes []int, domains []*Domain) {
 	for _, d := range domains {
-		d.room, d.totals, d.slack = make([]room, len(n.shapes)), []int{0}, math.Inf(1)
+		d.room = make([]room, len(n.shapes))
+		d.totals = []int{0}
+		d.slack = math.Inf(1)
 	}
 	for i, sh := range n.shapes {
 		capacity := s.roomFor(gauge, sh, nodes)
@@ -147,7 +150,8 @@ func (s *surveyor) measure(gauge Gauge, n *need, nodes []int, domains []*Domain)
 			}
 			r.tied = s.roomInGrains(n.grains[i], capacity, d.Nodes)
 			if needed := n.members[i].total(); needed > 0 {
-				d.slack, d.totals[0] = min(d.slack, float64(r.all)/float64(needed)), d.totals[0]+r.all
+				d.slack = min(d.slack, float64(r.all)/float64(needed))
+				d.totals[0] = d.totals[0] + r.all
 			}
 		}
 	}
@@ -157,7 +161,8 @@ func (s *surveyor) roomInGrains(g grain, capacity []int32, nodes []int) (total i
 	if g.size == 0 {
 		return 0
 	}
-	of, rooms := s.domainsOf(g.key).Of, map[int]int{}
+	of := s.domainsOf(g.key).Of
+	rooms := map[int]int{}
 	for _, i := range nodes {
 		rooms[of[i]] += int(capacity[i])
 	}
@@ -170,7 +175,8 @@ func (s *surveyor) roomInGrains(g grain, capacity []int32, nodes []int) (total i
 
 // addOuterTotals lets the fuller of two blocks decide between racks that are alike.
 func addOuterTotals(domains []*Domain, outer *domain.Map) {
-	totals, around := make([]int, outer.Len()), make([]int, len(domains))
+	totals := make([]int, outer.Len())
+	around := make([]int, len(domains))
 	for i, d := range domains {
 		if len(d.Nodes) > 0 {
 			around[i] = outer.Of[d.Nodes[0]]

@@ -43,7 +43,8 @@ func (s *surveyor) impermanentOn(node int) []fwk.PodInfo {
 
 // lacksInSum reports whether members of several shapes together ask for more of some resource than nodes have without some pods.
 func (s *surveyor) lacksInSum(nodes []int, leaving func(node int) []fwk.PodInfo) bool {
-	needs, asked := NeedsOf(s.Leaves), map[corev1.ResourceName]int64{}
+	needs := NeedsOf(s.Leaves)
+	asked := map[corev1.ResourceName]int64{}
 	if len(needs) < 2 {
 		return false
 	}
@@ -88,8 +89,10 @@ type emptyNodes struct {
 }
 
 func (e emptyNodes) Capacity(sh *trial.Shape, nodes []int) []int {
-	s, capacity := e.surveyor, make([]int, len(nodes))
-	rows, rare := s.Tables.Rows(sh, nodes), s.Tables.rare[sh.Key]
+	s := e.surveyor
+	capacity := make([]int, len(nodes))
+	rows := s.Tables.Rows(sh, nodes)
+	rare := s.Tables.rare[sh.Key]
 	for n, i := range nodes {
 		switch row := &rows[i]; {
 		case rare:
@@ -98,7 +101,8 @@ func (e emptyNodes) Capacity(sh *trial.Shape, nodes []int) []int {
 			capacity[n] = row.emptyRoom
 		case row.Usable():
 			capacity[n] = sh.Demand.Copies(s.Trial.Nodes[i], s.impermanentOn(i))
-			row.emptyRoom, row.emptyKnown = capacity[n], true
+			row.emptyRoom = capacity[n]
+			row.emptyKnown = true
 		}
 	}
 	return capacity

@@ -90,7 +90,9 @@ func (j *judge) addKinds(part *plan.Part, under []*plan.Part) {
 
 // chooseNodes keeps those of nodes that some member could take, with each domain in one run where labels nest.
 func (j *judge) chooseNodes(nodes []int) {
-	s, useful, byKey := j.search, make([]bool, len(j.search.Trial.Nodes)), map[string]*domain.Map{}
+	s := j.search
+	useful := make([]bool, len(j.search.Trial.Nodes))
+	byKey := map[string]*domain.Map{}
 	j.rooms = map[*trial.Shape][]int32{}
 	for _, k := range j.kinds {
 		for _, part := range k.under {
@@ -118,7 +120,8 @@ func (j *judge) chooseNodes(nodes []int) {
 
 // roomFor is the strategy's capacity of each node, without the nodes that a volume, a device or a running pod rules out.
 func (j *judge) roomFor(sh *trial.Shape, nodes []int) []int32 {
-	t, room := j.search.Trial, slices.Clone(j.search.roomFor(j.strategy, sh, nodes))
+	t := j.search.Trial
+	room := slices.Clone(j.search.roomFor(j.strategy, sh, nodes))
 	if sh.Cycle.Local || sh.Follows || sh.Spreads || j.search.Tables.rare[sh.Key] {
 		return room
 	}
@@ -134,14 +137,18 @@ func (j *judge) roomFor(sh *trial.Shape, nodes []int) []int32 {
 // problem also decides which kinds are late.
 func (j *judge) problem() backtrack.Problem {
 	asked := map[corev1.ResourceName]int64{}
-	p, exact := backtrack.Problem{Judge: j, NodeByNode: true}, true
+	p := backtrack.Problem{Judge: j, NodeByNode: true}
+	exact := true
 	for _, k := range j.kinds {
 		k.Shape.Demand.AddTo(asked, len(k.Members))
-		exact, p.NodeByNode = exact && k.Shape.Exact(), p.NodeByNode && !k.Shape.ReachesOtherNodes
+		exact = exact && k.Shape.Exact()
+		p.NodeByNode = p.NodeByNode && !k.Shape.ReachesOtherNodes
 	}
 	resources := slices.Sorted(maps.Keys(asked))
 	for _, i := range j.nodes {
-		node, leaving, free := j.search.Trial.Nodes[i], j.strategy.Leaving(i), make([]int64, len(resources))
+		node := j.search.Trial.Nodes[i]
+		leaving := j.strategy.Leaving(i)
+		free := make([]int64, len(resources))
 		for r, name := range resources {
 			free[r] = trial.FreeWithout(node, name, leaving)
 			// What a node does not have at all, the plugins refuse or leave to a driver or an extender.
@@ -161,7 +168,8 @@ func (j *judge) problem() backtrack.Problem {
 
 // describe adds the kind's ties to ties.
 func (j *judge) describe(k *kind, resources []corev1.ResourceName, ties map[*plan.Part]*backtrack.Tie) backtrack.Kind {
-	described, demand := backtrack.Kind{Count: len(k.Members)}, map[corev1.ResourceName]int64{}
+	described := backtrack.Kind{Count: len(k.Members)}
+	demand := map[corev1.ResourceName]int64{}
 	k.Shape.Demand.AddTo(demand, 1)
 	for _, name := range resources {
 		described.Demand = append(described.Demand, demand[name])
@@ -185,7 +193,8 @@ func (j *judge) describe(k *kind, resources []corev1.ResourceName, ties map[*pla
 
 // tieOf puts the nodes that part's members cannot take in no domain.
 func (j *judge) tieOf(part *plan.Part) *backtrack.Tie {
-	of, pinned := j.search.domainsOf(part.Topology.Required).Of, j.search.pinnedDomain(part)
+	of := j.search.domainsOf(part.Topology.Required).Of
+	pinned := j.search.pinnedDomain(part)
 	tie := &backtrack.Tie{Domains: make([]int, len(j.nodes))}
 	for n, i := range j.nodes {
 		if pinned == domain.None || of[i] == pinned {
@@ -201,7 +210,8 @@ func (s *surveyor) pinnedDomain(part *plan.Part) int {
 	for _, leaf := range part.Leaves() {
 		bound = append(bound, leaf.Bound...)
 	}
-	m, pins := s.domainsOf(part.Topology.Required), s.pinsOf(part.Topology.Required, bound)
+	m := s.domainsOf(part.Topology.Required)
+	pins := s.pinsOf(part.Topology.Required, bound)
 	if len(pins) == 0 {
 		return domain.None
 	}

@@ -52,7 +52,8 @@ type Shortfall struct {
 func (s Shortfall) FailedCycle() *kubesched.Cycle { return s.refusal.cycle }
 
 func (p *placer) recordShortfall(r refusal) {
-	closest, fitted := &p.Explanation.Closest, len(p.Trial.Slots)
+	closest := &p.Explanation.Closest
+	fitted := len(p.Trial.Slots)
 	if closest.Message != "" && closest.Fitted >= fitted {
 		return
 	}
@@ -77,7 +78,9 @@ func (s *surveyor) DescribeMissingLevel() string {
 
 // explainLocalRefusal counts the reasons why none of nodes passes a local cycle.
 func (p *placer) explainLocalRefusal(sh *trial.Shape, cycle *kubesched.Cycle, nodes []int) {
-	rows, counts, plugin := p.Tables.of(sh).rows, reasonCounts{}, ""
+	rows := p.Tables.of(sh).rows
+	counts := reasonCounts{}
+	plugin := ""
 	for _, i := range nodes {
 		status := rows[i].Status
 		if status.IsSuccess() {

@@ -26,8 +26,10 @@ func (FreeRoom) Shortlist(domains []*Domain, _ *trial.Shape, _ int, _ PlaceFunc)
 
 // Capacity implements [Strategy].
 func (f FreeRoom) Capacity(sh *trial.Shape, nodes []int) []int {
-	t, rows := f.Search.Trial, f.Search.Tables.Rows(sh, nodes)
-	capacity, rare := make([]int, len(nodes)), f.Search.Tables.rare[sh.Key]
+	t := f.Search.Trial
+	rows := f.Search.Tables.Rows(sh, nodes)
+	capacity := make([]int, len(nodes))
+	rare := f.Search.Tables.rare[sh.Key]
 	for n, i := range nodes {
 		switch {
 		case !rows[i].Status.IsSuccess():
@@ -44,9 +46,11 @@ func (f FreeRoom) Capacity(sh *trial.Shape, nodes []int) []int {
 // Place implements [Strategy]. It starts from the room that the gang holds, and then follows packing and the profile's scores.
 // Those can strand a gang of mixed shapes on a cluster that would hold it, so such a gang gets a second try, packed tightly.
 func (f FreeRoom) Place(leaves []*plan.Part, nodes []int) bool {
-	s, t := f.Search, f.Search.Trial
+	s := f.Search
+	t := f.Search.Trial
 	batches := s.HardestFirst(f, s.Batches(leaves), nodes)
-	start, before := t.Checkpoint(), len(t.Slots)
+	start := t.Checkpoint()
+	before := len(t.Slots)
 	rest := s.claimHeld(batches, nodes)
 	placed := s.enough(false, before) || s.PlaceBatches(rest, s.PickerOf(f, nodes))
 	if placed {
@@ -75,7 +79,9 @@ func (f FreeRoom) placeUnpacked(batches []*Batch, nodes []int) bool {
 // picker ranks the nodes once for a shape where it can. A member takes the best that passes the filters,
 // and only that node is scored again.
 func (f FreeRoom) picker(nodes []int, tightly bool) Picker {
-	s, ranked, inTurn := f.Search, map[*trial.Shape]rankings{}, &windows{placer: &f.Search.placer, nodes: nodes, used: sets.New[int]()}
+	s := f.Search
+	ranked := map[*trial.Shape]rankings{}
+	inTurn := &windows{placer: &f.Search.placer, nodes: nodes, used: sets.New[int]()}
 	// inexact holds the shapes whose ranking has dropped a node that another member might take.
 	inexact := sets.New[*trial.Shape]()
 	return func(sh *trial.Shape, member plan.Candidate, _ int) bool {

@@ -32,7 +32,10 @@ type heldSlots struct {
 // placeAsHeld puts every member into the room that is held for the gang on nodes, if that keeps its topology.
 // So a placement for which pods were evicted, or room was kept idle, is never lost to a later search.
 func (s *Search) placeAsHeld(nodes []int) bool {
-	start, before, offered, heldOn := s.Trial.Checkpoint(), len(s.Trial.Slots), sets.New(nodes...), map[types.UID]int{}
+	start := s.Trial.Checkpoint()
+	before := len(s.Trial.Slots)
+	offered := sets.New(nodes...)
+	heldOn := map[types.UID]int{}
 	for _, h := range s.Request.Own {
 		if node, exists := s.Trial.Index(h.Node()); exists && offered.Has(node) {
 			heldOn[h.Pod.UID] = node
@@ -58,7 +61,8 @@ func (s *Search) placeAsHeld(nodes []int) bool {
 // keepsTopology reports whether the members under part are in the domains that they require, given the nodes of those that are placed.
 func (s *surveyor) keepsTopology(part *plan.Part, nodeOf map[types.UID]int) bool {
 	if part.Topology.Required != "" {
-		of, shared := s.domainsOf(part.Topology.Required).Of, s.pinnedDomain(part)
+		of := s.domainsOf(part.Topology.Required).Of
+		shared := s.pinnedDomain(part)
 		for _, leaf := range part.Leaves() {
 			for _, member := range slices.Concat(leaf.Members, leaf.Substitutes) {
 				node, placed := nodeOf[member.Pod.UID]
@@ -81,7 +85,8 @@ func (p *placer) claimHeld(batches []*Batch, nodes []int) (rest []*Batch) {
 	if len(p.Request.Own) == 0 {
 		return batches
 	}
-	held, placed := p.heldSlotsOn(nodes, batches), sets.New[types.UID]()
+	held := p.heldSlotsOn(nodes, batches)
+	placed := sets.New[types.UID]()
 	for _, placeholders := range []bool{false, true} {
 		for _, claim := range []func(*heldSlots, *trial.Shape, []Member) []types.UID{p.claimExact, p.claimInGroup} {
 			for _, b := range batches {
@@ -104,7 +109,9 @@ func (p *placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 		group gang.Ref
 		rank  workload.Rank
 	}
-	allowed, members, byRank := sets.New(nodes...), sets.New[types.UID](), map[rankInGroup]types.UID{}
+	allowed := sets.New(nodes...)
+	members := sets.New[types.UID]()
+	byRank := map[rankInGroup]types.UID{}
 	for _, b := range batches {
 		for _, member := range b.Members {
 			if member.HeldAs == "" {
@@ -121,7 +128,8 @@ func (p *placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 		if !exists || !allowed.Has(node) {
 			continue
 		}
-		slot, heir := &heldSlot{node: node}, h.Pod.UID
+		slot := &heldSlot{node: node}
+		heir := h.Pod.UID
 		if rank, ranked := workload.RankOf(h.Pod); ranked && !members.Has(heir) {
 			heir = byRank[rankInGroup{h.Group, rank}]
 		}
@@ -130,7 +138,8 @@ func (p *placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 			held.byMember[heir] = slot
 			members.Delete(heir)
 		case h.Kind != hold.MinResources:
-			held.byShape[h.Shape], held.byGroup[h.Group] = append(held.byShape[h.Shape], slot), append(held.byGroup[h.Group], slot)
+			held.byShape[h.Shape] = append(held.byShape[h.Shape], slot)
+			held.byGroup[h.Group] = append(held.byGroup[h.Group], slot)
 		}
 	}
 	return held
@@ -141,7 +150,8 @@ func (p *placer) claimExact(held *heldSlots, sh *trial.Shape, members []Member) 
 	for _, member := range members {
 		slot := held.byMember[member.Pod.UID]
 		for (slot == nil || slot.spent) && len(held.byShape[sh.Key]) > 0 {
-			slot, held.byShape[sh.Key] = held.byShape[sh.Key][0], held.byShape[sh.Key][1:]
+			slot = held.byShape[sh.Key][0]
+			held.byShape[sh.Key] = held.byShape[sh.Key][1:]
 		}
 		if slot == nil || slot.spent {
 			continue
@@ -159,14 +169,16 @@ func (p *placer) claimExact(held *heldSlots, sh *trial.Shape, members []Member) 
 // claimInGroup puts each member into the first slot of its group that it fits. It returns those that it has placed.
 func (p *placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member) (placed []types.UID) {
 	// next is the first slot that may be worth trying, and misses counts the members that fitted none.
-	next, misses := map[gang.Ref]int{}, 0
+	next := map[gang.Ref]int{}
+	misses := 0
 	for _, member := range members {
 		group := member.part.Group
 		slots := held.byGroup[group][next[group]:]
 		i := slices.IndexFunc(slots, func(slot *heldSlot) bool { return !slot.spent && p.PlaceOn(sh, member.Candidate, slot.node, true) })
 		switch {
 		case i >= 0:
-			slots[i].spent, placed = true, append(placed, member.Pod.UID)
+			slots[i].spent = true
+			placed = append(placed, member.Pod.UID)
 			if sh.Cycle.Local {
 				next[group] += i + 1
 			}

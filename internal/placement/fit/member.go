@@ -54,7 +54,8 @@ func (p *placer) place(cycle *kubesched.Cycle, slot plan.Slot) bool {
 
 // placeExactly places member on one of nodes with kube-scheduler's own search.
 func (p *placer) placeExactly(member plan.Candidate, nodes []int, free bool) bool {
-	t, profile := p.Trial, p.Trial.Cluster.ProfileOf(member.Pod)
+	t := p.Trial
+	profile := p.Trial.Cluster.ProfileOf(member.Pod)
 	if status := profile.PreEnqueue(t.Ctx, member.Pod); !status.IsSuccess() {
 		t.Note(status)
 		p.Explanation.latest = refusal{pod: member.Pod, reason: status.Message()}
@@ -89,7 +90,8 @@ func (p *placer) withoutStandIns(member plan.Candidate, nodes []int) (left []fwk
 	if !t.HasStandIns() || !kubesched.NeedsNeighbours(member.Pod) {
 		return left, nil
 	}
-	cycle, refused := t.Begin(member.Pod), reasonCounts{}
+	cycle := t.Begin(member.Pod)
+	refused = reasonCounts{}
 	return slices.DeleteFunc(slices.Clone(left), func(node fwk.NodeInfo) bool {
 		status := cycle.FilterWithoutStandIns(t.Ctx, node)
 		t.Note(status)

@@ -44,13 +44,17 @@ func totalOf(counts []count) (n int) {
 
 // needOf counts the members under part.
 func (s *surveyor) needOf(part *plan.Part) *need {
-	n, indexes := &need{groups: sets.New[gang.Ref]()}, map[gang.Shape]int{}
+	n := &need{groups: sets.New[gang.Ref]()}
+	indexes := map[gang.Shape]int{}
 	indexOf := func(member plan.Candidate) int {
 		i, known := indexes[member.Shape]
 		if !known {
-			i, indexes[member.Shape] = len(n.shapes), len(n.shapes)
-			n.shapes, n.grains = append(n.shapes, s.Trial.Shape(member)), append(n.grains, grain{})
-			n.members, n.withSurplus = append(n.members, count{}), append(n.withSurplus, count{})
+			i = len(n.shapes)
+			indexes[member.Shape] = len(n.shapes)
+			n.shapes = append(n.shapes, s.Trial.Shape(member))
+			n.grains = append(n.grains, grain{})
+			n.members = append(n.members, count{})
+			n.withSurplus = append(n.withSurplus, count{})
 		}
 		return i
 	}
@@ -87,7 +91,8 @@ func (n *need) addGrain(shape int, g grain) {
 	tied := n.members[shape].tied
 	switch {
 	case g.size > max(n.grains[shape].size, 1):
-		n.grains[shape], tied = g, g.size
+		n.grains[shape] = g
+		tied = g.size
 	case g.size > 1 && g == n.grains[shape]:
 		tied += g.size
 	}
@@ -106,7 +111,8 @@ func (n *need) largest() *trial.Shape {
 func NeedsOf(leaves []*plan.Part) map[gang.Shape]int {
 	needs := map[gang.Shape]int{}
 	for _, leaf := range leaves {
-		members, substitutes := countByShape(leaf.Members), countByShape(leaf.Substitutes)
+		members := countByShape(leaf.Members)
+		substitutes := countByShape(leaf.Substitutes)
 		for shape, n := range members {
 			needs[shape] += max(n-(len(leaf.Substitutes)-substitutes[shape]), 0)
 		}

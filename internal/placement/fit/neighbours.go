@@ -26,7 +26,8 @@ func (s *Search) inRankOrder(start trial.Mark) []plan.Slot {
 		return found
 	}
 	seats.arrange(s.Request.Root)
-	swapped, askAgain := slices.Clone(found), false
+	swapped := slices.Clone(found)
+	askAgain := false
 	for _, m := range seats.members {
 		swapped[m.slot].Candidate = m.Candidate
 		askAgain = askAgain || m.Pod != found[m.slot].Pod && !s.interchangeable(s.Trial.Shape(m.Candidate))

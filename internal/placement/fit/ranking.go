@@ -32,7 +32,8 @@ func (s *scratch) take(n int) []scoredNode {
 	if s.taken {
 		return make([]scoredNode, 0, n)
 	}
-	s.items, s.taken = slices.Grow(s.items, n), true
+	s.items = slices.Grow(s.items, n)
+	s.taken = true
 	return s.items
 }
 
@@ -73,14 +74,17 @@ func (ts *Tables) rank(sh *trial.Shape, nodes []int, tightly bool) *ranking {
 func (r *ranking) score(node int, row *Row, load int64, usage pack.Usage) scoredNode {
 	scored := scoredNode{node, pack.Choice{Score: row.fixed + load}}
 	if r.packs {
-		scored.Wishes, scored.Fit, scored.Turn = row.wishes, usage.FitFor(r.tables.packing.EndsBy), r.filling.TurnAt(node)
+		scored.Wishes = row.wishes
+		scored.Fit = usage.FitFor(r.tables.packing.EndsBy)
+		scored.Turn = r.filling.TurnAt(node)
 	}
 	return scored
 }
 
 // rescore rates a node as it is now.
 func (r *ranking) rescore(node int) scoredNode {
-	t, sh := r.tables.trial, r.shape
+	t := r.tables.trial
+	sh := r.shape
 	if r.tightly {
 		return scoredNode{node, pack.Choice{Score: -int64(sh.Demand.Copies(t.Nodes[node], nil))}}
 	}
@@ -106,7 +110,8 @@ func (ts *Tables) wishes(sh *trial.Shape) func(nodes []int) int64 {
 		var sum, n int64
 		for _, i := range nodes {
 			if rows[i].room > 0 {
-				sum, n = sum+rows[i].wishes, n+1
+				sum = sum + rows[i].wishes
+				n = n + 1
 			}
 		}
 		return sum / max(n, 1)
@@ -124,7 +129,9 @@ func (ts *Tables) normalise(sh *trial.Shape) {
 	var scores []kubesched.Scores
 	for i, row := range t.rows {
 		if row.scores != nil {
-			indexes, nodes, scores = append(indexes, i), append(nodes, ts.trial.Nodes[i]), append(scores, row.scores)
+			indexes = append(indexes, i)
+			nodes = append(nodes, ts.trial.Nodes[i])
+			scores = append(scores, row.scores)
 		}
 	}
 	totals, status := sh.Cycle.Normalise(ts.trial.Ctx, nodes, scores)
@@ -133,7 +140,8 @@ func (ts *Tables) normalise(sh *trial.Shape) {
 		return
 	}
 	for n, i := range indexes {
-		t.rows[i].fixed, t.rows[i].wishes = totals[n].Score-sh.Cycle.Load(scores[n]), totals[n].Wishes
+		t.rows[i].fixed = totals[n].Score - sh.Cycle.Load(scores[n])
+		t.rows[i].wishes = totals[n].Wishes
 	}
 	t.unnormalised = false
 }

@@ -5,7 +5,8 @@ import "testing"
 func TestOnlyRankingsOfDifferentPlansShareMemory(t *testing.T) {
 	kept := NewKeptTables()
 	rank := func() *scoredNode { return &append(kept.scratch.take(1), scoredNode{})[0] }
-	first, second := rank(), rank()
+	first := rank()
+	second := rank()
 	if first == second {
 		t.Error("a plan's second ranking overwrites its first")
 	}

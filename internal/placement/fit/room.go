@@ -27,7 +27,8 @@ type measuredKey struct {
 
 // roomFor returns a gauge's capacity of every node. Those of the given nodes are up to date.
 func (s *surveyor) roomFor(gauge Gauge, sh *trial.Shape, nodes []int) []int32 {
-	t, key := s.Trial, measuredKey{gauge, sh}
+	t := s.Trial
+	key := measuredKey{gauge, sh}
 	m := s.measured[key]
 	if m == nil || len(t.Changed)-m.changes > len(t.Nodes) {
 		m = &measured{room: make([]int32, len(t.Nodes)), changes: len(t.Changed)}

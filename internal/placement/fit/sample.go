@@ -51,7 +51,8 @@ func (s *Search) sampling(strategy Strategy, nodes []int, pick Picker) Picker {
 	if s.Tables.rare == nil {
 		return pick
 	}
-	start, explained := 0, false
+	start := 0
+	explained := false
 	return func(sh *trial.Shape, member plan.Candidate, left int) bool {
 		if !s.Tables.rare[sh.Key] {
 			return pick(sh, member, left)
@@ -79,7 +80,8 @@ func (s *Search) sampling(strategy Strategy, nodes []int, pick Picker) Picker {
 			return false
 		}
 		// What else is said of the gang, and what wakes it, may hang on this shape, so it gets a table after all.
-		explained, s.Tables.rare[sh.Key] = true, false
+		explained = true
+		s.Tables.rare[sh.Key] = false
 		return pick(sh, member, left)
 	}
 }

@@ -99,7 +99,8 @@ func (s *Search) InFreeRoom() []plan.Slot {
 	if slots == nil || len(s.Request.Lent) == 0 {
 		return slots
 	}
-	lent, borrows := hold.ByNode(s.Request.Lent), false
+	lent := hold.ByNode(s.Request.Lent)
+	borrows := false
 	for i := range slots {
 		slots[i].Borrowed = len(lent[slots[i].Node]) > 0
 		borrows = borrows || slots[i].Borrowed
@@ -116,7 +117,8 @@ func (s *Search) InFreeRoom() []plan.Slot {
 // aroundOthers places the request around the holds of other gangs. It also returns the holds that it has left alone.
 // It overrides a hold only if it has to, and then takes no more of that node than it holds itself.
 func (s *Search) aroundOthers() (slots []plan.Slot, respected []*hold.Hold) {
-	respected, overridden := s.Request.Others, hold.ByNode(s.Request.Overridden)
+	respected = s.Request.Others
+	overridden := hold.ByNode(s.Request.Overridden)
 	slots = s.around(respected)
 	if slots == nil || len(overridden) == 0 {
 		return slots, respected
@@ -177,7 +179,10 @@ func (s *Search) placeOffAvoidedNodes() bool {
 // unexplained runs a try whose failure says nothing about the cluster as a whole.
 func (p *placer) unexplained(try func() bool) bool {
 	e := &p.Explanation
-	defer func(closest Shortfall, outOfEffort bool) { e.Closest, e.OutOfEffort = closest, outOfEffort }(e.Closest, e.OutOfEffort)
+	defer func(closest Shortfall, outOfEffort bool) {
+		e.Closest = closest
+		e.OutOfEffort = outOfEffort
+	}(e.Closest, e.OutOfEffort)
 	return try()
 }
 

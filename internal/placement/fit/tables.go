@@ -84,7 +84,8 @@ func (r *Row) Usable() bool { return r.Status.Code() != fwk.UnschedulableAndUnre
 // update keeps the fixed score of a node whose load alone has changed, also while the node is full.
 func (t *table) update(node int, row Row) {
 	old := t.rows[node]
-	row.fixed, row.wishes = old.fixed, old.wishes
+	row.fixed = old.fixed
+	row.wishes = old.wishes
 	if row.scores == nil {
 		row.scores = old.scores
 	}
@@ -116,7 +117,9 @@ func (ts *Tables) of(sh *trial.Shape) *table {
 	if known := ts.byShape[sh]; known != nil {
 		return known
 	}
-	t, filter, nodes := &table{}, sh.Cycle.LocalFilter(), len(ts.trial.Nodes)
+	t := &table{}
+	filter := sh.Cycle.LocalFilter()
+	nodes := len(ts.trial.Nodes)
 	if sh.Cycle.Ranked {
 		keepable, status := sh.Cycle.PreScore(ts.trial.Ctx, ts.trial.Nodes)
 		ts.trial.Note(status)
@@ -124,7 +127,8 @@ func (ts *Tables) of(sh *trial.Shape) *table {
 			t = ts.kept.of(sh, nodes)
 		}
 	}
-	t.filter, t.rows = filter, append(t.rows, make([]Row, max(nodes-len(t.rows), 0))...)[:nodes]
+	t.filter = filter
+	t.rows = append(t.rows, make([]Row, max(nodes-len(t.rows), 0))...)[:nodes]
 	ts.byShape[sh] = t
 	return t
 }
@@ -173,7 +177,9 @@ func (ts *Tables) unusable(sh *trial.Shape, nodes []int) []int {
 }
 
 func (ts *Tables) evaluate(sh *trial.Shape, t *table, i int) Row {
-	ctx, node, cycle := ts.trial.Ctx, ts.trial.Nodes[i], sh.Cycle
+	ctx := ts.trial.Ctx
+	node := ts.trial.Nodes[i]
+	cycle := sh.Cycle
 	// Without its PreFilter a plugin cannot be asked, and the pod fits nowhere.
 	if !cycle.Status.IsSuccess() {
 		return Row{Status: cycle.Status}
@@ -184,7 +190,8 @@ func (ts *Tables) evaluate(sh *trial.Shape, t *table, i int) Row {
 	}
 	if cycle.Ranked && row.Status.IsSuccess() {
 		row.scores, row.Status = cycle.Score(ctx, node)
-		row.load, row.usage = cycle.Load(row.scores), ts.usage(sh, i)
+		row.load = cycle.Load(row.scores)
+		row.usage = ts.usage(sh, i)
 	}
 	if !ts.trial.Touched(i) && (row.Status.IsSuccess() || row.Status.IsRejected()) {
 		row.generation = node.GetGeneration()

@@ -80,7 +80,9 @@ func (w *walk) placeChildren(part *plan.Part, nodes []int) bool {
 		return w.placeLeaves([]*plan.Part{part}, nodes)
 	}
 	single, together := splitChildren(part)
-	start, before, all := w.Trial.Checkpoint(), len(w.Trial.Slots), true
+	start := w.Trial.Checkpoint()
+	before := len(w.Trial.Slots)
+	all := true
 	for _, child := range single {
 		if all || w.Request.Surplus {
 			all = w.placePart(child, nodes) && all
@@ -111,7 +113,8 @@ func (w *walk) placeInOne(part *plan.Part, v survey, place PlaceFunc) bool {
 	if len(candidates) > 1 {
 		candidates = w.strategy.Shortlist(candidates, v.largest(), totalOf(v.members), place)
 	}
-	outer, before := *closest, len(w.Trial.Slots)
+	outer := *closest
+	before := len(w.Trial.Slots)
 	var best Shortfall
 	for i, d := range candidates {
 		if i > 0 && w.Trial.OutOfTime() {
@@ -126,7 +129,8 @@ func (w *walk) placeInOne(part *plan.Part, v survey, place PlaceFunc) bool {
 		}
 		if i == 0 || closest.Fitted > best.Fitted {
 			best = *closest
-			best.Message, best.namesDomain = v.explain(part, d, best, best.Fitted-before, w.Request.Surplus), true
+			best.Message = v.explain(part, d, best, best.Fitted-before, w.Request.Surplus)
+			best.namesDomain = true
 		}
 	}
 	*closest = outer
@@ -159,7 +163,8 @@ func (s *Search) bestFirst(v survey, domains []*Domain, spread func(*Domain) int
 		surplus, spread int
 		wishes          int64
 	}
-	all, wishesOn := make([]rated, len(domains)), s.Tables.wishes(v.largest())
+	all := make([]rated, len(domains))
+	wishesOn := s.Tables.wishes(v.largest())
 	for i, d := range domains {
 		all[i] = rated{d, d.covers(v.withSurplus), spread(d), wishesOn(d.Nodes)}
 	}
@@ -185,9 +190,12 @@ func (v survey) explain(part *plan.Part, d *Domain, shortfall Shortfall, fitted 
 	if shortfall.refusal.pod != nil && !shortfall.namesDomain {
 		cause = "; the next: " + shortfall.refusal.reason
 	}
-	needs, who, members := "needs", "the gang", totalOf(v.members)
+	needs := "needs"
+	who := "the gang"
+	members := totalOf(v.members)
 	if part.Segment != "" {
-		needs, who = part.Segment+" needs", "it"
+		needs = part.Segment + " needs"
+		who = "it"
 	}
 	switch {
 	case surplus && d.members > 0:

@@ -21,9 +21,11 @@ func (s *Search) SlotsForUnusedResources() (slots []plan.Slot) {
 	if len(unused) == 0 {
 		return nil
 	}
-	t, lent := s.Trial, hold.ByNode(s.Request.Lent)
+	t := s.Trial
+	lent := hold.ByNode(s.Request.Lent)
 	nodes := slices.DeleteFunc(t.AllNodes(), func(i int) bool { return t.Nodes[i].Node().Spec.Unschedulable || len(lent[t.Name(i)]) > 0 })
-	shares, suits := make([]float64, len(t.Nodes)), make([]bool, len(t.Nodes))
+	shares := make([]float64, len(t.Nodes))
+	suits := make([]bool, len(t.Nodes))
 	for _, i := range s.UsableNodes() {
 		suits[i] = true
 	}
@@ -37,7 +39,8 @@ func (s *Search) SlotsForUnusedResources() (slots []plan.Slot) {
 
 	taken := map[int]corev1.ResourceList{}
 	for name, amount := range unused {
-		left, amounts := amount, map[int]int64{}
+		left := amount
+		amounts := map[int]int64{}
 		// What the shares do not cover is taken wherever it is free.
 		for _, inProportion := range []bool{true, false} {
 			for _, i := range nodes {
@@ -46,7 +49,8 @@ func (s *Search) SlotsForUnusedResources() (slots []plan.Slot) {
 					more = min(more, int64(math.Ceil(shares[i]*float64(amount))))
 				}
 				if more > 0 {
-					amounts[i], left = amounts[i]+more, left-more
+					amounts[i] = amounts[i] + more
+					left = left - more
 				}
 			}
 		}

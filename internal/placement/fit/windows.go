@@ -59,8 +59,10 @@ func (w *windows) place(member plan.Candidate) bool {
 // placeLikeLast puts member in the same domains as the last one, as far as its preferences tell domains apart.
 // If they speak of hosts, it takes a node that no member has. A search among one node scores nothing.
 func (w *windows) placeLikeLast(member plan.Candidate) bool {
-	s, keys := w.placer, kubesched.PreferenceKeys(member.Pod)
-	sh, last := s.Trial.Shape(member), s.Trial.Nodes[w.recent[0]].Node()
+	s := w.placer
+	keys := kubesched.PreferenceKeys(member.Pod)
+	sh := s.Trial.Shape(member)
+	last := s.Trial.Nodes[w.recent[0]].Node()
 	suits := func(node int) bool {
 		labels := s.Trial.Nodes[node].Node().Labels
 		differs := func(key string) bool {
@@ -83,7 +85,8 @@ func (w *windows) placeLikeLast(member plan.Candidate) bool {
 }
 
 func (w *windows) take() (node int) {
-	node, w.next = w.nodes[w.next], (w.next+1)%len(w.nodes)
+	node = w.nodes[w.next]
+	w.next = (w.next + 1) % len(w.nodes)
 	return node
 }
 

@@ -20,7 +20,10 @@ func (r ranks) of(pod *corev1.Pod) (workload.Rank, bool) {
 	return rank, ranked
 }
 
-func (r ranks) set(pod *corev1.Pod, rank workload.Rank) { r.byPod[pod], r.byRank[rank] = rank, pod }
+func (r ranks) set(pod *corev1.Pod, rank workload.Rank) {
+	r.byPod[pod] = rank
+	r.byRank[rank] = pod
+}
 
 // add fails for a pod that lacks a rank and is no chief, and for one whose rank another has.
 func (r ranks) add(pod *corev1.Pod) error {

@@ -20,7 +20,8 @@ func Cut(part *plan.Part) (*plan.Part, error) {
 		return part, nil
 	}
 	cut := *part
-	cut.Topology.Segments, cut.Children = gang.Segments{}, nil
+	cut.Topology.Segments = gang.Segments{}
+	cut.Children = nil
 	if len(part.Children) == 0 {
 		parts, err := cutTogether([]*plan.Part{&cut}, segments)
 		if err != nil {
@@ -60,7 +61,8 @@ func cutTogether(leaves []*plan.Part, segments gang.Segments) ([]*plan.Part, err
 		return nil, err
 	}
 	// A segment is known by its first rank.
-	pieces, parts := map[workload.Rank][]piece{}, make([]*plan.Part, len(leaves))
+	pieces := map[workload.Rank][]piece{}
+	parts := make([]*plan.Part, len(leaves))
 	for i, leaf := range leaves {
 		parts[i] = sortInto(leaf, ranks, func(rank workload.Rank) *plan.Part {
 			rank.Number = max(rank.Number, 0) / segments.Size * segments.Size
@@ -72,9 +74,11 @@ func cutTogether(leaves []*plan.Part, segments gang.Segments) ([]*plan.Part, err
 	}
 	within := make([][]*plan.Part, len(leaves))
 	for _, first := range slices.SortedFunc(maps.Keys(pieces), workload.Rank.Compare) {
-		its, name := pieces[first], describe(first, segments.Size)
+		its := pieces[first]
+		name := describe(first, segments.Size)
 		if len(its) == 1 {
-			its[0].Segment, its[0].Topology.Required = name, segments.Required
+			its[0].Segment = name
+			its[0].Topology.Required = segments.Required
 			within[its[0].leaf] = append(within[its[0].leaf], its[0].Part)
 			continue
 		}
@@ -90,7 +94,8 @@ func cutTogether(leaves []*plan.Part, segments gang.Segments) ([]*plan.Part, err
 	for i, own := range within {
 		if len(own) > 0 {
 			rest := parts[i]
-			parts[i], rest.Topology = &plan.Part{Group: rest.Group, Topology: rest.Topology, Children: append(own, rest)}, gang.Topology{}
+			parts[i] = &plan.Part{Group: rest.Group, Topology: rest.Topology, Children: append(own, rest)}
+			rest.Topology = gang.Topology{}
 		}
 	}
 	return parts, nil

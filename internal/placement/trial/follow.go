@@ -38,7 +38,8 @@ func (t *Trial) tellFollower(pod fwk.PodInfo, added, canFollow bool) {
 		t.follower = follower{}
 		return
 	}
-	do, undo := cycle.NoteAdded, cycle.NoteRemoved
+	do := cycle.NoteAdded
+	undo := cycle.NoteRemoved
 	if !added {
 		do, undo = undo, do
 	}

@@ -41,7 +41,8 @@ func (t *Trial) Shape(member plan.Candidate) *Shape {
 	if known := t.shapes[member.Shape]; known != nil {
 		return known
 	}
-	pod, info := member.Pod, kubesched.NewPodInfo(member.Pod, member.Shape)
+	pod := member.Pod
+	info := kubesched.NewPodInfo(member.Pod, member.Shape)
 	sh := &Shape{
 		Key: member.Shape, Cycle: t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, nil, t.Devices), info: info,
 		Demand: DemandOf(info), Devices: pack.DemandOf(info), Follows: len(info.RequiredAffinityTerms) > 0, Spreads: kubesched.MustSpread(pod),

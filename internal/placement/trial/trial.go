@@ -150,7 +150,10 @@ func (t *Trial) journal(undo func() error, err error) {
 func (t *Trial) AllowRemovals(leaves func(types.UID) bool) {
 	original := t.Nodes
 	t.Devices.Leaves = leaves
-	t.OnRollback(func() { t.Nodes, t.Devices.Leaves = original, nil })
+	t.OnRollback(func() {
+		t.Nodes = original
+		t.Devices.Leaves = nil
+	})
 	t.journal(t.editor.Copy())
 	t.Nodes = t.Cluster.Nodes()
 }

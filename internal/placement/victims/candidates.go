@@ -23,7 +23,8 @@ type candidates [][]*victimOnNode
 func (c candidates) add(v *victim, node int, info fwk.PodInfo) {
 	if len(v.onNodes) == 0 || v.onNodes[len(v.onNodes)-1].node != node {
 		onNode := &victimOnNode{victim: v, node: node}
-		v.onNodes, c[node] = append(v.onNodes, onNode), append(c[node], onNode)
+		v.onNodes = append(v.onNodes, onNode)
+		c[node] = append(c[node], onNode)
 	}
 	onNode := v.onNodes[len(v.onNodes)-1]
 	onNode.pods = append(onNode.pods, info)
@@ -66,7 +67,8 @@ func (c candidates) present(node int) []*victimOnNode {
 // eachOtherPod calls visit for each pod whose leaving would give the request room. That is not so for
 // its gang's own members, nor for a pod whose room is held for another gang.
 func (r *rights) eachOtherPod(visit func(node int, info fwk.PodInfo, running *plan.VictimGang)) {
-	s, held := r.search, sets.New[types.UID]()
+	s := r.search
+	held := sets.New[types.UID]()
 	for _, h := range slices.Concat(s.Request.Others, s.Request.Overridden) {
 		held.Insert(h.Pod.UID)
 	}
@@ -83,7 +85,8 @@ func (r *rights) eachOtherPod(visit func(node int, info fwk.PodInfo, running *pl
 // evictable returns everything that the request may evict, or that is terminating. It reports whether it is entitled to any of it.
 func (r *rights) evictable() (found candidates, entitled bool) {
 	s := r.search
-	found, budgets := make(candidates, len(s.Trial.Nodes)), readBudgets(s)
+	found = make(candidates, len(s.Trial.Nodes))
+	budgets := readBudgets(s)
 	minimums := map[*plan.VictimGang]*victim{}
 	minimumOf := func(running *plan.VictimGang) *victim {
 		if minimums[running] == nil {

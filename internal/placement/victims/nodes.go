@@ -202,7 +202,8 @@ func (h *costHeap) estimateVictimsOnNode(node int, present []*victimOnNode) (vic
 		if ifSpared := copies(slices.Concat(leaving, off)); ifSpared > 0 {
 			room = ifSpared
 		} else {
-			victims, leaving = append(victims, present[i].victim), append(leaving, present[i].pods...)
+			victims = append(victims, present[i].victim)
+			leaving = append(leaving, present[i].pods...)
 		}
 	}
 	return victims, room
@@ -213,7 +214,8 @@ func (h *costHeap) gain(v *victim) int {
 	if gain, known := h.gains[v]; known || !v.minimum {
 		return gain
 	}
-	byNode, rows := map[int][]fwk.PodInfo{}, h.search.search.Tables.Rows(h.shape, nil)
+	byNode := map[int][]fwk.PodInfo{}
+	rows := h.search.search.Tables.Rows(h.shape, nil)
 	for _, on := range onNodesOf(withSurplus(v)) {
 		if h.nodes.Has(on.node) && rows[on.node].Usable() {
 			byNode[on.node] = append(byNode[on.node], on.pods...)

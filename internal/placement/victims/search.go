@@ -63,7 +63,8 @@ func begin(s *fit.Search, candidates candidates, nodes []int, holds []*hold.Hold
 
 // tooLittleRoom reports whether some shape would lack room even if every candidate left.
 func (v *victimSearch) tooLittleRoom(nodes []int) bool {
-	s, batches := v.search, v.search.Batches(v.search.Leaves)
+	s := v.search
+	batches := v.search.Batches(v.search.Leaves)
 	substitutes := slices.ContainsFunc(s.Leaves, func(part *plan.Part) bool { return len(part.Substitutes) > 0 })
 	return slices.ContainsFunc(batches, func(b *fit.Batch) bool {
 		room := s.Room(v, b.Shape, nodes)
@@ -84,7 +85,8 @@ func (v *victimSearch) Leaving(node int) (pods []fwk.PodInfo) {
 }
 
 func (v *victimSearch) Capacity(sh *trial.Shape, nodes []int) []int {
-	rows, capacity := v.search.Tables.Rows(sh, nodes), make([]int, len(nodes))
+	rows := v.search.Tables.Rows(sh, nodes)
+	capacity := make([]int, len(nodes))
 	for n, i := range nodes {
 		if rows[i].Usable() {
 			capacity[n] = sh.Demand.Copies(v.trial.Nodes[i], v.Leaving(i))
@@ -121,7 +123,8 @@ func (v *victimSearch) remove(victims ...*victim) {
 // Shortlist tries each domain, as far as the effort allows, and returns the cheapest.
 func (v *victimSearch) Shortlist(domains []*fit.Domain, sh *trial.Shape, members int, place fit.PlaceFunc) (cheapest []*fit.Domain) {
 	// The domains where room is held, and then those that are closest to free, are the likeliest to be cheap, so they are tried first.
-	free, held := make(map[*fit.Domain]int, len(domains)), sets.New[*fit.Domain]()
+	free := make(map[*fit.Domain]int, len(domains))
+	held := sets.New[*fit.Domain]()
 	for _, d := range domains {
 		free[d] = v.search.Room(fit.FreeRoom{Search: v.search}, sh, d.Nodes)
 		if slices.ContainsFunc(d.Nodes, func(i int) bool { return v.held[i] }) {
@@ -132,12 +135,14 @@ func (v *victimSearch) Shortlist(domains []*fit.Domain, sh *trial.Shape, members
 
 	var least cost
 	// Half of what is left is kept for the placement in the domain that is chosen.
-	effortLimit, reserve := v.trial.Effort+domainEffort*members/v.search.Size, v.costsLeft/2
+	effortLimit := v.trial.Effort + domainEffort*members/v.search.Size
+	reserve := v.costsLeft / 2
 	for _, d := range domains {
 		if cheapest != nil && (v.trial.Effort >= effortLimit || v.costsLeft < reserve || v.trial.OutOfTime()) {
 			break
 		}
-		start, before := v.trial.Checkpoint(), len(v.chosen)
+		start := v.trial.Checkpoint()
+		before := len(v.chosen)
 		placed := place(d.Nodes)
 		if !placed {
 			continue
@@ -147,7 +152,8 @@ func (v *victimSearch) Shortlist(domains []*fit.Domain, sh *trial.Shape, members
 		c := costOf(victims, 1)
 		c.notHeld = !held.Has(d)
 		if cheapest == nil || c.compare(least) < 0 {
-			cheapest, least = []*fit.Domain{d}, c
+			cheapest = []*fit.Domain{d}
+			least = c
 		}
 	}
 	v.costsLeft = max(v.costsLeft, reserve)

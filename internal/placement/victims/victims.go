@@ -20,7 +20,8 @@ const reprieveEffort = 4096
 // Preempt returns the room that the request gets by evictions, or nil if it would not fit even then.
 // Pods that are terminating already are among those that leave.
 func Preempt(s *fit.Search) *Room {
-	t, rights := s.Trial, rightsOf(s)
+	t := s.Trial
+	rights := rightsOf(s)
 	defer t.Rollback(t.Checkpoint())
 	candidates, entitled := rights.evictable()
 	if !entitled {
@@ -36,7 +37,8 @@ func Preempt(s *fit.Search) *Room {
 	if !fits {
 		return nil
 	}
-	slots, chosen := slices.Clone(t.Slots), slices.Clone(v.chosen)
+	slots := slices.Clone(t.Slots)
+	chosen := slices.Clone(v.chosen)
 	t.Rollback(start)
 	if slots = v.confirm(slots, chosen); slots == nil {
 		return nil
@@ -55,7 +57,8 @@ func Preempt(s *fit.Search) *Room {
 // confirm returns slots that hold once all victims have left, or nil. A later victim may have been
 // the pod that evened out an earlier member's spread, or satisfied its affinity.
 func (v *victimSearch) confirm(slots []plan.Slot, victims []*victim) []plan.Slot {
-	s, t := v.search, v.trial
+	s := v.search
+	t := v.trial
 	if !slices.ContainsFunc(slots, func(slot plan.Slot) bool { return kubesched.NeedsNeighbours(slot.Pod) }) {
 		return slots
 	}
@@ -80,7 +83,8 @@ func (v *victimSearch) confirm(slots []plan.Slot, victims []*victim) []plan.Slot
 // reprieve spares the victims that the others make unnecessary. The search takes the cheapest first,
 // and a costly one that it needs later can free room enough to do without them.
 func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Slot, []*victim) {
-	t, nodes := v.trial, sets.New[int]()
+	t := v.trial
+	nodes := sets.New[int]()
 	for _, on := range onNodesOf(victims) {
 		nodes.Insert(on.node)
 	}
@@ -88,7 +92,8 @@ func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Sl
 		i, _ := t.Index(slot.Node)
 		nodes.Insert(i)
 	}
-	onOffer, members := sets.List(nodes), len(slots)
+	onOffer := sets.List(nodes)
+	members := len(slots)
 	victims = slices.DeleteFunc(slices.Clone(victims), func(c *victim) bool { return c.parent != nil && slices.Contains(victims, c.parent) })
 	slices.SortStableFunc(victims, func(a, b *victim) int {
 		return cmp.Or(fit.CompareBool(a.class != terminating, b.class != terminating), byImportance(a, b))
@@ -102,7 +107,8 @@ func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Sl
 		v.remove(fewer...)
 		enough := v.search.Place(fit.FreeRoom{Search: v.search}, onOffer) && len(t.Slots) >= members && v.search.HasMinResources()
 		if enough {
-			slots, victims = slices.Clone(t.Slots), fewer
+			slots = slices.Clone(t.Slots)
+			victims = fewer
 		}
 		return enough
 	}

@@ -33,7 +33,9 @@ type capacityBound struct {
 // findShortages returns up to two bounds that show a lack of room: that of the shape which lacks most, and that of all
 // members if each asked for as little as any does. suitsAny is the probe for all members.
 func findShortages(s *fit.Search, suitsAny probe, fitted int, ages bool) []*capacityBound {
-	request, shapes, needs := s.Request, s.Trial.Shapes(), fit.NeedsOf(s.Leaves)
+	request := s.Request
+	shapes := s.Trial.Shapes()
+	needs := fit.NeedsOf(s.Leaves)
 	makesRoom := ages || request.MayPreempt || len(request.Borrowers)+len(request.Forfeits) > 0
 	// A gang that ages waits for room that is held firmly, as for a pod.
 	holds := hold.ByNode(slices.DeleteFunc(slices.Clone(request.Others), func(h *hold.Hold) bool { return ages && h.Kind.Firm() }))
@@ -80,7 +82,8 @@ func (b *capacityBound) lack() int {
 }
 
 func mayLeave(request *plan.Request, sh *trial.Shape, makesRoom, ages bool) func(fwk.PodInfo) bool {
-	priority, borrowers := request.Precedence.Priority, request.Borrowers
+	priority := request.Precedence.Priority
+	borrowers := request.Borrowers
 	someForfeit := len(request.Forfeits) > 0
 	// Where there is no pod of lower priority now, one may come.
 	evicts := gang.MayPreempt(sh.Cycle.Pod) || request.MayPreempt

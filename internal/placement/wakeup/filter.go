@@ -58,7 +58,8 @@ type probe func(*vacancy) bool
 
 // probeOf is for the members of one shape. It keeps nothing of the trial alive.
 func probeOf(ctx context.Context, sh *trial.Shape) probe {
-	shape, filter := sh.Key, sh.Cycle.LocalFilter()
+	shape := sh.Key
+	filter := sh.Cycle.LocalFilter()
 	return func(v *vacancy) bool {
 		code, known := v.codes[shape]
 		if !known {
@@ -113,7 +114,8 @@ func (fs *Filters) AddTo(w *plan.Wakeup, s *fit.Search, fitted int, ages bool) {
 	if t.Blockers.HasAny(kubesched.NodeResourcesFit, configv1.PluginName) {
 		f.bounds = findShortages(s, f.suits, fitted, ages)
 	}
-	w.Filter, w.StillShort = f.evaluate, f.stillShort
+	w.Filter = f.evaluate
+	w.StillShort = f.stillShort
 }
 
 // short reports whether the cluster is known to have too little room for the gang.
