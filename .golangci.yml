@@ -23,7 +23,7 @@ linters:
     depguard:
       rules:
         rules-are-pure:
-          files: ["**/internal/gang/**", "**/internal/hold/**", "**/internal/pack/**", "**/internal/plan/**", "**/internal/queue/**", "**/internal/workload/**"]
+          files: ["**/internal/gang/**", "**/internal/scheduler/hold/**", "**/internal/scheduler/placement/pack/**", "**/internal/scheduler/order/**", "**/internal/scheduler/rights/**", "**/internal/scheduler/report/**", "**/internal/scheduler/loop/**", "**/internal/scheduler/plan/**", "**/internal/scheduler/queue/**", "**/internal/workload/**"]
           deny:
             - pkg: k8s.io/client-go
               desc: the rules take events and return decisions; adapters talk to the API server
@@ -34,15 +34,29 @@ linters:
             - pkg: k8s.io/utils/clock
               desc: time arrives as an argument
         rules-know-no-kind:
-          files: ["**/internal/gang/*.go", "**/internal/hold/**", "**/internal/plan/**", "**/internal/queue/**", "!$test"]
+          files: ["**/internal/gang/*.go", "**/internal/scheduler/hold/**", "**/internal/scheduler/plan/**", "**/internal/scheduler/queue/**", "!$test"]
           deny:
             - pkg: github.com/lockstep-scheduler/lockstep/apis/lockstep
               desc: only internal/gang/source turns kinds into groups
-        internals-in-one-package:
-          files: ["**/apis/**", "**/cmd/**", "**/pkg/**", "**/internal/**", "!**/internal/kubesched/**", "!$test"]
+        planner-is-a-function:
+          files: ["**/internal/scheduler/placement/**", "**/internal/scheduler/kube/cycles/**", "!$test"]
+          deny:
+            - pkg: github.com/lockstep-scheduler/lockstep/internal/scheduler/queue
+              desc: the planner knows of the queue only what a request says
+            - pkg: github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host
+              desc: the planner runs plugins through kube/cycles
+            - pkg: k8s.io/client-go/kubernetes
+              desc: the planner writes nothing
+        reporting-only-reads:
+          files: ["**/internal/scheduler/queue/**", "!$test"]
+          deny:
+            - pkg: github.com/lockstep-scheduler/lockstep/internal/scheduler/report
+              desc: the reporter reads the queue's snapshots, never the reverse
+        internals-in-one-place:
+          files: ["**/apis/**", "**/cmd/**", "**/pkg/**", "**/internal/**", "!**/internal/scheduler/kube/**", "!$test"]
           deny:
             - pkg: k8s.io/kubernetes
-              desc: only internal/kubesched may depend on kube-scheduler's internals
+              desc: only internal/scheduler/kube may depend on kube-scheduler's internals
     exhaustive:
       default-signifies-exhaustive: true
     forbidigo:
@@ -58,9 +72,9 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(gang|hold|pack|plan|queue|placement|workload)/
+        path-except: ^internal/(gang|workload|scheduler/(hold|loop|order|plan|placement|queue|report|rights))/
       - linters: [forbidigo]
-        path: ^internal/placement/.*_test\.go
+        path: ^internal/scheduler/placement/.*_test\.go
 
 formatters:
   enable:

@@ -9,7 +9,7 @@ kubernetes_number = $(word $(1),$(subst ., ,$(KUBERNETES_VERSION:v%=%)))
 KUBERNETES_LDFLAGS := $(strip $(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version, \
   -X $(package).gitVersion=$(KUBERNETES_VERSION) -X $(package).gitCommit= \
   -X $(package).gitMajor=$(call kubernetes_number,1) -X $(package).gitMinor=$(call kubernetes_number,2)))
-LDFLAGS = -X $(MODULE)/internal/version.version=$(VERSION) $(KUBERNETES_LDFLAGS)
+LDFLAGS = -X $(MODULE)/internal/process/version.version=$(VERSION) $(KUBERNETES_LDFLAGS)
 
 # RACE=0 tests without the race detector, which needs a C compiler and a second compile of Kubernetes.
 RACE ?= 1

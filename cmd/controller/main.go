@@ -20,9 +20,9 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gcpace"
-	"github.com/lockstep-scheduler/lockstep/internal/lease"
-	"github.com/lockstep-scheduler/lockstep/internal/readiness"
-	"github.com/lockstep-scheduler/lockstep/internal/version"
+	"github.com/lockstep-scheduler/lockstep/internal/process/lease"
+	"github.com/lockstep-scheduler/lockstep/internal/process/readiness"
+	"github.com/lockstep-scheduler/lockstep/internal/process/version"
 	"github.com/lockstep-scheduler/lockstep/pkg/podgroup"
 )
 

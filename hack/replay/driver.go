@@ -13,10 +13,12 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
-	"github.com/lockstep-scheduler/lockstep/internal/placement"
-	"github.com/lockstep-scheduler/lockstep/internal/plan"
-	"github.com/lockstep-scheduler/lockstep/internal/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
@@ -36,7 +38,7 @@ type driver struct {
 	templates  templates
 	allRetries bool
 
-	scheduler *kubesched.Scheduler
+	scheduler *host.Scheduler
 	catalog   *source.Catalog
 	queue     *queue.Queue
 	planner   *placement.Planner
@@ -220,7 +222,7 @@ func (d *driver) bind(s *submission, slots []plan.Slot) error {
 		if err := d.scheduler.Upstream().Cache.AddPod(d.logger, pod); err != nil {
 			return err
 		}
-		d.scheduler.Hints.Wake(d.logger, d.queue, kubesched.Event{Kind: framework.EventAssignedPodAdd, New: pod}, d.now.time())
+		loop.Wake(d.logger, d.scheduler.Hints, d.queue, hints.ClusterEvent{Type: framework.EventAssignedPodAdd, New: pod}, d.now.time())
 	}
 	if len(d.rackOf) > 0 {
 		racks := make([]int, len(slots))
@@ -242,7 +244,7 @@ func (d *driver) end(s *submission) error {
 		if err := d.scheduler.Upstream().Cache.RemovePod(d.logger, pod); err != nil {
 			return err
 		}
-		d.scheduler.Hints.Wake(d.logger, d.queue, kubesched.PodGone(pod), d.now.time())
+		loop.Wake(d.logger, d.scheduler.Hints, d.queue, hints.PodGone(pod), d.now.time())
 	}
 	for _, pod := range s.running {
 		d.queue.DeletePod(succeeded(pod), d.now.time())

@@ -15,7 +15,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"runtime/pprof"
 
 	"github.com/go-logr/logr"
@@ -60,8 +59,7 @@ type options struct {
 func main() {
 	log.SetFlags(0)
 	klog.SetLogger(logr.Discard())
-	// Plans make much garbage on a small heap, so collecting it less often saves time and costs little memory.
-	debug.SetGCPercent(400)
+	// Plans make much 	debug.SetGCPercent(400)
 	var o options
 	// Imported packages add flags of their own to the default set.
 	flags := flag.NewFlagSet("replay", flag.ExitOnError)

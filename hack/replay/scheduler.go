@@ -12,15 +12,15 @@ import (
 	schedulerflags "k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
 
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
 )
 
 // unusedHooks are never called, because the replay starts neither the informers nor the scheduler's loop.
-type unusedHooks struct{ kubesched.Hooks }
+type unusedHooks struct{ host.Hooks }
 
 // newScheduler builds the scheduler that a configuration file describes, on a client that reaches no cluster.
 // It also returns the name of the first profile.
-func newScheduler(ctx context.Context, path string) (*kubesched.Scheduler, string, error) {
+func newScheduler(ctx context.Context, path string) (*host.Scheduler, string, error) {
 	config, err := schedulerflags.LoadConfigFromFile(klog.FromContext(ctx), path)
 	if err != nil {
 		return nil, "", err
@@ -34,7 +34,7 @@ func newScheduler(ctx context.Context, path string) (*kubesched.Scheduler, strin
 	// With one worker, plugins see the nodes in the same order in every run.
 	config.Parallelism = 1
 	client := fake.NewSimpleClientset()
-	s, err := kubesched.New(ctx, &appconfig.Config{
+	s, err := host.New(ctx, &appconfig.Config{
 		ComponentConfig: *config, Client: client, EventBroadcaster: events.NewEventBroadcasterAdapterWithContext(ctx, client),
 	})
 	if err != nil {

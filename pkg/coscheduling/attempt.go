@@ -9,18 +9,18 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
-	"github.com/lockstep-scheduler/lockstep/internal/placement"
-	"github.com/lockstep-scheduler/lockstep/internal/plan"
-	"github.com/lockstep-scheduler/lockstep/internal/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // attempts is the part of the engine that plans, on the scheduling goroutine.
 type attempts struct {
 	ctx       context.Context
 	logger    klog.Logger
-	scheduler *kubesched.Scheduler
+	scheduler *host.Scheduler
 	rules     *rules
 	planner   *placement.Planner
 	nodes     corelisters.NodeLister
@@ -33,7 +33,7 @@ type attempts struct {
 }
 
 // AttemptGang is one attempt, from its start to the commit. The commit ends in [attempts.finishCommit].
-func (a *attempts) AttemptGang() *kubesched.Commit {
+func (a *attempts) AttemptGang() *host.Commit {
 	// 1. Take the first gang, and a snapshot that matches what the queue knows.
 	attempt, err := a.begin()
 	if attempt == nil {
@@ -101,7 +101,7 @@ func (a *attempts) AttemptGang() *kubesched.Commit {
 }
 
 func (a *attempts) begin() (attempt *queue.Attempt, err error) {
-	a.scheduler.WithoutPodEvents(func() { attempt, err = a.rules.beginPlan(a.ctx) })
+	a.scheduler.Pods.WhilePaused(func() { attempt, err = a.rules.beginPlan(a.ctx) })
 	return attempt, err
 }
 
@@ -151,7 +151,7 @@ func (a *attempts) Preempt(ctx context.Context, pod *corev1.Pod, claimant hold.C
 // choosesVictims reports whether the planner has to look for a plain pod's victims. Only kube-scheduler's own preemption
 // asks extenders, so it gets the choice if one of them wants a say and no member or DRA device is involved.
 func (a *attempts) choosesVictims(q *queue.Queue, pod *corev1.Pod) bool {
-	usesDevices := a.scheduler.Cluster.UsesDevices(pod)
+	usesDevices := a.scheduler.Cluster.Devices.UsedBy(pod)
 	if usesDevices && q.QuotaRefusesClaimsOf(pod) {
 		return false
 	}

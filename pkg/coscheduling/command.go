@@ -10,11 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app" //nolint:depguard // Its Option is part of this package's API.
 
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/command"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
 )
 
 // NewCommand returns the scheduler's command line, which is kube-scheduler's. Further plugins can
 // be built in with [app.WithPlugin].
 func NewCommand(plugins ...app.Option) *cobra.Command {
-	return kubesched.NewCommand(func(ctx context.Context, s *kubesched.Scheduler) kubesched.Engine { return newEngine(ctx, s) }, plugins)
+	return command.New(func(ctx context.Context, s *host.Scheduler) command.Engine { return newEngine(ctx, s) }, plugins)
 }

@@ -18,14 +18,14 @@ import (
 	"k8s.io/klog/v2"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
-	"github.com/lockstep-scheduler/lockstep/internal/apiwriter"
-	"github.com/lockstep-scheduler/lockstep/internal/crdcheck"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
-	"github.com/lockstep-scheduler/lockstep/internal/gcpace"
-	"github.com/lockstep-scheduler/lockstep/internal/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
-	"github.com/lockstep-scheduler/lockstep/internal/placement"
-	"github.com/lockstep-scheduler/lockstep/internal/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/process/crdcheck"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
 )
 
@@ -36,7 +36,7 @@ const (
 	shutdownLimit = 25 * time.Second
 )
 
-// engine implements [kubesched.Engine]. It wires the parts together and sees to their life cycle.
+// engine implements [command.Engine]. It wires the parts together and sees to their life cycle.
 type engine struct {
 	*attempts
 	// synced is closed once the queue knows every group and pod that existed at the start.
@@ -44,7 +44,7 @@ type engine struct {
 	leading atomic.Bool
 }
 
-func newEngine(ctx context.Context, s *kubesched.Scheduler) *engine {
+func newEngine(ctx context.Context, s *host.Scheduler) *engine {
 	logger := klog.FromContext(ctx).WithName(configv1.PluginName)
 	rules := newRules(logger, s)
 	e := &engine{synced: make(chan struct{}), attempts: &attempts{
@@ -104,7 +104,6 @@ func (e *engine) run(informers []cache.DoneChecker) {
 	}
 	e.rules.apply((*queue.Queue).RestoreRuns)
 	close(e.synced)
-	garbage := collector{setTight: gcpace.Start(heapHeadroom).SetTight}
 	wait.UntilWithContext(e.ctx, func(context.Context) {
 		leading := e.leading.Load()
 		e.rules.apply(func(q *queue.Queue, now time.Time) {
@@ -113,7 +112,6 @@ func (e *engine) run(informers []cache.DoneChecker) {
 				q.Report(now)
 			}
 		})
-		garbage.follow(read(e.rules, (*queue.Queue).Binding), e.rules.backlog())
 	}, tickInterval)
 }
 
@@ -179,7 +177,7 @@ func (e *engine) PodDeleted(pod *corev1.Pod) {
 	})
 }
 
-func (e *engine) Observe(event kubesched.Event) { e.rules.observe(event) }
+func (e *engine) Observe(event hints.ClusterEvent) { e.rules.observe(event) }
 
 func (e *engine) Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold) {
 	e.rules.apply(func(q *queue.Queue, now time.Time) { q.Placed(pod, pledge, lent, now) })

@@ -13,17 +13,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
-	"github.com/lockstep-scheduler/lockstep/internal/apiwriter"
-	"github.com/lockstep-scheduler/lockstep/internal/evict"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
-	"github.com/lockstep-scheduler/lockstep/internal/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/evict"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // evictor carries out the queue's evictions, off the scheduling goroutine, and tells the victims and their workloads.
 type evictor struct {
 	ctx       context.Context
-	scheduler *kubesched.Scheduler
+	scheduler *host.Scheduler
 	rules     *rules
 	pods      *evict.Evictor
 	profile   string
@@ -34,7 +34,7 @@ type evictor struct {
 	active   atomic.Int64
 }
 
-func newEvictor(ctx context.Context, s *kubesched.Scheduler, r *rules, deletions prometheus.Counter) *evictor {
+func newEvictor(ctx context.Context, s *host.Scheduler, r *rules, deletions prometheus.Counter) *evictor {
 	profile := sets.List(s.Profiles)[0]
 	return &evictor{
 		ctx: ctx, scheduler: s, rules: r, profile: profile, deletions: deletions,

@@ -13,10 +13,10 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 )
 
-type event = kubesched.Event
+type event = hints.ClusterEvent
 
 func added(kind fwk.EventResource, obj runtime.Object) event {
 	return event{Kind: fwk.ClusterEvent{Resource: kind, ActionType: fwk.Add}, New: obj}

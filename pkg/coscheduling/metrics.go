@@ -6,9 +6,9 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
-	"github.com/lockstep-scheduler/lockstep/internal/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // The results of an attempt.
@@ -145,7 +145,7 @@ func (m *metrics) idle(view hold.View) map[corev1.ResourceName]int64 {
 			continue
 		}
 		var standIns []*corev1.Pod
-		for _, info := range kubesched.StandInsNow(node, holds) {
+		for _, info := range cycles.StandInsNow(node, holds) {
 			standIns = append(standIns, info.Pod)
 		}
 		for device, held := range gang.Devices(standIns...) {

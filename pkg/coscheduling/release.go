@@ -12,24 +12,24 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/lockstep-scheduler/lockstep/internal/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
-	"github.com/lockstep-scheduler/lockstep/internal/plan"
-	"github.com/lockstep-scheduler/lockstep/internal/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // newCommit returns the commit of an attempt whose members have been given their nodes.
-func (a *attempts) newCommit(attempt *queue.Attempt) *kubesched.Commit {
-	c := a.scheduler.Cluster.NewCommit(attempt.Members(), attempt.CompleteAt, func(c *kubesched.Commit, allWait bool) { a.finishCommit(attempt, c, allWait) })
+func (a *attempts) newCommit(attempt *queue.Attempt) *host.Commit {
 	// The members choose their devices again, and must see what the plan saw.
-	c.Held = hold.DevicesOf(attempt.Others)
-	if !slices.ContainsFunc(c.Slots, func(slot plan.Slot) bool { return slot.Borrowed }) {
-		c.Held = append(c.Held, hold.DevicesOf(attempt.Lent)...)
+	held := hold.DevicesOf(attempt.Others)
+	if !slices.ContainsFunc(attempt.Members(), func(slot plan.Slot) bool { return slot.Borrowed }) {
+		held = append(held, hold.DevicesOf(attempt.Lent)...)
 	}
+	c := a.scheduler.NewCommit(attempt.Members(), held, attempt.CompleteAt, func(c *host.Commit, allWait bool) { a.finishCommit(attempt, c, allWait) })
 	if !attempt.BindsTogether() {
 		return c
 	}
-	c.Barrier = &kubesched.Barrier{
+	c.Barrier = &host.Barrier{
 		Missing: func() string {
 			if name := read(a.rules, func(q *queue.Queue) string { return q.Withdrawn(c.Slots) }); name != "" {
 				return name + " has gone while volumes and devices were being prepared"
@@ -46,7 +46,7 @@ func (a *attempts) newCommit(attempt *queue.Attempt) *kubesched.Commit {
 }
 
 // finishCommit lets every member bind if they all wait in Permit and nothing has changed. Otherwise it turns them all back.
-func (a *attempts) finishCommit(attempt *queue.Attempt, c *kubesched.Commit, allWait bool) {
+func (a *attempts) finishCommit(attempt *queue.Attempt, c *host.Commit, allWait bool) {
 	var nodeChange string
 	if allWait {
 		nodeChange = a.findNodeChange(attempt.Root, c)
@@ -81,7 +81,7 @@ func (a *attempts) finishCommit(attempt *queue.Attempt, c *kubesched.Commit, all
 
 // findNodeChange describes a node that has stopped suiting its member since that member's cycle, or returns "".
 // A bind checks nothing about its node.
-func (a *attempts) findNodeChange(root *plan.Part, c *kubesched.Commit) string {
+func (a *attempts) findNodeChange(root *plan.Part, c *host.Commit) string {
 	var required []string
 	for _, key := range root.RequiredLabels() {
 		required = append(required, a.scheduler.Cluster.Domains.Path(key)...)

@@ -8,8 +8,8 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
-	"github.com/lockstep-scheduler/lockstep/internal/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
 func TestANodeThatChangesDuringTheCommitStopsItOnlyIfItNoLongerSuits(t *testing.T) {
@@ -38,7 +38,7 @@ func TestANodeThatChangesDuringTheCommitStopsItOnlyIfItNoLongerSuits(t *testing.
 			t.Parallel()
 			then := node("n", 1, labelled("fast"), labelled("rack"), tainted("tolerated"))
 			r := newRig(t, schedulingv1alpha1.PodGroupSpec{}, edited(then, tc.change))
-			commit := &kubesched.Commit{Slots: []plan.Slot{{Candidate: plan.Candidate{Pod: member}}}, Nodes: []*corev1.Node{then}}
+			commit := &host.Commit{Slots: []plan.Slot{{Candidate: plan.Candidate{Pod: member}}}, Nodes: []*corev1.Node{then}}
 			got := r.findNodeChange(&plan.Part{Topology: gang.Topology{Required: "rack"}}, commit)
 			if !strings.Contains(got, tc.want) || (got == "") != (tc.want == "") {
 				t.Errorf("got %q, want %q", got, tc.want)

@@ -21,10 +21,10 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
-	"github.com/lockstep-scheduler/lockstep/internal/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 const gpu corev1.ResourceName = "nvidia.com/gpu"
@@ -52,7 +52,7 @@ func newRig(t *testing.T, spec schedulingv1alpha1.PodGroupSpec, objects ...runti
 	decoded, _, err := scheme.Codecs.UniversalDecoder().Decode(raw, nil, nil)
 	must(t, err)
 	client := fake.NewSimpleClientset(objects...)
-	s, err := kubesched.New(ctx, &appconfig.Config{
+	s, err := host.New(ctx, &appconfig.Config{
 		ComponentConfig: *decoded.(*config.KubeSchedulerConfiguration), Client: client,
 		EventBroadcaster: events.NewEventBroadcasterAdapterWithContext(ctx, client),
 	})

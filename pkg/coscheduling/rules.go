@@ -9,12 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
-	"github.com/lockstep-scheduler/lockstep/internal/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
-	"github.com/lockstep-scheduler/lockstep/internal/kubesched"
-	"github.com/lockstep-scheduler/lockstep/internal/plan"
-	"github.com/lockstep-scheduler/lockstep/internal/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/podquota"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // rules puts the queue behind a lock, and carries its effects out. All profiles share it.
@@ -22,7 +25,7 @@ import (
 // mu is never held while kube-scheduler's queue is called, and nothing that is called under that queue's lock takes mu.
 type rules struct {
 	logger    klog.Logger
-	scheduler *kubesched.Scheduler
+	scheduler *host.Scheduler
 	writer    *apiwriter.Writer
 	reports   *apiwriter.Reports
 	evictor   *evictor
@@ -33,13 +36,15 @@ type rules struct {
 	catalog *source.Catalog
 	// planning is set while a plan is made. The events that its snapshot lacks collect in eventsDuringPlan.
 	planning         bool
-	eventsDuringPlan []kubesched.Event
+	eventsDuringPlan []hints.ClusterEvent
 }
 
-func newRules(logger klog.Logger, s *kubesched.Scheduler) *rules {
+func newRules(logger klog.Logger, s *host.Scheduler) *rules {
 	catalog := source.NewCatalog(s.Args)
 	return &rules{logger: logger, scheduler: s, catalog: catalog, queue: queue.New(queue.Config{
-		Args: s.Args, Profiles: s.Profiles, Stored: catalog, DevicesOf: s.DevicesOf, QuotaUsage: s.Cluster.QuotaUsage,
+		Args: s.Args, Profiles: s.Profiles, Stored: catalog, DevicesOf: s.Cluster.Devices.Users.DevicesOf, QuotaUsage: func(resourceQuota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
+			return podquota.Usage(s.Cluster.Devices, resourceQuota, pod)
+		},
 		Seed: uint64(time.Now().UnixNano()),
 	})}
 }
@@ -60,13 +65,13 @@ func (r *rules) apply(change func(q *queue.Queue, now time.Time)) {
 	r.writer.Notify(effects.Notices)
 	r.reports.Add(effects.Reports...)
 	if effects.Freed != nil && r.planning {
-		r.eventsDuringPlan = append(r.eventsDuringPlan, kubesched.HoldEnded(effects.Freed))
+		r.eventsDuringPlan = append(r.eventsDuringPlan, hints.HoldEnded(effects.Freed))
 	}
 	r.mu.Unlock()
 
 	r.scheduler.Queue.OfferTicket(r.head)
 	if effects.Freed != nil {
-		r.scheduler.Queue.Wake(kubesched.HoldEnded(effects.Freed))
+		r.scheduler.Queue.Wake(hints.HoldEnded(effects.Freed))
 	}
 	for _, pod := range effects.Activate {
 		r.scheduler.Queue.Activate(pod)
@@ -139,7 +144,7 @@ func (r *rules) endPlan(outcome func(now time.Time) (failed bool)) {
 }
 
 // observe wakes the gangs that event could help.
-func (r *rules) observe(event kubesched.Event) {
+func (r *rules) observe(event hints.ClusterEvent) {
 	r.apply(func(_ *queue.Queue, now time.Time) {
 		if r.planning {
 			r.eventsDuringPlan = append(r.eventsDuringPlan, event)
@@ -148,6 +153,6 @@ func (r *rules) observe(event kubesched.Event) {
 	})
 }
 
-func (r *rules) wake(event kubesched.Event, now time.Time) {
-	r.scheduler.Hints.Wake(r.logger, r.queue, event, now)
+func (r *rules) wake(event hints.ClusterEvent, now time.Time) {
+	loop.Wake(r.logger, r.scheduler.Hints, r.queue, event, now)
 }

@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
-	"github.com/lockstep-scheduler/lockstep/internal/crdcheck"
+	"github.com/lockstep-scheduler/lockstep/internal/controller/grouper"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/grouper"
+	"github.com/lockstep-scheduler/lockstep/internal/process/crdcheck"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
 )
 

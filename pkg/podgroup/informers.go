@@ -12,7 +12,7 @@ import (
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/crdcheck"
+	"github.com/lockstep-scheduler/lockstep/internal/process/crdcheck"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
 	lockstepinformers "github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions/lockstep/v1alpha1"

@@ -13,8 +13,8 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
-	"github.com/lockstep-scheduler/lockstep/internal/crdcheck"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/process/crdcheck"
 )
 
 // flushTimeout is below the manager's and the kubelet's 30 s of grace.

@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lockstep-scheduler/lockstep/internal/controller/grouper"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
-	"github.com/lockstep-scheduler/lockstep/internal/grouper"
 )
 
 // storedPod is how the informer stores a pod. Even an empty corev1.Pod is much larger.

@@ -1,0 +1,149 @@
+package apiwriter
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/keymutex"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
+	locksteplisters "github.com/lockstep-scheduler/lockstep/pkg/generated/listers/lockstep/v1alpha1"
+	schedulinglisters "github.com/lockstep-scheduler/lockstep/pkg/generated/listers/scheduling/v1alpha1"
+)
+
+const (
+	reportWorkers = 4
+	// reportTimeout bounds one write, and all the tries of [Reports.Flush].
+	reportTimeout = 5 * time.Second
+)
+
+// Reports writes the scheduler's part of each gang's status. Every write carries the object's resourceVersion,
+// so that it neither undoes one of the controller's nor lands late.
+type Reports struct {
+	client     versioned.Interface
+	podGroups  schedulinglisters.PodGroupLister
+	gangGroups locksteplisters.GangGroupLister
+
+	queue *retryQueue[gang.Ref]
+	// writing is held for a gang during its write.
+	writing keymutex.KeyMutex
+
+	mu sync.Mutex
+	// latest holds each gang's report until that is stored.
+	latest map[gang.Ref]*queue.Report
+}
+
+// NewReports returns a writer that sends nothing until it is started.
+func NewReports(client versioned.Interface, podGroups schedulinglisters.PodGroupLister, gangGroups locksteplisters.GangGroupLister) *Reports {
+	return &Reports{
+		client: client, podGroups: podGroups, gangGroups: gangGroups,
+		queue: newRetryQueue[gang.Ref](), writing: keymutex.NewHashed(64), latest: map[gang.Ref]*queue.Report{},
+	}
+}
+
+// Start sends what has been queued, and all that follows until ctx ends.
+func (r *Reports) Start(ctx context.Context) {
+	r.queue.start(ctx, reportWorkers, func(ref gang.Ref) {
+		report, err := r.send(ctx, ref)
+		done := r.queue.settle(ctx, ref, err)
+		if done {
+			r.forget(report)
+		}
+	})
+}
+
+// Add queues reports, in place of any older ones for the same gangs. It does not wait.
+func (r *Reports) Add(reports ...queue.Report) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, report := range reports {
+		r.latest[report.Gang] = &report
+		r.queue.Add(report.Gang)
+	}
+}
+
+// Flush returns once a gang's latest report is stored, or the API server has refused it for good.
+func (r *Reports) Flush(ctx context.Context, ref gang.Ref) (err error) {
+	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, reportTimeout, true, func(ctx context.Context) (bool, error) {
+		_, err = r.send(ctx, ref)
+		return !apierrors.IsConflict(err), nil
+	})
+	if err != nil && !needless(err) && !refused(err) {
+		return fmt.Errorf("update the status of %s: %w", ref, err)
+	}
+	return nil
+}
+
+// Backlog returns the number of reports that are still to be written.
+func (r *Reports) Backlog() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.latest)
+}
+
+// send writes a gang's latest report, and returns it. That is nil if it is stored already.
+func (r *Reports) send(ctx context.Context, ref gang.Ref) (*queue.Report, error) {
+	r.writing.LockKey(ref.String())
+	defer r.writing.UnlockKey(ref.String()) //nolint:errcheck // It never fails.
+	r.mu.Lock()
+	report := r.latest[ref]
+	r.mu.Unlock()
+	if report == nil {
+		return nil, nil //nolint:nilnil // There is nothing to write.
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	err := r.update(ctx, report)
+	if err == nil {
+		r.forget(report)
+	}
+	return report, err
+}
+
+// forget drops report, unless it is nil or a newer one has replaced it.
+func (r *Reports) forget(report *queue.Report) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if report != nil && r.latest[report.Gang] == report {
+		delete(r.latest, report.Gang)
+	}
+}
+
+func (r *Reports) update(ctx context.Context, report *queue.Report) error {
+	namespace := report.Gang.Namespace
+	name := report.Gang.Name
+	if report.Gang.Kind == source.KindGangGroup {
+		cached, err := r.gangGroups.GangGroups(namespace).Get(name)
+		if err != nil || cached.UID != report.UID {
+			return err
+		}
+		gg := *cached
+		gg.Status.Scheduler = report.Status
+		gg.Status.WaitingStatus = report.Waiting
+		return putStatus(ctx, r.client.LockstepV1alpha1().RESTClient(), "ganggroups", &gg)
+	}
+	cached, err := r.podGroups.PodGroups(namespace).Get(name)
+	if err != nil || cached.UID != report.UID {
+		return err
+	}
+	pg := *cached
+	pg.Status.Scheduler = report.Status
+	pg.Status.WaitingStatus = report.Waiting
+	return putStatus(ctx, r.client.SchedulingV1alpha1().RESTClient(), "podgroups", &pg)
+}
+
+// putStatus is UpdateStatus without decoding the reply. It keeps a server with the community's
+// PodGroup schema from warning about each field that it drops.
+func putStatus(ctx context.Context, client rest.Interface, resource string, group metav1.Object) error {
+	return client.Put().Namespace(group.GetNamespace()).Resource(resource).Name(group.GetName()).SubResource("status").
+		Param("fieldValidation", metav1.FieldValidationIgnore).Body(group).Do(ctx).Error()
+}

@@ -1,0 +1,58 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cyclestate"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/draplugin"
+	"github.com/lockstep-scheduler/lockstep/internal/workload"
+)
+
+// schedulePlainPod finds a node for a plain pod. It borrows held room only if there is no other.
+func (s *Scheduler) schedulePlainPod(ctx context.Context, fw framework.Framework, state fwk.CycleState, info *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
+	if mistake := workload.MistakeOf(info.Pod); mistake != "" && info.Attempts <= 1 {
+		fw.EventRecorder().Eventf(info.Pod, nil, corev1.EventTypeWarning, workload.ReasonNotAGang, "Scheduling", "%s", mistake)
+	}
+	now := time.Now()
+	borrower := hold.Claimant{Gang: gang.PodRef(info.Pod), Precedence: precedenceOf(info), Pledge: hold.PledgeOf(info.Pod, now)}
+	owner := hold.Claimant{Gang: borrower.Gang, Precedence: borrower.Precedence}
+	packing := cycles.Packing{On: s.Cluster.Packs, Alone: true, EndsBy: borrower.EndsBy, EndOf: func(pod *corev1.Pod) time.Time { return s.hooks.EndOf(pod, now) }}
+	search := func(claimant hold.Claimant) (scheduler.ScheduleResult, error) {
+		state.Write(claimantKey, claimantState(claimant))
+		return s.Cluster.Search(ctx, fw, state, info, s.Cluster.Nodes(), packing)
+	}
+	draplugin.BeginPlain(state, func() []hold.Device {
+		claimant, _ := cyclestate.Read[claimantState](state, claimantKey)
+		blocking, _ := s.hooks.Holds().Against(hold.Claimant(claimant))
+		return hold.DevicesOf(blocking)
+	})
+	result, err := search(owner)
+	if err == nil {
+		s.hooks.Placed(info.Pod, hold.Pledge{}, nil)
+	}
+	if _, refused := errors.AsType[*framework.FitError](err); !refused {
+		return result, err
+	}
+	if _, lent := s.hooks.Holds().Against(borrower); len(lent) == 0 {
+		return result, err
+	}
+	result, err = search(borrower)
+	if err == nil {
+		holds, _ := cyclestate.Read[holdsState](state, holdsKey)
+		_, lent := hold.View(holds).AgainstOn(result.SuggestedHost, borrower)
+		s.hooks.Placed(info.Pod, borrower.Pledge, lent)
+	}
+	// Nobody is evicted for room that may no longer be lent by the time that they have gone.
+	state.Write(claimantKey, claimantState(owner))
+	return result, err
+}

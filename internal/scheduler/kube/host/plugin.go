@@ -1,0 +1,134 @@
+package host
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cyclestate"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+)
+
+// permitWait is the framework's cap. A member waits only for the rest of its commit.
+const permitWait = 15 * time.Minute
+
+// plugin is Lockstep's part of one profile.
+type plugin struct {
+	scheduler *Scheduler
+	handle    fwk.Handle
+}
+
+var _ interface {
+	fwk.PreEnqueuePlugin
+	fwk.QueueSortPlugin
+	fwk.EnqueueExtensions
+	fwk.SignPlugin
+	fwk.PreFilterPlugin
+	fwk.FilterPlugin
+	fwk.ReservePlugin
+	fwk.PermitPlugin
+} = (*plugin)(nil)
+
+// What the plugin keeps in a cycle's state. A cycle that the planner runs has none of it.
+const (
+	// claimantKey holds a plain pod's right to room.
+	claimantKey fwk.StateKey = configv1.PluginName + "/claimant"
+	// holdsKey holds the room that is held during a plain pod's cycle.
+	holdsKey fwk.StateKey = configv1.PluginName + "/holds"
+	// committedKey holds a [committedMember] in the real cycle of a member.
+	committedKey fwk.StateKey = configv1.PluginName + "/committed"
+)
+
+type (
+	claimantState hold.Claimant
+	holdsState    hold.View
+)
+
+func (s claimantState) Clone() fwk.StateData { return s }
+func (s holdsState) Clone() fwk.StateData    { return s }
+
+func (*plugin) Name() string { return configv1.PluginName }
+
+// PreEnqueue holds every member, since one is scheduled only as part of its gang's commit.
+func (*plugin) PreEnqueue(_ context.Context, pod *corev1.Pod) *fwk.Status {
+	if source.IsMember(pod) {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for its gang")
+	}
+	return nil
+}
+
+// Less puts plain pods and the next gang's ticket in the one order.
+func (*plugin) Less(a, b fwk.QueuedEntityInfo) bool { return precedenceOf(a).Before(precedenceOf(b)) }
+
+// SignPod adds nothing, since a node that batching suggests still has to pass Filter.
+func (*plugin) SignPod(context.Context, *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	return nil, nil
+}
+
+// EventsToRegister lists what can help if a hold, minResources, a topology or an extender is in the way.
+func (*plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return []fwk.ClusterEventWithHint{
+		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: hints.PodShrinks}},
+		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | hints.NodeShrinks}},
+	}, nil
+}
+
+// PreFilter notes the holds for a plain pod. The planner sees to those that members must respect.
+func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if _, plain := cyclestate.Read[claimantState](state, claimantKey); plain {
+		if holds := p.scheduler.hooks.Holds(); len(holds) > 0 {
+			state.Write(holdsKey, holdsState(holds))
+			return nil, nil
+		}
+	}
+	return nil, fwk.NewStatus(fwk.Skip)
+}
+
+func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+// Filter runs the other filters once more, with the held room filled.
+func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
+	holds, _ := cyclestate.Read[holdsState](state, holdsKey)
+	claimant, _ := cyclestate.Read[claimantState](state, claimantKey)
+	blocking, _ := hold.View(holds).AgainstOn(node.Node().Name, hold.Claimant(claimant))
+	standIns := cycles.StandInsNow(node, blocking)
+	if len(standIns) == 0 {
+		return nil
+	}
+	node = node.Snapshot()
+	state = state.Clone()
+	state.Delete(holdsKey)
+	for _, standIn := range standIns {
+		node.AddPodInfo(standIn)
+		if status := p.handle.RunPreFilterExtensionAddPod(ctx, state, pod, standIn, node); !status.IsSuccess() {
+			return status
+		}
+	}
+	status := p.handle.RunFilterPlugins(ctx, state, pod, node)
+	if status.IsRejected() {
+		return fwk.NewStatus(fwk.Unschedulable, "node(s) had room held for "+hold.First(blocking).Holder().DescribeTo(pod.Namespace))
+	}
+	return status
+}
+
+func (*plugin) Reserve(context.Context, fwk.CycleState, *corev1.Pod, string) *fwk.Status { return nil }
+
+func (p *plugin) Unreserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
+	if _, committed := cyclestate.Read[*committedMember](state, committedKey); committed {
+		p.scheduler.hooks.Unreserved(pod)
+	}
+}
+
+// Permit makes each member wait until its whole gang has been reserved.
+func (*plugin) Permit(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ string) (*fwk.Status, time.Duration) {
+	if _, committed := cyclestate.Read[*committedMember](state, committedKey); committed {
+		return fwk.NewStatus(fwk.Wait), permitWait
+	}
+	return nil, 0
+}

@@ -1,0 +1,250 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+	appconfig "k8s.io/kubernetes/cmd/kube-scheduler/app/config"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/draplugin"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/feed"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/domain"
+)
+
+// Scheduler is a kube-scheduler whose members go through [Hooks]. Plain pods take the paths that they always did.
+type Scheduler struct {
+	// Args are the plugin's arguments, and Profiles the scheduler names.
+	Args      *configv1.LockstepArgs
+	Profiles  sets.Set[string]
+	Client    kubernetes.Interface
+	Informers informers.SharedInformerFactory
+	Cluster   *cycles.Cluster
+	Pods      *feed.Pods
+	Claims    dra.Releaser
+	// CompletedProfiles are the profiles with their defaults.
+	CompletedProfiles []config.KubeSchedulerProfile
+	// These are set by Attach.
+	Queue *PodQueue
+	Hints *hints.Hints
+
+	sched         *scheduler.Scheduler
+	hooks         Hooks
+	devicesSynced []cache.DoneChecker
+	// rejections is held while a pod that waits in Permit is rejected. kube-scheduler does that under a read lock, so
+	// a commit that is abandoned would race with the deletion of one of its members.
+	rejections sync.Mutex
+	// stopping is set once nothing more is to be scheduled.
+	stopping atomic.Bool
+
+	// These belong to the scheduling goroutine.
+	leading bool
+	commit  *Commit
+}
+
+// New builds the scheduler that c describes, with the Lockstep plugin and any others built in. It replaces c's informers.
+func New(ctx context.Context, c *appconfig.Config, plugins ...app.Option) (*Scheduler, error) {
+	cfg := &c.ComponentConfig
+	args, profileNames, err := readProfiles(cfg.Profiles)
+	if err != nil {
+		return nil, err
+	}
+	s := &Scheduler{Args: args, Profiles: profileNames, Client: c.Client, Pods: &feed.Pods{}}
+	s.Informers = s.Pods.NewInformerFactory(c.Client)
+	c.InformerFactory = s.Informers
+	devices := dra.NewDevices(s.Informers)
+	s.Claims = dra.NewReleaser(s.Client, devices)
+	profiles := make([]config.KubeSchedulerProfile, len(cfg.Profiles))
+	for i, profile := range cfg.Profiles {
+		profiles[i] = draplugin.Install(profile)
+	}
+
+	registry := frameworkruntime.Registry{configv1.PluginName: func(_ context.Context, _ runtime.Object, h fwk.Handle) (fwk.Plugin, error) {
+		return &plugin{scheduler: s, handle: h}, nil
+	}, draplugin.Name: draplugin.Factory(devices)}
+	for _, register := range plugins {
+		if err := register(registry); err != nil {
+			return nil, err
+		}
+	}
+	s.sched, err = scheduler.New(ctx, c.Client, c.InformerFactory, c.DynInformerFactory, c.EventBroadcaster.NewRecorder,
+		scheduler.WithFrameworkOutOfTreeRegistry(registry),
+		scheduler.WithBuildFrameworkCapturer(func(p config.KubeSchedulerProfile) {
+			s.CompletedProfiles = append(s.CompletedProfiles, draplugin.Uninstall(p))
+		}),
+		scheduler.WithComponentConfigVersion(cfg.APIVersion),
+		scheduler.WithExtenders(cfg.Extenders...),
+		scheduler.WithKubeConfig(c.KubeConfig),
+		scheduler.WithParallelism(cfg.Parallelism),
+		scheduler.WithPercentageOfNodesToScore(cfg.PercentageOfNodesToScore),
+		scheduler.WithPodInitialBackoffSeconds(cfg.PodInitialBackoffSeconds),
+		scheduler.WithPodMaxBackoffSeconds(cfg.PodMaxBackoffSeconds),
+		scheduler.WithPodMaxInUnschedulablePodsDuration(c.PodMaxInUnschedulablePodsDuration),
+		scheduler.WithProfiles(profiles...))
+	if err != nil {
+		return nil, err
+	}
+	for name, fw := range s.sched.Profiles {
+		if err := checkPlugins(fw.ListPlugins()); err != nil {
+			return nil, fmt.Errorf("profile %s: %w", name, err)
+		}
+	}
+	if s.Cluster, err = cycles.NewCluster(s.sched, s.CompletedProfiles); err != nil {
+		return nil, err
+	}
+	s.Cluster.Packs = *args.PackDevices
+	s.Cluster.Domains = domain.NewAtlas(*args.TopologyLevels)
+	s.Cluster.Devices = devices
+	return s, nil
+}
+
+// Attach replaces the parts of the scheduler that members pass through. It must be called before the informers start.
+func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
+	sched := s.sched
+	s.hooks = hooks
+	s.Queue = newPodQueue(ctx, sched.SchedulingQueue)
+	if s.Hints, err = hints.New(ctx, sched.Profiles); err != nil {
+		return err
+	}
+	devices := s.Cluster.Devices
+	if err := errors.Join(s.Pods.Attach(hooks, devices.Users), s.observeNamespaces()); err != nil {
+		return err
+	}
+	nodes := feed.NewNodes(sched.Cache, devices.Supply)
+	s.devicesSynced, err = feed.CountDevices(ctx, s.Informers, nodes, s.Pods, func(event hints.ClusterEvent) {
+		sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(klog.FromContext(ctx), event.Type, event.Old, event.New, nil)
+	})
+	if err != nil {
+		return err
+	}
+	for name, fw := range maps.Clone(sched.Profiles) {
+		s.restrictStockPreemption(fw)
+		sched.Profiles[name] = &memberFramework{
+			Framework:    fw,
+			hooks:        hooks,
+			pods:         s.Informers.Core().V1().Pods().Lister(),
+			preempts:     s.Cluster.Profile(name).Preempts,
+			slowPreBinds: cycles.NamesOf(fw.ListPlugins().PreBind).Delete(draplugin.Name),
+			rejections:   &s.rejections,
+		}
+	}
+	sched.SchedulingQueue = memberGate{sched.SchedulingQueue, hooks, devices.Users}
+	sched.Cache = assumedMembers{nodeRemovals{nodes, hooks}, s}
+
+	pop := sched.NextEntity
+	handleFailure := sched.FailureHandler
+	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) { return s.next(ctx, logger, pop) }
+	sched.SchedulePod = func(ctx context.Context, fw framework.Framework, state fwk.CycleState, info *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
+		if s.commit != nil {
+			return s.commit.confirmPlannedNode(ctx, state, info.Pod)
+		}
+		return s.schedulePlainPod(ctx, fw, state, info)
+	}
+	sched.FailureHandler = func(ctx context.Context, fw framework.Framework, info *framework.QueuedPodInfo, status *fwk.Status, nominating *fwk.NominatingInfo, start time.Time) {
+		if source.IsMember(info.Pod) {
+			hooks.Returned(info.Pod, status)
+		} else {
+			_, noRoom := errors.AsType[*framework.FitError](status.AsError())
+			hooks.NotBound(info.Pod, noRoom, precedenceOf(info).Since)
+			handleFailure(ctx, fw, info, status, nominating, start)
+		}
+	}
+	return nil
+}
+
+// next returns the pod for the scheduler's next cycle: a member of the commit that is under way, or
+// else a plain pod. Gangs are attempted in between, as their tickets come up.
+func (s *Scheduler) next(ctx context.Context, logger klog.Logger, pop func(klog.Logger) (framework.QueuedEntityInfo, error)) (framework.QueuedEntityInfo, error) {
+	if !s.leading {
+		if err := s.hooks.Lead(); err != nil {
+			return nil, err
+		}
+		s.leading = true
+	}
+	for {
+		if member := s.nextMember(); member != nil {
+			return member, nil
+		}
+		s.Queue.resumeTickets()
+		entity, err := pop(logger)
+		if s.stopping.Load() {
+			<-ctx.Done()
+			return nil, nil //nolint:nilnil // This is how the scheduler's queue says that it is closed.
+		}
+		info, ok := entity.(*framework.QueuedPodInfo)
+		if !ok || info == nil || info.Pod == nil {
+			return entity, err
+		}
+		if !isTicket(info.Pod) {
+			countDevices(s.Cluster.Devices.Users, info)
+			return info, err
+		}
+		valid := s.Queue.redeem(info.Pod)
+		if valid {
+			s.commit = s.hooks.AttemptGang()
+		}
+	}
+}
+
+// nextMember returns the next member of the commit. After the last, or after one has failed, it ends the commit and returns nil.
+func (s *Scheduler) nextMember() *framework.QueuedPodInfo {
+	if s.commit == nil {
+		return nil
+	}
+	member := s.commit.advance()
+	if member == nil {
+		s.commit = nil
+	}
+	return member
+}
+
+// ExtenderPreempts reports whether some extender wants a say in the choice of victims.
+func (s *Scheduler) ExtenderPreempts() bool {
+	return slices.ContainsFunc(s.sched.Extenders, fwk.Extender.SupportsPreemption)
+}
+
+// Upstream returns kube-scheduler itself, for tests that run its cycles or fill its cache.
+func (s *Scheduler) Upstream() *scheduler.Scheduler { return s.sched }
+
+// Synced are done once the hooks have been shown every pod that existed at the start, and all devices are counted.
+func (s *Scheduler) Synced() []cache.DoneChecker {
+	return append(slices.Clone(s.devicesSynced), s.Pods.Synced())
+}
+
+// Stop ends scheduling. The binds that are under way go on.
+func (s *Scheduler) Stop() { s.stopping.Store(true) }
+
+// observeNamespaces announces changed labels, which the namespaceSelector of an affinity reads.
+func (s *Scheduler) observeNamespaces() error {
+	_, err := s.Informers.Core().V1().Namespaces().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(old, obj any) {
+		before := old.(*corev1.Namespace)
+		after := obj.(*corev1.Namespace)
+		if !maps.Equal(before.Labels, after.Labels) {
+			s.hooks.Observe(hints.NamespaceRelabelled(before, after))
+		}
+	}})
+	return err
+}

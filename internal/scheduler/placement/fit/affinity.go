@@ -1,0 +1,70 @@
+package fit
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// placeBySelfAffinity finds a domain for each set of members that have an affinity for each other, and then places the rest.
+// Left to itself, the first of a set picks a domain without regard to the others.
+func (w *walk) placeBySelfAffinity(leaves []*plan.Part, nodes []int) bool {
+	var cliques [][]*Batch
+	var rest []*Batch
+	indexes := map[trial.SelfAffinity]int{}
+	for _, b := range w.Batches(leaves) {
+		switch i, known := indexes[b.Shape.SelfAffinity]; {
+		case b.Shape.SelfAffinity.Key == "":
+			rest = append(rest, b)
+		case known:
+			cliques[i] = append(cliques[i], b)
+		default:
+			indexes[b.Shape.SelfAffinity] = len(cliques)
+			cliques = append(cliques, []*Batch{b})
+		}
+	}
+	if len(cliques) == 0 {
+		return false
+	}
+	slices.SortStableFunc(cliques, func(a, b []*Batch) int { return partOf(b).Size() - partOf(a).Size() })
+	start := w.Trial.Checkpoint()
+	used := sets.New[int]()
+	placed := !slices.ContainsFunc(cliques, func(clique []*Batch) bool { return !w.placeClique(clique, nodes, used) }) &&
+		w.PlaceBatches(w.HardestFirst(w.strategy, rest, nodes), w.PickerOf(w.strategy, nodes))
+	if !placed {
+		w.Trial.Rollback(start)
+	}
+	return placed
+}
+
+// placeClique adds the first node of the domain that it takes to used. Such sets often repel each other, so those domains come last.
+func (w *walk) placeClique(clique []*Batch, nodes []int, used sets.Set[int]) bool {
+	v := w.survey(w.strategy, clique[0].Shape.SelfAffinity.Key, w.needOf(partOf(clique)), nodes)
+	domains := v.fitting(v.members)
+	slices.SortStableFunc(domains, func(a, b *Domain) int { return CompareBool(used.Has(a.Nodes[0]), used.Has(b.Nodes[0])) })
+	for i, d := range domains {
+		if i > 0 && w.Trial.OutOfTime() {
+			w.Explanation.OutOfEffort = true
+			break
+		}
+		placed := w.PlaceBatches(clique, w.PickerOf(w.strategy, d.Nodes))
+		if placed {
+			used.Insert(d.Nodes[0])
+			return true
+		}
+	}
+	return false
+}
+
+func partOf(batches []*Batch) *plan.Part {
+	part := &plan.Part{}
+	for _, b := range batches {
+		for _, member := range b.Members {
+			part.Members = append(part.Members, member.Candidate)
+		}
+	}
+	return part
+}

@@ -1,0 +1,179 @@
+package fit
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+const (
+	// maxDetours is how many sets of nodes one walk tries in vain before it stops keeping members close.
+	maxDetours = 64
+	// detoursPerLevel keeps some of those for the outer levels, if members cannot share an inner domain at all.
+	detoursPerLevel = 8
+)
+
+// levels returns the topology levels at which the members are kept close without asking. Members that say which pods
+// they would rather be near or far from get what they say, and a lone member has nobody to be close to.
+func (s *surveyor) levels() (levels []string) {
+	if s.lone() || slices.ContainsFunc(s.Leaves, func(leaf *plan.Part) bool { return cycles.PrefersNeighbours(leaf.Members[0].Pod) }) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.Trial.Cluster.Domains.Levels()), func(key string) bool { return !s.domainsOf(key).Carried() })
+}
+
+func (s *surveyor) lone() bool {
+	return s.Size == 1 && len(s.Leaves[0].Substitutes) == 0 && !isPinned(s.Request.Root)
+}
+
+// wantsCloseness reports whether some part should use fewer domains than it has to.
+func (s *Search) wantsCloseness() bool {
+	var prefers func(*plan.Part) bool
+	prefers = func(part *plan.Part) bool {
+		return part.Topology.Preferred != "" || slices.ContainsFunc(part.Children, prefers)
+	}
+	return len(s.closeAt) > 0 || prefers(s.Request.Root)
+}
+
+// closely returns a function like place that tries few domains first: of part's preferred label, and of each level.
+func (w *walk) closely(part *plan.Part, place PlaceFunc) PlaceFunc {
+	if w.detours <= 0 {
+		return place
+	}
+	levels := w.closeAt[slices.Index(w.closeAt, part.Topology.Required)+1:]
+	// A parent that only holds its children together has been narrowed to their domains already.
+	if part != w.Request.Root && part.Topology.Required == "" && part.Topology.Preferred == "" {
+		levels = nil
+	}
+	place = w.inFewest(part, levels, place)
+	if preferred := part.Topology.Preferred; preferred != "" && !slices.Contains(levels, preferred) {
+		place = w.inFewest(part, []string{preferred}, place)
+	}
+	return place
+}
+
+// inFewest returns a function like place that tries the closest sets of nodes first, and all of them last. keys are outermost first.
+func (w *walk) inFewest(part *plan.Part, keys []string, place PlaceFunc) PlaceFunc {
+	if len(keys) == 0 {
+		return place
+	}
+	n := w.needOf(part)
+	return func(nodes []int) bool {
+		counts := n.withSurplus
+		if !slices.Equal(counts, n.members) && !w.mayFit(w.strategy, n, counts, nodes) {
+			counts = n.members
+		}
+		for offer := range (narrower{w, n, counts}).offers(keys, nodes) {
+			if len(offer) == len(nodes) || w.detours <= 0 || w.Trial.OutOfTime() {
+				break
+			}
+			placed := place(offer)
+			if placed {
+				return true
+			}
+			w.detours--
+		}
+		return place(nodes)
+	}
+}
+
+// narrower chooses nodes for some members by arithmetic.
+type narrower struct {
+	*walk
+	need   *need
+	counts []count
+}
+
+// offers yields sets of nodes that should take the members: single domains from the innermost level outwards, and then
+// several. Arithmetic can be too hopeful, so the last sets grow, in ever larger steps.
+func (n narrower) offers(keys []string, nodes []int) iter.Seq[[]int] {
+	return func(yield func([]int) bool) {
+		for level, key := range slices.Backward(keys) {
+			inner := keys[level+1:]
+			for _, d := range n.singleDomains(key, inner, nodes) {
+				few, _ := n.fewest(inner, d.Nodes, 0)
+				if len(few) < len(d.Nodes) && !yield(few) || !yield(d.Nodes) {
+					return
+				}
+			}
+		}
+		for spare := 0; spare < len(nodes); spare += 1 + spare/2 {
+			if few, _ := n.fewest(keys, nodes, spare); !yield(few) {
+				return
+			}
+		}
+	}
+}
+
+// singleDomains returns a few domains of key that each could take all members, along with those that are bound.
+func (n narrower) singleDomains(key string, inner []string, nodes []int) []*Domain {
+	v := n.survey(n.strategy, key, n.need, nodes)
+	pinned := len(v.pinned())
+	fitting := slices.DeleteFunc(v.fitting(n.counts), func(d *Domain) bool { return pinned > 1 || pinned == 1 && d.members == 0 })
+	fitting = n.bestFirst(v, fitting, func(d *Domain) int {
+		_, domains := n.fewest(inner, d.Nodes, 0)
+		return domains
+	})
+	return fitting[:min(len(fitting), detoursPerLevel)]
+}
+
+// fewest narrows nodes to as few domains as cover the members, and some spare ones, at each level in turn.
+// It also returns how many it has taken at the last level.
+func (n narrower) fewest(keys []string, nodes []int, spare int) (few []int, domains int) {
+	for _, key := range keys {
+		order, enough := n.survey(n.strategy, key, n.need, nodes).greediest(n.counts)
+		if domains = min(enough+spare, len(order)); domains == len(order) {
+			continue
+		}
+		nodes = nil
+		for _, d := range order[:domains] {
+			nodes = append(nodes, d.Nodes...)
+		}
+	}
+	return nodes, domains
+}
+
+// greediest orders the domains: the pinned ones, then each time the one that takes most of the members left, then the
+// rest by size. enough is how many it takes to cover all members. The nodes without the label serve only for members
+// that fit nowhere else, such as a launcher.
+func (v survey) greediest(counts []count) (order []*Domain, enough int) {
+	left := slices.Clone(counts)
+	choose := func(d *Domain) {
+		order = append(order, d)
+		for i := range left {
+			left[i] = d.room[i].leaves(left[i])
+		}
+	}
+	for _, d := range v.pinned() {
+		choose(d)
+	}
+	// What a domain takes only shrinks as others are chosen, so it is worked out again only when the domain comes up.
+	type offer struct{ position, takes int }
+	rest := v.where(func(d *Domain) bool { return d.members == 0 })
+	offers := make([]offer, len(rest))
+	for i, d := range rest {
+		offers[i] = offer{i, d.covers(left)}
+	}
+	best := NewHeap(offers, func(a, b offer) bool { return cmp.Or(b.takes-a.takes, a.position-b.position) < 0 })
+	for best.Len() > 0 && best.Best().takes > 0 && totalOf(left) > 0 {
+		top := best.Best()
+		if takes := rest[top.position].covers(left); takes < top.takes {
+			best.ReplaceBest(offer{top.position, takes})
+			continue
+		}
+		choose(rest[top.position])
+		rest[top.position] = nil
+		best.DropBest()
+	}
+	rest = append([]*Domain{v.unlabelled}, rest...)
+	if totalOf(left) > 0 {
+		choose(v.unlabelled)
+		rest = rest[1:]
+	}
+	enough = len(order)
+	slices.Reverse(rest)
+	return append(order, slices.DeleteFunc(rest, func(d *Domain) bool { return d == nil || len(d.Nodes) == 0 })...), enough
+}

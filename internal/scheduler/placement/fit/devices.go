@@ -1,0 +1,89 @@
+package fit
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+)
+
+// sharedClaimTries is how many sets of devices are tried for a claim that members share.
+const sharedClaimTries = 16
+
+// claimsExist is false if a member that the gang cannot do without still lacks a claim. Kubernetes makes those one by one, and
+// each has the gang planned again, so this spares placing all the others every time.
+func (s *Search) claimsExist() bool {
+	if !s.Request.BindsTogether() {
+		return true
+	}
+	for _, part := range s.Leaves {
+		// The youngest member is the likeliest to lack one.
+		for _, member := range slices.Backward(part.Members) {
+			if len(member.Pod.Spec.ResourceClaims) == 0 || len(part.Substitutes) > 0 {
+				continue
+			}
+			if status := s.Trial.Cluster.ProfileOf(member.Pod).PreEnqueue(s.Trial.Ctx, member.Pod); !status.IsSuccess() {
+				s.Trial.Note(status)
+				s.Explanation.refused = append(s.Explanation.refused, member.Pod)
+				s.Explanation.Closest = Shortfall{Hopeless: true, Message: member.Pod.Name + " cannot be placed yet: " + status.Message()}
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// withoutTriedDevices is for after a placement on nodes has failed. The first member that shares a claim picks its devices
+// without regard to the others, and these may not fit on the nodes that reach them. It returns the other nodes, or nil
+// if there is no such claim.
+func (s *Search) withoutTriedDevices(nodes []int) []int {
+	seen := sets.New[types.NamespacedName]()
+	for _, member := range s.Request.Root.Pods() {
+		for _, claim := range dra.ClaimsOf(member) {
+			if !seen.Has(claim) {
+				seen.Insert(claim)
+			} else if tried := s.Trial.Devices.TakeTried(claim); tried != nil {
+				reach := nodeaffinity.NewLazyErrorNodeSelector(tried)
+				return slices.DeleteFunc(slices.Clone(nodes), func(i int) bool {
+					reaches, _ := reach.Match(s.Trial.Nodes[i].Node()) // The plugin has parsed the same selector.
+					return reaches
+				})
+			}
+		}
+	}
+	return nil
+}
+
+// DescribeDeviceShortage names the first class of which the members need more devices than are free on the nodes that suit them, or returns "".
+func (s *Search) DescribeDeviceShortage() string {
+	if s.Request.Surplus {
+		return ""
+	}
+	needed := map[corev1.ResourceName]int64{}
+	for _, b := range s.Batches(s.Leaves) {
+		if b.Shape.Cycle.Status.IsSuccess() && !b.Shape.Cycle.Local {
+			b.Shape.Demand.AddTo(needed, len(b.Members))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(needed)) {
+		class := s.Trial.Cluster.Devices.ClassOf(name)
+		if class == "" {
+			continue
+		}
+		var free int64
+		for _, i := range s.UsableNodes() {
+			free += max(trial.FreeOn(s.Trial.Nodes[i], name), 0)
+		}
+		if free < needed[name] {
+			return fmt.Sprintf("; it needs %d of class %s, and %d are free", needed[name], class, free)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,109 @@
+package fit
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// UsableNodes returns the nodes that could take some member, if enough pods left.
+func (s *surveyor) UsableNodes() []int {
+	if s.usable != nil {
+		return s.usable
+	}
+	// This makes sure that every shape has come up.
+	s.Batches(s.Leaves)
+	unusable := s.Trial.AllNodes()
+	for _, sh := range s.Trial.Shapes() {
+		unusable = s.Tables.unusable(sh, unusable)
+	}
+	s.usable = slices.DeleteFunc(s.Trial.AllNodes(), func(i int) bool {
+		_, found := slices.BinarySearch(unusable, i)
+		return found
+	})
+	return s.usable
+}
+
+// TooLargeFor reports whether arithmetic shows that the request would not fit on nodes even if they were empty.
+// False does not mean that it would.
+func (s *surveyor) TooLargeFor(nodes []int) bool {
+	return !s.Request.Surplus && (s.partTooLarge(s.Request.Root, nodes) || s.lacksInSum(nodes, s.impermanentOn))
+}
+
+func (s *surveyor) impermanentOn(node int) []fwk.PodInfo {
+	return slices.DeleteFunc(slices.Clone(s.Trial.Nodes[node].GetPods()), func(pod fwk.PodInfo) bool { return gang.Permanent(pod.GetPod()) })
+}
+
+// lacksInSum reports whether members of several shapes together ask for more of some resource than nodes have without some pods.
+func (s *surveyor) lacksInSum(nodes []int, leaving func(node int) []fwk.PodInfo) bool {
+	needs := NeedsOf(s.Leaves)
+	asked := map[corev1.ResourceName]int64{}
+	if len(needs) < 2 {
+		return false
+	}
+	for _, b := range s.Batches(s.Leaves) {
+		if b.Shape.Countable() {
+			b.Shape.Demand.AddTo(asked, needs[b.Shape.Key])
+		}
+	}
+	for _, i := range nodes {
+		without := leaving(i)
+		for resource := range asked {
+			asked[resource] -= max(trial.FreeWithout(s.Trial.Nodes[i], resource, without), 0)
+		}
+	}
+	for resource, left := range asked {
+		// A pod can ask for a class under a name that is not the one which is counted.
+		uncounted := strings.HasPrefix(string(resource), resourcev1.ResourceDeviceClassPrefix) && s.Trial.Cluster.Devices.ClassOf(resource) == ""
+		if left > 0 && !uncounted && s.someNodeHas(resource) {
+			return true
+		}
+	}
+	return false
+}
+
+// someNodeHas is false of a resource that is left to a driver or an extender.
+func (s *surveyor) someNodeHas(resource corev1.ResourceName) bool {
+	return slices.ContainsFunc(s.Trial.Nodes, func(node fwk.NodeInfo) bool { return trial.ValueOf(node.GetAllocatable(), resource) > 0 })
+}
+
+func (s *surveyor) partTooLarge(part *plan.Part, nodes []int) bool {
+	n := s.needOf(part)
+	if key := part.Topology.Required; key == "" && !s.mayFit(emptyNodes{s}, n, n.least, nodes) ||
+		key != "" && totalOf(n.least) > 0 && len(s.survey(emptyNodes{s}, key, n, nodes).fitting(n.least)) == 0 {
+		return true
+	}
+	return slices.ContainsFunc(tiedUnder(part), func(tied *plan.Part) bool { return s.partTooLarge(tied, nodes) })
+}
+
+// emptyNodes is the [Gauge] that counts the room of all pods that can leave.
+type emptyNodes struct {
+	surveyor *surveyor
+}
+
+func (e emptyNodes) Capacity(sh *trial.Shape, nodes []int) []int {
+	s := e.surveyor
+	capacity := make([]int, len(nodes))
+	rows := s.Tables.Rows(sh, nodes)
+	rare := s.Tables.rare[sh.Key]
+	for n, i := range nodes {
+		switch row := &rows[i]; {
+		case rare:
+			capacity[n] = sh.Demand.Copies(s.Trial.Nodes[i], s.Trial.Nodes[i].GetPods())
+		case row.emptyKnown:
+			capacity[n] = row.emptyRoom
+		case row.Usable():
+			capacity[n] = sh.Demand.Copies(s.Trial.Nodes[i], s.impermanentOn(i))
+			row.emptyRoom = capacity[n]
+			row.emptyKnown = true
+		}
+	}
+	return capacity
+}

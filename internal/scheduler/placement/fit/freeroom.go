@@ -1,0 +1,114 @@
+package fit
+
+import (
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// FreeRoom is the [Strategy] that makes no pod leave.
+type FreeRoom struct {
+	Search *Search
+}
+
+// Leaving implements [Strategy].
+func (FreeRoom) Leaving(int) []fwk.PodInfo { return nil }
+
+// Picker implements [Strategy].
+func (f FreeRoom) Picker(nodes []int) Picker { return f.picker(nodes, false) }
+
+// Shortlist implements [Strategy]. The domains come with the best first.
+func (FreeRoom) Shortlist(domains []*Domain, _ *trial.Shape, _ int, _ PlaceFunc) []*Domain {
+	return domains
+}
+
+// Capacity implements [Strategy].
+func (f FreeRoom) Capacity(sh *trial.Shape, nodes []int) []int {
+	t := f.Search.Trial
+	rows := f.Search.Tables.Rows(sh, nodes)
+	capacity := make([]int, len(nodes))
+	rare := f.Search.Tables.rare[sh.Key]
+	for n, i := range nodes {
+		switch {
+		case !rows[i].Status.IsSuccess():
+		case rare || t.Touched(i):
+			capacity[n] = sh.Demand.Copies(t.Nodes[i], nil)
+		default:
+			// The filters may ignore a resource, and then know better.
+			capacity[n] = max(rows[i].room, 1)
+		}
+	}
+	return capacity
+}
+
+// Place implements [Strategy]. It starts from the room that the gang holds, and then follows packing and the profile's scores.
+// Those can strand a gang of mixed shapes on a cluster that would hold it, so such a gang gets a second try, packed tightly.
+func (f FreeRoom) Place(leaves []*plan.Part, nodes []int) bool {
+	s := f.Search
+	t := f.Search.Trial
+	batches := s.HardestFirst(f, s.Batches(leaves), nodes)
+	start := t.Checkpoint()
+	before := len(t.Slots)
+	rest := s.claimHeld(batches, nodes)
+	placed := s.enough(false, before) || s.PlaceBatches(rest, s.PickerOf(f, nodes))
+	if placed {
+		return true
+	}
+	t.Rollback(start)
+	if t.OutOfTime() || s.lacksRoom(f, batches, nodes) {
+		return false
+	}
+	return len(batches) > 1 && s.PlaceBatches(batches, s.sampling(f, nodes, f.picker(nodes, true))) || f.placeUnpacked(batches, nodes)
+}
+
+// placeUnpacked leaves the choice to the profile's scores, so that packing never keeps a gang from starting.
+// It is only tried where the choice of one node can cost more than one member its place.
+func (f FreeRoom) placeUnpacked(batches []*Batch, nodes []int) bool {
+	s := f.Search
+	alike := len(batches) == 1 && batches[0].Shape.Cycle.Local && !s.Trial.Cluster.HasAntiAffinity()
+	if !s.Tables.packing.On || alike || s.Trial.OutOfTime() {
+		return false
+	}
+	s.Tables.packing.On = false
+	defer func() { s.Tables.packing.On = true }()
+	return s.PlaceBatches(batches, s.PickerOf(f, nodes))
+}
+
+// picker ranks the nodes once for a shape where it can. A member takes the best that passes the filters,
+// and only that node is scored again.
+func (f FreeRoom) picker(nodes []int, tightly bool) Picker {
+	s := f.Search
+	ranked := map[*trial.Shape]rankings{}
+	inTurn := &windows{placer: &f.Search.placer, nodes: nodes, used: sets.New[int]()}
+	// inexact holds the shapes whose ranking has dropped a node that another member might take.
+	inexact := sets.New[*trial.Shape]()
+	return func(sh *trial.Shape, member plan.Candidate, _ int) bool {
+		cycle := s.RankedCycle(sh, member)
+		if cycle == nil || s.Tables.rare[sh.Key] {
+			return inTurn.place(member) || s.placeExactly(member, nodes, true)
+		}
+		if ranked[sh] == nil {
+			ranked[sh] = s.rankFor(sh, cycle, nodes, tightly)
+		}
+		for ranking := ranked[sh].next(cycle); ranking != nil && s.Trial.Err() == nil; ranking = ranked[sh].next(cycle) {
+			node := ranking.Best().node
+			placed := s.placeFiltered(cycle, member, node, true)
+			if placed {
+				ranking.ReplaceBest(ranking.rescore(node))
+				return true
+			}
+			ranking.DropBest()
+			if !cycle.Local {
+				inexact.Insert(sh)
+			}
+		}
+		if cycle.Local && !inexact.Has(sh) {
+			s.explainLocalRefusal(sh, cycle, nodes)
+			return false
+		}
+		delete(ranked, sh)
+		return s.placeExactly(member, nodes, true)
+	}
+}

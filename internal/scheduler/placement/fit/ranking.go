@@ -1,0 +1,147 @@
+package fit
+
+import (
+	"cmp"
+	"slices"
+
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/pack"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+)
+
+type scoredNode struct {
+	node int
+	pack.Choice
+}
+
+func (n scoredNode) compare(other scoredNode) int {
+	return cmp.Or(n.Compare(&other.Choice), n.node-other.node)
+}
+
+// scratch is the memory of a plan's first ranking, which the next plan uses again. Most plans make only one,
+// and on a large cluster that is most of what they would allocate.
+type scratch struct {
+	items []scoredNode
+	taken bool
+}
+
+// take returns an empty slice with room for n items.
+func (s *scratch) take(n int) []scoredNode {
+	if s.taken {
+		return make([]scoredNode, 0, n)
+	}
+	s.items = slices.Grow(s.items, n)
+	s.taken = true
+	return s.items
+}
+
+// ranking has the best node for one shape on top.
+type ranking struct {
+	*Heap[scoredNode]
+	tables *Tables
+	shape  *trial.Shape
+	// tightly orders by the least room alone. Otherwise packs says whether packing goes before the profile's scores.
+	tightly, packs bool
+	filling        *pack.Filling
+}
+
+// rank orders those of nodes that the local filters pass.
+func (ts *Tables) rank(sh *trial.Shape, nodes []int, tightly bool) *ranking {
+	rows := ts.Rows(sh, nodes)
+	ts.normalise(sh)
+	r := &ranking{tables: ts, shape: sh, tightly: tightly}
+	// Among nodes without devices, a pod that asks for none is scored as the profile says.
+	r.packs = ts.packing.On && (sh.Devices.AsksForDevices() || slices.ContainsFunc(nodes, func(i int) bool { return rows[i].usage != pack.Usage{} }))
+	if r.packs {
+		r.filling = ts.trial.Cluster.Filling(sh.Devices, ts.packing)
+	}
+	items := ts.kept.scratch.take(len(nodes))
+	for _, i := range nodes {
+		switch row := &rows[i]; {
+		case !row.Status.IsSuccess():
+		case tightly || ts.trial.Touched(i):
+			items = append(items, r.rescore(i))
+		default:
+			items = append(items, r.score(i, row, row.load, row.usage))
+		}
+	}
+	r.Heap = NewHeap(items, func(a, b scoredNode) bool { return a.compare(b) < 0 })
+	return r
+}
+
+func (r *ranking) score(node int, row *Row, load int64, usage pack.Usage) scoredNode {
+	scored := scoredNode{node, pack.Choice{Score: row.fixed + load}}
+	if r.packs {
+		scored.Wishes = row.wishes
+		scored.Fit = usage.FitFor(r.tables.packing.EndsBy)
+		scored.Turn = r.filling.TurnAt(node)
+	}
+	return scored
+}
+
+// rescore rates a node as it is now.
+func (r *ranking) rescore(node int) scoredNode {
+	t := r.tables.trial
+	sh := r.shape
+	if r.tightly {
+		return scoredNode{node, pack.Choice{Score: -int64(sh.Demand.Copies(t.Nodes[node], nil))}}
+	}
+	scores, status := sh.Cycle.Score(t.Ctx, t.Nodes[node])
+	t.Note(status)
+	return r.score(node, &r.tables.of(sh).rows[node], sh.Cycle.Load(scores), r.tables.usage(sh, node))
+}
+
+func (ts *Tables) usage(sh *trial.Shape, node int) pack.Usage {
+	if !ts.trial.Cluster.Packs {
+		return pack.Usage{}
+	}
+	return sh.Devices.UsageOf(ts.trial.Nodes[node], ts.packing.EndOf)
+}
+
+// wishes returns a function that says how much a shape's pods prefer some nodes: the mean over those that have room.
+func (ts *Tables) wishes(sh *trial.Shape) func(nodes []int) int64 {
+	if !ts.rare[sh.Key] {
+		ts.normalise(sh)
+	}
+	rows := ts.Rows(sh, nil)
+	return func(nodes []int) int64 {
+		var sum, n int64
+		for _, i := range nodes {
+			if rows[i].room > 0 {
+				sum = sum + rows[i].wishes
+				n = n + 1
+			}
+		}
+		return sum / max(n, 1)
+	}
+}
+
+// normalise brings the fixed scores up to date.
+func (ts *Tables) normalise(sh *trial.Shape) {
+	t := ts.of(sh)
+	if !t.unnormalised {
+		return
+	}
+	var indexes []int
+	var nodes []fwk.NodeInfo
+	var scores []cycles.Scores
+	for i, row := range t.rows {
+		if row.scores != nil {
+			indexes = append(indexes, i)
+			nodes = append(nodes, ts.trial.Nodes[i])
+			scores = append(scores, row.scores)
+		}
+	}
+	totals, status := sh.Cycle.Normalise(ts.trial.Ctx, nodes, scores)
+	ts.trial.Note(status)
+	if !status.IsSuccess() {
+		return
+	}
+	for n, i := range indexes {
+		t.rows[i].fixed = totals[n].Score - sh.Cycle.Load(scores[n])
+		t.rows[i].wishes = totals[n].Wishes
+	}
+	t.unnormalised = false
+}

@@ -1,0 +1,81 @@
+package placement
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// outageTaints are on a node that is cordoned or not ready. Such a node usually comes back.
+var outageTaints = []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
+
+func isOutOfService(node *corev1.Node) bool {
+	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return slices.Contains(outageTaints, taint.Key)
+	})
+}
+
+// heldNodeOutOfService returns a node on which the gang has aged and that is now cordoned or not ready, or "".
+func heldNodeOutOfService(s *fit.Search) (first string) {
+	for _, h := range s.Request.Own {
+		node, exists := s.Trial.Cluster.Node(h.Node())
+		if h.Kind == hold.Ageing && exists && isOutOfService(node.Node()) && (first == "" || h.Node() < first) {
+			first = h.Node()
+		}
+	}
+	return first
+}
+
+// missedNode is for a gang that is too large for the nodes in service. If those that are cordoned or not ready
+// could make up for that, it returns one of them, and otherwise "".
+func missedNode(s *fit.Search, kept *fit.KeptTables) string {
+	isOut := func(node fwk.NodeInfo) bool { return isOutOfService(node.Node()) }
+	if !slices.ContainsFunc(s.Trial.Nodes, isOut) {
+		return ""
+	}
+	request := *s.Request
+	request.Root = toleratingOutages(request.Root)
+	// These shapes are not the gang's, so they get a trial of their own.
+	tolerant := fit.NewSearch(trial.New(s.Trial.Ctx, s.Trial.Cluster), &request, s.Residents, kept)
+	suitable := tolerant.UsableNodes()
+	if tolerant.TooLargeFor(suitable) || !tolerant.EmptyNodesHaveMinResources(s.Trial.Nodes) {
+		return ""
+	}
+	if len(request.MinResources) > 0 {
+		suitable = tolerant.Trial.AllNodes()
+	}
+	if i := slices.IndexFunc(suitable, func(node int) bool { return isOut(s.Trial.Nodes[node]) }); i >= 0 {
+		return s.Trial.Name(suitable[i])
+	}
+	return ""
+}
+
+// toleratingOutages returns a tree that is good for counting only: all members of one shape are the same pod.
+func toleratingOutages(root *plan.Part) *plan.Part {
+	byShape := map[gang.Shape]plan.Candidate{}
+	convert := func(members []plan.Candidate) (converted []plan.Candidate) {
+		for _, member := range members {
+			if _, known := byShape[member.Shape]; !known {
+				pod := *member.Pod
+				pod.Spec.Tolerations = slices.Clone(pod.Spec.Tolerations)
+				for _, key := range outageTaints {
+					pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
+				}
+				byShape[member.Shape] = plan.Candidate{Pod: &pod, Shape: gang.ShapeOf(&pod), HeldAs: member.HeldAs}
+			}
+			converted = append(converted, byShape[member.Shape])
+		}
+		return converted
+	}
+	return root.Map(func(leaf *plan.Part) {
+		leaf.Members = convert(leaf.Members)
+		leaf.Substitutes = convert(leaf.Substitutes)
+	})
+}

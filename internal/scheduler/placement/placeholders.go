@@ -1,0 +1,59 @@
+package placement
+
+import (
+	"fmt"
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// refuseHugePlaceholders returns the failure of a request whose placeholders would not fit the nodes even if those were empty, or nil.
+// It comes before they are made into members, so the cost of a plan is bounded by the cluster and not by a number in a spec.
+func refuseHugePlaceholders(t *trial.Trial, root *plan.Part) *plan.Failure {
+	podsLeft := int64(0)
+	for _, node := range t.Nodes {
+		podsLeft += int64(node.GetAllocatable().GetAllowedPodNumber())
+	}
+	for _, leaf := range root.Leaves() {
+		placeholders := leaf.Placeholders
+		if placeholders.Count == 0 {
+			continue
+		}
+		room := min(podsLeft, roomOnEmptyNodes(t.Nodes, placeholders.Sample, t.Cluster.ProfileOf(placeholders.Sample.Pod).Countable))
+		podsLeft -= int64(placeholders.Count)
+		if int64(placeholders.Count) <= room {
+			continue
+		}
+		return &plan.Failure{
+			Message: fmt.Sprintf("all nodes together have room for at most %d of the %d members that PodGroup %s still lacks; %s",
+				room, placeholders.Count, leaf.Group.Name, tooLarge),
+			NeverFits: true,
+			Outlook:   &plan.Outlook{},
+			Wakeup: plan.Wakeup{
+				// Only more nodes or devices can help, and no pod's end.
+				Blockers: []string{configv1.PluginName, cycles.DynamicResources},
+				HintPods: []*corev1.Pod{placeholders.Sample.Pod},
+				Filter:   func(string, *corev1.Pod) plan.Urgency { return plan.Never },
+			},
+		}
+	}
+	return nil
+}
+
+// roomOnEmptyNodes is an upper bound on the members like sample that nodes take. It is none unless the profile is countable.
+func roomOnEmptyNodes(nodes []fwk.NodeInfo, sample plan.Candidate, countable bool) (room int64) {
+	if !countable {
+		return math.MaxInt64
+	}
+	demand := trial.DemandOf(cycles.NewPodInfo(sample.Pod, sample.Shape))
+	for _, node := range nodes {
+		room += int64(demand.Copies(node, node.GetPods()))
+	}
+	return room
+}

@@ -1,0 +1,172 @@
+package victims
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// FirstFree returns the room on nodes that will be free first, or nil if the request would never fit there.
+// In that case, unless it is also nil, behindEndless is the room that it would have if some pods ended that are not expected to.
+//
+// Room that another gang holds firmly is waited for like the pod that will take it.
+func FirstFree(s *fit.Search, nodes []int) (room, behindEndless *Room) {
+	rights := rightsOf(s)
+	var firm, yielding []*hold.Hold
+	for _, h := range slices.Concat(s.Request.AllOthers(), s.Request.Overridden) {
+		if h.Kind.Firm() {
+			firm = append(firm, h)
+		} else {
+			yielding = append(yielding, h)
+		}
+	}
+	search := func(candidates candidates) *Room {
+		defer s.Trial.Rollback(s.Trial.Checkpoint())
+		standIns := rights.addHeldRoom(candidates, firm)
+		v := begin(s, candidates, nodes, yielding)
+		if v == nil {
+			return nil
+		}
+		for _, standIn := range standIns {
+			s.Trial.Host(standIn)
+		}
+		v.estimates = true
+		if !s.Place(v, nodes) {
+			return nil
+		}
+		if !s.Request.Ages {
+			return rights.roomOf(slices.Clone(s.Trial.Slots), v.chosen)
+		}
+		if !v.makeRoomForMinResources() {
+			return nil
+		}
+		return rights.roomOf(slices.Concat(s.Trial.Slots, s.SlotsForUnusedResources()), v.chosen)
+	}
+	candidates, endlessPods := rights.ending(unknownEnd)
+	room = search(candidates)
+	if room != nil {
+		room.Start = room.lastEnd()
+		return room, nil
+	}
+	if endlessPods == 0 {
+		return nil, nil
+	}
+	candidates, _ = rights.ending(endless)
+	behindEndless = search(candidates)
+	if behindEndless == nil || behindEndless.worst <= unknownEnd {
+		return nil, nil
+	}
+	return nil, behindEndless
+}
+
+// ending returns the pods that are not in a later class than last, classed by when their room can be had. It also counts
+// those that will not end of their own accord, and that the request may not evict.
+func (r *rights) ending(last int64) (found candidates, endlessPods int) {
+	s := r.search
+	found = make(candidates, len(s.Trial.Nodes))
+	r.eachOtherPod(func(node int, info fwk.PodInfo, running *plan.VictimGang) {
+		pod := info.GetPod()
+		if gang.Permanent(pod) {
+			return
+		}
+		class := r.endClass(pod, running)
+		if class > unknownEnd {
+			endlessPods++
+		}
+		if class <= last {
+			found.add(&victim{class: class, size: s.FirstShape().Demand.ShareTakenBy(info, s.Trial.Nodes[node])}, node, info)
+		}
+	})
+	return found, endlessPods
+}
+
+func (r *rights) endClass(pod *corev1.Pod, running *plan.VictimGang) int64 {
+	request := r.search.Request
+	switch {
+	case gang.Stuck(pod, request.Now), r.lingers(pod) && request.Endless.Has(pod.UID):
+		return endless
+	case r.lingers(pod):
+		return pod.DeletionTimestamp.UnixMilli()
+	case r.forfeits(pod, running), r.occupants.Evicted.Has(pod.UID):
+		return forfeit
+	}
+	// A borrower is taken at the word that it gave, whatever it says now.
+	end := request.Borrowers[pod.UID]
+	if !request.Endless.Has(pod.UID) {
+		end = gang.Earliest(end, r.search.Residents.EndOf(pod, request.Now))
+	}
+	if r.isAbove(pod, running) {
+		safeUntil := r.spares(pod)
+		if safeUntil.IsZero() {
+			return forfeit
+		}
+		end = gang.Earliest(end, safeUntil)
+	}
+	switch {
+	case !end.IsZero():
+		return end.UnixMilli()
+	case running != nil && request.Broken.Has(running.Gang.UID):
+		return awaitsRepair
+	case gang.KeptRunning(pod), request.Endless.Has(pod.UID):
+		return endless
+	}
+	return unknownEnd
+}
+
+// addHeldRoom adds to found the pods that fill the room of firm holds, unless that is held for a service or for another
+// broken gang. It returns all those that are not on their nodes yet.
+func (r *rights) addHeldRoom(found candidates, firm []*hold.Hold) (standIns []cycles.PodInfo) {
+	s := r.search
+	for _, h := range firm {
+		i, exists := s.Trial.Index(h.Node())
+		if !exists {
+			continue
+		}
+		node := s.Trial.Nodes[i]
+		var filling fwk.PodInfo
+		if made := cycles.StandIns(node, []*hold.Hold{h}); len(made) > 0 {
+			standIns = append(standIns, made[0])
+			filling = made[0]
+		} else {
+			filling = node.GetPods()[slices.IndexFunc(node.GetPods(), func(pod fwk.PodInfo) bool { return pod.GetPod().UID == h.Pod.UID })]
+		}
+		isService := gang.KeptRunning(h.Pod) && gang.Limit(h.Pod) == 0
+		if !isService && !s.Request.Broken.Has(h.Holder().UID) && !found.has(i, filling) {
+			found.add(&victim{class: unknownEnd, size: s.FirstShape().Demand.ShareTakenBy(filling, node), heldBy: h}, i, filling)
+		}
+	}
+	return standIns
+}
+
+// lastEnd returns when the last pod in the room ends, or zero if that is not known.
+func (r *Room) lastEnd() time.Time {
+	if r.worst <= forfeit || r.worst >= unknownEnd {
+		return time.Time{}
+	}
+	return time.UnixMilli(r.worst)
+}
+
+// NodesToAgeOn returns the nodes on which the request may age. A gang that ages before it, and holds room that it
+// could use, has first call on every node that suits that gang. Two holds in one pool would keep twice as much idle.
+func NodesToAgeOn(s *fit.Search, contested []*hold.Hold) []int {
+	rivals := sets.New[*hold.Terms]()
+	for _, h := range contested {
+		if h.Terms != nil {
+			rivals.Insert(h.Terms)
+		}
+	}
+	nodes := slices.Clone(s.UsableNodes())
+	for rival := range rivals {
+		nodes = slices.DeleteFunc(nodes, func(i int) bool { return rival.Nodes.Has(s.Trial.Name(i)) })
+	}
+	return nodes
+}

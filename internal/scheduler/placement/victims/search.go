@@ -1,0 +1,161 @@
+package victims
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+const (
+	// A search works out the cost of at most costsPerItem nodes for each node and member that there is, plus baseCosts.
+	costsPerItem = 20
+	baseCosts    = 20_000
+	// domainEffort is the number of placed members after which no further domain is tried. Each part of a gang gets its share.
+	domainEffort = 16_384
+)
+
+// victimSearch is the [fit.Strategy] that makes room: each member takes the node on which that costs least.
+type victimSearch struct {
+	search     *fit.Search
+	trial      *trial.Trial
+	candidates candidates
+	// chosen are the victims that are off the snapshot now.
+	chosen []*victim
+	// held is true of the nodes on which the gang holds room.
+	held []bool
+	// estimates is set if arithmetic may choose the pods on a node in place of the filters, which is several times as fast.
+	// It does not see nominated pods, so it can give a node up that would have served. That is no ground to evict elsewhere.
+	estimates bool
+	// costsLeft is how many more costs of nodes may be worked out.
+	costsLeft int
+}
+
+// begin sets the snapshot up for a search among the candidates on nodes, around the room of holds.
+// It returns nil if arithmetic shows that to be in vain. The caller must roll the trial back in either case.
+func begin(s *fit.Search, candidates candidates, nodes []int, holds []*hold.Hold) *victimSearch {
+	v := &victimSearch{
+		search: s, trial: s.Trial, candidates: candidates, held: make([]bool, len(s.Trial.Nodes)),
+		costsLeft: baseCosts + costsPerItem*(len(s.Trial.Nodes)+s.Size),
+	}
+	for _, h := range s.Request.Own {
+		if node, exists := s.Trial.Index(h.Node()); exists {
+			v.held[node] = true
+		}
+	}
+	if v.tooLittleRoom(nodes) {
+		return nil
+	}
+	s.Trial.AllowRemovals(candidates.leaving())
+	s.Trial.Occupy(holds, cycles.StandIns)
+	if s.Trial.Err() != nil {
+		return nil
+	}
+	return v
+}
+
+// tooLittleRoom reports whether some shape would lack room even if every candidate left.
+func (v *victimSearch) tooLittleRoom(nodes []int) bool {
+	s := v.search
+	batches := v.search.Batches(v.search.Leaves)
+	substitutes := slices.ContainsFunc(s.Leaves, func(part *plan.Part) bool { return len(part.Substitutes) > 0 })
+	return slices.ContainsFunc(batches, func(b *fit.Batch) bool {
+		room := s.Room(v, b.Shape, nodes)
+		if s.Request.Surplus {
+			return room == 0 && len(batches) == 1
+		}
+		return room < len(b.Members) && !substitutes
+	})
+}
+
+func (v *victimSearch) Leaving(node int) (pods []fwk.PodInfo) {
+	for _, on := range v.candidates[node] {
+		if !on.victim.removed {
+			pods = append(pods, on.pods...)
+		}
+	}
+	return pods
+}
+
+func (v *victimSearch) Capacity(sh *trial.Shape, nodes []int) []int {
+	rows := v.search.Tables.Rows(sh, nodes)
+	capacity := make([]int, len(nodes))
+	for n, i := range nodes {
+		if rows[i].Usable() {
+			capacity[n] = sh.Demand.Copies(v.trial.Nodes[i], v.Leaving(i))
+		}
+	}
+	return capacity
+}
+
+func (v *victimSearch) Place(leaves []*plan.Part, nodes []int) bool {
+	s := v.search
+	return s.PlaceBatches(s.HardestFirst(v, s.Batches(leaves), nodes), s.PickerOf(v, nodes))
+}
+
+// remove takes victims off the snapshot, with their surplus.
+func (v *victimSearch) remove(victims ...*victim) {
+	for _, leaving := range withSurplus(victims...) {
+		if leaving.removed {
+			continue
+		}
+		for _, on := range leaving.onNodes {
+			for _, pod := range on.pods {
+				v.trial.Remove(pod)
+			}
+		}
+		leaving.setRemoved(true)
+		v.chosen = append(v.chosen, leaving)
+		v.trial.OnRollback(func() {
+			leaving.setRemoved(false)
+			v.chosen = v.chosen[:len(v.chosen)-1]
+		})
+	}
+}
+
+// Shortlist tries each domain, as far as the effort allows, and returns the cheapest.
+func (v *victimSearch) Shortlist(domains []*fit.Domain, sh *trial.Shape, members int, place fit.PlaceFunc) (cheapest []*fit.Domain) {
+	// The domains where room is held, and then those that are closest to free, are the likeliest to be cheap, so they are tried first.
+	free := make(map[*fit.Domain]int, len(domains))
+	held := sets.New[*fit.Domain]()
+	for _, d := range domains {
+		free[d] = v.search.Room(fit.FreeRoom{Search: v.search}, sh, d.Nodes)
+		if slices.ContainsFunc(d.Nodes, func(i int) bool { return v.held[i] }) {
+			held.Insert(d)
+		}
+	}
+	slices.SortStableFunc(domains, func(a, b *fit.Domain) int { return cmp.Or(fit.CompareBool(held.Has(b), held.Has(a)), free[b]-free[a]) })
+
+	var least cost
+	// Half of what is left is kept for the placement in the domain that is chosen.
+	effortLimit := v.trial.Effort + domainEffort*members/v.search.Size
+	reserve := v.costsLeft / 2
+	for _, d := range domains {
+		if cheapest != nil && (v.trial.Effort >= effortLimit || v.costsLeft < reserve || v.trial.OutOfTime()) {
+			break
+		}
+		start := v.trial.Checkpoint()
+		before := len(v.chosen)
+		placed := place(d.Nodes)
+		if !placed {
+			continue
+		}
+		victims := slices.Clone(v.chosen[before:])
+		v.trial.Rollback(start)
+		c := costOf(victims, 1)
+		c.notHeld = !held.Has(d)
+		if cheapest == nil || c.compare(least) < 0 {
+			cheapest = []*fit.Domain{d}
+			least = c
+		}
+	}
+	v.costsLeft = max(v.costsLeft, reserve)
+	return cheapest
+}

@@ -1,0 +1,127 @@
+// Package victims finds where a gang would fit once some pods have left, and which pods those are.
+// Preemption and ageing are one search. They differ only in the pods that may leave.
+package victims
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// reprieveEffort is the number of placed members after which no further victim is tried for a reprieve.
+const reprieveEffort = 4096
+
+// Preempt returns the room that the request gets by evictions, or nil if it would not fit even then.
+// Pods that are terminating already are among those that leave.
+func Preempt(s *fit.Search) *Room {
+	t := s.Trial
+	rights := rightsOf(s)
+	defer t.Rollback(t.Checkpoint())
+	candidates, entitled := rights.evictable()
+	if !entitled {
+		return nil
+	}
+	// Nobody is evicted for room that the gang might then have to leave to an equal.
+	v := begin(s, candidates, t.AllNodes(), slices.Concat(s.Request.AllOthers(), s.Request.Overridden))
+	if v == nil {
+		return nil
+	}
+	start := t.Checkpoint()
+	fits := s.Place(v, t.AllNodes()) && s.HasMinResources()
+	if !fits {
+		return nil
+	}
+	slots := slices.Clone(t.Slots)
+	chosen := slices.Clone(v.chosen)
+	t.Rollback(start)
+	if slots = v.confirm(slots, chosen); slots == nil {
+		return nil
+	}
+	slots, chosen = v.reprieve(slots, chosen)
+
+	v.remove(chosen...)
+	room := rights.roomOf(slots, v.chosen)
+	// Waiting for equals to finish terminating is plain waiting, and holds nothing.
+	if t.Err() != nil || !slices.ContainsFunc(room.Leaving, rights.entitled) {
+		return nil
+	}
+	return room
+}
+
+// confirm returns slots that hold once all victims have left, or nil. A later victim may have been
+// the pod that evened out an earlier member's spread, or satisfied its affinity.
+func (v *victimSearch) confirm(slots []plan.Slot, victims []*victim) []plan.Slot {
+	s := v.search
+	t := v.trial
+	if !slices.ContainsFunc(slots, func(slot plan.Slot) bool { return cycles.NeedsNeighbours(slot.Pod) }) {
+		return slots
+	}
+	defer t.Rollback(t.Checkpoint())
+	v.remove(victims...)
+	start := t.Checkpoint()
+	refused := slices.ContainsFunc(slots, func(slot plan.Slot) bool {
+		node, _ := t.Index(slot.Node)
+		return !s.PlaceOn(t.Shape(slot.Candidate), slot.Candidate, node, slot.Free)
+	})
+	if !refused {
+		return slots
+	}
+	t.Rollback(start)
+	fits := s.Place(fit.FreeRoom{Search: s}, t.AllNodes()) && s.HasMinResources()
+	if !fits {
+		return nil
+	}
+	return slices.Clone(t.Slots)
+}
+
+// reprieve spares the victims that the others make unnecessary. The search takes the cheapest first,
+// and a costly one that it needs later can free room enough to do without them.
+func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Slot, []*victim) {
+	t := v.trial
+	nodes := sets.New[int]()
+	for _, on := range onNodesOf(victims) {
+		nodes.Insert(on.node)
+	}
+	for _, slot := range slots {
+		i, _ := t.Index(slot.Node)
+		nodes.Insert(i)
+	}
+	onOffer := sets.List(nodes)
+	members := len(slots)
+	victims = slices.DeleteFunc(slices.Clone(victims), func(c *victim) bool { return c.parent != nil && slices.Contains(victims, c.parent) })
+	slices.SortStableFunc(victims, func(a, b *victim) int {
+		return cmp.Or(fit.CompareBool(a.class != terminating, b.class != terminating), byImportance(a, b))
+	})
+	// makeDoWith adopts fewer victims if they are enough.
+	makeDoWith := func(fewer []*victim) bool {
+		if t.OutOfTime() {
+			return false
+		}
+		defer t.Rollback(t.Checkpoint())
+		v.remove(fewer...)
+		enough := v.search.Place(fit.FreeRoom{Search: v.search}, onOffer) && len(t.Slots) >= members && v.search.HasMinResources()
+		if enough {
+			slots = slices.Clone(t.Slots)
+			victims = fewer
+		}
+		return enough
+	}
+
+	all := victims
+	sort.Search(len(all), func(n int) bool { return n > 0 && makeDoWith(all[:n]) })
+	limit := t.Effort + reprieveEffort
+	for i := 0; i < len(victims) && len(victims) > 1 && t.Effort < limit; {
+		t.Effort++
+		spared := victims[i].class != terminating && makeDoWith(slices.Delete(slices.Clone(victims), i, i+1))
+		if !spared {
+			i++
+		}
+	}
+	return slots, victims
+}

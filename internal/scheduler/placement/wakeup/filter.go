@@ -1,0 +1,175 @@
+// Package wakeup tells, without a plan, what the end of a pod means to a gang that did not fit. To the plugins'
+// queueing hints, every pod that ends anywhere could help, so a backlog would be planned again for each.
+//
+// It follows pods only. A change to a node that could help wakes a gang through those hints.
+package wakeup
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// maxProbes bounds what a filter keeps, and its work for each pod that ends.
+const maxProbes = 16
+
+// Filters makes the wake filters of all gangs. Those read the cache and not the snapshot, so they can be used on
+// any goroutine, but no two at the same time.
+type Filters struct {
+	cluster *cycles.Cluster
+	// last is the vacancy that some filter has looked at last. The next gang's is asked about the same.
+	last *vacancy
+}
+
+// NewFilters returns filters that read the nodes from cluster's cache.
+func NewFilters(cluster *cycles.Cluster) *Filters { return &Filters{cluster: cluster} }
+
+// vacancy is a node on which a pod has ended or shrunk.
+type vacancy struct {
+	pod *corev1.Pod
+	// node is nil if it is gone.
+	node  fwk.NodeInfo
+	codes map[gang.Shape]fwk.Code
+}
+
+func (fs *Filters) vacancyOf(pod *corev1.Pod) *vacancy {
+	if fs.last == nil || fs.last.pod != pod {
+		fs.last = &vacancy{pod: pod, codes: map[gang.Shape]fwk.Code{}}
+		if node, exists := fs.cluster.CachedNode(pod.Spec.NodeName); exists {
+			fs.last.node = node
+		}
+	}
+	return fs.last
+}
+
+// probe reports whether a vacancy's node could take one of certain members, if enough pods left.
+type probe func(*vacancy) bool
+
+// probeOf is for the members of one shape. It keeps nothing of the trial alive.
+func probeOf(ctx context.Context, sh *trial.Shape) probe {
+	shape := sh.Key
+	filter := sh.Cycle.LocalFilter()
+	return func(v *vacancy) bool {
+		code, known := v.codes[shape]
+		if !known {
+			code = filter(ctx, v.node).Code()
+			v.codes[shape] = code
+		}
+		return code != fwk.UnschedulableAndUnresolvable
+	}
+}
+
+// probeOfAll is for all members. With many shapes, it goes by the nodes that the search has found usable.
+func probeOfAll(s *fit.Search) probe {
+	if len(s.Trial.Shapes()) > maxProbes {
+		usable := sets.New[string]()
+		for _, i := range s.UsableNodes() {
+			usable.Insert(s.Trial.Name(i))
+		}
+		return func(v *vacancy) bool { return usable.Has(v.node.Node().Name) }
+	}
+	var probes []probe
+	for _, sh := range s.Trial.Shapes() {
+		probes = append(probes, probeOf(s.Trial.Ctx, sh))
+	}
+	return func(v *vacancy) bool { return slices.ContainsFunc(probes, func(suits probe) bool { return suits(v) }) }
+}
+
+// filter is the wake filter of one gang.
+type filter struct {
+	filters *Filters
+	suits   probe
+	// Each of bounds counts the room for some of the members.
+	bounds []*capacityBound
+	// global is set if room counts on any node: for minResources, or for an extender.
+	global bool
+	// preempts is set if the gang may evict.
+	preempts bool
+}
+
+// AddTo gives w the filter for a search in which only so many members fitted. ages says whether the gang would hold
+// room that is not free yet. It adds none if any pod's end could help.
+func (fs *Filters) AddTo(w *plan.Wakeup, s *fit.Search, fitted int, ages bool) {
+	t := s.Trial
+	for _, part := range s.Leaves {
+		for _, members := range [][]plan.Candidate{part.Members, part.Substitutes} {
+			if slices.ContainsFunc(members, func(m plan.Candidate) bool { return !t.Shape(m).Cycle.Status.IsSuccess() }) {
+				return
+			}
+		}
+	}
+	f := &filter{filters: fs, suits: probeOfAll(s), preempts: s.Request.MayPreempt, global: len(s.Request.MinResources) > 0 || t.Blockers.Has(cycles.Extender)}
+	// A bound is right only if it hears of every pod that ends, as it does through these two.
+	if t.Blockers.HasAny(cycles.NodeResourcesFit, configv1.PluginName) {
+		f.bounds = findShortages(s, f.suits, fitted, ages)
+	}
+	w.Filter = f.evaluate
+	w.StillShort = f.stillShort
+}
+
+// short reports whether the cluster is known to have too little room for the gang.
+func (f *filter) short() bool {
+	return slices.ContainsFunc(f.bounds, func(b *capacityBound) bool { return b.lack() > 0 })
+}
+
+// stillShort counts the nodes again that had room, since others may have taken it. It runs on the scheduling goroutine
+// and reads the snapshot, because the cache would copy a node for each gang of a backlog.
+func (f *filter) stillShort() bool {
+	for _, b := range f.bounds {
+		for name := range b.room {
+			if node, exists := f.filters.cluster.Node(name); exists {
+				b.count(node)
+			}
+			if b.lack() > 0 {
+				return true
+			}
+		}
+	}
+	return f.short()
+}
+
+// urgency is that of an event which could help the gang if the cluster had room enough.
+func (f *filter) urgency() plan.Urgency {
+	switch {
+	case f.short():
+		return plan.Later
+	case len(f.bounds) > 0:
+		return plan.InTurn
+	}
+	return plan.Now
+}
+
+// evaluate says how soon the gang must be planned, given that the hint of the named plugin asks for it.
+func (f *filter) evaluate(plugin string, left *corev1.Pod) plan.Urgency {
+	if left == nil {
+		// The devices have been counted already, when their pod ended.
+		return f.urgency()
+	}
+	v := f.filters.vacancyOf(left)
+	if v.node == nil {
+		return plan.Now
+	}
+	for _, b := range f.bounds {
+		if b.suits(v) {
+			b.count(v.node)
+		}
+	}
+	// Without this member, its gang may count at a priority that can be evicted.
+	cheapensVictim := f.preempts && !f.short() && source.IsMember(left)
+	perNode := cycles.IsLocalFilter(plugin) || plugin == configv1.PluginName && !f.global
+	if perNode && !cheapensVictim && !f.suits(v) {
+		return plan.Never
+	}
+	return f.urgency()
+}

@@ -1,0 +1,156 @@
+// Package plan holds the question that package queue asks about a gang, and the answers that package
+// placement can give. Neither of the two imports the other.
+package plan
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+)
+
+// Candidate is a member that needs a node.
+type Candidate struct {
+	Pod   *corev1.Pod
+	Shape gang.Shape
+	// HeldAs is set if the pod is made up. Its room is then held in that way, and nothing is bound.
+	HeldAs hold.Kind
+	// SharedVolumes are the PersistentVolumeClaims that are left out of Pod, because another member asks for their volumes.
+	SharedVolumes []string
+}
+
+// Part is what one group of the gang's tree asks for. A leaf has members, and any other part has children.
+type Part struct {
+	Group    gang.Ref
+	Topology gang.Topology
+	// Segment is the name of the segment that the part stands for, if it does.
+	Segment  string
+	Children []*Part
+
+	// Members are to be placed, the most important first, and then the Placeholders.
+	Members      []Candidate
+	Placeholders Placeholders
+	// Substitutes are surplus members, in the same order. One may take the place of a member that fits nowhere.
+	Substitutes []Candidate
+	// Bound are the members that have a node already, in no order.
+	Bound []BoundMember
+}
+
+// BoundMember is a member and its node. The pod may not show that node yet.
+type BoundMember struct {
+	Pod  *corev1.Pod
+	Node string
+}
+
+// Leaves returns the parts under p that have no children, in order.
+func (p *Part) Leaves() (leaves []*Part) {
+	if len(p.Children) == 0 {
+		return []*Part{p}
+	}
+	for _, child := range p.Children {
+		leaves = append(leaves, child.Leaves()...)
+	}
+	return leaves
+}
+
+// Size returns the number of members to place under p.
+func (p *Part) Size() int {
+	n := len(p.Members) + p.Placeholders.Count
+	for _, child := range p.Children {
+		n += child.Size()
+	}
+	return n
+}
+
+// Pods returns the pods of the Members under p.
+func (p *Part) Pods() (pods []*corev1.Pod) {
+	for _, leaf := range p.Leaves() {
+		for _, member := range leaf.Members {
+			pods = append(pods, member.Pod)
+		}
+	}
+	return pods
+}
+
+// RequiredLabels returns the node labels that the required topologies under p name.
+func (p *Part) RequiredLabels() (keys []string) {
+	for _, key := range []string{p.Topology.Required, p.Topology.Segments.Required} {
+		if key != "" {
+			keys = append(keys, key)
+		}
+	}
+	for _, child := range p.Children {
+		keys = append(keys, child.RequiredLabels()...)
+	}
+	return keys
+}
+
+// Request asks where a gang fits.
+type Request struct {
+	hold.Claimant
+	Root *Part
+	// Surplus is set if the gang has its minimum. Placing any of the members is then a success.
+	Surplus bool
+	// Replaces is set if the members replace lost ones. If they do not all fit, those that do may start.
+	Replaces bool
+	// MinResources must be free in the cluster as a whole. The answer has slots for what the members leave of them.
+	MinResources corev1.ResourceList
+	// Avoid are nodes that the members take only if no others will do.
+	Avoid sets.Set[string]
+	// Own is the room that is held for the gang, and Others the holds that it must respect. Lent are the holds
+	// whose room it may use to start at once, but not to evict or hold.
+	Own, Others, Lent []*hold.Hold
+	// Overridden are the holds that yield to the gang's own on their nodes. It takes their room only if no other will do,
+	// and no more of it than its own holds are for.
+	Overridden []*hold.Hold
+
+	// Preempts is set if the gang may evict pods of lower priority, and MayPreempt if, besides, some may exist.
+	Preempts, MayPreempt bool
+	// Ages is set if the gang has waited long enough to hold room that is not free yet, and Gathers if it holds free room otherwise.
+	Ages, Gathers bool
+	// Borrowers are the pods that run in the gang's held room, with the times from which they have overstayed.
+	Borrowers map[types.UID]time.Time
+	// Forfeits are the UIDs of the gangs that do no work, and that it may evict whatever their priority.
+	Forfeits sets.Set[types.UID]
+	// Endless are the pods that the gang has waited for in vain. They count as services.
+	Endless sets.Set[types.UID]
+	// Broken is set for a running gang that lacks members. It holds the UIDs of the others that do, which it cannot expect to end.
+	Broken sets.Set[types.UID]
+	// Forecast asks for an [Outlook] even if the gang does not age.
+	Forecast bool
+	// Weakest, unless nil, is the member whose low priority keeps the gang from preempting at BestPriority, as its other members could.
+	Weakest      *corev1.Pod
+	BestPriority int32
+	// Victims are the pods that the gang evicted earlier. While one is left, it evicts no more.
+	Victims []*corev1.Pod
+	Now     time.Time
+}
+
+// BindsTogether reports whether no member is of use without all the others.
+func (r *Request) BindsTogether() bool { return !r.Surplus && !r.Replaces }
+
+// Overstays reports whether the pod has borrowed the gang's room and is past its promise.
+func (r *Request) Overstays(pod types.UID) bool {
+	until, borrows := r.Borrowers[pod]
+	return borrows && !r.Now.Before(until)
+}
+
+// AllOthers returns the holds that the gang must respect unless it starts at once.
+func (r *Request) AllOthers() []*hold.Hold { return slices.Concat(r.Others, r.Lent) }
+
+// Slot is a node for a member.
+type Slot struct {
+	Candidate
+	Node string
+	// Devices are the DRA devices that the plan has chosen for it.
+	Devices []hold.Device
+	// Free is set if no pod has to leave the node first.
+	Free bool
+	// Borrowed is set if the gang fits only thanks to lent room, and some of that is on the node.
+	Borrowed bool
+}

@@ -1,0 +1,165 @@
+package queue_test
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+)
+
+var unschedulable = marked(queue.PodStatus{Diagnosis: gang.Diagnosis{Reason: "Unschedulable", Message: "no room"}})
+
+func TestGangThatStartsAtOnceIsToldNothing(t *testing.T) {
+	s := newScript(t, "{}")
+	s.add("a", 1)
+	s.wait(time.Second)
+	s.told()
+	s.job("a", 2)
+	s.remove("a2")
+	s.fail(s.begin("a"))
+	s.wait(900 * time.Millisecond)
+	s.told()
+	s.Wake(blockerRoom, judged(plan.Now))
+	s.release("a")
+	s.wait(time.Hour)
+	s.told()
+	expect(t, "stored reports", len(s.stored.reports), 0)
+}
+
+func TestGroupThatStartsAtOnceHasNoEvent(t *testing.T) {
+	s := newScript(t, "{}")
+	s.podGroup("a", spec{MinMember: 2})
+	s.add("a", 1)
+	s.wait(time.Minute)
+	s.events()
+	s.add("a", 1)
+	s.start("a", false)
+	s.wait(time.Hour)
+	s.events()
+}
+
+func TestGroupHasOneEventForEachTurnOfItsWait(t *testing.T) {
+	s := newScript(t, "{reserveAfterSeconds: 60}")
+	s.job("a", 2)
+	retry := func() {
+		s.Wake(blockerRoom, judged(plan.Now))
+		s.fail(s.begin("a"))
+		s.wait(30 * time.Second)
+	}
+	for _, want := range [][]string{{"a Unschedulable"}, nil, {"a Reserving"}, nil} {
+		retry()
+		s.events(want...)
+	}
+	s.restart()
+	retry()
+	s.events()
+	s.Wake(blockerRoom, judged(plan.Now))
+	s.start("a", false)
+	s.events("a Scheduled")
+	s.Evict(urgent, []*corev1.Pod{s.pods["a0"], s.pods["a1"]}, s.now)
+	s.events("a Preempted")
+}
+
+func TestWaitingGangIsToldOnceAndThenOnlyItsStatusHasTheNumbers(t *testing.T) {
+	s := newScript(t, "{}")
+	s.job("a", 2)
+	s.fail(s.begin("a"))
+	s.wait(time.Second)
+	s.told("a0 Unschedulable/Unschedulable/", "a1 Unschedulable/Unschedulable/")
+	expect(t, "unschedulable gangs", s.Waiting()["Unschedulable"], 1)
+
+	s.edit("a0", unschedulable)
+	s.Wake(blockerRoom, judged(plan.Now))
+	s.begin("a").Fail(&plan.Failure{Message: "1 of 2 fit"}, s.now)
+	s.wait(4 * time.Second)
+	expect(t, "message", s.status("a").Message, "no room")
+	s.wait(time.Second)
+	s.told()
+	expect(t, "message", s.status("a").Message, "1 of 2 fit")
+
+	s.add("a", 1, gated)
+	s.begin("a").Fail(&plan.Failure{Message: "1 of 2 fit"}, s.now)
+	s.wait(time.Minute)
+	effects := s.effects()
+	expect(t, "writes while nothing changes", len(effects.Notices)+len(effects.Reports), 0)
+}
+
+func TestIncompleteGangIsReportedWhenItsMembersStopArrivingOrAfterHalfAMinute(t *testing.T) {
+	s := newScript(t, "{}")
+	s.add("a", 1)
+	s.wait(2 * time.Second)
+	s.told("a0 PodGroupNotFound//")
+	s.podGroup("a", spec{MinMember: 100})
+	for range 30 {
+		s.told()
+		s.add("a", 1, gated)
+		s.wait(time.Second)
+	}
+	s.told("a0 WaitingForMembers//")
+}
+
+func TestRestartedSchedulerDoesNotRepeatItself(t *testing.T) {
+	s := newScript(t, "{}")
+	s.job("a", 2, unschedulable)
+	s.fail(s.begin("a"))
+	s.wait(time.Minute)
+	s.told()
+}
+
+func TestAutoscalersSeeEveryMemberOfAGangThatGathers(t *testing.T) {
+	s := newScript(t, "{mode: NonStrict}")
+	s.job("a", 2)
+	s.fail(s.begin("a"))
+	s.wait(time.Second)
+	s.told("a0 Reserving/Unschedulable/", "a1 Reserving/Unschedulable/")
+	s.podGroup("a", spec{MinMember: 3})
+	s.wait(2 * time.Second)
+	s.told("a0 WaitingForMembers/WaitingForMembers/", "a1 WaitingForMembers/WaitingForMembers/")
+	s.podGroup("a", spec{MinMember: math.MaxInt32})
+	s.wait(2 * time.Second)
+	s.told("a0 Unschedulable/GangTooLarge/", "a1 Unschedulable/GangTooLarge/")
+}
+
+func TestMembersAreNominatedOnlyWhileTheirVictimsLeave(t *testing.T) {
+	s := newScript(t, "{reserveAfterSeconds: 0}")
+	s.run("v", 1)
+	s.job("a", 2, priority(1))
+	s.fail(s.begin("a"))
+	s.wait(time.Second)
+	s.told("a0 Reserving/Unschedulable/", "a1 Reserving/Unschedulable/")
+	s.Wake(blockerRoom, judged(plan.Now))
+	s.fail(s.begin("a"), "v0")
+	s.wait(5 * time.Second)
+	s.told("a0 /Reserving/n0", "a1 /Reserving/n1")
+}
+
+func TestAutoscalersSeeARefusedMemberThatHasLostItsRoom(t *testing.T) {
+	s := refused(t)
+	s.wait(time.Second)
+	s.told("a0 Reserving/Reserving/")
+	s.fail(s.begin("x"))
+	s.wait(time.Second)
+	s.told("a0 Unschedulable/Unschedulable/")
+}
+
+func TestPodStatusThatOthersWroteIsCorrected(t *testing.T) {
+	for name, write := range map[string]podOption{
+		"condition":  unschedulable,
+		"nomination": func(p *corev1.Pod) { p.Status.NominatedNodeName = "n0" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(t, "{}")
+			s.add("a", 1)
+			s.wait(time.Minute)
+			s.told("a0 PodGroupNotFound//")
+			s.edit("a0", write)
+			s.wait(time.Minute)
+			s.told("a0 /PodGroupNotFound/")
+		})
+	}
+}

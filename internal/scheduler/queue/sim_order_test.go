@@ -1,0 +1,222 @@
+package queue_test
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+)
+
+// What a gang's past means for its place in the order: a kept age, a raised minimum, a postponement, a pause.
+
+// past is what the model remembers of a gang, for as long as the gang exists.
+type past struct {
+	// heldSince is when it last began to hold room by plan, and boundedSince when it began to for something other than its age.
+	heldSince, boundedSince time.Time
+	// periodEnds is the deadline of its holds. Once that has passed, it stays until the gang is released.
+	periodEnds time.Time
+	// interrupted is when it last lost a member to a failure or an eviction, unless it has been whole since.
+	interrupted time.Time
+	// waitsSince is the time in the precedence of its last attempt.
+	waitsSince time.Time
+	postponed  bool
+	// departures are those of its members since some were last released.
+	departures []departure
+	// firstFailures has, for each node, the times of the failures there that were the first since a release.
+	firstFailures [nodes][]time.Time
+	// began is no later than the start of its run, and retryAt is when its last plan wanted to be made again.
+	began, retryAt time.Time
+	// asksForMore is set if its last attempt did not go first although it runs.
+	asksForMore bool
+	// brokenSince is since when it has run and lacked room for members, or zero.
+	brokenSince time.Time
+	// robbed is set once another scheduler has bound a pod where it holds room by preemption.
+	robbed bool
+	// awaitsSince is when it first held room for placeholders, and unusedSince for minResources.
+	awaitsSince, unusedSince time.Time
+	// inherited is set if that wait began under another leader.
+	inherited bool
+}
+
+// mayBePaused is true once a hold period of g could have ended. The model does not know the jitter.
+func (w *world) mayBePaused(g *modelGang) bool {
+	return !g.periodEnds.IsZero() && !w.now.Before(g.periodEnds)
+}
+
+// settled is false for the gang whose attempt is under way. Its changes are looked at when that ends.
+func (w *world) settled(g *modelGang) bool { return w.attempt == nil || w.attempt.of != g.past }
+
+// observe brings the past of each gang up to date, after any change.
+func (w *world) observe() {
+	for _, g := range w.gangs {
+		if !w.settled(g) {
+			continue
+		}
+		runs := w.has(g, (*seenPod).occupies)
+		var d demand
+		if runs {
+			d = w.demand(g)
+		}
+		whole := runs && d.isMet()
+		w.observeAbsent(g, d)
+		g.robbed = g.robbed && !w.isIdle(g)
+		if whole {
+			g.interrupted = time.Time{}
+			g.forgiveDepartures()
+		}
+		if runs && d.complete && w.lacksRoom(g, d) {
+			g.brokenSince = gang.Earliest(g.brokenSince, w.now)
+		} else {
+			g.brokenSince = time.Time{}
+		}
+		for _, i := range g.groups {
+			if whole {
+				w.brokenAt[i] = 0
+				w.lostForGood[i] = false
+				w.hadMinimum[i] = max(w.hadMinimum[i], w.minMember(i))
+			} else if !runs {
+				w.hadMinimum[i] = 0
+			}
+		}
+	}
+	w.loans = slices.DeleteFunc(w.loans, w.loanIsOver)
+}
+
+func (d demand) isMet() bool { return d.complete && d.needs == [podGroups]int{} }
+
+func (w *world) minimumRaised(g *modelGang) bool {
+	return slices.ContainsFunc(g.groups, func(i int) bool { return w.hadMinimum[i] > 0 }) &&
+		slices.ContainsFunc(g.groups, func(i int) bool { return w.hadMinimum[i] < w.minMember(i) })
+}
+
+// restorePast takes in the status that the last leader has left.
+func (w *world) restorePast(g *modelGang, status *schedulingv1alpha1.SchedulerStatus) {
+	for _, deadline := range []*metav1.Time{status.AgesUntil, status.HoldsUntil, status.GathersUntil} {
+		if deadline != nil && (g.periodEnds.IsZero() || deadline.Time.Before(g.periodEnds)) {
+			g.periodEnds = deadline.Time
+		}
+	}
+	if status.GathersUntil != nil {
+		g.periodEnds = earlier(g.periodEnds, w.now.Add(shortestPeriod))
+	}
+	if status.PausedUntil != nil {
+		g.periodEnds = epoch
+	}
+	if status.WaitingSince != nil {
+		g.interrupted = w.now
+	}
+	if status.MinimumRaised && w.has(g, (*seenPod).occupies) {
+		for _, i := range g.groups {
+			w.hadMinimum[i] = w.count(i, (*seenPod).occupies) + w.count(i, (*seenPod).succeeded)
+		}
+	}
+}
+
+// checkPrecedence lets a gang be older than its members only if its last run was cut short, at most an hour before they came.
+func (w *world) checkPrecedence(t *queue.Attempt, g *modelGang, c *claim) {
+	if !c.runs && !g.interrupted.IsZero() && c.precedence.Since.Sub(g.interrupted) <= time.Hour && t.Precedence.Since.Before(c.precedence.Since) {
+		c.precedence.Since = t.Precedence.Since
+		w.reached[keptAges]++
+	}
+	if c.runs && !c.whole {
+		w.checkStanding(t, g, c)
+	}
+	g.waitsSince = c.precedence.Since
+	w.require(!precedes(t.Precedence, c.precedence) && !precedes(c.precedence, t.Precedence), "order: %v has precedence %v, want %v", t.Gang, &t.Precedence, &c.precedence)
+
+	head, queued := w.state.Head()
+	w.require(!queued || precedes(t.Precedence, head) || areEquals(t.Precedence, head) && slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
+		return other.uid == head.UID && other.postponed
+	}), "order: %v goes before a gang that precedes it", t.Gang)
+}
+
+// checkStanding is for a gang that runs and lacks members.
+func (w *world) checkStanding(t *queue.Attempt, g *modelGang, c *claim) {
+	if w.minimumRaised(g) {
+		w.reached[raisedMinimums]++
+		return
+	}
+	g.asksForMore = t.Precedence.Standing == gang.Waiting
+	w.require(!g.asksForMore || w.mayAskForMore(g), "order: %v has lost its standing, though it asks for no more than it had", t.Gang)
+	c.precedence.Standing = w.claim(g).precedence.Standing
+}
+
+// mayAskForMore bounds who loses the first standing. Scripted tests show who does. Members come in two sizes.
+func (w *world) mayAskForMore(g *modelGang) bool {
+	isLarge := func(p *seenPod) bool { return p.size > 1 }
+	hasMoved := func(p *seenPod) bool { return p.moved }
+	raisedSinceLoss := slices.ContainsFunc(g.groups, func(i int) bool { return w.brokenAt[i] > 0 && w.brokenAt[i] < w.minMember(i) })
+	lostForGood := slices.ContainsFunc(g.groups, func(i int) bool { return w.lostForGood[i] })
+	return lostForGood || raisedSinceLoss || w.has(g, isLarge) || w.has(g, hasMoved)
+}
+
+func areEquals(a, b gang.Precedence) bool {
+	return a.Priority == b.Priority && a.Standing == b.Standing
+}
+
+// checkPostponed is for a gang that fits and lets others try first.
+func (w *world) checkPostponed(t *toyAttempt) {
+	w.logf("  postponed")
+	w.reached[postponements]++
+	t.of.postponed = true
+	w.require(t.Precedence.Standing == gang.Waiting && len(t.Own) == 0 && slices.ContainsFunc(t.AllOthers(), isAgeing),
+		"order: %v is postponed, though it passes nobody", t.Gang)
+	// The borrowed room may be that which the gang only holds, for its minResources.
+	borrows := slices.ContainsFunc(t.plan, func(slot plan.Slot) bool { return slot.Borrowed })
+	length := func(g *modelGang) (d time.Duration) {
+		if d = w.limit(g); d == 0 {
+			d = math.MaxInt64
+		}
+		if borrows && g.promise > 0 {
+			return min(d, g.promise)
+		}
+		return d
+	}
+	own := length(w.gang(t.Gang))
+	w.require(w.faulty || slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
+		c := w.claim(other)
+		return other.key != t.Gang && c != nil && areEquals(c.precedence, t.Precedence) && (length(other) < own || other.postponed)
+	}), "order: %v is postponed, though no equal is shorter", t.Gang)
+}
+
+// checkPositions is for when everything has been said.
+func (w *world) checkPositions() {
+	line := map[*modelGang]gang.Precedence{}
+	for _, g := range w.gangs {
+		c := w.claim(g)
+		// The real planner does not recognise every gang that never fits.
+		if c != nil && w.real != nil && (!w.isExact(c) || !c.fits(w.seen.capacity)) {
+			return
+		}
+		if c != nil && !c.whole && c.fits(w.seen.capacity) {
+			c.precedence.Since = g.waitsSince
+			line[g] = c.precedence
+		}
+	}
+	for _, g := range w.gangs {
+		var want, got int32
+		if precedence, waits := line[g]; waits {
+			for _, other := range line {
+				if !precedes(precedence, other) {
+					want++
+				}
+			}
+		}
+		if report := w.api.statuses.reports[g.key]; report.UID == g.uid && len(g.groups) > 0 {
+			got = report.Waiting.QueuePosition
+		}
+		w.require(got == want, "positions: %v is told %d, want %d", g.key, got, want)
+	}
+}
+
+// hasBindHold reports whether g keeps room for a bind that it will retry.
+func (w *world) hasBindHold(g *modelGang) bool {
+	return len(w.holds(func(h *hold.Hold) bool { return isBind(h) && h.Gang == g.key })) > 0
+}
