@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -16,6 +15,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
@@ -25,23 +25,20 @@ import (
 const (
 	// patience is how long jobs may wait on an empty cluster, after the last submission, before the replay gives up.
 	patience = day
-	// noRetry is a sleep that outlasts any trace.
-	noRetry = 200 * 365 * 24 * time.Hour
 )
 
 // driver plays a trace through Lockstep. It does on one goroutine what package coscheduling, the API server,
 // the kubelets and the jobs' controllers do between them.
 type driver struct {
 	timeline
-	ctx        context.Context
-	logger     klog.Logger
-	templates  templates
-	allRetries bool
+	ctx       context.Context
+	logger    klog.Logger
+	templates templates
 
 	scheduler *host.Scheduler
 	catalog   *source.Catalog
 	queue     *queue.Queue
-	planner   *placement.Planner
+	loop      *loop.Loop
 
 	// byGang holds the jobs that wait or run, and byJob the same by their index in the trace.
 	byGang map[gang.Ref]*submission
@@ -73,14 +70,15 @@ func newDriver(ctx context.Context, t trace, o options) (*driver, error) {
 	}
 	catalog := source.NewCatalog(s.Args)
 	d := &driver{
-		timeline: timeline{jobs: t.jobs}, ctx: ctx, logger: klog.FromContext(ctx), templates: templates{t.cluster, name}, allRetries: o.allRetries,
+		timeline: timeline{jobs: t.jobs}, ctx: ctx, logger: klog.FromContext(ctx), templates: templates{t.cluster, name},
 		scheduler: s, catalog: catalog,
-		queue:  queue.New(queue.Config{Args: s.Args, Profiles: s.Profiles, Stored: catalog, Seed: o.seed}),
 		byGang: map[gang.Ref]*submission{}, byJob: map[int]*submission{},
 		outcome: outcome{policy: "lockstep", starts: make([]seconds, len(t.jobs))},
 		rackOf:  map[string]int{}, spans: spans{network: o.network},
 	}
-	d.planner = placement.New(s.Cluster, d.queue)
+	config := queue.Config{Args: s.Args, Profiles: s.Profiles, Ranking: order.ByAge, StoredRun: catalog.StoredRun, Seed: o.seed}
+	d.loop = loop.New(config, catalog.SchedulerStatus, &virtualHost{timeline: &d.timeline, cluster: s.Cluster, planner: placement.New(s.Cluster), allRetries: o.allRetries})
+	d.queue = d.loop.Queue
 	d.addNodes(o.network)
 	return d, nil
 }
@@ -98,7 +96,7 @@ func (d *driver) addNodes(n network) {
 		return
 	}
 	for i, rack := range n.racksOf(d.templates.nodes) {
-		d.rackOf[add(n.labels(*d.scheduler.Args.TopologyLevels, rack), i)] = rack
+		d.rackOf[add(n.labels(d.scheduler.Args.TopologyLevels, rack), i)] = rack
 	}
 }
 
@@ -145,22 +143,15 @@ func (d *driver) step(now seconds) error {
 	for _, i := range submitted {
 		d.submit(i)
 	}
-	d.queue.Tick(now.time())
+	d.loop.Tick(now.time())
 	for {
-		if err := d.evict(d.queue.TakeEffects().Evictions); err != nil {
+		if err := d.evict(d.loop.TakeEffects(now.time()).Evictions); err != nil {
 			return err
 		}
 		if _, due := d.queue.Head(); !due {
 			return nil
 		}
-		if err := d.scheduler.Cluster.Refresh(d.ctx); err != nil {
-			return err
-		}
-		attempt := d.queue.Begin(now.time())
-		if attempt == nil {
-			continue
-		}
-		if err := d.try(attempt); err != nil {
+		if err := d.try(); err != nil {
 			return err
 		}
 	}
@@ -173,44 +164,36 @@ func (d *driver) submit(i int) {
 	d.byGang[s.gang] = s
 	d.byJob[i] = s
 	d.lastChange = d.now
-	d.queue.SetGangs(d.catalog.SetPodGroup(s.gang, group), d.now.time())
+	d.queue.Gangs.Set(d.catalog.SetPodGroup(s.gang, group), d.now.time())
 	for _, pod := range pods {
-		d.queue.SetPod(pod, d.now.time())
+		d.queue.Pods.Set(pod, d.now.time())
 	}
 }
 
-// try plans one gang, and starts it or puts it to sleep.
-func (d *driver) try(attempt *queue.Attempt) error {
-	s := d.byGang[attempt.Gang]
-	slots, failure, err := d.planner.Decide(d.ctx, &attempt.Request)
-	if err != nil {
-		return fmt.Errorf("plan %s: %w", attempt.Gang, err)
+// try plans the first gang, and starts it or puts it to sleep.
+func (d *driver) try() error {
+	attempt := d.loop.Plan(d.ctx)
+	if attempt == nil {
+		return nil
 	}
-	if failure != nil {
-		if !d.allRetries {
-			skipRoutineRetries(&failure.Wakeup)
+	s := d.byGang[attempt.Gang.Ref]
+	switch attempt.Act() {
+	case loop.Failed:
+		return fmt.Errorf("plan %s: %w", attempt.Gang, attempt.Err)
+	case loop.Committed:
+		if cause := attempt.Finish(loop.Cycles{AllWait: true}); cause != "" {
+			return fmt.Errorf("start %s: %s", attempt.Gang, cause)
 		}
-		s.whyWaiting = failure.Message
-		attempt.Fail(failure, d.now.time())
+		return d.bind(s, attempt.Members())
+	default:
+		s.whyWaiting = attempt.Decision.Message
 		return nil
 	}
-	postponed := attempt.Postpone(slots, d.now.time())
-	if postponed {
-		return nil
-	}
-	released := attempt.Commit(slots) && attempt.Release(d.now.time())
-	if !released {
-		return fmt.Errorf("the queue has refused the plan for %s", attempt.Gang)
-	}
-	return d.bind(s, slots)
 }
 
-// skipRoutineRetries lets a gang sleep until an event or a deadline could help it. The scheduler also plans it every
-// five minutes, in case an event was missed.
-func skipRoutineRetries(w *plan.Wakeup) {
-	if w.RetryAfter == 0 {
-		w.RetryAfter = noRetry
-	}
+// observe shows a change of the cache to the sleeping gangs.
+func (d *driver) observe(event hints.ClusterEvent) {
+	d.loop.Observe(loop.ChangeOf(d.logger, d.scheduler.Hints, event), d.now.time())
 }
 
 // bind shows each pod running on its node, in the scheduler's order: to the queue, the cache, and the sleeping gangs.
@@ -218,11 +201,11 @@ func (d *driver) bind(s *submission, slots []plan.Slot) error {
 	for _, slot := range slots {
 		pod := runningOn(slot.Pod, slot.Node, d.now)
 		s.running = append(s.running, pod)
-		d.queue.SetPod(pod, d.now.time())
+		d.queue.Pods.Set(pod, d.now.time())
 		if err := d.scheduler.Upstream().Cache.AddPod(d.logger, pod); err != nil {
 			return err
 		}
-		loop.Wake(d.logger, d.scheduler.Hints, d.queue, hints.ClusterEvent{Type: framework.EventAssignedPodAdd, New: pod}, d.now.time())
+		d.observe(hints.ClusterEvent{Type: framework.EventAssignedPodAdd, New: pod})
 	}
 	if len(d.rackOf) > 0 {
 		racks := make([]int, len(slots))
@@ -240,16 +223,16 @@ func (d *driver) bind(s *submission, slots []plan.Slot) error {
 // their room for replacements.
 func (d *driver) end(s *submission) error {
 	for _, pod := range s.running {
-		d.queue.SetPod(succeeded(pod), d.now.time())
+		d.queue.Pods.Set(succeeded(pod), d.now.time())
 		if err := d.scheduler.Upstream().Cache.RemovePod(d.logger, pod); err != nil {
 			return err
 		}
-		loop.Wake(d.logger, d.scheduler.Hints, d.queue, hints.PodGone(pod), d.now.time())
+		d.observe(hints.PodGone(pod))
 	}
 	for _, pod := range s.running {
-		d.queue.DeletePod(succeeded(pod), d.now.time())
+		d.queue.Pods.Delete(succeeded(pod), d.now.time())
 	}
-	d.queue.SetGangs(d.catalog.SetPodGroup(s.gang, nil), d.now.time())
+	d.queue.Gangs.Set(d.catalog.SetPodGroup(s.gang, nil), d.now.time())
 	delete(d.byGang, s.gang)
 	delete(d.byJob, s.job)
 	d.lastChange = d.now

@@ -120,7 +120,7 @@ func replay(ctx context.Context, o options, out io.Writer) error {
 		return err
 	}
 	outcomes := []outcome{lockstep, playFIFO(t), playBackfill(t)}
-	if _, err := io.WriteString(out, report(t, outcomes)+d.spans.report()); err != nil || o.chart == "" {
+	if _, err := io.WriteString(out, describeOutcomes(t, outcomes)+d.spans.report()); err != nil || o.chart == "" {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(o.chart), 0o750); err != nil {

@@ -51,8 +51,8 @@ func (b *table) figures(label string, figure func(outcome) float64) {
 	})
 }
 
-// report describes the trace, and compares the outcomes.
-func report(t trace, outcomes []outcome) string {
+// describeOutcomes describes the trace, and compares the outcomes.
+func describeOutcomes(t trace, outcomes []outcome) string {
 	b := &table{outcomes: outcomes}
 	b.text.WriteString(describe(t))
 

@@ -18,13 +18,14 @@ import (
 	"k8s.io/klog/v2"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/process/crdcheck"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
 )
@@ -39,6 +40,9 @@ const (
 // engine implements [command.Engine]. It wires the parts together and sees to their life cycle.
 type engine struct {
 	*attempts
+	*plainPods
+	scheduler *host.Scheduler
+	rules     *rules
 	// synced is closed once the queue knows every group and pod that existed at the start.
 	synced  chan struct{}
 	leading atomic.Bool
@@ -46,11 +50,14 @@ type engine struct {
 
 func newEngine(ctx context.Context, s *host.Scheduler) *engine {
 	logger := klog.FromContext(ctx).WithName(configv1.PluginName)
-	rules := newRules(logger, s)
-	e := &engine{synced: make(chan struct{}), attempts: &attempts{
-		ctx: ctx, logger: logger, scheduler: s, rules: rules, planner: placement.New(s.Cluster, rules),
-		nodes: s.Informers.Core().V1().Nodes().Lister(),
-	}}
+	rules := newRules(ctx, logger, s)
+	e := &engine{
+		attempts:  &attempts{ctx: ctx, logger: logger, scheduler: s, rules: rules, nodes: s.Informers.Core().V1().Nodes().Lister()},
+		plainPods: &plainPods{scheduler: s, rules: rules},
+		scheduler: s,
+		rules:     rules,
+		synced:    make(chan struct{}),
+	}
 	e.metrics = newMetrics(e)
 	rules.metrics = e.metrics
 	return e
@@ -102,17 +109,9 @@ func (e *engine) run(informers []cache.DoneChecker) {
 	if !synced {
 		return
 	}
-	e.rules.apply((*queue.Queue).RestoreRuns)
+	e.rules.Apply(e.rules.loop.Queue.Gangs.RestoreRuns)
 	close(e.synced)
-	wait.UntilWithContext(e.ctx, func(context.Context) {
-		leading := e.leading.Load()
-		e.rules.apply(func(q *queue.Queue, now time.Time) {
-			q.Tick(now)
-			if leading {
-				q.Report(now)
-			}
-		})
-	}, tickInterval)
+	wait.UntilWithContext(e.ctx, func(context.Context) { e.rules.Apply(e.rules.loop.Tick) }, tickInterval)
 }
 
 func (e *engine) Lead() error {
@@ -124,11 +123,11 @@ func (e *engine) Lead() error {
 	e.rules.writer.Start(e.ctx)
 	e.rules.reports.Start(e.ctx)
 	e.rules.apply(func(q *queue.Queue, now time.Time) {
-		q.StrandMembers(func(node string) bool {
+		q.Nodes.Remove(func(node string) bool {
 			_, err := e.nodes.Get(node)
 			return err != nil
 		}, now)
-		q.TakeOver(now)
+		e.rules.loop.TakeOver(now)
 	})
 	// This comes after the takeover, which has resumed the evictions of whole gangs.
 	e.rules.evictor.finishLastLeadersWork()
@@ -145,7 +144,7 @@ func (e *engine) Shutdown() {
 	quietLooks := 0
 	err := wait.PollUntilContextTimeout(e.ctx, tickInterval, shutdownLimit, true, func(context.Context) (bool, error) {
 		quietLooks++
-		if read(e.rules, (*queue.Queue).Binding) > 0 || e.rules.writer.Binding() || e.rules.evictor.busy() || e.rules.backlog() > 0 {
+		if e.rules.binding() > 0 || e.rules.writer.Binding() || e.rules.evictor.busy() || e.rules.backlog() > 0 {
 			quietLooks = 0
 		}
 		return quietLooks > 1, nil
@@ -160,44 +159,38 @@ func (e *engine) Shutdown() {
 // unfinished returns the keys and values with which to log the work that is left.
 func (e *engine) unfinished() []any {
 	events, conditions := e.rules.writer.Unwritten()
-	return []any{"binds", read(e.rules, (*queue.Queue).Binding), "events", events, "podConditions", conditions, "groupStatuses", e.rules.reports.Backlog()}
+	return []any{"binds", e.rules.binding(), "events", events, "podConditions", conditions, "groupStatuses", e.rules.reports.Backlog()}
 }
 
 func (e *engine) PodChanged(pod *corev1.Pod) {
 	e.rules.apply(func(q *queue.Queue, now time.Time) {
-		q.SetGangs(e.rules.catalog.SetTemplateChoice(pod.UID, source.TemplateChoiceOf(pod)), now)
-		q.SetPod(pod, now)
+		q.Gangs.Set(e.rules.catalog.SetTemplateChoice(pod.UID, source.TemplateChoiceOf(pod)), now)
+		q.Pods.Set(pod, now)
 	})
 }
 
 func (e *engine) PodDeleted(pod *corev1.Pod) {
 	e.rules.apply(func(q *queue.Queue, now time.Time) {
-		q.DeletePod(pod, now)
-		q.SetGangs(e.rules.catalog.SetTemplateChoice(pod.UID, source.TemplateChoice{}), now)
+		q.Pods.Delete(pod, now)
+		q.Gangs.Set(e.rules.catalog.SetTemplateChoice(pod.UID, source.TemplateChoice{}), now)
 	})
 }
 
-func (e *engine) Observe(event hints.ClusterEvent) { e.rules.observe(event) }
-
-func (e *engine) Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold) {
-	e.rules.apply(func(q *queue.Queue, now time.Time) { q.Placed(pod, pledge, lent, now) })
+func (e *engine) Observe(event hints.ClusterEvent) {
+	e.rules.Apply(func(now time.Time) { e.rules.loop.Observe(loop.ChangeOf(e.logger, e.scheduler.Hints, event), now) })
 }
 
-func (e *engine) NotBound(pod *corev1.Pod, noRoom bool, since time.Time) {
-	e.rules.apply(func(q *queue.Queue, now time.Time) {
-		q.NotBound(pod.UID, now)
-		if noRoom {
-			q.NoRoomFor(pod.UID, since, now)
-		}
-	})
+func (e *engine) EndOf(pod *corev1.Pod, now time.Time) time.Time {
+	if !source.IsMember(pod) {
+		return gang.EndOf(pod, time.Time{}, now)
+	}
+	return read(e.rules, func(q *queue.Queue) time.Time { return q.Pods.EndOf(pod, now) })
 }
 
-func (e *engine) EndOf(pod *corev1.Pod, now time.Time) time.Time { return e.rules.EndOf(pod, now) }
-
-func (e *engine) Holds() hold.View { return read(e.rules, (*queue.Queue).Holds) }
+func (e *engine) Holds() hold.Set { return read(e.rules, (*queue.Queue).Holds) }
 
 func (e *engine) InGang(pod types.UID) bool {
-	return read(e.rules, func(q *queue.Queue) bool { return q.InGang(pod) })
+	return read(e.rules, func(q *queue.Queue) bool { return q.Pods.InGang(pod) })
 }
 
 func (e *engine) Writer() *apiwriter.Writer { return e.rules.writer }

@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/evict"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 // evictor carries out the queue's evictions, off the scheduling goroutine, and tells the victims and their workloads.
@@ -51,7 +52,7 @@ func (v *evictor) finishLastLeadersWork() { v.launch(v.pods.Unfinished(), &queue
 func (v *evictor) start(eviction queue.Eviction) {
 	victims := make([]evict.Victim, len(eviction.Victims))
 	for i, pod := range eviction.Victims {
-		victims[i] = evict.Victim{Pod: pod, Why: eviction.Explain(pod), Overdue: eviction.Causes[pod.UID] == queue.Overstayed}
+		victims[i] = evict.Victim{Pod: pod, Why: eviction.Explain(pod), Overdue: eviction.Causes[pod.UID] == rights.Overstayed}
 	}
 	v.launch(victims, &eviction)
 }
@@ -136,7 +137,7 @@ func (v *evictor) awaitRecords(eviction *queue.Eviction) bool {
 // cancel is for a victim that is not deleted. Its preemptor plans again.
 func (v *evictor) cancel(victim *corev1.Pod) {
 	v.evicting.Delete(victim.UID)
-	v.rules.apply(func(q *queue.Queue, now time.Time) { q.CancelEviction(victim.UID, now) })
+	v.rules.apply(func(q *queue.Queue, now time.Time) { q.Evictions.Cancel(victim.UID, now) })
 }
 
 // tellPod records the Event that kube-scheduler's preemption gives.

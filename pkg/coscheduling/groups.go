@@ -50,16 +50,16 @@ func (g groupInformers) feed(ctx context.Context, r *rules, served crdcheck.Serv
 		// A lister's only error is NotFound, and it comes with nil.
 		pg, _ := g.podGroups.Lister().PodGroups(name.Namespace).Get(name.Name)
 		ref := source.PodGroupRef(name.Namespace, name.Name)
-		q.SetGangs(r.catalog.SetPodGroup(ref, pg), now)
-		q.FollowRun(ref, now)
+		q.Gangs.Set(r.catalog.SetPodGroup(ref, pg), now)
+		q.Gangs.FollowRun(ref, now)
 	})
 	gangGroups, gangGroupsErr := follow(g.gangGroups.Informer(), r, func(q *queue.Queue, name cache.ObjectName, now time.Time) {
 		gg, _ := g.gangGroups.Lister().GangGroups(name.Namespace).Get(name.Name)
-		q.SetGangs(r.catalog.SetGangGroup(source.GangGroupRef(name.Namespace, name.Name), gg), now)
+		q.Gangs.Set(r.catalog.SetGangGroup(source.GangGroupRef(name.Namespace, name.Name), gg), now)
 	})
 	templates, templatesErr := follow(g.templates.Informer(), r, func(q *queue.Queue, name cache.ObjectName, now time.Time) {
 		template, _ := g.templates.Lister().GangTemplates(name.Namespace).Get(name.Name)
-		q.SetGangs(r.catalog.SetTemplate(name.AsNamespacedName(), template), now)
+		q.Gangs.Set(r.catalog.SetTemplate(name.AsNamespacedName(), template), now)
 	})
 	if err := errors.Join(podGroupsErr, gangGroupsErr, templatesErr); err != nil {
 		return nil, fmt.Errorf("watch the groups: %w", err)
@@ -81,7 +81,7 @@ func (g groupInformers) feed(ctx context.Context, r *rules, served crdcheck.Serv
 func followQuotas(quotas coreinformers.ResourceQuotaInformer, r *rules) (cache.DoneChecker, error) {
 	registration, err := follow(quotas.Informer(), r, func(q *queue.Queue, name cache.ObjectName, _ time.Time) {
 		resourceQuota, _ := quotas.Lister().ResourceQuotas(name.Namespace).Get(name.Name)
-		q.SetQuota(name.AsNamespacedName(), resourceQuota)
+		q.Quotas.Set(name.AsNamespacedName(), resourceQuota)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("watch the ResourceQuotas: %w", err)

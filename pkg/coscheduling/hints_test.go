@@ -2,7 +2,6 @@ package coscheduling
 
 import (
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -19,15 +18,15 @@ import (
 type event = hints.ClusterEvent
 
 func added(kind fwk.EventResource, obj runtime.Object) event {
-	return event{Kind: fwk.ClusterEvent{Resource: kind, ActionType: fwk.Add}, New: obj}
+	return event{Type: fwk.ClusterEvent{Resource: kind, ActionType: fwk.Add}, New: obj}
 }
 
 func ended(p *corev1.Pod) event {
-	return event{Kind: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}, Old: p}
+	return event{Type: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}, Old: p}
 }
 
 func updated(kind fwk.EventResource, action fwk.ActionType, old, obj runtime.Object) event {
-	return event{Kind: fwk.ClusterEvent{Resource: kind, ActionType: action}, Old: old, New: obj}
+	return event{Type: fwk.ClusterEvent{Resource: kind, ActionType: action}, Old: old, New: obj}
 }
 
 func tainted(key string) func(*corev1.Node) {
@@ -271,9 +270,7 @@ func TestAWokenGangIsPlannedUnlessItsRoomHasBeenTaken(t *testing.T) {
 		if taken {
 			must(t, r.sched.Cache.AddPod(r.logger, pod("quicker", "n")))
 		}
-		attempt, err := r.begin()
-		must(t, err)
-		if planned := attempt != nil; planned == taken {
+		if planned := r.rules.loop.Plan(r.ctx) != nil; planned == taken {
 			t.Errorf("the room is taken: %t, and the gang is planned: %t", taken, planned)
 		}
 	}
@@ -281,12 +278,9 @@ func TestAWokenGangIsPlannedUnlessItsRoomHasBeenTaken(t *testing.T) {
 
 func TestAnEventDuringThePlanIsNotLost(t *testing.T) {
 	r := nodeObstacles()["resources"].rig(t)
-	attempt, err := r.begin()
-	must(t, err)
+	attempt := r.rules.loop.Plan(r.ctx)
 	r.Observe(added(fwk.Node, node("new", 1)))
-	_, failure, err := r.planner.Decide(r.ctx, &attempt.Request)
-	must(t, err)
-	r.rules.endPlan(func(now time.Time) bool { return attempt.Fail(failure, now) })
+	attempt.Act()
 	if !r.gangIsDue() {
 		t.Error("the gang sleeps, although a node came after its snapshot was taken")
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
@@ -74,7 +75,7 @@ func (m *metrics) collectors() []prometheus.Collector {
 	return []prometheus.Collector{m, m.attempts, m.start, m.planning, m.victims, m.bindFailures, m.loans, m.overstays}
 }
 
-func (m *metrics) count(effects *queue.Effects) {
+func (m *metrics) count(effects *loop.Effects) {
 	for _, event := range effects.Events {
 		if event.Reason == queue.ReasonBorrowing {
 			m.loans.Inc()
@@ -94,11 +95,11 @@ func (m *metrics) Describe(descs chan<- *prometheus.Desc) {
 // Collect reports zeros on a standby, so that sums over replicas are right.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	var waiting map[string]int
-	var view hold.View
+	var held hold.ByNode
 	var borrowers []*corev1.Pod
 	if m.engine.leading.Load() {
 		waiting = read(m.engine.rules, (*queue.Queue).Waiting)
-		view = m.engine.Holds()
+		held = m.engine.Holds().ByNode
 		borrowers = read(m.engine.rules, (*queue.Queue).Borrowers)
 	}
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
@@ -111,23 +112,23 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	} {
 		gauge(m.waiting, float64(waiting[reason]), reason)
 	}
-	members := map[hold.Kind]int{}
+	members := map[hold.Purpose]int{}
 	resources := map[corev1.ResourceName]float64{corev1.ResourceCPU: 0, corev1.ResourceMemory: 0}
-	for _, holds := range view {
+	for _, holds := range held {
 		for _, h := range holds {
-			members[h.Kind]++
+			members[h.Purpose]++
 			for name, quantity := range gang.Requests(h.Pod) {
 				resources[name] += quantity.AsApproximateFloat64()
 			}
 		}
 	}
-	for _, kind := range hold.Kinds() {
-		gauge(m.heldMembers, float64(members[kind]), string(kind))
+	for _, purpose := range hold.Purposes() {
+		gauge(m.heldMembers, float64(members[purpose]), string(purpose))
 	}
 	for name, value := range resources {
 		gauge(m.heldResources, value, string(name))
 	}
-	for name, count := range m.idle(view) {
+	for name, count := range m.idle(held) {
 		gauge(m.idleDevices, float64(count), string(name))
 	}
 	for name, count := range gang.Devices(borrowers...) {
@@ -137,9 +138,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 }
 
 // idle counts the held devices that no pod uses.
-func (m *metrics) idle(view hold.View) map[corev1.ResourceName]int64 {
+func (m *metrics) idle(held hold.ByNode) map[corev1.ResourceName]int64 {
 	idle := map[corev1.ResourceName]int64{}
-	for name, holds := range view {
+	for name, holds := range held {
 		node, exists := m.engine.scheduler.Cluster.CachedNode(name)
 		if !exists {
 			continue
@@ -148,9 +149,9 @@ func (m *metrics) idle(view hold.View) map[corev1.ResourceName]int64 {
 		for _, info := range cycles.StandInsNow(node, holds) {
 			standIns = append(standIns, info.Pod)
 		}
-		for device, held := range gang.Devices(standIns...) {
+		for device, count := range gang.Devices(standIns...) {
 			free := node.GetAllocatable().GetScalarResources()[device] - node.GetRequested().GetScalarResources()[device]
-			idle[device] += max(min(held, free), 0)
+			idle[device] += max(min(count, free), 0)
 		}
 	}
 	return idle

@@ -1,7 +1,6 @@
 package coscheduling
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -14,12 +13,13 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // newCommit returns the commit of an attempt whose members have been given their nodes.
-func (a *attempts) newCommit(attempt *queue.Attempt) *host.Commit {
+func (a *attempts) newCommit(attempt *loop.Attempt) *host.Commit {
 	// The members choose their devices again, and must see what the plan saw.
 	held := hold.DevicesOf(attempt.Others)
 	if !slices.ContainsFunc(attempt.Members(), func(slot plan.Slot) bool { return slot.Borrowed }) {
@@ -31,43 +31,30 @@ func (a *attempts) newCommit(attempt *queue.Attempt) *host.Commit {
 	}
 	c.Barrier = &host.Barrier{
 		Missing: func() string {
-			if name := read(a.rules, func(q *queue.Queue) string { return q.Withdrawn(c.Slots) }); name != "" {
+			if name := read(a.rules, func(q *queue.Queue) string { return q.Binds.Withdrawn(c.Slots) }); name != "" {
 				return name + " has gone while volumes and devices were being prepared"
 			}
 			return ""
 		},
 		Check: func() string { return a.findNodeChange(attempt.Root, c) },
 		GiveUp: func(cause string) {
-			a.logger.Info("Gang gives up before any bind", "gang", attempt.Gang, "why", cause)
-			a.rules.apply(func(q *queue.Queue, now time.Time) { q.GiveUp(c.Slots, cause, now) })
+			a.logger.Info("Gang gives up before any bind", "gang", attempt.Gang.Ref, "why", cause)
+			a.rules.apply(func(q *queue.Queue, now time.Time) { q.Binds.GiveUp(c.Slots, cause, now) })
 		},
 	}
 	return c
 }
 
 // finishCommit lets every member bind if they all wait in Permit and nothing has changed. Otherwise it turns them all back.
-func (a *attempts) finishCommit(attempt *queue.Attempt, c *host.Commit, allWait bool) {
-	var nodeChange string
+func (a *attempts) finishCommit(attempt *loop.Attempt, c *host.Commit, allWait bool) {
+	cycles := loop.Cycles{AllWait: allWait, NotBegun: c.NotBegun()}
 	if allWait {
-		nodeChange = a.findNodeChange(attempt.Root, c)
+		cycles.NodeChange = a.findNodeChange(attempt.Root, c)
 	}
-	released := false
-	cause := ""
-	a.rules.apply(func(q *queue.Queue, now time.Time) {
-		released = allWait && nodeChange == "" && attempt.Release(now)
-		if released {
-			return
-		}
-		cause = cmp.Or(nodeChange, a.firstFailure, "a member or the group changed")
-		attempt.Abort("the last attempt was abandoned: "+cause, now)
-		for _, slot := range c.NotBegun() {
-			q.Returned(slot.Pod.UID, "", now)
-		}
-	})
-	if !released {
+	if cause := attempt.Finish(cycles); cause != "" {
 		c.Reject()
 		a.metrics.attempts.WithLabelValues(resultAborted).Inc()
-		a.logger.V(2).Info("Gang's attempt abandoned", "gang", attempt.Gang, "why", cause)
+		a.logger.V(2).Info("Gang's attempt abandoned", "gang", attempt.Gang.Ref, "why", cause)
 		return
 	}
 	c.Allow()
@@ -75,7 +62,7 @@ func (a *attempts) finishCommit(attempt *queue.Attempt, c *host.Commit, allWait 
 	if !attempt.Surplus && len(c.Slots) > 0 {
 		a.metrics.start.Observe(time.Since(attempt.CompleteAt).Seconds())
 	}
-	a.logger.V(2).Info("Gang released", "gang", attempt.Gang, "members", len(c.Slots))
+	a.logger.V(2).Info("Gang released", "gang", attempt.Gang.Ref, "members", len(c.Slots))
 	a.rules.writer.Pace()
 }
 
@@ -115,17 +102,12 @@ func (a *attempts) admits(node *corev1.Node, pod *corev1.Pod) bool {
 }
 
 func (a *attempts) Unreserved(member *corev1.Pod) {
-	a.rules.apply(func(q *queue.Queue, now time.Time) { q.Unreserved(member.UID, now) })
+	a.rules.apply(func(q *queue.Queue, now time.Time) { q.Binds.Unreserved(member.UID, now) })
 }
 
 func (a *attempts) Returned(member *corev1.Pod, status *fwk.Status) {
 	bindFailed := false
-	a.rules.apply(func(q *queue.Queue, now time.Time) {
-		bindFailed = q.Returned(member.UID, status.Message(), now)
-		if !bindFailed && a.firstFailure == "" {
-			a.firstFailure = member.Name + ": " + status.Message()
-		}
-	})
+	a.rules.Apply(func(now time.Time) { bindFailed = a.rules.loop.Returned(member, status.Message(), now) })
 	if bindFailed {
 		a.metrics.bindFailures.Inc()
 		a.logger.Error(status.AsError(), "Bind failed; retrying", "pod", klog.KObj(member))

@@ -64,7 +64,7 @@ func newRig(t *testing.T, spec schedulingv1alpha1.PodGroupSpec, objects ...runti
 	s.Informers.WaitForCacheSync(ctx.Done())
 	must(t, r.sched.WaitForHandlersSync(ctx))
 	r.rules.apply(func(q *queue.Queue, now time.Time) {
-		q.SetGangs(r.rules.catalog.SetPodGroup(source.PodGroupRef("default", "job"), &schedulingv1alpha1.PodGroup{ObjectMeta: meta("job"), Spec: spec}), now)
+		q.Gangs.Set(r.rules.catalog.SetPodGroup(source.PodGroupRef("default", "job"), &schedulingv1alpha1.PodGroup{ObjectMeta: meta("job"), Spec: spec}), now)
 	})
 	return r
 }

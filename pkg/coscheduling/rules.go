@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
@@ -16,59 +18,75 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/podquota"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
 
-// rules puts the queue behind a lock, and carries its effects out. All profiles share it.
+// rules puts the loop and its queue behind a lock, and carries their effects out. It is the loop's driver. All profiles share it.
 //
 // mu is never held while kube-scheduler's queue is called, and nothing that is called under that queue's lock takes mu.
 type rules struct {
+	ctx       context.Context
 	logger    klog.Logger
 	scheduler *host.Scheduler
+	planner   *placement.Planner
 	writer    *apiwriter.Writer
 	reports   *apiwriter.Reports
 	evictor   *evictor
 	metrics   *metrics
 
 	mu      sync.Mutex
-	queue   *queue.Queue
+	loop    *loop.Loop
 	catalog *source.Catalog
-	// planning is set while a plan is made. The events that its snapshot lacks collect in eventsDuringPlan.
-	planning         bool
-	eventsDuringPlan []hints.ClusterEvent
 }
 
-func newRules(logger klog.Logger, s *host.Scheduler) *rules {
-	catalog := source.NewCatalog(s.Args)
-	return &rules{logger: logger, scheduler: s, catalog: catalog, queue: queue.New(queue.Config{
-		Args: s.Args, Profiles: s.Profiles, Stored: catalog, DevicesOf: s.Cluster.Devices.Users.DevicesOf, QuotaUsage: func(resourceQuota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
-			return podquota.Usage(s.Cluster.Devices, resourceQuota, pod)
+func newRules(ctx context.Context, logger klog.Logger, s *host.Scheduler) *rules {
+	r := &rules{ctx: ctx, logger: logger, scheduler: s, planner: placement.New(s.Cluster), catalog: source.NewCatalog(s.Args)}
+	devices := s.Cluster.Devices
+	config := queue.Config{
+		Args:      s.Args,
+		Profiles:  s.Profiles,
+		Ranking:   order.ByAge,
+		StoredRun: r.catalog.StoredRun,
+		DevicesOf: devices.Users.DevicesOf,
+		QuotaUsage: func(resourceQuota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
+			return podquota.Usage(devices, resourceQuota, pod)
 		},
 		Seed: uint64(time.Now().UnixNano()),
-	})}
+	}
+	r.loop = loop.New(config, r.catalog.SchedulerStatus, r)
+	return r
 }
 
-// read returns what get finds in the queue. get must not change it.
+// read returns what get finds in the queue. get must cause no effects.
 func read[T any](r *rules, get func(*queue.Queue) T) T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return get(r.queue)
+	return get(r.loop.Queue)
 }
 
-// apply changes the queue under the lock, and then carries out the effects of that change.
+// apply is [rules.Apply] for a change of the queue.
 func (r *rules) apply(change func(q *queue.Queue, now time.Time)) {
+	r.Apply(func(now time.Time) { change(r.loop.Queue, now) })
+}
+
+// Apply implements [loop.Driver].
+func (r *rules) Apply(change func(now time.Time)) {
 	r.mu.Lock()
-	change(r.queue, time.Now())
-	effects := r.queue.TakeEffects()
+	now := time.Now()
+	change(now)
+	effects := r.loop.TakeEffects(now)
 	// Writes are queued under the lock, so that the latest about a pod or a gang is queued last.
 	r.writer.Notify(effects.Notices)
 	r.reports.Add(effects.Reports...)
-	if effects.Freed != nil && r.planning {
-		r.eventsDuringPlan = append(r.eventsDuringPlan, hints.HoldEnded(effects.Freed))
-	}
 	r.mu.Unlock()
+	r.carryOut(&effects)
+}
 
+func (r *rules) carryOut(effects *loop.Effects) {
 	r.scheduler.Queue.OfferTicket(r.head)
 	if effects.Freed != nil {
 		r.scheduler.Queue.Wake(hints.HoldEnded(effects.Freed))
@@ -79,7 +97,10 @@ func (r *rules) apply(change func(q *queue.Queue, now time.Time)) {
 	for _, eviction := range effects.Evictions {
 		r.evictor.start(eviction)
 	}
-	r.metrics.count(&effects)
+	for _, stale := range effects.StaleClaims {
+		go r.release(stale)
+	}
+	r.metrics.count(effects)
 	for _, event := range effects.Events {
 		r.writer.Record(apiwriter.Event{
 			Regarding: objectReference(event.Regarding), Profile: sets.List(r.scheduler.Profiles)[0],
@@ -93,66 +114,52 @@ func (r *rules) apply(change func(q *queue.Queue, now time.Time)) {
 	}
 }
 
+func (r *rules) release(stale queue.StaleClaims) {
+	r.scheduler.Claims.Release(r.ctx, stale.Claims, stale.Members)
+	r.apply(func(q *queue.Queue, now time.Time) { q.Binds.ClaimsReleased(stale, now) })
+}
+
 func objectReference(r gang.ID) *corev1.ObjectReference {
 	return &corev1.ObjectReference{APIVersion: source.APIVersionOf(r.Kind), Kind: r.Kind, Namespace: r.Namespace, Name: r.Name, UID: r.UID}
 }
 
-// Occupants implements [plan.Residents].
-func (r *rules) Occupants() plan.Occupants { return read(r, (*queue.Queue).Occupants) }
-
-// EndOf implements [plan.Residents].
-func (r *rules) EndOf(pod *corev1.Pod, now time.Time) time.Time {
-	if !source.IsMember(pod) {
-		return gang.EndOf(pod, time.Time{}, now)
-	}
-	return read(r, func(q *queue.Queue) time.Time { return q.EndOf(pod, now) })
+// ApplyOnSnapshot implements [loop.Driver].
+func (r *rules) ApplyOnSnapshot(ctx context.Context, change func(now time.Time)) (err error) {
+	r.scheduler.Pods.WhilePaused(func() {
+		r.Apply(func(now time.Time) {
+			err = r.scheduler.Cluster.Refresh(ctx)
+			change(now)
+		})
+	})
+	return err
 }
 
-func (r *rules) head() (gang.Precedence, bool) {
+// Decide implements [loop.Driver].
+func (r *rules) Decide(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
+	defer prometheus.NewTimer(r.metrics.planning).ObserveDuration()
+	request.Budget = newBudget()
+	return r.planner.Decide(ctx, request)
+}
+
+// Store implements [loop.Driver].
+func (r *rules) Store(ctx context.Context, status report.Report) error {
+	r.reports.Add(status)
+	return r.reports.Flush(ctx, status.Gang)
+}
+
+// ActivateAhead implements [loop.Driver].
+func (r *rules) ActivateAhead(key order.Key) bool { return r.scheduler.Queue.ActivateAhead(key) }
+
+func (r *rules) head() (order.Key, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.queue.Head()
+	return r.loop.Queue.Head()
+}
+
+// binding returns the number of members that have been given a node and are not yet seen bound.
+func (r *rules) binding() int {
+	return read(r, func(q *queue.Queue) int { return q.Binds.UnderWay() })
 }
 
 // backlog returns the number of writes that are still to be made.
 func (r *rules) backlog() int { return r.writer.Backlog() + r.reports.Backlog() }
-
-// beginPlan brings the snapshot up to date, and starts the attempt of the first gang if one is due. Both happen under
-// the lock, so that the snapshot has every event that the queue has seen. An error is that attempt's.
-func (r *rules) beginPlan(ctx context.Context) (attempt *queue.Attempt, err error) {
-	r.apply(func(q *queue.Queue, now time.Time) {
-		err = r.scheduler.Cluster.Refresh(ctx)
-		attempt = q.Begin(now)
-		r.planning = attempt != nil
-	})
-	return attempt, err
-}
-
-// endPlan tells the queue the outcome of a plan. If outcome reports that the gang did not fit, the gang is shown
-// the events that the plan has not seen.
-func (r *rules) endPlan(outcome func(now time.Time) (failed bool)) {
-	r.apply(func(_ *queue.Queue, now time.Time) {
-		failed := outcome(now)
-		if failed {
-			for _, event := range r.eventsDuringPlan {
-				r.wake(event, now)
-			}
-		}
-		r.planning = false
-		r.eventsDuringPlan = nil
-	})
-}
-
-// observe wakes the gangs that event could help.
-func (r *rules) observe(event hints.ClusterEvent) {
-	r.apply(func(_ *queue.Queue, now time.Time) {
-		if r.planning {
-			r.eventsDuringPlan = append(r.eventsDuringPlan, event)
-		}
-		r.wake(event, now)
-	})
-}
-
-func (r *rules) wake(event hints.ClusterEvent, now time.Time) {
-	loop.Wake(r.logger, r.scheduler.Hints, r.queue, event, now)
-}

@@ -37,7 +37,7 @@ type LockstepArgs struct {
 	// MaxHoldSeconds ends any hold but an ageing one, whatever a spec says.
 	MaxHoldSeconds *int32 `json:"maxHoldSeconds,omitempty"`
 
-	// MaxAgeingSeconds ends an ageing hold. Where only MaxHoldSeconds is set, that does.
+	// MaxAgeingSeconds ends an ageing hold.
 	MaxAgeingSeconds *int32 `json:"maxAgeingSeconds,omitempty"`
 
 	// MinRunSeconds is how long a gang or a pod is safe from preemption, unless it has borrowed its room.
@@ -48,12 +48,12 @@ type LockstepArgs struct {
 	PackDevices *bool `json:"packDevices,omitempty"`
 
 	// TopologyLevels are the node labels that describe the cluster's network, outermost first. Every gang is kept
-	// close at each of them. It is a pointer so that LockstepArgs stays comparable.
-	TopologyLevels *[]string `json:"topologyLevels,omitempty"`
+	// close at each of them.
+	TopologyLevels []string `json:"topologyLevels,omitempty"`
 }
 
 // ParseArgs decodes, defaults and validates arguments given as JSON or YAML. Empty input gives the defaults.
-// No field of the result is nil or an empty string. An error names each field that is unknown or impossible.
+// No pointer in the result is nil, and no field an empty string. An error names each field that is unknown or impossible.
 func ParseArgs(raw []byte) (*LockstepArgs, error) {
 	args := &LockstepArgs{}
 	if err := args.decode(raw); err != nil {
@@ -84,11 +84,10 @@ func (a *LockstepArgs) setDefaults() {
 	a.ReserveAfterSeconds = cmp.Or(a.ReserveAfterSeconds, new(int32(300)))
 	a.RepairSeconds = cmp.Or(a.RepairSeconds, new(int32(30)))
 	a.MemberLossPolicy = cmp.Or(a.MemberLossPolicy, schedulingv1alpha1.MemberLossKeep)
-	a.MaxAgeingSeconds = new(*cmp.Or(a.MaxAgeingSeconds, a.MaxHoldSeconds, new(int32(7*24*3600))))
+	a.MaxAgeingSeconds = cmp.Or(a.MaxAgeingSeconds, new(int32(7*24*3600)))
 	a.MaxHoldSeconds = cmp.Or(a.MaxHoldSeconds, new(int32(3600)))
 	a.MinRunSeconds = cmp.Or(a.MinRunSeconds, new(int32(0)))
 	a.PackDevices = cmp.Or(a.PackDevices, new(true))
-	a.TopologyLevels = cmp.Or(a.TopologyLevels, &[]string{})
 }
 
 func (a *LockstepArgs) validate() field.ErrorList {
@@ -103,7 +102,7 @@ func (a *LockstepArgs) validate() field.ErrorList {
 		atLeast("maxHoldSeconds", *a.MaxHoldSeconds, 1),
 		atLeast("maxAgeingSeconds", *a.MaxAgeingSeconds, 1),
 		atLeast("minRunSeconds", *a.MinRunSeconds, 0),
-		distinctLabelKeys("topologyLevels", *a.TopologyLevels),
+		distinctLabelKeys("topologyLevels", a.TopologyLevels),
 	)
 }
 

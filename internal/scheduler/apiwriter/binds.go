@@ -1,7 +1,6 @@
 package apiwriter
 
 import (
-	"context"
 	"sync/atomic"
 	"time"
 
@@ -25,44 +24,21 @@ const (
 
 // binds follows the binds of members, so that other writes do not slow them.
 type binds struct {
-	due     chan func()
-	stopped chan struct{}
+	// slots has an element for each bind that is in flight.
+	slots chan struct{}
 	// active counts the binds that are in flight or wait for their turn.
 	active   atomic.Int64
 	hurrying atomic.Bool
 	burst    burst.Detector
 }
 
-// startBinding sends the binds until ctx ends. Its goroutines keep the deep stack that a request needs,
-// which each member's own goroutine would have to grow first.
-func (b *binds) startBinding(ctx context.Context) {
-	context.AfterFunc(ctx, func() { close(b.stopped) })
-	for range parallelBinds {
-		go func() {
-			for {
-				select {
-				case bind := <-b.due:
-					bind()
-				case <-b.stopped:
-					return
-				}
-			}
-		}()
-	}
-}
-
 // Bind calls bind once one more may be in flight, and returns when that has returned.
 func (b *binds) Bind(bind func()) {
 	b.active.Add(1)
 	defer b.active.Add(-1)
-	done := make(chan struct{})
-	select {
-	case b.due <- func() { defer close(done); bind() }:
-		<-done
-	case <-b.stopped:
-		// The scheduler's context has ended, so this fails at once.
-		bind()
-	}
+	b.slots <- struct{}{}
+	defer func() { <-b.slots }()
+	bind()
 	b.burst.NoteBind(time.Now())
 }
 

@@ -11,16 +11,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
 
 type notice struct {
-	queue.Notice
+	report.Notice
 	since time.Time
 }
 
 // Notify queues news for pending members, in place of any older news for them. It does not wait.
-func (w *Writer) Notify(notices []queue.Notice) {
+func (w *Writer) Notify(notices []report.Notice) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, n := range notices {
@@ -61,16 +61,16 @@ func (w *Writer) sendNotice(ctx context.Context, next write) {
 }
 
 // tell writes a notice, unless its pod is no longer pending. It returns what is left to write.
-func (w *Writer) tell(ctx context.Context, n queue.Notice) (queue.Notice, error) {
+func (w *Writer) tell(ctx context.Context, n report.Notice) (report.Notice, error) {
 	pod, _ := w.pods.Pods(n.Pod.Namespace).Get(n.Pod.Name)
 	if pod == nil || pod.UID != n.Pod.UID || gang.StateOf(pod, true) != gang.Pending {
-		return queue.Notice{Pod: n.Pod}, nil
+		return report.Notice{Pod: n.Pod}, nil
 	}
-	if n.Status != (queue.PodStatus{}) {
+	if n.Status != (report.PodStatus{}) {
 		if err := w.patchStatus(ctx, pod, n.Status); err != nil {
 			return n, err
 		}
-		n.Status = queue.PodStatus{}
+		n.Status = report.PodStatus{}
 	}
 	if n.Event != (gang.Diagnosis{}) {
 		if err := w.createEvent(ctx, &Event{
@@ -95,7 +95,7 @@ type statusPatch struct {
 	} `json:"status"`
 }
 
-func (w *Writer) patchStatus(ctx context.Context, pod *corev1.Pod, status queue.PodStatus) error {
+func (w *Writer) patchStatus(ctx context.Context, pod *corev1.Pod, status report.PodStatus) error {
 	condition := corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, ObservedGeneration: pod.Generation, LastTransitionTime: metav1.Now(),
 		Reason: status.Reason, Message: gang.Truncate(status.Message),

@@ -14,7 +14,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
 	locksteplisters "github.com/lockstep-scheduler/lockstep/pkg/generated/listers/lockstep/v1alpha1"
 	schedulinglisters "github.com/lockstep-scheduler/lockstep/pkg/generated/listers/scheduling/v1alpha1"
@@ -39,35 +39,35 @@ type Reports struct {
 
 	mu sync.Mutex
 	// latest holds each gang's report until that is stored.
-	latest map[gang.Ref]*queue.Report
+	latest map[gang.Ref]*report.Report
 }
 
 // NewReports returns a writer that sends nothing until it is started.
 func NewReports(client versioned.Interface, podGroups schedulinglisters.PodGroupLister, gangGroups locksteplisters.GangGroupLister) *Reports {
 	return &Reports{
 		client: client, podGroups: podGroups, gangGroups: gangGroups,
-		queue: newRetryQueue[gang.Ref](), writing: keymutex.NewHashed(64), latest: map[gang.Ref]*queue.Report{},
+		queue: newRetryQueue[gang.Ref](), writing: keymutex.NewHashed(64), latest: map[gang.Ref]*report.Report{},
 	}
 }
 
 // Start sends what has been queued, and all that follows until ctx ends.
 func (r *Reports) Start(ctx context.Context) {
 	r.queue.start(ctx, reportWorkers, func(ref gang.Ref) {
-		report, err := r.send(ctx, ref)
+		wanted, err := r.send(ctx, ref)
 		done := r.queue.settle(ctx, ref, err)
 		if done {
-			r.forget(report)
+			r.forget(wanted)
 		}
 	})
 }
 
 // Add queues reports, in place of any older ones for the same gangs. It does not wait.
-func (r *Reports) Add(reports ...queue.Report) {
+func (r *Reports) Add(reports ...report.Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, report := range reports {
-		r.latest[report.Gang] = &report
-		r.queue.Add(report.Gang)
+	for _, wanted := range reports {
+		r.latest[wanted.Gang] = &wanted
+		r.queue.Add(wanted.Gang)
 	}
 }
 
@@ -91,53 +91,53 @@ func (r *Reports) Backlog() int {
 }
 
 // send writes a gang's latest report, and returns it. That is nil if it is stored already.
-func (r *Reports) send(ctx context.Context, ref gang.Ref) (*queue.Report, error) {
+func (r *Reports) send(ctx context.Context, ref gang.Ref) (*report.Report, error) {
 	r.writing.LockKey(ref.String())
 	defer r.writing.UnlockKey(ref.String()) //nolint:errcheck // It never fails.
 	r.mu.Lock()
-	report := r.latest[ref]
+	wanted := r.latest[ref]
 	r.mu.Unlock()
-	if report == nil {
+	if wanted == nil {
 		return nil, nil //nolint:nilnil // There is nothing to write.
 	}
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	err := r.update(ctx, report)
+	err := r.update(ctx, wanted)
 	if err == nil {
-		r.forget(report)
+		r.forget(wanted)
 	}
-	return report, err
+	return wanted, err
 }
 
 // forget drops report, unless it is nil or a newer one has replaced it.
-func (r *Reports) forget(report *queue.Report) {
+func (r *Reports) forget(wanted *report.Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if report != nil && r.latest[report.Gang] == report {
-		delete(r.latest, report.Gang)
+	if wanted != nil && r.latest[wanted.Gang] == wanted {
+		delete(r.latest, wanted.Gang)
 	}
 }
 
-func (r *Reports) update(ctx context.Context, report *queue.Report) error {
-	namespace := report.Gang.Namespace
-	name := report.Gang.Name
-	if report.Gang.Kind == source.KindGangGroup {
+func (r *Reports) update(ctx context.Context, wanted *report.Report) error {
+	namespace := wanted.Gang.Namespace
+	name := wanted.Gang.Name
+	if wanted.Gang.Kind == source.KindGangGroup {
 		cached, err := r.gangGroups.GangGroups(namespace).Get(name)
-		if err != nil || cached.UID != report.UID {
+		if err != nil || cached.UID != wanted.UID {
 			return err
 		}
 		gg := *cached
-		gg.Status.Scheduler = report.Status
-		gg.Status.WaitingStatus = report.Waiting
+		gg.Status.Scheduler = wanted.Status
+		gg.Status.WaitingStatus = wanted.Waiting
 		return putStatus(ctx, r.client.LockstepV1alpha1().RESTClient(), "ganggroups", &gg)
 	}
 	cached, err := r.podGroups.PodGroups(namespace).Get(name)
-	if err != nil || cached.UID != report.UID {
+	if err != nil || cached.UID != wanted.UID {
 		return err
 	}
 	pg := *cached
-	pg.Status.Scheduler = report.Status
-	pg.Status.WaitingStatus = report.Waiting
+	pg.Status.Scheduler = wanted.Status
+	pg.Status.WaitingStatus = wanted.Waiting
 	return putStatus(ctx, r.client.SchedulingV1alpha1().RESTClient(), "podgroups", &pg)
 }
 

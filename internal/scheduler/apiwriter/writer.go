@@ -16,7 +16,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
 
 const (
@@ -52,14 +52,13 @@ type write struct {
 func New(client, eventClient kubernetes.Interface, pods corelisters.PodLister) *Writer {
 	host, _ := os.Hostname()
 	return &Writer{
-		binds: binds{due: make(chan func()), stopped: make(chan struct{})}, client: client, eventClient: eventClient, pods: pods, host: host,
+		binds: binds{slots: make(chan struct{}, parallelBinds)}, client: client, eventClient: eventClient, pods: pods, host: host,
 		queue: newRetryQueue[write](), eventSlots: make(chan struct{}, maxEvents), notices: map[types.UID]*notice{},
 	}
 }
 
 // Start sends what has been queued, and all that follows until ctx ends.
 func (w *Writer) Start(ctx context.Context) {
-	w.startBinding(ctx)
 	w.queue.start(ctx, workers, func(next write) {
 		if next.event != nil {
 			w.sendEvent(ctx, next)
@@ -85,7 +84,7 @@ func (w *Writer) Unwritten() (events, conditions int) {
 		if n.Event != (gang.Diagnosis{}) {
 			events++
 		}
-		if n.Status != (queue.PodStatus{}) {
+		if n.Status != (report.PodStatus{}) {
 			conditions++
 		}
 	}

@@ -23,7 +23,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/burst"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
 
 // withWriter runs test on a fake clock. The first requests fail with the given errors.
@@ -164,7 +164,7 @@ func TestEveryUnwrittenEventIsCounted(t *testing.T) {
 			}
 		}()
 		news := gang.Diagnosis{Reason: "Unschedulable"}
-		w.Notify([]queue.Notice{{Pod: pod("a", ""), Event: news, Status: queue.PodStatus{Diagnosis: news}}, {Pod: pod("b", ""), Event: news}})
+		w.Notify([]report.Notice{{Pod: pod("a", ""), Event: news, Status: report.PodStatus{Diagnosis: news}}, {Pod: pod("b", ""), Event: news}})
 		synctest.Wait()
 		if events, conditions := w.Unwritten(); events != maxEvents+3 || conditions != 1 {
 			t.Errorf("%d Events and %d conditions are unwritten, want %d and 1", events, conditions, maxEvents+3)
@@ -194,14 +194,14 @@ func TestAnEventOutlastsAnOutageButNotARefusal(t *testing.T) {
 func TestOnlyTheLatestNewsReachesAPodThatStillWaits(t *testing.T) {
 	conflict := apierrors.NewConflict(schema.GroupResource{}, "waiting", errors.New("stale"))
 	withWriter(t, []error{conflict}, func(t *testing.T, w *Writer, client *fake.Clientset) {
-		news := func(p *corev1.Pod, message string) queue.Notice {
-			return queue.Notice{Pod: p, Status: queue.PodStatus{Diagnosis: gang.Diagnosis{Reason: "Unschedulable", Message: message}}}
+		news := func(p *corev1.Pod, message string) report.Notice {
+			return report.Notice{Pod: p, Status: report.PodStatus{Diagnosis: gang.Diagnosis{Reason: "Unschedulable", Message: message}}}
 		}
 		first := news(pod("waiting", ""), "first")
 		first.Event = first.Status.Diagnosis
-		w.Notify([]queue.Notice{first, news(pod("bound", "n"), "late")})
+		w.Notify([]report.Notice{first, news(pod("bound", "n"), "late")})
 		expectRequests(t, client, time.Millisecond, 1)
-		w.Notify([]queue.Notice{news(pod("waiting", ""), "second")})
+		w.Notify([]report.Notice{news(pod("waiting", ""), "second")})
 		expectRequests(t, client, time.Minute, 3)
 		patch := string(client.Actions()[1].(clienttesting.PatchAction).GetPatch())
 		if !strings.Contains(patch, "second") || !strings.Contains(patch, `"resourceVersion":"1"`) || !client.Actions()[2].Matches("create", "events") {

@@ -10,63 +10,119 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
 
-// Ledger is every hold, indexed so that an event about one member never walks those of its gang.
-// A member has at most one hold of each kind. A ledger is not safe for concurrent use.
+// Ledger is every hold, indexed so that news about one member never walks those of its gang.
+// A pod has at most one hold for each purpose. A ledger is not safe for concurrent use.
 type Ledger struct {
-	byGang map[gang.Ref]map[section]map[types.UID]*Hold
-	byNode multimap.Map[string, *Hold]
-	// view is nil when it has to be built again.
-	view View
+	byOwner map[gang.Ref]map[section]map[types.UID]*Hold
+	byNode  multimap.Map[string, *Hold]
+	// frozen is a copy of byNode, or nil when that has to be made again.
+	frozen ByNode
 	// changed holds the namespaces whose holds have changed since they were last taken.
 	changed sets.Set[string]
 }
 
-// section is the holds of one kind for one group.
+// section is the holds of one purpose for one group.
 type section struct {
-	group gang.Ref
-	kind  Kind
+	group   gang.Ref
+	purpose Purpose
 }
 
 // NewLedger returns an empty ledger.
 func NewLedger() *Ledger {
-	return &Ledger{byGang: map[gang.Ref]map[section]map[types.UID]*Hold{}, byNode: multimap.Map[string, *Hold]{}, changed: sets.New[string]()}
+	return &Ledger{
+		byOwner: map[gang.Ref]map[section]map[types.UID]*Hold{},
+		byNode:  multimap.Map[string, *Hold]{},
+		changed: sets.New[string](),
+	}
 }
 
-// Add enters h, in place of any hold of the same kind for the same member.
-func (l *Ledger) Add(h *Hold) {
-	if old := l.Find(h.Gang, h.Group, h.Kind, h.Pod.UID); old != nil {
+// Put enters h, in place of any hold of the same purpose for the same pod.
+func (l *Ledger) Put(h *Hold) {
+	owner := h.Owner.Ref
+	if old := l.Find(owner, h.Group, h.Purpose, h.Pod.UID); old != nil {
 		l.Remove(old)
 	}
-	if l.byGang[h.Gang] == nil {
-		l.byGang[h.Gang] = map[section]map[types.UID]*Hold{}
+	if l.byOwner[owner] == nil {
+		l.byOwner[owner] = map[section]map[types.UID]*Hold{}
 	}
-	sections := l.byGang[h.Gang]
-	key := section{h.Group, h.Kind}
+	sections := l.byOwner[owner]
+	key := section{h.Group, h.Purpose}
 	if sections[key] == nil {
 		sections[key] = map[types.UID]*Hold{}
 	}
 	sections[key][h.Pod.UID] = h
 	l.byNode.Insert(h.Node(), h)
-	l.changed.Insert(h.Gang.Namespace)
-	l.view = nil
+	l.changed.Insert(owner.Namespace)
+	l.frozen = nil
 }
 
 // Remove ends h, which must be in the ledger.
 func (l *Ledger) Remove(h *Hold) {
-	sections := l.byGang[h.Gang]
-	key := section{h.Group, h.Kind}
+	sections := l.byOwner[h.Owner.Ref]
+	key := section{h.Group, h.Purpose}
 	delete(sections[key], h.Pod.UID)
 	if len(sections[key]) == 0 {
 		delete(sections, key)
 	}
 	if len(sections) == 0 {
-		delete(l.byGang, h.Gang)
+		delete(l.byOwner, h.Owner.Ref)
 	}
 	l.byNode.Delete(h.Node(), h)
-	l.changed.Insert(h.Gang.Namespace)
-	l.view = nil
+	l.changed.Insert(h.Owner.Namespace)
+	l.frozen = nil
+}
+
+// Change is what a replacement of holds means to others. A hold that is renewed as it was is in neither list.
+type Change struct {
+	// Freed are the old holds whose room others may now use, or use more of.
+	Freed []*Hold
+	// Taken are the new holds that keep more from others than before.
+	Taken []*Hold
+}
+
+// claim is what a hold keeps from others, whichever pod it is for.
+type claim struct {
+	node    string
+	shape   gang.Shape
+	purpose Purpose
+	key     order.Key
+}
+
+func claimOf(h *Hold) claim {
+	c := claim{node: h.Node(), shape: h.Shape, purpose: h.Purpose}
+	// A retained hold yields by its pod's priority, which is part of the shape.
+	if h.Purpose.Planned() {
+		c.key = h.Key
+	}
+	return c
+}
+
+// Replace puts holds in the place of all of an owner's holds whose purposes match.
+func (l *Ledger) Replace(owner gang.Ref, match func(Purpose) bool, holds []*Hold) (change Change) {
+	unmatched := map[claim][]*Hold{}
+	for _, old := range l.Of(owner, match) {
+		l.Remove(old)
+		unmatched[claimOf(old)] = append(unmatched[claimOf(old)], old)
+	}
+	for _, h := range holds {
+		l.Put(h)
+		alike := unmatched[claimOf(h)]
+		if len(alike) == 0 {
+			change.Taken = append(change.Taken, h)
+			continue
+		}
+		unmatched[claimOf(h)] = alike[1:]
+		if h.leavesMoreThan(alike[0]) {
+			change.Freed = append(change.Freed, alike[0])
+		}
+	}
+	for _, left := range unmatched {
+		change.Freed = append(change.Freed, left...)
+	}
+	return change
 }
 
 // TakeChanged returns the namespaces whose holds have changed since the last call.
@@ -75,55 +131,49 @@ func (l *Ledger) TakeChanged() []string {
 	return l.changed.UnsortedList()
 }
 
-// Find returns the hold of one kind for one member, or nil.
-func (l *Ledger) Find(holder, group gang.Ref, kind Kind, member types.UID) *Hold {
-	return l.byGang[holder][section{group, kind}][member]
+// Find returns the hold of one purpose for one pod, or nil.
+func (l *Ledger) Find(owner, group gang.Ref, purpose Purpose, pod types.UID) *Hold {
+	return l.byOwner[owner][section{group, purpose}][pod]
 }
 
-// Of returns a gang's holds of the kinds that match, in no order.
-func (l *Ledger) Of(holder gang.Ref, match func(Kind) bool) (holds []*Hold) {
-	for key, section := range l.byGang[holder] {
-		if match(key.kind) {
+// Of returns an owner's holds whose purposes match, in no order.
+func (l *Ledger) Of(owner gang.Ref, match func(Purpose) bool) (holds []*Hold) {
+	for key, section := range l.byOwner[owner] {
+		if match(key.purpose) {
 			holds = slices.AppendSeq(holds, maps.Values(section))
 		}
 	}
 	return holds
 }
 
-// Count returns the number of a gang's holds of the kinds that match.
-func (l *Ledger) Count(holder gang.Ref, match func(Kind) bool) (n int) {
-	for key, section := range l.byGang[holder] {
-		if match(key.kind) {
+// Count returns the number of an owner's holds whose purposes match.
+func (l *Ledger) Count(owner gang.Ref, match func(Purpose) bool) (n int) {
+	for key, section := range l.byOwner[owner] {
+		if match(key.purpose) {
 			n += len(section)
 		}
 	}
 	return n
 }
 
-// CountIn returns the number of holds of one kind for one group of a gang.
-func (l *Ledger) CountIn(holder, group gang.Ref, kind Kind) int {
-	return len(l.byGang[holder][section{group, kind}])
+// CountIn returns the number of holds of one purpose for one of an owner's groups.
+func (l *Ledger) CountIn(owner, group gang.Ref, purpose Purpose) int {
+	return len(l.byOwner[owner][section{group, purpose}])
 }
 
-// Any matches every kind.
-func Any(Kind) bool { return true }
-
-// Is matches the kind k.
-func (k Kind) Is(other Kind) bool { return k == other }
-
-// Holders yields the gangs that hold room, in no order.
-func (l *Ledger) Holders() iter.Seq[gang.Ref] { return maps.Keys(l.byGang) }
+// Owners yields those that hold room, in no order.
+func (l *Ledger) Owners() iter.Seq[gang.Ref] { return maps.Keys(l.byOwner) }
 
 // On yields the holds on one node, in no order.
 func (l *Ledger) On(node string) iter.Seq[*Hold] { return maps.Keys(l.byNode[node]) }
 
-// View returns the holds as they are now.
-func (l *Ledger) View() View {
-	if l.view == nil {
-		l.view = make(View, len(l.byNode))
+// Freeze returns the holds as they are now, to be judged by ranking.
+func (l *Ledger) Freeze(ranking order.Ranking) Set {
+	if l.frozen == nil {
+		l.frozen = make(ByNode, len(l.byNode))
 		for node, holds := range l.byNode {
-			l.view[node] = holds.UnsortedList()
+			l.frozen[node] = holds.UnsortedList()
 		}
 	}
-	return l.view
+	return Set{Ranking: ranking, ByNode: l.frozen}
 }

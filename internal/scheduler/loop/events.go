@@ -1,4 +1,3 @@
-// Package loop is the way of a gang from the head of the queue to its binds.
 package loop
 
 import (
@@ -11,18 +10,31 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
-// Wake tells q of a node that has come or gone, and wakes the gangs that event could help. The scheduler's cache must have the event already.
-func Wake(logger klog.Logger, h *hints.Hints, q *queue.Queue, event hints.ClusterEvent, now time.Time) {
-	if node := event.DeletedNode(); node != nil {
-		q.StrandMembers(func(name string) bool { return name == node.Name }, now)
+// ClusterChange tells a queue of something that the scheduler's cache has already. It may be called twice.
+type ClusterChange func(q *queue.Queue, now time.Time)
+
+// Observe shows a change to the gangs that sleep. If a plan is under way and fails, its gang is shown the change afterwards.
+func (l *Loop) Observe(change ClusterChange, now time.Time) {
+	if l.planning {
+		l.missed = append(l.missed, change)
 	}
-	if node := event.AddedNode(); node != nil {
-		q.AddNode(node.Name, now)
-	}
-	if event.ShrinksNode() {
-		q.Replan(now)
-	}
-	for _, hint := range h.For(event) {
-		q.Wake(hint.Plugin, func(w *plan.Wakeup) plan.Urgency { return hint.Urgency(logger, w, event) })
+	change(l.Queue, now)
+}
+
+// ChangeOf returns the change that a cluster event stands for. It wakes the gangs that the plugins' hints say it could help.
+func ChangeOf(logger klog.Logger, all *hints.Hints, event hints.ClusterEvent) ClusterChange {
+	return func(q *queue.Queue, now time.Time) {
+		if node := event.DeletedNode(); node != nil {
+			q.Nodes.Remove(func(name string) bool { return name == node.Name }, now)
+		}
+		if node := event.AddedNode(); node != nil {
+			q.Nodes.Add(node.Name, now)
+		}
+		if event.ShrinksNode() {
+			q.Nodes.Shrunk(now)
+		}
+		for _, hint := range all.For(event) {
+			q.Wake(hint.Plugin, func(w *plan.Wakeup) plan.Urgency { return hint.Urgency(logger, w, event) })
+		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -52,7 +53,7 @@ func holdsOf(failure *plan.Failure) (holds []*hold.Hold) {
 	for _, slot := range failure.Slots {
 		holds = append(holds, &hold.Hold{
 			Gang: gang.Ref{Name: "holder"}, Kind: failure.HoldKind, Pod: gang.Assigned(slot.Pod, slot.Node), Shape: slot.Shape,
-			Precedence: gang.Precedence{Priority: gang.Priority(slot.Pod), Since: epoch}, Until: epoch.Add(24 * time.Hour),
+			Key: order.Key{Priority: gang.Priority(slot.Pod), Since: epoch}, Until: epoch.Add(24 * time.Hour),
 			Terms: failure.Terms, Awaited: failure.Awaited[slot.Node],
 		})
 	}
@@ -61,10 +62,10 @@ func holdsOf(failure *plan.Failure) (holds []*hold.Hold) {
 
 // behind puts request after the gang that failed.
 func behind(failure *plan.Failure, request *plan.Request) *plan.Request {
-	request.Precedence.Since = epoch.Add(time.Second)
+	request.Key.Since = epoch.Add(time.Second)
 	request.Now = epoch
 	request.Pledge = hold.PledgeOf(request.Root.Leaves()[0].Members[0].Pod, epoch)
-	request.Others, request.Lent = hold.ByNode(holdsOf(failure)).Against(request.Claimant)
+	request.Others, request.Lent = hold.GroupByNode(holdsOf(failure)).Against(request.Claimant)
 	return request
 }
 

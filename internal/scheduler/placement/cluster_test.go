@@ -28,8 +28,10 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 const (
@@ -52,7 +54,7 @@ type cluster struct {
 	planner   *Planner
 	nodes     []*corev1.Node
 	pods      []*corev1.Pod
-	occupants plan.Occupants
+	occupants rights.Occupants
 	serial    int
 }
 
@@ -74,7 +76,7 @@ func newConfiguredCluster(t reporter, configure func(*config.KubeSchedulerProfil
 	sched, err := scheduler.New(ctx, client, informers, nil, func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
 		scheduler.WithProfiles(defaults.Profiles...),
 		scheduler.WithBuildFrameworkCapturer(func(p config.KubeSchedulerProfile) { profiles = append(profiles, p) }))
-	c := &cluster{t: t, ctx: ctx, sched: sched, occupants: plan.Occupants{Gangs: map[types.UID]*plan.VictimGang{}}}
+	c := &cluster{t: t, ctx: ctx, sched: sched, occupants: rights.Occupants{Gangs: map[types.UID]*rights.RunningGang{}}}
 	c.must(err)
 	view, err := cycles.NewCluster(sched, profiles)
 	c.must(err)
@@ -87,7 +89,7 @@ func newConfiguredCluster(t reporter, configure func(*config.KubeSchedulerProfil
 	return c
 }
 
-func (c *cluster) Occupants() plan.Occupants { return c.occupants }
+func (c *cluster) Occupants() rights.Occupants { return c.occupants }
 
 func (*cluster) EndOf(pod *corev1.Pod, now time.Time) time.Time {
 	return gang.EndOf(pod, time.Time{}, now)
@@ -222,7 +224,7 @@ func (c *cluster) delete(pod *corev1.Pod) {
 
 // gang makes pods a running gang. Those after the first minimum are its surplus.
 func (c *cluster) gang(minimum int, pods []*corev1.Pod) {
-	running := &plan.VictimGang{Gang: gang.ID{Ref: gang.Ref{Namespace: "default", Name: pods[0].Name}}, Priority: math.MinInt32, Surplus: sets.New[types.UID]()}
+	running := &rights.RunningGang{Gang: gang.ID{Ref: gang.Ref{Namespace: "default", Name: pods[0].Name}}, Priority: math.MinInt32, Surplus: sets.New[types.UID]()}
 	for i, pod := range pods {
 		c.occupants.Gangs[pod.UID] = running
 		running.Priority = max(running.Priority, gang.Priority(pod))
@@ -236,7 +238,7 @@ func (c *cluster) gang(minimum int, pods []*corev1.Pod) {
 func requestOf(parts ...plan.Part) *plan.Request {
 	priority := gang.Priority(parts[0].Members[0].Pod)
 	request := &plan.Request{
-		Claimant: hold.Claimant{Gang: gang.Ref{Namespace: "default", Name: "waiting"}, Precedence: gang.Precedence{Priority: priority}},
+		Claimant: hold.Claimant{Gang: gang.Ref{Namespace: "default", Name: "waiting"}, Key: order.Key{Priority: priority}},
 		Root:     &plan.Part{}, Preempts: true, MayPreempt: priority > 0, Now: time.Now(),
 	}
 	for _, part := range parts {
@@ -257,7 +259,7 @@ func holdFor(pod *corev1.Pod) *hold.Hold { return &hold.Hold{Pod: pod, Shape: ga
 // holdSlots gives the gang the room of a failure's slots, as the queue would.
 func holdSlots(request *plan.Request, failure *plan.Failure) {
 	for _, slot := range failure.Slots {
-		request.Own = append(request.Own, &hold.Hold{Kind: failure.HoldKind, Pod: gang.Assigned(slot.Pod, slot.Node), Shape: slot.Shape})
+		request.Own = append(request.Own, &hold.Hold{Purpose: failure.HoldKind, Pod: gang.Assigned(slot.Pod, slot.Node), Shape: slot.Shape})
 	}
 }
 

@@ -175,8 +175,8 @@ func TestDeallocationPlansOnlyAGangThatHasEnoughDevices(t *testing.T) {
 		c.ended("first", "n-0", 0)
 		c.running("second", "n-1", 0)
 		_, failure := c.decide(needs(c.start(members, 1)))
-		if !slices.Contains(failure.Blockers, cycles.DynamicResources) || failure.Filter(cycles.DynamicResources, nil) != want {
-			t.Errorf("a gang of %d is blocked by %v, and planned %v; want %v", members, failure.Blockers, failure.Filter(cycles.DynamicResources, nil), want)
+		if !slices.Contains(failure.RefusedBy, cycles.DynamicResources) || failure.Filter(cycles.DynamicResources, nil) != want {
+			t.Errorf("a gang of %d is blocked by %v, and planned %v; want %v", members, failure.RefusedBy, failure.Filter(cycles.DynamicResources, nil), want)
 		}
 	}
 }

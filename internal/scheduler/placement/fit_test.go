@@ -211,8 +211,8 @@ func TestAFailureNamesWhatCouldHelp(t *testing.T) {
 	})
 	members := c.members("job", 3, 1)
 	_, failure := c.decide(needs(members))
-	if want := []string{"NodeResourcesFit", "TaintToleration"}; !slices.Equal(failure.Blockers, want) {
-		t.Errorf("blockers are %v, want %v", failure.Blockers, want)
+	if want := []string{"NodeResourcesFit", "TaintToleration"}; !slices.Equal(failure.RefusedBy, want) {
+		t.Errorf("blockers are %v, want %v", failure.RefusedBy, want)
 	}
 	if !slices.Contains(failure.HintPods, members[1].Pod) {
 		t.Errorf("the member that did not fit is not among %s", bySet(failure.HintPods))

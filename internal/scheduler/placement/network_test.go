@@ -250,7 +250,7 @@ func TestSegmentsStayWhole(t *testing.T) {
 			request := requestOf(plan.Part{Members: c.ranks(0, 3, 1), Topology: inSegments(2)})
 			for rank, node := range map[int]string{0: "b2-0", 1: "b2-1", 2: "a2-0", 3: "a2-1"} {
 				h := holdFor(gang.Assigned(c.pod("job", 1, ranked(rank)), node))
-				h.Kind, request.Own = hold.Repair, append(request.Own, h)
+				h.Purpose, request.Own = hold.Repair, append(request.Own, h)
 			}
 			request.Replaces = true
 			return request

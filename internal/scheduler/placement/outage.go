@@ -26,7 +26,7 @@ func isOutOfService(node *corev1.Node) bool {
 func heldNodeOutOfService(s *fit.Search) (first string) {
 	for _, h := range s.Request.Own {
 		node, exists := s.Trial.Cluster.Node(h.Node())
-		if h.Kind == hold.Ageing && exists && isOutOfService(node.Node()) && (first == "" || h.Node() < first) {
+		if h.Purpose == hold.Ageing && exists && isOutOfService(node.Node()) && (first == "" || h.Node() < first) {
 			first = h.Node()
 		}
 	}
@@ -43,7 +43,7 @@ func missedNode(s *fit.Search, kept *fit.KeptTables) string {
 	request := *s.Request
 	request.Root = toleratingOutages(request.Root)
 	// These shapes are not the gang's, so they get a trial of their own.
-	tolerant := fit.NewSearch(trial.New(s.Trial.Ctx, s.Trial.Cluster), &request, s.Residents, kept)
+	tolerant := fit.NewSearch(trial.New(s.Trial.Ctx, s.Trial.Cluster, request.Budget), &request, kept)
 	suitable := tolerant.UsableNodes()
 	if tolerant.TooLargeFor(suitable) || !tolerant.EmptyNodesHaveMinResources(s.Trial.Nodes) {
 		return ""

@@ -8,14 +8,15 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// refuseHugePlaceholders returns the failure of a request whose placeholders would not fit the nodes even if those were empty, or nil.
+// refuseHugePlaceholders returns the refusal of a request whose placeholders would not fit the nodes even if those were empty, or nil.
 // It comes before they are made into members, so the cost of a plan is bounded by the cluster and not by a number in a spec.
-func refuseHugePlaceholders(t *trial.Trial, root *plan.Part) *plan.Failure {
+func refuseHugePlaceholders(t *trial.Trial, root *plan.Part) *plan.Refusal {
 	podsLeft := int64(0)
 	for _, node := range t.Nodes {
 		podsLeft += int64(node.GetAllocatable().GetAllowedPodNumber())
@@ -30,21 +31,27 @@ func refuseHugePlaceholders(t *trial.Trial, root *plan.Part) *plan.Failure {
 		if int64(placeholders.Count) <= room {
 			continue
 		}
-		return &plan.Failure{
+		return &plan.Refusal{
 			Message: fmt.Sprintf("all nodes together have room for at most %d of the %d members that PodGroup %s still lacks; %s",
 				room, placeholders.Count, leaf.Group.Name, tooLarge),
-			NeverFits: true,
-			Outlook:   &plan.Outlook{},
+			Obstacle: plan.NeverFits,
+			Outlook:  &plan.Outlook{},
 			Wakeup: plan.Wakeup{
 				// Only more nodes or devices can help, and no pod's end.
-				Blockers: []string{configv1.PluginName, cycles.DynamicResources},
-				HintPods: []*corev1.Pod{placeholders.Sample.Pod},
-				Filter:   func(string, *corev1.Pod) plan.Urgency { return plan.Never },
+				RefusedBy: []string{configv1.PluginName, cycles.DynamicResources},
+				HintPods:  []*corev1.Pod{placeholders.Sample.Pod},
+				Filter:    noRoomHelps{},
 			},
 		}
 	}
 	return nil
 }
+
+// noRoomHelps is the wake filter of a gang that would not fit an empty cluster.
+type noRoomHelps struct{}
+
+func (noRoomHelps) PodLeft(string, *corev1.Pod) plan.Urgency { return plan.Never }
+func (noRoomHelps) StillBlocked(_, _ []*hold.Hold) bool      { return true }
 
 // roomOnEmptyNodes is an upper bound on the members like sample that nodes take. It is none unless the profile is countable.
 func roomOnEmptyNodes(nodes []fwk.NodeInfo, sample plan.Candidate, countable bool) (room int64) {

@@ -13,7 +13,6 @@ import (
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/segment"
@@ -23,61 +22,53 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-const (
-	// extenderRetry is how often a gang that an extender refused is tried. Extenders send no events.
-	extenderRetry = 30 * time.Second
-	// leftoverRetry is when a gang is tried again whose leftover claims have been released. No hint knows of every such change.
-	leftoverRetry = time.Second
-	// failedReleaseRetry takes its place if the API server has refused a release. Each try takes the scheduling loop.
-	failedReleaseRetry = 10 * time.Second
-)
+// extenderRetry is how often a gang that an extender refused is tried. Extenders send no cluster events.
+const extenderRetry = 30 * time.Second
 
 // Planner plans one gang at a time, on the scheduling goroutine.
 type Planner struct {
-	cluster   *cycles.Cluster
-	residents plan.Residents
-	tables    *fit.KeptTables
-	filters   *wakeup.Filters
+	cluster *cycles.Cluster
+	tables  *fit.KeptTables
+	filters *wakeup.Filters
 	// missingLevel describes a topology level that no node had in the last plan, or is empty.
 	missingLevel string
 }
 
 // New returns a planner that works on cluster's snapshot. Its caller keeps that up to date.
-func New(cluster *cycles.Cluster, residents plan.Residents) *Planner {
-	return &Planner{cluster: cluster, residents: residents, tables: fit.NewKeptTables(), filters: wakeup.NewFilters(cluster)}
+func New(cluster *cycles.Cluster) *Planner {
+	return &Planner{cluster: cluster, tables: fit.NewKeptTables(), filters: wakeup.NewFilters(cluster)}
 }
 
-// Decide returns a slot for every member of the request. If there is none, it returns the failure, with
-// the room to hold and the pods to evict.
-func (p *Planner) Decide(ctx context.Context, request *plan.Request) ([]plan.Slot, *plan.Failure, error) {
+// Decide says whether the gang starts, and otherwise what it holds and whom it evicts.
+func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
 	defer p.tables.EndPlan()
-	t := trial.New(ctx, p.cluster)
+	t := trial.New(ctx, p.cluster, request.Budget)
 	request = new(*request)
-	if failure := refuseHugePlaceholders(t, request.Root); failure != nil {
-		return nil, failure, nil
+	if refusal := refuseHugePlaceholders(t, request.Root); refusal != nil {
+		return &plan.Decision{Refusal: *refusal}, nil
 	}
 	root, mistake := segment.Cut(request.Root.WithPlaceholdersAsMembers())
 	if mistake != nil {
 		// Only a change to the gang can help, and that wakes it.
-		return nil, &plan.Failure{Message: mistake.Error(), NeverFits: true, Outlook: &plan.Outlook{}}, nil
+		return &plan.Decision{Refusal: plan.Refusal{Message: mistake.Error(), Obstacle: plan.NeverFits, Outlook: &plan.Outlook{}}}, nil //nolint:nilerr // The mistake is the user's, who is told of it.
 	}
 	request.Root = root
 	p.shareNewVolumes(request)
-	search := fit.NewSearch(t, request, p.residents, p.tables)
+	search := fit.NewSearch(t, request, p.tables)
 	p.warnOf(ctx, search.DescribeMissingLevel())
 	slots := search.InFreeRoom()
 	if slots == nil && request.Replaces && !request.Surplus && search.Size > 1 {
 		// One replacement that has no room does not hold up another that has.
 		some := *request
 		some.Surplus = true
-		slots = fit.NewSearch(t, &some, p.residents, p.tables).InFreeRoom()
+		slots = fit.NewSearch(t, &some, p.tables).InFreeRoom()
 	}
 	if slots != nil || t.Err() != nil {
-		return slots, nil, t.Err()
+		return &plan.Decision{Action: plan.Start, Slots: slots}, t.Err()
 	}
-
-	failure := p.failureOf(search)
-	return nil, failure, t.Err()
+	request.Rights.Preempts = request.Rights.Preempts && search.FirstShape().Cycle.Profile.Preempts
+	decision := p.refuse(search)
+	return decision, t.Err()
 }
 
 // warnOf logs a level that no node has, once. Gangs start all the same, since its nodes may be yet to come.
@@ -88,59 +79,54 @@ func (p *Planner) warnOf(ctx context.Context, missingLevel string) {
 	p.missingLevel = missingLevel
 }
 
-// failureOf works out what a gang that does not fit in the free room is told, what it holds and evicts, and what wakes it.
-func (p *Planner) failureOf(search *fit.Search) *plan.Failure {
+// refuse works out what a gang that does not fit in the free room is told, what it holds and evicts, and what wakes it.
+func (p *Planner) refuse(search *fit.Search) *plan.Decision {
 	t := search.Trial
 	request := search.Request
 	closest := search.Explanation.Closest
-	failure := &plan.Failure{
-		Message:       closest.Message + search.DescribeDeviceShortage(),
-		AwaitsVictims: !p.patienceWith(request.Victims, request.Now).IsZero() || t.Devices.Lingers(request.Victims),
-	}
-	wait := newWait(search, failure)
 	outOfEffort := search.Explanation.OutOfEffort
-	// The gang may fit once its leftovers have gone, so nobody is evicted until then.
-	leftovers := t.Devices.Leftovers(request.Root.Pods())
-	hadLeftovers := len(leftovers) > 0
-	allReleased := true
-	if !failure.AwaitsVictims && !hadLeftovers {
+	d := &plan.Decision{}
+	d.Message = closest.Message + search.DescribeDeviceShortage()
+	if !p.patienceWith(request.Victims, request.Now).IsZero() || t.Devices.Lingers(request.Victims) {
+		d.Obstacle = plan.AwaitsVictims
+	}
+	// The claims of a plain pod are released by its own cycles.
+	if request.Gang.Kind != gang.KindPod {
+		d.StaleClaims = t.Devices.Leftovers(request.Root.Pods())
+	}
+	wait := newWait(search, d)
+	if d.Obstacle != plan.AwaitsVictims && len(d.StaleClaims) == 0 {
 		wait.decide(closest, p.tables)
 	}
-	failure.Wakeup = wakeupOf(search)
-	failure.RetryAt = gang.Earliest(search.RetryAt, p.patienceWith(slices.Concat(request.Victims, failure.Victims), request.Now))
-	switch {
-	case !allReleased:
-		failure.RetryAfter = failedReleaseRetry
-	case hadLeftovers:
-		failure.RetryAfter = leftoverRetry
-	}
-	if outOfEffort && !failure.NeverFits {
-		failure.Message = "the search ran out of effort, so there may be room; in its best try, " + failure.Message
+	d.Wakeup = wakeupOf(search)
+	d.RetryAt = gang.Earliest(search.RetryAt, p.patienceWith(slices.Concat(request.Victims, d.Victims), request.Now))
+	if outOfEffort && d.Obstacle != plan.NeverFits {
+		d.Message = "the search ran out of effort, so there may be room; in its best try, " + d.Message
 	}
 	if p.missingLevel != "" {
-		failure.Message += "; " + p.missingLevel
+		d.Message += "; " + p.missingLevel
 	}
-	if !search.RetryAt.IsZero() && failure.HoldKind != hold.Preemption {
-		failure.Message += "; some pods of lower priority have run for less than minRunSeconds"
+	if !search.RetryAt.IsZero() && d.Action != plan.Evict {
+		d.Message += "; some pods of lower priority have run for less than minRunSeconds"
 	}
 	// Until its last victim has gone, on whichever node, a gang evicts no more.
-	if !failure.AwaitsVictims && len(failure.Victims) == 0 {
-		p.filters.AddTo(&failure.Wakeup, search, closest.Fitted, wait.ages)
+	if d.Obstacle != plan.AwaitsVictims && d.Action != plan.Evict {
+		d.Filter = p.filters.For(search, closest.Fitted, wait.ages, wait.contested)
 	}
-	return failure
+	return d
 }
 
 func wakeupOf(search *fit.Search) plan.Wakeup {
-	blockers := search.Trial.Blockers
+	refusedBy := search.Trial.RefusedBy
 	w := plan.Wakeup{HintPods: search.HintPods()}
-	if blockers.Has(cycles.Extender) {
+	if refusedBy.Has(cycles.Extender) {
 		w.RetryAfter = extenderRetry
 	}
 	// Lockstep's own events serve where nobody else has any: for an extender, or with no node to refuse.
-	if blockers.Has(cycles.Extender) || blockers.Len() == 0 {
-		blockers.Insert(configv1.PluginName)
+	if refusedBy.Has(cycles.Extender) || refusedBy.Len() == 0 {
+		refusedBy.Insert(configv1.PluginName)
 	}
-	w.Blockers = sets.List(blockers)
+	w.RefusedBy = sets.List(refusedBy)
 	return w
 }
 
@@ -155,8 +141,8 @@ type Preemption struct {
 
 // Preempt chooses a node and victims for a request of one plain pod.
 func (p *Planner) Preempt(ctx context.Context, request *plan.Request) (Preemption, error) {
-	t := trial.New(ctx, p.cluster)
-	search := fit.NewSearch(t, request, p.residents, p.tables)
+	t := trial.New(ctx, p.cluster, request.Budget)
+	search := fit.NewSearch(t, request, p.tables)
 	room := victims.Preempt(search)
 	if t.Err() != nil {
 		return Preemption{}, t.Err()

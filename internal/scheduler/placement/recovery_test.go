@@ -13,13 +13,14 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
 // keptOn is a repair hold of a group, for a member of another shape than any that is planned.
 func keptOn(c *cluster, group, node string) *hold.Hold {
 	h := holdOn(c, node, 7)
-	h.Kind = hold.Repair
+	h.Purpose = hold.Repair
 	h.Group = gang.Ref{Name: group}
 	return h
 }
@@ -153,14 +154,14 @@ func TestOverriddenRoomIsTakenOnlyInThePlaceOfTheGangsOwn(t *testing.T) {
 		kept := func(name string, since time.Time) *hold.Hold {
 			h := holdFor(gang.Assigned(c.pod(name, 2), "a-0"))
 			h.Gang = gang.Ref{Name: name}
-			h.Kind = hold.Repair
-			h.Precedence.Since = since
+			h.Purpose = hold.Repair
+			h.Key.Since = since
 			return h
 		}
 		request := needs(c.members("job", 2, 2))
 		request.Gang = gang.Ref{Name: "job"}
 		request.Own = []*hold.Hold{kept("job", epoch)}
-		view := hold.ByNode([]*hold.Hold{request.Own[0], kept("other", epoch.Add(time.Second))})
+		view := hold.GroupByNode([]*hold.Hold{request.Own[0], kept("other", epoch.Add(time.Second))})
 		request.Others, _ = view.Against(request.Claimant)
 		request.Overridden = view.Overridden(request.Claimant, request.Own)
 		slots, _ := c.decide(request)
@@ -174,8 +175,8 @@ func TestOverriddenRoomIsNotTakenForALargerMemberOrEvictedFor(t *testing.T) {
 	kept := func(name string, since time.Time) *hold.Hold {
 		h := holdFor(gang.Assigned(c.pod(name, 1), "a-0"))
 		h.Gang = gang.Ref{Name: name}
-		h.Kind = hold.Repair
-		h.Precedence = gang.Precedence{Since: since}
+		h.Purpose = hold.Repair
+		h.Key = order.Key{Since: since}
 		return h
 	}
 	request := needs(c.members("job", 1, 4, high))

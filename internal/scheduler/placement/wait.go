@@ -20,15 +20,15 @@ const tooLarge = "the gang would not fit an empty cluster"
 // wait works out what a gang that does not fit in the free room does about that, and what it is told.
 type wait struct {
 	*fit.Search
-	failure *plan.Failure
+	decision *plan.Decision
 	// contested are the holds of others on nodes that the gang could use. Any node counts for minResources.
 	contested []*hold.Hold
 	// ages is set if the gang holds room for its age as soon as enough of the pods in its way are ones that end.
 	ages bool
 }
 
-func newWait(s *fit.Search, failure *plan.Failure) *wait {
-	w := &wait{Search: s, failure: failure, contested: s.Request.AllOthers()}
+func newWait(s *fit.Search, decision *plan.Decision) *wait {
+	w := &wait{Search: s, decision: decision, contested: s.Request.AllOthers()}
 	if usable := s.UsableNodes(); len(w.contested) > 0 && len(usable) < len(s.Trial.Nodes) && len(s.Request.MinResources) == 0 {
 		w.contested = slices.DeleteFunc(w.contested, func(h *hold.Hold) bool {
 			node, exists := s.Trial.Index(h.Node())
@@ -36,10 +36,10 @@ func newWait(s *fit.Search, failure *plan.Failure) *wait {
 			return !exists || !suits
 		})
 	}
-	for rest := slices.Clone(w.contested); len(rest) > 0 && len(failure.Holders) < victims.MaxBlockers; {
-		first := hold.First(rest)
-		failure.Holders = append(failure.Holders, first.Holder())
-		rest = slices.DeleteFunc(rest, func(h *hold.Hold) bool { return h.Gang == first.Gang })
+	for rest := slices.Clone(w.contested); len(rest) > 0 && len(decision.Holders) < victims.MaxBlockers; {
+		first := hold.First(s.Request.Ranking, rest)
+		decision.Holders = append(decision.Holders, first.Owner)
+		rest = slices.DeleteFunc(rest, func(h *hold.Hold) bool { return h.Owner == first.Owner })
 	}
 	return w
 }
@@ -51,7 +51,7 @@ func (w *wait) decide(closest fit.Shortfall, kept *fit.KeptTables) {
 		return
 	}
 	if request.Forecast {
-		w.failure.Outlook = &plan.Outlook{BlockedBy: w.failure.Holders}
+		w.decision.Outlook = &plan.Outlook{BlockedBy: w.decision.Holders}
 	}
 	if closest.Hopeless {
 		return
@@ -66,36 +66,37 @@ func (w *wait) decide(closest fit.Shortfall, kept *fit.KeptTables) {
 		w.lookAhead()
 	}
 	// A gang that gathers holds free slots only.
-	if w.failure.Slots == nil && request.Gathers && closest.Fitted > 0 {
+	if w.decision.Slots == nil && request.Gathers && closest.Fitted > 0 {
 		if room, _ := victims.FirstFree(w.Search, w.UsableNodes()); room != nil {
-			w.failure.Slots = room.Slots
-			w.failure.HoldKind = hold.Gathering
+			w.decision.Slots = room.Slots
+			w.decision.Action = plan.Hold
 		}
 	}
 }
 
 func (w *wait) contestsAgeing() bool {
-	return slices.ContainsFunc(w.contested, func(h *hold.Hold) bool { return h.Kind == hold.Ageing })
+	return slices.ContainsFunc(w.contested, func(h *hold.Hold) bool { return h.Purpose == hold.Ageing })
 }
 
 // explainTooLarge is for a gang that the nodes in service could not take even if they were empty.
 func (w *wait) explainTooLarge(kept *fit.KeptTables) {
-	w.failure.Outlook = &plan.Outlook{}
+	w.decision.Outlook = &plan.Outlook{}
 	node := heldNodeOutOfService(w.Search)
-	w.failure.Outage = node != ""
-	if node == "" {
+	if node != "" {
+		w.decision.Obstacle = plan.Outage
+	} else {
 		node = missedNode(w.Search, kept)
 	}
 	if node != "" {
 		w.blameOutage(node)
 		return
 	}
-	w.failure.NeverFits = true
-	w.failure.Message += "; " + tooLarge
+	w.decision.Obstacle = plan.NeverFits
+	w.decision.Message += "; " + tooLarge
 }
 
 func (w *wait) blameOutage(node string) {
-	w.failure.Message += "; it cannot do without nodes that are cordoned or not ready, such as " + node
+	w.decision.Message += "; it cannot do without nodes that are cordoned or not ready, such as " + node
 }
 
 // blameGracePeriod says so if no limit or promise would let the gang borrow the room that is held in its way.
@@ -105,29 +106,24 @@ func (w *wait) blameGracePeriod() {
 	}
 	pods := w.Request.Root.Pods()
 	if i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return !hold.StopsQuickly(pod) }); i >= 0 {
-		w.failure.Message += fmt.Sprintf("; it cannot borrow held room, because the terminationGracePeriodSeconds of %s is over %.0f",
+		w.decision.Message += fmt.Sprintf("; it cannot borrow held room, because the terminationGracePeriodSeconds of %s is over %.0f",
 			pods[i].Name, hold.MaxBorrowerGrace.Seconds())
 	}
 }
 
 // preempt reports whether evictions make room for the gang.
 func (w *wait) preempt() bool {
-	request := w.Request
-	someForfeit := len(request.Forfeits) > 0
-	for pod := range request.Borrowers {
-		someForfeit = someForfeit || request.Overstays(pod)
-	}
-	if !someForfeit && (!request.MayPreempt || !w.FirstShape().Cycle.Profile.Preempts) {
+	if !w.Request.Rights.Any() {
 		return false
 	}
 	room := victims.Preempt(w.Search)
 	if room == nil {
 		return false
 	}
-	w.failure.Slots = room.Slots
-	w.failure.HoldKind = hold.Preemption
-	w.failure.Victims = room.Leaving
-	w.failure.Outlook = &room.Outlook
+	w.decision.Slots = room.Slots
+	w.decision.Action = plan.Evict
+	w.decision.Victims = room.Leaving
+	w.decision.Outlook = &room.Outlook
 	return true
 }
 
@@ -138,13 +134,14 @@ func (w *wait) blameWeakest(kept *fit.KeptTables) {
 		return
 	}
 	atBest := *w.Request
-	atBest.Precedence.Priority = atBest.BestPriority
-	atBest.MayPreempt = true
-	overtaken := func(h *hold.Hold) bool { return !h.Precedes(atBest.Precedence) }
+	atBest.Key.Priority = atBest.BestPriority
+	atBest.Rights.Priority = atBest.BestPriority
+	atBest.Rights.SomeAreLower = true
+	overtaken := func(h *hold.Hold) bool { return h.YieldsTo(atBest.Ranking, atBest.Key) }
 	atBest.Others = slices.DeleteFunc(atBest.AllOthers(), overtaken)
 	atBest.Lent = nil
-	if victims.Preempt(fit.NewSearch(w.Trial, &atBest, w.Residents, kept)) != nil {
-		w.failure.Message += fmt.Sprintf("; it would preempt at priority %d, but member %s has priority %d",
+	if victims.Preempt(fit.NewSearch(w.Trial, &atBest, kept)) != nil {
+		w.decision.Message += fmt.Sprintf("; it would preempt at priority %d, but member %s has priority %d",
 			atBest.BestPriority, weakest.Name, gang.Priority(weakest))
 	}
 }
@@ -162,15 +159,15 @@ func (w *wait) lookAhead() {
 	w.ages = w.Request.Ages
 	room, behindEndless := victims.FirstFree(w.Search, nodes)
 	if found := cmp.Or(room, behindEndless); found != nil {
-		w.failure.Outlook = &found.Outlook
+		w.decision.Outlook = &found.Outlook
 	}
-	w.failure.Deadlocked = behindEndless != nil && behindEndless.Deadlocked()
+	w.decision.Deadlocked = behindEndless != nil && behindEndless.Deadlocked()
 	switch {
 	case !w.ages:
 	case room != nil:
 		w.holdForAge(room)
 	case heldNodeOutOfService(w.Search) != "":
-		w.failure.Outage = true
+		w.decision.Obstacle = plan.Outage
 		w.blameOutage(heldNodeOutOfService(w.Search))
 	case behindEndless != nil:
 		w.blameEndless(behindEndless)
@@ -178,7 +175,7 @@ func (w *wait) lookAhead() {
 }
 
 func (w *wait) holdForAge(room *victims.Room) {
-	terms := &hold.Terms{NeededAt: room.Start, Preempts: w.Request.Preempts && w.FirstShape().Cycle.Profile.Preempts, Nodes: sets.New[string]()}
+	terms := &hold.Terms{Evicts: w.Request.Rights.ByPriority, Nodes: sets.New[string]()}
 	for _, i := range w.UsableNodes() {
 		terms.Nodes.Insert(w.Trial.Name(i))
 	}
@@ -186,22 +183,20 @@ func (w *wait) holdForAge(room *victims.Room) {
 	for _, slot := range room.Slots {
 		terms.Nodes.Insert(slot.Node)
 	}
-	w.failure.Slots = room.Slots
-	w.failure.HoldKind = hold.Ageing
-	w.failure.Terms = terms
-	w.failure.Awaited = room.Awaited()
-	w.failure.Outwaited = room.Outwaited
+	w.decision.Slots = room.Slots
+	w.decision.Action = plan.Hold
+	w.decision.Ageing = &plan.Ageing{From: room.Start, Terms: terms, Awaited: room.Awaited(), Outwaited: room.Outwaited}
 }
 
 // blameEndless says why a gang that is old enough holds no room. It would have room if some pods ended that are not expected to.
 func (w *wait) blameEndless(room *victims.Room) {
 	blocker := room.BlockedBy[0].DescribeTo(w.Request.Gang.Namespace)
 	if room.Deadlocked() {
-		w.failure.Message += "; it could start only in the room of another gang that lacks members too, such as " + blocker
+		w.decision.Message += "; it could start only in the room of another gang that lacks members too, such as " + blocker
 		return
 	}
-	w.failure.Message += "; it holds no room, because it could start only if a service or a stuck pod ended, such as " + blocker
+	w.decision.Message += "; it holds no room, because it could start only if a service or a stuck pod ended, such as " + blocker
 	if slices.ContainsFunc(room.Outwaited, w.Request.Endless.Has) {
-		w.failure.Message += "; the pods that it has waited for in vain count as services until one of them ends"
+		w.decision.Message += "; the pods that it has waited for in vain count as services until one of them ends"
 	}
 }

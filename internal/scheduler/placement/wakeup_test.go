@@ -20,7 +20,7 @@ func (c *cluster) end(pod *corev1.Pod, failure *plan.Failure) (urgency plan.Urge
 	c.delete(pod)
 	// Each event has a pod of its own.
 	left := *pod
-	for _, blocker := range failure.Blockers {
+	for _, blocker := range failure.RefusedBy {
 		urgency = max(urgency, failure.Filter(blocker, &left))
 	}
 	return urgency

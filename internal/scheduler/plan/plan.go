@@ -12,6 +12,8 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 // Candidate is a member that needs a node.
@@ -19,7 +21,7 @@ type Candidate struct {
 	Pod   *corev1.Pod
 	Shape gang.Shape
 	// HeldAs is set if the pod is made up. Its room is then held in that way, and nothing is bound.
-	HeldAs hold.Kind
+	HeldAs hold.Purpose
 	// SharedVolumes are the PersistentVolumeClaims that are left out of Pod, because another member asks for their volumes.
 	SharedVolumes []string
 }
@@ -108,15 +110,14 @@ type Request struct {
 	// Overridden are the holds that yield to the gang's own on their nodes. It takes their room only if no other will do,
 	// and no more of it than its own holds are for.
 	Overridden []*hold.Hold
+	// Ranking judges those holds.
+	Ranking order.Ranking
 
-	// Preempts is set if the gang may evict pods of lower priority, and MayPreempt if, besides, some may exist.
-	Preempts, MayPreempt bool
+	// Rights says whom of the Occupants the gang may evict.
+	Rights    rights.ToEvict
+	Occupants *rights.Occupants
 	// Ages is set if the gang has waited long enough to hold room that is not free yet, and Gathers if it holds free room otherwise.
 	Ages, Gathers bool
-	// Borrowers are the pods that run in the gang's held room, with the times from which they have overstayed.
-	Borrowers map[types.UID]time.Time
-	// Forfeits are the UIDs of the gangs that do no work, and that it may evict whatever their priority.
-	Forfeits sets.Set[types.UID]
 	// Endless are the pods that the gang has waited for in vain. They count as services.
 	Endless sets.Set[types.UID]
 	// Broken is set for a running gang that lacks members. It holds the UIDs of the others that do, which it cannot expect to end.
@@ -129,16 +130,11 @@ type Request struct {
 	// Victims are the pods that the gang evicted earlier. While one is left, it evicts no more.
 	Victims []*corev1.Pod
 	Now     time.Time
+	Budget  Budget
 }
 
 // BindsTogether reports whether no member is of use without all the others.
 func (r *Request) BindsTogether() bool { return !r.Surplus && !r.Replaces }
-
-// Overstays reports whether the pod has borrowed the gang's room and is past its promise.
-func (r *Request) Overstays(pod types.UID) bool {
-	until, borrows := r.Borrowers[pod]
-	return borrows && !r.Now.Before(until)
-}
 
 // AllOthers returns the holds that the gang must respect unless it starts at once.
 func (r *Request) AllOthers() []*hold.Hold { return slices.Concat(r.Others, r.Lent) }

@@ -41,17 +41,12 @@ func (a *age) isOutgrownBy(members []*member) bool {
 	return asked > *a.devices
 }
 
-// membersHideItsAge reports whether the next leader could not tell the gang's age from the creation of its members.
-func (e *entry) membersHideItsAge() bool {
-	return e.precedence.Since.Before(e.asks.completeAt) || e.asks.mayHaveBeenGated
-}
-
 // noteRelease is for members that are about to bind.
-func (e *entry) noteRelease(slots []plan.Slot) {
-	if !e.Running() && !e.quorum.Continues {
-		e.age.devices = new(int64(0))
+func (a *age) noteRelease(slots []plan.Slot, beginsRun bool) {
+	if beginsRun {
+		a.devices = new(int64(0))
 	}
-	if e.age.devices == nil {
+	if a.devices == nil {
 		return
 	}
 	byShape := map[gang.Shape]int64{}
@@ -59,8 +54,15 @@ func (e *entry) noteRelease(slots []plan.Slot) {
 		if _, known := byShape[slot.Shape]; !known {
 			byShape[slot.Shape] = devicesOrClaims(slot.Pod)
 		}
-		*e.age.devices += byShape[slot.Shape]
+		*a.devices += byShape[slot.Shape]
 	}
+}
+
+// noteInterruption is for a member that was on a node and has failed or been evicted, or will be replaced. Its run began at the given time.
+func (a *age) noteInterruption(began, now time.Time) {
+	// A gang that ran already when this process started has waited since the start of its run, at least.
+	a.since = gang.Earliest(a.since, began)
+	a.interrupted = now
 }
 
 // formerAges carries the age of a gang that was cut short to the next gang of its lineage.
@@ -68,70 +70,18 @@ type formerAges map[lineage]age
 
 type lineage struct{ namespace, name string }
 
-// keep is for a gang whose groups change, and may be on their way out.
-func (f formerAges) keep(e *entry, now time.Time) {
+// remember is for a gang whose groups change, and may be on their way out.
+func (f formerAges) remember(e *entry, now time.Time) {
 	if e.Lineage == "" {
 		return
 	}
-	f[lineage{e.Root.Namespace, e.Lineage}] = e.age
+	f[lineage{e.Root.Namespace, e.Lineage}] = e.history.age
 	maps.DeleteFunc(f, func(_ lineage, a age) bool { return now.Sub(a.interrupted) > keepsAgeFor })
 }
 
-// restore is for a new gang. It leaves the age in place, because each PodGroup is a gang of its own until its GangGroup is seen.
-func (f formerAges) restore(e *entry) {
+// passOn is for a new gang. It leaves the age in place, because each PodGroup is a gang of its own until its GangGroup is seen.
+func (f formerAges) passOn(e *entry) {
 	if former, found := f[lineage{e.Root.Namespace, e.Lineage}]; found {
-		e.age = former
+		e.history.age = former
 	}
-}
-
-// noteInterruption is for a member that was on a node and has failed or been evicted, or will be replaced.
-func (e *entry) noteInterruption(now time.Time) {
-	// A gang that ran already when this process started has waited since the start of its run, at least.
-	e.age.since = gang.Earliest(e.age.since, e.began())
-	e.age.interrupted = now
-}
-
-// noteProgress remembers the minimum that a running gang has had.
-func (e *entry) noteProgress() {
-	switch {
-	case !e.Running():
-		e.forgetProgress()
-	case e.quorum.Met() && e.quorum.Need() == 0:
-		e.age.interrupted = time.Time{}
-		e.restart.tornDown = false
-		e.restart.outOfTime = false
-		e.noteWhole()
-	}
-}
-
-func (e *entry) noteWhole() {
-	for i, g := range e.groups {
-		g.reached = max(g.reached, e.Groups[i].MinMember)
-		g.had = nil
-	}
-}
-
-func (e *entry) forgetProgress() {
-	e.inherited = false
-	for _, g := range e.groups {
-		g.reached = 0
-		g.heldDevices = nil
-		g.had = nil
-	}
-}
-
-// repairing reports whether the members that the gang needs, if any, replace some that it has had.
-func (e *entry) repairing() bool {
-	return e.Running() && e.groups[0].reached > 0 && !e.minimumRaised()
-}
-
-// minimumRaised reports whether a running gang has been whole, and needs more members now than it did then.
-func (e *entry) minimumRaised() bool {
-	wasWhole := false
-	larger := false
-	for i, g := range e.groups {
-		wasWhole = wasWhole || g.reached > 0
-		larger = larger || e.Groups[i].MinMember > g.reached
-	}
-	return wasWhole && larger
 }

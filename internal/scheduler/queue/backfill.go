@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -20,23 +20,10 @@ const turnsPerGang = 4
 // unknownLength is the length of a run that has no known end.
 const unknownLength time.Duration = math.MaxInt64
 
-// goesBefore is the order in which queued gangs are tried. It is that of their precedence, except that those which are postponed
-// come after their equals, the shortest first.
-func (e *entry) goesBefore(other *entry) bool {
-	if e.postponed != other.postponed && areEquals(e.precedence, other.precedence) {
-		return e.postponed < other.postponed
-	}
-	return e.precedence.Before(other.precedence)
-}
-
-func areEquals(a, b gang.Precedence) bool {
-	return a.Priority == b.Priority && a.Standing == b.Standing
-}
-
-// length returns how long the gang would run. A limit is enforced by the kubelet. A promise is enforced only on
+// lengthOf returns how long a gang would run. A limit is enforced by the kubelet. A promise is enforced only on
 // a borrower, so it counts only for held room, or anyone could get ahead by promising a second.
-func (e *entry) length(borrows bool) time.Duration {
-	length := cmp.Or(e.asks.limit, unknownLength)
+func lengthOf(e *entry, borrows bool) time.Duration {
+	length := cmp.Or(e.summary.limit, unknownLength)
 	if borrows && e.Policy.ExpectedRun > 0 {
 		return min(length, e.Policy.ExpectedRun)
 	}
@@ -44,42 +31,58 @@ func (e *entry) length(borrows bool) time.Duration {
 }
 
 // Postpone ends the attempt of a gang that would pass an ageing one, if a shorter gang is due that may want to do the same.
-// Letting the shortest go first lets the most through, and starves nobody, since gangs age in the order of their precedence.
+// Letting the shortest go first lets the most through, and starves nobody, since gangs age in the order of the ranking.
 // The gang is tried again after the others, and is not postponed a second time.
 func (a *Attempt) Postpone(slots []plan.Slot, now time.Time) bool {
 	e := a.entry
-	mayWait := e.postponed == 0 && !e.resumed && a.Precedence.Standing == gang.Waiting && e.version == a.version && len(a.Own) == 0
-	if !a.current() || !mayWait || !a.passesAgeingGang(slots) {
+	mayWait := a.Key.Standing == order.Waiting && !a.gangHasChanged() && len(a.Own) == 0
+	if !a.current() || !mayWait || !passesAgeingGang(slots, a.AllOthers()) {
 		return false
 	}
 	borrows := slices.ContainsFunc(slots, func(slot plan.Slot) bool { return slot.Borrowed })
-	length := e.length(borrows)
-	shorter := func(other *entry) bool {
-		theirs := cmp.Or(other.postponed, other.length(borrows))
-		return areEquals(e.precedence, other.precedence) && (theirs < length || theirs == length && other.postponed != 0 && other.precedence.Before(e.precedence))
-	}
-	if !slices.ContainsFunc(a.queue.phases.queued, shorter) {
+	if postponed := a.queue.phases.postpone(e, borrows); !postponed {
 		return false
 	}
-	e.postponed = length
-	a.queue.phases.turnsLeft = cmp.Or(a.queue.phases.turnsLeft, turnsPerGang*len(a.queue.phases.waiting))
 	a.Requeue(now)
 	return true
 }
 
-// countTurn is for each attempt. It gives postponed gangs their place back in the end, or equals that keep coming would starve them.
+// postpone puts e behind its peers, and reports whether it has. That takes a queued peer which is shorter.
+func (p *phases) postpone(e *entry, borrows bool) bool {
+	if e.postponed != 0 || e.resumed {
+		return false
+	}
+	length := lengthOf(e, borrows)
+	goesFirst := func(other *entry) bool {
+		if !p.ranking.ArePeers(e.summary.key, other.summary.key) {
+			return false
+		}
+		if other.postponed == length {
+			return p.ranking.Before(other.summary.key, e.summary.key)
+		}
+		return cmp.Or(other.postponed, lengthOf(other, borrows)) < length
+	}
+	if !slices.ContainsFunc(p.queued.gangs, goesFirst) {
+		return false
+	}
+	e.postponed = length
+	p.turnsLeft = cmp.Or(p.turnsLeft, turnsPerGang*len(p.waiting))
+	return true
+}
+
+// countTurn is for each attempt. It gives postponed gangs their place back in the end, or peers that keep coming would starve them.
 func (p *phases) countTurn() {
 	if p.turnsLeft == 0 {
 		return
 	}
 	p.turnsLeft--
-	if len(p.queued) == 0 {
+	if p.queued.Len() == 0 {
 		p.turnsLeft = 0
 	}
 	if p.turnsLeft > 0 {
 		return
 	}
-	for _, e := range p.queued {
+	for _, e := range p.queued.gangs {
 		e.resumed = e.resumed || e.postponed != 0
 		e.postponed = 0
 	}
@@ -87,14 +90,14 @@ func (p *phases) countTurn() {
 }
 
 // passesAgeingGang reports whether one of the slots is on a node that an ageing gang ahead holds, or could use.
-func (a *Attempt) passesAgeingGang(slots []plan.Slot) bool {
+func passesAgeingGang(slots []plan.Slot, others []*hold.Hold) bool {
 	nodes := sets.New[string]()
 	for _, slot := range slots {
 		nodes.Insert(slot.Node)
 	}
 	pools := sets.New[*hold.Terms]()
-	for _, h := range a.AllOthers() {
-		if h.Kind != hold.Ageing {
+	for _, h := range others {
+		if h.Purpose != hold.Ageing {
 			continue
 		}
 		if nodes.Has(h.Node()) {

@@ -10,28 +10,41 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 )
 
-// SetGangs takes in all the changes that one event has made to the gangs' definitions.
-func (q *Queue) SetGangs(changes []gang.Change, now time.Time) {
+// Gangs takes in the definitions of gangs, and the runs that their groups' status records.
+type Gangs struct {
+	registry   *registry
+	phases     *phases
+	holds      *holdBook
+	idlers     *idlers
+	settler    *settler
+	effects    *Effects
+	storedRun  func(group gang.Ref) gang.StoredRun
+	formerAges formerAges
+}
+
+// Set takes in all the changes that one new version of an object has made to the gangs' definitions.
+func (gs *Gangs) Set(changes []gang.Change, now time.Time) {
 	var detached []*group
 	for _, change := range changes {
-		if e := q.gangs[change.Gang]; e != nil {
+		if e := gs.registry.gangs[change.Gang]; e != nil {
 			detached = append(detached, e.groups...)
-			q.formerAges.keep(e, now)
-			q.detach(e, change.Definition)
+			gs.formerAges.remember(e, now)
+			gs.detach(e, change.Definition)
 		}
 	}
 	for _, change := range changes {
 		if hasGroups(change.Definition) {
-			q.define(change.Definition, now)
+			gs.define(change.Definition, now)
 		}
 	}
 	for _, g := range detached {
 		switch {
 		case g.entry != nil:
 		case len(g.members) > 0:
-			q.define(source.Undefined(g.ref, slices.MinFunc(slices.Collect(maps.Values(g.members)), byAge).pod), now)
+			oldest := slices.MinFunc(slices.Collect(maps.Values(g.members)), byAge)
+			gs.define(source.Undefined(g.ref, oldest.pod), now)
 		default:
-			delete(q.groups, g.ref)
+			delete(gs.registry.groups, g.ref)
 		}
 	}
 }
@@ -41,64 +54,65 @@ func hasGroups(definition *gang.Definition) bool {
 }
 
 // detach parts a gang from its groups. Unless next is a new version of the same object, the gang is forgotten.
-func (q *Queue) detach(e *entry, next *gang.Definition) {
+func (gs *Gangs) detach(e *entry, next *gang.Definition) {
 	if e.Running() {
-		q.phases.wakeAll(blockerGangs, e.ref())
+		gs.phases.wakeRefusedBy(refusedByGangs, e.ref())
 	}
 	for _, g := range e.groups {
 		g.entry = nil
 	}
 	if !hasGroups(next) || next.Root.UID != e.Root.UID {
-		q.forget(e)
+		gs.settler.forget(e)
 	}
-}
-
-func (q *Queue) forget(e *entry) {
-	q.forgiveLoans(e)
-	q.followBroken(e, false)
-	delete(q.idlers.neverRan, e)
-	q.quotas.short.Delete(e.Root.Namespace, e)
-	q.holds.dropPlanned(e)
-	q.holds.drop(e, hold.Kind.Kept, always)
-	q.phases.forget(e)
-	q.reporter.forget(e)
-	delete(q.gangs, e.ref())
 }
 
 // define adds a gang, or gives one its new definition.
-func (q *Queue) define(definition *gang.Definition, now time.Time) {
-	e := q.gangs[definition.Root.Ref]
+func (gs *Gangs) define(definition *gang.Definition, now time.Time) *entry {
+	e := gs.registry.gangs[definition.Root.Ref]
 	isNew := e == nil
 	if isNew {
 		e = &entry{}
-		q.gangs[definition.Root.Ref] = e
+		gs.registry.gangs[definition.Root.Ref] = e
 	}
 	e.groups = nil
 	e.Gang = gang.New(definition, func(ref gang.Ref) *gang.Members {
-		g := q.group(ref)
-		g.entry, e.groups = e, append(e.groups, g)
+		g := gs.registry.group(ref)
+		g.entry = e
+		e.groups = append(e.groups, g)
 		return &g.counts
 	})
 	if isNew {
-		q.formerAges.restore(e)
-		q.reporter.inherit(e, now)
+		gs.formerAges.passOn(e)
+		gs.effects.tell(e, Added)
 	}
-	// What was kept for a group that has left would be in the way of its own members.
-	q.holds.drop(e, hold.Kind.Kept, func(h *hold.Hold) bool {
-		return !slices.ContainsFunc(e.groups, func(g *group) bool { return g.ref == h.Group })
-	})
-	q.refresh(e, now)
+	// What was retained for a group that has left would be in the way of its own members.
+	gs.holds.endWhere(e, hold.Purpose.Retained, func(h *hold.Hold) bool { return groupNamed(e, h.Group.Name) == nil })
+	gs.settler.refresh(e, now)
+	return e
 }
 
 // FollowRun takes in the run that a group's status records now.
-func (q *Queue) FollowRun(ref gang.Ref, now time.Time) {
-	g := q.groups[ref]
+func (gs *Gangs) FollowRun(ref gang.Ref, now time.Time) {
+	g := gs.registry.groups[ref]
 	if g == nil {
 		return
 	}
-	changed := g.counts.AdoptRun(q.stored.StoredRun(ref))
-	q.noteTrouble(g.entry)
+	changed := g.counts.AdoptRun(gs.storedRun(ref))
+	gs.idlers.noteTrouble(g.entry)
 	if changed {
-		q.refresh(g.entry, now)
+		gs.settler.refresh(g.entry, now)
+	}
+}
+
+// RestoreRuns works out each gang's current run. It is called once, when all groups and pods have been listed.
+func (gs *Gangs) RestoreRuns(now time.Time) {
+	for _, e := range gs.registry.gangs {
+		e.RestoreRun(gs.storedRun)
+		// While the lists came in, a part of the gang may have looked whole.
+		forgetProgress(e)
+		if slices.ContainsFunc(e.groups, func(g *group) bool { return gs.storedRun(g.ref).Broken }) {
+			noteWhole(e)
+		}
+		gs.settler.refresh(e, now)
 	}
 }

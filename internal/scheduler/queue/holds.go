@@ -1,113 +1,141 @@
 package queue
 
 import (
-	"math/rand/v2"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
 
-// holdRules decides when room is held and when it is let go, and wakes the gangs that this concerns.
-// The holds that come from a plan are in holds_planned.go, those of members in holds_kept.go, and those of members to come in anticipation.go.
-type holdRules struct {
+// holdBook is the ledger of holds, and wakes the gangs that the end of a hold concerns. What is held is decided by
+// [plannedHolds], [retryHolds] and [absentPods].
+type holdBook struct {
 	ledger    *hold.Ledger
-	gangs     map[gang.Ref]*entry
+	registry  *registry
 	phases    *phases
 	effects   *Effects
 	devicesOf func(types.UID) []hold.Device
 
-	// maxAgeing bounds an ageing hold, and maxHold any other.
 	maxHold, maxAgeing time.Duration
-	// maxOutage is how long an ageing hold outlasts the loss of a node that it needs.
-	maxOutage time.Duration
-	jitter    *rand.Rand
 }
 
-func newHoldRules(config Config, gangs map[gang.Ref]*entry, phases *phases, effects *Effects) *holdRules {
+func newHoldBook(config Config, registry *registry, phases *phases, effects *Effects) *holdBook {
 	if config.DevicesOf == nil {
 		config.DevicesOf = func(types.UID) []hold.Device { return nil }
 	}
-	return &holdRules{
-		ledger: hold.NewLedger(), gangs: gangs, phases: phases, effects: effects, devicesOf: config.DevicesOf,
-		maxHold: time.Duration(*config.Args.MaxHoldSeconds) * time.Second, maxAgeing: time.Duration(*config.Args.MaxAgeingSeconds) * time.Second,
-		maxOutage: time.Duration(*config.Args.ReserveAfterSeconds) * time.Second,
-		jitter:    rand.New(rand.NewPCG(config.Seed, 0)), //nolint:gosec // Jitter is no secret.
+	return &holdBook{
+		ledger:    hold.NewLedger(),
+		registry:  registry,
+		phases:    phases,
+		effects:   effects,
+		devicesOf: config.DevicesOf,
+		maxHold:   seconds(config.Args.MaxHoldSeconds),
+		maxAgeing: seconds(config.Args.MaxAgeingSeconds),
 	}
 }
 
-// holders returns the gangs that hold room, in no order.
-func (r *holdRules) holders() (holders []*entry) {
-	for ref := range r.ledger.Holders() {
-		holders = append(holders, r.gangs[ref])
-	}
-	return holders
+func (b *holdBook) now() hold.Set { return b.ledger.Freeze(b.phases.ranking) }
+
+// limit returns how long e holds room for a purpose at most.
+func (b *holdBook) limit(e *entry, purpose hold.Purpose) time.Duration {
+	return purpose.Limit(hold.Limits{MaxHold: b.maxHold, MaxAgeing: b.maxAgeing, Timeout: e.Policy.Timeout, Repair: e.Policy.Repair})
 }
 
-func always(*hold.Hold) bool { return true }
-
-// drop ends those of e's holds that are of the given kinds and match, and reports whether there were any.
-func (r *holdRules) drop(e *entry, kinds func(hold.Kind) bool, match func(*hold.Hold) bool) bool {
-	var dropped *hold.Hold
-	for _, h := range r.ledger.Of(e.ref(), kinds) {
-		if match(h) {
-			r.ledger.Remove(h)
-			dropped = h
-		}
-	}
-	if dropped != nil {
-		r.announceFree(dropped)
-	}
-	return dropped != nil
-}
-
-// announceFree wakes those that h, which has ended, may have been in the way of.
-func (r *holdRules) announceFree(h *hold.Hold) {
-	r.effects.Freed = h.Pod
-	r.phases.wakeAll(blockerHolds, h.Gang)
-}
-
-// wakePlannersOn has the gangs plan again whose planned holds on node match.
-func (r *holdRules) wakePlannersOn(node string, match func(*hold.Hold) bool) {
-	for h := range r.ledger.On(node) {
-		if h.Kind.Planned() && match(h) {
-			r.phases.wake(r.gangs[h.Gang])
+// holders yields the gangs that hold room, in no order. An owner that is no gang is left out.
+func (b *holdBook) holders(yield func(*entry) bool) {
+	for owner := range b.ledger.Owners() {
+		if e := b.registry.gangs[owner]; e != nil && !yield(e) {
+			return
 		}
 	}
 }
 
-// trim ends the holds that e's members no longer call for.
-func (r *holdRules) trim(e *entry) {
-	if r.ledger.Count(e.ref(), hold.Any) == 0 {
+// holdersOn returns the gangs that have a hold on node which matches.
+func (b *holdBook) holdersOn(node string, match func(*hold.Hold) bool) (gangs []*entry) {
+	for h := range b.ledger.On(node) {
+		if e := b.registry.gangs[h.Owner.Ref]; e != nil && match(h) && !slices.Contains(gangs, e) {
+			gangs = append(gangs, e)
+		}
+	}
+	return gangs
+}
+
+func (b *holdBook) of(e *entry, purposes func(hold.Purpose) bool) []*hold.Hold {
+	return b.ledger.Of(e.ref(), purposes)
+}
+
+func (b *holdBook) has(e *entry, purposes func(hold.Purpose) bool) bool {
+	return b.ledger.Count(e.ref(), purposes) > 0
+}
+
+// find returns the hold of one purpose for m, or nil.
+func (b *holdBook) find(m *member, purpose hold.Purpose) *hold.Hold {
+	return b.ledger.Find(m.group.entry.ref(), m.group.ref, purpose, m.pod.UID)
+}
+
+// newRetained returns a hold for room that a pod of g has had until the given time. pod names the node.
+// Such a hold ranks like a gang that is partly bound.
+func (b *holdBook) newRetained(purpose hold.Purpose, g *group, pod *corev1.Pod, devices []hold.Device, since time.Time) *hold.Hold {
+	e := g.entry
+	return &hold.Hold{
+		Owner:   e.id(),
+		Group:   g.ref,
+		Purpose: purpose,
+		Key:     order.Key{Priority: gang.Priority(pod), Standing: order.PartlyBound, Since: since, TieBreak: string(e.Root.UID)},
+		Pod:     pod,
+		Shape:   gang.ShapeOf(pod),
+		Devices: devices,
+		Free:    true,
+		Created: since,
+		Until:   since.Add(b.limit(e, purpose)),
+	}
+}
+
+// retainedUntil returns when the first of e's retained holds ends, or zero.
+func (b *holdBook) retainedUntil(e *entry) (until time.Time) {
+	for _, h := range b.of(e, hold.Purpose.Retained) {
+		until = gang.Earliest(until, h.Until)
+	}
+	return until
+}
+
+// end ends some holds of one owner.
+func (b *holdBook) end(holds ...*hold.Hold) {
+	for _, h := range holds {
+		b.ledger.Remove(h)
+	}
+	b.announce(holds)
+}
+
+// endAll ends all of e's holds whose purposes match.
+func (b *holdBook) endAll(e *entry, purposes func(hold.Purpose) bool) { b.end(b.of(e, purposes)...) }
+
+// endWhere ends those of them that match, and reports whether there were any.
+func (b *holdBook) endWhere(e *entry, purposes func(hold.Purpose) bool, match func(*hold.Hold) bool) bool {
+	ended := slices.DeleteFunc(b.of(e, purposes), func(h *hold.Hold) bool { return !match(h) })
+	b.end(ended...)
+	return len(ended) > 0
+}
+
+// endFor ends the hold of one purpose for m, and returns it. It returns nil if there is none.
+func (b *holdBook) endFor(m *member, purpose hold.Purpose) *hold.Hold {
+	h := b.find(m, purpose)
+	if h != nil {
+		b.end(h)
+	}
+	return h
+}
+
+// announce wakes the gangs and plain pods that some holds of one owner may have been in the way of.
+func (b *holdBook) announce(freed []*hold.Hold) {
+	if len(freed) == 0 {
 		return
 	}
-	if !e.hasMembersToPlace() {
-		// The next plan holds anew what the victims free.
-		e.period.victims = nil
-		r.dropPlanned(e)
-	}
-	switch {
-	case e.Running():
-		for i, g := range e.groups {
-			need := e.quorum.Groups[i].Need
-			r.limit(g, hold.Placeholder, need)
-			r.limit(g, hold.Repair, need-r.ledger.CountIn(e.ref(), g.ref, hold.Placeholder))
-		}
-		return
-	case e.restart.underWay():
-		for i, g := range e.groups {
-			r.limit(g, hold.Repair, e.Groups[i].MinMember)
-		}
-	default:
-		// A gang that has nobody left is not repaired. It starts again, in its place in the order.
-		r.drop(e, hold.Repair.Is, always)
-	}
-	if !e.quorum.Met() {
-		r.drop(e, hold.Bind.Is, always)
-	}
-	if r.ledger.Count(e.ref(), hold.Bind.Is) == 0 {
-		r.drop(e, hold.Kind.Anticipates, always)
-	}
+	b.effects.Freed = freed[0].Pod
+	b.phases.wakeRefusedBy(refusedByHolds, freed[0].Owner.Ref)
 }

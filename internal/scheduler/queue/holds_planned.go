@@ -3,15 +3,16 @@ package queue
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -25,18 +26,25 @@ const (
 	lastPauseAfterTheft  = time.Hour
 )
 
-// holdPeriod is one stretch of holding room by plan. It ends when the gang starts or a deadline passes,
-// and only then: neither a new plan nor losing the room extends it.
+// Period is the deadlines of one stretch of holding room by plan, or of the pause after it. The stretch ends
+// when the gang starts or a deadline passes, and only then: neither a new plan nor losing the room extends it.
+type Period struct {
+	// AgesUntil is maxAgeingSeconds after the first hold. It is zero between periods.
+	AgesUntil time.Time
+	// HoldsUntil is maxHoldSeconds after the gang began to gather or preempt. It is zero while the gang ages.
+	HoldsUntil time.Time
+	// GathersUntil is the timeout of a NonStrict gang, while it does nothing but gather.
+	GathersUntil time.Time
+	// Pauses counts the periods that have come to nothing.
+	Pauses      int
+	PausedUntil time.Time
+}
+
 type holdPeriod struct {
-	// kind and precedence are those of the planned holds, while there are any.
-	kind       hold.Kind
-	precedence gang.Precedence
-	// agesUntil is maxAgeingSeconds after the first hold. It is zero between periods.
-	agesUntil time.Time
-	// until is maxHoldSeconds after the gang began to gather or preempt. It is zero while the gang ages.
-	until time.Time
-	// gathersUntil is the timeout of a NonStrict gang, while it does nothing but gather.
-	gathersUntil time.Time
+	Period
+	// purpose and key are those of the planned holds, while there are any.
+	purpose hold.Purpose
+	key     order.Key
 	// outageEnds is set while the gang keeps its ageing hold for a node that is cordoned or not ready. It is when it lets go.
 	outageEnds time.Time
 	// victims are the pods that the gang has evicted.
@@ -44,177 +52,214 @@ type holdPeriod struct {
 	triedWhileOverdue bool
 	// takenBy describes a pod that Lockstep did not place and that has come to the room which the victims left.
 	takenBy string
-
-	pauses      int
-	pausedUntil time.Time
 }
 
 // deadline is zero between periods.
 func (p *holdPeriod) deadline() time.Time {
-	return cmp.Or(gang.Earliest(p.until, p.gathersUntil), p.agesUntil)
+	return cmp.Or(gang.Earliest(p.HoldsUntil, p.GathersUntil), p.AgesUntil)
 }
 
-func (p *holdPeriod) over(now time.Time) bool {
-	return !p.deadline().IsZero() && !now.Before(p.deadline())
-}
+func (p *holdPeriod) reset() { *p = holdPeriod{} }
+
+func (p *holdPeriod) forgetVictims() { p.victims = nil }
 
 // endPause forgets a pause that has passed, and its cause.
-func (p *holdPeriod) endPause() {
-	if !p.pausedUntil.IsZero() {
-		p.pausedUntil = time.Time{}
+func (p *holdPeriod) endPause(now time.Time) {
+	if isDue(p.PausedUntil, now) {
+		p.PausedUntil = time.Time{}
 		p.takenBy = ""
 	}
 }
 
-// room is what a hold keeps from others.
-type room struct {
-	node  string
-	shape gang.Shape
+// plannedHolds holds the room that a plan has found for a gang which cannot start yet.
+type plannedHolds struct {
+	holds  *holdBook
+	phases *phases
+	// maxOutage is how long an ageing hold outlasts the loss of a node that it needs.
+	maxOutage time.Duration
+	jitter    *rand.Rand
 }
 
-func roomOf(h *hold.Hold) room { return room{h.Node(), h.Shape} }
-
-// replacePlanned makes the slots of failure the planned holds of e, which has the given precedence.
-func (r *holdRules) replacePlanned(e *entry, precedence gang.Precedence, failure *plan.Failure, now time.Time) {
-	e.period.victims = failure.Victims
-	if len(failure.Victims) > 0 {
-		r.dropKeptFor(e, precedence, failure)
+func newPlannedHolds(config Config, holds *holdBook, phases *phases) *plannedHolds {
+	return &plannedHolds{
+		holds:     holds,
+		phases:    phases,
+		maxOutage: seconds(config.Args.ReserveAfterSeconds),
+		jitter:    rand.New(rand.NewPCG(config.Seed, 0)), //nolint:gosec // Jitter is no secret.
 	}
-	old := r.ledger.Of(e.ref(), hold.Kind.Planned)
-	sameRight := e.period.precedence == precedence && e.period.kind == failure.HoldKind
-	e.period.kind = failure.HoldKind
-	e.period.precedence = precedence
-	planned := r.holdsFor(e, failure, now)
-	if len(old)+len(planned) == 0 {
+}
+
+// follow makes the slots of a decision the planned holds of e, which was planned with the given key.
+func (p *plannedHolds) follow(e *entry, key order.Key, overdue bool, d *plan.Decision, now time.Time) {
+	e.period.triedWhileOverdue = overdue
+	if p.bridgesOutage(e, d, now) || d.Obstacle == plan.AwaitsVictims {
 		return
 	}
+	e.period.victims = d.Victims
+	e.period.purpose = d.Purpose()
+	e.period.key = key
+	if d.Action == plan.Evict {
+		p.supersedeRetained(e, d)
+	}
+	change := p.holds.ledger.Replace(e.ref(), hold.Purpose.Planned, p.holdsFor(e, d, now))
 	// Only a real change wakes other gangs, or two holders would wake each other for ever.
-	unchanged := map[room]int{}
-	for _, h := range old {
-		r.ledger.Remove(h)
-		if sameRight {
-			unchanged[roomOf(h)]++
-		}
+	for _, h := range change.Taken {
+		p.wakeOn(h.Node(), func(other *hold.Hold) bool { return other.Owner != h.Owner && !h.YieldsTo(p.phases.ranking, other.Key) })
 	}
-	grown := false
-	for _, h := range planned {
-		r.ledger.Add(h)
-		unchanged[roomOf(h)]--
-		if unchanged[roomOf(h)] < 0 {
-			grown = true
-			r.wakePlannersOn(h.Node(), func(other *hold.Hold) bool { return other.Gang != h.Gang && h.Precedes(other.Precedence) })
-		}
+	if len(change.Taken) > 0 && d.Purpose() == hold.Ageing {
+		p.wakeAgeingAfter(key)
 	}
-	if grown && failure.HoldKind == hold.Ageing {
-		r.wakeAgeingAfter(precedence)
-	}
-	if i := slices.IndexFunc(old, func(h *hold.Hold) bool { return !sameRight || unchanged[roomOf(h)] > 0 || leavesMore(failure, h) }); i >= 0 {
-		r.announceFree(old[i])
-	}
+	p.holds.announce(change.Freed)
 }
 
 // bridgesOutage reports whether e keeps the holds that it has, although its plan has found no room to hold.
-func (r *holdRules) bridgesOutage(e *entry, failure *plan.Failure, now time.Time) bool {
-	if failure.Outage {
-		e.period.outageEnds = cmp.Or(e.period.outageEnds, now.Add(r.maxOutage))
+func (p *plannedHolds) bridgesOutage(e *entry, d *plan.Decision, now time.Time) bool {
+	if d.Obstacle == plan.Outage {
+		e.period.outageEnds = cmp.Or(e.period.outageEnds, now.Add(p.maxOutage))
 	}
-	if !failure.Outage || !now.Before(e.period.outageEnds) {
+	if d.Obstacle != plan.Outage || isDue(e.period.outageEnds, now) {
 		e.period.outageEnds = time.Time{}
 	}
 	return !e.period.outageEnds.IsZero()
 }
 
-// dropKeptFor is for a plan that evicts.
-func (r *holdRules) dropKeptFor(e *entry, precedence gang.Precedence, failure *plan.Failure) {
-	// This plan has room for every member, and must not lose some of it when another hold expires.
-	r.drop(e, hold.Kind.Kept, func(h *hold.Hold) bool {
-		if precedence.Standing == gang.Surplus {
-			return slices.ContainsFunc(failure.Slots, func(slot plan.Slot) bool { return slot.Pod.UID == h.Pod.UID })
+// supersedeRetained is for a plan that evicts. That has room for every member, and must not lose some of it when another hold expires.
+func (p *plannedHolds) supersedeRetained(e *entry, d *plan.Decision) {
+	p.holds.endWhere(e, hold.Purpose.Retained, func(h *hold.Hold) bool {
+		if e.period.key.Standing == order.Surplus {
+			return slices.ContainsFunc(d.Slots, func(slot plan.Slot) bool { return slot.Pod.UID == h.Pod.UID })
 		}
-		return h.Kind != hold.MinResources || !e.Running()
+		return h.Purpose != hold.MinResources || !e.Running()
 	})
 }
 
-// leavesMore reports whether failure leaves others more than old did, though it holds the same room.
-func leavesMore(failure *plan.Failure, old *hold.Hold) bool {
-	return failure.Terms.LendsMore(old.Terms) ||
-		slices.ContainsFunc(failure.Awaited[old.Node()], func(pod types.UID) bool { return !slices.Contains(old.Awaited, pod) })
+// shapeOnNode is room for one pod, whichever pod that is.
+type shapeOnNode struct {
+	node  string
+	shape gang.Shape
 }
 
-// wakeAgeingAfter has the ageing gangs after the given precedence plan again, because they may have to give way.
-func (r *holdRules) wakeAgeingAfter(precedence gang.Precedence) {
-	for _, other := range r.holders() {
-		if other.period.kind == hold.Ageing && precedence.Before(other.period.precedence) {
-			r.phases.wake(other)
+// holdsFor turns the slots of a decision into holds, and starts the period with the first. It leaves out the room that the gang has retained.
+func (p *plannedHolds) holdsFor(e *entry, d *plan.Decision, now time.Time) (holds []*hold.Hold) {
+	purpose := d.Purpose()
+	retained := map[shapeOnNode]int{}
+	for _, h := range p.holds.of(e, hold.Purpose.Retained) {
+		retained[shapeOnNode{h.Node(), h.Shape}]++
+	}
+	for _, slot := range d.Slots {
+		room := shapeOnNode{slot.Node, slot.Shape}
+		switch {
+		case retained[room] > 0 && purpose != hold.Preemption:
+			retained[room]--
+		case slot.Free || purpose != hold.Gathering:
+			holds = append(holds, newPlanned(e, d, slot, now))
 		}
 	}
-}
-
-// holdsFor turns the slots of failure into holds of the period's kind, and starts the period with the first.
-// It leaves out the room that is kept for the gang already.
-func (r *holdRules) holdsFor(e *entry, failure *plan.Failure, now time.Time) (holds []*hold.Hold) {
-	period := &e.period
-	kept := map[room]int{}
-	for _, h := range r.ledger.Of(e.ref(), hold.Kind.Kept) {
-		kept[roomOf(h)]++
-	}
-	for _, slot := range failure.Slots {
-		group, _ := source.GroupOf(slot.Pod)
-		if key := (room{slot.Node, slot.Shape}); kept[key] > 0 && period.kind != hold.Preemption {
-			kept[key]--
-		} else if slot.Free || period.kind != hold.Gathering {
-			holds = append(holds, &hold.Hold{
-				Gang: e.ref(), Group: group, Kind: period.kind, Pod: gang.Assigned(slot.Pod, slot.Node), Shape: slot.Shape, Devices: slot.Devices,
-				Precedence: period.precedence, Free: slot.Free || period.kind == hold.Preemption, Terms: failure.Terms, Awaited: failure.Awaited[slot.Node],
-			})
-		}
-	}
-	if len(holds) == 0 {
-		return nil
-	}
-	period.agesUntil = gang.Earliest(period.agesUntil, now.Add(r.maxAgeing))
-	period.until = gang.Earliest(period.until, now.Add(r.maxHold))
-	if period.kind == hold.Ageing {
-		period.until = time.Time{}
-	}
-	if period.kind != hold.Gathering {
-		period.gathersUntil = time.Time{}
-	} else if period.gathersUntil.IsZero() {
-		period.gathersUntil = now.Add(e.Policy.Timeout)
+	if len(holds) > 0 {
+		p.setDeadlines(e, now)
 	}
 	for _, h := range holds {
-		h.Until = period.deadline()
+		h.Until = e.period.deadline()
 	}
 	return holds
 }
 
-func (r *holdRules) dropPlanned(e *entry) { r.drop(e, hold.Kind.Planned, always) }
-
-// endPeriod lets go of what e holds by plan, and makes it pause. During the pause it still starts
-// if all of it fits, but it neither holds nor evicts.
-func (r *holdRules) endPeriod(e *entry, now time.Time) {
-	r.pause(e, doubled(firstPause, e.period.pauses, lastPause), now)
+func newPlanned(e *entry, d *plan.Decision, slot plan.Slot, now time.Time) *hold.Hold {
+	group, _ := source.GroupOf(slot.Pod)
+	h := &hold.Hold{
+		Owner:   e.id(),
+		Group:   group,
+		Purpose: d.Purpose(),
+		Key:     e.period.key,
+		Pod:     gang.Assigned(slot.Pod, slot.Node),
+		Shape:   slot.Shape,
+		Devices: slot.Devices,
+		Free:    slot.Free || d.Action == plan.Evict,
+		Created: now,
+	}
+	if ageing := d.Ageing; ageing != nil {
+		h.From = ageing.From
+		h.Terms = ageing.Terms
+		h.Awaited = ageing.Awaited[slot.Node]
+	}
+	return h
 }
 
-// noteIntruder is for a pod that has arrived on a node without regard to the holds there.
-func (r *holdRules) noteIntruder(pod *corev1.Pod) {
-	for h := range r.ledger.On(pod.Spec.NodeName) {
-		if h.Kind == hold.Preemption {
-			r.gangs[h.Gang].period.takenBy = fmt.Sprintf("%s, of the scheduler %s", gang.PodID(pod).DescribeTo(h.Gang.Namespace), pod.Spec.SchedulerName)
+// setDeadlines starts the clocks that the period's purpose calls for, and stops the others. A clock that runs is not set back.
+func (p *plannedHolds) setDeadlines(e *entry, now time.Time) {
+	period := &e.period
+	start := func(until time.Time, purpose hold.Purpose) time.Time {
+		return gang.Earliest(until, now.Add(p.holds.limit(e, purpose)))
+	}
+	period.AgesUntil = start(period.AgesUntil, hold.Ageing)
+	period.HoldsUntil = start(period.HoldsUntil, hold.Preemption)
+	if period.purpose == hold.Ageing {
+		period.HoldsUntil = time.Time{}
+	}
+	period.GathersUntil = cmp.Or(period.GathersUntil, now.Add(p.holds.limit(e, hold.Gathering)))
+	if period.purpose != hold.Gathering {
+		period.GathersUntil = time.Time{}
+	}
+}
+
+// wakeOn has the gangs plan again whose planned holds on node match.
+func (p *plannedHolds) wakeOn(node string, match func(*hold.Hold) bool) {
+	for _, e := range p.holds.holdersOn(node, func(h *hold.Hold) bool { return h.Purpose.Planned() && match(h) }) {
+		p.phases.wake(e)
+	}
+}
+
+// wakeAgeingAfter has the ageing gangs after the given key plan again, because they may have to give way.
+func (p *plannedHolds) wakeAgeingAfter(key order.Key) {
+	for other := range p.holds.holders {
+		if other.period.purpose == hold.Ageing && p.phases.ranking.Before(key, other.period.key) {
+			p.phases.wake(other)
 		}
 	}
 }
 
+// noteIntruder is for a pod that has arrived on a node without regard to the holds there.
+func (p *plannedHolds) noteIntruder(pod *corev1.Pod) {
+	for _, e := range p.holds.holdersOn(pod.Spec.NodeName, func(h *hold.Hold) bool { return h.Purpose == hold.Preemption }) {
+		e.period.takenBy = fmt.Sprintf("%s, of the scheduler %s", gang.PodID(pod).DescribeTo(e.Root.Namespace), pod.Spec.SchedulerName)
+	}
+}
+
+// endPeriod lets go of what e holds by plan, and makes it pause. During the pause it still starts
+// if all of it fits, but it neither holds nor evicts.
+func (p *plannedHolds) endPeriod(e *entry, now time.Time) {
+	p.pause(e, doubled(firstPause, e.period.Pauses, lastPause), now)
+}
+
 // backOff ends the period of a gang that would have to evict again. The other scheduler would fill that room too.
-func (r *holdRules) backOff(e *entry, now time.Time) {
+func (p *plannedHolds) backOff(e *entry, now time.Time) {
 	takenBy := e.period.takenBy
-	r.pause(e, doubled(firstPauseAfterTheft, e.period.pauses, lastPauseAfterTheft), now)
+	p.pause(e, doubled(firstPauseAfterTheft, e.period.Pauses, lastPauseAfterTheft), now)
 	e.period.takenBy = takenBy
 }
 
-func (r *holdRules) pause(e *entry, pause time.Duration, now time.Time) {
-	pause += time.Duration(r.jitter.Int64N(int64(pause / 2)))
-	e.period = holdPeriod{pauses: e.period.pauses + 1, pausedUntil: now.Add(pause)}
-	r.dropPlanned(e)
-	r.phases.wake(e)
+func (p *plannedHolds) pause(e *entry, pause time.Duration, now time.Time) {
+	pause += time.Duration(p.jitter.Int64N(int64(pause / 2)))
+	e.period = holdPeriod{Period: Period{Pauses: e.period.Pauses + 1, PausedUntil: now.Add(pause)}}
+	p.holds.endAll(e, hold.Purpose.Planned)
+	p.phases.wake(e)
+}
+
+// restore takes over the last leader's deadlines. The next plan makes the holds again.
+func (p *plannedHolds) restore(e *entry, stored Period, now time.Time) {
+	e.period = holdPeriod{Period: Period{
+		AgesUntil:    atMost(stored.AgesUntil, now.Add(p.holds.limit(e, hold.Ageing))),
+		HoldsUntil:   atMost(stored.HoldsUntil, now.Add(p.holds.limit(e, hold.Preemption))),
+		GathersUntil: atMost(stored.GathersUntil, now.Add(p.holds.limit(e, hold.Gathering))),
+		PausedUntil:  atMost(stored.PausedUntil, now.Add(2*lastPauseAfterTheft)),
+		Pauses:       stored.Pauses,
+	}}
+}
+
+// atMost bounds a stored time. One that is zero stays so.
+func atMost(stored, bound time.Time) time.Time {
+	if stored.After(bound) {
+		return bound
+	}
+	return stored
 }

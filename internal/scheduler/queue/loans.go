@@ -10,6 +10,8 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 // limitSlack is how long after its limit and its grace period the kubelet is given to show that it has ended a pod.
@@ -51,15 +53,25 @@ func (l *loan) due(pod *corev1.Pod, now time.Time) time.Time {
 
 // loans is every loan, by the lender and by the pod.
 type loans struct {
-	// pods has every pod that owes a loan.
-	pods     map[types.UID]*corev1.Pod
+	registry *registry
+	phases   *phases
+	effects  *Effects
 	byLender multimap.Map[*entry, *loan]
 	byPod    multimap.Map[types.UID, *loan]
 }
 
-func newLoans(pods map[types.UID]*corev1.Pod) *loans {
-	return &loans{pods: pods, byLender: multimap.Map[*entry, *loan]{}, byPod: multimap.Map[types.UID, *loan]{}}
+func newLoans(registry *registry, phases *phases, effects *Effects) *loans {
+	return &loans{
+		registry: registry,
+		phases:   phases,
+		effects:  effects,
+		byLender: multimap.Map[*entry, *loan]{},
+		byPod:    multimap.Map[types.UID, *loan]{},
+	}
 }
+
+// podOf returns the pod that owes l. A loan ends with its pod, so there is one.
+func (ls *loans) podOf(l *loan) *corev1.Pod { return ls.registry.pods.byUID[l.pod] }
 
 // add enters l, unless its pod owes that lender already. A second promise does not replace the first.
 func (ls *loans) add(l *loan) {
@@ -70,11 +82,21 @@ func (ls *loans) add(l *loan) {
 	}
 	ls.byLender.Insert(l.lender, l)
 	ls.byPod.Insert(l.pod, l)
+	ls.touchGangOf(l.pod)
 }
 
 func (ls *loans) remove(l *loan) {
 	ls.byLender.Delete(l.lender, l)
 	ls.byPod.Delete(l.pod, l)
+	ls.touchGangOf(l.pod)
+}
+
+// touchGangOf is for a pod whose loans have changed. They decide whether it is surplus.
+func (ls *loans) touchGangOf(pod types.UID) {
+	// A group is in no gang for a moment while gangs are defined anew.
+	if m := ls.registry.members[pod]; m != nil && m.group.entry != nil {
+		ls.registry.touch(m.group.entry)
+	}
 }
 
 // owes reports whether the pod runs in borrowed room.
@@ -99,7 +121,7 @@ func (ls *loans) promisesTo(lender *entry, now time.Time) (due map[types.UID]tim
 		if due == nil {
 			due = map[types.UID]time.Time{}
 		}
-		due[l.pod] = l.due(ls.pods[l.pod], now)
+		due[l.pod] = l.due(ls.podOf(l), now)
 	}
 	return due
 }
@@ -114,97 +136,101 @@ func (ls *loans) nextDue(lender *entry, now time.Time) (next time.Time) {
 	return next
 }
 
-// shieldingBorrowers returns the gangs that need a member which has borrowed lender's room by its lower priority,
+// shieldedBorrowers returns the UIDs of the gangs that need a member which has borrowed lender's room by its lower priority,
 // and that have since got a priority which would keep lender from preempting them.
-func (q *Queue) shieldingBorrowers(lender *entry) (gangs []*entry) {
-	priority := lender.precedence.Priority
-	for l := range q.loans.byLender[lender] {
-		m := q.members[l.pod]
-		if l.length > 0 || m == nil || !lender.asks.preempts || gang.Priority(m.pod) >= priority {
-			continue
-		}
-		running := m.group.entry.asVictim(q.loans)
-		if running != nil && running.Priority >= priority && !running.Surplus.Has(l.pod) && m.group.entry != lender {
-			gangs = append(gangs, m.group.entry)
+func (ls *loans) shieldedBorrowers(lender *entry, right rights.ByPriority, occupants *rights.Occupants) (gangs []types.UID) {
+	for l := range ls.byLender[lender] {
+		running := occupants.Gangs[l.pod]
+		isByPriority := l.length == 0 && right.Covers(gang.Priority(ls.podOf(l)))
+		if isByPriority && running.Needs(l.pod) && !right.Covers(running.Priority) && running.Gang != lender.id() {
+			gangs = append(gangs, running.Gang.UID)
 		}
 	}
 	return gangs
 }
 
-// forgiveLoans ends the loans of a lender that has stopped waiting.
-func (q *Queue) forgiveLoans(lender *entry) {
-	for l := range q.loans.byLender[lender] {
-		q.loans.remove(l)
-		q.reconsiderMinimum(l.pod)
+// forgive ends the loans of a lender that has stopped waiting.
+func (ls *loans) forgive(lender *entry) {
+	for l := range ls.byLender[lender] {
+		ls.remove(l)
 	}
 }
 
-// reconsiderMinimum is for a pod whose loans have changed. They decide whether it is surplus.
-func (q *Queue) reconsiderMinimum(pod types.UID) {
-	// A group is in no gang for a moment while gangs are defined anew.
-	if m := q.members[pod]; m != nil && m.group.entry != nil {
-		m.group.entry.victim = nil
+// endFor is for a pod that no longer takes the room that it had borrowed.
+func (ls *loans) endFor(pod types.UID) {
+	for l := range ls.byPod[pod] {
+		ls.remove(l)
+		ls.effects.tell(l.lender, Updated)
 	}
 }
 
-// endLoans is for a pod that no longer takes the room that it had borrowed.
-func (q *Queue) endLoans(pod types.UID, now time.Time) {
-	for l := range q.loans.byPod[pod] {
-		q.loans.remove(l)
-		q.reporter.schedule(l.lender, now)
-	}
-}
-
-// lend records that pod uses the room of these holds.
-func (q *Queue) lend(pod types.UID, pledge hold.Pledge, lent []*hold.Hold, surplus bool, now time.Time) {
-	for _, h := range lent {
-		lender := q.gangs[h.Gang]
-		// The lender may have gone or started since the borrower's plan began.
-		if lender == nil || lender.Root.UID != h.Precedence.UID || !lender.lacksRoom() {
+// borrow records the loans of a claimant that starts in slots. lent are the holds whose room it may use.
+func (ls *loans) borrow(borrower hold.Claimant, slots []plan.Slot, lent []*hold.Hold, surplus bool, now time.Time) {
+	lentOn := hold.GroupByNode(lent)
+	var used []*hold.Hold
+	for _, slot := range slots {
+		if !slot.Borrowed {
 			continue
 		}
-		l := &loan{lender: lender, pod: pod, since: now, surplus: surplus}
-		if h.EndsInTime(pledge) {
-			l.length = max(pledge.EndsBy.Sub(pledge.MadeAt), time.Second)
-		}
-		q.loans.add(l)
-		// The lender has to know when the promise is due, and the next leader that there is one.
-		q.phases.wake(lender)
-		q.reporter.scheduleAtOnce(lender, now)
-	}
-}
-
-// borrow records the loans of an attempt that is released.
-func (a *Attempt) borrow(now time.Time) {
-	lentOn := hold.ByNode(a.Lent)
-	var used []*hold.Hold
-	for _, slot := range a.slots {
-		if slot.Borrowed {
-			a.queue.lend(slot.Pod.UID, a.Pledge, lentOn[slot.Node], a.Surplus, now)
-			used = append(used, lentOn[slot.Node]...)
+		for _, h := range lentOn[slot.Node] {
+			ls.lend(h, &loan{pod: slot.Pod.UID, since: now, surplus: surplus}, borrower.Pledge)
+			used = append(used, h)
 		}
 	}
 	if len(used) > 0 {
-		a.queue.announceLoan(a.entry.id(), a.Pledge, used)
+		ls.announce(borrower, hold.First(ls.phases.ranking, used))
 	}
 }
 
-func (q *Queue) announceLoan(borrower gang.ID, pledge hold.Pledge, lent []*hold.Hold) {
-	h := hold.First(lent)
-	terms := "has a lower priority, and is evicted as soon as that lets the holder start"
+// lend completes l as a loan of h's room, and enters it.
+func (ls *loans) lend(h *hold.Hold, l *loan, pledge hold.Pledge) {
+	l.lender = ls.registry.gangs[h.Owner.Ref]
+	// The lender may have gone or started since the borrower's plan began.
+	if l.lender == nil || l.lender.id() != h.Owner || !l.lender.lacksRoom() {
+		return
+	}
 	if h.EndsInTime(pledge) {
-		terms = fmt.Sprintf("has promised to end within %s; after that it is evicted if it keeps the holder waiting", pledge.EndsBy.Sub(pledge.MadeAt).Round(time.Second))
+		l.length = max(pledge.EndsBy.Sub(pledge.MadeAt), time.Second)
 	}
-	holder := h.Holder().DescribeTo(borrower.Namespace)
-	q.effects.record(borrower, corev1.EventTypeNormal, ReasonBorrowing, fmt.Sprintf("starts in room that is held for %s; it %s", holder, terms))
+	ls.add(l)
+	// The lender has to know when the promise is due, and the next leader that there is one.
+	ls.phases.wake(l.lender)
+	ls.effects.tell(l.lender, Lent)
 }
 
-// Borrowers returns the pods that run on some loan.
-func (q *Queue) Borrowers() (pods []*corev1.Pod) {
-	for uid := range q.loans.byPod {
-		if m := q.members[uid]; m == nil || !m.pending() {
-			pods = append(pods, q.pods.byUID[uid])
+func (ls *loans) announce(borrower hold.Claimant, h *hold.Hold) {
+	terms := "has a lower priority, and is evicted as soon as that lets the holder start"
+	if h.EndsInTime(borrower.Pledge) {
+		terms = fmt.Sprintf("has promised to end within %s; after that it is evicted if it keeps the holder waiting", borrower.EndsBy.Sub(borrower.MadeAt).Round(time.Second))
+	}
+	holder := h.Owner.DescribeTo(borrower.Gang.Namespace)
+	ls.effects.record(borrower.Gang, corev1.EventTypeNormal, ReasonBorrowing, fmt.Sprintf("starts in room that is held for %s; it %s", holder, terms))
+}
+
+// borrowers returns the pods that run on some loan.
+func (ls *loans) borrowers() (pods []*corev1.Pod) {
+	for uid := range ls.byPod {
+		if m := ls.registry.members[uid]; m == nil || !m.pending() {
+			pods = append(pods, ls.registry.pods.byUID[uid])
 		}
 	}
 	return pods
+}
+
+// of describes a lender's loans, in no order.
+func (ls *loans) of(lender *entry) (described []hold.Loan) {
+	for l := range ls.byLender[lender] {
+		pod := ls.podOf(l)
+		described = append(described, hold.Loan{Borrower: gang.PodID(pod), Granted: l.since, Start: l.start(pod), Length: l.length, Surplus: l.surplus})
+	}
+	return described
+}
+
+// restore takes over those of the last leader's loans whose pods still run.
+func (ls *loans) restore(lender *entry, stored []hold.Loan) {
+	for _, s := range stored {
+		if pod := ls.registry.pods.byUID[s.Borrower.UID]; pod != nil && pod.Spec.NodeName != "" {
+			ls.add(&loan{lender: lender, pod: pod.UID, since: s.Start, length: s.Length, surplus: s.Surplus})
+		}
+	}
 }

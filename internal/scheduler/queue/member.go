@@ -22,7 +22,7 @@ const (
 	binding
 	// bound members have a node in the API server.
 	bound
-	// returning members will not be bound by their attempt, and kube-scheduler has yet to give them back.
+	// returning members will not be bound by their attempt, and have yet to be given back.
 	returning
 	// refused members are returning because their bind failed.
 	refused
@@ -32,12 +32,12 @@ func (s memberState) String() string {
 	return [...]string{"Unplaced", "Assumed", "Binding", "Bound", "Returning", "Refused"}[s]
 }
 
-// memberEvent names a transition between member states.
-type memberEvent uint8
+// memberStep names a transition between member states.
+type memberStep uint8
 
 const (
 	// commit gives the member its planned node.
-	commit memberEvent = iota
+	commit memberStep = iota
 	// release lets it bind.
 	release
 	// unreserve is kube-scheduler dropping it from its cache.
@@ -46,24 +46,26 @@ const (
 	withdraw
 	// giveBack is kube-scheduler being done with it, without a bind.
 	giveBack
+	// cleanUp is for a member whose claims from an earlier cycle are being released.
+	cleanUp
 	// seeBound is the API server showing its node.
 	seeBound
 )
 
-// after returns the state that follows an event. An event that does not apply changes nothing.
-func (s memberState) after(event memberEvent) memberState {
+// after returns the state that follows a step. A step that does not apply changes nothing.
+func (s memberState) after(step memberStep) memberState {
 	switch {
-	case event == seeBound:
+	case step == seeBound:
 		return bound
-	case event == commit && s == unplaced:
+	case step == commit && s == unplaced:
 		return assumed
-	case event == release && s == assumed:
+	case step == release && s == assumed:
 		return binding
-	case event == unreserve && s == binding:
+	case step == unreserve && s == binding:
 		return refused
-	case event == unreserve && s == assumed, event == withdraw && s.inCycle():
+	case step == unreserve && s == assumed, step == cleanUp && s == unplaced, step == withdraw && s.inCycle():
 		return returning
-	case event == giveBack && s.inCycle():
+	case step == giveBack && s.inCycle():
 		return unplaced
 	}
 	return s
@@ -93,10 +95,6 @@ type member struct {
 	releasedAt, refusedAt time.Time
 	// troubledSince is when this process saw its latest trouble begin.
 	troubledSince time.Time
-
-	// status is what its pod was last asked to say, and lastEvent the reason of its last Event.
-	status    PodStatus
-	lastEvent string
 }
 
 // counted returns the member as its gang counts it.

@@ -1,19 +1,26 @@
 package queue
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 )
 
-// StrandMembers stops counting the members whose node is gone. Their pods stay for a while, and would pin their gang to its domain.
-func (q *Queue) StrandMembers(gone func(node string) bool, now time.Time) {
+// Nodes takes in the nodes that come, go and change.
+type Nodes struct {
+	registry     *registry
+	phases       *phases
+	holds        *holdBook
+	placeholders *placeholderWatch
+	pods         *Pods
+}
+
+// Remove stops counting the members whose node is gone. Their pods stay for a while, and would pin their gang to its domain.
+func (ns *Nodes) Remove(gone func(node string) bool, now time.Time) {
 	var members []*member
-	for _, m := range q.members {
+	for _, m := range ns.registry.members {
 		if m.state == bound && m.onNode() && gone(m.node) {
 			members = append(members, m)
 		}
@@ -21,66 +28,32 @@ func (q *Queue) StrandMembers(gone func(node string) bool, now time.Time) {
 	slices.SortFunc(members, byAge)
 	for _, m := range members {
 		m.stranded = true
-		q.stranded.Insert(m.node, m)
-		q.updateMember(m, m.pod, now)
+		ns.registry.stranded.Insert(m.node, m)
+		ns.pods.update(m, m.pod, now)
 	}
 }
 
-// AddNode counts the members on a node again, if it has come back.
-func (q *Queue) AddNode(name string, now time.Time) {
-	for _, m := range slices.SortedFunc(maps.Keys(q.stranded[name]), byAge) {
+// Add counts the members on a node again, if it has come back.
+func (ns *Nodes) Add(name string, now time.Time) {
+	for _, m := range slices.SortedFunc(maps.Keys(ns.registry.stranded[name]), byAge) {
 		m.stranded = false
-		q.stranded.Delete(name, m)
-		q.updateMember(m, m.pod, now)
+		ns.registry.stranded.Delete(name, m)
+		ns.pods.update(m, m.pod, now)
 	}
 }
 
-const (
-	// A gang avoids a node for avoidFor after each failure there, if that was not the first within rememberFailures.
-	avoidFor         = time.Hour
-	rememberFailures = 24 * time.Hour
-)
-
-// failures is where a gang's members have failed.
-type failures struct {
-	byNode map[string]nodeFailures
-	// followOn is set from a failure until the next start. The failures in between are taken to follow from the first.
-	followOn bool
-}
-
-type nodeFailures struct {
-	count int
-	last  time.Time
-}
-
-func (f nodeFailures) avoided(now time.Time) bool { return f.count > 1 && now.Sub(f.last) < avoidFor }
-
-// noteFailure is for a member that has failed on node.
-func (q *Queue) noteFailure(e *entry, node string, now time.Time) {
-	f := &e.failures
-	if f.followOn || !e.exists() {
-		return
+// Shrunk is for when some node has gone or may take less than it did. Every gang that holds room by a plan checks that plan,
+// because the room may be useless now, or the gang may never fit.
+func (ns *Nodes) Shrunk(now time.Time) {
+	if a := ns.phases.attempt; a != nil {
+		a.nodesChanged = true
 	}
-	if f.byNode == nil {
-		f.byNode = map[string]nodeFailures{}
-	}
-	maps.DeleteFunc(f.byNode, func(_ string, on nodeFailures) bool { return now.Sub(on.last) >= rememberFailures })
-	before := f.byNode[node]
-	after := nodeFailures{before.count + 1, now}
-	f.byNode[node] = after
-	f.followOn = true
-	if q.reporter.leading && after.avoided(now) && !before.avoided(now) {
-		q.effects.record(e.id(), corev1.EventTypeWarning, ReasonNodeAvoided, fmt.Sprintf(
-			"members have failed on node %s %d times; until an hour after the last failure, new members go there only if no other node has room", node, after.count))
-	}
-}
-
-// avoided returns the nodes that the gang leaves if it can.
-func (f *failures) avoided(now time.Time) (nodes sets.Set[string]) {
-	for node, on := range f.byNode {
-		if on.avoided(now) {
-			nodes = nodes.Union(sets.New(node))
+	for _, e := range slices.Collect(ns.holds.holders) {
+		if ns.holds.has(e, hold.Purpose.Planned) {
+			ns.phases.wake(e)
+		}
+		if ns.holds.has(e, hold.Placeholder.Is) {
+			ns.placeholders.recheck(e, now)
 		}
 	}
-	return nodes
 }

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -30,21 +29,30 @@ type patience struct {
 	givenUp sets.Set[types.UID]
 }
 
-// reviewPatience is for the start of an attempt. It returns the pods that the gang has given up on.
-func (q *Queue) reviewPatience(e *entry, now time.Time) (endless sets.Set[types.UID]) {
+func (p *patience) reset() { *p = patience{} }
+
+// patienceRules runs the clocks of all gangs' patience.
+type patienceRules struct {
+	registry *registry
+	holds    *holdBook
+	loans    *loans
+}
+
+// review is for the start of an attempt. It returns the pods that the gang has given up on.
+func (r *patienceRules) review(e *entry, now time.Time) (endless sets.Set[types.UID]) {
 	p := &e.patience
 	switch {
-	case slices.ContainsFunc(p.givenUp.UnsortedList(), q.pods.hasGone):
-		*p = patience{length: min(patienceFactor*q.patienceOf(e), q.holds.maxAgeing)}
-	case slices.ContainsFunc(p.awaited, q.pods.hasGone):
+	case slices.ContainsFunc(p.givenUp.UnsortedList(), r.registry.pods.hasGone):
+		*p = patience{length: min(patienceFactor*r.lengthFor(e), r.holds.maxAgeing)}
+	case slices.ContainsFunc(p.awaited, r.registry.pods.hasGone):
 		p.stopClock()
-	case !p.until.IsZero() && !now.Before(p.until):
-		p.givenUp = p.givenUp.Union(q.stillAwaited(e, now))
+	case isDue(p.until, now):
+		p.givenUp = p.givenUp.Union(r.stillAwaited(e, now))
 		p.stopClock()
 	}
 	// An end that is known comes within the hold's life some day.
 	for uid := range p.givenUp {
-		if q.outlastsHold(e, uid, now) {
+		if r.outlastsHold(e, uid, now) {
 			if endless == nil {
 				endless = sets.New[types.UID]()
 			}
@@ -59,14 +67,16 @@ func (p *patience) stopClock() {
 	p.until = time.Time{}
 }
 
-func (q *Queue) patienceOf(e *entry) time.Duration { return cmp.Or(e.patience.length, q.holds.maxHold) }
+func (r *patienceRules) lengthFor(e *entry) time.Duration {
+	return cmp.Or(e.patience.length, r.holds.maxHold)
+}
 
 // stillAwaited returns the pods that e's hold has waited for since the clock started, and that have no end within the hold's life.
-func (q *Queue) stillAwaited(e *entry, now time.Time) sets.Set[types.UID] {
+func (r *patienceRules) stillAwaited(e *entry, now time.Time) sets.Set[types.UID] {
 	awaited := sets.New(e.patience.lastAwaited...)
 	still := sets.New[types.UID]()
 	for _, uid := range e.patience.awaited {
-		if awaited.Has(uid) && q.outlastsHold(e, uid, now) {
+		if awaited.Has(uid) && r.outlastsHold(e, uid, now) {
 			still.Insert(uid)
 		}
 	}
@@ -74,24 +84,29 @@ func (q *Queue) stillAwaited(e *entry, now time.Time) sets.Set[types.UID] {
 }
 
 // outlastsHold reports whether a pod has no end within the life of the ageing hold that e has, or would get now.
-func (q *Queue) outlastsHold(e *entry, pod types.UID, now time.Time) bool {
-	end := q.EndOf(q.pods.byUID[pod], now)
-	return end.IsZero() || end.After(cmp.Or(e.period.agesUntil, now.Add(q.holds.maxAgeing)))
+func (r *patienceRules) outlastsHold(e *entry, pod types.UID, now time.Time) bool {
+	end := r.registry.endOf(r.registry.pods.byUID[pod], now)
+	return end.IsZero() || end.After(cmp.Or(e.period.AgesUntil, now.Add(r.holds.maxAgeing)))
 }
 
-// startPatience is for a plan that has failed. It returns when the gang has to be planned again for its patience, or zero.
-func (q *Queue) startPatience(e *entry, failure *plan.Failure, now time.Time) time.Time {
+// start is for a plan that has failed. It returns when the gang has to be planned again for its patience, or zero.
+func (r *patienceRules) start(e *entry, d *plan.Decision, now time.Time) time.Time {
 	p := &e.patience
-	if failure.HoldKind != hold.Ageing {
+	if d.Ageing == nil {
 		return time.Time{}
 	}
-	p.lastAwaited = failure.Outwaited
+	p.lastAwaited = d.Ageing.Outwaited
 	if p.until.IsZero() {
 		// Borrowers come and go, and are evicted if they stay.
-		p.awaited = slices.DeleteFunc(slices.Clone(failure.Outwaited), q.loans.owes)
+		p.awaited = slices.DeleteFunc(slices.Clone(d.Ageing.Outwaited), r.loans.owes)
 		if len(p.awaited) > 0 {
-			p.until = now.Add(q.patienceOf(e))
+			p.until = now.Add(r.lengthFor(e))
 		}
 	}
 	return p.until
+}
+
+// restore takes over the length of the gang's patience from the last leader. Its clock starts anew.
+func (r *patienceRules) restore(e *entry, length time.Duration) {
+	e.patience.length = min(length, r.holds.maxAgeing)
 }

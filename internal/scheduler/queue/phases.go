@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"container/heap"
 	"slices"
 	"time"
@@ -10,7 +9,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
 
 // Phase says what a gang is waiting for.
@@ -21,15 +20,15 @@ const (
 	Idle Phase = iota
 	// AwaitingMembers gangs have pending members, and no quorum.
 	AwaitingMembers
-	// AwaitingReturn gangs have members that kube-scheduler has yet to give back from an attempt that failed.
+	// AwaitingReturn gangs have members that have yet to come back from an attempt that failed.
 	AwaitingReturn
 	// BackingOff gangs wait for a time, after an aborted attempt or a failed bind.
 	BackingOff
-	// Queued gangs are due to be tried, in the order of their precedence.
+	// Queued gangs are due to be tried, in the order of the ranking.
 	Queued
 	// Attempting is the one gang that is being planned or committed.
 	Attempting
-	// Sleeping gangs did not fit, and wait for an event that could help.
+	// Sleeping gangs did not fit, and wait for a change that could help.
 	Sleeping
 )
 
@@ -43,23 +42,22 @@ type Transition struct {
 	From, To Phase
 }
 
+// The wait after an aborted attempt or a failed bind doubles between these bounds.
 const (
-	// blockerHolds is in the way of a gang that was planned around the holds of others.
-	blockerHolds = "held room"
-	// blockerGangs is in the way of a gang that preempts or ages. Whom it may evict, and who ends first, depends on the running gangs' specs.
-	blockerGangs = "running gangs"
-
-	// maxSleep ends every sleep. kube-scheduler retries its own pods as often, and some plugins' hints count on that.
-	maxSleep = 5 * time.Minute
-	// The wait after an aborted attempt or a failed bind doubles between these bounds.
 	firstBackoff = 125 * time.Millisecond
 	lastBackoff  = 8 * time.Second
 )
 
-// sleep is what ends a gang's phase of Sleeping. A gang that is woken in turn keeps it while it is Queued, because it may go back to sleep.
-type sleep struct {
-	plan.Wakeup
-	since, until time.Time
+// schedule says when a gang is tried.
+type schedule struct {
+	phase     Phase
+	heapIndex int
+	sleep     sleep
+	backoff   backoff
+	// postponed is set while the gang, which fits, lets shorter ones try first. It is how long the gang runs.
+	postponed time.Duration
+	// resumed is set once such a gang has let enough others go first.
+	resumed bool
 }
 
 // backoff is what ends a gang's phase of BackingOff.
@@ -75,19 +73,35 @@ func (b *backoff) extend(now time.Time) {
 	b.failures++
 }
 
+// giveUp is for a release that has come to nothing. The gang waits for pause at least.
+func (b *backoff) giveUp(pause time.Duration, now time.Time) {
+	b.extend(now)
+	b.until = gang.Latest(b.until, now.Add(pause))
+	b.gaveUp = true
+}
+
+// noteRelease forgets the failures so far, unless the release is a retry of one of them.
+func (b *backoff) noteRelease(retriesBind bool) {
+	if !retriesBind && !b.gaveUp {
+		b.failures = 0
+	}
+	b.gaveUp = false
+}
+
 func doubled(first time.Duration, times int, limit time.Duration) time.Duration {
 	return min(first<<min(times, 16), limit)
 }
 
 // phases moves gangs from phase to phase, and keeps an index for each phase that needs one.
 type phases struct {
+	ranking order.Ranking
 	effects *Effects
 	// waiting holds every gang that is not Idle.
 	waiting sets.Set[*entry]
 	queued  gangHeap
 	// unsorted holds the queued gangs that have changed since they were sorted.
 	unsorted sets.Set[*entry]
-	// sleeping holds the gangs that have a sleep, by what was in their way.
+	// sleeping holds the gangs that have a sleep, by what has refused them.
 	sleeping multimap.Map[string, *entry]
 	// turnsLeft counts down the attempts for which postponed gangs still wait. It is 0 if none does.
 	turnsLeft int
@@ -95,8 +109,15 @@ type phases struct {
 	attempt *Attempt
 }
 
-func newPhases(effects *Effects) *phases {
-	return &phases{effects: effects, waiting: sets.New[*entry](), unsorted: sets.New[*entry](), sleeping: multimap.Map[string, *entry]{}}
+func newPhases(ranking order.Ranking, effects *Effects) *phases {
+	return &phases{
+		ranking:  ranking,
+		effects:  effects,
+		waiting:  sets.New[*entry](),
+		queued:   gangHeap{ranking: ranking},
+		unsorted: sets.New[*entry](),
+		sleeping: multimap.Map[string, *entry]{},
+	}
 }
 
 // settle puts a gang that has changed, or whose attempt has ended, into the phase that its members call for.
@@ -112,113 +133,35 @@ func (p *phases) settle(e *entry, now time.Time) {
 	case now.Before(e.backoff.until):
 		p.set(e, BackingOff)
 	case e.phase == Queued:
-		// Working out the precedence sorts the members, which would be quadratic if it were done for each one that changes.
+		// Working out the key sorts the members, which would be quadratic if it were done for each one that changes.
 		p.unsorted.Insert(e)
 	default:
 		p.set(e, Queued)
 	}
 }
 
-// putToSleep ends the attempt of a gang that did not fit. It is tried again at the given time at the latest, if that is set.
-func (p *phases) putToSleep(e *entry, wakeup plan.Wakeup, until, now time.Time) {
-	e.sleep = sleep{Wakeup: wakeup, since: now, until: now.Add(cmp.Or(wakeup.RetryAfter, maxSleep))}
-	e.sleep.until = gang.Earliest(e.sleep.until, gang.Earliest(until, wakeup.RetryAt))
-	for _, blocker := range wakeup.Blockers {
-		p.sleeping.Insert(blocker, e)
-	}
-	p.set(e, Sleeping)
-}
-
-func (p *phases) endSleep(e *entry) {
-	for _, blocker := range e.sleep.Blockers {
-		p.sleeping.Delete(blocker, e)
-	}
-	e.sleep = sleep{}
-}
-
-// passOver sends the first gangs back to sleep as long as they were woken in turn, and the room has gone. When a large job
-// ends, that saves a plan for each small gang of a backlog. It reports whether there were any.
-func (p *phases) passOver(now time.Time) (passed bool) {
-	for e := p.head(); e != nil && e.sleep.StillShort != nil && e.sleep.StillShort(); e = p.head() {
-		p.set(e, Sleeping)
-		p.urge(e, plan.Later)
-		p.wakeIfDue(e, now)
-		passed = true
-	}
-	return passed
-}
-
-// wake has a gang tried again, if it sleeps or is about to.
-func (p *phases) wake(e *entry) {
-	switch e.phase {
-	case Sleeping, Queued:
-		p.endSleep(e)
-		p.set(e, Queued)
-	case Attempting:
-		p.attempt.woken = true
-	default:
-	}
-}
-
-// wakeAll wakes the gangs that blocker may be in the way of, but for the one that it comes from.
-func (p *phases) wakeAll(blocker string, except gang.Ref) {
-	for e := range p.sleeping[blocker] {
-		if e.ref() != except {
-			p.wake(e)
-		}
-	}
-	if p.attempt != nil && p.attempt.Gang != except {
-		p.attempt.woken = true
-	}
-}
-
-// urge wakes a sleeping gang, or brings the end of its sleep forward.
-func (p *phases) urge(e *entry, urgency plan.Urgency) {
-	switch urgency {
-	case plan.Now:
-		p.wake(e)
-	case plan.InTurn:
-		p.set(e, Queued)
-	case plan.Later:
-		// Further back in the line a message is not rewritten, so the cost of this does not grow with the backlog.
-		if e.phase == Sleeping && e.report.front {
-			e.sleep.until = gang.Earliest(e.sleep.until, e.sleep.since.Add(reportInterval))
-		}
-	case plan.Never:
-	}
-}
-
-func (p *phases) wakeIfDue(e *entry, now time.Time) {
-	passed := func(t time.Time) bool { return !t.IsZero() && !now.Before(t) }
-	switch {
-	case e.phase == BackingOff && passed(e.backoff.until):
-		p.set(e, Queued)
-	case e.phase != Sleeping:
-	case passed(e.period.pausedUntil):
-		e.period.endPause()
-		p.wake(e)
-	case passed(e.sleep.until), !e.period.triedWhileOverdue && e.overdue(now):
-		p.wake(e)
-	}
-}
-
-func (p *phases) forget(e *entry) { p.set(e, Idle) }
-
 // head returns the first queued gang as they were last sorted, or nil.
 func (p *phases) head() *entry {
-	if len(p.queued) == 0 {
+	if p.queued.Len() == 0 {
 		return nil
 	}
-	return p.queued[0]
+	return p.queued.gangs[0]
 }
 
 // sortQueued brings the order of the queued gangs up to date.
 func (p *phases) sortQueued() {
 	for e := range p.unsorted {
-		e.rebuildRequest()
+		e.summary = summarize(e)
 		heap.Fix(&p.queued, e.heapIndex)
 	}
 	clear(p.unsorted)
+}
+
+// begin makes a the attempt that is under way.
+func (p *phases) begin(a *Attempt) {
+	p.set(a.entry, Attempting)
+	p.attempt = a
+	p.countTurn()
 }
 
 // set is the only way to change a gang's phase.
@@ -249,8 +192,8 @@ func (p *phases) set(e *entry, to Phase) {
 	case Idle:
 		p.waiting.Delete(e)
 	case Queued:
-		if e.root == nil {
-			e.rebuildRequest()
+		if e.summary.outdated {
+			e.summary = summarize(e)
 		}
 		heap.Push(&p.queued, e)
 	default:

@@ -1,11 +1,13 @@
 package queue
 
 import (
+	"fmt"
 	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
@@ -13,79 +15,116 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
-// SetPod records a pod, member or not, as it is now.
-func (q *Queue) SetPod(pod *corev1.Pod, now time.Time) {
-	arrived := q.pods.set(pod)
-	q.quotas.charge(pod, false)
-	ref, isMember := q.groupOf(pod)
-	m := q.members[pod.UID]
+// Pods takes in every version of every pod, member or not.
+type Pods struct {
+	registry     *registry
+	holds        *holdBook
+	planned      *plannedHolds
+	retries      *retryHolds
+	absent       *absentPods
+	loans        *loans
+	idlers       *idlers
+	settler      *settler
+	placeholders *placeholderWatch
+	quotas       *Quotas
+	gangs        *Gangs
+	effects      *Effects
+}
+
+// Set records a pod as it is now.
+func (ps *Pods) Set(pod *corev1.Pod, now time.Time) {
+	arrived := ps.registry.pods.set(pod)
+	ps.quotas.use.charge(pod, false)
+	ref, isMember := ps.groupOf(pod)
+	m := ps.registry.members[pod.UID]
 	if m != nil && m.group.ref == ref {
-		q.updateMember(m, pod, now)
+		ps.update(m, pod, now)
 	} else {
 		// A member that changes groups may still be in a cycle for the old one.
 		state := unplaced
 		if m != nil {
-			q.removeMember(m, pod, now)
+			ps.remove(m, pod, now)
 			state = m.state
 		}
 		if isMember {
-			q.addMember(pod, ref, state, gang.Arrival(pod, now), now)
+			ps.add(pod, ref, state, gang.Arrival(pod, now), now)
 		}
 	}
 	if gang.Ended(pod) {
-		q.endLoans(pod.UID, now)
+		ps.loans.endFor(pod.UID)
 	}
 	if arrived {
-		// The pod may have taken held room, by its precedence or through another scheduler.
-		q.holds.wakePlannersOn(pod.Spec.NodeName, func(h *hold.Hold) bool { return !isMember || h.Gang != q.groups[ref].entry.ref() })
-		if !q.profiles.Has(pod.Spec.SchedulerName) {
-			q.holds.noteIntruder(pod)
-		}
-		q.checkPlaceholdersUnder(pod, now)
+		ps.noteArrival(pod, now)
 	}
 }
 
-// DeletePod forgets a pod. pod is the last that was seen of it.
-func (q *Queue) DeletePod(pod *corev1.Pod, now time.Time) {
-	if m := q.members[pod.UID]; m != nil {
-		q.removeMember(m, pod, now)
+// Delete forgets a pod. pod is the last that was seen of it.
+func (ps *Pods) Delete(pod *corev1.Pod, now time.Time) {
+	if m := ps.registry.members[pod.UID]; m != nil {
+		ps.remove(m, pod, now)
 	}
-	q.pods.delete(pod.UID)
-	q.quotas.charge(pod, true)
-	q.endLoans(pod.UID, now)
+	ps.registry.pods.delete(pod.UID)
+	ps.quotas.use.charge(pod, true)
+	ps.loans.endFor(pod.UID)
 }
 
-func (q *Queue) addMember(pod *corev1.Pod, ref gang.Ref, state memberState, arrival, now time.Time) {
-	g := q.group(ref)
+// InGang reports whether the pod is a member of a group that exists.
+func (ps *Pods) InGang(uid types.UID) bool { return ps.registry.gangOf(uid) != "" }
+
+// EndOf returns when a pod that has a node will have ended, or zero if that is not known.
+func (ps *Pods) EndOf(pod *corev1.Pod, now time.Time) time.Time { return ps.registry.endOf(pod, now) }
+
+// groupOf returns the group in which the queue counts pod. It reports false for a plain pod that has no entry, or needs it no longer.
+func (ps *Pods) groupOf(pod *corev1.Pod) (gang.Ref, bool) {
+	if m := ps.registry.members[pod.UID]; m != nil && m.group.entry.isPlainPod() && mayAge(pod) {
+		return m.group.ref, true
+	}
+	return source.GroupOf(pod)
+}
+
+// noteArrival is for a pod that has come to a node. It may have taken held room, by its rank or through another scheduler.
+func (ps *Pods) noteArrival(pod *corev1.Pod, now time.Time) {
+	var own gang.Ref
+	if m := ps.registry.members[pod.UID]; m != nil {
+		own = m.group.entry.ref()
+	}
+	ps.planned.wakeOn(pod.Spec.NodeName, func(h *hold.Hold) bool { return h.Owner.Ref != own })
+	if !ps.registry.isOurs(pod) {
+		ps.planned.noteIntruder(pod)
+	}
+	ps.placeholders.noteArrival(pod, now)
+}
+
+func (ps *Pods) add(pod *corev1.Pod, ref gang.Ref, state memberState, arrival, now time.Time) {
+	g := ps.registry.group(ref)
 	if g.entry == nil {
-		q.define(source.Undefined(ref, pod), now)
+		ps.gangs.define(source.Undefined(ref, pod), now)
 	}
 	m := &member{pod: pod, group: g, state: state, index: workload.IndexOf(pod), arrival: arrival, troubledSince: now, foundEnded: gang.Ended(pod)}
-	q.add(m)
+	ps.registry.add(m)
 	if m.onNode() {
-		q.holds.noteBound(m, now)
+		ps.noteBound(m, now)
 	}
 	if m.pending() {
-		// A scheduler that has restarted does not repeat itself.
 		m.shape = gang.ShapeOf(pod)
-		m.status = StatusOf(pod)
-		m.lastEvent = m.status.Reason
 	}
-	q.refresh(g.entry, now)
+	ps.settler.refresh(g.entry, now)
 }
 
-func (q *Queue) updateMember(m *member, pod *corev1.Pod, now time.Time) {
+// update takes in a new version of a member. It is also for the same version, if the queue has come to count that differently.
+func (ps *Pods) update(m *member, pod *corev1.Pod, now time.Time) {
 	e := m.group.entry
 	oldPod := m.pod
 	was := m.counted()
 	m.pod = pod
-	q.recount(m)
+	ps.registry.recount(m)
 	is := m.counted()
 	if is.Trouble != was.Trouble {
-		q.noteChangeOfTrouble(m, was.Trouble, now)
+		ps.idlers.noteChangeOfTrouble(m, was.Trouble, now)
 	}
 
-	asksAnew := (m.pending() || m.state == binding) && (m.shape == gang.Shape{} || !sameRequest(oldPod, pod))
+	needsShape := m.pending() || m.state == binding
+	asksAnew := needsShape && (m.shape == gang.Shape{} || !sameRequest(oldPod, pod))
 	if asksAnew {
 		m.shape = gang.ShapeOf(pod)
 	}
@@ -93,16 +132,17 @@ func (q *Queue) updateMember(m *member, pod *corev1.Pod, now time.Time) {
 		m.arrival = now
 	}
 	if pod.Spec.NodeName == "" {
-		q.reporter.noteStatus(m, StatusOf(oldPod), now)
+		ps.effects.tellWith(e, News{Topic: MemberUpdated, Member: pod, Before: oldPod})
 	}
 	switch {
 	case is.State == gang.Bound && m.state == bound:
-		q.holds.noteBound(m, now)
+		ps.noteBound(m, now)
 	case is.State != was.State:
-		q.noteDeparture(m, oldPod, was, is, now)
+		ps.noteDeparture(m, oldPod, was, is, now)
 	}
-	if asksAnew || is.State != was.State || is.Controller != was.Controller || is.Node != was.Node {
-		q.refresh(e, now)
+	countsDifferently := is.State != was.State || is.Controller != was.Controller || is.Node != was.Node
+	if asksAnew || countsDifferently {
+		ps.settler.refresh(e, now)
 	}
 }
 
@@ -112,63 +152,85 @@ func sameRequest(a, b *corev1.Pod) bool {
 		len(a.Status.ResourceClaimStatuses) == len(b.Status.ResourceClaimStatuses) && equality.Semantic.DeepEqual(a.Spec.Overhead, b.Spec.Overhead)
 }
 
+// noteBound is for a member that the API server shows on a node. If it had been taken for lost, it needs no replacement now.
+func (ps *Pods) noteBound(m *member, now time.Time) {
+	ps.holds.endFor(m, hold.Repair)
+	ps.retries.noteBound(m, now)
+}
+
 // noteDeparture is for a member that no longer counts as it did. pod is its last version before.
-func (q *Queue) noteDeparture(m *member, pod *corev1.Pod, was, is *gang.Member, now time.Time) {
-	evicted := q.pods.evicted.Has(is.UID)
-	// A member is worth replacing unless it has succeeded or been preempted.
-	lost := is.State != gang.Succeeded && !is.Preempted() && !evicted
+func (ps *Pods) noteDeparture(m *member, pod *corev1.Pod, was, is *gang.Member, now time.Time) {
+	evicted := is.Preempted() || ps.registry.pods.evicted.Has(is.UID)
+	succeeded := is.State == gang.Succeeded
+	borrowed := ps.loans.owes(is.UID)
+	outOfTime := gang.RanOutOfTime(m.pod)
 	// Borrowed room goes back to its lender, and others have counted on the room of a member that has reached its limit.
-	forfeited := q.loans.owes(is.UID) || gang.RanOutOfTime(m.pod)
-	q.holds.noteDeparture(m, pod, was, lost && !forfeited, now)
+	forfeited := borrowed || outOfTime
+	if node := ps.vacate(m, was); node != "" && !succeeded && !evicted && !forfeited {
+		ps.absent.holdForRepair(m, pod, node, now)
+	}
 	if was.State != gang.Bound {
 		return
 	}
-	if is.State != gang.Succeeded {
-		m.group.noteLostRoom(m, pod, forfeited)
-	}
 	e := m.group.entry
-	failed := is.State == gang.Failed || is.Disruption.Reason != "" || m.stranded
+	if succeeded {
+		e.history.restart.noteSuccess()
+		return
+	}
+	m.group.noteLostRoom(m, pod, forfeited)
 	switch {
-	case is.State == gang.Succeeded:
-		e.restart.lostAt = time.Time{}
-	case gang.RanOutOfTime(m.pod):
-		// The run has ended as planned, and others have counted on that. Members that fail over it change nothing.
-		e.restart.outOfTime = true
-		e.age = age{}
-	case !e.restart.outOfTime:
-		q.noteLoss(e, was.Node, is, failed, lost, now)
+	case outOfTime:
+		e.history.noteLimitReached()
+	case !e.history.restart.outOfTime:
+		failed := is.State == gang.Failed || is.Disruption.Reason != "" || m.stranded
+		noteLoss(e, loss{failed: failed, evicted: evicted, borrowed: borrowed}, now)
+		if is.State == gang.Failed && !evicted {
+			ps.noteFailure(e, was.Node, now)
+		}
 	}
 }
 
-// noteLoss is for a member that has left its node before its time.
-func (q *Queue) noteLoss(e *entry, node string, is *gang.Member, failed, lost bool, now time.Time) {
-	if failed || !lost || e.FollowsWorkload {
-		e.noteInterruption(now)
+// vacate ends the hold for the retry of m's bind. It returns the node on which m has had room, or "".
+func (ps *Pods) vacate(m *member, was *gang.Member) string {
+	held := ps.holds.endFor(m, hold.Bind)
+	switch {
+	case was.State == gang.Bound:
+		return was.Node
+	case held != nil:
+		return held.Node()
 	}
-	e.noteLoss(failed, now)
-	// A borrower's next run would have its room with no promise.
-	e.restart.tornDown = e.restart.tornDown || !lost || q.loans.owes(is.UID)
-	if lost && is.State == gang.Failed {
-		q.noteFailure(e, node, now)
+	return ""
+}
+
+// noteFailure is for a member that has failed on node.
+func (ps *Pods) noteFailure(e *entry, node string, now time.Time) {
+	if !e.exists() {
+		return
+	}
+	if count, beginsToAvoid := e.history.failures.add(node, now); beginsToAvoid {
+		ps.effects.record(e.id(), corev1.EventTypeWarning, ReasonNodeAvoided, fmt.Sprintf(
+			"members have failed on node %s %d times; until an hour after the last failure, new members go there only if no other node has room", node, count))
 	}
 }
 
-func (q *Queue) removeMember(m *member, last *corev1.Pod, now time.Time) {
+func (ps *Pods) remove(m *member, last *corev1.Pod, now time.Time) {
 	g := m.group
+	e := g.entry
 	was := m.counted()
 	gone := gang.MemberOf(last, g.ref, true)
 	gone.State = gang.Terminating
 	before := m.pod
 	m.pod = last
-	q.noteDeparture(m, before, was, &gone, now)
-	if q.holds.repairHoldOf(m) != nil {
-		g.entry.restart.goneAt = now
+	ps.noteDeparture(m, before, was, &gone, now)
+	if ps.holds.find(m, hold.Repair) != nil {
+		e.history.restart.goneAt = now
 	}
-	q.remove(m)
-	if len(g.members) == 0 && !g.entry.exists() {
-		q.forget(g.entry)
-		delete(q.groups, g.ref)
+	ps.registry.remove(m)
+	ps.effects.tellWith(e, News{Topic: MemberRemoved, Member: last})
+	if len(g.members) == 0 && !e.exists() {
+		ps.settler.forget(e)
+		delete(ps.registry.groups, g.ref)
 		return
 	}
-	q.refresh(g.entry, now)
+	ps.settler.refresh(e, now)
 }

@@ -1,8 +1,8 @@
 // Package queue owns the scheduler's rules: in which order gangs are tried, what room is held for whom,
-// when a gang that did not fit is tried again, and what its members and its status are told.
+// and when a gang that did not fit is tried again.
 //
-// [Queue] is a state machine with no client, goroutine or clock. Events and the time go in, and
-// attempts and [Effects] come out.
+// [Queue] is a state machine with no client, goroutine or clock. Changes and the time go in, and
+// attempts, [Effects] and snapshots come out.
 package queue
 
 import (
@@ -13,18 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
-	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
-
-// Stored shows what the groups' status says now.
-type Stored interface {
-	StoredRun(group gang.Ref) gang.StoredRun
-	// SchedulerStatus returns nil and zero if the gang has none.
-	SchedulerStatus(ref gang.Ref) (*schedulingv1alpha1.SchedulerStatus, schedulingv1alpha1.WaitingStatus)
-}
 
 // Config is what a queue is made from.
 type Config struct {
@@ -32,204 +26,120 @@ type Config struct {
 	Args *configv1.LockstepArgs
 	// Profiles are the scheduler names that this scheduler answers to.
 	Profiles sets.Set[string]
-	Stored   Stored
+	// Ranking is the order of gangs.
+	Ranking order.Ranking
+	// StoredRun returns the run that a group's status records now.
+	StoredRun func(group gang.Ref) gang.StoredRun
 	// DevicesOf, unless nil, returns the DRA devices that a pod has, or has had last.
 	DevicesOf func(pod types.UID) []hold.Device
-	// QuotaUsage returns what a pod counts for against a ResourceQuota. It is needed only for [Queue.SetQuota].
+	// QuotaUsage returns what a pod counts for against a ResourceQuota. It is needed only for [Quotas.Set].
 	QuotaUsage func(*corev1.ResourceQuota, *corev1.Pod) corev1.ResourceList
 	// Seed decides the jitter of pauses.
 	Seed uint64
 }
 
-// Effects is what the caller has to do about the changes that it has made.
-type Effects struct {
-	// Freed is the stand-in of some hold that has ended, or nil. Plain pods that were refused may fit now.
-	Freed *corev1.Pod
-	// Activate are plain pods for which there is room now.
-	Activate  []*corev1.Pod
-	Evictions []Eviction
-	Notices   []Notice
-	Reports   []Report
-	Events    []Event
-	// Transitions are for the log.
-	Transitions []Transition
-}
-
 // Queue is everything that the scheduler knows about gangs. It is not safe for concurrent use.
+// Its exported parts each take in one sort of change.
 type Queue struct {
-	stored  Stored
-	effects *Effects
-	// minRun is how long a gang or a pod is safe from preemption.
-	minRun time.Duration
-	// plainPolicy is that of a plain pod that ages.
-	plainPolicy gang.Policy
-	// committed counts the members of the commit that is under way.
-	committed int
+	Gangs     *Gangs
+	Pods      *Pods
+	PlainPods *PlainPods
+	Nodes     *Nodes
+	Quotas    *Quotas
+	Binds     *Binds
+	Evictions *Evictions
 
-	*registry
-	phases     *phases
-	holds      *holdRules
-	loans      *loans
-	quotas     *quotas
-	idlers     idlers
-	formerAges formerAges
-	reporter   *reporter
+	effects      *Effects
+	registry     *registry
+	phases       *phases
+	line         *line
+	holds        *holdBook
+	planned      *plannedHolds
+	retries      *retryHolds
+	absent       *absentPods
+	loans        *loans
+	idlers       *idlers
+	patience     *patienceRules
+	occupancy    *occupancy
+	settler      *settler
+	placeholders *placeholderWatch
+	timers       []timer
 }
 
-// New returns a queue without gangs.
+// New returns a queue without gangs. Each part is made from those above it, and calls no other.
 func New(config Config) *Queue {
-	q := &Queue{stored: config.Stored, effects: &Effects{}, registry: newRegistry(config.Profiles), quotas: newQuotas(config.QuotaUsage), idlers: newIdlers()}
-	q.formerAges = formerAges{}
-	q.loans = newLoans(q.pods.byUID)
-	q.plainPolicy = gang.Policy{
-		Mode:         schedulingv1alpha1.ModeStrict,
-		Timeout:      time.Duration(*config.Args.ScheduleTimeoutSeconds) * time.Second,
-		ReserveAfter: time.Duration(*config.Args.ReserveAfterSeconds) * time.Second,
+	args := config.Args
+	q := &Queue{effects: &Effects{}, registry: newRegistry(config.Profiles)}
+	q.phases = newPhases(config.Ranking, q.effects)
+	q.line = &line{phases: q.phases, effects: q.effects}
+	q.holds = newHoldBook(config, q.registry, q.phases, q.effects)
+	q.planned = newPlannedHolds(config, q.holds, q.phases)
+	q.retries = &retryHolds{holds: q.holds}
+	q.absent = &absentPods{holds: q.holds}
+	q.loans = newLoans(q.registry, q.phases, q.effects)
+	q.idlers = newIdlers(q.registry, q.phases, q.holds.maxHold)
+	q.patience = &patienceRules{registry: q.registry, holds: q.holds, loans: q.loans}
+	q.occupancy = newOccupancy(args, q.registry, q.loans)
+	q.settler = &settler{registry: q.registry, phases: q.phases, line: q.line, holds: q.holds, absent: q.absent, loans: q.loans, idlers: q.idlers}
+	q.placeholders = &placeholderWatch{registry: q.registry, phases: q.phases, holds: q.holds, settler: q.settler}
+
+	q.Quotas = newQuotas(config, q.registry, q.holds, q.placeholders)
+	q.Gangs = &Gangs{
+		registry: q.registry, phases: q.phases, holds: q.holds, idlers: q.idlers, settler: q.settler, effects: q.effects,
+		storedRun: config.StoredRun, formerAges: formerAges{},
 	}
-	q.minRun = time.Duration(*config.Args.MinRunSeconds) * time.Second
-	q.phases = newPhases(q.effects)
-	q.holds = newHoldRules(config, q.gangs, q.phases, q.effects)
-	q.reporter = &reporter{stored: config.Stored, ledger: q.holds.ledger, loans: q.loans, phases: q.phases, effects: q.effects, due: sets.New[*entry]()}
+	q.Pods = &Pods{
+		registry: q.registry, holds: q.holds, planned: q.planned, retries: q.retries, absent: q.absent, loans: q.loans, idlers: q.idlers,
+		settler: q.settler, placeholders: q.placeholders, quotas: q.Quotas, gangs: q.Gangs, effects: q.effects,
+	}
+	q.PlainPods = newPlainPods(args, q.Pods)
+	q.Nodes = &Nodes{registry: q.registry, phases: q.phases, holds: q.holds, placeholders: q.placeholders, pods: q.Pods}
+	q.Binds = &Binds{registry: q.registry, line: q.line, holds: q.holds, retries: q.retries, settler: q.settler}
+	q.Evictions = &Evictions{registry: q.registry, phases: q.phases, holds: q.holds, settler: q.settler, pods: q.Pods, effects: q.effects}
+	q.timers = q.newTimers()
 	return q
 }
 
+func seconds(n *int32) time.Duration { return time.Duration(*n) * time.Second }
+
 // TakeEffects returns the effects of all changes since the last call.
-func (q *Queue) TakeEffects() (effects Effects) {
-	effects = *q.effects
+func (q *Queue) TakeEffects() Effects {
+	effects := *q.effects
 	*q.effects = Effects{}
 	return effects
 }
 
 // Holds returns the holds as they are now.
-func (q *Queue) Holds() hold.View { return q.holds.ledger.View() }
+func (q *Queue) Holds() hold.Set { return q.holds.now() }
 
-// Head returns the precedence of the gang that is tried next, if one is due.
-func (q *Queue) Head() (gang.Precedence, bool) {
+// Occupants returns the running gangs as they are now. The result stays as it is until the next call of this, or the next attempt.
+func (q *Queue) Occupants() *rights.Occupants { return q.occupancy.update() }
+
+// Borrowers returns the pods that run on some loan.
+func (q *Queue) Borrowers() []*corev1.Pod { return q.loans.borrowers() }
+
+// Head returns the key of the gang that is tried next, if one is due.
+func (q *Queue) Head() (order.Key, bool) {
 	if e := q.phases.head(); e != nil {
-		return e.precedence, true
+		return e.summary.key, true
 	}
-	return gang.Precedence{}, false
+	return order.Key{}, false
 }
-
-// Binding returns the number of members that have been given a node and are not yet seen bound.
-func (q *Queue) Binding() int { return q.committed + q.binding }
-
-// InGang reports whether the pod is a member of a group that exists.
-func (q *Queue) InGang(uid types.UID) bool {
-	m := q.members[uid]
-	return m != nil && m.group.entry.exists()
-}
-
-// HasPodBelow reports whether some pod has a lower priority.
-func (q *Queue) HasPodBelow(priority int32) bool { return q.pods.hasBelow(priority) }
 
 // Waiting counts the gangs that have pending members, by the reason. One that has yet to be tried is left out.
 func (q *Queue) Waiting() map[string]int {
 	counts := map[string]int{}
 	for e := range q.phases.waiting {
-		if reason := e.report.diagnosis.Reason; reason != "" {
+		if reason := e.diagnosis.Reason; reason != "" {
 			counts[reason]++
 		}
 	}
 	return counts
 }
 
-// Wake shows an event to each sleeping gang that has blocker in its way.
-func (q *Queue) Wake(blocker string, evaluate func(*plan.Wakeup) plan.Urgency) {
-	for e := range q.phases.sleeping[blocker] {
+// Wake shows a cluster event to each sleeping gang that the named plugin has refused.
+func (q *Queue) Wake(plugin string, evaluate func(*plan.Wakeup) plan.Urgency) {
+	for e := range q.phases.sleeping[plugin] {
 		q.phases.urge(e, evaluate(&e.sleep.Wakeup))
 	}
-}
-
-// Replan makes every gang that holds room by a plan check that plan. It is for when a node has
-// gone or changed: the room may be useless now, or the gang may never fit.
-func (q *Queue) Replan(now time.Time) {
-	if a := q.phases.attempt; a != nil {
-		a.nodesChanged = true
-	}
-	for _, e := range q.holds.holders() {
-		if q.holds.ledger.Count(e.ref(), hold.Kind.Planned) > 0 {
-			q.phases.wake(e)
-		}
-		if q.holds.ledger.Count(e.ref(), hold.Placeholder.Is) > 0 {
-			q.doubtPlaceholders(e, now)
-		}
-	}
-}
-
-// Tick acts on the deadlines that have passed. Their precision is the time between two calls.
-func (q *Queue) Tick(now time.Time) {
-	q.reviewQuotas(now)
-	q.reviewNeverRan(now)
-	var ended []*entry
-	for _, e := range q.holds.holders() {
-		if e.phase != Attempting {
-			q.expireKept(e, now)
-		}
-	}
-	for e := range q.phases.waiting {
-		if e.phase != Attempting {
-			q.giveUpPlaceholders(e, now)
-		}
-		if e.phase != Attempting && e.period.over(now) {
-			ended = append(ended, e)
-		}
-		q.phases.wakeIfDue(e, now)
-	}
-	// A fixed order keeps the jitter a function of the seed.
-	for _, e := range sortByName(ended) {
-		q.holds.endPeriod(e, now)
-	}
-}
-
-func (q *Queue) expireKept(e *entry, now time.Time) {
-	q.holds.renewRepairs(e, now)
-	expired := q.holds.drop(e, hold.Kind.Kept, func(h *hold.Hold) bool { return !now.Before(h.Until) })
-	if expired {
-		// Some holds last only as long as another does.
-		q.holds.trim(e)
-	}
-	if expired && e.hasMembersToPlace() {
-		q.phases.wake(e)
-		q.reporter.schedule(e, now)
-	}
-}
-
-// Report adds to the effects what members and groups are due to be told, and counts it as told.
-// Only the replica that leads calls it.
-func (q *Queue) Report(now time.Time) {
-	q.reporter.renumber(now)
-	for e := range q.reporter.due {
-		if e.phase != Attempting {
-			q.reporter.send(e, now)
-		}
-	}
-}
-
-// refresh follows a change of e's members or definition.
-func (q *Queue) refresh(e *entry, now time.Time) {
-	hadQuorum := e.quorum.Met()
-	e.changed()
-	q.noteTrouble(e)
-	if e.phase != Attempting {
-		q.settle(e, hadQuorum, now)
-	}
-}
-
-// settle brings e's holds, report and phase in line with its members. During an attempt, that waits for its end.
-func (q *Queue) settle(e *entry, hadQuorum bool, now time.Time) {
-	e.noteProgress()
-	e.anticipation.follow(e)
-	q.holds.resumeAnticipation(e)
-	q.holds.trim(e)
-	q.followBroken(e, e.isBroken())
-	if e.idle() || e.quorum.Met() && !e.lacksRoom() {
-		q.forgiveLoans(e)
-		e.patience = patience{}
-	}
-	if e.idle() {
-		e.period = holdPeriod{}
-	}
-	q.reporter.follow(e, hadQuorum, now)
-	q.phases.settle(e, now)
 }

@@ -25,6 +25,8 @@ type registry struct {
 	stranded multimap.Map[string, *member]
 	// binding counts the members in that state.
 	binding int
+	// touched holds the gangs that have changed since the occupants were last updated.
+	touched sets.Set[*entry]
 }
 
 // group is a leaf of some gang's tree. It exists while its PodGroup or one of its members does.
@@ -45,10 +47,47 @@ type group struct {
 
 func newRegistry(profiles sets.Set[string]) *registry {
 	return &registry{
-		profiles: profiles, gangs: map[gang.Ref]*entry{}, groups: map[gang.Ref]*group{}, members: map[types.UID]*member{},
-		stranded: multimap.Map[string, *member]{},
+		profiles: profiles,
+		gangs:    map[gang.Ref]*entry{},
+		groups:   map[gang.Ref]*group{},
+		members:  map[types.UID]*member{},
 		pods:     podIndex{byUID: map[types.UID]*corev1.Pod{}, priorities: map[int32]int{}, evicted: sets.New[types.UID]()},
+		stranded: multimap.Map[string, *member]{},
+		touched:  sets.New[*entry](),
 	}
+}
+
+// isOurs reports whether pod names one of this scheduler's profiles.
+func (r *registry) isOurs(pod *corev1.Pod) bool { return r.profiles.Has(pod.Spec.SchedulerName) }
+
+// gangOf returns the UID of the gang of a member whose group exists, and "" for any other pod.
+func (r *registry) gangOf(pod types.UID) types.UID {
+	if m := r.members[pod]; m != nil && m.group.entry.exists() {
+		return m.group.entry.Root.UID
+	}
+	return ""
+}
+
+// knows is false for a gang that has been forgotten.
+func (r *registry) knows(e *entry) bool { return r.gangs[e.ref()] == e }
+
+func (r *registry) forget(e *entry) {
+	delete(r.gangs, e.ref())
+	// On a standby nobody takes the touched gangs, and none has been entered in the occupants.
+	r.touched.Delete(e)
+	if len(e.occupant.pods) > 0 {
+		r.touch(e)
+	}
+}
+
+func (r *registry) touch(e *entry) { r.touched.Insert(e) }
+
+func (r *registry) takeTouched() []*entry {
+	touched := r.touched.UnsortedList()
+	if len(touched) > 0 {
+		r.touched = sets.New[*entry]()
+	}
+	return touched
 }
 
 // group returns the named group, and makes it if it has to.
@@ -71,16 +110,16 @@ func (g *group) where(match func(*member) bool) (found []*member) {
 }
 
 // transition is the only way to change a member's state.
-func (r *registry) transition(m *member, event memberEvent) {
-	r.setState(m, event)
+func (r *registry) transition(m *member, step memberStep) {
+	r.setState(m, step)
 	r.recount(m)
 }
 
-func (r *registry) setState(m *member, event memberEvent) {
+func (r *registry) setState(m *member, step memberStep) {
 	if m.state == binding {
 		r.binding--
 	}
-	m.state = m.state.after(event)
+	m.state = m.state.after(step)
 	if m.state == binding {
 		r.binding++
 	}
@@ -90,7 +129,7 @@ func (r *registry) setState(m *member, event memberEvent) {
 // knows of a release and of an eviction before the API server does, and that a member without its node counts for nothing.
 func (r *registry) recount(m *member) {
 	g := m.group
-	counted := source.MemberOf(m.pod, g.ref, r.profiles.Has(m.pod.Spec.SchedulerName))
+	counted := source.MemberOf(m.pod, g.ref, r.isOurs(m.pod))
 	if r.pods.evicted.Has(m.pod.UID) {
 		counted.State = gang.Terminating
 	}
@@ -108,7 +147,11 @@ func (r *registry) recount(m *member) {
 		counted.Node = m.node
 		counted.BoundAt = m.releasedAt.Truncate(time.Second)
 	}
+	began := g.entry.began()
 	g.entry.SetMember(counted)
+	if !g.entry.began().Equal(began) {
+		r.touch(g.entry)
+	}
 	g.inCycle.Delete(m)
 	if counted.State == gang.Pending && m.state.inCycle() {
 		g.inCycle.Insert(m)
@@ -130,63 +173,11 @@ func (r *registry) remove(m *member) {
 	m.group.counts.Delete(m.pod.UID)
 }
 
-// EndOf returns when a pod that has a node will have ended, or zero if that is not known.
-func (r *registry) EndOf(pod *corev1.Pod, now time.Time) time.Time {
+// endOf returns when a pod that has a node will have ended, or zero if that is not known.
+func (r *registry) endOf(pod *corev1.Pod, now time.Time) time.Time {
 	var promised time.Time
 	if m := r.members[pod.UID]; m != nil {
 		promised = m.group.entry.promisedEnd()
 	}
 	return gang.EndOf(pod, promised, now)
-}
-
-// podIndex is what the rules need to know about every pod that has not ended, member or not.
-type podIndex struct {
-	byUID      map[types.UID]*corev1.Pod
-	priorities map[int32]int
-	// evicted holds the pods whose eviction has been decided.
-	evicted sets.Set[types.UID]
-}
-
-// set records a pod as it is now, and reports whether it has just arrived on a node.
-func (x podIndex) set(pod *corev1.Pod) (arrived bool) {
-	if gang.Ended(pod) {
-		x.delete(pod.UID)
-		return false
-	}
-	old, known := x.byUID[pod.UID]
-	if known {
-		x.uncount(old)
-	}
-	x.byUID[pod.UID] = pod
-	x.priorities[gang.Priority(pod)]++
-	return pod.Spec.NodeName != "" && (!known || old.Spec.NodeName == "")
-}
-
-func (x podIndex) delete(uid types.UID) {
-	if pod, known := x.byUID[uid]; known {
-		x.uncount(pod)
-	}
-	delete(x.byUID, uid)
-	delete(x.evicted, uid)
-}
-
-func (x podIndex) uncount(pod *corev1.Pod) {
-	priority := gang.Priority(pod)
-	x.priorities[priority]--
-	if x.priorities[priority] == 0 {
-		delete(x.priorities, priority)
-	}
-}
-
-// hasGone reports whether a pod has ended, or does not exist.
-func (x podIndex) hasGone(uid types.UID) bool { return x.byUID[uid] == nil }
-
-// hasBelow reports whether some pod has a lower priority.
-func (x podIndex) hasBelow(priority int32) bool {
-	for p := range x.priorities {
-		if p < priority {
-			return true
-		}
-	}
-	return false
 }

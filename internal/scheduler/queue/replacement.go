@@ -24,21 +24,21 @@ func (g *group) noteLostRoom(lost *member, pod *corev1.Pod, forfeited bool) {
 	// Where members were lost before this process started, it is not known what the group had.
 	if isFirstGap := started == g.entry.Groups[slices.Index(g.entry.groups, g)].MinMember-1; isFirstGap && g.had == nil {
 		others := g.where(func(m *member) bool { return m != lost && m.onNode() })
-		g.had = quota.Add(roomOfAll(others), roomFor(pod))
+		g.had = quota.Add(requestsOfAll(others), requestsOf(pod))
 	}
 	if g.had != nil && forfeited {
-		g.had = quota.SubtractWithNonNegativeResult(g.had, roomFor(pod))
+		g.had = quota.SubtractWithNonNegativeResult(g.had, requestsOf(pod))
 	}
 }
 
 // asksForMore reports whether a running gang asks for more room than it has had.
-func (e *entry) asksForMore(asked []*member) bool {
+func asksForMore(e *entry, asked []*member) bool {
 	for i, g := range e.groups {
 		// A member whose bind has failed has had its room.
 		newcomers := slices.DeleteFunc(slices.Clone(asked), func(m *member) bool {
 			return m.group != g || !m.pending() || !m.refusedAt.IsZero() || !m.releasedAt.IsZero()
 		})
-		if e.outgrows(i, newcomers) {
+		if outgrows(e, i, newcomers) {
 			return true
 		}
 	}
@@ -46,12 +46,12 @@ func (e *entry) asksForMore(asked []*member) bool {
 }
 
 // outgrows is asksForMore for the i-th group, which asks for newcomers and for its placeholders.
-func (e *entry) outgrows(i int, newcomers []*member) bool {
+func outgrows(e *entry, i int, newcomers []*member) bool {
 	g := e.groups[i]
 	placeholder := e.Groups[i].Placeholder
 	switch {
 	case g.had != nil:
-		return len(newcomers) > 0 && exceeds(roomOfAll(slices.Concat(g.where((*member).onNode), newcomers)), g.had)
+		return len(newcomers) > 0 && exceeds(requestsOfAll(slices.Concat(g.where((*member).onNode), newcomers)), g.had)
 	case e.repairing():
 		return false
 	case placeholder != nil:
@@ -60,7 +60,7 @@ func (e *entry) outgrows(i int, newcomers []*member) bool {
 		held := ptr.Deref(g.heldDevices, wanted)
 		hasGrown := e.quorum.Groups[i].Expected > 0 && wanted > held
 		return hasGrown || mostDevices(newcomers) > held
-	case e.inherited, len(newcomers) == 0:
+	case e.history.inherited, len(newcomers) == 0:
 		return false
 	}
 	// No scheduler has planned this gang: its bound members were running when they joined it.
@@ -71,7 +71,7 @@ func (e *entry) outgrows(i int, newcomers []*member) bool {
 // uncountedClaims stands for the claims of a pod whose devices are not counted, such as a claim for all devices of a node.
 const uncountedClaims corev1.ResourceName = "lockstep-scheduler.io/claims"
 
-func roomFor(pod *corev1.Pod) corev1.ResourceList {
+func requestsOf(pod *corev1.Pod) corev1.ResourceList {
 	if sumOfDevices(pod) > 0 {
 		return gang.Requests(pod)
 	}
@@ -79,10 +79,10 @@ func roomFor(pod *corev1.Pod) corev1.ResourceList {
 	return quota.Add(gang.Requests(pod), corev1.ResourceList{uncountedClaims: *claims})
 }
 
-func roomOfAll(members []*member) corev1.ResourceList {
+func requestsOfAll(members []*member) corev1.ResourceList {
 	sum := corev1.ResourceList{}
 	for _, m := range members {
-		sum = quota.Add(sum, roomFor(m.pod))
+		sum = quota.Add(sum, requestsOf(m.pod))
 	}
 	return sum
 }

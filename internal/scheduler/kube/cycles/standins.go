@@ -25,10 +25,10 @@ func StandIns(node fwk.NodeInfo, holds []*hold.Hold) (standIns []PodInfo) {
 }
 
 // standInPod has a UID of its own, because the snapshot knows pods by UID and one member can be behind several holds.
-// The ledger tells those apart by their kind, gang and group.
+// The ledger tells those apart by their purpose, owner and group.
 func standInPod(h *hold.Hold) *corev1.Pod {
 	pod := *h.Pod
-	pod.UID += types.UID("/" + string(h.Kind) + "/" + h.Gang.Kind + "/" + h.Gang.Name + "/" + h.Group.Name)
+	pod.UID += types.UID("/" + string(h.Purpose) + "/" + h.Owner.Kind + "/" + h.Owner.Name + "/" + h.Group.Name)
 	pod.Spec.Volumes = withNamedVolumes(h.Pod)
 	return &pod
 }

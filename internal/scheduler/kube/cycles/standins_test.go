@@ -22,7 +22,7 @@ func TestANodeKeepsOnlyItsLastReduction(t *testing.T) {
 	}
 	holding := func(cpus int64) []*hold.Hold {
 		member := pod("member", cpus)
-		return []*hold.Hold{{Kind: hold.Ageing, Pod: member, Shape: gang.ShapeOf(member), Terms: &hold.Terms{}, Awaited: []types.UID{"a", "b"}}}
+		return []*hold.Hold{{Purpose: hold.Ageing, Pod: member, Shape: gang.ShapeOf(member), Terms: &hold.Terms{}, Awaited: []types.UID{"a", "b"}}}
 	}
 	node := framework.NewNodeInfo(pod("a", 1))
 	before := reducedStandIns.Len()

@@ -75,19 +75,17 @@ func onlyFor(claim *resourcev1.ResourceClaim, pods sets.Set[types.UID]) bool {
 		!slices.ContainsFunc(claim.Status.ReservedFor, func(c resourcev1.ResourceClaimConsumerReference) bool { return !pods.Has(c.UID) })
 }
 
-// Release is for claims that serve none but these members. It reports whether all have been released.
+// Release is for claims that serve none but these members.
 // It only logs a failure, because the gang's next plan finds the claim again.
-func (r Releaser) Release(ctx context.Context, claims []types.NamespacedName, members []*corev1.Pod) bool {
+func (r Releaser) Release(ctx context.Context, claims []types.NamespacedName, members []*corev1.Pod) {
 	if !r.devices.Enabled() {
-		return true
+		return
 	}
 	errs := make([]error, len(claims))
 	workqueue.ParallelizeUntil(ctx, parallelReleases, len(claims), func(i int) { errs[i] = r.release(ctx, claims[i], members) })
-	err := errors.Join(errs...)
-	if err != nil {
+	if err := errors.Join(errs...); err != nil {
 		klog.FromContext(ctx).Error(err, "Devices stay with members that are not bound")
 	}
-	return err == nil
 }
 
 // release empties the named claim if it serves none but members, and deletes it if it is for extended resources.

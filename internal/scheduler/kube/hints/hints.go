@@ -31,7 +31,7 @@ func (h Hint) Urgency(logger klog.Logger, wakeup *plan.Wakeup, event ClusterEven
 	left := event.vacated()
 	freesRoom := left != nil || event.deallocates()
 	if freesRoom && wakeup.Filter != nil {
-		urgency = wakeup.Filter(h.Plugin, left)
+		urgency = wakeup.Filter.PodLeft(h.Plugin, left)
 	}
 	// Most gangs of a backlog are still short of room, and then the plugin need not be asked.
 	if urgency > plan.Later && !slices.ContainsFunc(wakeup.HintPods, func(pod *corev1.Pod) bool { return h.helps(logger, pod, event) }) {

@@ -25,6 +25,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
 
 // These tests pin how kube-scheduler behaves, where this package would still compile if that changed.
@@ -155,7 +156,7 @@ func rigWithPicky(t *testing.T, objects ...runtime.Object) *rig {
 func TestTheSchedulersPodHandlerIsTheLastAndComesAfterTheHooks(t *testing.T) {
 	running := newPod("a", "job", "n")
 	r := rigWithPicky(t, running, newNode("1"))
-	r.WithoutPodEvents(func() {
+	r.Pods.WhilePaused(func() {
 		r.update(running, func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed })
 		r.eventually("the informer has the pod", func() bool {
 			pod, _ := r.Informers.Core().V1().Pods().Lister().Pods("default").Get("a")
@@ -172,7 +173,7 @@ func TestTheSchedulersPodHandlerIsTheLastAndComesAfterTheHooks(t *testing.T) {
 
 func TestNoPreEnqueuePluginSeesTheTicket(t *testing.T) {
 	r := rigWithPicky(t)
-	r.Queue.OfferTicket(func() (gang.Precedence, bool) { return gang.Precedence{}, true })
+	r.Queue.OfferTicket(func() (order.Key, bool) { return order.Key{}, true })
 	r.Queue.resumeTickets()
 	if active := r.Queue.queue.PodsInActiveQ(); len(active) != 1 || !isTicket(active[0]) {
 		t.Errorf("the active queue has %d pods, want the ticket", len(active))
@@ -214,10 +215,10 @@ func TestAPodInBackoffCanBeFoundAndActivated(t *testing.T) {
 	r := newRig(t, newPod("p", "", ""), newNode("0"))
 	r.cycles(1)
 	r.Queue.Wake(PodGone(newPod("other", "", "n")))
-	if r.Queue.ActivateAhead(gang.Precedence{Priority: 1}) {
+	if r.Queue.ActivateAhead(order.Key{Priority: 1}) {
 		t.Error("a pod of lower priority was activated")
 	}
-	if !r.Queue.ActivateAhead(gang.Precedence{Priority: -1}) || len(r.Queue.queue.PodsInActiveQ()) != 1 {
+	if !r.Queue.ActivateAhead(order.Key{Priority: -1}) || len(r.Queue.queue.PodsInActiveQ()) != 1 {
 		t.Error("the pod that was woken is not in the active queue")
 	}
 }

@@ -44,7 +44,7 @@ type Hooks interface {
 	// EndOf returns when a pod that has a node will have ended, or zero if that is not known.
 	EndOf(pod *corev1.Pod, now time.Time) time.Time
 	// Holds returns the holds as they are now.
-	Holds() hold.View
+	Holds() hold.Set
 	// InGang reports whether a pod is a member of a group that exists.
 	InGang(pod types.UID) bool
 	// Writer returns what paces the binds of members and records their Events.

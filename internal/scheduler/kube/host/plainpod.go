@@ -24,8 +24,8 @@ func (s *Scheduler) schedulePlainPod(ctx context.Context, fw framework.Framework
 		fw.EventRecorder().Eventf(info.Pod, nil, corev1.EventTypeWarning, workload.ReasonNotAGang, "Scheduling", "%s", mistake)
 	}
 	now := time.Now()
-	borrower := hold.Claimant{Gang: gang.PodRef(info.Pod), Precedence: precedenceOf(info), Pledge: hold.PledgeOf(info.Pod, now)}
-	owner := hold.Claimant{Gang: borrower.Gang, Precedence: borrower.Precedence}
+	borrower := hold.Claimant{Gang: gang.PodID(info.Pod), Key: keyOf(info), Pledge: hold.PledgeOf(info.Pod, now)}
+	owner := hold.Claimant{Gang: borrower.Gang, Key: borrower.Key}
 	packing := cycles.Packing{On: s.Cluster.Packs, Alone: true, EndsBy: borrower.EndsBy, EndOf: func(pod *corev1.Pod) time.Time { return s.hooks.EndOf(pod, now) }}
 	search := func(claimant hold.Claimant) (scheduler.ScheduleResult, error) {
 		state.Write(claimantKey, claimantState(claimant))
@@ -49,7 +49,7 @@ func (s *Scheduler) schedulePlainPod(ctx context.Context, fw framework.Framework
 	result, err = search(borrower)
 	if err == nil {
 		holds, _ := cyclestate.Read[holdsState](state, holdsKey)
-		_, lent := hold.View(holds).AgainstOn(result.SuggestedHost, borrower)
+		_, lent := hold.Set(holds).AgainstOn(result.SuggestedHost, borrower)
 		s.hooks.Placed(info.Pod, borrower.Pledge, lent)
 	}
 	// Nobody is evicted for room that may no longer be lent by the time that they have gone.

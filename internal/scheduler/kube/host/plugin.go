@@ -13,6 +13,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cyclestate"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
 
 // permitWait is the framework's cap. A member waits only for the rest of its commit.
@@ -47,7 +48,7 @@ const (
 
 type (
 	claimantState hold.Claimant
-	holdsState    hold.View
+	holdsState    hold.Set
 )
 
 func (s claimantState) Clone() fwk.StateData { return s }
@@ -64,7 +65,7 @@ func (*plugin) PreEnqueue(_ context.Context, pod *corev1.Pod) *fwk.Status {
 }
 
 // Less puts plain pods and the next gang's ticket in the one order.
-func (*plugin) Less(a, b fwk.QueuedEntityInfo) bool { return precedenceOf(a).Before(precedenceOf(b)) }
+func (*plugin) Less(a, b fwk.QueuedEntityInfo) bool { return order.ByAge(keyOf(a), keyOf(b)) < 0 }
 
 // SignPod adds nothing, since a node that batching suggests still has to pass Filter.
 func (*plugin) SignPod(context.Context, *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
@@ -82,7 +83,7 @@ func (*plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, er
 // PreFilter notes the holds for a plain pod. The planner sees to those that members must respect.
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	if _, plain := cyclestate.Read[claimantState](state, claimantKey); plain {
-		if holds := p.scheduler.hooks.Holds(); len(holds) > 0 {
+		if holds := p.scheduler.hooks.Holds(); len(holds.ByNode) > 0 {
 			state.Write(holdsKey, holdsState(holds))
 			return nil, nil
 		}
@@ -96,7 +97,7 @@ func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
 	holds, _ := cyclestate.Read[holdsState](state, holdsKey)
 	claimant, _ := cyclestate.Read[claimantState](state, claimantKey)
-	blocking, _ := hold.View(holds).AgainstOn(node.Node().Name, hold.Claimant(claimant))
+	blocking, _ := hold.Set(holds).AgainstOn(node.Node().Name, hold.Claimant(claimant))
 	standIns := cycles.StandInsNow(node, blocking)
 	if len(standIns) == 0 {
 		return nil
@@ -112,7 +113,7 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 	}
 	status := p.handle.RunFilterPlugins(ctx, state, pod, node)
 	if status.IsRejected() {
-		return fwk.NewStatus(fwk.Unschedulable, "node(s) had room held for "+hold.First(blocking).Holder().DescribeTo(pod.Namespace))
+		return fwk.NewStatus(fwk.Unschedulable, "node(s) had room held for "+hold.First(holds.Ranking, blocking).Owner.DescribeTo(pod.Namespace))
 	}
 	return status
 }

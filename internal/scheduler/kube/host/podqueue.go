@@ -17,15 +17,16 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
 
 // A ticket is a made-up pod that keeps the next gang's place among the plain pods in the scheduler's queue.
 // It never reaches the API server, and no real pod can have its namespace. It names no profile, so no
 // PreEnqueue plugin is asked about it.
 const (
-	ticketNamespace   = "lockstep/tickets"
-	ticketStandingKey = "standing"
-	ticketGangUIDKey  = "gang"
+	ticketNamespace = "lockstep/tickets"
+	ticketStanding  = "standing"
+	ticketTieBreak  = "tieBreak"
 )
 
 // mostAhead bounds the plain pods that are taken out of backoff ahead of one gang.
@@ -38,8 +39,8 @@ type PodQueue struct {
 	queue  queue.SchedulingQueue
 
 	mu sync.Mutex
-	// head returns the precedence of the gang that is next, if one is due.
-	head   func() (gang.Precedence, bool)
+	// head returns the key of the gang that is next, if one is due.
+	head   func() (order.Key, bool)
 	ticket *corev1.Pod
 	issued int
 	// paused is set while the scheduling goroutine is busy with a gang. It brings the ticket up to date when it is done.
@@ -52,7 +53,7 @@ func newPodQueue(ctx context.Context, q queue.SchedulingQueue) *PodQueue {
 
 // OfferTicket makes the ticket match the gang that is next. head says which that is, and whether there is one.
 // It is called under a lock, so that of two calls at the same time the later answer stands.
-func (q *PodQueue) OfferTicket(head func() (gang.Precedence, bool)) {
+func (q *PodQueue) OfferTicket(head func() (order.Key, bool)) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.head = head
@@ -62,16 +63,16 @@ func (q *PodQueue) OfferTicket(head func() (gang.Precedence, bool)) {
 }
 
 func (q *PodQueue) replaceTicket() {
-	precedence, due := q.head()
+	key, due := q.head()
 	old := q.ticket
-	if due && old != nil && ticketPrecedence(old) == precedence {
+	if due && old != nil && ticketKey(old) == key {
 		return
 	}
 	// The new one goes in first, so that no plain pod slips through in between.
 	q.ticket = nil
 	if due {
 		q.issued++
-		q.ticket = newTicket("ticket-"+strconv.Itoa(q.issued), precedence)
+		q.ticket = newTicket("ticket-"+strconv.Itoa(q.issued), key)
 		// The queue would log an error for each ticket, because it names no profile.
 		q.queue.Add(klog.NewContext(q.ctx, klog.Logger{}), q.ticket)
 	}
@@ -103,48 +104,48 @@ func (q *PodQueue) resumeTickets() {
 	q.paused = false
 }
 
-func newTicket(name string, precedence gang.Precedence) *corev1.Pod {
+func newTicket(name string, key order.Key) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: ticketNamespace, Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(precedence.Since),
-			Annotations: map[string]string{ticketStandingKey: strconv.Itoa(int(precedence.Standing)), ticketGangUIDKey: string(precedence.UID)},
+			Namespace: ticketNamespace, Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(key.Since),
+			Annotations: map[string]string{ticketStanding: strconv.Itoa(int(key.Standing)), ticketTieBreak: key.TieBreak},
 		},
-		Spec: corev1.PodSpec{Priority: &precedence.Priority},
+		Spec: corev1.PodSpec{Priority: &key.Priority},
 	}
 }
 
 func isTicket(pod *corev1.Pod) bool { return pod.Namespace == ticketNamespace }
 
-func ticketPrecedence(ticket *corev1.Pod) gang.Precedence {
-	standing, _ := strconv.Atoi(ticket.Annotations[ticketStandingKey]) // newTicket wrote it.
-	return gang.Precedence{
-		Priority: gang.Priority(ticket), Standing: gang.Standing(standing),
-		Since: ticket.CreationTimestamp.Time, UID: types.UID(ticket.Annotations[ticketGangUIDKey]),
+func ticketKey(ticket *corev1.Pod) order.Key {
+	standing, _ := strconv.Atoi(ticket.Annotations[ticketStanding]) // newTicket wrote it.
+	return order.Key{
+		Priority: gang.Priority(ticket), Standing: order.Standing(standing),
+		Since: ticket.CreationTimestamp.Time, TieBreak: ticket.Annotations[ticketTieBreak],
 	}
 }
 
-// precedenceOf reads nothing that changes while the entity is in a heap.
-func precedenceOf(entity fwk.QueuedEntityInfo) gang.Precedence {
+// keyOf reads nothing that changes while the entity is in a heap.
+func keyOf(entity fwk.QueuedEntityInfo) order.Key {
 	info, ok := entity.(*framework.QueuedPodInfo)
 	if !ok {
-		return gang.Precedence{Priority: entity.GetPriority(), Since: entity.GetTimestamp()}
+		return order.Key{Priority: entity.GetPriority(), Since: entity.GetTimestamp()}
 	}
 	if isTicket(info.Pod) {
-		return ticketPrecedence(info.Pod)
+		return ticketKey(info.Pod)
 	}
 	seen := info.Timestamp
 	if info.InitialAttemptTimestamp != nil {
 		seen = *info.InitialAttemptTimestamp
 	}
-	return gang.PrecedenceOf(info.Pod, seen)
+	return order.KeyOf(info.Pod, seen)
 }
 
-// ActivateAhead ends the backoff of the plain pods that may come before the given precedence, and reports whether there were any.
+// ActivateAhead ends the backoff of the plain pods that may come before the given key, and reports whether there were any.
 // Only the queue knows when it first saw each, so they are taken to be as old as they could be.
-func (q *PodQueue) ActivateAhead(precedence gang.Precedence) bool {
-	atBest := func(pod *corev1.Pod) gang.Precedence { return gang.PrecedenceOf(pod, pod.CreationTimestamp.Time) }
-	ahead := slices.DeleteFunc(q.queue.PodsInBackoffQ(), func(pod *corev1.Pod) bool { return !atBest(pod).Before(precedence) })
-	slices.SortFunc(ahead, func(a, b *corev1.Pod) int { return atBest(a).Compare(atBest(b)) })
+func (q *PodQueue) ActivateAhead(key order.Key) bool {
+	atBest := func(pod *corev1.Pod) order.Key { return order.KeyOf(pod, pod.CreationTimestamp.Time) }
+	ahead := slices.DeleteFunc(q.queue.PodsInBackoffQ(), func(pod *corev1.Pod) bool { return order.ByAge(atBest(pod), key) >= 0 })
+	slices.SortFunc(ahead, func(a, b *corev1.Pod) int { return order.ByAge(atBest(a), atBest(b)) })
 	for _, pod := range ahead[:min(len(ahead), mostAhead)] {
 		q.Activate(pod)
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 // restrictStockPreemption is for kube-scheduler's own preemption, which chooses victims only where an extender has a say in that.
@@ -21,15 +21,14 @@ import (
 // minRunSeconds, and every preemptor that uses DRA devices, since only the planner knows that an earlier victim's are about to come free.
 func (s *Scheduler) restrictStockPreemption(fw framework.Framework) {
 	hooks := s.hooks
-	occupants := plan.Occupants{
+	occupants := rights.Occupants{
 		MinRun:  time.Duration(*s.Args.MinRunSeconds) * time.Second,
 		MaxHold: time.Duration(*s.Args.MaxHoldSeconds) * time.Second,
 	}
 	spared := func(info fwk.PodInfo) bool {
 		pod := info.GetPod()
 		inGang := source.IsMember(pod) && hooks.InGang(pod.UID)
-		tooYoung := !occupants.SafeUntil(pod, time.Now()).IsZero()
-		return inGang || tooYoung || occupants.Lingers(pod, time.Now())
+		return inGang || occupants.Spares(pod, time.Now())
 	}
 	for _, plugin := range fw.EnqueueExtensions() {
 		if stock, ok := plugin.(*defaultpreemption.DefaultPreemption); ok {

@@ -31,6 +31,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -118,7 +119,7 @@ func (r *rig) Returned(pod *corev1.Pod, _ *fwk.Status)                          
 func (*rig) Placed(*corev1.Pod, hold.Pledge, []*hold.Hold)                       {}
 func (*rig) NotBound(*corev1.Pod, bool, time.Time)                               {}
 func (*rig) EndOf(*corev1.Pod, time.Time) time.Time                              { return time.Time{} }
-func (*rig) Holds() hold.View                                                    { return nil }
+func (*rig) Holds() hold.Set                                                     { return hold.Set{} }
 func (*rig) InGang(types.UID) bool                                               { return true }
 func (r *rig) Writer() *apiwriter.Writer                                         { return r.writer }
 
@@ -147,7 +148,7 @@ func (r *rig) plan(members ...*corev1.Pod) (allWait *[]bool) {
 			c.Reject()
 		}
 	})
-	r.Queue.OfferTicket(func() (gang.Precedence, bool) { return gang.Precedence{}, true })
+	r.Queue.OfferTicket(func() (order.Key, bool) { return order.Key{}, true })
 	return allWait
 }
 

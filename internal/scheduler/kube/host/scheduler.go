@@ -116,7 +116,7 @@ func New(ctx context.Context, c *appconfig.Config, plugins ...app.Option) (*Sche
 		return nil, err
 	}
 	s.Cluster.Packs = *args.PackDevices
-	s.Cluster.Domains = domain.NewAtlas(*args.TopologyLevels)
+	s.Cluster.Domains = domain.NewAtlas(args.TopologyLevels)
 	s.Cluster.Devices = devices
 	return s, nil
 }
@@ -168,7 +168,7 @@ func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 			hooks.Returned(info.Pod, status)
 		} else {
 			_, noRoom := errors.AsType[*framework.FitError](status.AsError())
-			hooks.NotBound(info.Pod, noRoom, precedenceOf(info).Since)
+			hooks.NotBound(info.Pod, noRoom, keyOf(info).Since)
 			handleFailure(ctx, fw, info, status, nominating, start)
 		}
 	}

@@ -149,7 +149,7 @@ func (p *placer) substitute(missing []*Batch, pick Picker) bool {
 			next[part]++
 			n := refusals[candidate.Shape]
 			// The gang's place in the order is that of its priority, which a lower member must not borrow.
-			if n >= claimTries || n > 0 && !hasClaims(candidate.Pod) || gang.Priority(candidate.Pod) < p.Request.Precedence.Priority {
+			if n >= claimTries || n > 0 && !hasClaims(candidate.Pod) || gang.Priority(candidate.Pod) < p.Request.Key.Priority {
 				continue
 			}
 			placed := pick(p.Trial.Shape(candidate), candidate, 1)

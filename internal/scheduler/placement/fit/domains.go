@@ -127,7 +127,7 @@ func (s *surveyor) keptNodes() map[gang.Ref][]int {
 	}
 	s.kept = map[gang.Ref][]int{}
 	for _, h := range s.Request.Own {
-		if i, exists := s.Trial.Index(h.Node()); exists && h.Kind.Kept() {
+		if i, exists := s.Trial.Index(h.Node()); exists && h.Purpose.Retained() {
 			s.kept[h.Group] = append(s.kept[h.Group], i)
 		}
 	}

@@ -137,7 +137,7 @@ func (p *placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 		case members.Has(heir):
 			held.byMember[heir] = slot
 			members.Delete(heir)
-		case h.Kind != hold.MinResources:
+		case h.Purpose != hold.MinResources:
 			held.byShape[h.Shape] = append(held.byShape[h.Shape], slot)
 			held.byGroup[h.Group] = append(held.byGroup[h.Group], slot)
 		}

@@ -69,7 +69,7 @@ func (p *placer) placeExactly(member plan.Candidate, nodes []int, free bool) boo
 	result, err := profile.Search(t.Ctx, cycles.NewPodInfo(member.Pod, member.Shape), candidates, p.Tables.packing, t.Devices)
 	t.Fail(err)
 	if result.Node == "" {
-		t.Blockers.Insert(result.Plugins...)
+		t.RefusedBy.Insert(result.Plugins...)
 		reason := strings.Join(append([]string{p.explainExactRefusal(member, candidates, result.Reason)}, refused.reasons()...), "; besides, ")
 		p.Explanation.latest = refusal{pod: member.Pod, reason: reason}
 		return false

@@ -17,7 +17,7 @@ import (
 func (s *Search) HasMinResources() bool {
 	shortage := s.minResourcesShortage(s.freeBeforeMembers)
 	if shortage != "" {
-		s.Trial.Blockers.Insert(configv1.PluginName)
+		s.Trial.RefusedBy.Insert(configv1.PluginName)
 		s.Explanation.Closest = Shortfall{Message: shortage}
 	}
 	return shortage == ""

@@ -18,7 +18,7 @@ import (
 func (s *Search) inRankOrder(start trial.Mark) []plan.Slot {
 	found := slices.Clone(s.Trial.Slots)
 	// A member whose bind has failed may have its devices already, and those that join a gang go where there is room.
-	if !s.Request.BindsTogether() || slices.ContainsFunc(s.Request.Own, func(h *hold.Hold) bool { return h.Kind == hold.Bind }) {
+	if !s.Request.BindsTogether() || slices.ContainsFunc(s.Request.Own, func(h *hold.Hold) bool { return h.Purpose == hold.Bind }) {
 		return found
 	}
 	seats := newSeating(s, found)

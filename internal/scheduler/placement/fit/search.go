@@ -38,7 +38,6 @@ type PlaceFunc func(nodes []int) bool
 // Search is the work on one request. It chooses which placements to try, and in what order.
 type Search struct {
 	placer
-	Residents plan.Residents
 	// RetryAt is when the first of the pods that are too young to be preempted no longer is, or zero.
 	RetryAt time.Time
 
@@ -69,15 +68,15 @@ type surveyor struct {
 }
 
 // NewSearch starts the work on request. kept holds what earlier searches have found out about the nodes.
-func NewSearch(t *trial.Trial, request *plan.Request, residents plan.Residents, kept *KeptTables) *Search {
-	s := &Search{Residents: residents}
+func NewSearch(t *trial.Trial, request *plan.Request, kept *KeptTables) *Search {
+	s := &Search{}
 	s.surveyor = surveyor{
 		Request: request, Trial: t, Leaves: withMembers(request.Root.Leaves()), Size: request.Root.Size(),
 		maps: map[string]*domain.Map{}, measured: map[measuredKey]*measured{},
 	}
 	s.closeAt = s.levels()
 	s.Tables = newTables(t, kept, rareShapes(request.Root, len(t.Nodes)), cycles.Packing{
-		On: t.Cluster.Packs, Alone: s.lone(), EndsBy: request.EndsBy, EndOf: func(pod *corev1.Pod) time.Time { return residents.EndOf(pod, request.Now) },
+		On: t.Cluster.Packs, Alone: s.lone(), EndsBy: request.EndsBy, EndOf: func(pod *corev1.Pod) time.Time { return request.Occupants.EndOf(pod, request.Now) },
 	})
 	return s
 }
@@ -99,7 +98,7 @@ func (s *Search) InFreeRoom() []plan.Slot {
 	if slots == nil || len(s.Request.Lent) == 0 {
 		return slots
 	}
-	lent := hold.ByNode(s.Request.Lent)
+	lent := hold.GroupByNode(s.Request.Lent)
 	borrows := false
 	for i := range slots {
 		slots[i].Borrowed = len(lent[slots[i].Node]) > 0
@@ -118,7 +117,7 @@ func (s *Search) InFreeRoom() []plan.Slot {
 // It overrides a hold only if it has to, and then takes no more of that node than it holds itself.
 func (s *Search) aroundOthers() (slots []plan.Slot, respected []*hold.Hold) {
 	respected = s.Request.Others
-	overridden := hold.ByNode(s.Request.Overridden)
+	overridden := hold.GroupByNode(s.Request.Overridden)
 	slots = s.around(respected)
 	if slots == nil || len(overridden) == 0 {
 		return slots, respected
@@ -140,7 +139,7 @@ func (s *Search) aroundOthers() (slots []plan.Slot, respected []*hold.Hold) {
 }
 
 // takesMoreThanHeld returns a node of contested on which slots take more of something than the gang holds there, or "".
-func (s *Search) takesMoreThanHeld(slots []plan.Slot, contested hold.View) string {
+func (s *Search) takesMoreThanHeld(slots []plan.Slot, contested hold.ByNode) string {
 	left := map[string]corev1.ResourceList{}
 	for _, h := range s.Request.Own {
 		left[h.Node()] = quota.Add(left[h.Node()], gang.Requests(h.Pod))

@@ -40,7 +40,7 @@ func (w *walk) placePart(part *plan.Part, nodes []int) bool {
 		return place(nodes)
 	}
 	// Most domains are ruled out without asking a plugin, so any of these may be in the way.
-	w.Trial.Blockers.Insert(cycles.LocalFilters()...).Insert(configv1.PluginName)
+	w.Trial.RefusedBy.Insert(cycles.LocalFilters()...).Insert(configv1.PluginName)
 	return w.placeInOne(part, w.survey(w.strategy, part.Topology.Required, w.needOf(part), nodes), place)
 }
 

@@ -22,7 +22,7 @@ func (s *Search) SlotsForUnusedResources() (slots []plan.Slot) {
 		return nil
 	}
 	t := s.Trial
-	lent := hold.ByNode(s.Request.Lent)
+	lent := hold.GroupByNode(s.Request.Lent)
 	nodes := slices.DeleteFunc(t.AllNodes(), func(i int) bool { return t.Nodes[i].Node().Spec.Unschedulable || len(lent[t.Name(i)]) > 0 })
 	shares := make([]float64, len(t.Nodes))
 	suits := make([]bool, len(t.Nodes))
@@ -62,7 +62,7 @@ func (s *Search) SlotsForUnusedResources() (slots []plan.Slot) {
 		}
 	}
 	for _, i := range slices.DeleteFunc(nodes, func(i int) bool { return taken[i] == nil }) {
-		pod := gang.Requesting(taken[i], s.Request.Gang.Namespace, s.Request.Precedence.UID+types.UID("/"+t.Name(i)), t.Name(i), s.Request.Precedence.Priority)
+		pod := gang.Requesting(taken[i], s.Request.Gang.Namespace, s.Request.Gang.UID+types.UID("/"+t.Name(i)), t.Name(i), s.Request.Key.Priority)
 		slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, Shape: gang.ShapeOf(pod), HeldAs: hold.MinResources}, Node: t.Name(i), Free: true})
 	}
 	return slots

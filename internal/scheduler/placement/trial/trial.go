@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,9 +20,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// patience is how long a plan may go on trying other choices.
-const patience = time.Second
-
 // Trial is the snapshot during the work on one request. A node is known by its index in Nodes.
 type Trial struct {
 	Ctx     context.Context
@@ -35,12 +31,12 @@ type Trial struct {
 	Slots []plan.Slot
 	// Effort counts every member that was placed, also if that was undone.
 	Effort int
-	// Blockers are the plugins that have refused a member.
-	Blockers sets.Set[string]
+	// RefusedBy are the plugins that have refused a member.
+	RefusedBy sets.Set[string]
 	// Changed names a node each time that a pod is put on it or taken off. It only grows.
 	Changed []string
 
-	began  time.Time
+	budget plan.Budget
 	editor *cycles.Editor
 	undo   []func()
 	// assumed counts, by node, the pods that were added without a change of the node's generation.
@@ -55,18 +51,17 @@ type Trial struct {
 }
 
 // New starts a trial on cluster's snapshot as it is. The caller must roll back all that it does.
-func New(ctx context.Context, cluster *cycles.Cluster) *Trial {
-	began := time.Now() //nolint:forbidigo // It only measures how long the plan itself takes.
+func New(ctx context.Context, cluster *cycles.Cluster, budget plan.Budget) *Trial {
 	return &Trial{
-		Ctx: ctx, Cluster: cluster, Nodes: cluster.Nodes(), Devices: cluster.Devices.NewPicture(), Blockers: sets.New[string](),
-		began: began, editor: cluster.Edit(ctx), assumed: map[string]int{}, shapes: map[gang.Shape]*Shape{},
+		Ctx: ctx, Cluster: cluster, Nodes: cluster.Nodes(), Devices: cluster.Devices.NewPicture(), RefusedBy: sets.New[string](),
+		budget: budget, editor: cluster.Edit(ctx), assumed: map[string]int{}, shapes: map[gang.Shape]*Shape{},
 		standInsOn: map[string][]fwk.PodInfo{},
 	}
 }
 
 // OutOfTime reports whether other pods have waited so long that no second try should begin.
 func (t *Trial) OutOfTime() bool {
-	return time.Since(t.began) > patience //nolint:forbidigo // As in New.
+	return t.budget.OutOfTime != nil && t.budget.OutOfTime()
 }
 
 // Err returns the first failure of a plugin or of the snapshot. Nothing is to be placed after it.
@@ -82,7 +77,7 @@ func (t *Trial) Note(status *fwk.Status) {
 	case !status.IsRejected():
 		t.Fail(status.AsError())
 	case status.Plugin() != "":
-		t.Blockers.Insert(status.Plugin())
+		t.RefusedBy.Insert(status.Plugin())
 	}
 }
 
@@ -192,7 +187,7 @@ func (t *Trial) Occupy(holds []*hold.Hold, standIns func(fwk.NodeInfo, []*hold.H
 	before := len(t.standIns)
 	t.OnRollback(func() { t.standIns = t.standIns[:before] })
 	t.OnRollback(t.Devices.Take(hold.DevicesOf(holds)))
-	for name, onNode := range hold.ByNode(holds) {
+	for name, onNode := range hold.GroupByNode(holds) {
 		node, exists := t.Cluster.Node(name)
 		if !exists {
 			continue

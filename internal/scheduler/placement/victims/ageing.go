@@ -12,7 +12,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 // FirstFree returns the room on nodes that will be free first, or nil if the request would never fit there.
@@ -20,10 +20,10 @@ import (
 //
 // Room that another gang holds firmly is waited for like the pod that will take it.
 func FirstFree(s *fit.Search, nodes []int) (room, behindEndless *Room) {
-	rights := rightsOf(s)
+	occupancy := occupancyOf(s)
 	var firm, yielding []*hold.Hold
 	for _, h := range slices.Concat(s.Request.AllOthers(), s.Request.Overridden) {
-		if h.Kind.Firm() {
+		if h.Purpose.Firm() {
 			firm = append(firm, h)
 		} else {
 			yielding = append(yielding, h)
@@ -31,7 +31,7 @@ func FirstFree(s *fit.Search, nodes []int) (room, behindEndless *Room) {
 	}
 	search := func(candidates candidates) *Room {
 		defer s.Trial.Rollback(s.Trial.Checkpoint())
-		standIns := rights.addHeldRoom(candidates, firm)
+		standIns := occupancy.addHeldRoom(candidates, firm)
 		v := begin(s, candidates, nodes, yielding)
 		if v == nil {
 			return nil
@@ -44,14 +44,14 @@ func FirstFree(s *fit.Search, nodes []int) (room, behindEndless *Room) {
 			return nil
 		}
 		if !s.Request.Ages {
-			return rights.roomOf(slices.Clone(s.Trial.Slots), v.chosen)
+			return occupancy.roomOf(slices.Clone(s.Trial.Slots), v.chosen)
 		}
 		if !v.makeRoomForMinResources() {
 			return nil
 		}
-		return rights.roomOf(slices.Concat(s.Trial.Slots, s.SlotsForUnusedResources()), v.chosen)
+		return occupancy.roomOf(slices.Concat(s.Trial.Slots, s.SlotsForUnusedResources()), v.chosen)
 	}
-	candidates, endlessPods := rights.ending(unknownEnd)
+	candidates, endlessPods := occupancy.ending(unknownEnd)
 	room = search(candidates)
 	if room != nil {
 		room.Start = room.lastEnd()
@@ -60,7 +60,7 @@ func FirstFree(s *fit.Search, nodes []int) (room, behindEndless *Room) {
 	if endlessPods == 0 {
 		return nil, nil
 	}
-	candidates, _ = rights.ending(endless)
+	candidates, _ = occupancy.ending(endless)
 	behindEndless = search(candidates)
 	if behindEndless == nil || behindEndless.worst <= unknownEnd {
 		return nil, nil
@@ -70,10 +70,10 @@ func FirstFree(s *fit.Search, nodes []int) (room, behindEndless *Room) {
 
 // ending returns the pods that are not in a later class than last, classed by when their room can be had. It also counts
 // those that will not end of their own accord, and that the request may not evict.
-func (r *rights) ending(last int64) (found candidates, endlessPods int) {
+func (r *occupancy) ending(last int64) (found candidates, endlessPods int) {
 	s := r.search
 	found = make(candidates, len(s.Trial.Nodes))
-	r.eachOtherPod(func(node int, info fwk.PodInfo, running *plan.VictimGang) {
+	r.eachOtherPod(func(node int, info fwk.PodInfo, running *rights.RunningGang) {
 		pod := info.GetPod()
 		if gang.Permanent(pod) {
 			return
@@ -89,22 +89,22 @@ func (r *rights) ending(last int64) (found candidates, endlessPods int) {
 	return found, endlessPods
 }
 
-func (r *rights) endClass(pod *corev1.Pod, running *plan.VictimGang) int64 {
+func (r *occupancy) endClass(pod *corev1.Pod, running *rights.RunningGang) int64 {
 	request := r.search.Request
 	switch {
 	case gang.Stuck(pod, request.Now), r.lingers(pod) && request.Endless.Has(pod.UID):
 		return endless
 	case r.lingers(pod):
 		return pod.DeletionTimestamp.UnixMilli()
-	case r.forfeits(pod, running), r.occupants.Evicted.Has(pod.UID):
+	case r.rights.PodForfeits(pod, running), r.occupants.Evicted.Has(pod.UID):
 		return forfeit
 	}
 	// A borrower is taken at the word that it gave, whatever it says now.
-	end := request.Borrowers[pod.UID]
+	end := r.rights.DueAt(pod.UID)
 	if !request.Endless.Has(pod.UID) {
-		end = gang.Earliest(end, r.search.Residents.EndOf(pod, request.Now))
+		end = gang.Earliest(end, r.occupants.EndOf(pod, request.Now))
 	}
-	if r.isAbove(pod, running) {
+	if r.rights.MayPreempt(pod, running) {
 		safeUntil := r.spares(pod)
 		if safeUntil.IsZero() {
 			return forfeit
@@ -124,7 +124,7 @@ func (r *rights) endClass(pod *corev1.Pod, running *plan.VictimGang) int64 {
 
 // addHeldRoom adds to found the pods that fill the room of firm holds, unless that is held for a service or for another
 // broken gang. It returns all those that are not on their nodes yet.
-func (r *rights) addHeldRoom(found candidates, firm []*hold.Hold) (standIns []cycles.PodInfo) {
+func (r *occupancy) addHeldRoom(found candidates, firm []*hold.Hold) (standIns []cycles.PodInfo) {
 	s := r.search
 	for _, h := range firm {
 		i, exists := s.Trial.Index(h.Node())
@@ -140,7 +140,7 @@ func (r *rights) addHeldRoom(found candidates, firm []*hold.Hold) (standIns []cy
 			filling = node.GetPods()[slices.IndexFunc(node.GetPods(), func(pod fwk.PodInfo) bool { return pod.GetPod().UID == h.Pod.UID })]
 		}
 		isService := gang.KeptRunning(h.Pod) && gang.Limit(h.Pod) == 0
-		if !isService && !s.Request.Broken.Has(h.Holder().UID) && !found.has(i, filling) {
+		if !isService && !s.Request.Broken.Has(h.Owner.UID) && !found.has(i, filling) {
 			found.add(&victim{class: unknownEnd, size: s.FirstShape().Demand.ShareTakenBy(filling, node), heldBy: h}, i, filling)
 		}
 	}
@@ -158,15 +158,20 @@ func (r *Room) lastEnd() time.Time {
 // NodesToAgeOn returns the nodes on which the request may age. A gang that ages before it, and holds room that it
 // could use, has first call on every node that suits that gang. Two holds in one pool would keep twice as much idle.
 func NodesToAgeOn(s *fit.Search, contested []*hold.Hold) []int {
+	nodes := slices.Clone(s.UsableNodes())
+	for rival := range Rivals(contested) {
+		nodes = slices.DeleteFunc(nodes, func(i int) bool { return rival.Nodes.Has(s.Trial.Name(i)) })
+	}
+	return nodes
+}
+
+// Rivals returns the terms of the gangs that age by some of these holds.
+func Rivals(contested []*hold.Hold) sets.Set[*hold.Terms] {
 	rivals := sets.New[*hold.Terms]()
 	for _, h := range contested {
 		if h.Terms != nil {
 			rivals.Insert(h.Terms)
 		}
 	}
-	nodes := slices.Clone(s.UsableNodes())
-	for rival := range rivals {
-		nodes = slices.DeleteFunc(nodes, func(i int) bool { return rival.Nodes.Has(s.Trial.Name(i)) })
-	}
-	return nodes
+	return rivals
 }

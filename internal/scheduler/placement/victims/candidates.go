@@ -14,7 +14,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 // candidates holds, by node, the pods that may leave.
@@ -66,7 +66,7 @@ func (c candidates) present(node int) []*victimOnNode {
 
 // eachOtherPod calls visit for each pod whose leaving would give the request room. That is not so for
 // its gang's own members, nor for a pod whose room is held for another gang.
-func (r *rights) eachOtherPod(visit func(node int, info fwk.PodInfo, running *plan.VictimGang)) {
+func (r *occupancy) eachOtherPod(visit func(node int, info fwk.PodInfo, running *rights.RunningGang)) {
 	s := r.search
 	held := sets.New[types.UID]()
 	for _, h := range slices.Concat(s.Request.Others, s.Request.Overridden) {
@@ -75,7 +75,7 @@ func (r *rights) eachOtherPod(visit func(node int, info fwk.PodInfo, running *pl
 	for i, node := range s.Trial.Nodes {
 		for _, info := range node.GetPods() {
 			uid := info.GetPod().UID
-			if running := r.occupants.Gangs[uid]; !held.Has(uid) && (running == nil || running.Gang.Ref != s.Request.Gang) {
+			if running := r.occupants.Gangs[uid]; !held.Has(uid) && (running == nil || running.Gang.Ref != s.Request.Gang.Ref) {
 				visit(i, info, running)
 			}
 		}
@@ -83,33 +83,33 @@ func (r *rights) eachOtherPod(visit func(node int, info fwk.PodInfo, running *pl
 }
 
 // evictable returns everything that the request may evict, or that is terminating. It reports whether it is entitled to any of it.
-func (r *rights) evictable() (found candidates, entitled bool) {
+func (r *occupancy) evictable() (found candidates, entitled bool) {
 	s := r.search
 	found = make(candidates, len(s.Trial.Nodes))
 	budgets := readBudgets(s)
-	minimums := map[*plan.VictimGang]*victim{}
-	minimumOf := func(running *plan.VictimGang) *victim {
+	minimums := map[*rights.RunningGang]*victim{}
+	minimumOf := func(running *rights.RunningGang) *victim {
 		if minimums[running] == nil {
 			minimums[running] = &victim{class: int64(running.Priority), minimum: true}
-			if r.gangForfeits(running) {
+			if r.rights.GangForfeits(running) {
 				minimums[running].class = forfeit
 			}
 		}
 		return minimums[running]
 	}
-	r.eachOtherPod(func(node int, info fwk.PodInfo, running *plan.VictimGang) {
+	r.eachOtherPod(func(node int, info fwk.PodInfo, running *rights.RunningGang) {
 		pod := info.GetPod()
 		v := &victim{class: int64(gang.Priority(pod))}
 		switch {
 		case gang.Stuck(pod, s.Request.Now), r.lingers(pod):
 			return
-		case r.leavesAnyway(pod):
+		case r.occupants.Leaves(pod):
 			entitled = entitled || r.entitled(pod)
 			found.add(&victim{class: terminating, stopsIn: timeToStop(pod, s.Request.Now)}, node, info)
 			return
-		case r.forfeits(pod, running):
+		case r.rights.PodForfeits(pod, running):
 			v.class = forfeit
-		case !r.isAbove(pod, running) || !r.spares(pod).IsZero():
+		case !r.rights.MayPreempt(pod, running) || !r.spares(pod).IsZero():
 			return
 		}
 		switch {

@@ -28,7 +28,7 @@ type Room struct {
 }
 
 // roomOf names the victims of the highest class first, and of those the largest.
-func (r *rights) roomOf(slots []plan.Slot, victims []*victim) *Room {
+func (r *occupancy) roomOf(slots []plan.Slot, victims []*victim) *Room {
 	room := &Room{Slots: slots, worst: terminating}
 	costs := map[gang.ID]cost{}
 	for _, on := range onNodesOf(victims) {
@@ -60,9 +60,9 @@ func (r *rights) roomOf(slots []plan.Slot, victims []*victim) *Room {
 }
 
 // ownerOf returns the gang that has or holds the room of one of v's pods, or else that pod.
-func (r *rights) ownerOf(v *victim, pod *corev1.Pod) gang.ID {
+func (r *occupancy) ownerOf(v *victim, pod *corev1.Pod) gang.ID {
 	if v.heldBy != nil {
-		return v.heldBy.Holder()
+		return v.heldBy.Owner
 	}
 	if running := r.occupants.Gangs[pod.UID]; running != nil {
 		return running.Gang

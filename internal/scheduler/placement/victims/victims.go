@@ -21,9 +21,9 @@ const reprieveEffort = 4096
 // Pods that are terminating already are among those that leave.
 func Preempt(s *fit.Search) *Room {
 	t := s.Trial
-	rights := rightsOf(s)
+	occupancy := occupancyOf(s)
 	defer t.Rollback(t.Checkpoint())
-	candidates, entitled := rights.evictable()
+	candidates, entitled := occupancy.evictable()
 	if !entitled {
 		return nil
 	}
@@ -46,9 +46,9 @@ func Preempt(s *fit.Search) *Room {
 	slots, chosen = v.reprieve(slots, chosen)
 
 	v.remove(chosen...)
-	room := rights.roomOf(slots, v.chosen)
+	room := occupancy.roomOf(slots, v.chosen)
 	// Waiting for equals to finish terminating is plain waiting, and holds nothing.
-	if t.Err() != nil || !slices.ContainsFunc(room.Leaving, rights.entitled) {
+	if t.Err() != nil || !slices.ContainsFunc(room.Leaving, occupancy.entitled) {
 		return nil
 	}
 	return room

@@ -11,7 +11,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 // capacityBound is an upper bound on the members of some demand that the cluster has room for. Whatever else
@@ -24,8 +24,8 @@ type capacityBound struct {
 	need   int
 	// leaves is true of the pods whose room the gang could get, by eviction or by ageing.
 	leaves func(fwk.PodInfo) bool
-	// holds are those of other gangs, by node. The end of one wakes the gang.
-	holds hold.View
+	// holds are those of other gangs, by node. The end of one wakes the gang in turn.
+	holds hold.ByNode
 	room  map[string]int
 	total int
 }
@@ -36,13 +36,12 @@ func findShortages(s *fit.Search, suitsAny probe, fitted int, ages bool) []*capa
 	request := s.Request
 	shapes := s.Trial.Shapes()
 	needs := fit.NeedsOf(s.Leaves)
-	makesRoom := ages || request.MayPreempt || len(request.Borrowers)+len(request.Forfeits) > 0
-	// A gang that ages waits for room that is held firmly, as for a pod.
-	holds := hold.ByNode(slices.DeleteFunc(slices.Clone(request.Others), func(h *hold.Hold) bool { return ages && h.Kind.Firm() }))
+	makesRoom := ages || request.Rights.AnySoon()
+	holds := holdsInTheWay(request.Others, ages)
 	boundOf := func(suits probe, demand trial.Demand, need int, nodes []int) *capacityBound {
 		b := &capacityBound{
 			suits: suits, demand: demand, need: needOf(s, need, fitted, ages),
-			leaves: mayLeave(request, s.FirstShape(), makesRoom, ages), holds: holds, room: map[string]int{},
+			leaves: mayLeave(request.Rights, makesRoom, ages), holds: holds, room: map[string]int{},
 		}
 		for i := 0; i < len(nodes) && b.lack() > 0; i++ {
 			b.count(s.Trial.Nodes[nodes[i]])
@@ -81,29 +80,52 @@ func (b *capacityBound) lack() int {
 	return max(b.need-b.total, 0)
 }
 
-func mayLeave(request *plan.Request, sh *trial.Shape, makesRoom, ages bool) func(fwk.PodInfo) bool {
-	priority := request.Precedence.Priority
-	borrowers := request.Borrowers
-	someForfeit := len(request.Forfeits) > 0
-	// Where there is no pod of lower priority now, one may come.
-	evicts := gang.MayPreempt(sh.Cycle.Pod) || request.MayPreempt
+// mayLeave returns a test for the pods whose room the gang could get. It keeps nothing of the request alive but its rights.
+func mayLeave(toEvict rights.ToEvict, makesRoom, ages bool) func(fwk.PodInfo) bool {
 	return func(info fwk.PodInfo) bool {
 		pod := info.GetPod()
-		// The members that go with a borrower are not listed, and whether a member is a service depends on its gang.
-		return evicts && gang.Priority(pod) < priority || makesRoom && pod.DeletionTimestamp != nil ||
-			someForfeit && source.IsMember(pod) || len(borrowers) > 0 && (source.IsMember(pod) || !borrowers[pod.UID].IsZero()) ||
-			ages && (!gang.KeptRunning(pod) || gang.Limit(pod) > 0 || source.IsMember(pod))
+		isAwaited := makesRoom && pod.DeletionTimestamp != nil
+		// Whether a member is a service depends on its gang.
+		mayEnd := !gang.KeptRunning(pod) || gang.Limit(pod) > 0 || source.IsMember(pod)
+		isOutwaited := ages && mayEnd
+		return isAwaited || isOutwaited || toEvict.CouldEvict(pod)
 	}
+}
+
+// holdsInTheWay returns those of the blocking holds whose room the gang cannot get. One that ages waits for room that is held firmly, as for a pod.
+func holdsInTheWay(blocking []*hold.Hold, ages bool) hold.ByNode {
+	if ages {
+		blocking = slices.DeleteFunc(slices.Clone(blocking), func(h *hold.Hold) bool { return h.Purpose.Firm() })
+	}
+	return hold.GroupByNode(blocking)
+}
+
+// replaceHolds counts the nodes again on which some hold has ended.
+func (b *capacityBound) replaceHolds(holds hold.ByNode, cluster *cycles.Cluster) {
+	old := b.holds
+	b.holds = holds
+	for name, before := range old {
+		someEnded := slices.ContainsFunc(before, func(h *hold.Hold) bool { return !slices.Contains(holds[name], h) })
+		node, exists := cluster.Node(name)
+		if someEnded && exists && b.roomOn(node) > 0 && b.suits(newVacancy(node)) {
+			b.count(node)
+		}
+	}
+}
+
+// roomOn returns how many members a node could take, as far as its resources go.
+func (b *capacityBound) roomOn(node fwk.NodeInfo) int {
+	var with []fwk.PodInfo
+	for _, standIn := range cycles.StandInsNow(node, b.holds[node.Node().Name]) {
+		with = append(with, standIn)
+	}
+	return b.demand.CopiesOn(node, b.leaves, with...)
 }
 
 // count brings a node's room up to date.
 func (b *capacityBound) count(node fwk.NodeInfo) {
-	var with []fwk.PodInfo
 	name := node.Node().Name
-	for _, standIn := range cycles.StandInsNow(node, b.holds[name]) {
-		with = append(with, standIn)
-	}
-	room := b.demand.CopiesOn(node, b.leaves, with...)
+	room := b.roomOn(node)
 	b.total += room - b.room[name]
 	b.room[name] = room
 	if room == 0 {

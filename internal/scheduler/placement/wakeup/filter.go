@@ -1,7 +1,7 @@
-// Package wakeup tells, without a plan, what the end of a pod means to a gang that did not fit. To the plugins'
+// Package wakeup tells, without a plan, what the end of a pod or of a hold means to a gang that did not fit. To the plugins'
 // queueing hints, every pod that ends anywhere could help, so a backlog would be planned again for each.
 //
-// It follows pods only. A change to a node that could help wakes a gang through those hints.
+// It follows pods and holds only. A change to a node that could help wakes a gang through those hints.
 package wakeup
 
 import (
@@ -15,9 +15,11 @@ import (
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/victims"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -35,7 +37,7 @@ type Filters struct {
 // NewFilters returns filters that read the nodes from cluster's cache.
 func NewFilters(cluster *cycles.Cluster) *Filters { return &Filters{cluster: cluster} }
 
-// vacancy is a node on which a pod has ended or shrunk.
+// vacancy is a node on which room has come free.
 type vacancy struct {
 	pod *corev1.Pod
 	// node is nil if it is gone.
@@ -43,9 +45,14 @@ type vacancy struct {
 	codes map[gang.Shape]fwk.Code
 }
 
+func newVacancy(node fwk.NodeInfo) *vacancy {
+	return &vacancy{node: node, codes: map[gang.Shape]fwk.Code{}}
+}
+
 func (fs *Filters) vacancyOf(pod *corev1.Pod) *vacancy {
 	if fs.last == nil || fs.last.pod != pod {
-		fs.last = &vacancy{pod: pod, codes: map[gang.Shape]fwk.Code{}}
+		fs.last = newVacancy(nil)
+		fs.last.pod = pod
 		if node, exists := fs.cluster.CachedNode(pod.Spec.NodeName); exists {
 			fs.last.node = node
 		}
@@ -96,26 +103,37 @@ type filter struct {
 	global bool
 	// preempts is set if the gang may evict.
 	preempts bool
+	// ages is set if it would hold room that is not free yet. If only the ageing holds of others keep it from that, rivals has their terms.
+	ages   bool
+	rivals sets.Set[*hold.Terms]
 }
 
-// AddTo gives w the filter for a search in which only so many members fitted. ages says whether the gang would hold
-// room that is not free yet. It adds none if any pod's end could help.
-func (fs *Filters) AddTo(w *plan.Wakeup, s *fit.Search, fitted int, ages bool) {
+// For returns the filter for a search in which only so many members fitted, or nil if any pod's end could help. ages says whether
+// the gang would hold room that is not free yet. contested are the holds of others on nodes that it could use.
+func (fs *Filters) For(s *fit.Search, fitted int, ages bool, contested []*hold.Hold) plan.WakeFilter {
 	t := s.Trial
 	for _, part := range s.Leaves {
 		for _, members := range [][]plan.Candidate{part.Members, part.Substitutes} {
 			if slices.ContainsFunc(members, func(m plan.Candidate) bool { return !t.Shape(m).Cycle.Status.IsSuccess() }) {
-				return
+				return nil
 			}
 		}
 	}
-	f := &filter{filters: fs, suits: probeOfAll(s), preempts: s.Request.MayPreempt, global: len(s.Request.MinResources) > 0 || t.Blockers.Has(cycles.Extender)}
+	f := &filter{
+		filters:  fs,
+		suits:    probeOfAll(s),
+		global:   len(s.Request.MinResources) > 0 || t.RefusedBy.Has(cycles.Extender),
+		preempts: s.Request.Rights.PreemptsNow(),
+		ages:     ages,
+	}
+	if s.Request.Ages && !ages {
+		f.rivals = victims.Rivals(contested)
+	}
 	// A bound is right only if it hears of every pod that ends, as it does through these two.
-	if t.Blockers.HasAny(cycles.NodeResourcesFit, configv1.PluginName) {
+	if t.RefusedBy.HasAny(cycles.NodeResourcesFit, configv1.PluginName) {
 		f.bounds = findShortages(s, f.suits, fitted, ages)
 	}
-	w.Filter = f.evaluate
-	w.StillShort = f.stillShort
+	return f
 }
 
 // short reports whether the cluster is known to have too little room for the gang.
@@ -123,8 +141,46 @@ func (f *filter) short() bool {
 	return slices.ContainsFunc(f.bounds, func(b *capacityBound) bool { return b.lack() > 0 })
 }
 
-// stillShort counts the nodes again that had room, since others may have taken it. It runs on the scheduling goroutine
-// and reads the snapshot, because the cache would copy a node for each gang of a backlog.
+// StillBlocked implements [plan.WakeFilter]. It runs on the scheduling goroutine and reads the snapshot, because the cache
+// would copy a node for each gang of a backlog.
+func (f *filter) StillBlocked(blocking, lent []*hold.Hold) bool {
+	if len(f.bounds) == 0 || !f.stillHasRivals(slices.Concat(blocking, lent)) {
+		return false
+	}
+	holds := holdsInTheWay(blocking, f.ages)
+	for _, b := range f.bounds {
+		b.replaceHolds(holds, f.filters.cluster)
+	}
+	return f.stillShort()
+}
+
+// stillHasRivals reports whether all the nodes on which others have kept the gang from ageing are still closed to it.
+func (f *filter) stillHasRivals(holds []*hold.Hold) bool {
+	if len(f.rivals) == 0 {
+		return true
+	}
+	if f.global {
+		return false
+	}
+	current := sets.New[*hold.Terms]()
+	for _, h := range holds {
+		if h.Terms == nil || current.Has(h.Terms) {
+			continue
+		}
+		if node, exists := f.filters.cluster.Node(h.Node()); exists && f.suits(newVacancy(node)) {
+			current.Insert(h.Terms)
+		}
+	}
+	for rival := range f.rivals {
+		takesItsPlace := func(other *hold.Terms) bool { return other == rival || other.Nodes.IsSuperset(rival.Nodes) }
+		if !slices.ContainsFunc(current.UnsortedList(), takesItsPlace) {
+			return false
+		}
+	}
+	return true
+}
+
+// stillShort counts the nodes again that had room, since others may have taken it.
 func (f *filter) stillShort() bool {
 	for _, b := range f.bounds {
 		for name := range b.room {
@@ -150,8 +206,8 @@ func (f *filter) urgency() plan.Urgency {
 	return plan.Now
 }
 
-// evaluate says how soon the gang must be planned, given that the hint of the named plugin asks for it.
-func (f *filter) evaluate(plugin string, left *corev1.Pod) plan.Urgency {
+// PodLeft implements [plan.WakeFilter].
+func (f *filter) PodLeft(plugin string, left *corev1.Pod) plan.Urgency {
 	if left == nil {
 		// The devices have been counted already, when their pod ended.
 		return f.urgency()
@@ -167,7 +223,8 @@ func (f *filter) evaluate(plugin string, left *corev1.Pod) plan.Urgency {
 	}
 	// Without this member, its gang may count at a priority that can be evicted.
 	cheapensVictim := f.preempts && !f.short() && source.IsMember(left)
-	perNode := cycles.IsLocalFilter(plugin) || plugin == configv1.PluginName && !f.global
+	isOursAndLocal := plugin == configv1.PluginName && !f.global
+	perNode := cycles.IsLocalFilter(plugin) || isOursAndLocal
 	if perNode && !cheapensVictim && !f.suits(v) {
 		return plan.Never
 	}

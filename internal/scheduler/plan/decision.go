@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+)
+
+// Action is what a gang does about a plan.
+type Action uint8
+
+const (
+	// Wait is for a gang that can do nothing else.
+	Wait Action = iota
+	// Hold is for one that holds room for its members, and evicts nobody.
+	Hold
+	// Evict is for one that fits once its victims have gone. It holds their room meanwhile.
+	Evict
+	// Start is for one that fits now.
+	Start
+)
+
+func (a Action) String() string { return [...]string{"Wait", "Hold", "Evict", "Start"}[a] }
+
+// Decision is the planner's answer.
+type Decision struct {
+	Action Action
+	// Slots is a place for every member. There are none for Wait.
+	Slots []Slot
+	// Victims go with Evict.
+	Victims []*corev1.Pod
+	// Ageing goes with Hold. It is nil if the gang only gathers the slots that are free.
+	Ageing *Ageing
+	// Refusal goes with every action but Start.
+	Refusal
+}
+
+// Purpose says how the slots of a gang that does not start are held. It is empty if there are none.
+func (d *Decision) Purpose() hold.Purpose {
+	switch {
+	case d.Action == Evict:
+		return hold.Preemption
+	case d.Action != Hold:
+		return ""
+	case d.Ageing != nil:
+		return hold.Ageing
+	}
+	return hold.Gathering
+}
+
+// Ageing describes room that is held before it is free.
+type Ageing struct {
+	// From is when the gang expects to start, or zero if it cannot tell.
+	From  time.Time
+	Terms *hold.Terms
+	// Awaited are the pods that have to leave, by node.
+	Awaited map[string][]types.UID
+	// Outwaited are those of them that have to end by themselves.
+	Outwaited []types.UID
+}
+
+// Obstacle is what keeps a gang from holding room or evicting.
+type Obstacle uint8
+
+const (
+	// Occupied is for a gang that has nothing in its way but other pods and holds.
+	Occupied Obstacle = iota
+	// NeverFits is for one that would not fit an empty cluster.
+	NeverFits
+	// Outage is for one that has lost its ageing hold's room to a node that is cordoned or not ready, and finds no other.
+	Outage
+	// AwaitsVictims is for one whose earlier victim is still there, and not stuck. Its holds stay as they are.
+	AwaitsVictims
+)
+
+// Refusal says why a gang does not start now, and when to try it again.
+type Refusal struct {
+	Message  string
+	Obstacle Obstacle
+	// Deadlocked is set if the gang could start only in the room of other gangs that are Broken.
+	Deadlocked bool
+	// Holders are the gangs that hold room which it could use, the first in the order first.
+	Holders []gang.ID
+	// Outlook is nil if it has not been worked out.
+	Outlook *Outlook
+	// StaleClaims are the ResourceClaims in which an earlier attempt has left devices with the members. The gang may fit
+	// once those have been released, so it neither holds nor evicts until then.
+	StaleClaims []types.NamespacedName
+	Wakeup
+}
+
+// Outlook says whom a gang waits for, and for how long.
+type Outlook struct {
+	// BlockedBy are a few gangs and plain pods, those that matter most first.
+	BlockedBy []gang.ID
+	// Start is when all that it waits for will have ended, or zero if that is not known.
+	Start time.Time
+}

@@ -1,0 +1,161 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// awaitedMembers is a started gang's wait for the members that its placeholders stand for.
+// They are planned again with each member that comes, so that it cannot take the room of another.
+type awaitedMembers struct {
+	// until is when their room is no longer held. It is zero while none is awaited.
+	until time.Time
+	// recheck is set if the gang needs a plan, with or without a pending member, because it may not have that room.
+	recheck bool
+}
+
+// followAwaited ends the wait of a gang that is whole or has stopped. It also resumes that of one which runs after all, because a bind
+// that seemed to have failed has happened. Its placeholders have been held meanwhile, but nothing has watched over their room.
+func (ap *absentPods) followAwaited(e *entry) (resumed bool) {
+	if !e.Running() || e.quorum.Need() == 0 {
+		e.awaited = awaitedMembers{}
+		return false
+	}
+	if !e.awaited.until.IsZero() || !ap.holds.has(e, hold.Placeholder.Is) {
+		return false
+	}
+	e.awaited = awaitedMembers{until: ap.holds.of(e, hold.Placeholder.Is)[0].Until, recheck: true}
+	return true
+}
+
+// placedByUs returns the members that speak for a gang which asks for placeholders only. One of another scheduler has no profile to plan with.
+func placedByUs(e *entry) []*member {
+	return slices.DeleteFunc(slices.Collect(e.all), func(m *member) bool { return !m.onNode() || !m.counted().Ours })
+}
+
+// placeholdersFor stands for n members of a group. They have the priority and the scheduler of like.
+func placeholdersFor(group *gang.Spec, n int, like *corev1.Pod) plan.Placeholders {
+	if n == 0 {
+		return plan.Placeholders{}
+	}
+	sample := &corev1.Pod{Spec: *group.Placeholder, ObjectMeta: metav1.ObjectMeta{
+		Namespace: group.Namespace, Name: group.Name + "-placeholder", UID: group.UID + "/placeholder",
+		Labels: map[string]string{schedulingv1alpha1.PodGroupLabel: group.Name},
+	}}
+	sample.Spec.Priority = like.Spec.Priority
+	sample.Spec.SchedulerName = like.Spec.SchedulerName
+	inheritScope(&sample.Spec, like)
+	return plan.Placeholders{Sample: plan.Candidate{Pod: sample, Shape: gang.ShapeOf(sample), HeldAs: hold.Placeholder}, Count: n}
+}
+
+// takeUpPlaceholders replaces the room of the gang's placeholders by what its attempt has planned for those that are left.
+func (ap *absentPods) takeUpPlaceholders(a *Attempt, now time.Time) {
+	e := a.entry
+	e.awaited.recheck = false
+	var holds []*hold.Hold
+	for _, slot := range a.slotsHeldAs(hold.Placeholder) {
+		e.awaited.until = cmp.Or(e.awaited.until, now.Add(ap.holds.limit(e, hold.Placeholder)))
+		// The group may have left the gang since the plan.
+		g := groupNamed(e, slot.Pod.Labels[schedulingv1alpha1.PodGroupLabel])
+		if g == nil || isDue(e.awaited.until, now) {
+			continue
+		}
+		h := ap.holds.newRetained(hold.Placeholder, g, gang.Assigned(slot.Pod, slot.Node), slot.Devices, now)
+		h.Until = e.awaited.until
+		holds = append(holds, h)
+		g.heldDevices = new(devicesOrClaims(slot.Pod))
+		// The plan has not seen what happened during the attempt.
+		if a.nodesChanged || slices.Contains(a.disturbed, slot.Node) {
+			e.awaited.recheck = true
+		}
+	}
+	change := ap.holds.ledger.Replace(e.ref(), hold.Placeholder.Is, holds)
+	// While members come one by one, others are woken only if room has come free.
+	if len(holds) == 0 || leavesRoom(change, a.members) {
+		ap.holds.announce(change.Freed)
+	}
+}
+
+// leavesRoom reports whether a change of holds frees more of something, on some node, than it and the members take.
+func leavesRoom(change hold.Change, members []plan.Slot) bool {
+	if len(change.Freed) == 0 {
+		return false
+	}
+	taken := map[string]corev1.ResourceList{}
+	for _, h := range change.Taken {
+		taken[h.Node()] = quota.Add(taken[h.Node()], gang.Requests(h.Pod))
+	}
+	for _, slot := range members {
+		taken[slot.Node] = quota.Add(taken[slot.Node], gang.Requests(slot.Pod))
+	}
+	for _, h := range change.Freed {
+		freed := gang.Requests(h.Pod)
+		if firstExceeded(freed, taken[h.Node()]) != "" {
+			return true
+		}
+		taken[h.Node()] = quota.Subtract(taken[h.Node()], freed)
+	}
+	return false
+}
+
+// placeholderWatch has the room of a gang's placeholders planned again when that may have been lost.
+type placeholderWatch struct {
+	registry *registry
+	phases   *phases
+	holds    *holdBook
+	settler  *settler
+}
+
+// recheck has the gang planned again, with its placeholders if it awaits any.
+func (w *placeholderWatch) recheck(e *entry, now time.Time) {
+	if !e.awaited.recheck && now.Before(e.awaited.until) {
+		e.awaited.recheck = true
+		w.settler.refresh(e, now)
+	}
+	w.phases.wake(e)
+}
+
+// noteArrival is for a pod that has arrived on a node. It may have taken a placeholder's room, by its priority or through another scheduler.
+func (w *placeholderWatch) noteArrival(pod *corev1.Pod, now time.Time) {
+	ignores := func(key order.Key) bool {
+		return w.phases.ranking.Outranks(order.KeyOf(pod, now), key) || !w.registry.isOurs(pod)
+	}
+	if a := w.phases.attempt; a != nil && ignores(a.Key) {
+		a.disturbed = append(a.disturbed, pod.Spec.NodeName)
+	}
+	for _, e := range w.holds.holdersOn(pod.Spec.NodeName, func(h *hold.Hold) bool { return h.Purpose == hold.Placeholder && ignores(h.Key) }) {
+		w.recheck(e, now)
+	}
+}
+
+// recheckEndsAt returns when a gang stops looking for its placeholders' room, because that would no longer be held. It is zero if it does not look.
+func recheckEndsAt(e *entry) time.Time {
+	if !e.awaited.recheck {
+		return time.Time{}
+	}
+	return e.awaited.until
+}
+
+func (w *placeholderWatch) giveUp(e *entry, now time.Time) {
+	e.awaited.recheck = false
+	w.settler.refresh(e, now)
+}
+
+// restore has a new leader plan the placeholders again. Their time counts from the start of the run.
+func (w *placeholderWatch) restore(e *entry, now time.Time) {
+	if e.Running() && !e.repairing() && e.quorum.Expected() > 0 {
+		e.awaited.until = e.began().Add(w.holds.limit(e, hold.Placeholder))
+		w.recheck(e, now)
+	}
+}

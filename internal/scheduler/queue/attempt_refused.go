@@ -1,0 +1,101 @@
+package queue
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// Refuse ends an attempt in which the gang did not fit. It holds room and evicts as the decision says, unless the
+// gang has changed in a way that voids the plan. It reports whether the plan stood.
+func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
+	q := a.queue
+	e := a.entry
+	if !a.current() {
+		return false
+	}
+	changed := a.gangHasChanged()
+	evicts := len(d.Victims) > 0
+	if changed && (evicts || !e.hasMembersToPlace()) {
+		a.Requeue(now)
+		return false
+	}
+	if evicts && e.period.takenBy != "" {
+		q.planned.backOff(e, now)
+		a.Requeue(now)
+		return false
+	}
+	e.postponed = 0
+	q.retries.markOccupied(e)
+	q.planned.follow(e, a.Key, a.overdue, d, now)
+	patienceEnds := q.patience.start(e, d, now)
+	mayEvictAt := q.idlers.noteDeadlock(e, d.Deadlocked, now)
+	q.line.explainRefusal(e, a.diagnose(d.Message), d, now)
+	switch {
+	case changed:
+		a.Requeue(now)
+	case len(d.StaleClaims) > 0:
+		q.Binds.releaseClaims(d.StaleClaims, a.Root.Pods())
+		a.Requeue(now)
+	case a.woken:
+		q.phases.set(e, Queued)
+	default:
+		wakeup := a.wakeup(d.Wakeup, patienceEnds, mayEvictAt, q.loans.nextDue(e, a.Now), e.place.nextForecast(), e.period.outageEnds)
+		q.phases.putToSleep(e, wakeup, q.holds.has(e, hold.Any), now)
+	}
+	q.Evictions.evict(a.Gang, d.Victims, a.Rights.CausesOf(d.Victims, q.registry.gangOf), now)
+	return true
+}
+
+// wakeup adds to the planner's wakeup what only the queue knows. The gang is tried again at the first of the deadlines that is set.
+func (a *Attempt) wakeup(wakeup plan.Wakeup, deadlines ...time.Time) plan.Wakeup {
+	for _, deadline := range deadlines {
+		wakeup.RetryAt = gang.Earliest(wakeup.RetryAt, deadline)
+	}
+	wakeup.RefusedBy = slices.Clip(wakeup.RefusedBy)
+	if len(a.Others)+len(a.Lent)+len(a.Overridden) > 0 {
+		wakeup.RefusedBy = append(wakeup.RefusedBy, refusedByHolds)
+	}
+	if a.Ages || a.Rights.PreemptsNow() || len(a.Rights.Forfeits) > 0 {
+		wakeup.RefusedBy = append(wakeup.RefusedBy, refusedByGangs)
+	}
+	return wakeup
+}
+
+// diagnose adds to the planner's message what the gang does about its wait.
+func (a *Attempt) diagnose(message string) gang.Diagnosis {
+	period := &a.entry.period
+	held := a.queue.holds.ledger.Count(a.entry.ref(), hold.Purpose.Planned)
+	switch {
+	case a.shortfall.message != "" && message == "":
+		return gang.Diagnosis{Reason: ReasonExceedsQuota, Message: "the gang neither starts nor holds room, because " + a.shortfall.message}
+	case a.shortfall.message != "":
+		message += "; it neither holds room nor evicts, because " + a.shortfall.message
+	case period.takenBy != "" && a.Now.Before(period.PausedUntil):
+		message += fmt.Sprintf("; the room that it had freed was taken by %s, so it evicts no more until %s", period.takenBy, period.PausedUntil.UTC().Format(time.RFC3339))
+	case held > 0:
+		what := gang.Counted(min(held, a.Root.Size()), "member")
+		if held > a.Root.Size() {
+			what += " and minResources"
+		}
+		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonReserving, Message: fmt.Sprintf("holding room for %s %s; %s", what, whyHeld(period), message)}
+	}
+	return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonUnschedulable, Message: message}
+}
+
+func whyHeld(period *holdPeriod) string {
+	switch {
+	case period.purpose == hold.Preemption:
+		return "while it waits for " + gang.Counted(len(period.victims), "evicted pod") + " to leave"
+	case !period.outageEnds.IsZero():
+		return "until " + period.outageEnds.UTC().Format(time.RFC3339)
+	case period.purpose == hold.Ageing:
+		return "as it comes free, because the gang has waited past reserveAfterSeconds"
+	}
+	return "while the gang gathers"
+}

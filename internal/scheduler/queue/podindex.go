@@ -1,0 +1,61 @@
+package queue
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
+)
+
+// podIndex is what the rules need to know about every pod that has not ended, member or not.
+type podIndex struct {
+	byUID      map[types.UID]*corev1.Pod
+	priorities map[int32]int
+	// evicted holds the pods whose eviction has been decided.
+	evicted sets.Set[types.UID]
+}
+
+// set records a pod as it is now, and reports whether it has just arrived on a node.
+func (x podIndex) set(pod *corev1.Pod) (arrived bool) {
+	if gang.Ended(pod) {
+		x.delete(pod.UID)
+		return false
+	}
+	old, known := x.byUID[pod.UID]
+	if known {
+		x.uncount(old)
+	}
+	x.byUID[pod.UID] = pod
+	x.priorities[gang.Priority(pod)]++
+	return pod.Spec.NodeName != "" && (!known || old.Spec.NodeName == "")
+}
+
+func (x podIndex) delete(uid types.UID) {
+	if pod, known := x.byUID[uid]; known {
+		x.uncount(pod)
+	}
+	delete(x.byUID, uid)
+	delete(x.evicted, uid)
+}
+
+func (x podIndex) uncount(pod *corev1.Pod) {
+	priority := gang.Priority(pod)
+	x.priorities[priority]--
+	if x.priorities[priority] == 0 {
+		delete(x.priorities, priority)
+	}
+}
+
+// hasGone reports whether a pod has ended, or does not exist.
+func (x podIndex) hasGone(uid types.UID) bool { return x.byUID[uid] == nil }
+
+// rightsAt returns whom a claimant of the given priority may evict by that priority.
+func (x podIndex) rightsAt(priority int32, preempts bool) rights.ToEvict {
+	toEvict := rights.ToEvict{ByPriority: rights.ByPriority{Preempts: preempts, Priority: priority}}
+	for other := range x.priorities {
+		toEvict.SomeAreLower = toEvict.SomeAreLower || other < priority
+	}
+	return toEvict
+}

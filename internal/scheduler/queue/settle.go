@@ -1,0 +1,100 @@
+package queue
+
+import (
+	"time"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+)
+
+// settler brings all that depends on a gang's members in line with them.
+type settler struct {
+	registry *registry
+	phases   *phases
+	line     *line
+	holds    *holdBook
+	absent   *absentPods
+	loans    *loans
+	idlers   *idlers
+}
+
+// refresh follows a change of e's members or definition. During the gang's attempt, most of that waits for the end of it.
+func (s *settler) refresh(e *entry, now time.Time) {
+	hadQuorum := e.quorum.Met()
+	s.recount(e)
+	s.idlers.noteTrouble(e)
+	if e.phase != Attempting {
+		s.settle(e, hadQuorum, now)
+	}
+}
+
+// recount works the quorum out again, and drops what was derived from the members.
+func (s *settler) recount(e *entry) {
+	e.version++
+	e.summary.outdated = true
+	s.registry.touch(e)
+	e.awaited.recheck = e.awaited.recheck && len(placedByUs(e)) > 0
+	if e.repairing() {
+		e.quorum = e.RepairQuorum()
+	} else {
+		e.quorum = e.Quorum()
+	}
+}
+
+func (s *settler) settle(e *entry, hadQuorum bool, now time.Time) {
+	noteProgress(e)
+	if resumed := s.absent.followAwaited(e); resumed {
+		s.recount(e)
+	}
+	s.trimHolds(e)
+	s.idlers.followBroken(e, isBroken(e))
+	hasItsMinimum := e.quorum.Met() && !e.lacksRoom()
+	if e.idle() || hasItsMinimum {
+		s.loans.forgive(e)
+		e.patience.reset()
+	}
+	if e.idle() {
+		e.period.reset()
+	}
+	s.line.follow(e, hadQuorum, s.holds.has(e, hold.Purpose.Stored))
+	s.phases.settle(e, now)
+}
+
+// trimHolds ends the holds that e's members no longer call for.
+func (s *settler) trimHolds(e *entry) {
+	if !s.holds.has(e, hold.Any) {
+		return
+	}
+	if !e.hasMembersToPlace() {
+		// The next plan holds anew what the victims free.
+		e.period.forgetVictims()
+		s.holds.endAll(e, hold.Purpose.Planned)
+	}
+	if !e.Running() && !e.quorum.Met() {
+		s.holds.endAll(e, hold.Bind.Is)
+	}
+	s.absent.trim(e)
+}
+
+// expireRetained ends those of e's retained holds whose time is up.
+func (s *settler) expireRetained(e *entry, now time.Time) {
+	s.absent.renewRepairs(e, now)
+	if expired := s.holds.endWhere(e, hold.Purpose.Retained, func(h *hold.Hold) bool { return isDue(h.Until, now) }); !expired {
+		return
+	}
+	// Some holds last only as long as another does.
+	s.trimHolds(e)
+	if e.hasMembersToPlace() {
+		s.phases.wake(e)
+		s.line.effects.tell(e, Updated)
+	}
+}
+
+// forget removes every trace of a gang that is gone.
+func (s *settler) forget(e *entry) {
+	s.loans.forgive(e)
+	s.idlers.forget(e)
+	s.holds.endAll(e, hold.Any)
+	s.phases.set(e, Idle)
+	s.line.forget(e)
+	s.registry.forget(e)
+}

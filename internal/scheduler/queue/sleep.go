@@ -1,0 +1,141 @@
+package queue
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// Besides plugins, these can refuse a gang. Only the queue can tell when they change.
+const (
+	// refusedByHolds is for a gang that was planned around the holds of others.
+	refusedByHolds = "held room"
+	// refusedByGangs is for a gang that preempts or ages. Whom it may evict, and who ends first, depends on the running gangs' specs.
+	refusedByGangs = "running gangs"
+)
+
+// maxSleep ends every sleep. kube-scheduler retries its own pods as often, and some plugins' hints count on that.
+const maxSleep = 5 * time.Minute
+
+// sleep is what ends a gang's phase of Sleeping. A gang that is woken in turn keeps it while it is Queued, because it may go back to sleep.
+type sleep struct {
+	plan.Wakeup
+	since, until time.Time
+	// holdsRoom is set if the gang has holds of its own. Room that others free could make those better, though it is not enough to start.
+	holdsRoom bool
+}
+
+// putToSleep ends the attempt of a gang that did not fit.
+func (p *phases) putToSleep(e *entry, wakeup plan.Wakeup, holdsRoom bool, now time.Time) {
+	until := gang.Earliest(now.Add(cmp.Or(wakeup.RetryAfter, maxSleep)), wakeup.RetryAt)
+	e.sleep = sleep{Wakeup: wakeup, since: now, until: until, holdsRoom: holdsRoom}
+	for _, refuser := range wakeup.RefusedBy {
+		p.sleeping.Insert(refuser, e)
+	}
+	p.set(e, Sleeping)
+}
+
+func (p *phases) endSleep(e *entry) {
+	for _, refuser := range e.sleep.RefusedBy {
+		p.sleeping.Delete(refuser, e)
+	}
+	e.sleep = sleep{}
+}
+
+// wake has a gang tried again, if it sleeps or is about to.
+func (p *phases) wake(e *entry) {
+	switch e.phase {
+	case Sleeping, Queued:
+		p.endSleep(e)
+		p.set(e, Queued)
+	case Attempting:
+		p.attempt.woken = true
+	default:
+	}
+}
+
+// wakeRefusedBy is for a change of the holds or of the running gangs, which comes from the given gang. It wakes
+// the others in turn, so that only those are planned which it can still help by then.
+func (p *phases) wakeRefusedBy(refuser string, cause gang.Ref) {
+	for e := range p.sleeping[refuser] {
+		switch {
+		case e.ref() == cause:
+		case e.sleep.Filter == nil, e.sleep.holdsRoom:
+			p.urge(e, plan.Now)
+		default:
+			p.urge(e, plan.InTurn)
+		}
+	}
+	if p.attempt != nil && p.attempt.Gang.Ref != cause {
+		p.attempt.woken = true
+	}
+}
+
+// urge wakes a sleeping gang, or brings the end of its sleep forward.
+func (p *phases) urge(e *entry, urgency plan.Urgency) {
+	switch urgency {
+	case plan.Now:
+		p.wake(e)
+	case plan.InTurn:
+		p.set(e, Queued)
+	case plan.Later:
+		// Further back in the line a gang gets no forecast, so the cost of this does not grow with the backlog.
+		if e.phase == Sleeping && e.place.Front {
+			e.sleep.until = gang.Earliest(e.sleep.until, e.sleep.since.Add(forecastInterval))
+		}
+	case plan.Never:
+	}
+}
+
+// passOver sends the first gangs back to sleep as long as they were woken in turn, and the room has gone. When a job ends
+// or a holder starts, that saves a plan for each gang of a backlog. It reports whether there were any.
+func (p *phases) passOver(holds hold.Set, now time.Time) (passed bool) {
+	for e := p.head(); e != nil && p.isStillBlocked(e, holds, now); e = p.head() {
+		p.set(e, Sleeping)
+		p.urge(e, plan.Later)
+		if isDue(wakesAt(e), now) {
+			p.endWait(e, now)
+		}
+		passed = true
+	}
+	return passed
+}
+
+func (p *phases) isStillBlocked(e *entry, holds hold.Set, now time.Time) bool {
+	if e.sleep.Filter == nil {
+		return false
+	}
+	// Only a gang that hears of the end of a hold may count on that hold.
+	if !p.sleeping[refusedByHolds].Has(e) {
+		return e.sleep.Filter.StillBlocked(nil, nil)
+	}
+	return e.sleep.Filter.StillBlocked(holds.Against(claimantOf(e, now)))
+}
+
+// wakesAt returns when a gang that sleeps or backs off is queued again, or zero.
+func wakesAt(e *entry) time.Time {
+	switch e.phase {
+	case BackingOff:
+		return e.backoff.until
+	case Sleeping:
+		at := gang.Earliest(e.sleep.until, e.period.PausedUntil)
+		if e.period.triedWhileOverdue {
+			return at
+		}
+		return gang.Earliest(at, e.agesAt())
+	default:
+		return time.Time{}
+	}
+}
+
+// endWait queues a gang whose time to wake has come.
+func (p *phases) endWait(e *entry, now time.Time) {
+	if e.phase == Sleeping {
+		e.period.endPause(now)
+	}
+	p.endSleep(e)
+	p.set(e, Queued)
+}
