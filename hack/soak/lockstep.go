@@ -65,8 +65,7 @@ func (l *lockstep) start(ctx context.Context) error {
 
 // shortenTimes leaves time for changes of leader, and lets the rules act that take minutes or hours by default.
 func shortenTimes(config *schedulerv1.KubeSchedulerConfiguration) {
-	// maxAgeingSeconds is as shipped. If it were left out, it would follow maxHoldSeconds.
-	const arguments = `{"maxHoldSeconds": %.0f, "reserveAfterSeconds": %.0f, "repairSeconds": %.0f, "maxAgeingSeconds": 604800}`
+	const arguments = `{"maxHoldSeconds": %.0f, "reserveAfterSeconds": %.0f, "repairSeconds": %.0f}`
 	config.Profiles[0].PluginConfig[0].Args.Raw = fmt.Appendf(nil, arguments,
 		observer.MaxHold.Seconds(), observer.ReserveAfter.Seconds(), observer.Repair.Seconds())
 	config.LeaderElection.LeaseDuration.Duration = 10 * time.Second

@@ -174,7 +174,7 @@ func TestDeleteGroupSparesHealthyGangs(t *testing.T) {
 	}
 }
 
-func TestMaxHoldSecondsEndsEveryKindOfHold(t *testing.T) {
+func TestTheAdministratorsBoundsEndEveryHold(t *testing.T) {
 	t.Parallel()
 	const maxHold = 5
 	for name, hold := range map[string]func(*env){
@@ -202,7 +202,7 @@ func TestMaxHoldSecondsEndsEveryKindOfHold(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := parallel(t)
-			e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": %d}`, maxHold)))
+			e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": %d, "maxAgeingSeconds": %[1]d}`, maxHold)))
 			start := time.Now()
 			hold(e)
 			nextSecond()

@@ -10,7 +10,7 @@ func TestParseArgsFillsInTheDefaults(t *testing.T) {
 	const (
 		header   = `{"kind":"LockstepArgs","apiVersion":"kubescheduler.config.k8s.io/v1",`
 		defaults = header + `"scheduleTimeoutSeconds":60,"mode":"Strict","reserveAfterSeconds":300,"repairSeconds":30,"memberLossPolicy":"Keep",` +
-			`"maxHoldSeconds":3600,"maxAgeingSeconds":604800,"minRunSeconds":0,"packDevices":true,"topologyLevels":[]}`
+			`"maxHoldSeconds":3600,"maxAgeingSeconds":604800,"minRunSeconds":0,"packDevices":true}`
 		extremes = header + `"scheduleTimeoutSeconds":1,"mode":"NonStrict","reserveAfterSeconds":-1,"repairSeconds":0,"memberLossPolicy":"DeleteGroup",` +
 			`"maxHoldSeconds":2147483647,"maxAgeingSeconds":1,"minRunSeconds":600,"packDevices":false,"topologyLevels":["example.com/block","rack"]}`
 	)
@@ -20,7 +20,7 @@ func TestParseArgsFillsInTheDefaults(t *testing.T) {
 		"{}":                     defaults,
 		"reserveAfterSeconds: 0": strings.Replace(defaults, ":300,", ":0,", 1),
 		"maxAgeingSeconds: 9":    strings.Replace(defaults, "604800", "9", 1),
-		"maxHoldSeconds: 9":      strings.NewReplacer("3600", "9", "604800", "9").Replace(defaults),
+		"maxHoldSeconds: 9":      strings.Replace(defaults, "3600", "9", 1),
 		extremes:                 extremes,
 	} {
 		args, err := ParseArgs([]byte(input))

@@ -52,7 +52,7 @@ func (l *Loop) Plan(ctx context.Context) *Attempt {
 		a.Attempt = l.Queue.Begin(now)
 		l.planning = a.Attempt != nil
 		if l.planning {
-			l.tellReporter(now)
+			l.TellReporter(now)
 			retraction = l.Reporter.Retraction(a.Gang.Ref)
 		}
 	})

@@ -66,15 +66,16 @@ type Effects struct {
 
 // TakeEffects returns the effects of all changes since the last call.
 func (l *Loop) TakeEffects(now time.Time) Effects {
-	l.tellReporter(now)
+	l.TellReporter(now)
 	effects := l.effects
 	effects.Writes = l.Reporter.TakeWrites()
 	l.effects = Effects{}
 	return effects
 }
 
-// tellReporter passes the queue's news on, and keeps its other effects for the driver.
-func (l *Loop) tellReporter(now time.Time) {
+// TellReporter passes the queue's news on, and keeps its other effects for [Loop.TakeEffects]. A driver that does not take those
+// after each change has to call this before its clock moves.
+func (l *Loop) TellReporter(now time.Time) {
 	latest := l.Queue.TakeEffects()
 	urgent := l.Reporter.Hear(&latest, now)
 	l.Reporter.ReportNow(l.Queue.Snapshot(urgent, now))
@@ -87,19 +88,20 @@ func (l *Loop) tellReporter(now time.Time) {
 
 // TakeOver makes this replica the leader, and restores what the last one has stored. It is called once, before the first attempt.
 func (l *Loop) TakeOver(now time.Time) {
-	l.tellReporter(now)
+	l.TellReporter(now)
 	l.Queue.TakeOver(l.Reporter.TakeOver(now), now)
 }
 
-// Tick acts on the deadlines that have passed, and then reports what is due.
+// Tick acts on the deadlines that have passed, numbers the line, and then reports what is due.
 func (l *Loop) Tick(now time.Time) {
 	l.Queue.Tick(now)
+	l.Queue.Renumber()
 	l.Report(now)
 }
 
 // Report has the reporter say what is due. A gang that is being tried is reported afterwards, so nothing can undo its retraction.
 func (l *Loop) Report(now time.Time) {
-	l.tellReporter(now)
+	l.TellReporter(now)
 	due := slices.DeleteFunc(l.Reporter.Due(now), func(ref gang.Ref) bool { return l.Queue.PhaseOf(ref) == queue.Attempting })
 	l.Reporter.Report(l.Queue.Snapshot(due, now))
 }

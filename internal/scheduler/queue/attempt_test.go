@@ -9,6 +9,7 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 func TestStrictGangSleepsUntilSomethingCanHelp(t *testing.T) {
@@ -17,11 +18,11 @@ func TestStrictGangSleepsUntilSomethingCanHelp(t *testing.T) {
 	s.fail(s.begin("a"))
 	s.holds()
 	s.Wake("taints", judged(plan.Now))
-	s.Wake(blockerRoom, judged(plan.Never))
+	s.Wake(refusedByRoom, judged(plan.Never))
 	s.edit("a0", func(p *corev1.Pod) { p.Status.Message = "status only" })
 	s.wait(299 * time.Second)
 	s.noAttempt()
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.begin("a")
 }
 
@@ -29,7 +30,7 @@ func TestOnlyTheFrontOfTheLineIsPlannedToReword(t *testing.T) {
 	s := newLine(t, 200)
 	for range 10 {
 		s.noAttempt()
-		s.Wake(blockerRoom, judged(plan.Later))
+		s.Wake(refusedByRoom, judged(plan.Later))
 		s.wait(500 * time.Millisecond)
 	}
 	expect(t, "attempts", s.failAll(), 20)
@@ -41,17 +42,17 @@ func TestAGangThatIsWokenInTurnSleepsOnIfTheRoomHasGone(t *testing.T) {
 		tried     bool
 	}{
 		"nothing else happens":     {func(*script) {}, false},
-		"more room comes and goes": {func(s *script) { s.Wake(blockerRoom, judged(plan.InTurn)) }, false},
-		"another event could help": {func(s *script) { s.Wake(blockerRoom, judged(plan.Now)) }, true},
+		"more room comes and goes": {func(s *script) { s.Wake(refusedByRoom, judged(plan.InTurn)) }, false},
+		"another event could help": {func(s *script) { s.Wake(refusedByRoom, judged(plan.Now)) }, true},
 		"the gang changes":         {func(s *script) { s.add("a", 1) }, true},
 		"its sleep runs out":       {func(s *script) { s.now = s.now.Add(5 * time.Minute) }, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScript(t, "{}")
-			short := true
+			filter := &scriptedFilter{blocked: true}
 			s.job("a", 1)
-			s.begin("a").Fail(&plan.Failure{Wakeup: plan.Wakeup{Blockers: []string{blockerRoom}, StillShort: func() bool { return short }}}, s.now)
-			s.Wake(blockerRoom, judged(plan.InTurn))
+			s.begin("a").Refuse(&plan.Decision{Refusal: plan.Refusal{Wakeup: plan.Wakeup{RefusedBy: []string{refusedByRoom}, Filter: filter}}}, s.now)
+			s.Wake(refusedByRoom, judged(plan.InTurn))
 			tc.meanwhile(s)
 			attempt := s.Begin(s.now)
 			if attempt == nil {
@@ -59,9 +60,9 @@ func TestAGangThatIsWokenInTurnSleepsOnIfTheRoomHasGone(t *testing.T) {
 			}
 			expect(t, "tried", attempt != nil, tc.tried)
 			if !tc.tried {
-				short = false
+				filter.blocked = false
 				s.noAttempt()
-				s.Wake(blockerRoom, judged(plan.InTurn))
+				s.Wake(refusedByRoom, judged(plan.InTurn))
 				s.begin("a")
 			}
 		})
@@ -85,7 +86,7 @@ func TestAgeRunsFromTheQuorum(t *testing.T) {
 	}
 }
 
-func TestQueuedGangMovesUpWithItsPrecedence(t *testing.T) {
+func TestQueuedGangMovesUpWithItsKey(t *testing.T) {
 	s := newScript(t, "{}")
 	s.job("a", 1, priority(1))
 	s.job("b", 1)
@@ -106,9 +107,9 @@ func TestAdoptedRetryIsNotHeldUp(t *testing.T) {
 func TestGangThatChangesDuringItsCommitIsNotReleased(t *testing.T) {
 	for name, change := range map[string]func(*script){
 		"member deleted":    func(s *script) { s.remove("a2") },
-		"member unreserved": func(s *script) { s.Unreserved("a2", s.now) },
+		"member unreserved": func(s *script) { s.Binds.Unreserved("a2", s.now) },
 		"member relabelled": func(s *script) { s.edit("a2", inGroup("b")) },
-		"group deleted":     func(s *script) { s.SetGangs(s.catalog.SetPodGroup(podGroupRef("a"), nil), s.now) },
+		"group deleted":     func(s *script) { s.Gangs.Set(s.catalog.SetPodGroup(podGroupRef("a"), nil), s.now) },
 		"group listed":      func(s *script) { s.gangGroup("a", "b") },
 		"minMember raised":  func(s *script) { s.podGroup("a", spec{MinMember: 3}) },
 	} {
@@ -191,15 +192,15 @@ func TestPlanThatIsOvertakenEvictsNobody(t *testing.T) {
 func TestPlannerChoosesVictimsOnlyAmongLowerGangsAndEvictions(t *testing.T) {
 	s := newScript(t, "{}")
 	s.add("missing", 1, onNode("n0"))
-	expect(t, "in a gang without a PodGroup", s.InGang("missing0"), false)
-	expect(t, "at stake without a gang", s.ChoosesVictims(1), false)
-	s.Evict(urgent, []*corev1.Pod{s.pods["missing0"]}, s.now)
-	expect(t, "at stake during an eviction", s.ChoosesVictims(1), true)
+	expect(t, "in a gang without a PodGroup", s.Pods.InGang("missing0"), false)
+	expect(t, "at stake without a gang", s.Occupants().MatterTo(rights.ByPriority{Preempts: true, Priority: 1}), false)
+	s.Evictions.ForPlainPod(urgent, []*corev1.Pod{s.pods["missing0"]}, s.now)
+	expect(t, "at stake during an eviction", s.Occupants().MatterTo(rights.ByPriority{Preempts: true, Priority: 1}), true)
 	s.edit("missing0", succeeded)
 	s.run("a", 1, priority(1))
 	s.add("missing", 1, onNode("n0"))
-	expect(t, "at stake for an equal, after the victim has ended", s.ChoosesVictims(1), false)
-	expect(t, "at stake for a higher pod", s.ChoosesVictims(2), true)
+	expect(t, "at stake for an equal, after the victim has ended", s.Occupants().MatterTo(rights.ByPriority{Preempts: true, Priority: 1}), false)
+	expect(t, "at stake for a higher pod", s.Occupants().MatterTo(rights.ByPriority{Preempts: true, Priority: 2}), true)
 }
 
 func TestPreemptorWakesWhenARunningGangsMinimumChanges(t *testing.T) {
@@ -228,7 +229,7 @@ func TestAGangPassesThroughNamedPhases(t *testing.T) {
 	s := newScript(t, "{}")
 	s.job("a", 2)
 	s.fail(s.begin("a"))
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.commit("a").Abort("aborted", s.now)
 	s.refuse("a0")
 	s.refuse("a1")

@@ -1,37 +1,47 @@
 package queue
 
 import (
+	"maps"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 )
 
-// Doubts reports whether a gang wants the room of its placeholders planned again.
-func (q *Queue) Doubts(ref gang.Ref) bool {
-	return q.gangs[ref] != nil && q.gangs[ref].anticipation.unsure
+// Rechecks reports whether a gang wants the room of its placeholders planned again.
+func (q *Queue) Rechecks(ref gang.Ref) bool {
+	e := q.registry.gangs[ref]
+	return e != nil && e.awaited.recheck
 }
 
 // GivesUpOn reports whether a gang takes some pod for a service because it has waited for it in vain.
 func (q *Queue) GivesUpOn(ref gang.Ref, pod types.UID) bool {
-	return q.gangs[ref].patience.givenUp.Has(pod)
+	return q.registry.gangs[ref].patience.givenUp.Has(pod)
 }
+
+// HoldForOther enters a hold whose owner is no gang.
+func (q *Queue) HoldForOther(h *hold.Hold) { q.holds.ledger.Put(h) }
 
 // Remains counts what q still keeps, by where. It is empty for a queue that knows of nothing.
 func (q *Queue) Remains() map[string]int {
-	remains := map[string]int{}
-	for where, n := range map[string]int{
-		"gangs": len(q.gangs), "groups": len(q.groups), "members": len(q.members), "binding": q.Binding(),
-		"pods": len(q.pods.byUID), "priorities": len(q.pods.priorities), "evicted": len(q.pods.evicted),
-		"waiting": len(q.phases.waiting), "queued": len(q.phases.queued), "unsorted": len(q.phases.unsorted), "sleeping": len(q.phases.sleeping),
-		"holders": len(q.holds.holders()), "holds": len(q.Holds()), "reports": len(q.reporter.due),
-		"lenders": len(q.loans.byLender), "borrowers": len(q.loans.byPod), "broken": len(q.idlers.broken), "never ran": len(q.idlers.neverRan), "stranded": len(q.stranded),
-	} {
-		if n != 0 {
-			remains[where] = n
-		}
+	r := q.registry
+	occupants := q.Occupants()
+	remains := map[string]int{
+		"gangs": len(r.gangs), "groups": len(r.groups), "members": len(r.members), "binding": q.Binds.UnderWay(), "stranded": len(r.stranded),
+		"pods": len(r.pods.byUID), "priorities": len(r.pods.priorities), "evicted": len(r.pods.evicted),
+		"waiting": len(q.phases.waiting), "queued": q.phases.queued.Len(), "unsorted": len(q.phases.unsorted), "sleeping": len(q.phases.sleeping),
+		"holders": len(slices.Collect(q.holds.ledger.Owners())), "holds": len(q.Holds().ByNode),
+		"lenders": len(q.loans.byLender), "borrowers": len(q.loans.byPod), "broken": len(q.idlers.broken), "never ran": len(q.idlers.neverRan),
+		"occupants": len(occupants.Gangs), "promises": len(occupants.PromisedEnds),
 	}
 	if q.phases.attempt != nil {
 		remains["attempt"] = 1
 	}
+	maps.DeleteFunc(remains, func(_ string, n int) bool { return n == 0 })
 	return remains
 }
+
+// Attempt returns the one that is under way, or nil.
+func (q *Queue) Attempt() *Attempt { return q.phases.attempt }

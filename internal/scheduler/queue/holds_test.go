@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -20,7 +20,7 @@ func TestNonStrictGathersUntilItsTimeoutAndThenStandsBack(t *testing.T) {
 		for _, seconds := range []time.Duration{5, 10, 20, 40, 80, 160, 300, 300} {
 			s.fail(s.begin("a"))
 			s.wait(timeout - time.Millisecond)
-			s.Wake(blockerRoom, judged(plan.Now))
+			s.Wake(refusedByRoom, judged(plan.Now))
 			s.fail(s.begin("a"))
 			s.holds("gathering a0 n0")
 			s.wait(time.Millisecond)
@@ -29,7 +29,7 @@ func TestNonStrictGathersUntilItsTimeoutAndThenStandsBack(t *testing.T) {
 			pause := seconds * time.Second
 			s.wait(pause - time.Millisecond)
 			attempt := s.begin("a")
-			expect(t, "may hold or evict in its pause", attempt.Ages || attempt.Gathers || attempt.MayPreempt, false)
+			expect(t, "may hold or evict in its pause", attempt.Ages || attempt.Gathers || attempt.Rights.PreemptsNow(), false)
 			s.fail(attempt)
 			s.wait(pause/2 + time.Millisecond)
 		}
@@ -41,18 +41,18 @@ func TestTimeoutRunsNeitherDuringACommitNorWhileVictimsLeave(t *testing.T) {
 	s.run("v", 1)
 	s.job("a", 2, priority(1))
 	s.fail(s.begin("a"))
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.fail(s.begin("a"), "v0")
 	s.wait(10 * time.Minute)
 	s.holds("preemption a0 n0", "preemption a1 n1")
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	attempt := s.commit("a")
 	s.wait(2 * time.Hour)
 	expect(t, "released", attempt.Release(s.now), true)
 	s.holds()
 }
 
-func TestMaxHoldEndsEveryKindOfHold(t *testing.T) {
+func TestTheAdministratorsBoundsEndEveryHold(t *testing.T) {
 	for want, begin := range map[string]func(*script){
 		"gathering a0 n0": func(s *script) {
 			s.podGroup("a", spec{ScheduleTimeoutSeconds: new(int32(2e9)), Policy: policy{Mode: "NonStrict"}})
@@ -69,10 +69,10 @@ func TestMaxHoldEndsEveryKindOfHold(t *testing.T) {
 		"repair a0 n0":     func(s *script) { s.run("a", 2); s.remove("a0") },
 	} {
 		t.Run(want, func(t *testing.T) {
-			s := newScript(t, "{maxHoldSeconds: 100, repairSeconds: 2000000000}")
+			s := newScript(t, "{maxHoldSeconds: 100, maxAgeingSeconds: 100, repairSeconds: 2000000000}")
 			begin(s)
 			s.wait(99 * time.Second)
-			s.Wake(blockerRoom, judged(plan.Now))
+			s.Wake(refusedByRoom, judged(plan.Now))
 			if attempt := s.Begin(s.now); attempt != nil {
 				s.fail(attempt)
 			}
@@ -102,7 +102,7 @@ func TestHoldOfAGangThatIsAlwaysInItsAttemptEndsToo(t *testing.T) {
 		attempt := s.begin("a")
 		s.wait(time.Minute)
 		s.fail(attempt)
-		s.Wake(blockerRoom, judged(plan.Now))
+		s.Wake(refusedByRoom, judged(plan.Now))
 	}
 	s.holds()
 }
@@ -272,7 +272,7 @@ func TestOnlyLossIsRepaired(t *testing.T) {
 		"the rest goes":        {func(s *script) { s.remove("a0"); s.remove("a1") }, nil},
 		"replaced":             {func(s *script) { s.remove("a0"); s.add("a", 1); s.release("a") }, nil},
 		"preempted by others":  {func(s *script) { s.edit("a0", preempted, leaving) }, nil},
-		"evicted":              {func(s *script) { s.Evict(urgent, []*corev1.Pod{s.pods["a0"]}, s.now); s.remove("a0") }, nil},
+		"evicted":              {func(s *script) { s.Evictions.ForPlainPod(urgent, []*corev1.Pod{s.pods["a0"]}, s.now); s.remove("a0") }, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScript(t, "{}")
@@ -290,15 +290,15 @@ func TestRepairHoldYieldsToHigherPriorityOnly(t *testing.T) {
 	s := newScript(t, "{}")
 	s.run("a", 2, priority(1))
 	s.remove("a0")
-	against := func(precedence gang.Precedence) int {
-		blocking, _ := s.Holds().Against(hold.Claimant{Precedence: precedence})
+	against := func(rank order.Key) int {
+		blocking, _ := s.Holds().Against(hold.Claimant{Key: rank})
 		return len(blocking)
 	}
-	expect(t, "holds against an older equal", against(gang.Precedence{Priority: 1, Standing: gang.PartlyBound}), 1)
-	expect(t, "holds against a higher pod", against(gang.Precedence{Priority: 2}), 0)
-	expect(t, "room announced while it is held", s.TakeEffects().Freed != nil, false)
+	expect(t, "holds against an older equal", against(order.Key{Priority: 1, Standing: order.PartlyBound}), 1)
+	expect(t, "holds against a higher pod", against(order.Key{Priority: 2}), 0)
+	expect(t, "room announced while it is held", s.loop.TakeEffects(s.now).Freed != nil, false)
 	s.wait(30 * time.Second)
-	expect(t, "room announced at the end", s.TakeEffects().Freed != nil, true)
+	expect(t, "room announced at the end", s.loop.TakeEffects(s.now).Freed != nil, true)
 }
 
 func TestEqualsWithHoldsOnOneNodeDoNotBlockEachOther(t *testing.T) {
@@ -323,7 +323,7 @@ func TestPreemptorLeavesTheRoomOfAnOlderEqualAlone(t *testing.T) {
 	s.fail(s.begin("a"))
 	s.fail(s.begin("b"), "v0")
 	s.holds("ageing a0 n0", "preemption b0 n0", "preemption b1 n1")
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.fail(s.begin("a"))
 	expect(t, "holds in its way", len(s.begin("b").Others), 1)
 }
@@ -337,7 +337,7 @@ func TestLargeGangStartsFailsAndGoes(t *testing.T) {
 	for i := range size {
 		s.refuse(fmt.Sprint("a", i))
 	}
-	expect(t, "nodes held for retries", len(s.Holds()), size)
+	expect(t, "nodes held for retries", len(s.Holds().ByNode), size)
 	s.wait(time.Second)
 	s.release("a")
 	for i := range size {
@@ -346,7 +346,7 @@ func TestLargeGangStartsFailsAndGoes(t *testing.T) {
 	for i := range size - 1 {
 		s.remove(fmt.Sprint("a", i))
 	}
-	expect(t, "nodes held for repair", len(s.Holds()), size-1)
+	expect(t, "nodes held for repair", len(s.Holds().ByNode), size-1)
 	s.remove(fmt.Sprint("a", size-1))
 	s.holds()
 }
@@ -379,7 +379,7 @@ func TestGangThatGivesUpHoldsNothingAndLeavesOthersTimeToStart(t *testing.T) {
 	s.job("a", 2)
 	slots := s.releaseInto("a", false)
 	s.wait(time.Minute)
-	s.GiveUp(slots, "no volume", s.now)
+	s.Binds.GiveUp(slots, "no volume", s.now)
 	expect(t, "a bind has failed", s.refuse("a0") || s.refuse("a1"), false)
 	s.holds()
 	s.wait(9 * time.Second)
@@ -393,7 +393,7 @@ func TestPartlyBoundGangDoesNotGiveUp(t *testing.T) {
 	s.podGroup("a", spec{MinMember: 2})
 	s.add("a", 1, onNode("n1"))
 	s.add("a", 1)
-	s.GiveUp(s.releaseInto("a", false), "no volume", s.now)
+	s.Binds.GiveUp(s.releaseInto("a", false), "no volume", s.now)
 	expect(t, "a bind has failed", s.refuse("a1"), true)
 	s.holds("bind a1 n0")
 }

@@ -38,7 +38,7 @@ func (s *script) waiting(name string) schedulingv1alpha1.WaitingStatus {
 func (s *script) writesIn(d time.Duration, message string) (n int) {
 	for range d / time.Second {
 		for t := s.Begin(s.now); t != nil; t = s.Begin(s.now) {
-			t.Fail(&plan.Failure{Message: message, Wakeup: plan.Wakeup{Blockers: []string{blockerRoom}}, Outlook: &plan.Outlook{}}, s.now)
+			t.Refuse(&plan.Decision{Refusal: plan.Refusal{Message: message, Wakeup: plan.Wakeup{RefusedBy: []string{refusedByRoom}}, Outlook: &plan.Outlook{}}}, s.now)
 		}
 		s.wait(time.Second)
 		effects := s.effects()
@@ -51,7 +51,7 @@ func TestOneStartCostsAFewWritesHoweverLongTheLineIs(t *testing.T) {
 	s := newLine(t, 2000)
 	expect(t, "writes while nothing changes", s.writesIn(6*time.Minute, "no room"), 0)
 
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.start(inLine(1), false)
 	// The gang that starts has its status cleared and an Event. The other 19 at the front move up, and one passes each
 	// of the steps 30 to 100, 200 to 1,000, and 2,000.
@@ -73,7 +73,7 @@ func TestPositionsFollowTheOrderAndLeaveOutWhoCannotStart(t *testing.T) {
 	s.run("surplus", 1, priority(9))
 	s.add("surplus", 1, priority(9))
 	s.job("huge", 1, priority(10))
-	s.begin("huge").Fail(&plan.Failure{NeverFits: true, Outlook: &plan.Outlook{}}, s.now)
+	s.begin("huge").Refuse(&plan.Decision{Refusal: plan.Refusal{Obstacle: plan.NeverFits, Outlook: &plan.Outlook{}}}, s.now)
 	s.job("high", 1, priority(1))
 	s.writesIn(time.Minute, "no room")
 	for name, want := range map[string]int32{"high": 1, inLine(1): 2, inLine(2): 3, "huge": 0, "incomplete": 0, "surplus": 0} {
@@ -100,7 +100,7 @@ func TestStatusSaysWhatAGangWaitsForOnlyWhileItWaits(t *testing.T) {
 	expect(t, "priority", *first.Priority, 7)
 	expect(t, "expected start behind another gang", s.waiting("b").ExpectedStartTime, nil)
 
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.start("a", false)
 	s.wait(5 * time.Second)
 	expect(t, "status after the start", fmt.Sprint(s.waiting("a")), fmt.Sprint(schedulingv1alpha1.WaitingStatus{}))

@@ -13,7 +13,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 const lender = "lender"
@@ -48,11 +48,11 @@ func (s *script) promise(name string, size, seconds int32) {
 // owed plans the lender, and checks its borrowers. Each is written as "member time left".
 func (s *script) owed(want ...string) {
 	s.Helper()
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	t := s.begin(lender)
 	var got []string
-	for _, uid := range slices.Sorted(maps.Keys(t.Borrowers)) {
-		got = append(got, fmt.Sprintf("%s %v", uid, t.Borrowers[uid].Sub(s.now)))
+	for _, uid := range slices.Sorted(maps.Keys(borrowersOf(t))) {
+		got = append(got, fmt.Sprintf("%s %v", uid, borrowersOf(t)[uid].Sub(s.now)))
 	}
 	s.fail(t)
 	expectAll(s.T, "borrowers", got, want...)
@@ -69,7 +69,7 @@ func TestLenderIsTriedWhenAPromiseFallsDue(t *testing.T) {
 	s.wait(59 * time.Second)
 	s.noAttempt()
 	s.wait(time.Second)
-	expect(t, "overstays", s.begin(lender).Overstays("b0"), true)
+	expect(t, "overstays", s.begin(lender).Rights.Overstays("b0"), true)
 }
 
 func TestLoanKeepsItsFirstPromise(t *testing.T) {
@@ -119,13 +119,13 @@ func TestGangThatBorrowsNothingOwesNothing(t *testing.T) {
 func TestPlainPodOwesUntilItEndsOrItsBindFails(t *testing.T) {
 	for name, end := range map[string]func(*script){
 		"it ends":        func(s *script) { s.edit("p", succeeded) },
-		"its bind fails": func(s *script) { s.NotBound("p", s.now) },
+		"its bind fails": func(s *script) { s.PlainPods.NotBound("p") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newLender(t)
 			s.pods["p"] = newPod("p", s.now, limited(time.Minute))
 			s.edit("p")
-			s.Placed(s.pods["p"], hold.PledgeOf(s.pods["p"], s.now), s.Holds()["n0"], s.now)
+			s.PlainPods.Placed(s.pods["p"], hold.PledgeOf(s.pods["p"], s.now), s.Holds().ByNode["n0"], s.now)
 			s.events("p Borrowing")
 			s.owed("p 1m10s")
 			end(s)
@@ -157,7 +157,7 @@ func TestPromisingASecondAndRunningForEverGainsOnlyAnEviction(t *testing.T) {
 		s.wait(time.Second)
 		s.add("liar", 1)
 		attempt := s.begin("liar")
-		expect(t, "waits since", attempt.Precedence.Since, s.now)
+		expect(t, "waits since", attempt.Key.Since, s.now)
 		expect(t, "holds that it may borrow", len(attempt.Lent), 0)
 		expect(t, "holds in its way", len(attempt.Others), 1)
 		attempt.Requeue(s.now)
@@ -165,7 +165,7 @@ func TestPromisingASecondAndRunningForEverGainsOnlyAnEviction(t *testing.T) {
 	}
 	s.remove("liar20")
 	s.add("liar", 1)
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.start(lender, false)
 }
 
@@ -177,7 +177,7 @@ func TestHugePromiseIsHarmless(t *testing.T) {
 	expect(t, "holds that it may borrow", len(attempt.Lent), 0)
 	attempt.Requeue(s.now)
 	s.start("blocker", false)
-	s.roomFreeAt = s.EndOf(s.pods["blocker0"], s.now)
+	s.roomFreeAt = s.Pods.EndOf(s.pods["blocker0"], s.now)
 	expect(t, "end", s.roomFreeAt, s.now.Add(forEver))
 	s.owed()
 
@@ -195,11 +195,11 @@ func TestLendingWakesThoseWhoMayNowBorrow(t *testing.T) {
 	s := newLender(t)
 	s.promise("b", 1, 7000)
 	s.fail(s.begin("b"))
-	s.Replan(s.now)
+	s.Nodes.Shrunk(s.now)
 	s.fail(s.begin(lender))
 	s.noAttempt()
 	s.roomFreeAt = s.now.Add(2 * time.Hour)
-	s.Replan(s.now)
+	s.Nodes.Shrunk(s.now)
 	s.fail(s.begin(lender))
 	s.start("b", true)
 }
@@ -210,7 +210,7 @@ func TestOverstayerWhoseDeletionFailsStillOwes(t *testing.T) {
 	s.start("b", true)
 	s.wait(time.Minute)
 	s.fail(s.begin(lender), "b0")
-	s.CancelEviction("b0", s.now)
+	s.Evictions.Cancel("b0", s.now)
 	s.owed("b0 -59s")
 }
 
@@ -222,9 +222,9 @@ func TestOverstayerLosesItsAgeAtOnce(t *testing.T) {
 	// No hold is in the way of this surplus member, so nothing but the eviction wakes its gang.
 	s.add("b", 1, priority(1))
 	s.failAll()
-	s.Replan(s.now)
+	s.Nodes.Shrunk(s.now)
 	s.fail(s.begin(lender), "b0")
-	expect(t, "waits since", s.begin("b").Precedence.Since, s.now)
+	expect(t, "waits since", s.begin("b").Key.Since, s.now)
 }
 
 func TestNextLeaderKnowsThatTheVictimHasOverstayed(t *testing.T) {
@@ -272,12 +272,12 @@ func TestBorrowerThatIsPreemptedInTimeHasNotOverstayed(t *testing.T) {
 	s.promise("b", 1, 60)
 	s.start("b", true)
 	s.effects()
-	s.Evict(urgent, []*corev1.Pod{s.pods["b0"]}, s.now)
+	s.Evictions.ForPlainPod(urgent, []*corev1.Pod{s.pods["b0"]}, s.now)
 	s.events("b Preempted")
 }
 
 func TestBorrowerOwesWhateverBecomesOfItsGang(t *testing.T) {
-	deleteGroup := func(s *script) { s.SetGangs(s.catalog.SetPodGroup(podGroupRef("b"), nil), s.now) }
+	deleteGroup := func(s *script) { s.Gangs.Set(s.catalog.SetPodGroup(podGroupRef("b"), nil), s.now) }
 	for name, leave := range map[string]func(*script){
 		"its PodGroup is deleted":        deleteGroup,
 		"its PodGroup is made anew":      func(s *script) { deleteGroup(s); s.podGroup("b", spec{MinMember: 1}) },
@@ -300,7 +300,7 @@ func TestBorrowerOwesWhateverBecomesOfItsGang(t *testing.T) {
 			s.wait(time.Minute)
 			s.effects()
 			s.fail(s.begin(lender), "b0")
-			expect(t, "cause", s.effects().Evictions[0].Causes["b0"], queue.Overstayed)
+			expect(t, "cause", s.effects().Evictions[0].Causes["b0"], rights.Overstayed)
 		})
 	}
 }
@@ -342,10 +342,10 @@ func TestLowerPriorityThatLeavesItsGangGainsNoMinRun(t *testing.T) {
 func TestLowerPriorityCannotShieldItsLoanBehindAHigherMember(t *testing.T) {
 	s := newLoanToLowerPriority(t, "{reserveAfterSeconds: 0}")
 	forfeits := func() int {
-		s.Wake(blockerRoom, judged(plan.Now))
+		s.Wake(refusedByRoom, judged(plan.Now))
 		attempt := s.begin(lender)
 		s.fail(attempt)
-		return attempt.Forfeits.Len()
+		return len(attempt.Rights.Forfeits)
 	}
 	expect(t, "gangs that forfeit their room", forfeits(), 0)
 	s.add("b", 1, priority(1), onNode("n1"))
@@ -379,8 +379,8 @@ func TestALoanOutlastsANodeThatRegistersAgain(t *testing.T) {
 	s := newLender(t)
 	s.promise("b", 1, 60)
 	s.start("b", true)
-	s.StrandMembers(func(string) bool { return true }, s.now)
-	s.AddNode("n0", s.now)
+	s.Nodes.Remove(func(string) bool { return true }, s.now)
+	s.Nodes.Add("n0", s.now)
 	s.owed("b0 1m0s")
 }
 

@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"maps"
 	"testing"
 	"time"
 
@@ -14,7 +15,11 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
 
 const (
@@ -44,12 +49,12 @@ var urgent = gang.ID{Ref: gang.Ref{Kind: "Pod", Namespace: namespace, Name: "urg
 
 // statuses is what the API server has of the scheduler's reports.
 type statuses struct {
-	reports map[gang.Ref]queue.Report
+	reports map[gang.Ref]report.Report
 	runs    map[gang.Ref]gang.StoredRun
 }
 
 func newStatuses() statuses {
-	return statuses{map[gang.Ref]queue.Report{}, map[gang.Ref]gang.StoredRun{}}
+	return statuses{map[gang.Ref]report.Report{}, map[gang.Ref]gang.StoredRun{}}
 }
 
 func (s statuses) StoredRun(group gang.Ref) gang.StoredRun { return s.runs[group] }
@@ -81,7 +86,7 @@ func ownedBy(uid types.UID) podOption {
 	return func(p *corev1.Pod) { p.OwnerReferences = []metav1.OwnerReference{{UID: uid, Controller: new(true)}} }
 }
 
-func marked(mark queue.PodStatus) podOption {
+func marked(mark report.PodStatus) podOption {
 	return func(p *corev1.Pod) {
 		p.Status.NominatedNodeName = mark.Node
 		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: mark.Reason, Message: mark.Message}}
@@ -138,3 +143,12 @@ func withRequests(requests corev1.ResourceList) podOption {
 		p.Spec.Containers = append(p.Spec.Containers, corev1.Container{Resources: corev1.ResourceRequirements{Requests: requests}})
 	}
 }
+
+// newLoop returns a scheduler that has just started. A script needs no driver, because it makes the attempts itself.
+func newLoop(args *configv1.LockstepArgs, ranking order.Ranking, stored statuses, driver loop.Driver) *loop.Loop {
+	return loop.New(queue.Config{Args: args, Profiles: schedulers, Ranking: ranking, StoredRun: stored.StoredRun, Seed: 1}, stored.SchedulerStatus, driver)
+}
+
+func borrowersOf(t *queue.Attempt) map[types.UID]time.Time { return maps.Collect(t.Rights.Borrowers()) }
+
+func awaitsVictims(d *plan.Decision) bool { return d.Obstacle == plan.AwaitsVictims }

@@ -9,9 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 func TestSurplusGoesAfterTheMinimumOfAYoungerEqual(t *testing.T) {
@@ -27,9 +26,9 @@ func TestSurplusGoesAfterTheMinimumOfAYoungerEqual(t *testing.T) {
 }
 
 func TestOnlyALossMakesARunningGangPartlyBound(t *testing.T) {
-	for want, change := range map[gang.Standing]func(*script){
-		gang.PartlyBound: func(s *script) { s.remove("a0") },
-		gang.Waiting:     func(s *script) { s.podGroup("a", spec{MinMember: 3}) },
+	for want, change := range map[order.Standing]func(*script){
+		order.PartlyBound: func(s *script) { s.remove("a0") },
+		order.Waiting:     func(s *script) { s.podGroup("a", spec{MinMember: 3}) },
 	} {
 		s := newScript(t, "{}")
 		s.run("a", 2)
@@ -37,7 +36,7 @@ func TestOnlyALossMakesARunningGangPartlyBound(t *testing.T) {
 		s.add("a", 1)
 		for range 2 {
 			attempt := s.begin("a")
-			expect(t, "standing", attempt.Precedence.Standing, want)
+			expect(t, "standing", attempt.Key.Standing, want)
 			s.fail(attempt)
 			s.wait(time.Second)
 			s.effects()
@@ -47,7 +46,7 @@ func TestOnlyALossMakesARunningGangPartlyBound(t *testing.T) {
 }
 
 func TestOnlyARunThatWasCutShortKeepsItsAge(t *testing.T) {
-	evict := func(s *script) { s.Evict(urgent, []*corev1.Pod{s.pods["a0"]}, s.now) }
+	evict := func(s *script) { s.Evictions.ForPlainPod(urgent, []*corev1.Pod{s.pods["a0"]}, s.now) }
 	for name, tc := range map[string]struct {
 		end   func(*script)
 		gap   time.Duration
@@ -71,7 +70,7 @@ func TestOnlyARunThatWasCutShortKeepsItsAge(t *testing.T) {
 			s.add("a", 1)
 			for range 2 {
 				attempt := s.begin("a")
-				expect(t, "has the age of its first wait", attempt.Precedence.Since.Equal(epoch), tc.keeps)
+				expect(t, "has the age of its first wait", attempt.Key.Since.Equal(epoch), tc.keeps)
 				s.fail(attempt)
 				s.wait(time.Second)
 				s.effects()
@@ -129,7 +128,7 @@ func TestAPostponedGangThatNoLongerFitsHasItsPlaceBack(t *testing.T) {
 	expect(t, "postponed", attempt.Postpone(slotsOf(attempt, 1), s.now), true)
 	s.fail(s.begin("b"))
 	s.fail(s.begin("a"))
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.fail(s.begin(lender))
 	s.begin("a")
 }
@@ -139,15 +138,15 @@ func TestAReplacementGoesFirstOnlyForAsMuchAsWasLost(t *testing.T) {
 	withClaim := func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "all"}} }
 	for name, tc := range map[string]struct {
 		lost, replacement []podOption
-		want              gang.Standing
+		want              order.Standing
 	}{
-		"the same devices":            {[]podOption{withGPUs(2)}, []podOption{withGPUs(2)}, gang.PartlyBound},
-		"with more CPU":               {[]podOption{withGPUs(2)}, []podOption{withGPUs(2), moreCPU}, gang.PartlyBound},
-		"more devices":                {[]podOption{withGPUs(2)}, []podOption{withGPUs(3)}, gang.Waiting},
-		"devices in place of none":    {nil, []podOption{withGPUs(1)}, gang.Waiting},
-		"a claim that is not counted": {[]podOption{withGPUs(2)}, []podOption{withClaim}, gang.Waiting},
-		"the same claim":              {[]podOption{withClaim}, []podOption{withClaim}, gang.PartlyBound},
-		"more CPU, without devices":   {[]podOption{withRequests(cpus(1))}, []podOption{moreCPU}, gang.Waiting},
+		"the same devices":            {[]podOption{withGPUs(2)}, []podOption{withGPUs(2)}, order.PartlyBound},
+		"with more CPU":               {[]podOption{withGPUs(2)}, []podOption{withGPUs(2), moreCPU}, order.PartlyBound},
+		"more devices":                {[]podOption{withGPUs(2)}, []podOption{withGPUs(3)}, order.Waiting},
+		"devices in place of none":    {nil, []podOption{withGPUs(1)}, order.Waiting},
+		"a claim that is not counted": {[]podOption{withGPUs(2)}, []podOption{withClaim}, order.Waiting},
+		"the same claim":              {[]podOption{withClaim}, []podOption{withClaim}, order.PartlyBound},
+		"more CPU, without devices":   {[]podOption{withRequests(cpus(1))}, []podOption{moreCPU}, order.Waiting},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScript(t, "{reserveAfterSeconds: -1}")
@@ -155,24 +154,24 @@ func TestAReplacementGoesFirstOnlyForAsMuchAsWasLost(t *testing.T) {
 			s.remove("a0")
 			s.add("a", 1, tc.replacement...)
 			attempt := s.begin("a")
-			expect(t, "standing", attempt.Precedence.Standing, tc.want)
+			expect(t, "standing", attempt.Key.Standing, tc.want)
 			s.fail(attempt)
 			s.wait(time.Second)
 			s.effects()
 			s.restart()
-			expect(t, "standing under the next leader", s.begin("a").Precedence.Standing, tc.want)
+			expect(t, "standing under the next leader", s.begin("a").Key.Standing, tc.want)
 		})
 	}
 }
 
 func TestAMemberGoesFirstOnlyForTheDevicesOfItsPlaceholder(t *testing.T) {
-	for gpus, want := range map[int64]gang.Standing{0: gang.PartlyBound, 1: gang.Waiting} {
+	for gpus, want := range map[int64]order.Standing{0: order.PartlyBound, 1: order.Waiting} {
 		s := newScript(t, "{}")
 		s.podGroup("a", spec{MinMember: 2, Placeholder: &schedulingv1alpha1.Placeholder{Resources: cpus(1)}})
 		s.add("a", 1)
 		s.start("a", false)
 		s.add("a", 1, withGPUs(gpus))
-		expect(t, "standing", s.begin("a").Precedence.Standing, want)
+		expect(t, "standing", s.begin("a").Key.Standing, want)
 	}
 }
 
@@ -184,16 +183,16 @@ func TestAPlaceholderThatGrowsDoesNotGoFirst(t *testing.T) {
 	gpus := corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("8")}
 	s.podGroup("a", spec{MinMember: 2, Placeholder: &schedulingv1alpha1.Placeholder{Resources: gpus}})
 	s.add("a", 1, withGPUs(8))
-	expect(t, "standing", s.begin("a").Precedence.Standing, gang.Waiting)
+	expect(t, "standing", s.begin("a").Key.Standing, order.Waiting)
 }
 
 func TestAGangThatNoSchedulerHasPlannedGoesFirstOnlyForMembersLikeItsBoundOnes(t *testing.T) {
-	for gpus, want := range map[int64]gang.Standing{1: gang.PartlyBound, 8: gang.Waiting} {
+	for gpus, want := range map[int64]order.Standing{1: order.PartlyBound, 8: order.Waiting} {
 		s := newScript(t, "{}")
 		s.podGroup("a", spec{MinMember: 2})
 		s.add("a", 1, withGPUs(1), onNode("n0"))
 		s.add("a", 1, withGPUs(gpus))
-		expect(t, "standing", s.begin("a").Precedence.Standing, want)
+		expect(t, "standing", s.begin("a").Key.Standing, want)
 	}
 }
 
@@ -203,7 +202,7 @@ func TestTheNextLeaderFinishesBindsWhateverTheirSize(t *testing.T) {
 	s.add("a", 1, onNode("n0"))
 	s.add("a", 1, withGPUs(8))
 	s.restart()
-	expect(t, "standing", s.begin("a").Precedence.Standing, gang.PartlyBound)
+	expect(t, "standing", s.begin("a").Key.Standing, order.PartlyBound)
 }
 
 func TestALargerRunDoesNotKeepTheAgeOfTheLastOne(t *testing.T) {
@@ -215,7 +214,7 @@ func TestALargerRunDoesNotKeepTheAgeOfTheLastOne(t *testing.T) {
 		s.wait(time.Minute)
 		s.edit("a0", func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed })
 		s.add("a", 1, withGPUs(gpus))
-		expect(t, "keeps its age", s.begin("a").Precedence.Since.Equal(began), keepsAge)
+		expect(t, "keeps its age", s.begin("a").Key.Since.Equal(began), keepsAge)
 	}
 }
 
@@ -239,7 +238,7 @@ func TestTimeBehindAGateIsNoAgeUnderTheNextLeader(t *testing.T) {
 				since = s.now
 			}
 			s.restart()
-			expect(t, "waits since", s.begin("a").Precedence.Since, since)
+			expect(t, "waits since", s.begin("a").Key.Since, since)
 		})
 	}
 }
@@ -266,12 +265,13 @@ func TestAPostponedGangIsTriedAlthoughEqualsKeepComing(t *testing.T) {
 
 func TestAStandbyRecordsNoEvents(t *testing.T) {
 	s := newScript(t, "{}")
-	s.Queue = queue.New(queue.Config{Args: s.args, Profiles: schedulers, Stored: s.stored})
+	s.loop = newLoop(s.args, s.ranking, s.stored, nil)
+	s.Queue = s.loop.Queue
 	s.run("a", 2)
 	for _, name := range []string{"a0", "a2", "a3"} {
 		s.edit(name, crashed)
 		s.add("a", 1)
 		s.start("a", false)
 	}
-	expect(t, "Events", len(s.TakeEffects().Events), 0)
+	expect(t, "Events", len(s.effects().Events), 0)
 }

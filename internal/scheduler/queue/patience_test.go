@@ -29,17 +29,15 @@ func newOutwaiterThatAgesFor(t *testing.T, seconds int) *script {
 // outwait plans a, and has it hold n0 behind these pods unless it takes one for a service. It returns those that it does.
 func (s *script) outwait(pods ...types.UID) []types.UID {
 	s.Helper()
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	t := s.begin("a")
-	failure := &plan.Failure{Wakeup: plan.Wakeup{Blockers: []string{blockerRoom}}}
+	failure := &plan.Decision{Refusal: plan.Refusal{Wakeup: plan.Wakeup{RefusedBy: []string{refusedByRoom}}}}
 	if !t.Endless.HasAny(pods...) {
-		failure.HoldKind = hold.Ageing
+		failure.Action = plan.Hold
 		failure.Slots = slotsOf(t, 0)
-		failure.Terms = &hold.Terms{}
-		failure.Awaited = map[string][]types.UID{"n0": pods}
-		failure.Outwaited = pods
+		failure.Ageing = &plan.Ageing{Terms: &hold.Terms{}, Awaited: map[string][]types.UID{"n0": pods}, Outwaited: pods}
 	}
-	t.Fail(failure, s.now)
+	t.Refuse(failure, s.now)
 	return sets.List(t.Endless)
 }
 
@@ -111,7 +109,7 @@ func TestPlainPodAgesFromReserveAfterSecondsUntilItIsPlaced(t *testing.T) {
 	for name, options := range map[string][]podOption{"p": {withGPUs(1)}, "no-devices": nil} {
 		s.pods[name] = newPod(name, s.now, options...)
 		s.edit(name)
-		s.NoRoomFor(types.UID(name), s.now, s.now)
+		s.PlainPods.NoRoomFor(types.UID(name), s.now, s.now)
 	}
 	s.wait(59 * time.Second)
 	s.noAttempt()
@@ -122,12 +120,12 @@ func TestPlainPodAgesFromReserveAfterSecondsUntilItIsPlaced(t *testing.T) {
 	s.wait(time.Minute)
 	s.told()
 
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	attempt := s.begin("p")
 	attempt.HandOver(slotsOf(attempt, 1), s.now)
 	expectAll(t, "pods to try", s.effects().Activate, s.pods["p"])
 	s.holds("gathering p n0")
-	s.Placed(s.pods["p"], hold.Pledge{}, nil, s.now)
+	s.PlainPods.Placed(s.pods["p"], hold.Pledge{}, nil, s.now)
 	s.holds()
 	s.remove("p")
 	s.remove("no-devices")

@@ -126,6 +126,9 @@ func (q *Queue) Head() (order.Key, bool) {
 	return order.Key{}, false
 }
 
+// Renumber brings the positions in the line up to date. A gang that has moved up at the front is planned again soon, for a new outlook.
+func (q *Queue) Renumber() { q.line.renumber() }
+
 // Waiting counts the gangs that have pending members, by the reason. One that has yet to be tried is left out.
 func (q *Queue) Waiting() map[string]int {
 	counts := map[string]int{}

@@ -9,10 +9,10 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
 
-var unschedulable = marked(queue.PodStatus{Diagnosis: gang.Diagnosis{Reason: "Unschedulable", Message: "no room"}})
+var unschedulable = marked(report.PodStatus{Diagnosis: gang.Diagnosis{Reason: "Unschedulable", Message: "no room"}})
 
 func TestGangThatStartsAtOnceIsToldNothing(t *testing.T) {
 	s := newScript(t, "{}")
@@ -24,7 +24,7 @@ func TestGangThatStartsAtOnceIsToldNothing(t *testing.T) {
 	s.fail(s.begin("a"))
 	s.wait(900 * time.Millisecond)
 	s.told()
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.release("a")
 	s.wait(time.Hour)
 	s.told()
@@ -47,7 +47,7 @@ func TestGroupHasOneEventForEachTurnOfItsWait(t *testing.T) {
 	s := newScript(t, "{reserveAfterSeconds: 60}")
 	s.job("a", 2)
 	retry := func() {
-		s.Wake(blockerRoom, judged(plan.Now))
+		s.Wake(refusedByRoom, judged(plan.Now))
 		s.fail(s.begin("a"))
 		s.wait(30 * time.Second)
 	}
@@ -58,10 +58,10 @@ func TestGroupHasOneEventForEachTurnOfItsWait(t *testing.T) {
 	s.restart()
 	retry()
 	s.events()
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.start("a", false)
 	s.events("a Scheduled")
-	s.Evict(urgent, []*corev1.Pod{s.pods["a0"], s.pods["a1"]}, s.now)
+	s.Evictions.ForPlainPod(urgent, []*corev1.Pod{s.pods["a0"], s.pods["a1"]}, s.now)
 	s.events("a Preempted")
 }
 
@@ -74,8 +74,8 @@ func TestWaitingGangIsToldOnceAndThenOnlyItsStatusHasTheNumbers(t *testing.T) {
 	expect(t, "unschedulable gangs", s.Waiting()["Unschedulable"], 1)
 
 	s.edit("a0", unschedulable)
-	s.Wake(blockerRoom, judged(plan.Now))
-	s.begin("a").Fail(&plan.Failure{Message: "1 of 2 fit"}, s.now)
+	s.Wake(refusedByRoom, judged(plan.Now))
+	s.begin("a").Refuse(&plan.Decision{Refusal: plan.Refusal{Message: "1 of 2 fit"}}, s.now)
 	s.wait(4 * time.Second)
 	expect(t, "message", s.status("a").Message, "no room")
 	s.wait(time.Second)
@@ -83,7 +83,7 @@ func TestWaitingGangIsToldOnceAndThenOnlyItsStatusHasTheNumbers(t *testing.T) {
 	expect(t, "message", s.status("a").Message, "1 of 2 fit")
 
 	s.add("a", 1, gated)
-	s.begin("a").Fail(&plan.Failure{Message: "1 of 2 fit"}, s.now)
+	s.begin("a").Refuse(&plan.Decision{Refusal: plan.Refusal{Message: "1 of 2 fit"}}, s.now)
 	s.wait(time.Minute)
 	effects := s.effects()
 	expect(t, "writes while nothing changes", len(effects.Notices)+len(effects.Reports), 0)
@@ -132,7 +132,7 @@ func TestMembersAreNominatedOnlyWhileTheirVictimsLeave(t *testing.T) {
 	s.fail(s.begin("a"))
 	s.wait(time.Second)
 	s.told("a0 Reserving/Unschedulable/", "a1 Reserving/Unschedulable/")
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.fail(s.begin("a"), "v0")
 	s.wait(5 * time.Second)
 	s.told("a0 /Reserving/n0", "a1 /Reserving/n1")

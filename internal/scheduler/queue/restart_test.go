@@ -19,11 +19,11 @@ func (s *script) manage(minMember int32) {
 	s.generation++
 	pg.Generation = s.generation
 	pg.Labels = map[string]string{source.ManagedByLabel: source.Manager}
-	s.SetGangs(s.catalog.SetPodGroup(podGroupRef("a"), pg), s.now)
+	s.Gangs.Set(s.catalog.SetPodGroup(podGroupRef("a"), pg), s.now)
 }
 
 func (s *script) loseNode(name string) {
-	s.StrandMembers(func(node string) bool { return node == name }, s.now)
+	s.Nodes.Remove(func(node string) bool { return node == name }, s.now)
 }
 
 // place releases the gang a, with its first few members on the given nodes, and shows them bound.
@@ -56,7 +56,7 @@ func TestWhatEndsTheFirstMemberDecidesBetweenRestartAndTeardown(t *testing.T) {
 		"deleted node":        {func(s *script) { s.loseNode("n0") }, true, true},
 		"deletion":            {edit(leaving), false, true},
 		"preempted by others": {edit(preempted, leaving), false, false},
-		"evicted":             {func(s *script) { s.Evict(urgent, []*corev1.Pod{s.pods["a0"]}, s.now) }, false, false},
+		"evicted":             {func(s *script) { s.Evictions.ForPlainPod(urgent, []*corev1.Pod{s.pods["a0"]}, s.now) }, false, false},
 		"limit":               {edit(outOfTime), false, false},
 	} {
 		for managed, keeps := range map[bool]bool{false: tc.plain, true: tc.managed} {
@@ -207,9 +207,9 @@ func TestRunThatReachesItsLimitKeepsNeitherRoomNorAge(t *testing.T) {
 			s.wait(time.Minute)
 			s.edit("a0", tc.first)
 			s.edit("a1", tc.second)
-			expect(t, "keeps room", len(s.Holds()) > 0, tc.keeps)
+			expect(t, "keeps room", len(s.Holds().ByNode) > 0, tc.keeps)
 			s.add("a", 2)
-			expect(t, "keeps its age", s.begin("a").Precedence.Since.Before(s.now), tc.keeps)
+			expect(t, "keeps its age", s.begin("a").Key.Since.Before(s.now), tc.keeps)
 		})
 	}
 }
@@ -222,14 +222,14 @@ func TestMemberCountsAgainIfItsNodeComesBack(t *testing.T) {
 	attempt := s.begin("a")
 	expect(t, "is surplus while the node is gone", attempt.Surplus, false)
 	s.fail(attempt)
-	s.AddNode("n0", s.now)
+	s.Nodes.Add("n0", s.now)
 	expect(t, "is surplus once it is back", s.begin("a").Surplus, true)
 	s.holds()
 }
 
 func TestMemberThatCountsAgainLeavesTheHoldOfAnotherLoss(t *testing.T) {
 	for name, tc := range map[string]struct{ leave, comeBack func(*script) }{
-		"its node":  {func(s *script) { s.loseNode("n0") }, func(s *script) { s.AddNode("n0", s.now) }},
+		"its node":  {func(s *script) { s.loseNode("n0") }, func(s *script) { s.Nodes.Add("n0", s.now) }},
 		"its label": {func(s *script) { s.edit("a0", inGroup("b")) }, func(s *script) { s.edit("a0", inGroup("a")) }},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -279,16 +279,16 @@ func TestPreemptorPausesOnceAnotherSchedulerTakesItsRoom(t *testing.T) {
 		s.remove(victim)
 		victim = fmt.Sprint("intruder", i)
 		s.pods[victim] = newPod(victim, s.now, foreign, onNode("n0"))
-		s.SetPod(s.pods[victim], s.now)
+		s.Pods.Set(s.pods[victim], s.now)
 		attempt := s.begin("a")
-		attempt.Fail(&plan.Failure{Slots: slotsOf(attempt, 0), HoldKind: "preemption", Victims: []*corev1.Pod{s.pods[victim]}}, s.now)
+		attempt.Refuse(&plan.Decision{Slots: slotsOf(attempt, 0), Action: plan.Evict, Victims: []*corev1.Pod{s.pods[victim]}}, s.now)
 		expect(t, "evictions after the theft", len(s.effects().Evictions), 0)
 		s.holds()
 
 		pause := seconds * time.Second
 		s.wait(pause - time.Millisecond)
 		attempt = s.begin("a")
-		expect(t, "may evict in its pause", attempt.MayPreempt, false)
+		expect(t, "may evict in its pause", attempt.Rights.PreemptsNow(), false)
 		s.fail(attempt)
 		s.wait(pause/2 + time.Millisecond)
 	}

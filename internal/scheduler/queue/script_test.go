@@ -16,6 +16,8 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
@@ -41,6 +43,8 @@ func newGangGroup(name string, created time.Time, podGroups ...string) *lockstep
 type script struct {
 	*testing.T
 	*queue.Queue
+	loop       *loop.Loop
+	ranking    order.Ranking
 	args       *configv1.LockstepArgs
 	catalog    *source.Catalog
 	stored     statuses
@@ -54,7 +58,7 @@ type script struct {
 
 // newScript takes the plugin's arguments in YAML.
 func newScript(t *testing.T, args string) *script {
-	s := &script{T: t, args: parseArgs(t, args), stored: newStatuses(), now: epoch, pods: map[string]*corev1.Pod{}, created: map[string]int{}}
+	s := &script{T: t, args: parseArgs(t, args), ranking: order.ByAge, stored: newStatuses(), now: epoch, pods: map[string]*corev1.Pod{}, created: map[string]int{}}
 	s.catalog = source.NewCatalog(s.args)
 	s.restart()
 	return s
@@ -62,22 +66,23 @@ func newScript(t *testing.T, args string) *script {
 
 // restart replaces the scheduler by one that has only the API server to go by.
 func (s *script) restart() {
-	s.Queue = queue.New(queue.Config{Args: s.args, Profiles: schedulers, Stored: s.stored, Seed: 1})
+	s.loop = newLoop(s.args, s.ranking, s.stored, nil)
+	s.Queue = s.loop.Queue
 	for _, ref := range s.catalog.Gangs() {
-		s.SetGangs([]gang.Change{{Gang: ref, Definition: s.catalog.Gang(ref)}}, s.now)
+		s.Gangs.Set([]gang.Change{{Gang: ref, Definition: s.catalog.Gang(ref)}}, s.now)
 	}
 	for _, pod := range s.pods {
-		s.SetPod(pod, s.now)
+		s.Pods.Set(pod, s.now)
 	}
-	s.RestoreRuns(s.now)
-	s.TakeOver(s.now)
+	s.Gangs.RestoreRuns(s.now)
+	s.loop.TakeOver(s.now)
 }
 
 func (s *script) podGroup(name string, groupSpec spec) {
 	pg := newPodGroup(name, groupSpec)
 	s.generation++
 	pg.Generation = s.generation
-	s.SetGangs(s.catalog.SetPodGroup(podGroupRef(name), pg), s.now)
+	s.Gangs.Set(s.catalog.SetPodGroup(podGroupRef(name), pg), s.now)
 }
 
 // gangGroup sets the GangGroup called x.
@@ -86,15 +91,16 @@ func (s *script) gangGroup(podGroups ...string) {
 	gg := newGangGroup(name, s.now, podGroups...)
 	s.generation++
 	gg.Generation = s.generation
-	s.SetGangs(s.catalog.SetGangGroup(gangGroupRef(name), gg), s.now)
+	s.Gangs.Set(s.catalog.SetGangGroup(gangGroupRef(name), gg), s.now)
 }
 
 // effects reports what is due, stores the reports, and returns all effects since the last call.
-func (s *script) effects() queue.Effects {
-	s.Report(s.now)
-	effects := s.TakeEffects()
-	for _, report := range effects.Reports {
-		s.stored.reports[report.Gang] = report
+func (s *script) effects() loop.Effects {
+	s.Renumber()
+	s.loop.Report(s.now)
+	effects := s.loop.TakeEffects(s.now)
+	for _, written := range effects.Reports {
+		s.stored.reports[written.Gang] = written
 	}
 	return effects
 }
@@ -110,7 +116,7 @@ func (s *script) add(group string, n int, options ...podOption) {
 		name := fmt.Sprint(group, s.created[group])
 		s.created[group]++
 		s.pods[name] = newPod(name, s.now, append(options, inGroup(group))...)
-		s.SetPod(s.pods[name], s.now)
+		s.Pods.Set(s.pods[name], s.now)
 	}
 }
 
@@ -126,15 +132,16 @@ func (s *script) edit(name string, options ...podOption) {
 		option(pod)
 	}
 	s.pods[name] = pod
-	s.SetPod(pod, s.now)
+	s.Pods.Set(pod, s.now)
 }
 
 func (s *script) remove(name string) {
-	s.DeletePod(s.pods[name], s.now)
+	s.Pods.Delete(s.pods[name], s.now)
 	delete(s.pods, name)
 }
 
 func (s *script) wait(d time.Duration) {
+	s.loop.TellReporter(s.now)
 	s.now = s.now.Add(d)
 	s.Tick(s.now)
 }
@@ -153,7 +160,7 @@ func (s *script) begin(name string) *queue.Attempt {
 func (s *script) noAttempt() {
 	s.Helper()
 	if t := s.Begin(s.now); t != nil {
-		s.Fatalf("%v has an attempt, want none", t.Gang)
+		s.Fatalf("%v has an attempt, want none", t.Gang.Ref)
 	}
 }
 
@@ -189,28 +196,28 @@ func slotsOf(t *queue.Attempt, free int) (slots []plan.Slot) {
 
 // fail ends t without a fit, with one slot free if the gang may hold any. All nodes are one pool.
 func (s *script) fail(t *queue.Attempt, victims ...string) {
-	failure := plan.Failure{Message: "no room", Wakeup: plan.Wakeup{Blockers: []string{blockerRoom}}}
+	failure := plan.Decision{Refusal: plan.Refusal{Message: "no room", Wakeup: plan.Wakeup{RefusedBy: []string{refusedByRoom}}}}
 	for _, name := range victims {
 		failure.Victims = append(failure.Victims, s.pods[name])
 	}
-	failure.AwaitsVictims = len(t.Victims) > 0
 	switch {
-	case failure.AwaitsVictims:
+	case len(t.Victims) > 0:
+		failure.Obstacle = plan.AwaitsVictims
 	case len(victims) > 0:
-		failure.HoldKind = hold.Preemption
+		failure.Action = plan.Evict
 	case t.Ages && !slices.ContainsFunc(t.AllOthers(), isAgeing):
-		failure.HoldKind = hold.Ageing
-		failure.Terms = &hold.Terms{NeededAt: s.roomFreeAt, Preempts: t.Preempts}
+		failure.Action = plan.Hold
+		failure.Ageing = &plan.Ageing{From: s.roomFreeAt, Terms: &hold.Terms{Evicts: t.Rights.ByPriority}}
 	case t.Gathers:
-		failure.HoldKind = hold.Gathering
+		failure.Action = plan.Hold
 	}
-	if failure.HoldKind != "" {
+	if failure.Purpose() != "" {
 		failure.Slots = slotsOf(t, 1)
 	}
-	if t.Forecast || failure.Terms != nil {
+	if t.Forecast || failure.Ageing != nil {
 		failure.Outlook = &plan.Outlook{Start: s.roomFreeAt}
 	}
-	t.Fail(&failure, s.now)
+	t.Refuse(&failure, s.now)
 }
 
 // failAll fails every attempt that is due, and returns their number.
@@ -247,14 +254,16 @@ func (s *script) run(name string, size int, options ...podOption) {
 	}
 }
 
-func (s *script) refuse(name string) bool { return s.Returned(s.pods[name].UID, "refused", s.now) }
+func (s *script) refuse(name string) bool {
+	return s.Binds.Returned(s.pods[name].UID, "refused", s.now)
+}
 
 // holds checks the whole ledger. Each hold is written as "kind member node".
 func (s *script) holds(want ...string) {
 	s.Helper()
 	var got []string
-	for _, h := range slices.Concat(slices.Collect(maps.Values(s.Holds()))...) {
-		got = append(got, fmt.Sprintf("%s %s %s", h.Kind, h.Pod.Name, h.Node()))
+	for _, h := range slices.Concat(slices.Collect(maps.Values(s.Holds().ByNode))...) {
+		got = append(got, fmt.Sprintf("%s %s %s", h.Purpose, h.Pod.Name, h.Node()))
 	}
 	slices.Sort(got)
 	expectAll(s.T, "holds", got, want...)

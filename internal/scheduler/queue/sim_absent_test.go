@@ -34,9 +34,9 @@ func (w *world) minResources(g *modelGang, d demand) (sum int) {
 	return sum
 }
 
-func isPlaceholder(h *hold.Hold) bool { return h.Kind == hold.Placeholder }
+func isPlaceholder(h *hold.Hold) bool { return h.Purpose == hold.Placeholder }
 
-func heldAs(slots []plan.Slot, kind hold.Kind) []plan.Slot {
+func heldAs(slots []plan.Slot, kind hold.Purpose) []plan.Slot {
 	return slices.DeleteFunc(slices.Clone(slots), func(slot plan.Slot) bool { return slot.HeldAs != kind })
 }
 
@@ -47,9 +47,9 @@ func sizeOfSlots(slots []plan.Slot) (sum int) {
 	return sum
 }
 
-func sizeOfHolds(holds []*hold.Hold, g *modelGang, kind hold.Kind) (sum int) {
+func sizeOfHolds(holds []*hold.Hold, g *modelGang, kind hold.Purpose) (sum int) {
 	for _, h := range holds {
-		if h.Gang == g.key && h.Kind == kind {
+		if h.Owner.Ref == g.key && h.Purpose == kind {
 			sum += sizeOf(h.Pod)
 		}
 	}
@@ -58,7 +58,7 @@ func sizeOfHolds(holds []*hold.Hold, g *modelGang, kind hold.Kind) (sum int) {
 
 // checkRoomIsAnticipated is for after a release. before are the holds as they were.
 func (w *world) checkRoomIsAnticipated(t *toyAttempt, before []*hold.Hold) {
-	g := w.gang(t.Gang)
+	g := w.gang(t.Gang.Ref)
 	after := w.holds(always)
 	unused := max(sizeOfHolds(before, g, hold.MinResources)-sizeOfSlots(t.slots), 0)
 	if len(t.MinResources) > 0 {
@@ -85,7 +85,7 @@ func (w *world) checkRoomIsAnticipated(t *toyAttempt, before []*hold.Hold) {
 // checkAnticipatingHold is for a gang that is not in its attempt.
 func (w *world) checkAnticipatingHold(g *modelGang, h *hold.Hold) {
 	d := w.demand(g)
-	w.require(d.runs || w.hasBindHold(g), "bounded holds: %v keeps its %s hold, though it does not run", g.key, h.Kind)
+	w.require(d.runs || w.hasBindHold(g), "bounded holds: %v keeps its %s hold, though it does not run", g.key, h.Purpose)
 	if !isPlaceholder(h) {
 		w.require(g.unusedSince.IsZero() || !h.Until.After(g.unusedSince.Add(maxHold)), "bounded holds: a member has extended the minResources of %v", g.key)
 		return
@@ -99,12 +99,12 @@ func (w *world) checkAnticipatingHold(g *modelGang, h *hold.Hold) {
 	w.require(g.awaitsSince.IsZero() || !h.Until.After(g.awaitsSince.Add(maxHold)), "bounded holds: a member has extended the placeholders of %v", g.key)
 }
 
-// checkDoubts is for just after a tick. A gang looks for its placeholders' room while that is gone, and no longer than it would be held.
-func (w *world) checkDoubts(g *modelGang) {
+// checkRechecks is for just after a tick. A gang looks for its placeholders' room while that is gone, and no longer than it would be held.
+func (w *world) checkRechecks(g *modelGang) {
 	// A gang without its quorum is not planned. Its doubts end before its next attempt.
-	w.require(!w.state.Doubts(g.key) || w.isIdle(g) || w.now.Sub(g.awaitsSince) < maxHold, "bounded holds: %v still plans for its placeholders", g.key)
+	w.require(!w.state.Rechecks(g.key) || w.isIdle(g) || w.now.Sub(g.awaitsSince) < maxHold, "bounded holds: %v still plans for its placeholders", g.key)
 	lost := w.holds(func(h *hold.Hold) bool {
-		return isPlaceholder(h) && h.Gang == g.key && w.seen.capacity[nodeIndex(h.Node())] == 0 && !h.Until.After(g.awaitsSince.Add(maxHold))
+		return isPlaceholder(h) && h.Owner.Ref == g.key && w.seen.capacity[nodeIndex(h.Node())] == 0 && !h.Until.After(g.awaitsSince.Add(maxHold))
 	})
 	if len(lost) > 0 {
 		w.checkPlansAgain(g, "is gone")
@@ -114,7 +114,7 @@ func (w *world) checkDoubts(g *modelGang) {
 // checkPlansAgain is for a gang whose placeholders may have lost their room. It takes a member that Lockstep has placed to plan for them.
 func (w *world) checkPlansAgain(g *modelGang, why string) {
 	canPlan := w.has(g, func(p *seenPod) bool { return p.occupies() && !p.foreign })
-	w.require(w.state.Doubts(g.key) || !canPlan || w.hasBindHold(g), "placeholders: %v counts on room that %s", g.key, why)
+	w.require(w.state.Rechecks(g.key) || !canPlan || w.hasBindHold(g), "placeholders: %v counts on room that %s", g.key, why)
 }
 
 // observeAbsent ends the wait of a gang that is whole or has stopped.
@@ -123,7 +123,7 @@ func (w *world) observeAbsent(g *modelGang, d demand) {
 	if !d.runs || d.needs == [podGroups]int{} {
 		g.awaitsSince = time.Time{}
 		g.inherited = false
-	} else if held := w.holds(func(h *hold.Hold) bool { return isPlaceholder(h) && h.Gang == g.key }); g.awaitsSince.IsZero() && len(held) > 0 {
+	} else if held := w.holds(func(h *hold.Hold) bool { return isPlaceholder(h) && h.Owner.Ref == g.key }); g.awaitsSince.IsZero() && len(held) > 0 {
 		g.awaitsSince = gang.Earliest(held[0].Until.Add(-maxHold), w.now)
 	}
 }

@@ -9,17 +9,18 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 // The checks compare what the queue does with the model. Each message starts with the promise.
 
 func (w *world) checkAttempt(t *queue.Attempt) {
-	g := w.gang(t.Gang)
+	g := w.gang(t.Gang.Ref)
 	c := w.claim(g)
-	w.require(c != nil, "all or nothing: %v has an attempt without its quorum", t.Gang)
-	w.require(!w.has(g, func(p *seenPod) bool { return p.waits() && p.flight != home }), "forward only: %v has an attempt while a member is out", t.Gang)
+	w.require(c != nil, "all or nothing: %v has an attempt without its quorum", t.Gang.Ref)
+	w.require(!w.has(g, func(p *seenPod) bool { return p.waits() && p.flight != home }), "forward only: %v has an attempt while a member is out", t.Gang.Ref)
 	var asked []*seenPod
 	for _, part := range t.Root.Leaves() {
 		for _, m := range part.Members {
@@ -28,31 +29,31 @@ func (w *world) checkAttempt(t *queue.Attempt) {
 			}
 		}
 	}
-	w.require(t.Root.Size() == len(c.all()), "placeholders: %v asks for %d, want %d", t.Gang, t.Root.Size()-len(asked), len(c.placeholders))
-	w.require(cpusIn(t.MinResources) == c.minResources, "minResources: %v asks for %d, want %d", t.Gang, cpusIn(t.MinResources), c.minResources)
+	w.require(t.Root.Size() == len(c.all()), "placeholders: %v asks for %d, want %d", t.Gang.Ref, t.Root.Size()-len(asked), len(c.placeholders))
+	w.require(cpusIn(t.MinResources) == c.minResources, "minResources: %v asks for %d, want %d", t.Gang.Ref, cpusIn(t.MinResources), c.minResources)
 	w.checkAvoided(t.Avoid.Has, g)
-	w.require(slices.Equal(asked, c.members) && c.whole == t.Surplus && c.replaces == t.Replaces, "all or nothing: %v asks for the wrong members", t.Gang)
-	w.checkPrecedence(t, g, c)
+	w.require(slices.Equal(asked, c.members) && c.whole == t.Surplus && c.replaces == t.Replaces, "all or nothing: %v asks for the wrong members", t.Gang.Ref)
+	w.checkKey(t, g, c)
 	w.checkPledge(t, g, c)
 	others := slices.Clone(t.Others)
-	for _, h := range w.holds(func(h *hold.Hold) bool { return t.Surplus && isPlaceholder(h) && h.Gang == t.Gang }) {
+	for _, h := range w.holds(func(h *hold.Hold) bool { return t.Surplus && isPlaceholder(h) && h.Owner.Ref == t.Gang.Ref }) {
 		i := slices.Index(others, h)
-		w.require(i >= 0, "placeholders: the surplus of %v may take their room", t.Gang)
+		w.require(i >= 0, "placeholders: the surplus of %v may take their room", t.Gang.Ref)
 		others = slices.Delete(others, i, i+1)
 	}
 	w.checkOthers(t.Claimant, t.Own, others, t.Lent)
 	w.checkRights(t, g, c)
-	w.voidExpectations(t.Precedence)
+	w.voidExpectations(t.Key)
 }
 
 // checkRetracted is for an attempt that is about to commit, hold or evict.
 func (w *world) checkRetracted(t *queue.Attempt) {
-	report := w.api.statuses.reports[t.Gang]
-	if report.Status == nil || report.UID != t.Precedence.UID {
+	report := w.api.statuses.reports[t.Gang.Ref]
+	if report.Status == nil || report.UID != t.Gang.UID {
 		return
 	}
 	p := w.byUID[report.Status.UnplaceableMember]
-	w.require(p == nil || !p.waits() || w.gangOf[p.group].key != t.Gang, "DeleteGroup: the status of %v says that it is beyond repair", t.Gang)
+	w.require(p == nil || !p.waits() || w.gangOf[p.group].key != t.Gang.Ref, "DeleteGroup: the status of %v says that it is beyond repair", t.Gang.Ref)
 }
 
 // checkEvictionsGoOn is for after a restart, with the victims that the old process had not deleted.
@@ -69,50 +70,50 @@ func (w *world) checkEvictionsGoOn(unfinished []*seenPod) {
 
 // checkOthers allows exceptions between equals on one node: if both have a firm hold there, or the claimant has had room there.
 func (w *world) checkOthers(c hold.Claimant, own, blocking, lent []*hold.Hold) {
-	better := w.inTheWay(c.Gang, c.Precedence)
+	better := w.inTheWay(c.Gang.Ref, c.Key)
 	against := slices.Concat(blocking, lent)
 	for _, h := range against {
-		w.require(slices.Contains(better, h), "no deadlock: %v waits for %v, which is after it", c.Gang, h.Gang)
-		w.require(slices.Contains(lent, h) == lends(h, c.Pledge), "lending: the %s hold of %v is wrongly lent to %v, or not", h.Kind, h.Gang, c.Gang)
+		w.require(slices.Contains(better, h), "no deadlock: %v waits for %v, which is after it", c.Gang.Ref, h.Owner.Ref)
+		w.require(slices.Contains(lent, h) == lends(h, c.Pledge), "lending: the %s hold of %v is wrongly lent to %v, or not", h.Purpose, h.Owner.Ref, c.Gang.Ref)
 	}
 	for _, h := range better {
 		shares := slices.ContainsFunc(own, func(own *hold.Hold) bool {
 			return own.Node() == h.Node() && (!byPlan(own) || !yields(own) && !yields(h))
 		})
-		w.require(slices.Contains(against, h) || shares && h.Precedence.Priority == c.Precedence.Priority,
-			"order: %v may take the %s hold of %v", c.Gang, h.Kind, h.Gang)
+		w.require(slices.Contains(against, h) || shares && h.Key.Priority == c.Key.Priority,
+			"order: %v may take the %s hold of %v", c.Gang.Ref, h.Purpose, h.Owner.Ref)
 	}
 }
 
 func (w *world) checkRights(t *queue.Attempt, g *modelGang, c *claim) {
-	if w.mayBePaused(g) && !t.Ages && !t.Gathers && !t.Preempts && t.Borrowers == nil {
+	if w.mayBePaused(g) && !t.Ages && !t.Gathers && !t.Rights.Preempts && len(borrowersOf(t)) == 0 {
 		return
 	}
 	gathers := !c.whole && w.policy(g).Mode == schedulingv1alpha1.ModeNonStrict
-	w.require(t.Ages == w.overdue(g, c) && t.Gathers == gathers, "holds: %v may age: %t, and gather: %t", t.Gang, t.Ages, t.Gathers)
+	w.require(t.Ages == w.overdue(g, c) && t.Gathers == gathers, "holds: %v may age: %t, and gather: %t", t.Gang.Ref, t.Ages, t.Gathers)
 	preempts := !slices.ContainsFunc(c.speakers, func(p *seenPod) bool { return p.polite })
-	hasLower := slices.ContainsFunc(w.pods, func(p *seenPod) bool { return !p.ended() && p.priority < c.precedence.Priority })
-	w.require(t.Preempts == preempts && t.MayPreempt == (preempts && hasLower), "preemption: %v may preempt: %t", t.Gang, t.MayPreempt)
+	hasLower := slices.ContainsFunc(w.pods, func(p *seenPod) bool { return !p.ended() && p.priority < c.rank.Priority })
+	w.require(t.Rights.Preempts == preempts && t.Rights.PreemptsNow() == (preempts && hasLower), "preemption: %v may preempt: %t", t.Gang.Ref, t.Rights.PreemptsNow())
 	w.checkBorrowers(t, g)
 }
 
 func (w *world) checkRelease(t *toyAttempt) {
-	g := w.gang(t.Gang)
+	g := w.gang(t.Gang.Ref)
 	d := w.demand(g)
 	for _, slot := range t.slots {
 		p := w.byUID[slot.Pod.UID]
-		w.require(p != nil && p.flight == inPermit && d.eligible(p) && w.gangOf[p.group] == g, "all or nothing: %v is released without a member", t.Gang)
+		w.require(p != nil && p.flight == inPermit && d.eligible(p) && w.gangOf[p.group] == g, "all or nothing: %v is released without a member", t.Gang.Ref)
 		d.needs[p.group]--
 	}
 	for _, slot := range heldAs(t.plan, hold.Placeholder) {
 		d.needs[slices.Index(podGroupNames[:], slot.Pod.Labels[schedulingv1alpha1.PodGroupLabel])]--
 	}
-	w.require(d.complete && (d.replaces || t.hadRoom || slices.Max(d.needs[:]) <= 0), "all or nothing: %v is released below its minimum", t.Gang)
+	w.require(d.complete && (d.replaces || t.hadRoom || slices.Max(d.needs[:]) <= 0), "all or nothing: %v is released below its minimum", t.Gang.Ref)
 }
 
 func (w *world) checkFailure(t *toyAttempt) {
-	held := w.holds(func(h *hold.Hold) bool { return h.Gang == t.Gang && byPlan(h) })
-	g := w.gang(t.Gang)
+	held := w.holds(func(h *hold.Hold) bool { return h.Owner.Ref == t.Gang.Ref && byPlan(h) })
+	g := w.gang(t.Gang.Ref)
 	if !slices.ContainsFunc(t.Own, byPlan) {
 		g.heldSince = w.now
 	}
@@ -124,20 +125,20 @@ func (w *world) checkFailure(t *toyAttempt) {
 		if isAgeing(h) {
 			bound = g.heldSince.Add(maxAgeing)
 		}
-		w.require(!h.Until.After(bound), "bounded holds: a new plan has extended those of %v", t.Gang)
+		w.require(!h.Until.After(bound), "bounded holds: a new plan has extended those of %v", t.Gang.Ref)
 	}
 	if len(held) > 0 && !w.mayBePaused(g) {
 		g.periodEnds = held[0].Until
 	}
 	switch {
 	case len(t.failure.Victims) > 0:
-		w.require(len(held) == len(t.failure.Slots) && !yields(held[0]), "preemption: %v evicts without holding all of its room", t.Gang)
-	case !t.Ages && !t.Gathers && !t.failure.AwaitsVictims:
-		w.require(len(held) == 0, "Strict holds nothing: %v does", t.Gang)
+		w.require(len(held) == len(t.failure.Slots) && !yields(held[0]), "preemption: %v evicts without holding all of its room", t.Gang.Ref)
+	case !t.Ages && !t.Gathers && !awaitsVictims(t.failure):
+		w.require(len(held) == 0, "Strict holds nothing: %v does", t.Gang.Ref)
 	}
 }
 
-func (w *world) checkOccupants(o plan.Occupants) {
+func (w *world) checkOccupants(o *rights.Occupants) {
 	for _, p := range w.pods {
 		running := o.Gangs[p.obj.UID]
 		w.require(o.Evicted.Has(p.obj.UID) == p.evicted, "preemption: pod %d is wrongly taken for evicted, or not", p.id)
@@ -159,7 +160,7 @@ func (w *world) checkLoss(was, p *seenPod) {
 	g := w.gangOf[p.group]
 	d := w.demand(g)
 	repairs := w.holds(func(h *hold.Hold) bool {
-		return h.Kind == hold.Repair && h.Group.Name == podGroupNames[p.group]
+		return h.Purpose == hold.Repair && h.Group.Name == podGroupNames[p.group]
 	})
 	held := slices.ContainsFunc(repairs, func(h *hold.Hold) bool { return h.Pod.UID == p.obj.UID && nodeIndex(h.Node()) == was.host() })
 	if p.succeeded() || p.preempted || p.timedOut || w.owes(p) || *w.policy(g).RepairSeconds == 0 || w.seen.podGroups[p.group] == nil {
@@ -185,7 +186,7 @@ func (w *world) checkRepairsAreUsed(t *toyAttempt, before []*hold.Hold) {
 		has := len(slices.DeleteFunc(slices.Clone(after), elsewhere))
 		w.require(has == 0 || has < had || !p.refused.IsZero(), "repair: the room that pod %d has taken is still held", p.id)
 	}
-	if t.Replaces && !t.Surplus && w.demand(w.gang(t.Gang)).needs != [podGroups]int{} {
+	if t.Replaces && !t.Surplus && w.demand(w.gang(t.Gang.Ref)).needs != [podGroups]int{} {
 		w.reached[loneReplacements]++
 	}
 }
@@ -193,29 +194,29 @@ func (w *world) checkRepairsAreUsed(t *toyAttempt, before []*hold.Hold) {
 func (w *world) checkRefusal(p *seenPod) {
 	d := w.demand(w.gangOf[p.group])
 	held := w.holds(func(h *hold.Hold) bool {
-		return h.Kind == hold.Bind && h.Pod.UID == p.obj.UID && nodeIndex(h.Node()) == p.assumed
+		return h.Purpose == hold.Bind && h.Pod.UID == p.obj.UID && nodeIndex(h.Node()) == p.assumed
 	})
 	w.require(len(held) == 1 || w.now.Sub(p.refused) >= maxHold || !d.runs && !d.complete, "forward only: pod %d loses its room", p.id)
 }
 
 // inAttempt is true of a gang whose holds are not looked at until its attempt ends.
-func (w *world) inAttempt(key gang.Ref) bool { return w.attempt != nil && w.attempt.Gang == key }
+func (w *world) inAttempt(key gang.Ref) bool { return w.attempt != nil && w.attempt.Gang.Ref == key }
 
 // checkHolds asks of each hold why it is there.
 func (w *world) checkHolds() {
 	var repairs [podGroups]int
 	var planners []*modelGang
 	for _, h := range w.holds(always) {
-		w.reached[string(h.Kind)+" holds"]++
-		g := w.gang(h.Gang)
+		w.reached[string(h.Purpose)+" holds"]++
+		g := w.gang(h.Owner.Ref)
 		group := slices.Index(podGroupNames[:], h.Group.Name)
 		left := h.Until.Sub(w.now)
-		w.require(left <= maxHold || isAgeing(h) && left <= maxAgeing, "bounded holds: the %s hold of %v outlasts its bound", h.Kind, h.Gang)
+		w.require(left <= maxHold || isAgeing(h) && left <= maxAgeing, "bounded holds: the %s hold of %v outlasts its bound", h.Purpose, h.Owner.Ref)
 		switch {
 		case byPlan(h) && !slices.Contains(planners, g):
 			planners = append(planners, g)
-			w.require(w.inAttempt(g.key) || w.claim(g) != nil, "bounded holds: %v holds room without its quorum", h.Gang)
-		case h.Kind == hold.Bind:
+			w.require(w.inAttempt(g.key) || w.claim(g) != nil, "bounded holds: %v holds room without its quorum", h.Owner.Ref)
+		case h.Purpose == hold.Bind:
 			w.checkBindHold(g, h)
 		case byPlan(h), w.inAttempt(g.key):
 		case isRepair(h):
@@ -230,8 +231,8 @@ func (w *world) checkHolds() {
 // checkRepairHold is for the nth of a group.
 func (w *world) checkRepairHold(g *modelGang, h *hold.Hold, group, n int) {
 	d := w.demand(g)
-	w.require(d.runs || g.mayKeepRoom(), "teardown: %v keeps its room", h.Gang)
-	w.require(n <= d.needs[group] || !d.runs && n <= w.minMember(group), "repair: %v holds more than it lacks", h.Gang)
+	w.require(d.runs || g.mayKeepRoom(), "teardown: %v keeps its room", h.Owner.Ref)
+	w.require(n <= d.needs[group] || !d.runs && n <= w.minMember(group), "repair: %v holds more than it lacks", h.Owner.Ref)
 	lostAt, known := w.lostAt[h.Pod.UID]
 	w.require(!known || !h.Until.After(lostAt.Add(maxHold)), "bounded holds: the room of pod %s is held on and on", h.Pod.UID)
 }
@@ -239,20 +240,20 @@ func (w *world) checkRepairHold(g *modelGang, h *hold.Hold, group, n int) {
 func (w *world) checkBindHold(g *modelGang, h *hold.Hold) {
 	p := w.byUID[h.Pod.UID]
 	w.require(p != nil && w.gangOf[p.group] == g && (p.waits() || p.occupies() && h.Until.Sub(w.now) <= time.Second),
-		"bounded holds: %v holds room for pod %s, whose bind it will not retry", h.Gang, h.Pod.UID)
+		"bounded holds: %v holds room for pod %s, whose bind it will not retry", h.Owner.Ref, h.Pod.UID)
 	w.require(!h.Until.After(p.refused.Add(maxHold)), "bounded holds: a retry has extended the hold of pod %d", p.id)
 	d := w.demand(g)
-	w.require(d.runs || d.complete || w.inAttempt(g.key), "bounded holds: %v keeps room although it has to start again", h.Gang)
+	w.require(d.runs || d.complete || w.inAttempt(g.key), "bounded holds: %v keeps room although it has to start again", h.Owner.Ref)
 }
 
 // checkDeadlines is for just after a tick.
 func (w *world) checkDeadlines() {
-	for _, h := range w.holds(func(h *hold.Hold) bool { return !w.inAttempt(h.Gang) }) {
-		w.require(w.now.Before(h.Until), "bounded holds: the %s hold of %v outlives its deadline", h.Kind, h.Gang)
+	for _, h := range w.holds(func(h *hold.Hold) bool { return !w.inAttempt(h.Owner.Ref) }) {
+		w.require(w.now.Before(h.Until), "bounded holds: the %s hold of %v outlives its deadline", h.Purpose, h.Owner.Ref)
 	}
 	for _, g := range w.gangs {
 		if !w.inAttempt(g.key) {
-			w.checkDoubts(g)
+			w.checkRechecks(g)
 		}
 	}
 }
@@ -267,7 +268,7 @@ func (w *world) checkBinding() {
 			n++
 		}
 	}
-	w.require(w.state.Binding() == n, "forward only: %d binds are counted as under way, want %d", w.state.Binding(), n)
+	w.require(w.state.Binds.UnderWay() == n, "forward only: %d binds are counted as under way, want %d", w.state.Binds.UnderWay(), n)
 }
 
 // checkAsleep is for when no attempt is due. Whatever gang waits must have nothing to gain from one.
@@ -283,8 +284,8 @@ func (w *world) checkAsleep() {
 		if w.checkRetry(g); !w.isExact(c) {
 			continue
 		}
-		c.precedence.Since = g.waitsSince
-		others := append(w.inTheWay(g.key, c.precedence), w.holds(func(h *hold.Hold) bool { return c.whole && isPlaceholder(h) && h.Gang == g.key })...)
+		c.rank.Since = g.waitsSince
+		others := append(w.inTheWay(g.key, c.rank), w.holds(func(h *hold.Hold) bool { return c.whole && isPlaceholder(h) && h.Owner.Ref == g.key })...)
 		pledge := w.pledge(g, c)
 		blocking := slices.DeleteFunc(slices.Clone(others), func(h *hold.Hold) bool { return lends(h, pledge) })
 		w.require(!c.starts(w.freeRoom(blocking)), "no lost wake-up: %v fits and sleeps", g.key)
@@ -295,7 +296,7 @@ func (w *world) checkAsleep() {
 
 // checkAgeing is for a gang that sleeps. others are the holds in its way.
 func (w *world) checkAgeing(g *modelGang, c *claim, others []*hold.Hold) {
-	own := w.holds(func(h *hold.Hold) bool { return h.Gang == g.key })
+	own := w.holds(func(h *hold.Hold) bool { return h.Owner.Ref == g.key })
 	open := w.openNodes(c.all(), others)
 	// A gang that has had room on a node does not see what an equal holds there.
 	seesAll := !slices.ContainsFunc(own, func(h *hold.Hold) bool { return !byPlan(h) })
@@ -328,7 +329,7 @@ func (w *world) surelyWaitsFor(g *modelGang, p *seenPod) bool {
 	return !w.runsIn(p, g.key) && !p.service && !p.leaving && !bothBroken && !w.state.GivesUpOn(g.key, p.obj.UID)
 }
 
-func (w *world) checkNotice(p *seenPod, n queue.Notice) {
+func (w *world) checkNotice(p *seenPod, n report.Notice) {
 	w.require(p.waits(), "marks: pod %d does not wait", p.id)
 	w.require(n.Status.Reason != corev1.PodReasonUnschedulable || n.Status.Node == "" && w.demand(w.gangOf[p.group]).complete,
 		"marks: pod %d is called unschedulable, but has room or an incomplete gang", p.id)
@@ -349,7 +350,7 @@ func (w *world) checkMarks() {
 		}
 		held := w.holds(func(h *hold.Hold) bool {
 			return h.Pod.UID == p.obj.UID && w.seen.capacity[nodeIndex(h.Node())] >= p.size &&
-				(h.Kind == hold.Preemption && h.Node() == p.mark.Node || isBind(h) && p.mark.Node == "")
+				(h.Purpose == hold.Preemption && h.Node() == p.mark.Node || isBind(h) && p.mark.Node == "")
 		})
 		w.require(unschedulable && p.mark.Node == "" || p.mark.Reason == schedulingv1alpha1.ReasonReserving && len(held) > 0,
 			"marks: pod %d has no room and says %v", p.id, p.mark)

@@ -1,7 +1,5 @@
 package queue_test
 
-// The toy cluster: what the API server has, and what users, kubelets and faults do to it.
-
 import (
 	"fmt"
 	"math"
@@ -16,8 +14,10 @@ import (
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
+
+// The toy cluster: what the API server has, and what users, kubelets and faults do to it.
 
 const (
 	nodes      = 3
@@ -68,7 +68,7 @@ type toyPod struct {
 	// limit is its activeDeadlineSeconds, and work is how long it takes to succeed. Each is 0 if there is none.
 	limit, work time.Duration
 	phase       corev1.PodPhase
-	mark        queue.PodStatus
+	mark        report.PodStatus
 
 	gated, foreign, polite   bool
 	leaving, preempted, gone bool
@@ -138,7 +138,7 @@ func (p *toyPod) object() *corev1.Pod {
 	if p.leaving {
 		pod.DeletionTimestamp = new(metav1.NewTime(p.leavingAt))
 	}
-	if p.mark != (queue.PodStatus{}) && p.node == none {
+	if p.mark != (report.PodStatus{}) && p.node == none {
 		marked(p.mark)(pod)
 	}
 	for _, trait := range []struct {

@@ -1,7 +1,5 @@
 package queue_test
 
-// Who may borrow held room, who owes it to whom, and who may be evicted for that.
-
 import (
 	"slices"
 	"time"
@@ -10,10 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
+
+// Who may borrow held room, who owes it to whom, and who may be evicted for that.
 
 type modelLoan struct {
 	lender *past
@@ -83,11 +84,11 @@ func (w *world) isSurplus(p *seenPod) bool {
 }
 
 func endsInTime(h *hold.Hold, p hold.Pledge) bool {
-	return !p.EndsBy.IsZero() && !h.Terms.NeededAt.IsZero() && p.EndsBy.Compare(earlier(h.Terms.NeededAt, h.Until)) <= 0
+	return !p.EndsBy.IsZero() && !h.From.IsZero() && p.EndsBy.Compare(earlier(h.From, h.Until)) <= 0
 }
 
 func lends(h *hold.Hold, p hold.Pledge) bool {
-	return isAgeing(h) && p.StopsQuickly && (endsInTime(h, p) || h.Terms.Preempts && h.Precedence.Priority > p.TopPriority)
+	return isAgeing(h) && p.StopsQuickly && (endsInTime(h, p) || h.Terms.Evicts.Preempts && h.Key.Priority > p.TopPriority)
 }
 
 // limit returns the longest limit among g's pending members, or 0 if one has none.
@@ -137,17 +138,17 @@ func (w *world) checkPledge(t *queue.Attempt, g *modelGang, c *claim) {
 			return p.placed || p.spared || p.occupies() && !t.EndsBy.After(p.boundAt.Add(g.promise))
 		}
 		renewed := t.EndsBy.After(w.now.Add(g.promise)) || c.runs && len(g.groups) == 1 && !w.has(g, allows)
-		w.require(!renewed, "lending: %v has renewed its promise", t.Gang)
+		w.require(!renewed, "lending: %v has renewed its promise", t.Gang.Ref)
 		want.EndsBy = t.EndsBy
 	}
 	want.MadeAt = w.now
-	w.require(t.Pledge == want, "lending: %v pledges %v, want %v", t.Gang, &t.Pledge, &want)
+	w.require(t.Pledge == want, "lending: %v pledges %v, want %v", t.Gang.Ref, &t.Pledge, &want)
 }
 
 // lend records a loan for each lender that holds room on node and still waits.
 func (w *world) lend(borrower modelLoan, pledge hold.Pledge, lent []*hold.Hold, node string) {
 	for _, h := range lent {
-		i := slices.IndexFunc(w.gangs, func(g *modelGang) bool { return g.uid == h.Precedence.UID })
+		i := slices.IndexFunc(w.gangs, func(g *modelGang) bool { return g.uid == h.Owner.UID })
 		if h.Node() != node || i < 0 || w.claim(w.gangs[i]) == nil {
 			continue
 		}
@@ -161,7 +162,7 @@ func (w *world) lend(borrower modelLoan, pledge hold.Pledge, lent []*hold.Hold, 
 		}
 		w.addLoan(l)
 		w.reached[kind]++
-		if e := w.expected[h.Precedence.UID]; e != nil {
+		if e := w.expected[h.Owner.UID]; e != nil {
 			e.lent = true
 		}
 	}
@@ -208,11 +209,11 @@ func (w *world) schedulePlainPod() {
 	w.seeAll()
 	stored := w.api.pod(w.api.ids)
 	p := w.byUID[stored.uid()]
-	c := hold.Claimant{Precedence: gang.PrecedenceOf(p.obj, w.now), Pledge: hold.PledgeOf(p.obj, w.now)}
+	c := hold.Claimant{Key: order.KeyOf(p.obj, w.now), Pledge: hold.PledgeOf(p.obj, w.now)}
 	w.require(c.Pledge == hold.Pledge{StopsQuickly: !p.slow, EndsBy: w.now.Add(p.limit), MadeAt: w.now}, "lending: pod %d pledges %v", p.id, &c.Pledge)
 	blocking, lent := w.state.Holds().Against(c)
 	w.checkOthers(c, nil, blocking, lent)
-	w.voidExpectations(c.Precedence)
+	w.voidExpectations(c.Key)
 
 	stored.gone = w.freeRoom(blocking)[node] < p.size
 	if !stored.gone {
@@ -220,7 +221,7 @@ func (w *world) schedulePlainPod() {
 	}
 	if !stored.gone && w.freeRoom(slices.Concat(blocking, lent))[node] < p.size {
 		_, lent = w.state.Holds().AgainstOn(nodeNames[node], c)
-		w.state.Placed(p.obj, c.Pledge, lent, w.now)
+		w.state.PlainPods.Placed(p.obj, c.Pledge, lent, w.now)
 		w.lend(modelLoan{pod: p.obj.UID}, c.Pledge, lent, nodeNames[node])
 		w.reached[plainLoans]++
 	}
@@ -234,29 +235,29 @@ func (w *world) checkBorrowers(t *queue.Attempt, g *modelGang) {
 		if !p.occupies() {
 			continue
 		}
-		until, listed := t.Borrowers[p.obj.UID]
+		until, listed := borrowersOf(t)[p.obj.UID]
 		promises := w.promisesOf(p, g.past)
-		w.require(listed == (len(promises) > 0), "loans: %v takes pod %d to have promised: %t", t.Gang, p.id, listed)
+		w.require(listed == (len(promises) > 0), "loans: %v takes pod %d to have promised: %t", t.Gang.Ref, p.id, listed)
 		if listed {
 			earliest, latest := w.due(promises[0])
-			w.require(!until.Before(earliest), "only overstayers are evicted: pod %d has not promised %v to end by %v", p.id, t.Gang, until)
-			w.require(!until.After(latest), "no starvation: pod %d has promised %v to end before %v", p.id, t.Gang, until)
+			w.require(!until.Before(earliest), "only overstayers are evicted: pod %d has not promised %v to end by %v", p.id, t.Gang.Ref, until)
+			w.require(!until.After(latest), "no starvation: pod %d has promised %v to end before %v", p.id, t.Gang.Ref, until)
 		}
 	}
 }
 
 // checkDeadlock is for a gang that is evicted with no other right. Both must have been broken for maxHoldSeconds, and it must come later.
 func (w *world) checkDeadlock(t *queue.Attempt, victim *modelGang) {
-	for _, g := range []*modelGang{w.gang(t.Gang), victim} {
-		w.require(!g.brokenSince.IsZero() && w.now.Sub(g.brokenSince) >= maxHold, "only overstayers are evicted: %v evicts %v", t.Gang, victim.key)
+	for _, g := range []*modelGang{w.gang(t.Gang.Ref), victim} {
+		w.require(!g.brokenSince.IsZero() && w.now.Sub(g.brokenSince) >= maxHold, "only overstayers are evicted: %v evicts %v", t.Gang.Ref, victim.key)
 	}
-	w.require(precedes(t.Precedence, w.claim(victim).precedence), "deadlock: %v evicts %v, which comes before it", t.Gang, victim.key)
+	w.require(precedes(t.Key, w.claim(victim).rank), "deadlock: %v evicts %v, which comes before it", t.Gang.Ref, victim.key)
 	w.reached[deadlocks]++
 }
 
 // checkVictims wants a lower priority, a broken promise or a deadlock behind each eviction.
 func (w *world) checkVictims(t *queue.Attempt, victims []*corev1.Pod) {
-	lender := w.gang(t.Gang).past
+	lender := w.gang(t.Gang.Ref).past
 	late := func(p *seenPod) bool {
 		return slices.ContainsFunc(w.promisesOf(p, lender), func(l *modelLoan) bool {
 			earliest, _ := w.due(l)
@@ -266,14 +267,14 @@ func (w *world) checkVictims(t *queue.Attempt, victims []*corev1.Pod) {
 	// A member that has borrowed by its lower priority takes its gang with it, like one that is late.
 	yields := func(p *seenPod) bool {
 		byPriority := func(l *modelLoan) bool { return l.lender == lender && l.pod == p.obj.UID && l.length == 0 }
-		return p.priority < t.Precedence.Priority && slices.ContainsFunc(w.loans, byPriority)
+		return p.priority < t.Key.Priority && slices.ContainsFunc(w.loans, byPriority)
 	}
 	for _, victim := range victims {
 		p := w.byUID[victim.UID]
-		if !p.counts() || p.priority < t.Precedence.Priority || late(p) {
+		if !p.counts() || p.priority < t.Key.Priority || late(p) {
 			continue
 		}
-		w.require(p.group != none, "only overstayers are evicted: %v evicts pod %d", t.Gang, p.id)
+		w.require(p.group != none, "only overstayers are evicted: %v evicts pod %d", t.Gang.Ref, p.id)
 		if !w.has(w.gangOf[p.group], func(m *seenPod) bool { return m.occupies() && (late(m) || yields(m)) && !w.isSurplus(m) }) {
 			w.checkDeadlock(t, w.gangOf[p.group])
 		}
@@ -306,7 +307,7 @@ func (w *world) followEviction(eviction queue.Eviction, events []queue.Event) {
 			g.interrupted = time.Time{}
 		}
 		w.reached[overstays]++
-		w.require(slices.ContainsFunc(events, func(e queue.Event) bool { return e.Regarding.UID == g.uid && e.Reason == string(queue.Overstayed) }),
+		w.require(slices.ContainsFunc(events, func(e queue.Event) bool { return e.Regarding.UID == g.uid && e.Reason == string(rights.Overstayed) }),
 			"events: %v is not told that it has overstayed", g.key)
 	}
 }

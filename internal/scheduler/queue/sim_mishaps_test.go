@@ -25,6 +25,7 @@ func (w *world) someJob() []*toyPod {
 func (w *world) dawdle() {
 	if w.oneIn(2) {
 		w.step((*world).seeAll)
+		w.loop.TellReporter(w.now)
 		w.now = w.now.Add(pick[time.Duration](w, 0, 0, 1, 20, 40) * time.Second)
 		w.step((*world).tick)
 	}
@@ -85,7 +86,7 @@ func (w *world) refill() {
 	w.step((*world).rest)
 	w.terminate()
 	for node := range nodes {
-		if len(w.holds(func(h *hold.Hold) bool { return h.Kind == hold.Preemption && h.Node() == nodeNames[node] })) > 0 {
+		if len(w.holds(func(h *hold.Hold) bool { return h.Purpose == hold.Preemption && h.Node() == nodeNames[node] })) > 0 {
 			w.createIfItFits(toyPod{group: none, node: node, size: pick(w, 1, 2), foreign: true})
 		}
 	}
@@ -148,6 +149,7 @@ func (w *world) breakTwoJobs() {
 	}
 	for range pick(w, 2, 3) {
 		w.step((*world).rest)
+		w.loop.TellReporter(w.now)
 		w.now = w.now.Add(pick(w, maxHold/2, maxHold))
 		w.step((*world).tick)
 	}
@@ -168,6 +170,7 @@ func (w *world) startAhead() {
 	member := toyPod{group: group, node: none, size: 1}
 	w.create(member)
 	w.step((*world).rest)
+	w.loop.TellReporter(w.now)
 	w.now = w.now.Add(time.Second)
 	switch w.rand.IntN(3) {
 	case 0:
@@ -181,6 +184,7 @@ func (w *world) startAhead() {
 	default:
 		w.fillCluster(true)
 		w.step((*world).rest)
+		w.loop.TellReporter(w.now)
 		w.now = w.now.Add(maxHold)
 		w.step((*world).tick)
 	}
@@ -210,6 +214,7 @@ func (w *world) stickVictims() {
 	}
 	for range pick(w, 2, 3) {
 		w.step((*world).rest)
+		w.loop.TellReporter(w.now)
 		w.now = w.now.Add(pick[time.Duration](w, 30, 60, 61, 90) * time.Second)
 		w.step((*world).tick)
 	}

@@ -1,7 +1,5 @@
 package queue_test
 
-// The model works the rules out anew, by brute force, from the events that the scheduler has seen.
-
 import (
 	"cmp"
 	"math"
@@ -17,7 +15,10 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
+
+// The model works the rules out anew, by brute force, from the events that the scheduler has seen.
 
 type model struct {
 	gangs  []*modelGang
@@ -265,12 +266,12 @@ func (w *world) demand(g *modelGang) demand {
 // claim is what a gang asks for in its attempt, and with what right.
 type claim struct {
 	demand
-	precedence gang.Precedence
+	rank order.Key
 	// members are the most important that it needs or, if it is whole, its surplus.
 	members []*seenPod
 	// whole is also set if it lacks only placeholders, and has their room.
 	whole bool
-	// placeholders are planned with the members. speakers give the gang its precedence: the members, or else those that run.
+	// placeholders are planned with the members. speakers give the gang its rank: the members, or else those that run.
 	placeholders, speakers []*seenPod
 	// spares are pending and not needed. The real planner may place one instead of a member.
 	spares       []*seenPod
@@ -281,22 +282,22 @@ func (c *claim) all() []*seenPod { return slices.Concat(c.members, c.placeholder
 
 // lacksRoom is true of a gang that needs a plan for its minimum, once it is complete.
 func (w *world) lacksRoom(g *modelGang, d demand) bool {
-	return d.needs != d.absent || d.runs && d.absent != [podGroups]int{} && w.state.Doubts(g.key)
+	return d.needs != d.absent || d.runs && d.absent != [podGroups]int{} && w.state.Rechecks(g.key)
 }
 
 func (w *world) isIdle(g *modelGang) bool {
 	if w.has(g, (*seenPod).waits) {
 		return false
 	}
-	return !w.state.Doubts(g.key) || !w.demand(g).complete || !w.lacksRoom(g, w.demand(g))
+	return !w.state.Rechecks(g.key) || !w.demand(g).complete || !w.lacksRoom(g, w.demand(g))
 }
 
-// claim returns nil for a gang that has nothing to ask for. Its precedence leaves out any age that the gang has kept.
+// claim returns nil for a gang that has nothing to ask for. Its rank leaves out any age that the gang has kept.
 func (w *world) claim(g *modelGang) *claim {
 	if w.isIdle(g) {
 		return nil
 	}
-	c := &claim{demand: w.demand(g), precedence: gang.Precedence{Priority: math.MaxInt32, UID: g.uid}}
+	c := &claim{demand: w.demand(g), rank: order.Key{Priority: math.MaxInt32, TieBreak: string(g.uid)}}
 	if !c.complete {
 		return nil
 	}
@@ -316,23 +317,23 @@ func (w *world) claim(g *modelGang) *claim {
 		c.speakers = c.members
 	}
 	for _, p := range c.speakers {
-		c.precedence.Priority = min(c.precedence.Priority, p.priority)
+		c.rank.Priority = min(c.rank.Priority, p.priority)
 	}
 	if c.whole {
-		c.precedence.Standing = gang.Surplus
-		c.precedence.Since = slices.MinFunc(c.members, oldestFirst).arrival
+		c.rank.Standing = order.Surplus
+		c.rank.Since = slices.MinFunc(c.members, oldestFirst).arrival
 		return c
 	}
-	c.precedence.Since = later(g.created, slices.MaxFunc(c.speakers, oldestFirst).arrival)
+	c.rank.Since = later(g.created, slices.MaxFunc(c.speakers, oldestFirst).arrival)
 	if c.runs && !w.minimumRaised(g) && !g.asksForMore {
-		c.precedence.Standing = gang.PartlyBound
+		c.rank.Standing = order.PartlyBound
 	}
 	return c
 }
 
 func (w *world) overdue(g *modelGang, c *claim) bool {
 	after := secondsOf(w.policy(g).ReserveAfterSeconds)
-	return !c.whole && after >= 0 && w.now.Sub(c.precedence.Since) >= after
+	return !c.whole && after >= 0 && w.now.Sub(c.rank.Since) >= after
 }
 
 func (c *claim) fits(limit room) bool {
@@ -345,21 +346,21 @@ func (c *claim) starts(limit room) bool {
 	return c.fits(limit) || c.replaces && slices.ContainsFunc(c.members, func(p *seenPod) bool { return pack([]*seenPod{p}, limit, limit) != nil })
 }
 
-func precedes(a, b gang.Precedence) bool {
-	weight := func(r gang.Precedence) int {
-		return 3*int(r.Priority) + slices.Index([]gang.Standing{gang.Surplus, gang.Waiting, gang.PartlyBound}, r.Standing)
+func precedes(a, b order.Key) bool {
+	weight := func(r order.Key) int {
+		return 3*int(r.Priority) + slices.Index([]order.Standing{order.Surplus, order.Waiting, order.PartlyBound}, r.Standing)
 	}
-	return cmp.Or(weight(b)-weight(a), a.Since.Compare(b.Since), cmp.Compare(a.UID, b.UID)) < 0
+	return cmp.Or(weight(b)-weight(a), a.Since.Compare(b.Since), cmp.Compare(a.TieBreak, b.TieBreak)) < 0
 }
 
-func byPlan(h *hold.Hold) bool   { return yields(h) || h.Kind == hold.Preemption }
-func yields(h *hold.Hold) bool   { return h.Kind == hold.Gathering || h.Kind == hold.Ageing }
-func isAgeing(h *hold.Hold) bool { return h.Kind == hold.Ageing }
-func isRepair(h *hold.Hold) bool { return h.Kind == hold.Repair }
-func isBind(h *hold.Hold) bool   { return h.Kind == hold.Bind }
+func byPlan(h *hold.Hold) bool   { return yields(h) || h.Purpose == hold.Preemption }
+func yields(h *hold.Hold) bool   { return h.Purpose == hold.Gathering || h.Purpose == hold.Ageing }
+func isAgeing(h *hold.Hold) bool { return h.Purpose == hold.Ageing }
+func isRepair(h *hold.Hold) bool { return h.Purpose == hold.Repair }
+func isBind(h *hold.Hold) bool   { return h.Purpose == hold.Bind }
 
 func (w *world) holds(match func(*hold.Hold) bool) (found []*hold.Hold) {
-	for _, holds := range w.state.Holds() {
+	for _, holds := range w.state.Holds().ByNode {
 		for _, h := range holds {
 			if match(h) {
 				found = append(found, h)
@@ -369,10 +370,10 @@ func (w *world) holds(match func(*hold.Hold) bool) (found []*hold.Hold) {
 	return found
 }
 
-// inTheWay returns the holds of others that have a better right than the given precedence.
-func (w *world) inTheWay(key gang.Ref, precedence gang.Precedence) []*hold.Hold {
+// inTheWay returns the holds of others that have a better right than the given rank.
+func (w *world) inTheWay(key gang.Ref, rank order.Key) []*hold.Hold {
 	return w.holds(func(h *hold.Hold) bool {
-		return h.Gang != key && (precedes(h.Precedence, precedence) || !yields(h) && h.Precedence.Priority == precedence.Priority)
+		return h.Owner.Ref != key && (precedes(h.Key, rank) || !yields(h) && h.Key.Priority == rank.Priority)
 	})
 }
 

@@ -6,10 +6,12 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
@@ -24,7 +26,7 @@ type past struct {
 	periodEnds time.Time
 	// interrupted is when it last lost a member to a failure or an eviction, unless it has been whole since.
 	interrupted time.Time
-	// waitsSince is the time in the precedence of its last attempt.
+	// waitsSince is the time in the rank of its last attempt.
 	waitsSince time.Time
 	postponed  bool
 	// departures are those of its members since some were last released.
@@ -119,22 +121,22 @@ func (w *world) restorePast(g *modelGang, status *schedulingv1alpha1.SchedulerSt
 	}
 }
 
-// checkPrecedence lets a gang be older than its members only if its last run was cut short, at most an hour before they came.
-func (w *world) checkPrecedence(t *queue.Attempt, g *modelGang, c *claim) {
-	if !c.runs && !g.interrupted.IsZero() && c.precedence.Since.Sub(g.interrupted) <= time.Hour && t.Precedence.Since.Before(c.precedence.Since) {
-		c.precedence.Since = t.Precedence.Since
+// checkKey lets a gang be older than its members only if its last run was cut short, at most an hour before they came.
+func (w *world) checkKey(t *queue.Attempt, g *modelGang, c *claim) {
+	if !c.runs && !g.interrupted.IsZero() && c.rank.Since.Sub(g.interrupted) <= time.Hour && t.Key.Since.Before(c.rank.Since) {
+		c.rank.Since = t.Key.Since
 		w.reached[keptAges]++
 	}
 	if c.runs && !c.whole {
 		w.checkStanding(t, g, c)
 	}
-	g.waitsSince = c.precedence.Since
-	w.require(!precedes(t.Precedence, c.precedence) && !precedes(c.precedence, t.Precedence), "order: %v has precedence %v, want %v", t.Gang, &t.Precedence, &c.precedence)
+	g.waitsSince = c.rank.Since
+	w.require(!precedes(t.Key, c.rank) && !precedes(c.rank, t.Key), "order: %v has the key %v, want %v", t.Gang.Ref, &t.Key, &c.rank)
 
 	head, queued := w.state.Head()
-	w.require(!queued || precedes(t.Precedence, head) || areEquals(t.Precedence, head) && slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
-		return other.uid == head.UID && other.postponed
-	}), "order: %v goes before a gang that precedes it", t.Gang)
+	w.require(!queued || precedes(t.Key, head) || areEquals(t.Key, head) && slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
+		return other.uid == types.UID(head.TieBreak) && other.postponed
+	}), "order: %v goes before a gang that precedes it", t.Gang.Ref)
 }
 
 // checkStanding is for a gang that runs and lacks members.
@@ -143,9 +145,9 @@ func (w *world) checkStanding(t *queue.Attempt, g *modelGang, c *claim) {
 		w.reached[raisedMinimums]++
 		return
 	}
-	g.asksForMore = t.Precedence.Standing == gang.Waiting
-	w.require(!g.asksForMore || w.mayAskForMore(g), "order: %v has lost its standing, though it asks for no more than it had", t.Gang)
-	c.precedence.Standing = w.claim(g).precedence.Standing
+	g.asksForMore = t.Key.Standing == order.Waiting
+	w.require(!g.asksForMore || w.mayAskForMore(g), "order: %v has lost its standing, though it asks for no more than it had", t.Gang.Ref)
+	c.rank.Standing = w.claim(g).rank.Standing
 }
 
 // mayAskForMore bounds who loses the first standing. Scripted tests show who does. Members come in two sizes.
@@ -157,7 +159,7 @@ func (w *world) mayAskForMore(g *modelGang) bool {
 	return lostForGood || raisedSinceLoss || w.has(g, isLarge) || w.has(g, hasMoved)
 }
 
-func areEquals(a, b gang.Precedence) bool {
+func areEquals(a, b order.Key) bool {
 	return a.Priority == b.Priority && a.Standing == b.Standing
 }
 
@@ -166,8 +168,8 @@ func (w *world) checkPostponed(t *toyAttempt) {
 	w.logf("  postponed")
 	w.reached[postponements]++
 	t.of.postponed = true
-	w.require(t.Precedence.Standing == gang.Waiting && len(t.Own) == 0 && slices.ContainsFunc(t.AllOthers(), isAgeing),
-		"order: %v is postponed, though it passes nobody", t.Gang)
+	w.require(t.Key.Standing == order.Waiting && len(t.Own) == 0 && slices.ContainsFunc(t.AllOthers(), isAgeing),
+		"order: %v is postponed, though it passes nobody", t.Gang.Ref)
 	// The borrowed room may be that which the gang only holds, for its minResources.
 	borrows := slices.ContainsFunc(t.plan, func(slot plan.Slot) bool { return slot.Borrowed })
 	length := func(g *modelGang) (d time.Duration) {
@@ -179,16 +181,16 @@ func (w *world) checkPostponed(t *toyAttempt) {
 		}
 		return d
 	}
-	own := length(w.gang(t.Gang))
+	own := length(w.gang(t.Gang.Ref))
 	w.require(w.faulty || slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
 		c := w.claim(other)
-		return other.key != t.Gang && c != nil && areEquals(c.precedence, t.Precedence) && (length(other) < own || other.postponed)
-	}), "order: %v is postponed, though no equal is shorter", t.Gang)
+		return other.key != t.Gang.Ref && c != nil && areEquals(c.rank, t.Key) && (length(other) < own || other.postponed)
+	}), "order: %v is postponed, though no equal is shorter", t.Gang.Ref)
 }
 
 // checkPositions is for when everything has been said.
 func (w *world) checkPositions() {
-	line := map[*modelGang]gang.Precedence{}
+	line := map[*modelGang]order.Key{}
 	for _, g := range w.gangs {
 		c := w.claim(g)
 		// The real planner does not recognise every gang that never fits.
@@ -196,15 +198,15 @@ func (w *world) checkPositions() {
 			return
 		}
 		if c != nil && !c.whole && c.fits(w.seen.capacity) {
-			c.precedence.Since = g.waitsSince
-			line[g] = c.precedence
+			c.rank.Since = g.waitsSince
+			line[g] = c.rank
 		}
 	}
 	for _, g := range w.gangs {
 		var want, got int32
-		if precedence, waits := line[g]; waits {
+		if rank, waits := line[g]; waits {
 			for _, other := range line {
-				if !precedes(precedence, other) {
+				if !precedes(rank, other) {
 					want++
 				}
 			}
@@ -218,5 +220,5 @@ func (w *world) checkPositions() {
 
 // hasBindHold reports whether g keeps room for a bind that it will retry.
 func (w *world) hasBindHold(g *modelGang) bool {
-	return len(w.holds(func(h *hold.Hold) bool { return isBind(h) && h.Gang == g.key })) > 0
+	return len(w.holds(func(h *hold.Hold) bool { return isBind(h) && h.Owner.Ref == g.key })) > 0
 }

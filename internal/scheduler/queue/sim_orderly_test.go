@@ -1,18 +1,20 @@
 package queue_test
 
-// In an orderly history nothing fails and nothing is late, except that gangs break their promises and leaders change.
-// The start that an ageing gang expects must then hold, whatever it lends.
-
 import (
 	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
+
+// In an orderly history nothing fails and nothing is late, except that gangs break their promises and leaders change.
+// The start that an ageing gang expects must then hold, whatever it lends.
 
 // reportInterval is the longest that news takes to reach a status.
 const reportInterval = 5 * time.Second
@@ -25,9 +27,9 @@ var orderlySteps = slices.Concat(
 
 // expectation is the start that an ageing gang has been given.
 type expectation struct {
-	precedence gang.Precedence
-	start      time.Time
-	lent       bool
+	rank  order.Key
+	start time.Time
+	lent  bool
 }
 
 // arrive submits a job of any size.
@@ -104,6 +106,7 @@ func (w *world) flow(d time.Duration) {
 				consider(end)
 			}
 		}
+		w.loop.TellReporter(w.now)
 		w.now = next
 		w.logf("  at %v", w.now.Sub(epoch))
 	}
@@ -130,15 +133,15 @@ func (w *world) keepUp() {
 	}
 }
 
-// voidExpectations is for when something of the given precedence is tried. Those that it goes before cannot count on their start.
+// voidExpectations is for when something of the given rank is tried. Those that it goes before cannot count on their start.
 // A new leader orders by UID what arrived within one second.
-func (w *world) voidExpectations(precedence gang.Precedence) {
+func (w *world) voidExpectations(rank order.Key) {
 	maps.DeleteFunc(w.expected, func(uid types.UID, e *expectation) bool {
-		sameSecond := precedence.Since.Truncate(time.Second).Equal(e.precedence.Since.Truncate(time.Second))
-		if uid == precedence.UID {
+		sameSecond := rank.Since.Truncate(time.Second).Equal(e.rank.Since.Truncate(time.Second))
+		if uid == types.UID(rank.TieBreak) {
 			return !sameSecond
 		}
-		return precedes(precedence, e.precedence) || sameSecond && areEquals(precedence, e.precedence)
+		return precedes(rank, e.rank) || sameSecond && areEquals(rank, e.rank)
 	})
 }
 
@@ -158,28 +161,29 @@ func (w *world) voidLateExpectations() {
 
 // checkExpectedStart is for after a plan that did not fit.
 func (w *world) checkExpectedStart(t *toyAttempt) {
-	if w.expected == nil || t.failure.AwaitsVictims || t.failure.HoldKind == hold.Preemption {
+	if w.expected == nil || awaitsVictims(t.failure) || t.failure.Purpose() == hold.Preemption {
 		return
 	}
 	// No time is given for room that lacks only the deletion of evicted pods.
-	awaited := slices.Concat(slices.Collect(maps.Values(t.failure.Awaited))...)
+	ageing := ptr.Deref(t.failure.Ageing, plan.Ageing{})
+	awaited := slices.Concat(slices.Collect(maps.Values(ageing.Awaited))...)
 	if len(awaited) > 0 && !slices.ContainsFunc(awaited, func(pod types.UID) bool { return !w.byUID[pod].evicted }) {
 		return
 	}
 	w.voidLateExpectations()
 	if !t.Ages {
 		// A new leader can take a gang to be up to a second younger.
-		delete(w.expected, t.Precedence.UID)
+		delete(w.expected, t.Gang.UID)
 	}
 	var start time.Time
-	if t.failure.Terms != nil {
-		start = t.failure.Terms.NeededAt
+	if t.failure.Ageing != nil {
+		start = ageing.From
 	}
-	if e := w.expected[t.Precedence.UID]; e != nil {
-		w.require(!start.IsZero() && !start.After(e.start), "expected start: that of %v moves back from %v to %v", t.Gang, e.start, start)
+	if e := w.expected[t.Gang.UID]; e != nil {
+		w.require(!start.IsZero() && !start.After(e.start), "expected start: that of %v moves back from %v to %v", t.Gang.Ref, e.start, start)
 		e.start = start
 	} else if start.After(w.now) {
-		w.expected[t.Precedence.UID] = &expectation{precedence: t.Precedence, start: start}
+		w.expected[t.Gang.UID] = &expectation{rank: t.Key, start: start}
 	}
 }
 

@@ -1,7 +1,5 @@
 package queue_test
 
-// The toy planner. Its search is exhaustive, so "fits" has one meaning for it and for the model.
-
 import (
 	"cmp"
 	"math"
@@ -16,9 +14,12 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
-const blockerRoom = "room"
+// The toy planner. Its search is exhaustive, so "fits" has one meaning for it and for the model.
+
+const refusedByRoom = "room"
 
 func sizeOf(pod *corev1.Pod) int { return cpusIn(pod.Spec.Containers[0].Resources.Requests) }
 
@@ -89,7 +90,7 @@ func (w *world) roomAfter(leaves func(*seenPod) bool, holds []*hold.Hold) room {
 		if p := w.byUID[h.Pod.UID]; !isAgeing(h) || p != nil && p.host() == nodeIndex(h.Node()) && !leaves(p) {
 			continue
 		}
-		key := share{h.Gang, nodeIndex(h.Node())}
+		key := share{h.Owner.Ref, nodeIndex(h.Node())}
 		if _, known := credit[key]; !known {
 			for _, uid := range h.Awaited {
 				if p := w.byUID[uid]; p != nil && p.host() == key.node && !leaves(p) {
@@ -143,14 +144,13 @@ type planner struct {
 	*queue.Attempt
 	candidates []plan.Candidate
 	members    []*seenPod
-	occupants  plan.Occupants
 	others     []*hold.Hold
 	free       room
 	retryAt    time.Time
 }
 
 // decide answers an attempt as the real planner would.
-func (w *world) decide(t *queue.Attempt) ([]plan.Slot, *plan.Failure) {
+func (w *world) decide(t *queue.Attempt) *plan.Decision {
 	if w.real != nil {
 		return w.decideForReal(t)
 	}
@@ -164,12 +164,13 @@ func (w *world) decide(t *queue.Attempt) ([]plan.Slot, *plan.Failure) {
 	}
 	for _, some := range []bool{t.Surplus, t.Surplus || t.Replaces} {
 		if slots := pl.start(some); slots != nil {
-			return slots, nil
+			return &plan.Decision{Action: plan.Start, Slots: slots}
 		}
 	}
-	failure := &plan.Failure{Message: "no room", Wakeup: plan.Wakeup{Blockers: []string{blockerRoom}}}
-	failure.AwaitsVictims = slices.ContainsFunc(t.Victims, w.isWorthWaitingFor)
-	if !failure.AwaitsVictims {
+	failure := &plan.Decision{Refusal: plan.Refusal{Message: "no room", Wakeup: plan.Wakeup{RefusedBy: []string{refusedByRoom}}}}
+	if slices.ContainsFunc(t.Victims, w.isWorthWaitingFor) {
+		failure.Obstacle = plan.AwaitsVictims
+	} else {
 		pl.decideWait(failure)
 	}
 	for _, victim := range slices.Concat(t.Victims, failure.Victims) {
@@ -178,7 +179,7 @@ func (w *world) decide(t *queue.Attempt) ([]plan.Slot, *plan.Failure) {
 		}
 	}
 	failure.RetryAt = pl.retryAt
-	return nil, failure
+	return failure
 }
 
 // start borrows only if it has to.
@@ -212,7 +213,7 @@ func (pl *planner) startIn(free room, some bool) []plan.Slot {
 	}
 	for node, left := range free {
 		if n := min(left, unused); n > 0 {
-			pod := gang.Requesting(cpus(n), namespace, "", nodeNames[node], pl.Precedence.Priority)
+			pod := gang.Requesting(cpus(n), namespace, "", nodeNames[node], pl.Key.Priority)
 			slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, HeldAs: hold.MinResources}, Node: nodeNames[node]})
 			unused = unused - n
 		}
@@ -220,22 +221,24 @@ func (pl *planner) startIn(free room, some bool) []plan.Slot {
 	return slots
 }
 
-func (pl *planner) decideWait(failure *plan.Failure) {
-	failure.NeverFits = pl.place(pl.seen.capacity) == nil
+func (pl *planner) decideWait(failure *plan.Decision) {
+	if pl.place(pl.seen.capacity) == nil {
+		failure.Obstacle = plan.NeverFits
+	}
 	if pl.Forecast {
 		failure.Outlook = &plan.Outlook{}
 	}
-	if pl.MayPreempt || pl.Ages || len(pl.Borrowers)+len(pl.Broken) > 0 {
-		pl.occupants = pl.state.Occupants()
-		pl.checkOccupants(pl.occupants)
+	if pl.Rights.PreemptsNow() || pl.Ages || len(borrowersOf(pl.Attempt))+len(pl.Broken) > 0 {
+		pl.checkOccupants(pl.Occupants)
 		pl.preempt(failure)
 	}
 	if failure.Slots == nil && (pl.Ages || len(pl.Broken) > 0) {
 		pl.age(failure)
 	}
 	if failure.Slots == nil && pl.Gathers {
-		failure.Slots = pl.place(pl.roomWithout(pl.isOther, pl.others))
-		failure.HoldKind = hold.Gathering
+		if failure.Slots = pl.place(pl.roomWithout(pl.isOther, pl.others)); failure.Slots != nil {
+			failure.Action = plan.Hold
+		}
 	}
 }
 
@@ -264,24 +267,24 @@ func (pl *planner) placeSome(limit room, some bool) (slots []plan.Slot) {
 	return slots
 }
 
-func (pl *planner) isOther(p *seenPod) bool { return !pl.runsIn(p, pl.Gang) }
+func (pl *planner) isOther(p *seenPod) bool { return !pl.runsIn(p, pl.Gang.Ref) }
 
 // entitled reports whether the gang may evict p: for its priority, or because it or its gang's minimum has overstayed.
 func (pl *planner) entitled(p *seenPod) bool {
-	running := pl.occupants.Gangs[p.obj.UID]
-	lower := pl.MayPreempt && p.priority < pl.Precedence.Priority && (running == nil || running.Priority < pl.Precedence.Priority || running.Surplus.Has(p.obj.UID))
-	if safeUntil := pl.occupants.SafeUntil(p.obj, pl.now); lower && !safeUntil.IsZero() {
+	running := pl.Occupants.Gangs[p.obj.UID]
+	lower := pl.Rights.PreemptsNow() && p.priority < pl.Key.Priority && (running == nil || running.Priority < pl.Key.Priority || running.Surplus.Has(p.obj.UID))
+	if safeUntil := pl.Occupants.SafeUntil(p.obj, pl.now); lower && !safeUntil.IsZero() {
 		lower = false
 		pl.retryAt = gang.Earliest(pl.retryAt, safeUntil)
 	}
-	forfeits := running != nil && pl.Forfeits.Has(running.Gang.UID)
-	return pl.isOther(p) && (lower || forfeits || pl.Overstays(p.obj.UID) || running != nil && slices.ContainsFunc(pl.pods, func(m *seenPod) bool {
-		return pl.occupants.Gangs[m.obj.UID] == running && !running.Surplus.Has(m.obj.UID) && pl.Overstays(m.obj.UID)
+	forfeits := running != nil && pl.Rights.Forfeits[running.Gang.UID] != ""
+	return pl.isOther(p) && (lower || forfeits || pl.Rights.Overstays(p.obj.UID) || running != nil && slices.ContainsFunc(pl.pods, func(m *seenPod) bool {
+		return pl.Occupants.Gangs[m.obj.UID] == running && !running.Surplus.Has(m.obj.UID) && pl.Rights.Overstays(m.obj.UID)
 	}))
 }
 
 // preempt evicts all that it may from the nodes that it needs, and with them the rest of their gangs.
-func (pl *planner) preempt(failure *plan.Failure) {
+func (pl *planner) preempt(failure *plan.Decision) {
 	mayGo := func(p *seenPod) bool { return !pl.stuck(p) && (p.leaving || p.evicted || pl.entitled(p)) }
 	slots := pl.place(pl.roomWithout(mayGo, pl.others))
 	victims := pl.withTheirGangs(func(p *seenPod) bool {
@@ -289,20 +292,20 @@ func (pl *planner) preempt(failure *plan.Failure) {
 	})
 	if slices.ContainsFunc(victims, func(pod *corev1.Pod) bool { return pl.entitled(pl.byUID[pod.UID]) }) {
 		failure.Slots = slots
-		failure.HoldKind = hold.Preemption
+		failure.Action = plan.Evict
 		failure.Victims = victims
 	}
 }
 
 func (pl *planner) withTheirGangs(inTheWay func(*seenPod) bool) (victims []*corev1.Pod) {
-	var whole []*plan.VictimGang
+	var whole []*rights.RunningGang
 	for _, p := range pl.pods {
-		if running := pl.occupants.Gangs[p.obj.UID]; running != nil && p.host() != none && inTheWay(p) && !running.Surplus.Has(p.obj.UID) {
+		if running := pl.Occupants.Gangs[p.obj.UID]; running != nil && p.host() != none && inTheWay(p) && !running.Surplus.Has(p.obj.UID) {
 			whole = append(whole, running)
 		}
 	}
 	for _, p := range pl.pods {
-		if p.host() != none && (inTheWay(p) || slices.Contains(whole, pl.occupants.Gangs[p.obj.UID])) {
+		if p.host() != none && (inTheWay(p) || slices.Contains(whole, pl.Occupants.Gangs[p.obj.UID])) {
 			victims = append(victims, gang.Assigned(p.obj, nodeNames[p.host()]))
 		}
 	}
@@ -318,8 +321,8 @@ const (
 )
 
 func (pl *planner) freesAt(p *seenPod) int64 {
-	running := pl.occupants.Gangs[p.obj.UID]
-	switch end := gang.Earliest(pl.Borrowers[p.obj.UID], pl.state.EndOf(p.obj, pl.now)); {
+	running := pl.Occupants.Gangs[p.obj.UID]
+	switch end := gang.Earliest(pl.Rights.DueAt(p.obj.UID), pl.Occupants.EndOf(p.obj, pl.now)); {
 	case pl.stuck(p), !pl.isOther(p):
 		return neverEnds
 	case p.evicted, pl.entitled(p):
@@ -338,7 +341,7 @@ func (pl *planner) freesAt(p *seenPod) int64 {
 }
 
 // age finds the room that will be free first.
-func (pl *planner) age(failure *plan.Failure) {
+func (pl *planner) age(failure *plan.Decision) {
 	freesAt := map[*seenPod]int64{}
 	var hosted []*seenPod
 	for _, p := range pl.pods {
@@ -368,10 +371,10 @@ func (pl *planner) age(failure *plan.Failure) {
 }
 
 // holdForAge awaits as few of the leaving pods as the slots need.
-func (pl *planner) holdForAge(failure *plan.Failure, slots []plan.Slot, leaving []*seenPod, start int64) {
+func (pl *planner) holdForAge(failure *plan.Decision, slots []plan.Slot, leaving []*seenPod, start int64) {
 	failure.Slots = slots
-	failure.HoldKind = hold.Ageing
-	failure.Awaited = map[string][]types.UID{}
+	failure.Action = plan.Hold
+	failure.Ageing = &plan.Ageing{Awaited: map[string][]types.UID{}}
 	left := pl.roomWithout(never, pl.others)
 	for _, slot := range slots {
 		left[nodeIndex(slot.Node)] -= sizeOf(slot.Pod)
@@ -379,20 +382,20 @@ func (pl *planner) holdForAge(failure *plan.Failure, slots []plan.Slot, leaving 
 	for _, p := range leaving {
 		if node := nodeNames[p.host()]; left[p.host()] < 0 {
 			left[p.host()] += p.size
-			failure.Awaited[node] = append(failure.Awaited[node], p.obj.UID)
+			failure.Ageing.Awaited[node] = append(failure.Ageing.Awaited[node], p.obj.UID)
 			if pl.freesAt(p) != atOnce {
-				failure.Outwaited = append(failure.Outwaited, p.obj.UID)
+				failure.Ageing.Outwaited = append(failure.Ageing.Outwaited, p.obj.UID)
 			}
 		}
 	}
-	failure.Terms = &hold.Terms{Preempts: pl.Preempts, Nodes: sets.New[string]()}
+	failure.Ageing.Terms = &hold.Terms{Evicts: pl.Rights.ByPriority, Nodes: sets.New[string]()}
 	for node, usable := range pl.openNodes(pl.members, nil) {
 		if usable {
-			failure.Terms.Nodes.Insert(nodeNames[node])
+			failure.Ageing.Terms.Nodes.Insert(nodeNames[node])
 		}
 	}
 	if start != atOnce && start != sometime {
-		failure.Terms.NeededAt = time.UnixMilli(start).UTC()
+		failure.Ageing.From = time.UnixMilli(start).UTC()
 	}
-	failure.Outlook = &plan.Outlook{Start: failure.Terms.NeededAt}
+	failure.Outlook = &plan.Outlook{Start: failure.Ageing.From}
 }

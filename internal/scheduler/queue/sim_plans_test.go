@@ -18,7 +18,7 @@ func (w *world) checkSlots(t *toyAttempt, slots []plan.Slot, limit room) {
 		node := nodeIndex(slot.Node)
 		limit[node] -= sizeOf(slot.Pod)
 		p := w.byUID[slot.Pod.UID]
-		w.require(limit[node] >= 0 && (p == nil || p.pool.has(node)), "plans: %v has no room for %s on %s", t.Gang, slot.Pod.Name, slot.Node)
+		w.require(limit[node] >= 0 && (p == nil || p.pool.has(node)), "plans: %v has no room for %s on %s", t.Gang.Ref, slot.Pod.Name, slot.Node)
 	}
 }
 
@@ -28,8 +28,8 @@ func (w *world) checkPlan(t *toyAttempt) {
 		return
 	}
 	awaited := slices.ContainsFunc(t.Victims, w.isWorthWaitingFor)
-	w.require(t.failure.AwaitsVictims == awaited && (!awaited || t.failure.RetryAt.After(w.now)), "stuck victims: %v waits for them: %t", t.Gang, t.failure.AwaitsVictims)
-	if t.failure.HoldKind == hold.Ageing {
+	w.require(awaitsVictims(t.failure) == awaited && (!awaited || t.failure.RetryAt.After(w.now)), "stuck victims: %v waits for them: %t", t.Gang.Ref, awaitsVictims(t.failure))
+	if t.failure.Purpose() == hold.Ageing {
 		w.checkAwaited(t)
 	}
 	if len(t.failure.Victims) == 0 {
@@ -41,7 +41,7 @@ func (w *world) checkPlan(t *toyAttempt) {
 	isVictim := func(p *seenPod) bool {
 		return slices.ContainsFunc(t.failure.Victims, func(pod *corev1.Pod) bool { return pod.UID == p.obj.UID })
 	}
-	w.require(t.Surplus || len(t.failure.Slots) == t.Root.Size(), "preemption: %v evicts for a part of itself", t.Gang)
+	w.require(t.Surplus || len(t.failure.Slots) == t.Root.Size(), "preemption: %v evicts for a part of itself", t.Gang.Ref)
 	w.checkSlots(t, t.failure.Slots, w.roomAfter(isVictim, t.AllOthers()))
 	w.checkVictims(t.Attempt, t.failure.Victims)
 	for _, victim := range t.failure.Victims {
@@ -55,14 +55,14 @@ func (w *world) checkPlan(t *toyAttempt) {
 func (w *world) checkStart(t *toyAttempt) {
 	free := w.freeRoom(t.Others)
 	w.checkSlots(t, t.plan, free)
-	w.require(free.sum() >= cpusIn(t.MinResources), "minResources: %v starts without them", t.Gang)
-	c := w.claim(w.gang(t.Gang))
+	w.require(free.sum() >= cpusIn(t.MinResources), "minResources: %v starts without them", t.Gang.Ref)
+	c := w.claim(w.gang(t.Gang.Ref))
 	if slices.ContainsFunc(t.slots, func(slot plan.Slot) bool { return t.Avoid.Has(slot.Node) }) && w.isExact(c) {
 		free = w.freeRoom(t.AllOthers())
 		for node := range t.Avoid {
 			free[nodeIndex(node)] = 0
 		}
-		w.require(c.whole || pack(c.all(), free, free) == nil, "failing nodes: %v goes back to one without need", t.Gang)
+		w.require(c.whole || pack(c.all(), free, free) == nil, "failing nodes: %v goes back to one without need", t.Gang.Ref)
 	}
 }
 
@@ -104,9 +104,9 @@ func (w *world) checkMinRun(p *seenPod) {
 // followArrival is for a pod that has just been bound. It may have taken held room, by its priority or through another scheduler.
 func (w *world) followArrival(p *seenPod) {
 	for _, h := range w.holds(func(h *hold.Hold) bool { return nodeIndex(h.Node()) == p.node }) {
-		g := w.gang(h.Gang)
-		g.robbed = g.robbed || p.foreign && h.Kind == hold.Preemption
-		if isPlaceholder(h) && (p.foreign || p.priority > h.Precedence.Priority) && w.now.Before(h.Until) && w.settled(g) {
+		g := w.gang(h.Owner.Ref)
+		g.robbed = g.robbed || p.foreign && h.Purpose == hold.Preemption
+		if isPlaceholder(h) && (p.foreign || p.priority > h.Key.Priority) && w.now.Before(h.Until) && w.settled(g) {
 			w.checkPlansAgain(g, "has been taken")
 		}
 	}
@@ -115,7 +115,7 @@ func (w *world) followArrival(p *seenPod) {
 // checkAwaited is for an ageing hold. The pods that it waits for must make room enough, and none may be there for good.
 func (w *world) checkAwaited(t *toyAttempt) {
 	awaited := func(p *seenPod) bool {
-		return p.host() != none && slices.Contains(t.failure.Awaited[nodeNames[p.host()]], p.obj.UID)
+		return p.host() != none && slices.Contains(t.failure.Ageing.Awaited[nodeNames[p.host()]], p.obj.UID)
 	}
 	// Room that is held firmly is waited for like a pod, and so is the pod that is still in it.
 	firm := func(p *seenPod) bool {
@@ -131,11 +131,11 @@ func (w *world) checkAwaited(t *toyAttempt) {
 }
 
 func (w *world) checkMayLeave(t *toyAttempt, p *seenPod) {
-	mayBeEvicted := t.Preempts && p.priority < t.Precedence.Priority || w.borrows(p) || len(t.Forfeits) > 0
-	w.require(!t.Endless.Has(p.obj.UID) || p.evicted || mayBeEvicted, "endless pods: %v ages again for the room of pod %d", t.Gang, p.id)
-	w.require(!w.stuck(p), "stuck pods: %v ages for the room of pod %d", t.Gang, p.id)
+	mayBeEvicted := t.Rights.Preempts && p.priority < t.Key.Priority || w.borrows(p) || len(t.Rights.Forfeits) > 0
+	w.require(!t.Endless.Has(p.obj.UID) || p.evicted || mayBeEvicted, "endless pods: %v ages again for the room of pod %d", t.Gang.Ref, p.id)
+	w.require(!w.stuck(p), "stuck pods: %v ages for the room of pod %d", t.Gang.Ref, p.id)
 	mayEnd := p.limit > 0 || p.leaving || p.evicted || p.group != none && w.gangOf[p.group].promise > 0
-	w.require(!p.service || p.owner == "" || mayEnd || mayBeEvicted, "services: %v ages for the room of pod %d", t.Gang, p.id)
+	w.require(!p.service || p.owner == "" || mayEnd || mayBeEvicted, "services: %v ages for the room of pod %d", t.Gang.Ref, p.id)
 }
 
 // borrows reports whether p is on some loan, or another member of its gang is.
@@ -148,7 +148,7 @@ func (w *world) checkBackOff(t *toyAttempt, evicts bool) {
 	if !t.of.robbed {
 		return
 	}
-	w.require(!evicts || w.mayBePaused(w.gang(t.Gang)), "other schedulers: %v evicts again, though its room was taken", t.Gang)
+	w.require(!evicts || w.mayBePaused(w.gang(t.Gang.Ref)), "other schedulers: %v evicts again, though its room was taken", t.Gang.Ref)
 	if !evicts {
 		t.of.periodEnds = w.now
 		w.reached[backOffs]++

@@ -113,13 +113,11 @@ func (w *world) updateSnapshot() {
 	w.must(w.real.view.Refresh(w.real.ctx))
 }
 
-func (w *world) decideForReal(t *queue.Attempt) ([]plan.Slot, *plan.Failure) {
-	slots, failure, err := w.real.planner.Decide(w.real.ctx, &t.Request)
+func (w *world) decideForReal(t *queue.Attempt) *plan.Decision {
+	decision, err := w.real.planner.Decide(w.real.ctx, &t.Request)
 	w.must(err)
-	if failure != nil {
-		failure.Blockers = append(failure.Blockers, blockerRoom)
-	}
-	return slots, failure
+	decision.RefusedBy = append(decision.RefusedBy, refusedByRoom)
+	return decision
 }
 
 // filterDeparture lets the real wake filters judge a pod that has left its node.
@@ -130,7 +128,7 @@ func (w *world) filterDeparture(left *corev1.Pod) {
 			if wakeup.Filter == nil {
 				return plan.Now
 			}
-			return wakeup.Filter(plugin, left)
+			return wakeup.Filter.PodLeft(plugin, left)
 		})
 	}
 }

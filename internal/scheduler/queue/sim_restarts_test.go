@@ -92,7 +92,7 @@ func (w *world) judgeLoss(g *modelGang, d *departure) {
 
 // strand follows the loss of the nodes that match, member by member.
 func (w *world) strand(gone func(node int) bool) {
-	w.state.StrandMembers(func(name string) bool { return gone(nodeIndex(name)) }, w.now)
+	w.state.Nodes.Remove(func(name string) bool { return gone(nodeIndex(name)) }, w.now)
 	members := slices.DeleteFunc(slices.Clone(w.pods), func(p *seenPod) bool { return p.group == none || p.node == none || !p.occupies() || !gone(p.node) })
 	slices.SortFunc(members, oldestFirst)
 	for _, p := range members {
@@ -110,7 +110,7 @@ func (w *world) strand(gone func(node int) bool) {
 
 // unstrand follows the return of a node.
 func (w *world) unstrand(node int) {
-	w.state.AddNode(nodeNames[node], w.now)
+	w.state.Nodes.Add(nodeNames[node], w.now)
 	for _, p := range slices.SortedFunc(slices.Values(w.pods), oldestFirst) {
 		if p.stranded && p.node == node {
 			p.stranded = false
@@ -126,7 +126,7 @@ func (w *world) waitsForItsPod(h *hold.Hold) bool {
 	// A new leader can inherit the hold of a pod that had left the group before.
 	inGroup := p != nil && !p.moved && p.group != none && podGroupNames[p.group] == h.Group.Name
 	return isRepair(h) && inGroup && p.leaving && !p.ended() && !w.stuck(p) &&
-		w.now.Sub(h.Precedence.Since) < maxHold && *w.policy(w.gang(h.Gang)).RepairSeconds > 0
+		w.now.Sub(h.Created) < maxHold && *w.policy(w.gang(h.Owner.Ref)).RepairSeconds > 0
 }
 
 // checkRenewals is for after a tick. before are the holds that waited for their pods.

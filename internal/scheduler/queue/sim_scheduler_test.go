@@ -1,6 +1,8 @@
 package queue_test
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -10,12 +12,15 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
 
-// The toy scheduler calls the queue as the engine does, but stops wherever the plugin gives up its lock.
+// The toy scheduler drives the real loop as the engine does, but stops wherever the engine gives up its lock.
 
 // flight is where the framework has a member.
 type flight int
@@ -69,6 +74,7 @@ func (p *seenPod) host() int {
 // toyAttempt is the attempt that is under way.
 type toyAttempt struct {
 	*queue.Attempt
+	planned *loop.Attempt
 	// of is the past of its gang, which is replaced if the gang is forgotten.
 	of *past
 	// slots are those of the plan that are for members.
@@ -78,11 +84,9 @@ type toyAttempt struct {
 	versions int
 	// hadRoom is set if, at its release, its gang lacked only placeholders, and had their room.
 	hadRoom   bool
-	failure   *plan.Failure
+	failure   *plan.Decision
 	committed bool
 	began     time.Time
-	// freed and resized are the events that the plan has not seen.
-	freed, resized bool
 }
 
 // unchanged reports whether the scheduler has seen nothing new during the attempt.
@@ -90,6 +94,7 @@ func (t *toyAttempt) unchanged(w *world) bool { return t.specs == w.seen && t.ve
 
 // process is what a restart loses.
 type process struct {
+	loop      *loop.Loop
 	state     *queue.Queue
 	catalog   *source.Catalog
 	seen      specs
@@ -104,12 +109,13 @@ type process struct {
 
 func (w *world) restart() {
 	unfinished := w.evictions
+	scheduler := newLoop(w.args, order.ByAge, w.api.statuses, toyDriver{w})
 	w.process = process{
-		state:   queue.New(queue.Config{Args: w.args, Profiles: schedulers, Stored: w.api.statuses, Seed: 1}),
+		loop: scheduler, state: scheduler.Queue,
 		catalog: source.NewCatalog(w.args), byUID: map[types.UID]*seenPod{}, model: model{lostAt: map[types.UID]time.Time{}},
 	}
 	if w.real != nil {
-		w.real.planner = placement.New(w.real.view, w.state)
+		w.real.planner = placement.New(w.real.view)
 	}
 	w.resolve()
 	w.api.watch = nil
@@ -120,20 +126,20 @@ func (w *world) restart() {
 		w.seeSpecs()
 	}
 	w.seeAll()
-	w.state.RestoreRuns(w.now)
+	w.state.Gangs.RestoreRuns(w.now)
 	w.restoreModel()
 	w.strand(func(node int) bool { return w.seen.capacity[node] == 0 })
-	w.state.TakeOver(w.now)
+	w.loop.TakeOver(w.now)
 	w.restoreWaiting()
 	w.takeEffects()
 	w.checkEvictionsGoOn(unfinished)
 }
 
 // takeEffects stores the reports, and begins the evictions. It returns the notices.
-func (w *world) takeEffects() []queue.Notice {
-	effects := w.state.TakeEffects()
-	for _, report := range effects.Reports {
-		w.api.statuses.reports[report.Gang] = report
+func (w *world) takeEffects() []report.Notice {
+	effects := w.loop.TakeEffects(w.now)
+	for _, written := range effects.Reports {
+		w.api.statuses.reports[written.Gang] = written
 	}
 	for _, eviction := range effects.Evictions {
 		w.followEviction(eviction, effects.Events)
@@ -180,7 +186,7 @@ func (w *world) seePodGroup(i int) {
 	if pg := w.seen.podGroups[i]; pg != nil {
 		w.dropOldStatus(podGroupRef(pg.Name), pg.UID)
 	}
-	w.state.SetGangs(w.catalog.SetPodGroup(podGroupRef(podGroupNames[i]), w.seen.podGroups[i]), w.now)
+	w.state.Gangs.Set(w.catalog.SetPodGroup(podGroupRef(podGroupNames[i]), w.seen.podGroups[i]), w.now)
 	w.resolve()
 }
 
@@ -190,7 +196,7 @@ func (w *world) seeGangGroup(i int) {
 	if gg := w.seen.gangGroups[i]; gg != nil {
 		w.dropOldStatus(gangGroupRef(gg.Name), gg.UID)
 	}
-	w.state.SetGangs(w.catalog.SetGangGroup(gangGroupRef(gangGroupNames[i]), w.seen.gangGroups[i]), w.now)
+	w.state.Gangs.Set(w.catalog.SetGangGroup(gangGroupRef(gangGroupNames[i]), w.seen.gangGroups[i]), w.now)
 	w.resolve()
 }
 
@@ -214,18 +220,12 @@ func (w *world) seeNodes() {
 			w.unstrand(node)
 		}
 	}
-	w.state.Replan(w.now)
+	w.loop.Observe(func(q *queue.Queue, now time.Time) { q.Nodes.Shrunk(now) }, w.now)
 	w.roomFreed()
-	if w.attempt != nil {
-		w.attempt.resized = true
-	}
 }
 
 func (w *world) roomFreed() {
-	w.state.Wake(blockerRoom, judged(plan.Now))
-	if w.attempt != nil {
-		w.attempt.freed = true
-	}
+	w.loop.Observe(func(q *queue.Queue, _ time.Time) { q.Wake(refusedByRoom, judged(plan.Now)) }, w.now)
 }
 
 // seeSomething delivers one event of any kind. It may be a repeat, or skip a version as a relist does.
@@ -268,11 +268,11 @@ func (w *world) seePod(version toyPod) {
 	p.toyPod = version
 	p.obj = obj
 	if p.gone {
-		w.state.DeletePod(obj, w.now)
+		w.state.Pods.Delete(obj, w.now)
 		w.pods = slices.DeleteFunc(w.pods, func(other *seenPod) bool { return other == p })
 		delete(w.byUID, obj.UID)
 	} else {
-		w.state.SetPod(obj, w.now)
+		w.state.Pods.Set(obj, w.now)
 	}
 	if p.node != none {
 		p.flight = home
@@ -292,60 +292,98 @@ func (w *world) stepAttempt() bool {
 	switch t := w.attempt; {
 	case t == nil:
 		return w.beginAttempt()
-	case w.fault(25):
-		w.abort()
-	case t.failure != nil:
-		w.fail()
 	case !t.committed:
-		w.commit(w.fault(12))
+		w.act()
 	default:
-		w.release()
+		w.finish(!w.fault(25))
 	}
 	w.observe()
 	return true
 }
 
-func (w *world) beginAttempt() bool {
-	if w.real != nil {
-		w.updateSnapshot()
+// toyDriver runs the real loop in the world.
+type toyDriver struct{ *world }
+
+func (d toyDriver) Apply(change func(time.Time)) { change(d.now) }
+
+func (d toyDriver) ApplyOnSnapshot(_ context.Context, change func(time.Time)) error {
+	if d.real != nil {
+		d.updateSnapshot()
 	}
-	attempt := w.state.Begin(w.now)
-	if attempt == nil {
+	change(d.now)
+	return nil
+}
+
+// Decide checks the attempt before it plans.
+func (d toyDriver) Decide(context.Context, *plan.Request) (*plan.Decision, error) {
+	attempt := d.state.Attempt()
+	d.lastPlan = d.now
+	d.checkAttempt(attempt)
+	return d.decide(attempt), nil
+}
+
+func (d toyDriver) Store(_ context.Context, retraction report.Report) error {
+	d.api.statuses.reports[retraction.Gang] = retraction
+	d.reached[retractions]++
+	return nil
+}
+
+// ActivateAhead sometimes finds a plain pod that goes before the gang.
+func (d toyDriver) ActivateAhead(order.Key) bool { return d.fault(12) }
+
+// beginAttempt is the first half of an attempt.
+func (w *world) beginAttempt() bool {
+	planned := w.loop.Plan(context.Background())
+	if planned == nil {
 		return false
 	}
-	w.lastPlan = w.now
-	w.checkAttempt(attempt)
-	w.attempt = &toyAttempt{Attempt: attempt, of: w.gang(attempt.Gang).past, began: w.now, specs: w.seen, versions: w.versions}
-	w.attempt.plan, w.attempt.failure = w.decide(attempt)
-	w.attempt.slots = heldAs(w.attempt.plan, "")
-	w.attempt.of.retryAt = time.Time{}
-	if acts := w.attempt.failure == nil || len(w.attempt.failure.Slots) > 0; acts {
-		w.retract(attempt)
+	t := &toyAttempt{Attempt: planned.Attempt, planned: planned, of: w.gang(planned.Gang.Ref).past, began: w.now, specs: w.seen, versions: w.versions}
+	w.attempt = t
+	if planned.Decision.Action == plan.Start {
+		t.plan = planned.Decision.Slots
+	} else {
+		t.failure = planned.Decision
 	}
-	w.logf("  attempt of %v: needs %d, ages %t, fits %d", &attempt.Gang, attempt.Root.Size(), attempt.Ages, len(w.attempt.slots))
-	for _, slot := range w.attempt.slots {
+	t.slots = heldAs(t.plan, "")
+	t.of.retryAt = time.Time{}
+	if planned.Decision.Action != plan.Wait {
+		w.checkRetracted(t.Attempt)
+	}
+	w.logf("  attempt of %v: needs %d, ages %t, fits %d", &t.Gang, t.Root.Size(), t.Ages, len(t.slots))
+	for _, slot := range t.slots {
 		w.logf("    %s on %s", slot.Pod.Name, slot.Node)
 	}
-	w.checkPlan(w.attempt)
+	w.checkPlan(t)
 	return true
 }
 
-func (w *world) retract(attempt *queue.Attempt) {
-	if attempt.Retraction != nil {
-		w.api.statuses.reports[attempt.Gang] = *attempt.Retraction
-		attempt.Retracted(w.now)
-		w.reached[retractions]++
+// act is the second half. Sometimes the plan turns out to have failed.
+func (w *world) act() {
+	t := w.attempt
+	if w.fault(25) {
+		t.planned.Err = errors.New("a plugin has failed")
 	}
-	w.checkRetracted(attempt)
+	switch outcome := t.planned.Act(); outcome {
+	case loop.Failed:
+		w.followAbort()
+	case loop.Refused, loop.Voided:
+		w.followRefusal(outcome == loop.Refused)
+	case loop.Committed:
+		w.followCommit()
+	case loop.Postponed:
+		w.checkPostponed(t)
+		w.attempt = nil
+	case loop.Requeued, loop.HandedOver:
+		w.attempt = nil
+	}
 }
 
-func (w *world) fail() {
+func (w *world) followRefusal(stands bool) {
 	t := w.attempt
-	// What fell due during the attempt is for the next tick.
 	w.attempt = nil
+	// What fell due during the attempt is for the next tick.
 	w.lastTick = earlier(w.lastTick, t.began)
-	stands := t.Fail(t.failure, w.now)
-	w.logf("  fail: %d slots for %q, %d victims, outlook %v, stands: %t", len(t.failure.Slots), t.failure.HoldKind, len(t.failure.Victims), t.failure.Outlook, stands)
+	w.logf("  refused: %d slots for %q, %d victims, outlook %v, stands: %t", len(t.failure.Slots), t.failure.Purpose(), len(t.failure.Victims), t.failure.Outlook, stands)
 	if len(t.failure.Victims) > 0 {
 		w.checkBackOff(t, stands)
 	}
@@ -357,27 +395,11 @@ func (w *world) fail() {
 		w.checkFailure(t)
 		w.checkExpectedStart(t)
 	}
-	if t.resized {
-		w.state.Replan(w.now)
-	}
-	if t.freed {
-		w.roomFreed()
-	}
 }
 
-// commit may give way instead, as the plugin does for a plain pod that goes before the gang.
-func (w *world) commit(giveWay bool) {
+func (w *world) followCommit() {
 	t := w.attempt
-	postponed := t.Postpone(t.plan, w.now)
-	if postponed {
-		w.checkPostponed(t)
-	}
-	t.committed = !giveWay && !postponed && t.Commit(t.plan)
-	if !t.committed {
-		t.Requeue(w.now)
-		w.attempt = nil
-		return
-	}
+	t.committed = true
 	for _, slot := range t.slots {
 		p := w.byUID[slot.Pod.UID]
 		w.require(p != nil && p.waits() && p.flight == home, "all or nothing: a member that does not wait was committed")
@@ -386,16 +408,16 @@ func (w *world) commit(giveWay bool) {
 	}
 }
 
-func (w *world) release() {
+// finish ends a commit. allWait is false if some member has not reached Permit.
+func (w *world) finish(allWait bool) {
 	t := w.attempt
 	w.observe()
 	before := w.holds(always)
 	if g := w.gangWith(t.of); g != nil {
 		t.hadRoom = !w.lacksRoom(g, w.demand(g))
 	}
-	released := t.Release(w.now)
-	if !released {
-		w.abort()
+	if cause := t.planned.Finish(loop.Cycles{AllWait: allWait}); cause != "" {
+		w.followAbort()
 		return
 	}
 	w.logf("  released")
@@ -416,13 +438,12 @@ func (w *world) release() {
 	t.of.robbed = false
 	w.checkRepairsAreUsed(t, slices.DeleteFunc(slices.Clone(before), func(h *hold.Hold) bool { return !isRepair(h) }))
 	w.checkRoomIsAnticipated(t, before)
-	w.meetExpectation(t.Precedence.UID)
+	w.meetExpectation(t.Gang.UID)
 	w.reached[releases]++
 }
 
-func (w *world) abort() {
+func (w *world) followAbort() {
 	w.logf("  aborted")
-	w.attempt.Abort("aborted", w.now)
 	w.attempt = nil
 	w.lastFailure = w.now
 	for _, p := range w.pods {
@@ -446,13 +467,13 @@ func (w *world) stepFlight() bool {
 	case binding:
 		w.bind(p)
 	case inPermit, failed:
-		w.state.Unreserved(p.obj.UID, w.now)
+		w.state.Binds.Unreserved(p.obj.UID, w.now)
 		p.flight = unreserved
 		w.followUnreserve(p)
 	default:
 		p.flight = home
 		w.roomFreed()
-		w.state.Returned(p.obj.UID, "refused", w.now)
+		w.loop.Returned(p.obj, "refused", w.now)
 	}
 	return true
 }
@@ -478,7 +499,7 @@ func (w *world) preemptForPlainPod() {
 			victims = append(victims, p.obj)
 		}
 	}
-	w.state.Evict(urgent, victims, w.now)
+	w.state.Evictions.ForPlainPod(urgent, victims, w.now)
 	w.takeEffects()
 }
 
@@ -492,7 +513,7 @@ func (w *world) stepEviction() bool {
 	case stored == nil || stored.leaving || stored.ended():
 	case w.fault(3):
 		w.logf("  spares pod %d", p.id)
-		w.state.CancelEviction(p.obj.UID, w.now)
+		w.state.Evictions.Cancel(p.obj.UID, w.now)
 		p.evicted = false
 		p.spared = true
 		p.recordedIn = ""
@@ -516,17 +537,18 @@ func (w *world) tick() {
 }
 
 func (w *world) report() {
-	w.state.Report(w.now)
+	w.state.Renumber()
+	w.loop.Report(w.now)
 	notices := w.takeEffects()
 	// The gangs come in no order, and a history has to repeat.
-	slices.SortFunc(notices, func(a, b queue.Notice) int { return w.byUID[a.Pod.UID].id - w.byUID[b.Pod.UID].id })
+	slices.SortFunc(notices, func(a, b report.Notice) int { return w.byUID[a.Pod.UID].id - w.byUID[b.Pod.UID].id })
 	for _, n := range notices {
 		p := w.byUID[n.Pod.UID]
 		w.checkNotice(p, n)
 		if n.Event.Reason != "" {
 			p.event = n.Event.Reason
 		}
-		if stored := w.api.pod(p.id); stored != nil && stored.pending() && n.Status != (queue.PodStatus{}) {
+		if stored := w.api.pod(p.id); stored != nil && stored.pending() && n.Status != (report.PodStatus{}) {
 			stored.mark = n.Status
 			w.write(stored)
 		}

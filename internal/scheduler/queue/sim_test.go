@@ -198,6 +198,7 @@ func (w *world) step(do func(*world)) {
 
 // passTime may jump past deadlines, and the tick may come late.
 func (w *world) passTime() {
+	w.loop.TellReporter(w.now)
 	w.now = w.now.Add(pick(w, 100*time.Millisecond, 300*time.Millisecond, time.Second, 3*time.Second, 9*time.Second, 25*time.Second, 70*time.Second, time.Hour))
 	if w.oneIn(2) {
 		w.endDuePods()
@@ -238,6 +239,7 @@ func (w *world) rest() {
 // wait lets every backoff pass.
 func (w *world) wait() {
 	for again := true; again; again = w.lastFailure.Equal(w.now) {
+		w.loop.TellReporter(w.now)
 		w.now = w.now.Add(longestBackoff)
 		w.tick()
 		w.rest()
@@ -274,6 +276,7 @@ func (w *world) calmDown() {
 		w.rest()
 	}
 	for range 2 {
+		w.loop.TellReporter(w.now)
 		w.now = w.now.Add(time.Minute)
 		w.report()
 		w.seeAll()
@@ -298,12 +301,13 @@ func (w *world) finishJobs() {
 	if len(w.holds(func(h *hold.Hold) bool { return !byPlan(h) })) == 0 {
 		w.checkNoneFits()
 	}
+	w.loop.TellReporter(w.now)
 	w.now = w.now.Add(maxAgeing)
 	if w.wait(); slices.ContainsFunc(w.api.pods, (*toyPod).runs) {
 		w.finishJobs()
 	}
 	w.checkNoneFits()
-	w.require(len(w.state.Holds()) == 0, "bounded holds: one is left at the end")
+	w.require(len(w.state.Holds().ByNode) == 0, "bounded holds: one is left at the end")
 }
 
 func (w *world) checkNoneFits() {
@@ -323,6 +327,8 @@ func (w *world) deleteEverything() {
 		w.seeSpecs()
 	}
 	w.seeAll()
+	w.takeEffects()
+	w.require(w.loop.Reporter.Len() == 0, "leak: the reporter remembers %d gangs and members", w.loop.Reporter.Len())
 	remains := w.state.Remains()
 	w.require(len(remains) == 0, "no leak: the queue keeps %v", remains)
 }

@@ -8,7 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
 
 func TestDeadlinesOfHoldsSurviveARestart(t *testing.T) {
@@ -40,7 +42,7 @@ func TestDeadlinesOfHoldsSurviveARestart(t *testing.T) {
 		"repair": {hold: "repair a0 n0", begin: func(s *script) { s.run("a", 2); s.remove("a0") }, resume: func(*script) {}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScript(t, "{maxHoldSeconds: 100, repairSeconds: 100}")
+			s := newScript(t, "{maxHoldSeconds: 100, maxAgeingSeconds: 100, repairSeconds: 100}")
 			tc.begin(s)
 			s.wait(60 * time.Second)
 			s.effects()
@@ -104,7 +106,7 @@ func TestAStoredDeadlineGivesNoMoreTimeThanANewHold(t *testing.T) {
 func TestTheNextLeaderFinishesAnEviction(t *testing.T) {
 	s := newScript(t, "{}")
 	s.run("v", 3)
-	s.Evict(urgent, []*corev1.Pod{s.pods["v0"], s.pods["v1"], s.pods["v2"]}, s.now)
+	s.Evictions.ForPlainPod(urgent, []*corev1.Pod{s.pods["v0"], s.pods["v1"], s.pods["v2"]}, s.now)
 	expect(t, "gang whose status is stored first", s.effects().Evictions[0].Recorded["v0"], podGroupRef("v"))
 	s.remove("v0")
 	s.wait(5 * time.Second)
@@ -124,30 +126,31 @@ func TestTheNextLeaderFinishesAnEviction(t *testing.T) {
 func TestAnUnplaceableMemberIsTakenBackBeforeTheGangActs(t *testing.T) {
 	for policy, want := range map[string]string{"DeleteGroup": "a2", "Keep": ""} {
 		s := newScript(t, "memberLossPolicy: "+policy)
+		retraction := func() *report.Report { return s.loop.Reporter.Retraction(podGroupRef("a")) }
 		s.run("a", 2)
 		s.remove("a0")
 		s.add("a", 1)
 		attempt := s.begin("a")
-		expect(t, "has a retraction before any report", attempt.Retraction != nil, false)
+		expect(t, "has a retraction before any report", retraction() != nil, false)
 		s.fail(attempt)
 		s.wait(time.Second)
 		expect(t, "unplaceable member", string(s.status("a").UnplaceableMember), want)
 
 		s.restart()
 		attempt = s.begin("a")
-		expect(t, "has a retraction", attempt.Retraction != nil, want != "")
+		expect(t, "has a retraction", retraction() != nil, want != "")
 		if want == "" {
 			continue
 		}
-		expect(t, "member in the retraction", attempt.Retraction.Status.UnplaceableMember, "")
+		expect(t, "member in the retraction", retraction().Status.UnplaceableMember, "")
 		attempt.Abort("the write failed", s.now)
 		s.wait(time.Second)
 		s.effects()
 		attempt = s.begin("a")
-		expect(t, "has a retraction until one is known to be stored", attempt.Retraction != nil, true)
-		attempt.Retracted(s.now)
+		expect(t, "has a retraction until one is known to be stored", retraction() != nil, true)
+		s.loop.Reporter.Retracted(retraction(), s.now)
 		attempt.Requeue(s.now)
-		expect(t, "has a retraction afterwards", s.begin("a").Retraction != nil, false)
+		expect(t, "has a retraction afterwards", retraction() != nil, false)
 	}
 }
 
@@ -163,7 +166,7 @@ func TestAReportThatWasLostIsSentAgain(t *testing.T) {
 	s.wait(time.Second)
 	expect(t, "reason", s.status("a").Reason, "Unschedulable")
 
-	s.Wake(blockerRoom, judged(plan.Now))
+	s.Wake(refusedByRoom, judged(plan.Now))
 	s.release("a")
 	s.wait(time.Second)
 	expect(t, "reason once it has started", s.status("a").Reason, "")
@@ -177,7 +180,7 @@ func TestARestartedSchedulerLearnsOfCleanedUpMembers(t *testing.T) {
 			s.restart()
 			s.noAttempt()
 			s.stored.runs[podGroupRef("a")] = stored
-			s.FollowRun(podGroupRef("a"), s.now)
+			s.Gangs.FollowRun(podGroupRef("a"), s.now)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -198,6 +201,6 @@ func TestPodGroupsThatAreListedBeforeTheirGangGroupRaiseNoMinimum(t *testing.T) 
 	s.run("a", 1)
 	s.job("b", 1)
 	s.gangGroup("a", "b")
-	s.RestoreRuns(s.now)
-	expect(t, "standing", s.begin("x").Precedence.Standing, gang.PartlyBound)
+	s.Gangs.RestoreRuns(s.now)
+	expect(t, "standing", s.begin("x").Key.Standing, order.PartlyBound)
 }

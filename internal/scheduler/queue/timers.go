@@ -45,7 +45,6 @@ func (q *Queue) Tick(now time.Time) {
 			t.fire(e, now)
 		}
 	}
-	q.line.renumber()
 }
 
 // tickFor is [Queue.Tick] for the deadlines of one gang.

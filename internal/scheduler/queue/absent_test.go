@@ -73,23 +73,23 @@ func TestPlaceholdersEndWithTheHoldOfAFailedBind(t *testing.T) {
 
 func TestPlaceholdersArePlannedAgainIfTheirRoomMayBeGone(t *testing.T) {
 	arrives := func(options ...podOption) func(*script) {
-		return func(s *script) { s.SetPod(newPod("other", s.now, append(options, onNode("n1"))...), s.now) }
+		return func(s *script) { s.Pods.Set(newPod("other", s.now, append(options, onNode("n1"))...), s.now) }
 	}
 	for name, event := range map[string]func(*script){
 		"a higher priority": arrives(priority(1)),
 		"another scheduler": arrives(foreign),
-		"a node changes":    func(s *script) { s.Replan(s.now) },
+		"a node changes":    func(s *script) { s.Nodes.Shrunk(s.now) },
 		"a new leader":      func(s *script) { s.edit("a0", onNode("n0")); s.restart() },
 		"during an attempt": func(s *script) {
-			s.Replan(s.now)
+			s.Nodes.Shrunk(s.now)
 			attempt := s.commit("a")
 			arrives(foreign)(s)
 			attempt.Release(s.now)
 		},
 		"a node changes during one": func(s *script) {
-			s.Replan(s.now)
+			s.Nodes.Shrunk(s.now)
 			attempt := s.commit("a")
-			s.Replan(s.now)
+			s.Nodes.Shrunk(s.now)
 			attempt.Release(s.now)
 		},
 	} {
@@ -128,8 +128,8 @@ func TestMembersUseUpUnusedMinResourcesWhichEndWithTheTimeout(t *testing.T) {
 	s.wait(29 * time.Second)
 	s.effects()
 	s.restart()
-	expect(t, "holds", len(s.Holds()["n1"]), 1)
-	expect(t, "CPUs held", sizeOf(s.Holds()["n1"][0].Pod), 1)
+	expect(t, "holds", len(s.Holds().ByNode["n1"]), 1)
+	expect(t, "CPUs held", sizeOf(s.Holds().ByNode["n1"][0].Pod), 1)
 	s.wait(time.Second)
 	s.holds()
 }
