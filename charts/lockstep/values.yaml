@@ -49,6 +49,8 @@ scheduler:
   # qps and burst, laid over those in config/scheduler.yaml.
   clientConnection: {}
   extraArgs: []
+  # Environment variables, such as GOGC: "200". Unless it is set here, GOMEMLIMIT is resources.limits.memory, if there is one.
+  env: {}
   resources:
     requests:
       cpu: 500m
@@ -63,6 +65,8 @@ controller:
   replicas: 2
   leaderElect: true
   extraArgs: []
+  # Environment variables, such as GOGC: "200". Unless it is set here, GOMEMLIMIT is resources.limits.memory, if there is one.
+  env: {}
   resources:
     requests:
       cpu: 100m

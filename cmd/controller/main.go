@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/lockstep-scheduler/lockstep/internal/gcpace"
 	"github.com/lockstep-scheduler/lockstep/internal/process/lease"
 	"github.com/lockstep-scheduler/lockstep/internal/process/readiness"
 	"github.com/lockstep-scheduler/lockstep/internal/process/version"
@@ -30,8 +29,6 @@ const (
 	program = "lockstep-controller"
 	// At this rate, the status of 1,000 gangs is written in three seconds.
 	clientQPS, clientBurst = 250, 250
-	// heapHeadroom is how far a small heap may grow between two garbage collections.
-	heapHeadroom = 16 << 20
 	// namespaceFile exists in a pod.
 	namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 )
@@ -52,7 +49,6 @@ func main() {
 		fmt.Println(program, version.Get())
 		return
 	}
-	gcpace.Start(heapHeadroom)
 	log.SetLogger(klog.Background())
 	if err := run(signals.SetupSignalHandler()); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
@@ -194,6 +196,28 @@ controller:
 	}
 }
 
+func TestGoMemoryLimitFollowsTheContainersUnlessItIsSet(t *testing.T) {
+	fromLimit := corev1.EnvVar{Name: "GOMEMLIMIT", ValueFrom: &corev1.EnvVarSource{
+		ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: "limits.memory", Divisor: resource.MustParse("1")},
+	}}
+	for values, want := range map[string][]corev1.EnvVar{
+		"{}":                                   nil,
+		"{env: null, resources: null}":         nil,
+		"{resources: {limits: {cpu: 1}}}":      nil,
+		"{resources: {limits: {memory: 1Gi}}}": {fromLimit},
+		"{resources: {limits: {memory: 1Gi}}, env: {GOGC: '200'}}":        {fromLimit, {Name: "GOGC", Value: "200"}},
+		"{resources: {limits: {memory: 1Gi}}, env: {GOMEMLIMIT: 900MiB}}": {{Name: "GOMEMLIMIT", Value: "900MiB"}},
+	} {
+		objects := render(t, "scheduler: "+values+"\ncontroller: "+values)
+		for _, name := range []string{scheduler, controller} {
+			got := find[appsv1.Deployment](t, objects, "Deployment/"+name).Spec.Template.Spec.Containers[0].Env
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("%s with the values %s:\n%s", name, values, diff)
+			}
+		}
+	}
+}
+
 func TestBadValuesFailByName(t *testing.T) {
 	for values, want := range map[string]string{
 		"replicaCount: 3":                                                "replicaCount",
@@ -205,6 +229,7 @@ func TestBadValuesFailByName(t *testing.T) {
 		"scheduler: {extraArgs: [--leader-elect-resource-name, x]}":      "scheduler.extraArgs: --leader-elect-resource-name",
 		"scheduler: {resources: {request: {cpu: 1}}}":                    "'request'",
 		"scheduler: {resources: {limits: {memory: 2GB}}}":                "/scheduler/resources/limits/memory",
+		"controller: {env: {GOGC: 200}}":                                 "/controller/env/GOGC",
 		"image: {repository: 'example.com/lockstep:1'}":                  "/image/repository",
 		"pluginArgs: {repairSecs: 1}":                                    "repairSecs",
 		"pluginArgs: {mode: strict}":                                     "/pluginArgs/mode",

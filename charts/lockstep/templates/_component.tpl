@@ -1,4 +1,21 @@
 {{/*
+The environment variables of a container. Takes the values of the scheduler or of the controller.
+With GOMEMLIMIT, Go collects garbage more often as the container nears its memory limit.
+*/}}
+{{- define "lockstep.env" -}}
+{{- $env := .env | default dict }}
+{{- if and ((.resources).limits).memory (not (hasKey $env "GOMEMLIMIT")) }}
+- name: GOMEMLIMIT
+  valueFrom:
+    resourceFieldRef: {resource: limits.memory, divisor: "1"}
+{{- end }}
+{{- range $name, $value := $env }}
+- name: {{ quote $name }}
+  value: {{ quote $value }}
+{{- end }}
+{{- end }}
+
+{{/*
 All that the scheduler and the controller have in common. Takes a dict:
   root       the root context
   name       "scheduler" or "controller"
@@ -82,6 +99,10 @@ spec:
           {{- $container := fromYaml .container }}
           {{- $_ := set $container "args" (concat $container.args ($values.extraArgs | default (list))) }}
           {{- toYaml $container | nindent 10 }}
+          {{- with include "lockstep.env" $values | trim }}
+          env:
+            {{- . | nindent 12 }}
+          {{- end }}
           resources:
             {{- toYaml $values.resources | nindent 12 }}
           securityContext:
