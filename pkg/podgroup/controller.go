@@ -94,11 +94,10 @@ func newReconciler(mgr manager.Manager, options Options) (*reconciler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create the client for workloads: %w", err)
 	}
-	tracker := newMemberTracker(options.Args)
 	r := &reconciler{
 		options: options, config: mgr.GetConfig(), kube: kube, groups: groups,
-		tracker:       tracker,
-		pacer:         newPacer(tracker.hasLost),
+		tracker:       newMemberTracker(options.Args),
+		pacer:         newPacer(),
 		fieldsDropped: make(chan struct{}, 1),
 		queue: priorityqueue.New(controllerName, func(o *priorityqueue.Opts[gang.Ref]) {
 			o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[gang.Ref](100*time.Millisecond, maxRetryDelay)

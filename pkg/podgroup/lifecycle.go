@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -49,7 +48,6 @@ func (r *reconciler) run(ctx context.Context, served crdcheck.Served) error {
 	r.tracker.restoreFromStatus(time.Now())
 	r.synced.Store(true)
 	go r.followSchema(ctx)
-	go wait.UntilWithContext(ctx, r.resumeParked, settleTime)
 	// Without Lockstep's own CRDs, the API server would drop most of what a workload's groups say.
 	go crdcheck.RunOnceServed(ctx, r.config, crdcheck.GangTemplates, served.GangTemplates, r.grouper.Run)
 	if err := loop.Start(ctx); err != nil {
@@ -59,13 +57,6 @@ func (r *reconciler) run(ctx context.Context, served crdcheck.Served) error {
 	defer cancel()
 	r.flush(flushing)
 	return nil
-}
-
-// resumeParked queues the gangs whose status has waited for a burst of binds, once that is over or has lasted too long.
-func (r *reconciler) resumeParked(context.Context) {
-	for _, key := range r.pacer.resume(time.Now()) {
-		r.queue.Add(key)
-	}
 }
 
 // followSchema completes every status once an older PodGroup CRD has been replaced.

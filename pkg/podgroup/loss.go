@@ -19,6 +19,9 @@ func (g *groupView) gap() int { return g.MinMember - g.Members.Started() - g.une
 // broken reports whether the group is below its minimum and would not be but for the members that it lost.
 func (g *groupView) broken() bool { return g.gap() > 0 && g.lost >= g.gap() }
 
+// broken reports whether some group of the gang is broken.
+func (v *view) broken() bool { return slices.ContainsFunc(v.groups, (*groupView).broken) }
+
 // beyondRepair reports whether a broken group's replacements are missing, or the scheduler says that they have no
 // room. The scheduler takes that back before it does anything for them, so it is true whenever it is read.
 func (v *view) beyondRepair(g *groupView) bool {

@@ -49,7 +49,7 @@ func TestDeleteGroupClearsABrokenGang(t *testing.T) {
 			if culprit, _ := v.dueForDeletion(w.now); culprit == nil {
 				t.Errorf("nothing is deleted after %q", script)
 			}
-			if !w.tracker.hasLost(v.Root.Ref) {
+			if !v.broken() {
 				t.Errorf("after %q the gang would wait for a burst of binds", script)
 			}
 		})
@@ -119,7 +119,7 @@ func TestDeleteGroupSparesAHealthyGang(t *testing.T) {
 
 func TestAGangThatFinishesHasLostNothing(t *testing.T) {
 	w := play(t, running+"succeed a0; delete a0")
-	if w.tracker.hasLost(w.view("a").Root.Ref) {
+	if w.view("a").groups[0].lost > 0 {
 		t.Error("a member that has succeeded counts as lost")
 	}
 }

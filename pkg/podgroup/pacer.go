@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/lockstep-scheduler/lockstep/internal/burst"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
@@ -23,11 +21,7 @@ const (
 type pacer struct {
 	mu      sync.Mutex
 	pending map[gang.Ref]changes
-	// parked are the pending gangs that wait for a burst of binds. They are not in the controller's queue.
-	parked sets.Set[gang.Ref]
-	binds  burst.Detector
-	// hasLost is true of a gang that has lost members. Any change may break that, and then it waits for no binds.
-	hasLost func(gang.Ref) bool
+	binds   burst.Detector
 }
 
 // changes spans the changes to one gang.
@@ -35,12 +29,11 @@ type changes struct {
 	first, last time.Time
 }
 
-func newPacer(hasLost func(gang.Ref) bool) *pacer {
-	return &pacer{pending: map[gang.Ref]changes{}, parked: sets.New[gang.Ref](), hasLost: hasLost}
+func newPacer() *pacer {
+	return &pacer{pending: map[gang.Ref]changes{}}
 }
 
 // change notes a change, and reports whether the gang has to be queued: that is for the first change since its last reconcile.
-// A parked gang stays parked unless it has lost a member.
 func (p *pacer) change(key gang.Ref, now time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -50,11 +43,7 @@ func (p *pacer) change(key gang.Ref, now time.Time) bool {
 	}
 	c.last = now
 	p.pending[key] = c
-	queue := !known || p.parked.Has(key) && p.hasLost(key)
-	if queue {
-		p.parked.Delete(key)
-	}
-	return queue
+	return !known
 }
 
 // take returns how much longer the gang has to wait. If that is not positive, it hands over its changes.
@@ -81,35 +70,10 @@ func (p *pacer) yields(c changes, now time.Time) bool {
 func (p *pacer) putBack(key gang.Ref, c changes) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.putBackLocked(key, c)
-}
-
-func (p *pacer) putBackLocked(key gang.Ref, c changes) {
 	if newer, known := p.pending[key]; known {
 		c.last = newer.last
 	}
 	p.pending[key] = c
-}
-
-// park returns changes that yield. The gang needs no look until it loses a member or [pacer.resume] names it.
-func (p *pacer) park(key gang.Ref, c changes) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.putBackLocked(key, c)
-	p.parked.Insert(key)
-}
-
-// resume returns the parked gangs that yield no longer. They have to be queued.
-func (p *pacer) resume(now time.Time) (keys []gang.Ref) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for key := range p.parked {
-		if !p.yields(p.pending[key], now) {
-			p.parked.Delete(key)
-			keys = append(keys, key)
-		}
-	}
-	return keys
 }
 
 // takeAll hands over every gang that has changes, due or not.

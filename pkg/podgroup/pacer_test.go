@@ -18,7 +18,7 @@ func TestWhenStatusIsDue(t *testing.T) {
 		"endless changes":    {changingFor: time.Hour, want: maxSettle},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newPacer(func(gang.Ref) bool { return false })
+			p := newPacer()
 			start := time.Unix(1e9, 0)
 			key := gang.Ref{}
 			for elapsed := time.Duration(0); elapsed < time.Minute; elapsed += tick {
@@ -46,11 +46,10 @@ func TestStatusYieldsToABurstOfBindsForABoundedTime(t *testing.T) {
 		"a burst":          {gap: burst.PerBind / 10, bindingFor: 3 * time.Second, want: 3*time.Second + burst.MaxLull},
 		"an endless burst": {gap: burst.PerBind / 10, bindingFor: time.Minute, want: burst.MaxYield},
 	} {
-		p := newPacer(func(gang.Ref) bool { return false })
+		p := newPacer()
 		start := time.Unix(1e9, 0)
-		p.park(gang.Ref{}, changes{first: start})
 		var elapsed time.Duration
-		for ; elapsed < settleTime || len(p.resume(start.Add(elapsed))) == 0; elapsed += tc.gap {
+		for ; elapsed < settleTime || p.yields(changes{first: start}, start.Add(elapsed)); elapsed += tc.gap {
 			if elapsed <= tc.bindingFor {
 				p.binds.NoteBind(start.Add(elapsed))
 			}
@@ -61,29 +60,8 @@ func TestStatusYieldsToABurstOfBindsForABoundedTime(t *testing.T) {
 	}
 }
 
-func TestAChangeQueuesAParkedGangOnceItHasLostAMember(t *testing.T) {
-	lost := false
-	p := newPacer(func(gang.Ref) bool { return lost })
-	start := time.Unix(1e9, 0)
-	key := gang.Ref{}
-	p.park(key, changes{first: start, last: start})
-	if p.change(key, start) {
-		t.Error("a gang that has lost nothing is queued, only to be parked again")
-	}
-	lost = true
-	if !p.change(key, start) {
-		t.Error("the loss does not queue the gang")
-	}
-	if p.change(key, start) {
-		t.Error("the second change queues it again")
-	}
-	if keys := p.resume(start.Add(time.Hour)); len(keys) != 0 {
-		t.Errorf("%v are resumed, though a change has queued them", keys)
-	}
-}
-
 func TestChangesThatWereNotWrittenAreFlushed(t *testing.T) {
-	p := newPacer(func(gang.Ref) bool { return false })
+	p := newPacer()
 	start := time.Unix(1e9, 0)
 	key := gang.Ref{}
 	p.change(key, start)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -38,11 +37,9 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Res
 		r.quotas.forget(key)
 		return reconcile.Result{}, nil
 	}
-	if r.pacer.yields(taken, now) && !slices.ContainsFunc(v.groups, (*groupView).broken) {
-		r.pacer.park(key, taken)
-		return reconcile.Result{}, nil
-	}
-	if v.inPassing() && now.Sub(taken.first) < maxSettle {
+	waitsForBinds := r.pacer.yields(taken, now) && !v.broken()
+	waitsToSettle := v.inPassing() && now.Sub(taken.first) < maxSettle
+	if waitsForBinds || waitsToSettle {
 		r.pacer.putBack(key, taken)
 		return reconcile.Result{RequeueAfter: settleTime}, nil
 	}

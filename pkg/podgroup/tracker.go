@@ -1,7 +1,6 @@
 package podgroup
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -148,14 +147,6 @@ func (t *memberTracker) gangs() []gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.catalog.Gangs()
-}
-
-// hasLost reports whether some group of the named gang has lost a member.
-func (t *memberTracker) hasLost(ref gang.Ref) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	definition := t.catalog.Gang(ref)
-	return definition != nil && slices.ContainsFunc(t.gang(definition).Groups, func(g gang.Group) bool { return t.records[g.Ref].lost > 0 })
 }
 
 // restoreFromStatus takes over from the previous controller, once the existing groups and members are known.
