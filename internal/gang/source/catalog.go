@@ -1,6 +1,7 @@
 package source
 
 import (
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,7 +11,6 @@ import (
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/multimap"
 )
 
 // Catalog holds the groups of both kinds and their templates, and the gangs that they define. What it returns is shared
@@ -19,18 +19,20 @@ type Catalog struct {
 	args       *configv1.LockstepArgs
 	podGroups  map[gang.Ref]*schedulingv1alpha1.PodGroup
 	gangGroups map[gang.Ref]*lockstepv1alpha1.GangGroup
-	// listedBy maps a PodGroup to the GangGroups that list it, and namedBy a GangGroup to the PodGroups that name it.
-	listedBy, namedBy multimap.Map[gang.Ref, gang.Ref]
-	gangs             map[gang.Ref]*gang.Definition
-	templates         templates
+	ownership  ownership
+	gangs      map[gang.Ref]*gang.Definition
+	templates  templates
 }
 
 // NewCatalog returns an empty catalog. args must have their defaults.
 func NewCatalog(args *configv1.LockstepArgs) *Catalog {
 	return &Catalog{
-		args: args, podGroups: map[gang.Ref]*schedulingv1alpha1.PodGroup{}, gangGroups: map[gang.Ref]*lockstepv1alpha1.GangGroup{},
-		listedBy: multimap.Map[gang.Ref, gang.Ref]{}, namedBy: multimap.Map[gang.Ref, gang.Ref]{}, gangs: map[gang.Ref]*gang.Definition{},
-		templates: newTemplates(),
+		args:       args,
+		podGroups:  map[gang.Ref]*schedulingv1alpha1.PodGroup{},
+		gangGroups: map[gang.Ref]*lockstepv1alpha1.GangGroup{},
+		ownership:  newOwnership(),
+		gangs:      map[gang.Ref]*gang.Definition{},
+		templates:  newTemplates(),
 	}
 }
 
@@ -48,14 +50,10 @@ func (c *Catalog) Gangs() []gang.Ref { return sets.KeySet(c.gangs).UnsortedList(
 
 // GangOf returns the gang that the members of a PodGroup are in. That PodGroup need not exist.
 func (c *Catalog) GangOf(podGroup gang.Ref) *gang.Definition {
-	pg := c.podGroups[podGroup]
-	if pg == nil {
+	if c.podGroups[podGroup] == nil {
 		return Undefined(podGroup, nil)
 	}
-	if owner, owned := c.owner(pg); owned {
-		return c.gangs[owner]
-	}
-	return c.gangs[podGroup]
+	return c.gangs[c.ownership.rootOf(podGroup)]
 }
 
 // StoredRun returns the run that the named PodGroup's status records.
@@ -88,16 +86,10 @@ func (c *Catalog) SetPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) []g
 	if old != nil && pg != nil && sameSpec(old, pg) {
 		return nil
 	}
-	if old != nil && old.Spec.GangGroup != nil {
-		c.namedBy.Delete(GangGroupRef(ref.Namespace, old.Spec.GangGroup.Name), ref)
-	}
-	if pg != nil && pg.Spec.GangGroup != nil {
-		c.namedBy.Insert(GangGroupRef(ref.Namespace, pg.Spec.GangGroup.Name), ref)
-	}
 	if pg == nil {
 		c.templates.forgetGroup(ref)
 	}
-	return c.redefine(sets.New(ref))
+	return c.redefine(c.ownership.setPodGroup(ref, pg))
 }
 
 // SetGangGroup is [Catalog.SetPodGroup] for a GangGroup.
@@ -110,37 +102,12 @@ func (c *Catalog) SetGangGroup(ref gang.Ref, gg *lockstepv1alpha1.GangGroup) []g
 	if old != nil && gg != nil && sameSpec(old, gg) {
 		return nil
 	}
-	affected := c.namedBy[ref].Clone().Insert(ref)
-	for _, podGroup := range listed(old) {
-		affected.Insert(podGroup)
-		c.listedBy.Delete(podGroup, ref)
-	}
-	for _, podGroup := range listed(gg) {
-		affected.Insert(podGroup)
-		c.listedBy.Insert(podGroup, ref)
-	}
-	return c.redefine(affected)
+	return c.redefine(c.ownership.setGangGroup(ref, gg))
 }
 
-// listed returns the PodGroups that gg lists. gg may be nil.
-func listed(gg *lockstepv1alpha1.GangGroup) (podGroups []gang.Ref) {
-	if gg == nil {
-		return nil
-	}
-	for _, entry := range gg.Spec.PodGroups {
-		podGroups = append(podGroups, PodGroupRef(gg.Namespace, entry.Name))
-	}
-	return podGroups
-}
-
-// redefine works out again the gangs that are named by the given groups, or that list one of them.
-func (c *Catalog) redefine(groups sets.Set[gang.Ref]) (changes []gang.Change) {
-	refs := groups.UnsortedList()
-	for group := range groups {
-		refs = append(refs, c.listedBy[group].UnsortedList()...)
-	}
-	slices.SortFunc(refs, gang.Ref.Compare)
-	for _, ref := range slices.Compact(refs) {
+// redefine works out the named gangs again.
+func (c *Catalog) redefine(gangs sets.Set[gang.Ref]) (changes []gang.Change) {
+	for _, ref := range slices.SortedFunc(maps.Keys(gangs), gang.Ref.Compare) {
 		definition := c.define(ref)
 		delete(c.gangs, ref)
 		if definition != nil {

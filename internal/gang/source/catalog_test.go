@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -35,25 +34,21 @@ func newGangGroup(name string, second int64, podGroups ...string) *lockstepv1alp
 
 // catalogs returns two catalogs with the same objects, which have seen them in opposite orders.
 func catalogs(t *testing.T, podGroups map[string]spec, groups gangGroups) (both []*source.Catalog) {
-	args, err := configv1.ParseArgs(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var events []func(*source.Catalog)
+	var steps []func(*source.Catalog)
 	for name, s := range podGroups {
 		pg := &schedulingv1alpha1.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(name)}, Spec: s}
-		events = append(events, func(c *source.Catalog) { c.SetPodGroup(source.PodGroupRef(namespace, name), pg) })
+		steps = append(steps, func(c *source.Catalog) { c.SetPodGroup(source.PodGroupRef(namespace, name), pg) })
 	}
 	for _, gg := range groups {
-		events = append(events, func(c *source.Catalog) { c.SetGangGroup(source.GangGroupRef(namespace, gg.Name), gg) })
+		steps = append(steps, func(c *source.Catalog) { c.SetGangGroup(source.GangGroupRef(namespace, gg.Name), gg) })
 	}
 	for range 2 {
-		c := source.NewCatalog(args)
-		for _, event := range events {
-			event(c)
+		c := newCatalog(t)
+		for _, step := range steps {
+			step(c)
 		}
 		both = append(both, c)
-		slices.Reverse(events)
+		slices.Reverse(steps)
 	}
 	return both
 }

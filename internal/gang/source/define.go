@@ -20,7 +20,7 @@ func (c *Catalog) define(ref gang.Ref) *gang.Definition {
 	if pg == nil {
 		return nil
 	}
-	if _, owned := c.owner(pg); owned {
+	if c.ownership.rootOf(ref) != ref {
 		return nil
 	}
 	definition := c.complete(leafOf(ref, pg), nil, pg)
@@ -36,22 +36,23 @@ func (c *Catalog) define(ref gang.Ref) *gang.Definition {
 // defineGangGroup leaves out the listed PodGroups that are missing or belong to another GangGroup.
 func (c *Catalog) defineGangGroup(ref gang.Ref, gg *lockstepv1alpha1.GangGroup) *gang.Definition {
 	root := &gang.Spec{Ref: ref, UID: gg.UID, Created: gg.CreationTimestamp.Time, Topology: topologyOf(gg.Spec.Topology)}
-	var own []*schedulingv1alpha1.PodGroup
-	var conflict, missing gang.Diagnosis
-	for _, podGroup := range listed(gg) {
+	list := c.ownership.lists[ref]
+	var owned []*schedulingv1alpha1.PodGroup
+	for _, podGroup := range list.owned() {
 		pg := c.podGroups[podGroup]
-		if pg == nil {
-			missing = cmp.Or(missing, waitingForGangGroup("PodGroup %s of GangGroup %s does not exist", podGroup.Name, gg.Name))
-		} else if owner, _ := c.owner(pg); owner != ref {
-			conflict = cmp.Or(conflict, gang.Diagnosis{Reason: schedulingv1alpha1.ReasonConflict,
-				Message: fmt.Sprintf("GangGroup %s lists PodGroup %s, which belongs to GangGroup %s", gg.Name, pg.Name, owner.Name)})
-		} else {
-			own = append(own, pg)
-			root.Children = append(root.Children, leafOf(podGroup, pg))
-		}
+		owned = append(owned, pg)
+		root.Children = append(root.Children, leafOf(podGroup, pg))
 	}
-	definition := c.complete(root, gg, own...)
-	definition.Obstacle = cmp.Or(conflict, missing, definition.Obstacle)
+	definition := c.complete(root, gg, owned...)
+	switch podGroup := list.obstacle; {
+	case podGroup == gang.Ref{}:
+	case c.podGroups[podGroup] == nil:
+		definition.Obstacle = waitingForGangGroup("PodGroup %s of GangGroup %s does not exist", podGroup.Name, gg.Name)
+	default:
+		owner := c.ownership.ownerOf(podGroup)
+		definition.Obstacle = gang.Diagnosis{Reason: schedulingv1alpha1.ReasonConflict,
+			Message: fmt.Sprintf("GangGroup %s lists PodGroup %s, which belongs to GangGroup %s", gg.Name, podGroup.Name, owner.Name)}
+	}
 	return definition
 }
 
@@ -108,20 +109,6 @@ func topologyOf(spec *schedulingv1alpha1.Topology) gang.Topology {
 		topology.Segments = gang.Segments{Size: max(int(spec.Segments.Size), 1), Required: spec.Segments.Required}
 	}
 	return topology
-}
-
-// owner returns the GangGroup that pg names, or else the oldest that lists it. It reports whether that one lists pg.
-func (c *Catalog) owner(pg *schedulingv1alpha1.PodGroup) (owner gang.Ref, lists bool) {
-	listing := c.listedBy[PodGroupRef(pg.Namespace, pg.Name)]
-	switch {
-	case pg.Spec.GangGroup != nil:
-		owner = GangGroupRef(pg.Namespace, pg.Spec.GangGroup.Name)
-	case len(listing) > 0:
-		owner = slices.MinFunc(listing.UnsortedList(), func(a, b gang.Ref) int {
-			return cmp.Or(c.gangGroups[a].CreationTimestamp.Compare(c.gangGroups[b].CreationTimestamp.Time), a.Compare(b))
-		})
-	}
-	return owner, listing.Has(owner)
 }
 
 // policy looks each field up in gg, which may be nil, then in the PodGroups, then in their templates, then in the plugin's arguments.

@@ -124,7 +124,7 @@ func (c *Catalog) SetTemplateChoice(pod types.UID, choice TemplateChoice) []gang
 		}
 	}
 	maps.DeleteFunc(affected, func(group gang.Ref, _ sets.Empty) bool { return c.podGroups[group] == nil })
-	return c.redefine(affected)
+	return c.redefineGangsOf(affected)
 }
 
 // SetTemplate is [Catalog.SetPodGroup] for a GangTemplate.
@@ -139,5 +139,14 @@ func (c *Catalog) SetTemplate(name types.NamespacedName, template *lockstepv1alp
 			affected.Insert(ref)
 		}
 	}
-	return c.redefine(affected)
+	return c.redefineGangsOf(affected)
+}
+
+// redefineGangsOf works out again the gangs that the given PodGroups are in.
+func (c *Catalog) redefineGangsOf(podGroups sets.Set[gang.Ref]) []gang.Change {
+	gangs := sets.New[gang.Ref]()
+	for podGroup := range podGroups {
+		gangs.Insert(c.ownership.rootOf(podGroup))
+	}
+	return c.redefine(gangs)
 }
