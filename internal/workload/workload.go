@@ -68,8 +68,8 @@ var fronts = []string{"CronJob", "Deployment", "RayJob", "TrainJob"}
 
 // Workload is as much of a workload as its gangs depend on. It never changes.
 type Workload struct {
-	// ObjectMeta has only what identifies the object and its version.
-	metav1.ObjectMeta
+	// Meta has only what identifies the object and its version.
+	Meta metav1.ObjectMeta
 	// Front, unless nil, is the object that the user has written, and that has made this one.
 	Front *metav1.OwnerReference
 	// Lineage, unless empty, is shared with the workloads that the same front makes to take this one's place.
@@ -93,6 +93,9 @@ type Workload struct {
 	// templates are kept only while the workload is read.
 	templates []*podTemplate
 }
+
+// GetObjectMeta lets an informer read the workload's key and version.
+func (w *Workload) GetObjectMeta() metav1.Object { return &w.Meta }
 
 // Role is the pods of a workload that have a minimum of their own, and so a PodGroup.
 type Role struct {
@@ -142,7 +145,7 @@ func (w *Workload) warn(reason, message string) {
 
 // Read sums up an object of the given kind. schedulerNames are those of Lockstep's profiles.
 func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string) *Workload {
-	w := &Workload{ObjectMeta: metav1.ObjectMeta{
+	w := &Workload{Meta: metav1.ObjectMeta{
 		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
 	}}
 	if owner := metav1.GetControllerOf(object); owner != nil && slices.Contains(fronts, owner.Kind) {

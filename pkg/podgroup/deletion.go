@@ -32,8 +32,8 @@ var memberLossDeletions = prometheus.NewCounter(prometheus.CounterOpts{
 })
 
 // applyLossPolicy deletes the bound members of a gang whose time for repair is up, or returns when it will be.
-func (r *reconciler) applyLossPolicy(ctx context.Context, v *view, now time.Time) (time.Time, error) {
-	culprit, due := v.dueForDeletion(now)
+func (r *reconciler) applyLossPolicy(ctx context.Context, observed *observedGang, now time.Time) (time.Time, error) {
+	culprit, due := observed.dueForDeletion(now)
 	if culprit == nil {
 		return time.Time{}, nil
 	}
@@ -41,18 +41,18 @@ func (r *reconciler) applyLossPolicy(ctx context.Context, v *view, now time.Time
 		return due, nil
 	}
 	// The groups are read last, so that the scheduler's word on the replacements is as fresh as it can be.
-	if err := r.confirmMembers(ctx, v); err != nil {
+	if err := r.confirmMembers(ctx, observed); err != nil {
 		return time.Time{}, err
 	}
 	if err := r.confirmWorkload(ctx, culprit); err != nil {
 		return time.Time{}, err
 	}
-	if err := r.confirmGroups(ctx, v); err != nil {
+	if err := r.confirmGroups(ctx, observed); err != nil {
 		return time.Time{}, err
 	}
-	deletion, members := v.planDeletion(culprit)
+	deletion, members := observed.planDeletion(culprit)
 	klog.FromContext(ctx).Info("Deleting the members of a broken gang", "members", len(members), "cause", deletion.cause.Message)
-	r.tracker.beginDeletion(v, deletion)
+	r.tracker.beginDeletion(observed, deletion)
 	var requests errgroup.Group
 	requests.SetLimit(parallelDeletions)
 	for _, m := range members {
@@ -61,19 +61,19 @@ func (r *reconciler) applyLossPolicy(ctx context.Context, v *view, now time.Time
 	if err := requests.Wait(); err != nil {
 		return time.Time{}, err
 	}
-	r.tracker.endDeletion(v, deletion, time.Now())
+	r.tracker.endDeletion(observed, deletion, time.Now())
 	return time.Time{}, nil
 }
 
-// confirmMembers reads the gang's members from the API server, and returns errStale unless they are what the view shows.
-func (r *reconciler) confirmMembers(ctx context.Context, v *view) error {
+// confirmMembers reads the gang's members from the API server, and returns errStale unless they are the observed ones.
+func (r *reconciler) confirmMembers(ctx context.Context, observed *observedGang) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return r.kube.CoreV1().Pods(v.Root.Namespace).List(ctx, options)
+		return r.kube.CoreV1().Pods(observed.gang.Root.Namespace).List(ctx, options)
 	})
 	pages.PageBufferSize = 1
 	groups := map[gang.Ref]*gang.Members{}
 	unseen := 0
-	for _, group := range v.groups {
+	for _, group := range observed.groups {
 		groups[group.Ref] = group.Members
 		unseen = unseen + group.Members.Len()
 	}
@@ -89,7 +89,7 @@ func (r *reconciler) confirmMembers(ctx context.Context, v *view) error {
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("list the members of %s: %w", v.Root.Ref, err)
+		return fmt.Errorf("list the members of %s: %w", observed.gang.Root.Ref, err)
 	}
 	if unseen != 0 {
 		return errStale
@@ -98,7 +98,7 @@ func (r *reconciler) confirmMembers(ctx context.Context, v *view) error {
 }
 
 // confirmWorkload returns errStale if the gang's groups are made from a workload that has shrunk or stopped since.
-func (r *reconciler) confirmWorkload(ctx context.Context, culprit *groupView) error {
+func (r *reconciler) confirmWorkload(ctx context.Context, culprit *observedGroup) error {
 	current, err := r.grouper.StillNeeds(ctx, culprit.podGroup)
 	if err == nil && !current {
 		return errStale
@@ -107,28 +107,28 @@ func (r *reconciler) confirmWorkload(ctx context.Context, culprit *groupView) er
 }
 
 // confirmGroups is confirmMembers for the gang's definition, and for what the scheduler has stored about it.
-func (r *reconciler) confirmGroups(ctx context.Context, v *view) error {
-	live, err := r.readGroups(ctx, v)
+func (r *reconciler) confirmGroups(ctx context.Context, observed *observedGang) error {
+	live, err := r.readGroups(ctx, observed)
 	if err != nil {
 		return err
 	}
-	definition := live.Gang(v.Root.Ref)
-	sameSpec := func(leaf *gang.Spec, cached *groupView) bool {
+	definition := live.Gang(observed.gang.Root.Ref)
+	sameSpec := func(leaf *gang.Spec, cached *observedGroup) bool {
 		return leaf.UID == cached.UID && live.PodGroup(leaf.Ref).Generation == cached.podGroup.Generation
 	}
-	stored, _ := live.SchedulerStatus(v.Root.Ref)
+	stored, _ := live.SchedulerStatus(observed.gang.Root.Ref)
 	status := ptr.Deref(stored, schedulingv1alpha1.SchedulerStatus{})
-	if definition == nil || definition.Obstacle != v.Obstacle || definition.Policy != v.Policy ||
-		!slices.EqualFunc(definition.Root.Leaves(), v.groups, sameSpec) || status.UnplaceableMember != v.scheduler.UnplaceableMember {
+	if definition == nil || definition.Obstacle != observed.gang.Obstacle || definition.Policy != observed.gang.Policy ||
+		!slices.EqualFunc(definition.Root.Leaves(), observed.groups, sameSpec) || status.UnplaceableMember != observed.scheduler.UnplaceableMember {
 		return errStale
 	}
 	return nil
 }
 
-// readGroups returns a catalog of the view's PodGroups of every GangGroup that might claim them, and of the templates.
-func (r *reconciler) readGroups(ctx context.Context, v *view) (*source.Catalog, error) {
+// readGroups returns a catalog of the observed PodGroups, of every GangGroup that might claim them, and of the templates.
+func (r *reconciler) readGroups(ctx context.Context, observed *observedGang) (*source.Catalog, error) {
 	live := source.NewCatalog(r.options.Args)
-	namespace := v.Root.Namespace
+	namespace := observed.gang.Root.Namespace
 	gangGroups, err := r.groups.LockstepV1alpha1().GangGroups(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("list the GangGroups of %s: %w", namespace, err)
@@ -143,7 +143,7 @@ func (r *reconciler) readGroups(ctx context.Context, v *view) (*source.Catalog, 
 	for _, template := range templates.Items {
 		live.SetTemplate(types.NamespacedName{Namespace: namespace, Name: template.Name}, &template)
 	}
-	for _, group := range v.groups {
+	for _, group := range observed.groups {
 		pg, err := r.groups.SchedulingV1alpha1().PodGroups(namespace).Get(ctx, group.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return nil, errStale

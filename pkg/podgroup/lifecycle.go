@@ -81,8 +81,8 @@ func (r *reconciler) flush(ctx context.Context) {
 	var written atomic.Int64
 	workqueue.ParallelizeUntil(ctx, workers, len(keys), func(i int) {
 		err := retry.OnError(retry.DefaultBackoff, func(error) bool { return ctx.Err() == nil }, func() error {
-			if v := r.tracker.view(keys[i]); v != nil {
-				return r.writeStatus(ctx, v, time.Now())
+			if observed := r.tracker.observe(keys[i]); observed != nil {
+				return r.writeStatus(ctx, observed, time.Now())
 			}
 			return nil
 		})

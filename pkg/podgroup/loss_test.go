@@ -45,11 +45,11 @@ func TestDeleteGroupClearsABrokenGang(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := play(t, script)
-			v := w.view("a")
-			if culprit, _ := v.dueForDeletion(w.now); culprit == nil {
+			observed := w.observe("a")
+			if culprit, _ := observed.dueForDeletion(w.now); culprit == nil {
 				t.Errorf("nothing is deleted after %q", script)
 			}
-			if !v.broken() {
+			if !observed.broken() {
 				t.Errorf("after %q the gang would wait for a burst of binds", script)
 			}
 		})
@@ -106,12 +106,12 @@ func TestDeleteGroupSparesAHealthyGang(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := play(t, script)
-			v := w.view("a")
-			if !v.Running() {
+			observed := w.observe("a")
+			if !observed.gang.Running() {
 				t.Fatal("the script leaves nothing to delete")
 			}
-			if culprit, _ := v.dueForDeletion(w.now); culprit != nil {
-				t.Errorf("the gang is deleted after %q: %s", script, culprit.cause.Message)
+			if culprit, _ := observed.dueForDeletion(w.now); culprit != nil {
+				t.Errorf("the gang is deleted after %q: %s", script, culprit.history.cause.Message)
 			}
 		})
 	}
@@ -119,7 +119,7 @@ func TestDeleteGroupSparesAHealthyGang(t *testing.T) {
 
 func TestAGangThatFinishesHasLostNothing(t *testing.T) {
 	w := play(t, running+"succeed a0; delete a0")
-	if w.view("a").groups[0].lost > 0 {
+	if w.observe("a").groups[0].history.lost > 0 {
 		t.Error("a member that has succeeded counts as lost")
 	}
 }
@@ -128,7 +128,7 @@ func TestEachLossGetsTheFullTimeForRepair(t *testing.T) {
 	w := play(t, running+"delete a0")
 	for _, step := range []string{"sync; fail a1", "sync; restart"} {
 		w.play(step)
-		if _, due := w.view("a").dueForDeletion(w.now); due.Sub(w.now) != 30*time.Second {
+		if _, due := w.observe("a").dueForDeletion(w.now); due.Sub(w.now) != 30*time.Second {
 			t.Errorf("after %q the gang is due in %v, want 30s", step, due.Sub(w.now))
 		}
 	}
@@ -151,7 +151,7 @@ func TestTheTimeForRepairCountsFromWhenAReplacementCouldExist(t *testing.T) {
 		"repairSeconds are never cut":  {job + "repair 7200; fail a0", 2 * time.Hour},
 	} {
 		w := play(t, tc.script)
-		if _, due := w.view("a").dueForDeletion(w.now); due.Sub(w.now) != tc.left {
+		if _, due := w.observe("a").dueForDeletion(w.now); due.Sub(w.now) != tc.left {
 			t.Errorf("%s: the gang is due in %v, want %v", name, due.Sub(w.now), tc.left)
 		}
 	}
@@ -159,15 +159,15 @@ func TestTheTimeForRepairCountsFromWhenAReplacementCouldExist(t *testing.T) {
 
 func TestOwnDeletionsDoNotRestartTheTimeForRepair(t *testing.T) {
 	w := play(t, pair+"fail b0")
-	v := w.view("a")
-	culprit, due := v.dueForDeletion(w.now)
-	c, members := v.planDeletion(culprit)
+	observed := w.observe("a")
+	culprit, due := observed.dueForDeletion(w.now)
+	c, members := observed.planDeletion(culprit)
 	if len(members) != 2 {
 		t.Fatalf("%d members are to be deleted, want the 2 bound ones", len(members))
 	}
-	w.tracker.beginDeletion(v, c)
+	w.tracker.beginDeletion(observed, c)
 	w.play("stop a0; start b1")
-	if _, again := w.view("a").dueForDeletion(w.now); !again.Equal(due) {
+	if _, again := w.observe("a").dueForDeletion(w.now); !again.Equal(due) {
 		t.Errorf("the rest is due at %v, want %v", again, due)
 	}
 }

@@ -14,12 +14,15 @@ import (
 
 // storedPod is how the informer stores a pod. Even an empty corev1.Pod is much larger.
 type storedPod struct {
-	metav1.ObjectMeta
+	meta     metav1.ObjectMeta
 	member   gang.Member
 	template source.TemplateChoice
 	// derived is zero unless the pod's group is made from its workload, and the pod has not ended.
 	derived unique.Handle[grouper.Pod]
 }
+
+// GetObjectMeta lets the informer read the pod's key and version.
+func (p *storedPod) GetObjectMeta() metav1.Object { return &p.meta }
 
 func (o Options) memberOf(pod *corev1.Pod) gang.Member {
 	group, _ := source.GroupOf(pod)
@@ -28,7 +31,7 @@ func (o Options) memberOf(pod *corev1.Pod) gang.Member {
 
 // store keeps only the name of a pod that is no member.
 func (o Options) store(pod *corev1.Pod) *storedPod {
-	stored := &storedPod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}}
+	stored := &storedPod{meta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}}
 	if !source.IsMember(pod) {
 		return stored
 	}

@@ -12,13 +12,16 @@ import (
 
 // storedNode is how the informer stores a node.
 type storedNode struct {
-	metav1.ObjectMeta
+	meta metav1.ObjectMeta
 	// outage says what is wrong with a node that is not ready, as the end of a sentence about it. It is empty for any other.
 	outage string
 }
 
+// GetObjectMeta lets the informer read the node's key and version.
+func (n *storedNode) GetObjectMeta() metav1.Object { return &n.meta }
+
 func storeNode(node *corev1.Node) *storedNode {
-	stored := &storedNode{ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion}}
+	stored := &storedNode{meta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion}}
 	for _, c := range node.Status.Conditions {
 		if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue {
 			stored.outage = "is not ready" + inParentheses(c.Reason)

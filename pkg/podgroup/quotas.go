@@ -48,20 +48,20 @@ func (q *quotas) forget(ref gang.Ref) {
 }
 
 // refusing says which quota has no room for one more pod like a member of a group that is short, or returns "".
-func (q *quotas) refusing(ctx context.Context, v *view) string {
-	sample := v.memberOfShortGroup()
+func (q *quotas) refusing(ctx context.Context, observed *observedGang) string {
+	sample := observed.memberOfShortGroup()
 	if sample == nil {
-		q.forget(v.Root.Ref)
+		q.forget(observed.gang.Root.Ref)
 		return ""
 	}
 	q.mu.Lock()
-	q.short.Insert(v.Root.Namespace, v.Root.Ref)
+	q.short.Insert(observed.gang.Root.Namespace, observed.gang.Root.Ref)
 	q.mu.Unlock()
-	all, err := q.lister.ResourceQuotas(v.Root.Namespace).List(labels.Everything())
+	all, err := q.lister.ResourceQuotas(observed.gang.Root.Namespace).List(labels.Everything())
 	if err != nil || len(all) == 0 {
 		return ""
 	}
-	pod, err := q.kube.CoreV1().Pods(v.Root.Namespace).Get(ctx, sample.Name, metav1.GetOptions{})
+	pod, err := q.kube.CoreV1().Pods(observed.gang.Root.Namespace).Get(ctx, sample.Name, metav1.GetOptions{})
 	if err != nil {
 		// The status is true without the cause.
 		return ""
@@ -77,14 +77,14 @@ func (q *quotas) refusing(ctx context.Context, v *view) string {
 }
 
 // memberOfShortGroup returns a member of a group that lacks some, or else of another group of such a gang. It returns nil if there is none.
-func (v *view) memberOfShortGroup() (sample *gang.Member) {
-	if !slices.ContainsFunc(v.groups, func(g *groupView) bool { return g.Missing+g.Expected > 0 }) {
+func (o *observedGang) memberOfShortGroup() (sample *gang.Member) {
+	if !slices.ContainsFunc(o.groups, func(g *observedGroup) bool { return g.quorum.Missing+g.quorum.Expected > 0 }) {
 		return nil
 	}
-	for _, group := range v.groups {
+	for _, group := range o.groups {
 		for m := range group.Members.Current() {
 			if m.State == gang.Pending || m.State == gang.Bound {
-				if sample = m; group.Missing+group.Expected > 0 {
+				if sample = m; group.quorum.Missing+group.quorum.Expected > 0 {
 					return m
 				}
 				break

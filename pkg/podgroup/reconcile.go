@@ -32,22 +32,22 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Res
 	if wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	v := r.tracker.view(key)
-	if v == nil {
+	observed := r.tracker.observe(key)
+	if observed == nil {
 		r.quotas.forget(key)
 		return reconcile.Result{}, nil
 	}
-	waitsForBinds := r.pacer.yields(taken, now) && !v.broken()
-	waitsToSettle := v.inPassing() && now.Sub(taken.first) < maxSettle
+	waitsForBinds := r.pacer.yields(taken, now) && !observed.broken()
+	waitsToSettle := observed.inPassing() && now.Sub(taken.first) < maxSettle
 	if waitsForBinds || waitsToSettle {
 		r.pacer.putBack(key, taken)
 		return reconcile.Result{RequeueAfter: settleTime}, nil
 	}
 	// A status that cannot be written must not keep a broken gang on its nodes.
-	writeErr := r.writeStatus(ctx, v, now)
-	deletionDue, err := r.applyLossPolicy(ctx, v, now)
+	writeErr := r.writeStatus(ctx, observed, now)
+	deletionDue, err := r.applyLossPolicy(ctx, observed, now)
 	if err = cmp.Or(err, writeErr); err == nil {
-		if next := gang.Earliest(deletionDue, v.nextSettling(now)); !next.IsZero() {
+		if next := gang.Earliest(deletionDue, observed.nextSettling(now)); !next.IsZero() {
 			return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
 		}
 		return reconcile.Result{}, nil
@@ -61,22 +61,22 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Res
 }
 
 // writeStatus tries every object of the gang, and returns the first error.
-func (r *reconciler) writeStatus(ctx context.Context, v *view, now time.Time) (err error) {
-	v.quota = r.quotas.refusing(ctx, v)
-	for _, group := range v.groups {
-		err = cmp.Or(err, r.writePodGroup(ctx, group.podGroup, v.podGroupStatus(group, now)))
+func (r *reconciler) writeStatus(ctx context.Context, observed *observedGang, now time.Time) (err error) {
+	builder := statusBuilder{observed: observed, quotaRefusal: r.quotas.refusing(ctx, observed), now: now}
+	for _, group := range observed.groups {
+		err = cmp.Or(err, r.writePodGroup(ctx, group.podGroup, builder.podGroupStatus(group)))
 	}
-	if v.gangGroup == nil {
+	if observed.gangGroup == nil {
 		return err
 	}
-	gg := *v.gangGroup
-	gg.Status = v.gangGroupStatus(now)
-	if equality.Semantic.DeepEqual(gg.Status, v.gangGroup.Status) {
+	gg := *observed.gangGroup
+	gg.Status = builder.gangGroupStatus()
+	if equality.Semantic.DeepEqual(gg.Status, observed.gangGroup.Status) {
 		return err
 	}
 	written, updateErr := r.groups.LockstepV1alpha1().GangGroups(gg.Namespace).UpdateStatus(ctx, &gg, statusUpdate)
 	if updateErr == nil {
-		r.warnIfDegraded(ctx, source.KindGangGroup, written, v.gangGroup.Status.Conditions, written.Status.Conditions)
+		r.warnIfDegraded(ctx, source.KindGangGroup, written, observed.gangGroup.Status.Conditions, written.Status.Conditions)
 	}
 	return cmp.Or(err, updateError(updateErr, "GangGroup", &gg))
 }

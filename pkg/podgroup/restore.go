@@ -14,7 +14,7 @@ import (
 
 // restoredHistory returns a group's history for a controller that has just started: what its status records, plus
 // what the pods prove to have happened since. Whatever else has changed is unexplained.
-func (v *view) restoredHistory(g *groupView, now time.Time) history {
+func (o *observedGang) restoredHistory(g *observedGroup, now time.Time) history {
 	status := g.podGroup.Status
 	h := g.history
 	// The order in which the members were listed says nothing about when they came.
@@ -33,30 +33,30 @@ func (v *view) restoredHistory(g *groupView, now time.Time) history {
 
 	lost := int(status.Departures.Lost) + failed
 	switch {
-	case !v.unchangedSince(g.podGroup):
+	case !o.unchangedSince(g.podGroup):
 		gap := g.MinMember - g.Members.Started() - h.unexplained - h.lost
 		h.unexplained += max(min(lost, gap), 0)
 	case lost > 0:
 		h.addLost(noIndex, lost)
 		h.lostAt = now
-		h.spec = specOf(v.Gang, g.Ref)
+		h.spec = specOf(o.gang, g.Ref)
 		h.cause = g.restoredCause()
-		h.failed = failed > 0 || !v.Running() && isLoss(degradedBy(status.Conditions).Reason)
+		h.failed = failed > 0 || !o.gang.Running() && isLoss(degradedBy(status.Conditions).Reason)
 	}
 	return h
 }
 
 // unchangedSince reports whether pg's status still describes this gang: same specs, and no member bound later.
 // Such a member may have replaced the lost one, while a third succeeded and was cleaned up unseen.
-func (v *view) unchangedSince(pg *schedulingv1alpha1.PodGroup) bool {
+func (o *observedGang) unchangedSince(pg *schedulingv1alpha1.PodGroup) bool {
 	scheduled := meta.FindStatusCondition(pg.Status.Conditions, schedulingv1alpha1.ConditionScheduled)
 	if scheduled == nil || pg.Status.ObservedGeneration != pg.Generation {
 		return false
 	}
-	if gg := v.gangGroup; gg != nil && gg.Status.ObservedGeneration != gg.Generation {
+	if gg := o.gangGroup; gg != nil && gg.Status.ObservedGeneration != gg.Generation {
 		return false
 	}
-	for _, group := range v.groups {
+	for _, group := range o.groups {
 		for m := range group.Members.Current() {
 			if m.Node != "" && !m.BoundAt.Before(scheduled.LastTransitionTime.Time) {
 				return false
@@ -66,7 +66,7 @@ func (v *view) unchangedSince(pg *schedulingv1alpha1.PodGroup) bool {
 	return true
 }
 
-func (g *groupView) restoredCause() gang.Diagnosis {
+func (g *observedGroup) restoredCause() gang.Diagnosis {
 	if stored := degradedBy(g.podGroup.Status.Conditions); isLoss(stored.Reason) {
 		if strings.Contains(stored.Message, corev1.PodReasonPreemptionByScheduler) {
 			stored.Message = withoutOtherTenants(stored.Message, g.Namespace)

@@ -94,10 +94,10 @@ func (w *world) report(verb string, member *corev1.Pod) {
 		"refuse":      {Reason: "SchedulerError", Message: "binding rejected"},
 		"ramble":      {Reason: "Unschedulable", Message: strings.Repeat("é", 1024)},
 	}[verb]
-	if v := w.view(member.Name[:1]); v.gangGroup != nil {
-		v.gangGroup.Status.Scheduler = status
+	if observed := w.observe(member.Name[:1]); observed.gangGroup != nil {
+		observed.gangGroup.Status.Scheduler = status
 	} else {
-		v.groups[0].podGroup.Status.Scheduler = status
+		observed.groups[0].podGroup.Status.Scheduler = status
 	}
 }
 
@@ -272,18 +272,19 @@ func (w *world) restart() {
 // sync writes every status, as a reconcile would.
 func (w *world) sync() {
 	for _, ref := range w.tracker.gangs() {
-		v := w.tracker.view(ref)
-		for _, group := range v.groups {
-			group.podGroup.Status = v.podGroupStatus(group, w.now)
+		observed := w.tracker.observe(ref)
+		builder := statusBuilder{observed: observed, now: w.now}
+		for _, group := range observed.groups {
+			group.podGroup.Status = builder.podGroupStatus(group)
 		}
-		if v.gangGroup != nil {
-			v.gangGroup.Status = v.gangGroupStatus(w.now)
+		if observed.gangGroup != nil {
+			observed.gangGroup.Status = builder.gangGroupStatus()
 		}
 	}
 }
 
-func (w *world) view(podGroup string) *view {
-	return w.tracker.view(w.tracker.catalog.GangOf(source.PodGroupRef(testNamespace, podGroup)).Root.Ref)
+func (w *world) observe(podGroup string) *observedGang {
+	return w.tracker.observe(w.tracker.catalog.GangOf(source.PodGroupRef(testNamespace, podGroup)).Root.Ref)
 }
 
 func (w *world) podGroup(name string) *schedulingv1alpha1.PodGroup { return w.podGroups[name] }

@@ -166,7 +166,7 @@ func TestTheKubeletsRetriesChangeNoStatus(t *testing.T) {
 
 func TestACrashLoopIsLookedAtAgainWhenItMayBeOver(t *testing.T) {
 	w := play(t, running+"crash a0; retry a0")
-	if next := w.view("a").nextSettling(w.now); next.Sub(w.now) != time.Minute {
+	if next := w.observe("a").nextSettling(w.now); next.Sub(w.now) != time.Minute {
 		t.Errorf("the next look is in %v, want a minute", next.Sub(w.now))
 	}
 }
@@ -182,7 +182,7 @@ func TestPassingStatesAreHeldBack(t *testing.T) {
 		complete + "; bind a0 a1; sync; run a0":    true,
 		complete + "; bind a0 a1; sync; run a0 a1": false,
 	} {
-		if got := play(t, script).view("a").inPassing(); got != want {
+		if got := play(t, script).observe("a").inPassing(); got != want {
 			t.Errorf("after %q: in passing is %t, want %t", script, got, want)
 		}
 	}

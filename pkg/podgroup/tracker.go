@@ -156,15 +156,15 @@ func (t *memberTracker) restoreFromStatus(now time.Time) {
 	for _, ref := range t.catalog.Gangs() {
 		g := t.gang(t.catalog.Gang(ref))
 		g.RestoreRun(t.catalog.StoredRun)
-		v := t.newView(g)
-		for _, group := range v.groups {
-			t.records[group.Ref].history = v.restoredHistory(group, now)
+		observed := t.newObservedGang(g)
+		for _, group := range observed.groups {
+			t.records[group.Ref].history = observed.restoredHistory(group, now)
 		}
 	}
 }
 
-// view returns the named gang as it is now, or nil if there is none. It first closes the losses that are made good or void.
-func (t *memberTracker) view(ref gang.Ref) *view {
+// observe returns the named gang as it is now, or nil if there is none. It first closes the losses that are made good or void.
+func (t *memberTracker) observe(ref gang.Ref) *observedGang {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	definition := t.catalog.Gang(ref)
@@ -180,33 +180,33 @@ func (t *memberTracker) view(ref gang.Ref) *view {
 			}
 		}
 	}
-	return t.newView(gang.New(definition, func(group gang.Ref) *gang.Members { return t.records[group].members.Clone() }))
+	return t.newObservedGang(gang.New(definition, func(group gang.Ref) *gang.Members { return t.records[group].members.Clone() }))
 }
 
-func (t *memberTracker) newView(g gang.Gang) *view {
-	v := &view{Gang: g, quorum: g.Quorum(), gangGroup: t.catalog.GangGroup(g.Root.Ref), maxHold: t.maxHold}
+func (t *memberTracker) newObservedGang(g gang.Gang) *observedGang {
+	observed := &observedGang{gang: g, quorum: g.Quorum(), gangGroup: t.catalog.GangGroup(g.Root.Ref), maxHold: t.maxHold}
 	if status, _ := t.catalog.SchedulerStatus(g.Root.Ref); status != nil {
-		v.scheduler = *status
+		observed.scheduler = *status
 	}
 	for i, group := range g.Groups {
-		v.groups = append(v.groups, &groupView{
-			Group: group, GroupQuorum: v.quorum.Groups[i], history: t.records[group.Ref].history, podGroup: t.catalog.PodGroup(group.Ref),
+		observed.groups = append(observed.groups, &observedGroup{
+			Group: group, quorum: observed.quorum.Groups[i], history: t.records[group.Ref].history, podGroup: t.catalog.PodGroup(group.Ref),
 			template: t.catalog.TemplateOf(group.Ref), outages: t.nodes.outagesUnder(group.Members),
 		})
 	}
-	return v
+	return observed
 }
 
-func (t *memberTracker) beginDeletion(v *view, d *gangDeletion) {
-	t.editHistories(v, func(h *history) {
+func (t *memberTracker) beginDeletion(observed *observedGang, d *gangDeletion) {
+	t.editHistories(observed, func(h *history) {
 		h.deletion = d
 		h.deleting = true
 	})
 }
 
 // endDeletion gives members that were bound in the meantime the full time to be joined by the rest.
-func (t *memberTracker) endDeletion(v *view, d *gangDeletion, now time.Time) {
-	t.editHistories(v, func(h *history) {
+func (t *memberTracker) endDeletion(observed *observedGang, d *gangDeletion, now time.Time) {
+	t.editHistories(observed, func(h *history) {
 		h.lostAt = now
 		h.deleting = false
 		if h.lost > 0 {
@@ -215,10 +215,10 @@ func (t *memberTracker) endDeletion(v *view, d *gangDeletion, now time.Time) {
 	})
 }
 
-func (t *memberTracker) editHistories(v *view, edit func(*history)) {
+func (t *memberTracker) editHistories(observed *observedGang, edit func(*history)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, group := range v.groups {
+	for _, group := range observed.groups {
 		if r := t.records[group.Ref]; r != nil {
 			edit(&r.history)
 		}

@@ -21,7 +21,7 @@ func isTrouble(reason string) bool {
 
 // trouble returns the Degraded condition of a group that has too few members without those that cannot run, or else zero.
 // It names the one that was bound first, so that it stays the same while the kubelet retries.
-func (g *groupView) trouble(now time.Time) verdict {
+func (g *observedGroup) trouble(now time.Time) verdict {
 	var first *gang.Member
 	troubled := 0
 	for m := range g.Members.Current() {
@@ -42,7 +42,7 @@ func (g *groupView) trouble(now time.Time) verdict {
 }
 
 // explain says why a member cannot run, and what to do about it.
-func (g *groupView) explain(m *gang.Member) (reason, what, remedy string) {
+func (g *observedGroup) explain(m *gang.Member) (reason, what, remedy string) {
 	pod := fmt.Sprintf("-n %s %s", m.Group.Namespace, m.Name)
 	switch outage := g.outages[m.Node]; {
 	case outage != "":
@@ -60,8 +60,8 @@ func (g *groupView) explain(m *gang.Member) (reason, what, remedy string) {
 }
 
 // nextSettling returns the next time at which a crash loop is over if its pod has not changed by then, or zero.
-func (v *view) nextSettling(now time.Time) (next time.Time) {
-	for _, group := range v.groups {
+func (o *observedGang) nextSettling(now time.Time) (next time.Time) {
+	for _, group := range o.groups {
 		for m := range group.Members.Current() {
 			if m.Trouble.SettlesAt.After(now) {
 				next = gang.Earliest(next, m.Trouble.SettlesAt)

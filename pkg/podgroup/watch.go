@@ -5,7 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,14 +20,14 @@ import (
 // An object that was replaced by a namesake in a gap in the watch is shown as going and coming.
 func handle[T any, P interface {
 	*T
-	GetUID() types.UID
+	metav1.ObjectMetaAccessor
 }](changed func(before, after P)) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: func(obj any) { changed(nil, obj.(P)) },
 		UpdateFunc: func(oldObj, newObj any) {
 			before := oldObj.(P)
 			after := newObj.(P)
-			if before.GetUID() != after.GetUID() {
+			if before.GetObjectMeta().GetUID() != after.GetObjectMeta().GetUID() {
 				changed(before, nil)
 				before = nil
 			}
@@ -57,7 +57,7 @@ func (r *reconciler) podChanged(before, after *storedPod) {
 		is = ptr.Deref(r.informers.find(before), storedPod{})
 	}
 	if was.template != is.template {
-		r.touch(r.tracker.setTemplateChoice(cmp.Or(is.UID, was.UID), is.template)...)
+		r.touch(r.tracker.setTemplateChoice(cmp.Or(is.meta.UID, was.meta.UID), is.template)...)
 	}
 	if was.member.UID != "" && was.member.Node == "" && is.member.Node != "" {
 		r.pacer.binds.NoteBind(now)
@@ -73,9 +73,9 @@ func (r *reconciler) podChanged(before, after *storedPod) {
 func (r *reconciler) nodeChanged(before, after *storedNode) {
 	switch {
 	case after == nil:
-		r.touch(r.tracker.setOutage(before.Name, nodeDeleted)...)
+		r.touch(r.tracker.setOutage(before.meta.Name, nodeDeleted)...)
 	case before == nil || before.outage != after.outage:
-		r.touch(r.tracker.setOutage(after.Name, after.outage)...)
+		r.touch(r.tracker.setOutage(after.meta.Name, after.outage)...)
 	}
 }
 

@@ -31,7 +31,7 @@ func (g *Grouper) withDevices(ctx context.Context, w *workload.Workload) (_ *wor
 		}
 		for _, name := range role.ClaimTemplates {
 			if _, asked := known[name]; !asked {
-				template, err := g.config.Kube.ResourceV1().ResourceClaimTemplates(w.Namespace).Get(ctx, name, metav1.GetOptions{})
+				template, err := g.config.Kube.ResourceV1().ResourceClaimTemplates(w.Meta.Namespace).Get(ctx, name, metav1.GetOptions{})
 				switch {
 				case apierrors.IsNotFound(err):
 					missing = true

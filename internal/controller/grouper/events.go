@@ -54,20 +54,20 @@ func (e *events) swap(key gang.Ref, told map[subject]string) map[subject]string 
 
 // tell records those of all that w has not been told, on w and on the object that its user has written.
 func (e *events) tell(ctx context.Context, api workload.API, w *workload.Workload, all []news) (err error) {
-	key := gang.Ref{Kind: api.Kind, Namespace: w.Namespace, Name: w.Name}
-	audience := []metav1.OwnerReference{{APIVersion: api.Resource.GroupVersion().String(), Kind: api.Kind, Name: w.Name, UID: w.UID}}
+	key := gang.Ref{Kind: api.Kind, Namespace: w.Meta.Namespace, Name: w.Meta.Name}
+	audience := []metav1.OwnerReference{{APIVersion: api.Resource.GroupVersion().String(), Kind: api.Kind, Name: w.Meta.Name, UID: w.Meta.UID}}
 	if w.Front != nil {
 		audience = append(audience, *w.Front)
 	}
 	before := e.swap(key, nil)
 	after := map[subject]string{}
 	for _, n := range all {
-		s := subject{w.UID, n.subject}
+		s := subject{w.Meta.UID, n.subject}
 		last, known := before[s]
 		if last != n.state && (known || !n.good) {
 			var failed error
 			for _, object := range audience {
-				failed = errors.Join(failed, e.record(ctx, w.Namespace, object, n))
+				failed = errors.Join(failed, e.record(ctx, w.Meta.Namespace, object, n))
 			}
 			if failed != nil {
 				after[s] = last

@@ -46,7 +46,7 @@ func groupsFor(api workload.API, w *workload.Workload, pods map[Pod]int, have gr
 		replicas[pg.Labels[replicaLabel]] = nil
 	}
 	for pod := range pods {
-		if api.PodsKnowUID && pod.UID != w.UID {
+		if api.PodsKnowUID && pod.UID != w.Meta.UID {
 			d.checkUID(pod)
 			continue
 		}
@@ -73,9 +73,9 @@ func (d *design) checkUID(pod Pod) {
 }
 
 func (d *design) addReplica(replica string, pods []Pod) {
-	id := workload.Identity{Kind: d.api.Kind, Name: d.workload.Name, Replica: replica}
+	id := workload.Identity{Kind: d.api.Kind, Name: d.workload.Meta.Name, Replica: replica}
 	if d.api.PodsKnowUID {
-		id.UID = d.workload.UID
+		id.UID = d.workload.Meta.UID
 	}
 	index, err := strconv.Atoi(replica)
 	// A replica beyond the wanted ones is there for an update, and lasts as long as its leader.
@@ -201,8 +201,8 @@ func requiring(domain string, segments *schedulingv1alpha1.Segments) *scheduling
 func (d *design) metaOf(name string, id workload.Identity) metav1.ObjectMeta {
 	labels := map[string]string{source.ManagedByLabel: source.Manager, replicaLabel: id.Replica}
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
-	return metav1.ObjectMeta{Namespace: d.workload.Namespace, Name: name, Labels: labels, OwnerReferences: []metav1.OwnerReference{{
-		APIVersion: d.api.Resource.GroupVersion().String(), Kind: d.api.Kind, Name: d.workload.Name, UID: d.workload.UID, Controller: new(true),
+	return metav1.ObjectMeta{Namespace: d.workload.Meta.Namespace, Name: name, Labels: labels, OwnerReferences: []metav1.OwnerReference{{
+		APIVersion: d.api.Resource.GroupVersion().String(), Kind: d.api.Kind, Name: d.workload.Meta.Name, UID: d.workload.Meta.UID, Controller: new(true),
 	}}}
 }
 

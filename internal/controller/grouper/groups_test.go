@@ -21,7 +21,7 @@ type story struct {
 }
 
 func newStory(t *testing.T, roles ...workload.Role) *story {
-	return &story{T: t, api: workload.API{Kind: "Set"}, workload: workload.Workload{ObjectMeta: metav1.ObjectMeta{Name: "w", UID: "uid"}, Roles: roles}}
+	return &story{T: t, api: workload.API{Kind: "Set"}, workload: workload.Workload{Meta: metav1.ObjectMeta{Name: "w", UID: "uid"}, Roles: roles}}
 }
 
 func podIn(replica, role string) Pod {

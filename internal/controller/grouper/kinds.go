@@ -50,7 +50,8 @@ func (g *Grouper) watchKind(kind workload.Kind) (*watchedKind, error) {
 		// Most updates are to parts of the status that nothing here reads.
 		before := *old.(*workload.Workload)
 		after := *obj.(*workload.Workload)
-		if before.ResourceVersion = after.ResourceVersion; !equality.Semantic.DeepEqual(before, after) {
+		before.Meta.ResourceVersion = after.Meta.ResourceVersion
+		if !equality.Semantic.DeepEqual(before, after) {
 			changed(obj)
 		}
 	}})

@@ -46,7 +46,7 @@ func (g *Grouper) reportToNative(ctx context.Context, w *workload.Workload, have
 	for _, pg := range have.podGroups {
 		c := meta.FindStatusCondition(pg.Status.Conditions, schedulingv1alpha1.ConditionScheduled)
 		old := w.Native.Scheduled
-		if c == nil || !metav1.IsControlledBy(pg, w) || c.Status == old.Status && c.Message == old.Message {
+		if c == nil || !metav1.IsControlledBy(pg, &w.Meta) || c.Status == old.Status && c.Message == old.Message {
 			continue
 		}
 		reason := c.Reason
@@ -57,12 +57,12 @@ func (g *Grouper) reportToNative(ctx context.Context, w *workload.Workload, have
 		case reason == schedulingv1alpha1.ReasonReserving:
 			reason = schedulingv1beta1.PodGroupReasonUnschedulable
 		}
-		status := schedulingapply.PodGroup(w.Name, w.Namespace).WithUID(w.UID).WithStatus(schedulingapply.PodGroupStatus().WithConditions(
+		status := schedulingapply.PodGroup(w.Meta.Name, w.Meta.Namespace).WithUID(w.Meta.UID).WithStatus(schedulingapply.PodGroupStatus().WithConditions(
 			metav1apply.Condition().WithType(schedulingv1beta1.PodGroupInitiallyScheduled).WithStatus(c.Status).
 				WithReason(reason).WithMessage(c.Message).WithLastTransitionTime(c.LastTransitionTime)))
-		_, err := g.config.Kube.SchedulingV1beta1().PodGroups(w.Namespace).ApplyStatus(ctx, status, metav1.ApplyOptions{FieldManager: source.Manager, Force: true})
+		_, err := g.config.Kube.SchedulingV1beta1().PodGroups(w.Meta.Namespace).ApplyStatus(ctx, status, metav1.ApplyOptions{FieldManager: source.Manager, Force: true})
 		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("write the status of PodGroup %s of scheduling.k8s.io: %w", w.Name, err)
+			return fmt.Errorf("write the status of PodGroup %s of scheduling.k8s.io: %w", w.Meta.Name, err)
 		}
 	}
 	return nil

@@ -1,0 +1,63 @@
+package podgroup
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+// degraded returns a group's Degraded condition, which is zero if all is well.
+func (b statusBuilder) degraded(g *observedGroup) verdict {
+	trouble := g.trouble(b.now)
+	switch started := g.Members.Started(); {
+	case g.broken() && (b.observed.gang.Running() || b.observed.gang.FollowsWorkload || g.history.failed || g.history.cause.Reason != schedulingv1alpha1.ReasonMemberLost):
+		// If the gang is gone, and not by its owner's wish, the reason stays until it starts again.
+		return verdict{metav1.ConditionTrue, g.history.cause.Reason, g.history.cause.Message}
+	case trouble.status != "":
+		return trouble
+	case b.observed.gang.Running() && started < g.MinMember && g.history.unexplained > 0 && g.gap() <= 0:
+		return verdict{metav1.ConditionUnknown, schedulingv1alpha1.ReasonMemberMissing,
+			fmt.Sprintf("%d of %s accounted for; the others may have succeeded, so nothing is deleted", started, countedAre(g.MinMember, "member"))}
+	}
+	return verdict{}
+}
+
+// withDegraded adds to the Scheduled condition why a group is degraded and what will follow, because kubectl shows only that condition.
+func (b statusBuilder) withDegraded(scheduled, degraded verdict) verdict {
+	if scheduled.status == "" || degraded.status != metav1.ConditionTrue {
+		return scheduled
+	}
+	if scheduled.status == metav1.ConditionTrue {
+		if !isTrouble(degraded.reason) {
+			return scheduled
+		}
+		scheduled.reason = degraded.reason
+	}
+	scheduled.message += "; " + degraded.message
+	switch {
+	case !b.observed.gang.Running(), isTrouble(degraded.reason):
+	case b.observed.gang.Policy.MemberLossPolicy != schedulingv1alpha1.MemberLossDeleteGroup:
+		scheduled.message += "; memberLossPolicy is Keep, so the other members stay"
+	case b.observed.deletionBlockedBy() != "":
+		scheduled.message += "; memberLossPolicy is DeleteGroup, but nothing is deleted: " + b.observed.deletionBlockedBy()
+	default:
+		scheduled.message += fmt.Sprintf("; memberLossPolicy is DeleteGroup, so the other members are deleted unless it is replaced within %s of when it can be", b.observed.gang.Policy.Repair)
+	}
+	return scheduled
+}
+
+// worstDegraded returns the Degraded condition of the first group that has lost members, or else that cannot run, or else that has one.
+func (b statusBuilder) worstDegraded() (worst verdict) {
+	for _, group := range b.observed.groups {
+		own := b.degraded(group)
+		if own.status == metav1.ConditionTrue && !isTrouble(own.reason) {
+			return own
+		}
+		if own.status != "" && worst.status != metav1.ConditionTrue {
+			worst = own
+		}
+	}
+	return worst
+}
