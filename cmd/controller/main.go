@@ -28,7 +28,8 @@ import (
 const (
 	program = "lockstep-controller"
 	// At this rate, the status of 1,000 gangs is written in three seconds.
-	clientQPS, clientBurst = 250, 250
+	clientQPS   = 250
+	clientBurst = 250
 	// namespaceFile exists in a pod.
 	namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 )

@@ -96,7 +96,8 @@ func jobOutcomeOf(old, m *Member) jobOutcome {
 	if old != nil {
 		mayHaveBeenTracked = old.Job.Tracked
 	}
-	counted := m.Job.Tracked || mayHaveBeenTracked && !m.Preempted()
+	countedUnseen := mayHaveBeenTracked && !m.Preempted()
+	counted := m.Job.Tracked || countedUnseen
 	switch {
 	case !counted:
 		return jobUncounted

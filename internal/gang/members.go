@@ -104,11 +104,12 @@ func (ms *Members) set(m *Member) {
 		ms.run.CleanedUp++
 	}
 	seenReady := found && old.HasBeenReady
+	wasReadyUnseen := m.HasBeenReady && !m.Ready && !seenReady
 	ms.put(runMember{
 		Member:      m,
 		earlier:     old.earlier,
 		succeeded:   old.succeeded || m.State == Succeeded,
-		readyUnseen: old.readyUnseen || m.HasBeenReady && !m.Ready && !seenReady,
+		readyUnseen: old.readyUnseen || wasReadyUnseen,
 		outcome:     ms.noteJobOutcome(old, m),
 	})
 }
@@ -138,7 +139,8 @@ func (ms *Members) tally(m runMember, delta int) {
 	}
 	ms.counts[m.State] += delta
 	ms.tallyHealth(m, delta)
-	if m.Revision != "" && (m.State == Pending || m.State == Bound) {
+	active := m.State == Pending || m.State == Bound
+	if m.Revision != "" && active {
 		addCount(ms.revisions, m.Revision, delta)
 	}
 	switch {

@@ -44,8 +44,8 @@ func Condition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.Cond
 
 // IsDevice reports whether a resource is an extended one, such as nvidia.com/gpu, or stands for a DeviceClass.
 func IsDevice(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix) ||
-		strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
+	extended := strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
+	return extended || strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
 }
 
 // CountedRequests returns those of a claim's requests that take a known number of devices of one class.

@@ -61,7 +61,8 @@ func (q Quorum) sum(of func(GroupQuorum) int) (n int) {
 
 // Admits reports whether m may be placed under this quorum.
 func (q Quorum) Admits(m *Member) bool {
-	return m.State == Pending && (q.controllers == nil || q.controllers.Has(m.Controller))
+	controllerAdmitted := q.controllers == nil || q.controllers.Has(m.Controller)
+	return m.State == Pending && controllerAdmitted
 }
 
 // Quorum counts the gang's members. Those that have succeeded count while the gang runs, and for
@@ -85,14 +86,15 @@ func (g Gang) Quorum() Quorum {
 // A repair hold keeps the room of the others, so no placeholder stands for them.
 func (g Gang) RepairQuorum() Quorum {
 	q := g.Quorum()
-	if q.mixed || !q.Met() && q.Reason != schedulingv1alpha1.ReasonWaitingForMembers {
+	hasOtherObstacle := !q.Met() && q.Reason != schedulingv1alpha1.ReasonWaitingForMembers
+	if q.mixed || hasOtherObstacle {
 		return q
 	}
 	q.Diagnosis = Diagnosis{}
 	replaced := q.Present() > 0
 	for i := range q.Groups {
 		share := &q.Groups[i]
-		share.Missing = share.Missing + share.Expected
+		share.Missing += share.Expected
 		share.Expected = 0
 		if share.Missing > 0 && !replaced && q.Met() {
 			q.Diagnosis = g.Groups[i].shortage(share.Missing)

@@ -24,7 +24,10 @@ func readinessOf(pod *corev1.Pod) (ready, hasBeenReady bool) {
 }
 
 // ready is true of a member that counts towards a minimum that is all ready at once.
-func (m runMember) ready() bool { return m.State == Bound && (m.Ready || m.readyUnseen) }
+func (m runMember) ready() bool {
+	countsAsReady := m.Ready || m.readyUnseen
+	return m.State == Bound && countsAsReady
+}
 
 // noteReadiness records it in the run if every group has its minimum ready, or succeeded.
 func (g Gang) noteReadiness() {
@@ -74,7 +77,10 @@ func (g Gang) NeverRan() (culprit *Member) {
 
 // FirstBound returns the member that was bound first, or else whose name comes first. Either may be nil.
 func FirstBound(a, b *Member) *Member {
-	if a == nil || b != nil && cmp.Or(b.BoundAt.Compare(a.BoundAt), cmp.Compare(b.Name, a.Name)) < 0 {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	if cmp.Or(b.BoundAt.Compare(a.BoundAt), cmp.Compare(b.Name, a.Name)) < 0 {
 		return b
 	}
 	return a

@@ -83,7 +83,8 @@ func TestReadinessIsAdoptedAndNeverTakenBack(t *testing.T) {
 
 func TestTroubleIsSeenInEachStateOfALoop(t *testing.T) {
 	type statuses = []corev1.ContainerStatus
-	const pull, loop = "ErrImagePull, ImagePullBackOff", "CrashLoopBackOff"
+	const pull = "ErrImagePull, ImagePullBackOff"
+	const loop = "CrashLoopBackOff"
 	ended := func(restarts, exitCode int32) corev1.ContainerStatus {
 		return corev1.ContainerStatus{RestartCount: restarts, State: endedRun(exitCode, time.Second, epoch)}
 	}

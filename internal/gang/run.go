@@ -43,7 +43,8 @@ func (ms *Members) Run() Run {
 func (g Gang) SetMember(m Member) {
 	members := g.Groups[slices.IndexFunc(g.Groups, func(group Group) bool { return group.Ref == m.Group })].Members
 	old := members.Get(m.UID)
-	starts := m.Node != "" && (old == nil || old.Node == "")
+	hadNode := old != nil && old.Node != ""
+	starts := m.Node != "" && !hadNode
 	if starts && !g.Running() && !g.isRetry(&m) {
 		for _, group := range g.Groups {
 			group.Members.reset(Run{Readiness: schedulingv1alpha1.RunNeverReady}, func(*Member) bool { return true })
@@ -53,7 +54,8 @@ func (g Gang) SetMember(m Member) {
 	g.noteReadiness()
 	members.set(&m)
 	g.noteReadiness()
-	if m.Node != "" && (starts || !old.BoundAt.Equal(m.BoundAt)) {
+	bindTimeKnown := hadNode && old.BoundAt.Equal(m.BoundAt)
+	if m.Node != "" && !bindTimeKnown {
 		g.noteBind(m.BoundAt)
 	}
 }
@@ -96,7 +98,9 @@ func (ms *Members) outdates(stored StoredRun) bool { return stored.Finished && m
 // Supersede reports whether the current run is a later one than stored. A status that says no start
 // is taken to be about the current run, unless there are members of an earlier one.
 func (ms *Members) Supersede(stored StoredRun) bool {
-	return ms.outdates(stored) || ms.run.Began.After(stored.Began) && (!stored.Began.IsZero() || ms.earlier > 0)
+	takenAsCurrent := stored.Began.IsZero() && ms.earlier == 0
+	beganLater := ms.run.Began.After(stored.Began) && !takenAsCurrent
+	return ms.outdates(stored) || beganLater
 }
 
 // RestoreRun works the current run out for a process that has just listed the members, and so has

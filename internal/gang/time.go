@@ -16,7 +16,8 @@ func Latest(a, b time.Time) time.Time {
 
 // Earliest returns the earlier of two times. A zero time is not set, and so gives way to the other.
 func Earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
+	bIsEarlier := !b.IsZero() && b.Before(a)
+	if a.IsZero() || bIsEarlier {
 		return b
 	}
 	return a

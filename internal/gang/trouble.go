@@ -35,7 +35,8 @@ type Trouble struct {
 
 // Lasts reports whether there is trouble at the given time.
 func (t Trouble) Lasts(now time.Time) bool {
-	return t.Kind != NoTrouble && (t.SettlesAt.IsZero() || now.Before(t.SettlesAt))
+	settled := !t.SettlesAt.IsZero() && !now.Before(t.SettlesAt)
+	return t.Kind != NoTrouble && !settled
 }
 
 const (
@@ -89,7 +90,8 @@ func isSidecar(pod *corev1.Pod, name string) bool {
 // worse returns the trouble of the higher kind, or else the one that lasts longer, or else the first.
 func worse(a, b Trouble) Trouble {
 	lastsLonger := !a.SettlesAt.IsZero() && b.Lasts(a.SettlesAt)
-	if b.Kind > a.Kind || b.Kind == a.Kind && lastsLonger {
+	winsTie := b.Kind == a.Kind && lastsLonger
+	if b.Kind > a.Kind || winsTie {
 		return b
 	}
 	return a
@@ -99,7 +101,11 @@ func worse(a, b Trouble) Trouble {
 // alwaysRestarted is set for a container that is restarted after an exit with 0 too.
 func containerTrouble(status *corev1.ContainerStatus, alwaysRestarted bool) Trouble {
 	crashed := func(run *corev1.ContainerStateTerminated) bool {
-		return run != nil && (run.ExitCode != 0 || alwaysRestarted) && lengthOf(run) < stableRun
+		if run == nil {
+			return false
+		}
+		causesRestart := run.ExitCode != 0 || alwaysRestarted
+		return causesRestart && lengthOf(run) < stableRun
 	}
 	state := status.State
 	lastRun := status.LastTerminationState.Terminated

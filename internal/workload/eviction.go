@@ -87,9 +87,10 @@ func shieldOfJob(pod *corev1.Pod, object *unstructured.Unstructured, now time.Ti
 	// A container restarts if it crashes because another member was stopped a moment earlier, and restarts count towards backoffLimit.
 	countsRestarts := pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 	replacesAtOnce := policy.ReplacementPolicy != batchv1.Failed
+	restartsMayFailJob := countsRestarts && replacesAtOnce
 
 	shield := Shield{Finalizer: batchv1.JobTrackingFinalizer}
-	if mayFailJob || countsRestarts && replacesAtOnce {
+	if mayFailJob || restartsMayFailJob {
 		shield.Label = requiredLabel(policy.Selector)
 	}
 	return shield

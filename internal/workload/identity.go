@@ -40,7 +40,8 @@ func TemplateOf(labels map[string]string) string {
 
 // AsksForGang reports whether pod wants a gang to be made from its workload.
 func AsksForGang(pod *corev1.Pod) bool {
-	return TemplateOf(pod.Labels) != "" || pod.Spec.SchedulingGroup != nil && pod.Spec.SchedulingGroup.PodGroupName != nil
+	inNativeGroup := pod.Spec.SchedulingGroup != nil && pod.Spec.SchedulingGroup.PodGroupName != nil
+	return TemplateOf(pod.Labels) != "" || inNativeGroup
 }
 
 // Identify returns the identity of a pod that asks for a gang.
@@ -83,7 +84,8 @@ func (id Identity) name(suffix, distinction string) string {
 	sum := sha256.Sum256([]byte(strings.Join([]string{id.Kind, id.Name, string(id.UID), id.Replica, distinction}, "\x00")))
 	tail := "-" + hashEncoding.EncodeToString(sum[:])[:hashLength]
 	for _, part := range []string{suffix, id.Replica} {
-		if part = readable(part, 16); part != "" {
+		part = readable(part, 16)
+		if part != "" {
 			tail = "-" + part + tail
 		}
 	}
@@ -93,7 +95,9 @@ func (id Identity) name(suffix, distinction string) string {
 // readable turns text into at most the given number of lower-case letters, digits and inner dashes.
 func readable(text string, length int) string {
 	text = strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+		isLetter := 'a' <= r && r <= 'z'
+		isDigit := '0' <= r && r <= '9'
+		if isLetter || isDigit {
 			return r
 		}
 		return '-'

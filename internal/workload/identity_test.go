@@ -28,7 +28,9 @@ func podOf(t *testing.T, controller, podLabels string) *corev1.Pod {
 }
 
 func TestPodsBelongToTheHighestKindThatIsKnown(t *testing.T) {
-	const js, lws, kf = "jobset.sigs.k8s.io/", "leaderworkerset.sigs.k8s.io/", "training.kubeflow.org/"
+	const js = "jobset.sigs.k8s.io/"
+	const lws = "leaderworkerset.sigs.k8s.io/"
+	const kf = "training.kubeflow.org/"
 	type id = workload.Identity
 	for _, test := range []struct {
 		controller, labels string

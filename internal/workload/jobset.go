@@ -89,7 +89,8 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 		}
 		role := w.addRole(j.Name, times(ptr.Deref(j.Replicas, 1), spec.size()), &spec.Template)
 		role.Gang = gangs[j.Name]
-		if i > 0 && set.Spec.StartupPolicy.Order == "InOrder" || j.waitsForReady() {
+		waitsForPrevious := i > 0 && set.Spec.StartupPolicy.Order == "InOrder"
+		if waitsForPrevious || j.waitsForReady() {
 			role.Placeholder, role.ClaimTemplates = spec.Template.placeholder()
 		}
 	}

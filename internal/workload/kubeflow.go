@@ -81,7 +81,8 @@ func (j *kubeflowJob) addRoles(w *Workload, specs map[string]*kubeflowReplicas, 
 	w.Stopped = j.Spec.RunPolicy.Suspend || j.Status.Conditions.anyTrue("Succeeded", "Failed")
 	w.DeadlineSeconds = j.Spec.RunPolicy.Deadline
 	var chiefs int32
-	if chief = specs[chiefName]; chief != nil {
+	chief = specs[chiefName]
+	if chief != nil {
 		chiefs = w.addRole(strings.ToLower(chiefName), ptr.Deref(chief.Replicas, 1), &chief.Template).Size
 	}
 	if workers := specs["Worker"]; workers != nil {

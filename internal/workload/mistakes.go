@@ -46,7 +46,8 @@ func (m marks) mistake(ours bool) string {
 		}
 	}
 	for _, mark := range foreignMarks {
-		if ours && (has(m.Labels, mark.key) || has(m.Annotations, mark.key)) {
+		marked := has(m.Labels, mark.key) || has(m.Annotations, mark.key)
+		if ours && marked {
 			return fmt.Sprintf("%s is the mark of %s, which Lockstep does not read, so the pods are scheduled one by one; %s", mark.key, mark.owner, addTheLabel)
 		}
 	}

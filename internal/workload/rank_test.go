@@ -9,7 +9,8 @@ import (
 )
 
 func TestRanksFollowEachWorkloadsOwnNumbers(t *testing.T) {
-	const lws, worker = "leaderworkerset.sigs.k8s.io/", "training.kubeflow.org/replica-type=worker,training.kubeflow.org/replica-index=2"
+	const lws = "leaderworkerset.sigs.k8s.io/"
+	const worker = "training.kubeflow.org/replica-type=worker,training.kubeflow.org/replica-index=2"
 	subgroups := func(size, policy string) func(*corev1.Pod) {
 		return func(pod *corev1.Pod) {
 			pod.Annotations = map[string]string{lws + "size": size, lws + "subgroup-size": "4", lws + "subgroup-policy-type": policy}
@@ -40,7 +41,9 @@ func TestRanksFollowEachWorkloadsOwnNumbers(t *testing.T) {
 		if test.edit != nil {
 			test.edit(pod)
 		}
-		if got, ranked := workload.RankOf(pod); ranked != (test.want != nil) || ranked && got != *test.want {
+		got, ranked := workload.RankOf(pod)
+		wrongRank := ranked && test.want != nil && got != *test.want
+		if ranked != (test.want != nil) || wrongRank {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, ranked, test.want)
 		}
 	}

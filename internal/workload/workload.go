@@ -157,7 +157,8 @@ func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string)
 	}
 	w.checkMarks(kind.API().Kind, object.GetLabels(), schedulerNames)
 	w.templates = nil
-	if w.Stopped = w.Stopped || object.GetDeletionTimestamp() != nil; w.Stopped {
+	w.Stopped = w.Stopped || object.GetDeletionTimestamp() != nil
+	if w.Stopped {
 		w.Roles = nil
 	}
 	return w

@@ -103,7 +103,8 @@ func newReconciler(mgr manager.Manager, options Options) (*reconciler, error) {
 			o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[gang.Ref](100*time.Millisecond, maxRetryDelay)
 		}),
 	}
-	if r.informers, err = newInformers(kube, groups, options); err != nil {
+	r.informers, err = newInformers(kube, groups, options)
+	if err != nil {
 		return nil, fmt.Errorf("create the informers: %w", err)
 	}
 	r.quotas = newQuotas(kube, r.informers.quotas)

@@ -11,8 +11,10 @@ import (
 // degraded returns a group's Degraded condition, which is zero if all is well.
 func (b statusBuilder) degraded(g *observedGroup) verdict {
 	trouble := g.trouble(b.now)
+	deletedByOwner := !b.observed.gang.FollowsWorkload && !g.history.failed && g.history.cause.Reason == schedulingv1alpha1.ReasonMemberLost
+	tornDown := deletedByOwner && !b.observed.gang.Running()
 	switch started := g.Members.Started(); {
-	case g.broken() && (b.observed.gang.Running() || b.observed.gang.FollowsWorkload || g.history.failed || g.history.cause.Reason != schedulingv1alpha1.ReasonMemberLost):
+	case g.broken() && !tornDown:
 		// If the gang is gone, and not by its owner's wish, the reason stays until it starts again.
 		return verdict{metav1.ConditionTrue, g.history.cause.Reason, g.history.cause.Message}
 	case trouble.status != "":

@@ -75,7 +75,7 @@ func (r *reconciler) confirmMembers(ctx context.Context, observed *observedGang)
 	unseen := 0
 	for _, group := range observed.groups {
 		groups[group.Ref] = group.Members
-		unseen = unseen + group.Members.Len()
+		unseen += group.Members.Len()
 	}
 	// No selector finds the members of a group that is made from a workload.
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {

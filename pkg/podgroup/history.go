@@ -93,7 +93,8 @@ func (h *history) depart(last *gang.Member, spec specAtLoss, now time.Time) {
 	h.failed = h.failed || last.State == gang.Failed
 	cause := causeOf(last)
 	// The first cause stands, as the others usually follow from it. Only an eviction says more.
-	if h.cause.Reason == "" || h.cause.Reason == schedulingv1alpha1.ReasonMemberLost && cause.Reason == schedulingv1alpha1.ReasonEvicted {
+	saysMore := h.cause.Reason == schedulingv1alpha1.ReasonMemberLost && cause.Reason == schedulingv1alpha1.ReasonEvicted
+	if h.cause.Reason == "" || saysMore {
 		h.cause = cause
 	}
 }
@@ -133,7 +134,8 @@ func (h *history) arrive(m *gang.Member) {
 
 // review drops a loss that does not count under spec.
 func (h *history) review(spec specAtLoss) {
-	if h.lost > 0 && (spec.podGroups != h.spec.podGroups || spec.minMember > h.spec.minMember) {
+	outdated := spec.podGroups != h.spec.podGroups || spec.minMember > h.spec.minMember
+	if h.lost > 0 && outdated {
 		h.resetLoss()
 	}
 }

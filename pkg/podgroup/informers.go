@@ -29,7 +29,11 @@ type informers struct {
 }
 
 func newInformers(kube kubernetes.Interface, groups versioned.Interface, options Options) (informers, error) {
-	const all, groupLabel, gangLabel = metav1.NamespaceAll, schedulingv1alpha1.PodGroupLabel, lockstepv1alpha1.GangLabel
+	const (
+		all        = metav1.NamespaceAll
+		groupLabel = schedulingv1alpha1.PodGroupLabel
+		gangLabel  = lockstepv1alpha1.GangLabel
+	)
 	pods := func(selector string) cache.SharedIndexInformer {
 		return coreinformers.NewFilteredPodInformer(kube, all, 0, nil, func(list *metav1.ListOptions) { list.LabelSelector = selector })
 	}
@@ -65,7 +69,8 @@ func (r *reconciler) watch(ctx context.Context, served crdcheck.Served, giveUp <
 	var synced []cache.InformerSynced
 	follow := func(informer cache.SharedIndexInformer, handler cache.ResourceEventHandler, awaited bool) func(context.Context) {
 		registration, addErr := informer.AddEventHandler(handler)
-		if err = errors.Join(err, addErr); addErr == nil && awaited {
+		err = errors.Join(err, addErr)
+		if addErr == nil && awaited {
 			synced = append(synced, registration.HasSynced)
 		}
 		return informer.RunWithContext

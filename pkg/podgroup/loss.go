@@ -48,7 +48,8 @@ func (o *observedGang) dueForDeletion(now time.Time) (culprit *observedGroup, du
 		return nil, time.Time{}
 	}
 	for _, group := range o.groups {
-		if group.broken() && o.beyondRepair(group) && (culprit == nil || group.history.lostAt.Before(culprit.history.lostAt)) {
+		lostFirst := culprit == nil || group.history.lostAt.Before(culprit.history.lostAt)
+		if group.broken() && o.beyondRepair(group) && lostFirst {
 			culprit = group
 		}
 	}

@@ -80,7 +80,9 @@ func (x nodeIndex) prune(node string) {
 	if empty {
 		delete(x.members, node)
 	}
-	if outage := x.outages[node]; outage == "" || outage == nodeDeleted && empty {
+	outage := x.outages[node]
+	deletedAndEmpty := outage == nodeDeleted && empty
+	if outage == "" || deletedAndEmpty {
 		delete(x.outages, node)
 	}
 }

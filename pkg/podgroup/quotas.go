@@ -84,7 +84,8 @@ func (o *observedGang) memberOfShortGroup() (sample *gang.Member) {
 	for _, group := range o.groups {
 		for m := range group.Members.Current() {
 			if m.State == gang.Pending || m.State == gang.Bound {
-				if sample = m; group.quorum.Missing+group.quorum.Expected > 0 {
+				sample = m
+				if group.quorum.Missing+group.quorum.Expected > 0 {
 					return m
 				}
 				break
@@ -99,7 +100,8 @@ func usageOf(pod *corev1.Pod) corev1.ResourceList {
 	one := resource.MustParse("1")
 	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
 	for name, amount := range gang.Requests(pod) {
-		usage[name], usage[corev1.DefaultResourceRequestsPrefix+name] = amount, amount
+		usage[name] = amount
+		usage[corev1.DefaultResourceRequestsPrefix+name] = amount
 	}
 	for name, amount := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
 		usage["limits."+name] = amount
@@ -114,7 +116,8 @@ func exhausted(quota *corev1.ResourceQuota, usage corev1.ResourceList) corev1.Re
 		used := quota.Status.Used[name].DeepCopy()
 		more := usage[name]
 		counted := more.Sign() > 0 && used.Cmp(more) >= 0
-		if used.Add(more); counted && used.Cmp(quota.Status.Hard[name]) > 0 {
+		used.Add(more)
+		if counted && used.Cmp(quota.Status.Hard[name]) > 0 {
 			return name
 		}
 	}

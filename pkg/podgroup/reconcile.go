@@ -46,7 +46,8 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Res
 	// A status that cannot be written must not keep a broken gang on its nodes.
 	writeErr := r.writeStatus(ctx, observed, now)
 	deletionDue, err := r.applyLossPolicy(ctx, observed, now)
-	if err = cmp.Or(err, writeErr); err == nil {
+	err = cmp.Or(err, writeErr)
+	if err == nil {
 		if next := gang.Earliest(deletionDue, observed.nextSettling(now)); !next.IsZero() {
 			return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
 		}

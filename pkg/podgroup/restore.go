@@ -41,7 +41,8 @@ func (o *observedGang) restoredHistory(g *observedGroup, now time.Time) history 
 		h.lostAt = now
 		h.spec = specOf(o.gang, g.Ref)
 		h.cause = g.restoredCause()
-		h.failed = failed > 0 || !o.gang.Running() && isLoss(degradedBy(status.Conditions).Reason)
+		endedDegraded := !o.gang.Running() && isLoss(degradedBy(status.Conditions).Reason)
+		h.failed = failed > 0 || endedDegraded
 	}
 	return h
 }

@@ -238,11 +238,15 @@ func (w *world) edit(name string, change func(*corev1.Pod)) {
 }
 
 func (w *world) deliver(name string) {
-	if old := w.seen[name]; old != nil && (w.pods[name] == nil || w.pods[name].UID != old.UID) {
+	old := w.seen[name]
+	pod := w.pods[name]
+	samePod := old != nil && pod != nil && pod.UID == old.UID
+	if old != nil && !samePod {
 		w.tracker.deleteMember(w.options.memberOf(old), w.now)
 	}
-	if w.seen[name] = w.pods[name]; w.pods[name] != nil {
-		w.tracker.setMember(w.options.memberOf(w.pods[name]), w.now)
+	w.seen[name] = pod
+	if pod != nil {
+		w.tracker.setMember(w.options.memberOf(pod), w.now)
 	}
 }
 

@@ -75,7 +75,8 @@ func (g *observedGroup) running() int {
 func (g *observedGroup) phase() schedulingv1alpha1.Phase {
 	succeeded := g.count(gang.Succeeded) + g.Members.Run().CleanedUp
 	// The last phase vouches for pods that were cleaned up unseen.
-	done := succeeded >= g.MinMember || g.podGroup.Status.Phase == schedulingv1alpha1.PhaseFinished && g.count(gang.Failed) == 0 && g.history.lost == 0
+	stillFinished := g.podGroup.Status.Phase == schedulingv1alpha1.PhaseFinished && g.count(gang.Failed) == 0 && g.history.lost == 0
+	done := succeeded >= g.MinMember || stillFinished
 	switch {
 	case done && g.count(gang.Pending, gang.Gated, gang.Foreign, gang.Bound) == 0:
 		return schedulingv1alpha1.PhaseFinished
@@ -109,10 +110,11 @@ func (g *observedGroup) startTime(phase schedulingv1alpha1.Phase) *metav1.Time {
 	ended := func(p schedulingv1alpha1.Phase) bool {
 		return p == schedulingv1alpha1.PhaseFinished || p == schedulingv1alpha1.PhaseFailed
 	}
+	restarted := ended(last.Phase) && !ended(phase)
 	switch {
 	case phase == schedulingv1alpha1.PhasePending && g.quorum.Missing > 0 && g.count(gang.Bound) == 0:
 		return nil
-	case last.ScheduleStartTime != nil && (ended(phase) || !ended(last.Phase)):
+	case last.ScheduleStartTime != nil && !restarted:
 		return last.ScheduleStartTime
 	}
 	var youngest *metav1.Time

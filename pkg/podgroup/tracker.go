@@ -106,7 +106,8 @@ func (t *memberTracker) setOutage(node, outage string) (gangs []gang.Ref) {
 func (t *memberTracker) setPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) []gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if r := t.records[ref]; r != nil && (pg == nil || t.catalog.PodGroup(ref) == nil) {
+	createdOrDeleted := pg == nil || t.catalog.PodGroup(ref) == nil
+	if r := t.records[ref]; r != nil && createdOrDeleted {
 		// What a PodGroup has lost is not held against the next of that name.
 		r.history = history{}
 	}

@@ -25,7 +25,8 @@ func (g *observedGroup) trouble(now time.Time) verdict {
 	var first *gang.Member
 	troubled := 0
 	for m := range g.Members.Current() {
-		if m.State == gang.Bound && (m.Trouble.Lasts(now) || g.outages[m.Node] != "") {
+		cannotRun := m.Trouble.Lasts(now) || g.outages[m.Node] != ""
+		if m.State == gang.Bound && cannotRun {
 			first = gang.FirstBound(first, m)
 			troubled++
 		}

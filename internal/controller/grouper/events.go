@@ -64,7 +64,8 @@ func (e *events) tell(ctx context.Context, api workload.API, w *workload.Workloa
 	for _, n := range all {
 		s := subject{w.Meta.UID, n.subject}
 		last, known := before[s]
-		if last != n.state && (known || !n.good) {
+		worthRecording := known || !n.good
+		if last != n.state && worthRecording {
 			var failed error
 			for _, object := range audience {
 				failed = errors.Join(failed, e.record(ctx, w.Meta.Namespace, object, n))

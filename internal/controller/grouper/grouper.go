@@ -175,7 +175,8 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	return retryIf(postponed || len(taken) > 0 || templateMissing && len(pods) > 0), nil
+	waitsForClaimTemplate := templateMissing && len(pods) > 0
+	return retryIf(postponed || len(taken) > 0 || waitsForClaimTemplate), nil
 }
 
 func retryIf(retry bool) reconcile.Result {

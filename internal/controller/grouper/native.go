@@ -29,8 +29,10 @@ func nativeProblems(w *workload.Workload, pods map[Pod]int) (problems []workload
 	total := 0
 	otherPriority := false
 	for pod, n := range pods {
-		total = total + n
-		otherPriority = otherPriority || w.Native.Priority != nil && pod.priority != *w.Native.Priority
+		total += n
+		if w.Native.Priority != nil && pod.priority != *w.Native.Priority {
+			otherPriority = true
+		}
 	}
 	warnIf(otherPriority, "priority is not honoured: that of the pods applies; give them the group's priorityClassName")
 	warnIf(!w.Native.DisruptedWhole && total > 1, "disruptionMode single is not honoured: if the group's minimum is preempted, all its pods are; set it to all")
@@ -46,7 +48,8 @@ func (g *Grouper) reportToNative(ctx context.Context, w *workload.Workload, have
 	for _, pg := range have.podGroups {
 		c := meta.FindStatusCondition(pg.Status.Conditions, schedulingv1alpha1.ConditionScheduled)
 		old := w.Native.Scheduled
-		if c == nil || !metav1.IsControlledBy(pg, &w.Meta) || c.Status == old.Status && c.Message == old.Message {
+		unchanged := c != nil && c.Status == old.Status && c.Message == old.Message
+		if c == nil || !metav1.IsControlledBy(pg, &w.Meta) || unchanged {
 			continue
 		}
 		reason := c.Reason

@@ -33,7 +33,8 @@ func PodOf(pod *corev1.Pod, ours bool) (Pod, bool) {
 		p.otherScheduler = pod.Spec.SchedulerName
 	}
 	// Without the label, a member of Kubernetes' own PodGroup is the concern of the scheduler that it names.
-	return p, p.Kind != "" && (ours || p.template != "")
+	meantForLockstep := ours || p.template != ""
+	return p, p.Kind != "" && meantForLockstep
 }
 
 // Count counts a pod in or out. It ignores the zero handle.
@@ -68,7 +69,8 @@ func (c *podCounts) add(key gang.Ref, pod Pod, delta int) bool {
 		c.byWorkload[key] = counts
 	}
 	before := counts[pod]
-	if counts[pod] += delta; counts[pod] == 0 {
+	counts[pod] += delta
+	if counts[pod] == 0 {
 		delete(counts, pod)
 	}
 	if len(counts) == 0 {

@@ -74,8 +74,10 @@ func play(t testing.TB, history []write) (changes int) {
 
 func TestOverlappingGangGroupsCostInProportionToTheirReferences(t *testing.T) {
 	// Each GangGroup is written three times, and a PodGroup's arrival or deletion can change every GangGroup's message.
-	const changesPerReference, allocationsPerReference = 5, 40
-	const gangGroupCount, podGroupCount = 64, 64
+	const changesPerReference = 5
+	const allocationsPerReference = 40
+	const gangGroupCount = 64
+	const podGroupCount = 64
 	const references = gangGroupCount * podGroupCount
 	for name, history := range overlappingHistories(gangGroupCount, podGroupCount) {
 		var changes int

@@ -81,7 +81,8 @@ func (t *templates) vote(choice TemplateChoice, delta int) bool {
 		votes = map[string]int{}
 		t.votes[choice.group] = votes
 	}
-	if votes[choice.template] += delta; votes[choice.template] == 0 {
+	votes[choice.template] += delta
+	if votes[choice.template] == 0 {
 		delete(votes, choice.template)
 	}
 	if len(votes) == 0 {

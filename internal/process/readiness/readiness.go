@@ -139,7 +139,8 @@ func (c *Check) listAndWatch(ctx context.Context, resource schema.GroupVersionRe
 		watch.Stop()
 	}
 	// client-go turns a timeout into a watch that is already closed.
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
 		return fmt.Errorf("watch %s: %w", resource.GroupResource(), err)
 	}
 	return nil
