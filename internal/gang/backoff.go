@@ -204,21 +204,21 @@ func (ms *Members) noteUnseenEnd(m runMember) {
 	ms.setBackoff(m.Controller, backoff.withFailure(m.Member, at), at)
 }
 
-// setBackoff stores a Job's backoff after an event at the given time.
+// setBackoff stores a Job's backoff after a pod has ended at the given time.
 func (ms *Members) setBackoff(job types.UID, backoff jobBackoff, at time.Time) {
 	const spareJobs = 16
 	b := &ms.backoffs
 	if len(b.byJob) >= b.pruneAt {
-		kept := map[types.UID]jobBackoff{}
-		maps.Copy(kept, b.byJob)
-		maps.DeleteFunc(kept, func(_ types.UID, other jobBackoff) bool { return other.end().Before(at) })
+		live := map[types.UID]jobBackoff{}
+		maps.Copy(live, b.byJob)
+		maps.DeleteFunc(live, func(_ types.UID, other jobBackoff) bool { return other.end().Before(at) })
 		for _, m := range ms.byUID {
 			if other, found := b.byJob[m.Controller]; found {
-				kept[m.Controller] = other
+				live[m.Controller] = other
 			}
 		}
-		b.byJob = kept
-		b.pruneAt = 2*len(kept) + spareJobs
+		b.byJob = live
+		b.pruneAt = 2*len(live) + spareJobs
 	}
 	b.byJob[job] = backoff
 }

@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// patience is how long past its time a pod is still expected to end: after its promise, or after its grace period.
-const patience = time.Minute
+// overrunTolerance is how long past its time a pod is still expected to end: after its promise, or after its grace period.
+const overrunTolerance = time.Minute
 
 // Limit returns how long the kubelet lets pod run, or 0 if it has no limit.
 func Limit(pod *corev1.Pod) time.Duration {
@@ -27,7 +27,7 @@ func GracePeriod(pod *corev1.Pod) time.Duration {
 // The end of a pod that has overrun is not known.
 func EndOf(pod *corev1.Pod, promised, now time.Time) (end time.Time) {
 	credible := func(t time.Time) time.Time {
-		if now.Sub(t) > patience {
+		if now.Sub(t) > overrunTolerance {
 			return time.Time{}
 		}
 		return t
@@ -70,7 +70,7 @@ func StoppingFor(pod *corev1.Pod, now time.Time) time.Duration {
 
 // Stuck reports whether pod is terminating, and should have gone long ago.
 func Stuck(pod *corev1.Pod, now time.Time) bool {
-	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > patience
+	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > overrunTolerance
 }
 
 // StuckFrom returns when pod, which is being deleted, is stuck if it is still there.
@@ -79,7 +79,7 @@ func StuckFrom(pod *corev1.Pod, now time.Time) time.Time {
 	if pod.DeletionTimestamp != nil {
 		gone = pod.DeletionTimestamp.Time
 	}
-	return gone.Add(patience + time.Second)
+	return gone.Add(overrunTolerance + time.Second)
 }
 
 // Permanent is true of the pods that come with a node. An empty cluster still has them.

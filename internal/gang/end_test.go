@@ -58,12 +58,12 @@ func TestPodIsStuckAMinuteAfterItsGracePeriod(t *testing.T) {
 }
 
 func TestControllerSaysWhetherAPodIsKeptRunning(t *testing.T) {
-	for kind, want := range map[string]struct{ kept, permanent bool }{
-		"Job": {}, "ReplicaSet": {kept: true}, "ReplicationController": {kept: true}, "StatefulSet": {kept: true}, "DaemonSet": {true, true}, "Node": {true, true},
+	for kind, want := range map[string]struct{ endless, permanent bool }{
+		"Job": {}, "ReplicaSet": {endless: true}, "ReplicationController": {endless: true}, "StatefulSet": {endless: true}, "DaemonSet": {true, true}, "Node": {true, true},
 	} {
 		pod := newPod("p", epoch)
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet"}, {Kind: kind, Controller: new(true)}}
-		expect(t, kind+" keeps it running", gang.KeptRunning(pod), want.kept)
+		expect(t, kind+" keeps it running", gang.KeptRunning(pod), want.endless)
 		expect(t, kind+" makes it permanent", gang.Permanent(pod), want.permanent)
 	}
 }

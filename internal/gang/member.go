@@ -97,7 +97,7 @@ func MemberOf(pod *corev1.Pod, group Ref, ours bool) Member {
 		m.Job = jobPodOf(pod, owner)
 	}
 	if pod.DeletionTimestamp != nil {
-		m.StuckAt = pod.DeletionTimestamp.Add(patience)
+		m.StuckAt = pod.DeletionTimestamp.Add(overrunTolerance)
 	}
 	if m.Phase == corev1.PodFailed {
 		m.Failure = Diagnosis{pod.Status.Reason, Truncate(pod.Status.Message)}

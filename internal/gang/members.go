@@ -161,7 +161,7 @@ func (ms *Members) tallyHealth(m runMember, delta int) {
 		ms.stopping.Delete(m.UID)
 		return
 	}
-	if m.State == Bound && m.Trouble.Kind != NoTrouble {
+	if m.State == Bound && m.Trouble.Category != NoTrouble {
 		ms.troubled.Insert(m.UID)
 	}
 	if m.stopping() {

@@ -33,9 +33,9 @@ func Assigned(pod *corev1.Pod, node string) *corev1.Pod {
 }
 
 // Condition returns pod's condition of the given type if it has the given status, and otherwise nil.
-func Condition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) *corev1.PodCondition {
+func Condition(pod *corev1.Pod, conditionType corev1.PodConditionType, status corev1.ConditionStatus) *corev1.PodCondition {
 	for i := range pod.Status.Conditions {
-		if c := &pod.Status.Conditions[i]; c.Type == kind && c.Status == status {
+		if c := &pod.Status.Conditions[i]; c.Type == conditionType && c.Status == status {
 			return c
 		}
 	}

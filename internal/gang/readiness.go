@@ -53,7 +53,7 @@ func (ms *Members) adoptReadiness(stored schedulingv1alpha1.RunReadiness) {
 // minimum is known never to have been ready all at once in this run. Of several, it is the one that was bound first. Otherwise it returns nil.
 //
 // A container in a crash loop may be past its last crash, so it does not count in the moments for which it runs.
-func (g Gang) NeverRan() (culprit *Member) {
+func (g Gang) NeverRan() (troubled *Member) {
 	for _, group := range g.Groups {
 		if group.Members.run.Readiness != schedulingv1alpha1.RunNeverReady {
 			return nil
@@ -61,18 +61,18 @@ func (g Gang) NeverRan() (culprit *Member) {
 	}
 	for _, group := range g.Groups {
 		var first *Member
-		sound := group.Members.Started()
+		healthy := group.Members.Started()
 		for uid := range group.Members.troubled {
 			if m := group.Members.Get(uid); m.Trouble.SettlesAt.IsZero() {
-				sound--
+				healthy--
 				first = FirstBound(first, m)
 			}
 		}
-		if sound < group.MinMember {
-			culprit = FirstBound(culprit, first)
+		if healthy < group.MinMember {
+			troubled = FirstBound(troubled, first)
 		}
 	}
-	return culprit
+	return troubled
 }
 
 // FirstBound returns the member that was bound first, or else whose name comes first. Either may be nil.

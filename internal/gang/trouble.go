@@ -7,12 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// TroubleKind sorts the kubelet's reasons by their remedy. Where a pod has several, the highest is its trouble.
-type TroubleKind uint8
+// TroubleCategory sorts the kubelet's reasons by their remedy. Where a pod has several, the highest is its trouble.
+type TroubleCategory uint8
 
 const (
 	// NoTrouble is also for a pod that is slow to start.
-	NoTrouble TroubleKind = iota
+	NoTrouble TroubleCategory = iota
 	// CrashLoop is for a container that keeps ending soon after its start.
 	CrashLoop
 	// BadConfig is for a container that cannot be created, such as for want of a Secret.
@@ -24,7 +24,7 @@ const (
 // Trouble is why the kubelet cannot run a pod. It stays the same while the kubelet alternates between trying and backing off,
 // apart from SettlesAt.
 type Trouble struct {
-	Kind TroubleKind
+	Category TroubleCategory
 	// Reason is in the kubelet's words.
 	Reason string
 	// Image is set for a BadImage.
@@ -36,7 +36,7 @@ type Trouble struct {
 // Lasts reports whether there is trouble at the given time.
 func (t Trouble) Lasts(now time.Time) bool {
 	settled := !t.SettlesAt.IsZero() && !now.Before(t.SettlesAt)
-	return t.Kind != NoTrouble && !settled
+	return t.Category != NoTrouble && !settled
 }
 
 const (
@@ -47,8 +47,8 @@ const (
 )
 
 var (
-	crashLoop  = Trouble{Kind: CrashLoop, Reason: "CrashLoopBackOff"}
-	failedPull = Trouble{Kind: BadImage, Reason: "ErrImagePull, ImagePullBackOff"}
+	crashLoop  = Trouble{Category: CrashLoop, Reason: "CrashLoopBackOff"}
+	failedPull = Trouble{Category: BadImage, Reason: "ErrImagePull, ImagePullBackOff"}
 
 	// waitingTroubles is by the reason of a waiting container. Reasons that take turns share an entry.
 	waitingTroubles = map[string]Trouble{
@@ -56,12 +56,12 @@ var (
 		"ImagePullBackOff":           failedPull,
 		"RegistryUnavailable":        failedPull,
 		"SignatureValidationFailed":  failedPull,
-		"InvalidImageName":           {Kind: BadImage, Reason: "InvalidImageName"},
-		"ErrImageNeverPull":          {Kind: BadImage, Reason: "ErrImageNeverPull"},
-		"ImageInspectError":          {Kind: BadImage, Reason: "ImageInspectError"},
-		"CreateContainerConfigError": {Kind: BadConfig, Reason: "CreateContainerConfigError"},
-		"CreateContainerError":       {Kind: BadConfig, Reason: "CreateContainerError"},
-		"PreCreateHookError":         {Kind: BadConfig, Reason: "PreCreateHookError"},
+		"InvalidImageName":           {Category: BadImage, Reason: "InvalidImageName"},
+		"ErrImageNeverPull":          {Category: BadImage, Reason: "ErrImageNeverPull"},
+		"ImageInspectError":          {Category: BadImage, Reason: "ImageInspectError"},
+		"CreateContainerConfigError": {Category: BadConfig, Reason: "CreateContainerConfigError"},
+		"CreateContainerError":       {Category: BadConfig, Reason: "CreateContainerError"},
+		"PreCreateHookError":         {Category: BadConfig, Reason: "PreCreateHookError"},
 		"CrashLoopBackOff":           crashLoop,
 		"RunContainerError":          crashLoop,
 		"PreStartHookError":          crashLoop,
@@ -87,11 +87,11 @@ func isSidecar(pod *corev1.Pod, name string) bool {
 	})
 }
 
-// worse returns the trouble of the higher kind, or else the one that lasts longer, or else the first.
+// worse returns the trouble of the higher category, or else the one that lasts longer, or else the first.
 func worse(a, b Trouble) Trouble {
 	lastsLonger := !a.SettlesAt.IsZero() && b.Lasts(a.SettlesAt)
-	winsTie := b.Kind == a.Kind && lastsLonger
-	if b.Kind > a.Kind || winsTie {
+	winsTie := b.Category == a.Category && lastsLonger
+	if b.Category > a.Category || winsTie {
 		return b
 	}
 	return a
@@ -112,7 +112,7 @@ func containerTrouble(status *corev1.ContainerStatus, alwaysRestarted bool) Trou
 	switch {
 	case state.Waiting != nil:
 		trouble := waitingTroubles[state.Waiting.Reason]
-		if trouble.Kind == BadImage {
+		if trouble.Category == BadImage {
 			trouble.Image = status.Image
 		}
 		return trouble

@@ -146,7 +146,7 @@ type RerunStatus struct {
 }
 
 // RerunOf returns the status that owner needs before pod is evicted, or nil. It is for the kinds whose run ends with one pod,
-// and whose operators cannot be kept from noticing that.
+// and whose operators cannot be prevented from noticing that.
 func RerunOf(pod *corev1.Pod, owner *unstructured.Unstructured, now time.Time) *RerunStatus {
 	if owner == nil || !IsChief(pod) || isPastItsLimit(pod, now) {
 		return nil

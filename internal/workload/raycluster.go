@@ -43,8 +43,8 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 	}](object)
 	w.Stopped = c.Spec.Suspend
 	// A RayJob has a new cluster for each run.
-	if w.Front != nil && rayJobAPI.isKindOf(w.Front) {
-		w.Lineage = string(w.Front.UID)
+	if w.Parent != nil && rayJobAPI.isKindOf(w.Parent) {
+		w.Lineage = string(w.Parent.UID)
 	}
 	w.addRole(rayHead, 1, &c.Spec.Head.Template)
 	for _, group := range c.Spec.Groups {

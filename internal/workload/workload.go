@@ -63,16 +63,16 @@ var kinds = []Kind{
 // Kinds returns every kind.
 func Kinds() []Kind { return slices.Clone(kinds) }
 
-// fronts are the kinds that users write and that make their pods through another workload.
-var fronts = []string{"CronJob", "Deployment", "RayJob", "TrainJob"}
+// parentKinds are the kinds that users write and that make their pods through another workload.
+var parentKinds = []string{"CronJob", "Deployment", "RayJob", "TrainJob"}
 
 // Workload is as much of a workload as its gangs depend on. It never changes.
 type Workload struct {
 	// Meta has only what identifies the object and its version.
 	Meta metav1.ObjectMeta
-	// Front, unless nil, is the object that the user has written, and that has made this one.
-	Front *metav1.OwnerReference
-	// Lineage, unless empty, is shared with the workloads that the same front makes to take this one's place.
+	// Parent, unless nil, is the object that the user has written, and that has made this one.
+	Parent *metav1.OwnerReference
+	// Lineage, unless empty, is shared with the workloads that the same parent makes to take this one's place.
 	Lineage string
 	// Stopped is set if the workload is suspended, has ended or is being deleted. It then has no gangs.
 	Stopped bool
@@ -90,7 +90,7 @@ type Workload struct {
 	// Native is set for a PodGroup of scheduling.k8s.io.
 	Native *Native
 
-	// templates are kept only while the workload is read.
+	// templates are set only while the workload is read.
 	templates []*podTemplate
 }
 
@@ -148,8 +148,8 @@ func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string)
 	w := &Workload{Meta: metav1.ObjectMeta{
 		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
 	}}
-	if owner := metav1.GetControllerOf(object); owner != nil && slices.Contains(fronts, owner.Kind) {
-		w.Front = owner
+	if owner := metav1.GetControllerOf(object); owner != nil && slices.Contains(parentKinds, owner.Kind) {
+		w.Parent = owner
 	}
 	if err := kind.read(object, w); err != nil {
 		w.Roles = nil

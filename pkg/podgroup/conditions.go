@@ -12,15 +12,17 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
-// verdict is the part of a condition that does not depend on its past. The zero value says nothing.
-type verdict struct {
+// conditionValue is the part of a condition that does not depend on its past. The zero value says nothing.
+type conditionValue struct {
 	status          metav1.ConditionStatus
 	reason, message string
 }
 
-func waitingFor(d gang.Diagnosis) verdict { return verdict{metav1.ConditionFalse, d.Reason, d.Message} }
+func waitingFor(d gang.Diagnosis) conditionValue {
+	return conditionValue{metav1.ConditionFalse, d.Reason, d.Message}
+}
 
-func (v verdict) withForeign(members int) verdict {
+func (v conditionValue) withForeign(members int) conditionValue {
 	if members > 0 {
 		v.message += fmt.Sprintf("; members that name another scheduler: %d", members)
 	}
@@ -54,21 +56,21 @@ func degradedBy(conditions []metav1.Condition) gang.Diagnosis {
 // isLoss is true of the reasons for which a group is degraded after it has lost members.
 func isLoss(reason string) bool { return reason != "" && !isTrouble(reason) }
 
-// updateConditions returns a copy of old with the two verdicts in it. Conditions of other types stay.
-func updateConditions(old []metav1.Condition, scheduled, degraded verdict, generation int64, now time.Time) []metav1.Condition {
+// updateConditions returns a copy of old with the two values in it. Conditions of other types stay.
+func updateConditions(old []metav1.Condition, scheduled, degraded conditionValue, generation int64, now time.Time) []metav1.Condition {
 	conditions := slices.Clone(old)
-	set := func(kind string, v verdict) {
+	set := func(conditionType string, v conditionValue) {
 		if v.status == "" {
-			meta.RemoveStatusCondition(&conditions, kind)
+			meta.RemoveStatusCondition(&conditions, conditionType)
 			return
 		}
 		meta.SetStatusCondition(&conditions, metav1.Condition{
-			Type: kind, Status: v.status, Reason: v.reason, Message: gang.Truncate(v.message),
+			Type: conditionType, Status: v.status, Reason: v.reason, Message: gang.Truncate(v.message),
 			ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(now),
 		})
 	}
 	if degraded.status == "" && scheduled.status == metav1.ConditionTrue && meta.FindStatusCondition(old, schedulingv1alpha1.ConditionDegraded) != nil {
-		degraded = verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonRecovered, "the group has its minimum again"}
+		degraded = conditionValue{metav1.ConditionFalse, schedulingv1alpha1.ReasonRecovered, "the group has its minimum again"}
 	}
 	set(schedulingv1alpha1.ConditionScheduled, scheduled)
 	set(schedulingv1alpha1.ConditionDegraded, degraded)

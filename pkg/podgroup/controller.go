@@ -57,7 +57,7 @@ type reconciler struct {
 	synced  atomic.Bool
 
 	// olderSchema is set while the API server drops Lockstep's fields from a PodGroup's status.
-	// Whoever sets it sends on fieldsDropped, which has room for that.
+	// Whoever sets it sends on fieldsDropped, whose buffer takes that one value.
 	olderSchema   atomic.Bool
 	fieldsDropped chan struct{}
 }

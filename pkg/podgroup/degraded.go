@@ -9,25 +9,25 @@ import (
 )
 
 // degraded returns a group's Degraded condition, which is zero if all is well.
-func (b statusBuilder) degraded(g *observedGroup) verdict {
+func (b statusBuilder) degraded(g *observedGroup) conditionValue {
 	trouble := g.trouble(b.now)
 	deletedByOwner := !b.observed.gang.FollowsWorkload && !g.history.failed && g.history.cause.Reason == schedulingv1alpha1.ReasonMemberLost
 	tornDown := deletedByOwner && !b.observed.gang.Running()
 	switch started := g.Members.Started(); {
 	case g.broken() && !tornDown:
 		// If the gang is gone, and not by its owner's wish, the reason stays until it starts again.
-		return verdict{metav1.ConditionTrue, g.history.cause.Reason, g.history.cause.Message}
+		return conditionValue{metav1.ConditionTrue, g.history.cause.Reason, g.history.cause.Message}
 	case trouble.status != "":
 		return trouble
 	case b.observed.gang.Running() && started < g.MinMember && g.history.unexplained > 0 && g.gap() <= 0:
-		return verdict{metav1.ConditionUnknown, schedulingv1alpha1.ReasonMemberMissing,
+		return conditionValue{metav1.ConditionUnknown, schedulingv1alpha1.ReasonMemberMissing,
 			fmt.Sprintf("%d of %s accounted for; the others may have succeeded, so nothing is deleted", started, countedAre(g.MinMember, "member"))}
 	}
-	return verdict{}
+	return conditionValue{}
 }
 
 // withDegraded adds to the Scheduled condition why a group is degraded and what will follow, because kubectl shows only that condition.
-func (b statusBuilder) withDegraded(scheduled, degraded verdict) verdict {
+func (b statusBuilder) withDegraded(scheduled, degraded conditionValue) conditionValue {
 	if scheduled.status == "" || degraded.status != metav1.ConditionTrue {
 		return scheduled
 	}
@@ -51,7 +51,7 @@ func (b statusBuilder) withDegraded(scheduled, degraded verdict) verdict {
 }
 
 // worstDegraded returns the Degraded condition of the first group that has lost members, or else that cannot run, or else that has one.
-func (b statusBuilder) worstDegraded() (worst verdict) {
+func (b statusBuilder) worstDegraded() (worst conditionValue) {
 	for _, group := range b.observed.groups {
 		own := b.degraded(group)
 		if own.status == metav1.ConditionTrue && !isTrouble(own.reason) {

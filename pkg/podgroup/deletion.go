@@ -33,24 +33,24 @@ var memberLossDeletions = prometheus.NewCounter(prometheus.CounterOpts{
 
 // applyLossPolicy deletes the bound members of a gang whose time for repair is up, or returns when it will be.
 func (r *reconciler) applyLossPolicy(ctx context.Context, observed *observedGang, now time.Time) (time.Time, error) {
-	culprit, due := observed.dueForDeletion(now)
-	if culprit == nil {
+	brokenGroup, due := observed.dueForDeletion(now)
+	if brokenGroup == nil {
 		return time.Time{}, nil
 	}
 	if due.After(now) {
 		return due, nil
 	}
-	// The groups are read last, so that the scheduler's word on the replacements is as fresh as it can be.
+	// The groups are read last, so that what the scheduler says about the replacements is as fresh as it can be.
 	if err := r.confirmMembers(ctx, observed); err != nil {
 		return time.Time{}, err
 	}
-	if err := r.confirmWorkload(ctx, culprit); err != nil {
+	if err := r.confirmWorkload(ctx, brokenGroup); err != nil {
 		return time.Time{}, err
 	}
 	if err := r.confirmGroups(ctx, observed); err != nil {
 		return time.Time{}, err
 	}
-	deletion, members := observed.planDeletion(culprit)
+	deletion, members := observed.planDeletion(brokenGroup)
 	klog.FromContext(ctx).Info("Deleting the members of a broken gang", "members", len(members), "cause", deletion.cause.Message)
 	r.tracker.beginDeletion(observed, deletion)
 	var requests errgroup.Group
@@ -98,8 +98,8 @@ func (r *reconciler) confirmMembers(ctx context.Context, observed *observedGang)
 }
 
 // confirmWorkload returns errStale if the gang's groups are made from a workload that has shrunk or stopped since.
-func (r *reconciler) confirmWorkload(ctx context.Context, culprit *observedGroup) error {
-	current, err := r.grouper.StillNeeds(ctx, culprit.podGroup)
+func (r *reconciler) confirmWorkload(ctx context.Context, brokenGroup *observedGroup) error {
+	current, err := r.grouper.StillNeeds(ctx, brokenGroup.podGroup)
 	if err == nil && !current {
 		return errStale
 	}

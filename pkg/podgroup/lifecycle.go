@@ -71,7 +71,7 @@ func (r *reconciler) followSchema(ctx context.Context) {
 			return
 		}
 		r.olderSchema.Store(false)
-		r.touch(r.tracker.gangs()...)
+		r.markChanged(r.tracker.gangs()...)
 	}
 }
 

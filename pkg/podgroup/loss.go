@@ -41,22 +41,22 @@ func (o *observedGang) deletionBlockedBy() string {
 	return ""
 }
 
-// dueForDeletion returns the group for whose sake the gang's bound members are to be deleted, and from when.
+// dueForDeletion returns the broken group because of which the gang's bound members are to be deleted, and from when.
 // It returns nil if nothing but a further change can lead to that.
-func (o *observedGang) dueForDeletion(now time.Time) (culprit *observedGroup, due time.Time) {
+func (o *observedGang) dueForDeletion(now time.Time) (brokenGroup *observedGroup, due time.Time) {
 	if o.gang.Policy.MemberLossPolicy != schedulingv1alpha1.MemberLossDeleteGroup || !o.gang.Running() || o.deletionBlockedBy() != "" {
 		return nil, time.Time{}
 	}
 	for _, group := range o.groups {
-		lostFirst := culprit == nil || group.history.lostAt.Before(culprit.history.lostAt)
+		lostFirst := brokenGroup == nil || group.history.lostAt.Before(brokenGroup.history.lostAt)
 		if group.broken() && o.beyondRepair(group) && lostFirst {
-			culprit = group
+			brokenGroup = group
 		}
 	}
-	if culprit == nil {
+	if brokenGroup == nil {
 		return nil, time.Time{}
 	}
-	return culprit, o.repairEnd(culprit, now)
+	return brokenGroup, o.repairEnd(brokenGroup, now)
 }
 
 // repairEnd returns when a broken group's time for repair is up. As for the scheduler's hold, that counts from when a replacement
@@ -74,12 +74,12 @@ func (o *observedGang) repairEnd(g *observedGroup, now time.Time) time.Time {
 }
 
 // planDeletion returns the deletion of a gang that is due for it, and the members to delete.
-func (o *observedGang) planDeletion(culprit *observedGroup) (*gangDeletion, []*gang.Member) {
-	d := &gangDeletion{members: sets.New[types.UID](), cause: culprit.history.cause, lostAt: culprit.history.lostAt}
+func (o *observedGang) planDeletion(brokenGroup *observedGroup) (*gangDeletion, []*gang.Member) {
+	d := &gangDeletion{members: sets.New[types.UID](), cause: brokenGroup.history.cause, lostAt: brokenGroup.history.lostAt}
 	if d.cause.Reason != schedulingv1alpha1.ReasonGroupDeleted {
 		d.cause = gang.Diagnosis{Reason: schedulingv1alpha1.ReasonGroupDeleted,
 			Message: fmt.Sprintf("the gang was deleted because PodGroup %s stayed below its minimum of %d for %s after %s",
-				culprit.Name, culprit.MinMember, o.gang.Policy.Repair, d.cause.Message)}
+				brokenGroup.Name, brokenGroup.MinMember, o.gang.Policy.Repair, d.cause.Message)}
 	}
 	var members []*gang.Member
 	for _, group := range o.groups {

@@ -46,7 +46,7 @@ func TestDeleteGroupClearsABrokenGang(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := play(t, script)
 			observed := w.observe("a")
-			if culprit, _ := observed.dueForDeletion(w.now); culprit == nil {
+			if brokenGroup, _ := observed.dueForDeletion(w.now); brokenGroup == nil {
 				t.Errorf("nothing is deleted after %q", script)
 			}
 			if !observed.broken() {
@@ -110,8 +110,8 @@ func TestDeleteGroupSparesAHealthyGang(t *testing.T) {
 			if !observed.gang.Running() {
 				t.Fatal("the script leaves nothing to delete")
 			}
-			if culprit, _ := observed.dueForDeletion(w.now); culprit != nil {
-				t.Errorf("the gang is deleted after %q: %s", script, culprit.history.cause.Message)
+			if brokenGroup, _ := observed.dueForDeletion(w.now); brokenGroup != nil {
+				t.Errorf("the gang is deleted after %q: %s", script, brokenGroup.history.cause.Message)
 			}
 		})
 	}
@@ -160,8 +160,8 @@ func TestTheTimeForRepairCountsFromWhenAReplacementCouldExist(t *testing.T) {
 func TestOwnDeletionsDoNotRestartTheTimeForRepair(t *testing.T) {
 	w := play(t, pair+"fail b0")
 	observed := w.observe("a")
-	culprit, due := observed.dueForDeletion(w.now)
-	c, members := observed.planDeletion(culprit)
+	brokenGroup, due := observed.dueForDeletion(w.now)
+	c, members := observed.planDeletion(brokenGroup)
 	if len(members) != 2 {
 		t.Fatalf("%d members are to be deleted, want the 2 bound ones", len(members))
 	}

@@ -64,9 +64,9 @@ func (o *observedGang) awaitsCreation() bool {
 	return o.gang.Running() && o.quorum.Expected() > 0 && o.quorum.Present() == 0
 }
 
-// inPassing reports whether the gang is in a state that it will probably leave by itself in a moment:
+// isTransient reports whether the gang is in a state that it will probably leave by itself in a moment:
 // complete and not yet answered for, or reported as bound and still starting.
-func (o *observedGang) inPassing() bool {
+func (o *observedGang) isTransient() bool {
 	if o.quorum.Met() && o.quorum.Need() > 0 && !o.awaitsCreation() {
 		return o.scheduler.Reason == ""
 	}

@@ -13,7 +13,7 @@ import (
 const (
 	// settleTime is how long a gang must be left alone before its status is written.
 	settleTime = time.Second
-	// maxSettle is the longest wait for a gang that keeps changing, or is in a passing state.
+	// maxSettle is the longest wait for a gang that keeps changing, or is in a transient state.
 	maxSettle = 5 * time.Second
 )
 

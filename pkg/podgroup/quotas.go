@@ -47,7 +47,7 @@ func (q *quotas) forget(ref gang.Ref) {
 	q.short.Delete(ref.Namespace, ref)
 }
 
-// refusing says which quota has no room for one more pod like a member of a group that is short, or returns "".
+// refusing says which quota would refuse one more pod like a member of a group that is short, or returns "".
 func (q *quotas) refusing(ctx context.Context, observed *observedGang) string {
 	sample := observed.memberOfShortGroup()
 	if sample == nil {

@@ -38,7 +38,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Res
 		return reconcile.Result{}, nil
 	}
 	waitsForBinds := r.pacer.yields(taken, now) && !observed.broken()
-	waitsToSettle := observed.inPassing() && now.Sub(taken.first) < maxSettle
+	waitsToSettle := observed.isTransient() && now.Sub(taken.first) < maxSettle
 	if waitsForBinds || waitsToSettle {
 		r.pacer.putBack(key, taken)
 		return reconcile.Result{RequeueAfter: settleTime}, nil

@@ -11,42 +11,42 @@ import (
 )
 
 // scheduled returns a group's Scheduled condition, which is zero while the gang has yet to be tried.
-func (b statusBuilder) scheduled(g *observedGroup) verdict {
+func (b statusBuilder) scheduled(g *observedGroup) conditionValue {
 	switch {
 	case g.phase() == schedulingv1alpha1.PhaseFinished:
-		return verdict{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, "the group has finished"}
+		return conditionValue{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, "the group has finished"}
 	case g.quorum.Need == 0:
-		return verdict{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled,
+		return conditionValue{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled,
 			fmt.Sprintf("%s scheduled, of a minimum of %d", countedAre(g.Members.Started(), "member"), g.MinMember)}
 	case b.observed.quorum.Reason != schedulingv1alpha1.ReasonWaitingForMembers:
 		return b.waiting()
 	case len(g.Name) > validation.LabelValueMaxLength:
-		return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonWaitingForMembers,
+		return conditionValue{metav1.ConditionFalse, schedulingv1alpha1.ReasonWaitingForMembers,
 			fmt.Sprintf("no pod can join: the name is too long for a label, which takes %d characters", validation.LabelValueMaxLength)}
 	}
 	return waitingFor(b.observed.quorum.SeenFrom(g.Group, g.quorum))
 }
 
 // waiting says what a gang that is not whole waits for.
-func (b statusBuilder) waiting() verdict {
+func (b statusBuilder) waiting() conditionValue {
 	switch {
 	case !b.observed.quorum.Met():
 		return waitingFor(b.observed.quorum.Diagnosis)
 	case b.observed.scheduler.Reason == schedulingv1alpha1.ReasonReserving:
-		return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonReserving, b.observed.scheduler.Message}
+		return conditionValue{metav1.ConditionFalse, schedulingv1alpha1.ReasonReserving, b.observed.scheduler.Message}
 	case b.observed.scheduler.Reason != "":
-		return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonUnschedulable, b.observed.scheduler.Message}
+		return conditionValue{metav1.ConditionFalse, schedulingv1alpha1.ReasonUnschedulable, b.observed.scheduler.Message}
 	case b.observed.awaitsCreation():
-		return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonReserving,
+		return conditionValue{metav1.ConditionFalse, schedulingv1alpha1.ReasonReserving,
 			fmt.Sprintf("%s bound and %s yet to be created", countedAre(b.observed.gang.Count(gang.Bound), "member"), more(b.observed.quorum.Expected(), "has", "have"))}
 	case b.observed.gang.Running():
-		return verdict{metav1.ConditionFalse, schedulingv1alpha1.ReasonReserving,
+		return conditionValue{metav1.ConditionFalse, schedulingv1alpha1.ReasonReserving,
 			fmt.Sprintf("%s bound and %s", countedAre(b.observed.gang.Count(gang.Bound), "member"), more(b.observed.quorum.Need(), "is waiting for its bind", "are waiting for their bind"))}
 	}
-	return verdict{}
+	return conditionValue{}
 }
 
-func (b statusBuilder) withQuota(scheduled verdict) verdict {
+func (b statusBuilder) withQuota(scheduled conditionValue) conditionValue {
 	if b.quotaRefusal != "" && scheduled.status == metav1.ConditionFalse {
 		scheduled.message += "; " + b.quotaRefusal
 	}

@@ -32,7 +32,7 @@ type world struct {
 	podGroups  map[string]*schedulingv1alpha1.PodGroup
 	gangGroups map[string]*lockstepv1alpha1.GangGroup
 	pods       map[string]*corev1.Pod
-	// blind is set while the tracker gets no events.
+	// blind is set while the tracker gets no watch events.
 	blind bool
 	// seen is the last version of each pod that the tracker got.
 	seen   map[string]*corev1.Pod
@@ -107,9 +107,9 @@ func waitingIn(reason string) func(*corev1.Pod) {
 	}
 }
 
-func withCondition(kind corev1.PodConditionType, status corev1.ConditionStatus, reason, message string) func(*corev1.Pod) {
+func withCondition(conditionType corev1.PodConditionType, status corev1.ConditionStatus, reason, message string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {
-		p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: kind, Status: status, Reason: reason, Message: message})
+		p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: conditionType, Status: status, Reason: reason, Message: message})
 	}
 }
 

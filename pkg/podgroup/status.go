@@ -74,7 +74,7 @@ func (g *observedGroup) running() int {
 
 func (g *observedGroup) phase() schedulingv1alpha1.Phase {
 	succeeded := g.count(gang.Succeeded) + g.Members.Run().CleanedUp
-	// The last phase vouches for pods that were cleaned up unseen.
+	// A stored phase of Finished covers the pods that were cleaned up unseen.
 	stillFinished := g.podGroup.Status.Phase == schedulingv1alpha1.PhaseFinished && g.count(gang.Failed) == 0 && g.history.lost == 0
 	done := succeeded >= g.MinMember || stillFinished
 	switch {
@@ -142,12 +142,12 @@ func (b statusBuilder) gangGroupStatus() lockstepv1alpha1.GangGroupStatus {
 		}
 	}
 	degraded := b.worstDegraded()
-	var scheduled verdict
+	var scheduled conditionValue
 	switch status.Phase {
 	case schedulingv1alpha1.PhasePending, schedulingv1alpha1.PhaseFailed:
 		scheduled = b.waiting()
 	default:
-		scheduled = verdict{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, countedAre(len(gg.Spec.PodGroups), "PodGroup") + " scheduled"}
+		scheduled = conditionValue{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, countedAre(len(gg.Spec.PodGroups), "PodGroup") + " scheduled"}
 	}
 	scheduled = b.withQuota(b.withDegraded(scheduled, degraded))
 	if scheduled.reason != schedulingv1alpha1.ReasonWaitingForMembers {

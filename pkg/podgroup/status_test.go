@@ -182,7 +182,7 @@ func TestPassingStatesAreHeldBack(t *testing.T) {
 		complete + "; bind a0 a1; sync; run a0":    true,
 		complete + "; bind a0 a1; sync; run a0 a1": false,
 	} {
-		if got := play(t, script).observe("a").inPassing(); got != want {
+		if got := play(t, script).observe("a").isTransient(); got != want {
 			t.Errorf("after %q: in passing is %t, want %t", script, got, want)
 		}
 	}

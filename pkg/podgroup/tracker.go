@@ -15,7 +15,7 @@ import (
 
 // memberTracker sees every version of every member, in order, which a reconcile does not: by the time that
 // runs, a pod may have succeeded and gone. It keeps members and groups itself, since an informer's store runs
-// ahead of its handlers. Each method that takes an event returns the gangs whose status may have to change.
+// ahead of its handlers. Each method that takes a watch event returns the gangs whose status may have to change.
 type memberTracker struct {
 	mu      sync.Mutex
 	catalog *source.Catalog

@@ -21,7 +21,7 @@ func isTrouble(reason string) bool {
 
 // trouble returns the Degraded condition of a group that has too few members without those that cannot run, or else zero.
 // It names the one that was bound first, so that it stays the same while the kubelet retries.
-func (g *observedGroup) trouble(now time.Time) verdict {
+func (g *observedGroup) trouble(now time.Time) conditionValue {
 	var first *gang.Member
 	troubled := 0
 	for m := range g.Members.Current() {
@@ -32,14 +32,14 @@ func (g *observedGroup) trouble(now time.Time) verdict {
 		}
 	}
 	if troubled == 0 || g.gap()+troubled <= 0 {
-		return verdict{}
+		return conditionValue{}
 	}
 	reason, what, remedy := g.explain(first)
 	message := fmt.Sprintf("member %s on node %s %s; %s", first.Name, first.Node, what, remedy)
 	if troubled > 1 {
 		message += fmt.Sprintf("; %s cannot run either", gang.Counted(troubled-1, "other member"))
 	}
-	return verdict{metav1.ConditionTrue, reason, message}
+	return conditionValue{metav1.ConditionTrue, reason, message}
 }
 
 // explain says why a member cannot run, and what to do about it.
@@ -49,10 +49,10 @@ func (g *observedGroup) explain(m *gang.Member) (reason, what, remedy string) {
 	case outage != "":
 		return schedulingv1alpha1.ReasonNodeNotReady, "cannot run, because the node " + outage,
 			"bring the node back or, once it is off, taint it node.kubernetes.io/out-of-service or delete it, so that the pod can be replaced"
-	case m.Trouble.Kind == gang.BadImage:
+	case m.Trouble.Category == gang.BadImage:
 		return schedulingv1alpha1.ReasonImageError, fmt.Sprintf("cannot get its image %s (%s)", m.Trouble.Image, m.Trouble.Reason),
 			"check the image's name, its registry and the pod's imagePullSecrets"
-	case m.Trouble.Kind == gang.BadConfig:
+	case m.Trouble.Category == gang.BadConfig:
 		return schedulingv1alpha1.ReasonConfigError, fmt.Sprintf("has a container that cannot be created (%s)", m.Trouble.Reason),
 			"check the Secrets, ConfigMaps and securityContext that it uses, with kubectl describe pod " + pod
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
 
-// handle adapts a function that takes an object's versions before and after an event. One of them may be nil.
+// handle adapts a function that takes an object's versions before and after a watch event. One of them may be nil.
 // An object that was replaced by a namesake in a gap in the watch is shown as going and coming.
 func handle[T any, P interface {
 	*T
@@ -57,48 +57,48 @@ func (r *reconciler) podChanged(before, after *storedPod) {
 		is = ptr.Deref(r.informers.find(before), storedPod{})
 	}
 	if was.template != is.template {
-		r.touch(r.tracker.setTemplateChoice(cmp.Or(is.meta.UID, was.meta.UID), is.template)...)
+		r.markChanged(r.tracker.setTemplateChoice(cmp.Or(is.meta.UID, was.meta.UID), is.template)...)
 	}
 	if was.member.UID != "" && was.member.Node == "" && is.member.Node != "" {
 		r.pacer.binds.NoteBind(now)
 	}
 	if was.member.UID != "" && was.member.Group != is.member.Group {
-		r.touch(r.tracker.deleteMember(was.member, now))
+		r.markChanged(r.tracker.deleteMember(was.member, now))
 	}
 	if after != nil && is.member.UID != "" && was.member != is.member {
-		r.touch(r.tracker.setMember(is.member, now))
+		r.markChanged(r.tracker.setMember(is.member, now))
 	}
 }
 
 func (r *reconciler) nodeChanged(before, after *storedNode) {
 	switch {
 	case after == nil:
-		r.touch(r.tracker.setOutage(before.meta.Name, nodeDeleted)...)
+		r.markChanged(r.tracker.setOutage(before.meta.Name, nodeDeleted)...)
 	case before == nil || before.outage != after.outage:
-		r.touch(r.tracker.setOutage(after.meta.Name, after.outage)...)
+		r.markChanged(r.tracker.setOutage(after.meta.Name, after.outage)...)
 	}
 }
 
 func (r *reconciler) templateChanged(before, after *lockstepv1alpha1.GangTemplate) {
-	r.touch(r.tracker.setTemplate(client.ObjectKeyFromObject(cmp.Or(after, before)), after)...)
+	r.markChanged(r.tracker.setTemplate(client.ObjectKeyFromObject(cmp.Or(after, before)), after)...)
 }
 
 func (r *reconciler) quotaChanged(before, after *corev1.ResourceQuota) {
-	r.touch(r.quotas.shortIn(cmp.Or(after, before).Namespace)...)
+	r.markChanged(r.quotas.shortIn(cmp.Or(after, before).Namespace)...)
 }
 
 func (r *reconciler) podGroupChanged(before, after *schedulingv1alpha1.PodGroup) {
 	pg := cmp.Or(after, before)
-	r.touch(r.tracker.setPodGroup(source.PodGroupRef(pg.Namespace, pg.Name), after)...)
+	r.markChanged(r.tracker.setPodGroup(source.PodGroupRef(pg.Namespace, pg.Name), after)...)
 }
 
 func (r *reconciler) gangGroupChanged(before, after *lockstepv1alpha1.GangGroup) {
 	gg := cmp.Or(after, before)
-	r.touch(r.tracker.setGangGroup(source.GangGroupRef(gg.Namespace, gg.Name), after)...)
+	r.markChanged(r.tracker.setGangGroup(source.GangGroupRef(gg.Namespace, gg.Name), after)...)
 }
 
-// touch notes a change to some gangs. Only the first of a series reaches the queue.
-func (r *reconciler) touch(gangs ...gang.Ref) {
+// markChanged notes a change to some gangs. Only the first of a series reaches the queue.
+func (r *reconciler) markChanged(gangs ...gang.Ref) {
 	for _, key := range gangs {
 		first := r.pacer.change(key, time.Now())
 		if first {

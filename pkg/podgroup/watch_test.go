@@ -12,7 +12,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
-func TestGapsInTheWatchBecomePlainEvents(t *testing.T) {
+func TestGapsInTheWatchBecomeAddsAndDeletes(t *testing.T) {
 	var got []string
 	handler := handle(func(before, after *corev1.Pod) {
 		switch {

@@ -75,7 +75,7 @@ func (k groupKind[G, S]) apply(ctx context.Context, have, want map[string]G) (ta
 			taken = append(taken, workload.Problem{Reason: reasonNameTaken, Message: fmt.Sprintf(
 				"%s %s was not made by Lockstep, so it is left as it is and applies to these pods; delete it to have one made", k.name, group.GetName())})
 		case !sameOwner(group, existing):
-			// It is left from an earlier workload of the same name. The event of its deletion brings this one back.
+			// It is left from an earlier workload of the same name. The watch event of its deletion brings this one back.
 			err = errors.Join(err, k.delete(ctx, existing))
 		case len(existing.GetOwnerReferences()) == 0 || !equality.Semantic.DeepEqual(k.spec(existing), k.spec(group)):
 			err = errors.Join(err, k.replaceSpec(ctx, existing, group))

@@ -20,13 +20,13 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
-// events records news on workloads, and remembers what it has told.
-type events struct {
+// eventRecorder records Events on workloads, and remembers which it has recorded.
+type eventRecorder struct {
 	kube kubernetes.Interface
 
 	mu sync.Mutex
-	// told holds the state of each subject. Only the worker that has a workload uses its inner map.
-	told map[gang.Ref]map[subject]string
+	// recorded holds the state of each subject. Only the worker that has a workload uses its inner map.
+	recorded map[gang.Ref]map[subject]string
 }
 
 type subject struct {
@@ -34,41 +34,41 @@ type subject struct {
 	name     string
 }
 
-func newEvents(kube kubernetes.Interface) *events {
-	return &events{kube: kube, told: map[gang.Ref]map[subject]string{}}
+func newEventRecorder(kube kubernetes.Interface) *eventRecorder {
+	return &eventRecorder{kube: kube, recorded: map[gang.Ref]map[subject]string{}}
 }
 
-func (e *events) forget(key gang.Ref) { e.swap(key, nil) }
+func (e *eventRecorder) forget(key gang.Ref) { e.swap(key, nil) }
 
-// swap replaces what a workload has been told, and returns what that was.
-func (e *events) swap(key gang.Ref, told map[subject]string) map[subject]string {
+// swap replaces what has been recorded for a workload, and returns what that was.
+func (e *eventRecorder) swap(key gang.Ref, recorded map[subject]string) map[subject]string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	old := e.told[key]
-	delete(e.told, key)
-	if len(told) > 0 {
-		e.told[key] = told
+	old := e.recorded[key]
+	delete(e.recorded, key)
+	if len(recorded) > 0 {
+		e.recorded[key] = recorded
 	}
 	return old
 }
 
-// tell records those of all that w has not been told, on w and on the object that its user has written.
-func (e *events) tell(ctx context.Context, api workload.API, w *workload.Workload, all []news) (err error) {
+// recordNew records the drafts that are new, on w and on the object that its user has written.
+func (e *eventRecorder) recordNew(ctx context.Context, api workload.API, w *workload.Workload, drafts []eventDraft) (err error) {
 	key := gang.Ref{Kind: api.Kind, Namespace: w.Meta.Namespace, Name: w.Meta.Name}
-	audience := []metav1.OwnerReference{{APIVersion: api.Resource.GroupVersion().String(), Kind: api.Kind, Name: w.Meta.Name, UID: w.Meta.UID}}
-	if w.Front != nil {
-		audience = append(audience, *w.Front)
+	objects := []metav1.OwnerReference{{APIVersion: api.Resource.GroupVersion().String(), Kind: api.Kind, Name: w.Meta.Name, UID: w.Meta.UID}}
+	if w.Parent != nil {
+		objects = append(objects, *w.Parent)
 	}
 	before := e.swap(key, nil)
 	after := map[subject]string{}
-	for _, n := range all {
-		s := subject{w.Meta.UID, n.subject}
+	for _, draft := range drafts {
+		s := subject{w.Meta.UID, draft.subject}
 		last, known := before[s]
-		worthRecording := known || !n.good
-		if last != n.state && worthRecording {
+		worthRecording := known || !draft.resolved
+		if last != draft.state && worthRecording {
 			var failed error
-			for _, object := range audience {
-				failed = errors.Join(failed, e.record(ctx, w.Meta.Namespace, object, n))
+			for _, object := range objects {
+				failed = errors.Join(failed, e.record(ctx, w.Meta.Namespace, object, draft))
 			}
 			if failed != nil {
 				after[s] = last
@@ -76,8 +76,8 @@ func (e *events) tell(ctx context.Context, api workload.API, w *workload.Workloa
 				continue
 			}
 		}
-		if !n.good {
-			after[s] = n.state
+		if !draft.resolved {
+			after[s] = draft.state
 		}
 	}
 	e.swap(key, after)
@@ -85,17 +85,17 @@ func (e *events) tell(ctx context.Context, api workload.API, w *workload.Workloa
 }
 
 // record names the Event by what it says, so that neither a retry nor the next leader repeats it.
-func (e *events) record(ctx context.Context, namespace string, object metav1.OwnerReference, n news) error {
+func (e *eventRecorder) record(ctx context.Context, namespace string, object metav1.OwnerReference, draft eventDraft) error {
 	eventType := corev1.EventTypeWarning
-	if n.good || n.Reason == schedulingv1alpha1.ReasonReserving {
+	if draft.resolved || draft.Reason == schedulingv1alpha1.ReasonReserving {
 		eventType = corev1.EventTypeNormal
 	}
-	sum := sha256.Sum256([]byte(string(object.UID) + n.subject + n.state))
+	sum := sha256.Sum256([]byte(string(object.UID) + draft.subject + draft.state))
 	_, err := e.kube.EventsV1().Events(namespace).Create(ctx, &eventsv1.Event{
 		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("lockstep.%x", sum[:16])}, EventTime: metav1.NowMicro(),
 		ReportingController: source.Manager, ReportingInstance: source.Manager,
 		Regarding: corev1.ObjectReference{APIVersion: object.APIVersion, Kind: object.Kind, Namespace: namespace, Name: object.Name, UID: object.UID},
-		Type:      eventType, Action: "Scheduling", Reason: n.Reason, Note: gang.Truncate(n.Message),
+		Type:      eventType, Action: "Scheduling", Reason: draft.Reason, Note: gang.Truncate(draft.Message),
 	}, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return fmt.Errorf("record an Event on %s %s: %w", object.Kind, object.Name, err)

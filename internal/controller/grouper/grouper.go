@@ -36,8 +36,8 @@ import (
 const (
 	name    = "lockstep-grouper"
 	workers = 8
-	// lookAgain is the pause before a workload is reconciled again if it waits for something that sends it no event.
-	lookAgain = time.Second
+	// retryInterval is the pause before a workload is reconciled again if it waits for something that causes no watch event.
+	retryInterval = time.Second
 	// byWorkload is the index of the groups that are made from workloads.
 	byWorkload = "workload"
 )
@@ -60,13 +60,13 @@ type Grouper struct {
 	queue  priorityqueue.PriorityQueue[gang.Ref]
 	kinds  map[string]*watchedKind
 	pods   *podCounts
-	events *events
+	events *eventRecorder
 }
 
 // New returns a grouper that does nothing until it is run.
 func New(config Config) (*Grouper, error) {
 	g := &Grouper{
-		config: config, kinds: map[string]*watchedKind{}, pods: newPodCounts(), events: newEvents(config.Kube),
+		config: config, kinds: map[string]*watchedKind{}, pods: newPodCounts(), events: newEventRecorder(config.Kube),
 		queue: priorityqueue.New(name, func(o *priorityqueue.Opts[gang.Ref]) {
 			o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[gang.Ref](100*time.Millisecond, 30*time.Second)
 		}),
@@ -138,7 +138,7 @@ func (g *Grouper) Run(ctx context.Context) {
 	}
 }
 
-// Reconcile brings one workload's groups up to date, and tells its user what is new.
+// Reconcile brings one workload's groups up to date, and records Events on it.
 func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result, error) {
 	kind := g.kinds[key.Kind]
 	if kind == nil {
@@ -147,7 +147,7 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	pods := g.pods.of(key)
 	have := g.groupsOf(key)
 	if !kind.informer.HasSynced() {
-		kind.hurry()
+		kind.discoverNow()
 		return retryIf(len(pods)+len(have.podGroups)+len(have.gangGroups) > 0), nil
 	}
 	w := kind.get(key)
@@ -170,8 +170,8 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	if refusal := refusalIn(err); refusal != nil {
 		problems = append(problems, *refusal)
 	}
-	news, postponed := newsOf(w, have, pods, time.Now())
-	err = cmp.Or(err, g.events.tell(ctx, kind.API(), w, append(news, newsOfProblems(problems)...)), g.reportToNative(ctx, w, have))
+	drafts, postponed := draftsOfGangs(w, have, pods, time.Now())
+	err = cmp.Or(err, g.events.recordNew(ctx, kind.API(), w, append(drafts, draftsOfProblems(problems)...)), g.reportToNative(ctx, w, have))
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -181,7 +181,7 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 
 func retryIf(retry bool) reconcile.Result {
 	if retry {
-		return reconcile.Result{RequeueAfter: lookAgain}
+		return reconcile.Result{RequeueAfter: retryInterval}
 	}
 	return reconcile.Result{}
 }

@@ -25,8 +25,8 @@ type groups struct {
 	gangGroups map[string]*lockstepv1alpha1.GangGroup
 }
 
-// design works out the groups of one workload.
-type design struct {
+// groupBuilder works out the groups of one workload.
+type groupBuilder struct {
 	api        workload.API
 	workload   *workload.Workload
 	have, want groups
@@ -35,11 +35,11 @@ type design struct {
 
 // groupsFor returns the groups that w should have, given its pods and those that it has, and what its user should be warned of.
 func groupsFor(api workload.API, w *workload.Workload, pods map[Pod]int, have groups) (groups, []workload.Problem) {
-	d := &design{api: api, workload: w, have: have, want: groups{map[string]*schedulingv1alpha1.PodGroup{}, map[string]*lockstepv1alpha1.GangGroup{}}}
+	b := &groupBuilder{api: api, workload: w, have: have, want: groups{map[string]*schedulingv1alpha1.PodGroup{}, map[string]*lockstepv1alpha1.GangGroup{}}}
 	if w.Stopped {
-		return d.want, nil
+		return b.want, nil
 	}
-	d.problems = slices.Concat(w.Problems, nativeProblems(w, pods))
+	b.problems = slices.Concat(w.Problems, nativeProblems(w, pods))
 	// A replica keeps its groups while it has no pod, so that it keeps its room and its place in line over a restart.
 	replicas := map[string][]Pod{}
 	for _, pg := range have.podGroups {
@@ -47,53 +47,53 @@ func groupsFor(api workload.API, w *workload.Workload, pods map[Pod]int, have gr
 	}
 	for pod := range pods {
 		if api.PodsKnowUID && pod.UID != w.Meta.UID {
-			d.checkUID(pod)
+			b.checkUID(pod)
 			continue
 		}
 		replicas[pod.Replica] = append(replicas[pod.Replica], pod)
 		if pod.otherScheduler != "" {
-			d.warn(workload.ReasonNotAGang, "the pods name the scheduler %s, which places them one by one; set schedulerName to Lockstep's in the pod template", pod.otherScheduler)
+			b.warn(workload.ReasonNotAGang, "the pods name the scheduler %s, which places them one by one; set schedulerName to Lockstep's in the pod template", pod.otherScheduler)
 		}
 	}
 	for replica, pods := range replicas {
-		d.addReplica(replica, pods)
+		b.addReplica(replica, pods)
 	}
-	return d.want, d.problems
+	return b.want, b.problems
 }
 
-func (d *design) warn(reason, format string, args ...any) {
-	d.problems = append(d.problems, workload.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)})
+func (b *groupBuilder) warn(reason, format string, args ...any) {
+	b.problems = append(b.problems, workload.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)})
 }
 
 // checkUID is for a pod that does not have the workload's UID. If it has another, it is left over from an earlier workload of that name.
-func (d *design) checkUID(pod Pod) {
+func (b *groupBuilder) checkUID(pod Pod) {
 	if pod.UID == "" {
-		d.warn(workload.ReasonGangCannotForm, "the pods are not labelled with the UID of their %s; upgrade its operator", d.api.Kind)
+		b.warn(workload.ReasonGangCannotForm, "the pods are not labelled with the UID of their %s; upgrade its operator", b.api.Kind)
 	}
 }
 
-func (d *design) addReplica(replica string, pods []Pod) {
-	id := workload.Identity{Kind: d.api.Kind, Name: d.workload.Meta.Name, Replica: replica}
-	if d.api.PodsKnowUID {
-		id.UID = d.workload.Meta.UID
+func (b *groupBuilder) addReplica(replica string, pods []Pod) {
+	id := workload.Identity{Kind: b.api.Kind, Name: b.workload.Meta.Name, Replica: replica}
+	if b.api.PodsKnowUID {
+		id.UID = b.workload.Meta.UID
 	}
 	index, err := strconv.Atoi(replica)
 	// A replica beyond the wanted ones is there for an update, and lasts as long as its leader.
-	if err == nil && index >= d.workload.Replicas && !hasRole(pods, workload.RoleLeader) {
+	if err == nil && index >= b.workload.Replicas && !hasRole(pods, workload.RoleLeader) {
 		return
 	}
 	gangs := map[string][]workload.Role{}
-	for _, role := range d.rolesOf(id, pods) {
+	for _, role := range b.rolesOf(id, pods) {
 		gangs[role.Gang] = append(gangs[role.Gang], role)
 	}
 	for name, roles := range gangs {
-		begun := slices.ContainsFunc(roles, func(role workload.Role) bool { return hasRole(pods, role.Name) || d.existing(id, role) != nil })
+		begun := slices.ContainsFunc(roles, func(role workload.Role) bool { return hasRole(pods, role.Name) || b.existing(id, role) != nil })
 		switch {
 		case !begun:
 		case len(roles) > workload.MaxRoles:
-			d.warn(workload.ReasonGangCannotForm, "the gang has more than %d roles, which is the most that a GangGroup can list; split the %s", workload.MaxRoles, d.api.Kind)
+			b.warn(workload.ReasonGangCannotForm, "the gang has more than %d roles, which is the most that a GangGroup can list; split the %s", workload.MaxRoles, b.api.Kind)
 		default:
-			d.addGang(id, name, roles)
+			b.addGang(id, name, roles)
 		}
 	}
 }
@@ -102,28 +102,28 @@ func hasRole(pods []Pod, role string) bool {
 	return slices.ContainsFunc(pods, func(pod Pod) bool { return pod.Role == role })
 }
 
-func (d *design) existing(id workload.Identity, role workload.Role) *schedulingv1alpha1.PodGroup {
+func (b *groupBuilder) existing(id workload.Identity, role workload.Role) *schedulingv1alpha1.PodGroup {
 	id.Role = role.Name
-	return d.have.podGroups[id.PodGroupName()]
+	return b.have.podGroups[id.PodGroupName()]
 }
 
 // rolesOf returns the roles of one replica whose pods ask for a gang, with the sizes and templates that those pods have.
 //
 // Where no pod template has the label, the pods got it at admission or are older than the templates. All roles are then taken to have it.
-func (d *design) rolesOf(id workload.Identity, pods []Pod) (roles []workload.Role) {
-	labelled := slices.ContainsFunc(d.workload.Roles, func(role workload.Role) bool { return role.Template != "" })
+func (b *groupBuilder) rolesOf(id workload.Identity, pods []Pod) (roles []workload.Role) {
+	labelled := slices.ContainsFunc(b.workload.Roles, func(role workload.Role) bool { return role.Template != "" })
 	var named []string
 	var size int32
 	for _, pod := range pods {
 		named = append(named, pod.template)
 		size = max(size, pod.Size)
 	}
-	for _, role := range d.workload.Roles {
+	for _, role := range b.workload.Roles {
 		if role.Name == workload.RoleWorkers && size > 0 {
 			// During an update, a replica has the size of its own revision.
 			role.Size = size - 1
 		}
-		existing := d.existing(id, role)
+		existing := b.existing(id, role)
 		switch {
 		case role.Size == 0, role.Template == "" && labelled && !hasRole(pods, role.Name):
 			continue
@@ -138,17 +138,17 @@ func (d *design) rolesOf(id workload.Identity, pods []Pod) (roles []workload.Rol
 	return roles
 }
 
-func (d *design) addGang(id workload.Identity, name string, roles []workload.Role) {
+func (b *groupBuilder) addGang(id workload.Identity, name string, roles []workload.Role) {
 	var gg *lockstepv1alpha1.GangGroup
 	if len(roles) > 1 {
-		gg = &lockstepv1alpha1.GangGroup{ObjectMeta: d.metaOf(id.GangGroupName(name), id)}
-		gg.Spec.Topology = requiring(d.workload.Domain, d.workload.Segments)
-		d.want.gangGroups[gg.Name] = gg
+		gg = &lockstepv1alpha1.GangGroup{ObjectMeta: b.metaOf(id.GangGroupName(name), id)}
+		gg.Spec.Topology = requiring(b.workload.Domain, b.workload.Segments)
+		b.want.gangGroups[gg.Name] = gg
 	}
 	for _, role := range roles {
 		id.Role = role.Name
-		pg := &schedulingv1alpha1.PodGroup{ObjectMeta: d.metaOf(id.PodGroupName(), id), Spec: schedulingv1alpha1.PodGroupSpec{
-			MinMember: minimumOf(role, d.existing(id, role)), Placeholder: role.Placeholder, Topology: requiring(role.Domain, nil),
+		pg := &schedulingv1alpha1.PodGroup{ObjectMeta: b.metaOf(id.PodGroupName(), id), Spec: schedulingv1alpha1.PodGroupSpec{
+			MinMember: minimumOf(role, b.existing(id, role)), Placeholder: role.Placeholder, Topology: requiring(role.Domain, nil),
 		}}
 		if role.Template != "" {
 			pg.Spec.GangTemplate = &schedulingv1alpha1.GangTemplateReference{Name: role.Template}
@@ -156,14 +156,14 @@ func (d *design) addGang(id workload.Identity, name string, roles []workload.Rol
 		if role.Elastic {
 			pg.Spec.RepairSeconds = new(int32(0))
 			pg.Spec.MemberLossPolicy = schedulingv1alpha1.MemberLossKeep
-		} else if d.workload.Lineage != "" {
-			pg.Labels[source.LineageLabel] = d.workload.Lineage
+		} else if b.workload.Lineage != "" {
+			pg.Labels[source.LineageLabel] = b.workload.Lineage
 		}
 		if gg != nil {
 			pg.Spec.GangGroup = &schedulingv1alpha1.GangGroupReference{Name: gg.Name}
 			gg.Spec.PodGroups = append(gg.Spec.PodGroups, lockstepv1alpha1.PodGroupReference{Name: pg.Name})
 		}
-		d.want.podGroups[pg.Name] = pg
+		b.want.podGroups[pg.Name] = pg
 	}
 }
 
@@ -198,11 +198,11 @@ func requiring(domain string, segments *schedulingv1alpha1.Segments) *scheduling
 	return &schedulingv1alpha1.Topology{Required: domain, Segments: segments}
 }
 
-func (d *design) metaOf(name string, id workload.Identity) metav1.ObjectMeta {
+func (b *groupBuilder) metaOf(name string, id workload.Identity) metav1.ObjectMeta {
 	labels := map[string]string{source.ManagedByLabel: source.Manager, replicaLabel: id.Replica}
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
-	return metav1.ObjectMeta{Namespace: d.workload.Meta.Namespace, Name: name, Labels: labels, OwnerReferences: []metav1.OwnerReference{{
-		APIVersion: d.api.Resource.GroupVersion().String(), Kind: d.api.Kind, Name: d.workload.Meta.Name, UID: d.workload.Meta.UID, Controller: new(true),
+	return metav1.ObjectMeta{Namespace: b.workload.Meta.Namespace, Name: name, Labels: labels, OwnerReferences: []metav1.OwnerReference{{
+		APIVersion: b.api.Resource.GroupVersion().String(), Kind: b.api.Kind, Name: b.workload.Meta.Name, UID: b.workload.Meta.UID, Controller: new(true),
 	}}}
 }
 

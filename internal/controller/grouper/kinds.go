@@ -83,8 +83,8 @@ func (k *watchedKind) run(ctx context.Context, config *rest.Config) {
 	}
 }
 
-// hurry has the kind looked for now, if it is not watched yet.
-func (k *watchedKind) hurry() {
+// discoverNow ends the pause before the next look for the kind, if it is not watched yet.
+func (k *watchedKind) discoverNow() {
 	select {
 	case k.needed <- struct{}{}:
 	default:

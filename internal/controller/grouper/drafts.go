@@ -14,48 +14,48 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
-// arrivalPatience is how long a gang may wait for its members before its user is told. They usually all come sooner.
-const arrivalPatience = 5 * time.Second
+// arrivalTolerance is how long a gang may wait for its members before its user is told. They usually all come sooner.
+const arrivalTolerance = 5 * time.Second
 
-// news is something that a workload's user is told once.
-type news struct {
+// eventDraft is an Event for a workload, before it is known whether that has been recorded already.
+type eventDraft struct {
 	gang.Diagnosis
 	// subject is what it is about. There is a new Event when a subject's state changes.
 	subject, state string
-	// good news are told only if they end something else that was.
-	good bool
+	// resolved is set if the subject is in order. Such an Event is recorded only after another about the same subject.
+	resolved bool
 }
 
-func newsOfProblems(problems []workload.Problem) (all []news) {
+func draftsOfProblems(problems []workload.Problem) (drafts []eventDraft) {
 	for _, problem := range problems {
-		all = append(all, news{Diagnosis: gang.Diagnosis(problem), subject: problem.Message, state: problem.Reason})
+		drafts = append(drafts, eventDraft{Diagnosis: gang.Diagnosis(problem), subject: problem.Message, state: problem.Reason})
 	}
-	return all
+	return drafts
 }
 
-// newsOf returns how each gang stands. postponed is set if one is left out because its members may still be arriving.
-func newsOf(w *workload.Workload, have groups, pods map[Pod]int, now time.Time) (all []news, postponed bool) {
+// draftsOfGangs returns the state of each gang. postponed is set if one is left out because its members may still be arriving.
+func draftsOfGangs(w *workload.Workload, have groups, pods map[Pod]int, now time.Time) (drafts []eventDraft, postponed bool) {
 	add := func(kind string, group metav1.Object, conditions []metav1.Condition) {
 		c := meta.FindStatusCondition(conditions, schedulingv1alpha1.ConditionScheduled)
 		if c == nil || len(pods) == 0 {
 			return
 		}
-		n := news{
+		draft := eventDraft{
 			Diagnosis: gang.Diagnosis{Reason: c.Reason, Message: about(kind+" "+group.GetName(), c.Message)},
-			subject:   string(group.GetUID()), state: c.Reason + c.LastTransitionTime.String(), good: c.Status == metav1.ConditionTrue,
+			subject:   string(group.GetUID()), state: c.Reason + c.LastTransitionTime.String(), resolved: c.Status == metav1.ConditionTrue,
 		}
 		if c.Reason == schedulingv1alpha1.ReasonWaitingForMembers || c.Reason == schedulingv1alpha1.ReasonWaitingForGangGroup {
-			if now.Sub(c.LastTransitionTime.Time) < arrivalPatience {
+			if now.Sub(c.LastTransitionTime.Time) < arrivalTolerance {
 				postponed = true
 				return
 			}
 			// The cause may show only later, and the message changes seldom.
-			n.state += c.Message
+			draft.state += c.Message
 		}
-		all = append(all, n)
+		drafts = append(drafts, draft)
 		waitsInLine := c.Reason == schedulingv1alpha1.ReasonUnschedulable || c.Reason == schedulingv1alpha1.ReasonReserving
 		if waitsInLine && w.DeadlineSeconds > 0 {
-			all = append(all, newsOfDeadline(w))
+			drafts = append(drafts, draftOfDeadline(w))
 		}
 	}
 	for _, gg := range have.gangGroups {
@@ -66,7 +66,7 @@ func newsOf(w *workload.Workload, have groups, pods map[Pod]int, now time.Time) 
 			add(source.KindPodGroup, pg, pg.Status.Conditions)
 		}
 	}
-	return all, postponed
+	return drafts, postponed
 }
 
 // about puts the name of a group before its message, unless that begins with it.
@@ -77,9 +77,9 @@ func about(group, message string) string {
 	return group + ": " + message
 }
 
-// newsOfDeadline is for a workload that has a deadline of its own, and a gang that waits.
-func newsOfDeadline(w *workload.Workload) news {
+// draftOfDeadline is for a workload that has a deadline of its own, and a gang that waits.
+func draftOfDeadline(w *workload.Workload) eventDraft {
 	message := fmt.Sprintf("activeDeadlineSeconds (%d) also runs while the gang waits, and can end the job before its pods start; "+
 		"to limit only the time that they run, move the field to the pod template", w.DeadlineSeconds)
-	return news{Diagnosis: gang.Diagnosis{Reason: workload.ReasonDeadlineRuns, Message: message}, subject: message, state: workload.ReasonDeadlineRuns}
+	return eventDraft{Diagnosis: gang.Diagnosis{Reason: workload.ReasonDeadlineRuns, Message: message}, subject: message, state: workload.ReasonDeadlineRuns}
 }
