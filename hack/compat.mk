@@ -5,13 +5,13 @@
 bin/compat: FORCE
 	@hack/build.sh $@ -C hack/compat -o $(CURDIR)/$@ .
 
-verify-compat: build bin/compat ## Fail if something that is released no longer works
+verify-compat: build bin/compat bin/helm ## Fail if something that is released no longer works
 	@bin/compat
 
-record-release: build bin/compat ## Record this tree as released, unless it breaks an earlier release
+record-release: build bin/compat bin/helm ## Record this tree as released, unless it breaks an earlier release
 	@bin/compat -record
 
 test: test-compat
 
-test-compat:
+test-compat: bin/helm
 	go -C hack/compat test $(TESTFLAGS) ./...

@@ -1,103 +1,57 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
 )
 
-// defaultsFile holds each of the plugin's arguments with its default.
-const defaultsFile = "arguments.txt"
+// arguments holds the plugin's arguments by name, each as JSON.
+type arguments map[string]json.RawMessage
 
-// parsed is what the product's ParseArgs makes of one input.
-type parsed struct {
-	Args  map[string]jsonText
-	Error string
-}
-
-func (p parsed) facts() facts {
+func (a arguments) facts() facts {
 	f := facts{}
-	for name, value := range p.Args {
+	for name, value := range a {
 		f[name] = string(value)
 	}
 	return f
 }
 
-func parseArgs(t *tree, inputs ...string) ([]parsed, error) {
-	out, err := t.goTool(append([]string{"run", "hack/compat/parse_args.go"}, inputs...)...)
+// parseArguments returns what the product's ParseArgs makes of the given arguments.
+func parseArguments(t tree, given arguments) (facts, error) {
+	input, err := json.Marshal(given)
 	if err != nil {
 		return nil, err
 	}
-	results := make([]parsed, len(inputs))
-	decoder := json.NewDecoder(bytes.NewReader(out))
-	for i, input := range inputs {
-		if err := decoder.Decode(&results[i]); err != nil {
-			return nil, fmt.Errorf("decode the result for %s: %w", input, err)
-		}
+	output, _, err := t.run("go", "run", "hack/compat/parse_args.go", string(input))
+	if err != nil {
+		return nil, err
 	}
-	return results, nil
+	var parsed arguments
+	if err := json.Unmarshal([]byte(output), &parsed); err != nil {
+		return nil, fmt.Errorf("decode the result for %s: %w", input, err)
+	}
+	return parsed.facts(), nil
 }
 
-func recordArguments(t *tree) error {
-	results, err := parseArgs(t, "{}")
-	if err != nil {
-		return err
-	}
-	return t.saveFacts(defaultsFile, results[0].facts())
-}
+func readDefaults(t tree) (facts, error) { return parseArguments(t, arguments{}) }
 
-// checkArguments wants the released defaults from empty input, and each released value back as it was given.
-func checkArguments(t *tree) (breaks []string, err error) {
-	defaults, errDefaults := t.releasedFacts(defaultsFile)
-	chart, errChart := decode[schema](t, recordDir+schemaFile)
-	if err := errors.Join(errDefaults, errChart); err != nil {
-		return nil, err
-	}
-	settings := releasedSettings(defaults, &chart)
-	inputs := []string{"{}"}
-	for _, s := range settings {
-		inputs = append(inputs, fmt.Sprintf("{%q: %s}", s.name, s.value))
-	}
-	results, err := parseArgs(t, inputs...)
+// checkArguments wants the pluginArgs of each released values file to be read as they are written.
+func checkArguments(t tree) (breaks []string, err error) {
+	files, err := t.glob(releasedValues)
 	if err != nil {
 		return nil, err
 	}
-	for _, text := range defaults.brokenBy(results[0].facts()) {
-		breaks = append(breaks, "the default of "+text)
-	}
-	for i, s := range settings {
-		if result := results[i+1]; result.Error != "" {
-			breaks = append(breaks, fmt.Sprintf("%s: %s is refused: %s", s.name, s.value, result.Error))
-		} else if got := result.Args[s.name]; got != s.value {
-			breaks = append(breaks, fmt.Sprintf("%s: %s is read as %s", s.name, s.value, got))
+	for _, file := range files {
+		values, err := decode[struct{ PluginArgs arguments }](t, file)
+		if err != nil {
+			return nil, err
 		}
+		parsed, err := parseArguments(t, values.PluginArgs)
+		if err != nil {
+			breaks = append(breaks, err.Error())
+			continue
+		}
+		breaks = append(breaks, values.PluginArgs.facts().brokenBy(parsed)...)
 	}
 	return breaks, nil
-}
-
-type setting struct {
-	name  string
-	value jsonText
-}
-
-// releasedSettings lists each argument's default, and the enum values and bounds that the chart gives for it.
-func releasedSettings(defaults facts, chart *schema) (settings []setting) {
-	for name, value := range defaults {
-		settings = append(settings, setting{name, jsonText(value)})
-	}
-	args := chart.Properties["pluginArgs"].resolve(chart)
-	if args == nil {
-		return settings
-	}
-	for name, argument := range args.Properties {
-		argument = argument.resolve(chart)
-		for _, value := range slices.Concat(argument.Enum, []jsonText{argument.keywords["minimum"], argument.keywords["maximum"]}) {
-			if value != "" {
-				settings = append(settings, setting{name, value})
-			}
-		}
-	}
-	return settings
 }

@@ -1,56 +1,23 @@
 package main
 
-import (
-	"encoding/json"
-	"errors"
-)
-
 const (
-	chartDir   = "charts/lockstep/"
-	valuesFile = "values.yaml"
-	schemaFile = "values.schema.json"
+	chartDir = "charts/lockstep"
+	// releasedValues matches the values files of the record: the defaults of each release, and examples that set every other value.
+	releasedValues = recordDir + "values/*.yaml"
 )
 
-// values is a node of values.yaml. It has no children unless it is a map.
-type values map[string]values
+func recordValues(t tree) error { return t.saveVersion(chartDir+"/values.yaml", "values/defaults") }
 
-func (v *values) UnmarshalJSON(data []byte) error {
-	if data[0] != '{' {
-		return nil
-	}
-	return json.Unmarshal(data, (*map[string]values)(v))
-}
-
-func (v values) paths(prefix string) (paths []string) {
-	for key, child := range v {
-		paths = append(paths, prefix+"."+key)
-		paths = append(paths, child.paths(prefix+"."+key)...)
-	}
-	return paths
-}
-
-func recordChart(t *tree) error {
-	return errors.Join(t.keep(chartDir+valuesFile, valuesFile), t.keep(chartDir+schemaFile, schemaFile))
-}
-
-func checkChart(t *tree) ([]string, error) {
-	releasedSchema, releasedPaths, err := readChart(t, recordDir)
+// checkValues renders the chart with each released values file. The chart's schema refuses a value that it does not know.
+func checkValues(t tree) (breaks []string, err error) {
+	files, err := t.glob(releasedValues)
 	if err != nil {
 		return nil, err
 	}
-	currentSchema, currentPaths, err := readChart(t, chartDir)
-	if err != nil {
-		return nil, err
-	}
-	breaks := schemaDiff{released: releasedSchema, current: currentSchema, defaulted: currentPaths}.run()
-	for _, path := range missing(releasedPaths, currentPaths) {
-		breaks = append(breaks, path+": removed from "+valuesFile)
+	for _, file := range files {
+		if _, _, err := t.run("bin/helm", "template", "lockstep", chartDir, "--values="+file); err != nil {
+			breaks = append(breaks, err.Error())
+		}
 	}
 	return breaks, nil
-}
-
-func readChart(t *tree, dir string) (*schema, []string, error) {
-	s, errSchema := decode[schema](t, dir+schemaFile)
-	v, errValues := decode[values](t, dir+valuesFile)
-	return &s, v.paths(""), errors.Join(errSchema, errValues)
 }

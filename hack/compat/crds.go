@@ -1,6 +1,9 @@
 package main
 
-import "path"
+import (
+	"encoding/json"
+	"path"
+)
 
 const (
 	crdDir       = "config/crd/"
@@ -13,33 +16,36 @@ type crd struct {
 	Spec     struct {
 		Scope string
 		Names struct {
-			Kind, ListKind, Singular string
-			ShortNames, Categories   []string
+			Kind, Singular string
+			ShortNames     []string
 		}
 		Versions []struct {
-			Name             string
-			Served           bool
-			Subresources     map[string]jsonText
-			SelectableFields []struct{ JSONPath string }
-			Schema           struct{ OpenAPIV3Schema *schema }
+			Name         string
+			Served       bool
+			Subresources map[string]json.RawMessage
+			Schema       struct{ OpenAPIV3Schema *schema }
 		}
 	}
 }
 
-func recordCRDs(t *tree) error {
+func recordCRDs(t tree) error {
 	names, err := t.glob(crdDir + "*.yaml")
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		if err := t.keep(name, crdRecordDir+path.Base(name)); err != nil {
+		content, err := t.read(name)
+		if err != nil {
+			return err
+		}
+		if err := t.save(crdRecordDir+path.Base(name), content); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func checkCRDs(t *tree) ([]string, error) {
+func checkCRDs(t tree) ([]string, error) {
 	released, err := readCRDs(t, recordDir+crdRecordDir)
 	if err != nil {
 		return nil, err
@@ -51,9 +57,7 @@ func checkCRDs(t *tree) ([]string, error) {
 	breaks := released.facts.brokenBy(current.facts)
 	for version, was := range released.schemas {
 		if is, ok := current.schemas[version]; ok {
-			for _, text := range (schemaDiff{released: was, current: is}).run() {
-				breaks = append(breaks, version+" "+text)
-			}
+			breaks = append(breaks, schemaBreaks(version+" ", was, is)...)
 		}
 	}
 	return breaks, nil
@@ -66,7 +70,7 @@ type resources struct {
 	schemas map[string]*schema
 }
 
-func readCRDs(t *tree, dir string) (resources, error) {
+func readCRDs(t tree, dir string) (resources, error) {
 	r := resources{facts{}, map[string]*schema{}}
 	names, err := t.glob(dir + "*.yaml")
 	if err != nil {
@@ -83,16 +87,13 @@ func readCRDs(t *tree, dir string) (resources, error) {
 }
 
 func (r resources) add(c crd) {
-	name, names := c.Metadata.Name, c.Spec.Names
+	name := c.Metadata.Name
+	names := c.Spec.Names
 	r.facts[name+" scope"] = c.Spec.Scope
 	r.facts[name+" kind"] = names.Kind
-	r.facts[name+" list kind"] = names.ListKind
 	r.facts[name+" singular"] = names.Singular
 	for _, short := range names.ShortNames {
 		r.facts[name+" short name "+short] = ""
-	}
-	for _, category := range names.Categories {
-		r.facts[name+" category "+category] = ""
 	}
 	for _, v := range c.Spec.Versions {
 		if !v.Served {
@@ -103,9 +104,6 @@ func (r resources) add(c crd) {
 		r.schemas[version] = v.Schema.OpenAPIV3Schema
 		for subresource, settings := range v.Subresources {
 			r.facts[version+" subresource "+subresource] = string(settings)
-		}
-		for _, field := range v.SelectableFields {
-			r.facts[version+" selectable field "+field.JSONPath] = ""
 		}
 	}
 }

@@ -12,17 +12,17 @@ import (
 type facts map[string]string
 
 // factPromise is the promise that no fact in file is removed or changed.
-func factPromise(name, file string, read func(*tree) (facts, error)) promise {
+func factPromise(name, file string, read func(tree) (facts, error)) promise {
 	return promise{
 		name: name,
-		record: func(t *tree) error {
+		record: func(t tree) error {
 			current, err := read(t)
 			if err != nil {
 				return err
 			}
 			return t.saveFacts(file, current)
 		},
-		check: func(t *tree) ([]string, error) {
+		check: func(t tree) ([]string, error) {
 			released, err := t.releasedFacts(file)
 			if err != nil {
 				return nil, err
@@ -47,7 +47,7 @@ func (released facts) brokenBy(current facts) (breaks []string) {
 	return breaks
 }
 
-func (t *tree) saveFacts(file string, f facts) error {
+func (t tree) saveFacts(file string, f facts) error {
 	if len(f) == 0 {
 		return errors.New("found none")
 	}
@@ -58,7 +58,7 @@ func (t *tree) saveFacts(file string, f facts) error {
 	return t.save(file, text)
 }
 
-func (t *tree) releasedFacts(file string) (facts, error) {
+func (t tree) releasedFacts(file string) (facts, error) {
 	text, err := t.read(recordDir + file)
 	if err != nil {
 		return nil, err

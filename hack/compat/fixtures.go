@@ -8,9 +8,9 @@ import (
 )
 
 // readFixtures returns the checksums of the objects that the API tests store and read back.
-func readFixtures(t *tree) (facts, error) {
+func readFixtures(t tree) (facts, error) {
 	sums := facts{}
-	err := fs.WalkDir(os.DirFS(t.root), "test/api/testdata", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(string(t)), "test/api/testdata", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"regexp"
 	"strings"
@@ -16,19 +15,22 @@ var (
 )
 
 // readFlags returns the type and default of each flag that the binaries list under --help.
-func readFlags(t *tree) (facts, error) {
+func readFlags(t tree) (facts, error) {
 	flags := facts{}
-	for program := range programs {
-		help, err := t.command(context.Background(), "bin/"+program, "--help").CombinedOutput()
+	for _, program := range []string{scheduler, controller} {
+		stdout, stderr, err := t.run("bin/"+program, "--help")
 		if err != nil {
-			return nil, fmt.Errorf("%s --help: %w: %s", program, err, help)
+			return nil, err
 		}
-		usages := flagHeading.Split(string(help), -1)[1:]
+		help := stdout + stderr
+		usages := flagHeading.Split(help, -1)[1:]
 		if len(usages) == 0 {
 			return nil, fmt.Errorf("%s --help lists no flags", program)
 		}
-		for i, heading := range flagHeading.FindAllStringSubmatch(string(help), -1) {
-			shorthand, name, description := heading[1], "--"+heading[2], cmp.Or(heading[3], "bool")
+		for i, heading := range flagHeading.FindAllStringSubmatch(help, -1) {
+			shorthand := heading[1]
+			name := "--" + heading[2]
+			description := cmp.Or(heading[3], "bool")
 			if match := flagDefault.FindStringSubmatch(strings.TrimSpace(usages[i])); match != nil {
 				description += " (default " + match[1] + ")"
 			}

@@ -3,7 +3,6 @@ module github.com/lockstep-scheduler/lockstep/hack/compat
 go 1.26.0
 
 require (
-	golang.org/x/exp v0.0.0-20260410095643-746e56fc9e2f
 	golang.org/x/tools v0.47.0
 	sigs.k8s.io/yaml v1.6.0
 )

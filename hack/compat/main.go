@@ -3,7 +3,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -11,23 +10,24 @@ import (
 	"strings"
 )
 
-// A promise is one kind of thing that a release must keep.
+// A promise is one part of what the user docs show, which later releases must keep.
 type promise struct {
 	name string
-	// record writes the promise's files of the record.
-	record func(*tree) error
+	// record writes the promise's files of the record. It is nil if those are written by hand.
+	record func(tree) error
 	// check returns one sentence for each break.
-	check func(*tree) ([]string, error)
+	check func(tree) ([]string, error)
 }
 
 var promises = []promise{
-	{"Go API", recordGoAPI, checkGoAPI},
+	{name: "Go API", check: checkPrograms},
 	factPromise("flags", "flags.txt", readFlags),
-	{"plugin arguments", recordArguments, checkArguments},
-	{"configuration", recordConfig, checkConfigs},
-	{"chart values", recordChart, checkChart},
+	factPromise("default arguments", "arguments.txt", readDefaults),
+	{name: "plugin arguments", check: checkArguments},
+	{name: "configuration", record: recordConfig, check: checkConfigs},
+	{name: "chart values", record: recordValues, check: checkValues},
 	factPromise("metrics", "metrics.txt", readMetrics),
-	{"CRDs", recordCRDs, checkCRDs},
+	{name: "CRDs", record: recordCRDs, check: checkCRDs},
 	factPromise("fixtures", "fixtures.txt", readFixtures),
 }
 
@@ -38,14 +38,14 @@ func main() {
 	if *release {
 		run = record
 	}
-	if err := run(newTree("."), promises); err != nil {
+	if err := run(tree("."), promises); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
 // check goes on after a failure, so that one run names every break.
-func check(t *tree, promises []promise) error {
+func check(t tree, promises []promise) error {
 	var lines []string
 	for _, p := range promises {
 		breaks, err := p.check(t)
@@ -64,13 +64,14 @@ func check(t *tree, promises []promise) error {
 }
 
 // record replaces the record only with one that keeps all of it, so the newest record stands for every release.
-func record(t *tree, promises []promise) error {
-	if _, err := os.Stat(t.path(recordDir)); !errors.Is(err, os.ErrNotExist) {
-		if err := check(t, promises); err != nil {
-			return err
-		}
+func record(t tree, promises []promise) error {
+	if err := check(t, promises); err != nil {
+		return err
 	}
 	for _, p := range promises {
+		if p.record == nil {
+			continue
+		}
 		if err := p.record(t); err != nil {
 			return fmt.Errorf("record the %s: %w", p.name, err)
 		}

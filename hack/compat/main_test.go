@@ -7,31 +7,25 @@ import (
 )
 
 const (
-	gangGo         = "pkg/gang/gang.go"
-	clientGo       = "pkg/generated/client/client.go"
-	argsGo         = "apis/config/v1/args.go"
-	metricsGo      = "internal/metrics/metrics.go"
-	schedulerMain  = "cmd/scheduler/main.go"
-	controllerMain = "cmd/controller/main.go"
-	schedulerBin   = "bin/lockstep-scheduler"
-	controllerBin  = "bin/lockstep-controller"
-	podGroups      = "config/crd/podgroups.yaml"
-	chartSchema    = chartDir + schemaFile
-	chartValues    = chartDir + valuesFile
+	gangGo        = "pkg/gang/gang.go"
+	argsGo        = "apis/config/v1/args.go"
+	metricsGo     = "pkg/coscheduling/metrics.go"
+	deletionsGo   = "pkg/podgroup/metrics.go"
+	schedulerBin  = "bin/lockstep-scheduler"
+	controllerBin = "bin/lockstep-controller"
+	podGroups     = "config/crd/podgroups.yaml"
+	chartSchema   = chartDir + "/values.schema.json"
+	chartValues   = chartDir + "/values.yaml"
 )
 
 // planted holds, for each promise, edits that break it and what the failure must say.
 var planted = map[string]map[edit]string{
 	"Go API": {
-		{clientGo, "PodGroups", "Gangs"}:                    "Interface.PodGroups: removed",
-		{gangGo, "func First", "func Head"}:                 "pkg/gang: First: removed",
-		{gangGo, "force bool", ""}:                          "(*Gang).Start: changed",
-		{gangGo, "Size    int", "Size int32"}:               "Gang.Size: changed",
-		{gangGo, `"gang"`, `"group"`}:                       "Label: value changed",
-		{gangGo, "List() []Gang", "List() []Gang; Close()"}: "Lister.Close: added",
-		{gangGo, "Has(T)", "Contains(T)"}:                   "Has: removed",
-		{gangGo, "Build()", "Make()"}:                       "builder.Build: removed",
-		{gangGo, "package gang", "package main"}:            "lockstep/pkg/gang: removed",
+		{gangGo, "Start(", "Begin("}:             "Start undefined",
+		{gangGo, "force bool", ""}:               "too many arguments",
+		{gangGo, "Size    int", "Size int32"}:    "as int32 value",
+		{gangGo, `"gang"`, `"group"`}:            "duplicate key false",
+		{gangGo, "package gang", "package main"}: "is a program",
 	},
 	"flags": {
 		{schedulerBin, "--secure-port", "--port"}:        "lockstep-scheduler --secure-port: removed",
@@ -41,32 +35,32 @@ var planted = map[string]map[edit]string{
 		{controllerBin, " (default true)", ""}:           "--leader-elect: changed from bool (default true) to bool",
 		{controllerBin, "address string", "address int"}: "--metrics-bind-address: changed from string",
 	},
+	"default arguments": {
+		{argsGo, `json:"seconds"`, `json:"time"`}: "seconds: removed",
+		{argsGo, "Seconds: 30", "Seconds: 60"}:    "seconds: changed from 30 to 60",
+	},
 	"plugin arguments": {
-		{argsGo, `json:"seconds"`, `json:"time"`}:                      "seconds: 30 is refused",
-		{argsGo, "Seconds: 30", "Seconds: 60"}:                         "the default of seconds: changed from 30 to 60",
-		{argsGo, "Seconds < 0", "Seconds < 1"}:                         "seconds: 0 is refused",
-		{argsGo, `"NonStrict"`, `"Loose"`}:                             `mode: "NonStrict" is refused`,
-		{argsGo, "return args,", `args.Mode = "Strict"; return args,`}: `mode: "NonStrict" is read as "Strict"`,
+		{argsGo, `json:"seconds"`, `json:"time"`}:                      `unknown field "seconds"`,
+		{argsGo, "Seconds < 0", "Seconds < 1"}:                         "invalid",
+		{argsGo, `"NonStrict"`, `"Loose"`}:                             "invalid",
+		{argsGo, "return args,", `args.Mode = "Strict"; return args,`}: `mode: changed from "NonStrict" to "Strict"`,
 	},
 	"configuration": {
-		{schedulerBin, "name: Lockstep", "name: Gangs"}: "(exit status 1): unknown plugin",
+		{schedulerBin, "name: Lockstep", "name: Gangs"}: "exit status 1: unknown plugin",
 	},
 	"chart values": {
-		{chartValues, `tag: ""`, ""}:                                           ".image.tag: removed from values.yaml",
-		{chartSchema, `"tls"`, `"ssl"`}:                                        ".tls: removed",
-		{chartSchema, "128", "64"}:                                             ".image.tag: maxLength changed from 128 to 64",
-		{chartSchema, `["string", "number"]`, `"string"`}:                      ".labels.*: type changed",
-		{chartSchema, `["replicas"]`, `["replicas", "tls"]`}:                   ".tls: newly required",
-		{chartSchema, `"tls": {`, `"tls": {"additionalProperties": false, `}:   ".tls.*: removed",
-		{chartSchema, `"tls": {`, `"tls": {"not": {"required": ["caFile"]}, `}: ".tls: not changed from none",
+		{chartSchema, `"tls"`, `"ssl"`}:                      "'tls' not allowed",
+		{chartSchema, "128", "4"}:                            "/image/tag",
+		{chartSchema, `"integer"`, `"string"`}:               "/replicas",
+		{chartSchema, `["replicas"]`, `["replicas", "tls"]`}: "missing property 'tls'",
 	},
 	"metrics": {
 		{metricsGo, "attempts_total", "tries_total"}: "lockstep-scheduler lockstep_attempts_total: removed",
 		{metricsGo, `"result"`, `"outcome"`}:         "changed from counter{mode,result} to counter{mode,outcome}",
 		{metricsGo, `[]string{"reason"}`, "nil"}:     "lockstep_waiting: changed from gauge{reason} to gauge",
+		{metricsGo, `[]string{"reason"}`, "labels"}:  "lockstep_waiting: removed",
 		{metricsGo, "GaugeValue", "CounterValue"}:    "lockstep_waiting: changed from gauge{reason} to counter{reason}",
-		{schedulerMain, "import _", "// import _"}:   "lockstep-scheduler lockstep_waiting: removed",
-		{controllerMain, "NewCounter", "NewGauge"}:   "lockstep-controller lockstep_deletions_total: changed from counter to gauge",
+		{deletionsGo, "NewCounter", "NewGauge"}:      "lockstep-controller lockstep_deletions_total: changed from counter to gauge",
 	},
 	"CRDs": {
 		{podGroups, "size:", "count:"}:                                                      "podgroups v1alpha1 .size: removed",
@@ -76,12 +70,15 @@ var planted = map[string]map[edit]string{
 		{podGroups, "Namespaced", "Cluster"}:                                                "scope: changed from Namespaced to Cluster",
 		{podGroups, "status: {}", ""}:                                                       "subresource status: removed",
 		{podGroups, ", NonStrict", ""}:                                                      `.mode: enum value "NonStrict" removed`,
-		{podGroups, "type: integer", "type: string"}:                                        ".size: type changed from [integer] to [string]",
+		{podGroups, "type: integer", "type: string"}:                                        ".size: type changed from \"integer\" to \"string\"",
 		{podGroups, "[mode]", "[mode, size]"}:                                               ".size: newly required",
 		{podGroups, "minimum: 1", "minimum: 2"}:                                             ".size: minimum changed from 1 to 2",
 		{podGroups, "minimum: 1", "maximum: 9"}:                                             ".size: maximum changed from none to 9",
-		{podGroups, "minimum: 1", "enum: [1]"}:                                              ".size: newly limited to [1]",
+		{podGroups, "minLength: 1", "enum: [a]"}:                                            ".note: newly limited to [a]",
 		{podGroups, "minimum: 1", "default: 1"}:                                             ".size: default changed from none to 1",
+		{podGroups, "kind: PodGroup", "kind: Gang"}:                                         "kind: changed from PodGroup to Gang",
+		{podGroups, "maxLength: 63", "maxLength: 62"}:                                       ".keys[]: maxLength changed from 63 to 62",
+		{podGroups, ", additionalProperties: {type: string}", ""}:                           ".resources.*: removed",
 		{podGroups, "^a", "^ab"}:                                                            ".keys[]: pattern changed",
 		{podGroups, "self != 'a'", "self > 'b'"}:                                            `.keys[]: new rule "self > 'b'"`,
 		{podGroups, "{type: object}", "{type: object, properties: {name: {maxLength: 9}}}"}: ".metadata.name: maxLength changed",
@@ -112,15 +109,13 @@ func TestAdditionsAndInternalChangesPass(t *testing.T) {
 	c := released(t)
 	for _, e := range []edit{
 		{gangGo, "members []string", "Name string; pods map[string]bool"},
-		{gangGo, "var Default", "func Stop() {}\nvar Default"},
-		{clientGo, "PodGroups()", "PodGroups(); Queues()"},
+		{gangGo, "type Gang", "func Stop() {}\ntype Gang"},
 		{argsGo, "Seconds int", "Retries int\nSeconds int"},
 		{argsGo, "Seconds < 0", "Seconds < -1"},
 		{schedulerBin, "The port.", "Where to listen."},
 		{controllerBin, "  -leader-elect", "  -workers int\n  -leader-elect"},
 		{metricsGo, `"result", "mode"`, `"mode", "result"`},
-		{metricsGo, "kind ", "added = prometheus.NewDesc(\"lockstep_new_total\", \"\", nil, nil) + prometheus.CounterValue\nkind "},
-		{schedulerMain, "internal/metrics", "internal/moved"},
+		{metricsGo, "valueType", "added = prometheus.NewDesc(\"lockstep_new_total\", \"\", nil, nil)\nvalueType"},
 		{podGroups, "pg, ", "pg, gang, "},
 		{podGroups, "required: [mode]", ""},
 		{podGroups, "minimum: 1, description: The size.", "minimum: 0"},
@@ -132,11 +127,11 @@ func TestAdditionsAndInternalChangesPass(t *testing.T) {
 		{chartValues, "replicas: 2", "replicas: 3\nwebhook: true"},
 		{chartSchema, `["replicas"]`, `["replicas", "webhook"]`},
 		{chartSchema, `"tls"`, `"webhook": {"type": "boolean"}, "tls"`},
-		{chartSchema, `{"$ref": "#/definitions/tag"}`, `{"type": ["string", "number"]}`},
+		{chartSchema, `"string"`, `["string", "number"]`},
 	} {
 		c.apply(t, e)
 	}
-	must(t, os.Rename(filepath.Join(c.root, "internal/metrics"), filepath.Join(c.root, "internal/moved")))
+	must(t, os.Rename(filepath.Join(c.root, metricsGo), filepath.Join(c.root, "internal/scheduler/metrics.go")))
 	c.write(t, "pkg/queue/queue.go", "package queue")
 	c.write(t, "test/api/testdata/queue.yaml", "queue: {name: a}")
 	must(t, c.check())

@@ -1,7 +1,6 @@
 //go:build ignore
 
-// This program runs in the product's module, which hack/compat does not import. For each of its arguments it
-// prints a line of JSON with what ParseArgs makes of it.
+// This program runs in the product's module, which hack/compat does not import. It prints as JSON what ParseArgs makes of its argument.
 package main
 
 import (
@@ -13,17 +12,11 @@ import (
 )
 
 func main() {
-	for _, input := range os.Args[1:] {
-		var result struct {
-			Args  *configv1.LockstepArgs
-			Error string
-		}
-		var err error
-		if result.Args, err = configv1.ParseArgs([]byte(input)); err != nil {
-			result.Error = err.Error()
-		}
-		if err := json.NewEncoder(os.Stdout).Encode(result); err != nil {
-			log.Fatal(err)
-		}
+	args, err := configv1.ParseArgs([]byte(os.Args[1]))
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := json.NewEncoder(os.Stdout).Encode(args); err != nil {
+		log.Fatal(err)
 	}
 }

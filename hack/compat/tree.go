@@ -1,54 +1,45 @@
 package main
 
 import (
-	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
+	"time"
 
 	"sigs.k8s.io/yaml"
 )
 
 const (
-	recordDir = "hack/compat/released/"
-	scheduler = "lockstep-scheduler"
+	recordDir  = "hack/compat/released/"
+	scheduler  = "lockstep-scheduler"
+	controller = "lockstep-controller"
+	// commandTimeout allows for a compile with a cold cache.
+	commandTimeout = 20 * time.Minute
 )
 
-// programs maps each binary in bin/ to the directory of its main package.
-var programs = map[string]string{scheduler: "cmd/scheduler", "lockstep-controller": "cmd/controller"}
+// A tree is the root of a checkout of the repository. Names of files are relative to it.
+type tree string
 
-// A tree is a checkout of the repository. Names of files are relative to its root.
-type tree struct {
-	root   string
-	module func() (*module, error)
-}
+func (t tree) path(name string) string { return filepath.Join(string(t), name) }
 
-func newTree(root string) *tree {
-	t := &tree{root: root}
-	t.module = sync.OnceValues(func() (*module, error) { return loadModule(t) })
-	return t
-}
-
-func (t *tree) path(name string) string { return filepath.Join(t.root, name) }
-
-func (t *tree) read(name string) ([]byte, error) { return os.ReadFile(t.path(name)) }
+func (t tree) read(name string) ([]byte, error) { return os.ReadFile(t.path(name)) }
 
 // glob fails if nothing matches, because a check of no files would pass.
-func (t *tree) glob(pattern string) ([]string, error) {
-	names, err := fs.Glob(os.DirFS(t.root), pattern)
+func (t tree) glob(pattern string) ([]string, error) {
+	names, err := fs.Glob(os.DirFS(string(t)), pattern)
 	if err == nil && len(names) == 0 {
 		err = fmt.Errorf("no file matches %s", pattern)
 	}
 	return names, err
 }
 
-// decode reads a YAML or JSON file.
-func decode[T any](t *tree, name string) (value T, err error) {
+// decode reads a YAML file.
+func decode[T any](t tree, name string) (value T, err error) {
 	content, err := t.read(name)
 	if err != nil {
 		return value, err
@@ -60,7 +51,7 @@ func decode[T any](t *tree, name string) (value T, err error) {
 }
 
 // save writes a file of the record.
-func (t *tree) save(name string, content []byte) error {
+func (t tree) save(name string, content []byte) error {
 	path := t.path(recordDir + name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
@@ -68,30 +59,26 @@ func (t *tree) save(name string, content []byte) error {
 	return os.WriteFile(path, content, 0o600)
 }
 
-// keep copies a file into the record.
-func (t *tree) keep(source, name string) error {
+// saveVersion copies a YAML file into the record. The copy is named after its content, so that those of earlier releases stay beside it.
+func (t tree) saveVersion(source, prefix string) error {
 	content, err := t.read(source)
 	if err != nil {
 		return err
 	}
-	return t.save(name, content)
+	return t.save(fmt.Sprintf("%s-%.4x.yaml", prefix, sha256.Sum256(content)), content)
 }
 
-// command runs in the tree's root.
-func (t *tree) command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, program, args...) //nolint:gosec // The programs are Go and our own binaries.
-	cmd.Dir = t.root
-	return cmd
-}
-
-// goTool returns the standard output of the go command.
-func (t *tree) goTool(args ...string) ([]byte, error) {
-	var stderr bytes.Buffer
-	cmd := t.command(context.Background(), "go", args...)
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("go %s: %w: %s", args[0], err, strings.TrimSpace(stderr.String()))
+// run runs a program in the tree's root, and returns its standard output and standard error. An error includes both.
+func (t tree) run(program string, args ...string) (stdout, stderr string, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	defer cancel()
+	var out, errOut strings.Builder
+	cmd := exec.CommandContext(ctx, program, args...) //nolint:gosec // The programs are Go, Helm and our own binaries.
+	cmd.Dir = string(t)
+	cmd.Stdout = &out
+	cmd.Stderr = &errOut
+	if err := cmd.Run(); err != nil {
+		return "", "", fmt.Errorf("%s %s: %w: %s", program, strings.Join(args, " "), err, strings.TrimSpace(out.String()+errOut.String()))
 	}
-	return out, nil
+	return out.String(), errOut.String(), nil
 }

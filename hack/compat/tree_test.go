@@ -32,15 +32,23 @@ func released(t *testing.T) checkout {
 	program, err := os.ReadFile("parse_args.go")
 	must(t, err)
 	c.write(t, "hack/compat/parse_args.go", string(program))
-	must(t, c.record())
+	helm, err := filepath.Abs("../../bin/helm")
+	must(t, err)
+	must(t, os.Symlink(helm, filepath.Join(c.root, "bin", "helm")))
+	for _, p := range promises {
+		if p.record != nil {
+			must(t, p.record(tree(c.root)))
+		}
+	}
+	must(t, c.check())
 	return c
 }
 
-func (c checkout) record() error { return record(newTree(c.root), promises) }
+func (c checkout) record() error { return record(tree(c.root), promises) }
 
 // check runs the named promises, or all.
 func (c checkout) check(names ...string) error {
-	return check(newTree(c.root), slices.DeleteFunc(slices.Clone(promises), func(p promise) bool {
+	return check(tree(c.root), slices.DeleteFunc(slices.Clone(promises), func(p promise) bool {
 		return len(names) > 0 && !slices.Contains(names, p.name)
 	}))
 }
@@ -58,7 +66,7 @@ type edit struct{ file, from, to string }
 // apply undoes the edit when the test ends.
 func (c checkout) apply(t *testing.T, e edit) {
 	t.Helper()
-	content, err := newTree(c.root).read(e.file)
+	content, err := tree(c.root).read(e.file)
 	must(t, err)
 	if !strings.Contains(string(content), e.from) {
 		t.Fatalf("%s does not contain %q", e.file, e.from)
