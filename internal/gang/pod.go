@@ -33,9 +33,9 @@ func Assigned(pod *corev1.Pod, node string) *corev1.Pod {
 }
 
 // Condition returns pod's condition of the given type if it has the given status, and otherwise nil.
-func Condition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) *corev1.PodCondition {
+func Condition(pod *corev1.Pod, conditionType corev1.PodConditionType, status corev1.ConditionStatus) *corev1.PodCondition {
 	for i := range pod.Status.Conditions {
-		if c := &pod.Status.Conditions[i]; c.Type == kind && c.Status == status {
+		if c := &pod.Status.Conditions[i]; c.Type == conditionType && c.Status == status {
 			return c
 		}
 	}
@@ -44,8 +44,8 @@ func Condition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.Cond
 
 // IsDevice reports whether a resource is an extended one, such as nvidia.com/gpu, or stands for a DeviceClass.
 func IsDevice(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix) ||
-		strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
+	extended := strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
+	return extended || strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
 }
 
 // CountedRequests returns those of a claim's requests that take a known number of devices of one class.

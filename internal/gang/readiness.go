@@ -24,7 +24,10 @@ func readinessOf(pod *corev1.Pod) (ready, hasBeenReady bool) {
 }
 
 // ready is true of a member that counts towards a minimum that is all ready at once.
-func (m runMember) ready() bool { return m.State == Bound && (m.Ready || m.readyUnseen) }
+func (m runMember) ready() bool {
+	countsAsReady := m.Ready || m.readyUnseen
+	return m.State == Bound && countsAsReady
+}
 
 // noteReadiness records it in the run if every group has its minimum ready, or succeeded.
 func (g Gang) noteReadiness() {
@@ -50,7 +53,7 @@ func (ms *Members) adoptReadiness(stored schedulingv1alpha1.RunReadiness) {
 // minimum is known never to have been ready all at once in this run. Of several, it is the one that was bound first. Otherwise it returns nil.
 //
 // A container in a crash loop may be past its last crash, so it does not count in the moments for which it runs.
-func (g Gang) NeverRan() (culprit *Member) {
+func (g Gang) NeverRan() (troubled *Member) {
 	for _, group := range g.Groups {
 		if group.Members.run.Readiness != schedulingv1alpha1.RunNeverReady {
 			return nil
@@ -58,23 +61,26 @@ func (g Gang) NeverRan() (culprit *Member) {
 	}
 	for _, group := range g.Groups {
 		var first *Member
-		sound := group.Members.Started()
+		healthy := group.Members.Started()
 		for uid := range group.Members.troubled {
 			if m := group.Members.Get(uid); m.Trouble.SettlesAt.IsZero() {
-				sound--
+				healthy--
 				first = FirstBound(first, m)
 			}
 		}
-		if sound < group.MinMember {
-			culprit = FirstBound(culprit, first)
+		if healthy < group.MinMember {
+			troubled = FirstBound(troubled, first)
 		}
 	}
-	return culprit
+	return troubled
 }
 
 // FirstBound returns the member that was bound first, or else whose name comes first. Either may be nil.
 func FirstBound(a, b *Member) *Member {
-	if a == nil || b != nil && cmp.Or(b.BoundAt.Compare(a.BoundAt), cmp.Compare(b.Name, a.Name)) < 0 {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	if cmp.Or(b.BoundAt.Compare(a.BoundAt), cmp.Compare(b.Name, a.Name)) < 0 {
 		return b
 	}
 	return a

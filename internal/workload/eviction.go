@@ -87,9 +87,10 @@ func shieldOfJob(pod *corev1.Pod, object *unstructured.Unstructured, now time.Ti
 	// A container restarts if it crashes because another member was stopped a moment earlier, and restarts count towards backoffLimit.
 	countsRestarts := pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 	replacesAtOnce := policy.ReplacementPolicy != batchv1.Failed
+	restartsMayFailJob := countsRestarts && replacesAtOnce
 
 	shield := Shield{Finalizer: batchv1.JobTrackingFinalizer}
-	if mayFailJob || countsRestarts && replacesAtOnce {
+	if mayFailJob || restartsMayFailJob {
 		shield.Label = requiredLabel(policy.Selector)
 	}
 	return shield
@@ -145,7 +146,7 @@ type RerunStatus struct {
 }
 
 // RerunOf returns the status that owner needs before pod is evicted, or nil. It is for the kinds whose run ends with one pod,
-// and whose operators cannot be kept from noticing that.
+// and whose operators cannot be prevented from noticing that.
 func RerunOf(pod *corev1.Pod, owner *unstructured.Unstructured, now time.Time) *RerunStatus {
 	if owner == nil || !IsChief(pod) || isPastItsLimit(pod, now) {
 		return nil

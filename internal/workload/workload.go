@@ -63,16 +63,16 @@ var kinds = []Kind{
 // Kinds returns every kind.
 func Kinds() []Kind { return slices.Clone(kinds) }
 
-// fronts are the kinds that users write and that make their pods through another workload.
-var fronts = []string{"CronJob", "Deployment", "RayJob", "TrainJob"}
+// parentKinds are the kinds that users write and that make their pods through another workload.
+var parentKinds = []string{"CronJob", "Deployment", "RayJob", "TrainJob"}
 
 // Workload is as much of a workload as its gangs depend on. It never changes.
 type Workload struct {
-	// ObjectMeta has only what identifies the object and its version.
-	metav1.ObjectMeta
-	// Front, unless nil, is the object that the user has written, and that has made this one.
-	Front *metav1.OwnerReference
-	// Lineage, unless empty, is shared with the workloads that the same front makes to take this one's place.
+	// Meta has only what identifies the object and its version.
+	Meta metav1.ObjectMeta
+	// Parent, unless nil, is the object that the user has written, and that has made this one.
+	Parent *metav1.OwnerReference
+	// Lineage, unless empty, is shared with the workloads that the same parent makes to take this one's place.
 	Lineage string
 	// Stopped is set if the workload is suspended, has ended or is being deleted. It then has no gangs.
 	Stopped bool
@@ -90,9 +90,12 @@ type Workload struct {
 	// Native is set for a PodGroup of scheduling.k8s.io.
 	Native *Native
 
-	// templates are kept only while the workload is read.
+	// templates are set only while the workload is read.
 	templates []*podTemplate
 }
+
+// GetObjectMeta lets an informer read the workload's key and version.
+func (w *Workload) GetObjectMeta() metav1.Object { return &w.Meta }
 
 // Role is the pods of a workload that have a minimum of their own, and so a PodGroup.
 type Role struct {
@@ -142,11 +145,11 @@ func (w *Workload) warn(reason, message string) {
 
 // Read sums up an object of the given kind. schedulerNames are those of Lockstep's profiles.
 func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string) *Workload {
-	w := &Workload{ObjectMeta: metav1.ObjectMeta{
+	w := &Workload{Meta: metav1.ObjectMeta{
 		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
 	}}
-	if owner := metav1.GetControllerOf(object); owner != nil && slices.Contains(fronts, owner.Kind) {
-		w.Front = owner
+	if owner := metav1.GetControllerOf(object); owner != nil && slices.Contains(parentKinds, owner.Kind) {
+		w.Parent = owner
 	}
 	if err := kind.read(object, w); err != nil {
 		w.Roles = nil
@@ -154,7 +157,8 @@ func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string)
 	}
 	w.checkMarks(kind.API().Kind, object.GetLabels(), schedulerNames)
 	w.templates = nil
-	if w.Stopped = w.Stopped || object.GetDeletionTimestamp() != nil; w.Stopped {
+	w.Stopped = w.Stopped || object.GetDeletionTimestamp() != nil
+	if w.Stopped {
 		w.Roles = nil
 	}
 	return w

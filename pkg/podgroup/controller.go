@@ -57,7 +57,7 @@ type reconciler struct {
 	synced  atomic.Bool
 
 	// olderSchema is set while the API server drops Lockstep's fields from a PodGroup's status.
-	// Whoever sets it sends on fieldsDropped, which has room for that.
+	// Whoever sets it sends on fieldsDropped, whose buffer takes that one value.
 	olderSchema   atomic.Bool
 	fieldsDropped chan struct{}
 }
@@ -94,17 +94,17 @@ func newReconciler(mgr manager.Manager, options Options) (*reconciler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create the client for workloads: %w", err)
 	}
-	tracker := newMemberTracker(options.Args)
 	r := &reconciler{
 		options: options, config: mgr.GetConfig(), kube: kube, groups: groups,
-		tracker:       tracker,
-		pacer:         newPacer(tracker.hasLost),
+		tracker:       newMemberTracker(options.Args),
+		pacer:         newPacer(),
 		fieldsDropped: make(chan struct{}, 1),
 		queue: priorityqueue.New(controllerName, func(o *priorityqueue.Opts[gang.Ref]) {
 			o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[gang.Ref](100*time.Millisecond, maxRetryDelay)
 		}),
 	}
-	if r.informers, err = newInformers(kube, groups, options); err != nil {
+	r.informers, err = newInformers(kube, groups, options)
+	if err != nil {
 		return nil, fmt.Errorf("create the informers: %w", err)
 	}
 	r.quotas = newQuotas(kube, r.informers.quotas)

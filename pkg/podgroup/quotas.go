@@ -47,21 +47,21 @@ func (q *quotas) forget(ref gang.Ref) {
 	q.short.Delete(ref.Namespace, ref)
 }
 
-// refusing says which quota has no room for one more pod like a member of a group that is short, or returns "".
-func (q *quotas) refusing(ctx context.Context, v *view) string {
-	sample := v.memberOfShortGroup()
+// refusing says which quota would refuse one more pod like a member of a group that is short, or returns "".
+func (q *quotas) refusing(ctx context.Context, observed *observedGang) string {
+	sample := observed.memberOfShortGroup()
 	if sample == nil {
-		q.forget(v.Root.Ref)
+		q.forget(observed.gang.Root.Ref)
 		return ""
 	}
 	q.mu.Lock()
-	q.short.Insert(v.Root.Namespace, v.Root.Ref)
+	q.short.Insert(observed.gang.Root.Namespace, observed.gang.Root.Ref)
 	q.mu.Unlock()
-	all, err := q.lister.ResourceQuotas(v.Root.Namespace).List(labels.Everything())
+	all, err := q.lister.ResourceQuotas(observed.gang.Root.Namespace).List(labels.Everything())
 	if err != nil || len(all) == 0 {
 		return ""
 	}
-	pod, err := q.kube.CoreV1().Pods(v.Root.Namespace).Get(ctx, sample.Name, metav1.GetOptions{})
+	pod, err := q.kube.CoreV1().Pods(observed.gang.Root.Namespace).Get(ctx, sample.Name, metav1.GetOptions{})
 	if err != nil {
 		// The status is true without the cause.
 		return ""
@@ -77,14 +77,15 @@ func (q *quotas) refusing(ctx context.Context, v *view) string {
 }
 
 // memberOfShortGroup returns a member of a group that lacks some, or else of another group of such a gang. It returns nil if there is none.
-func (v *view) memberOfShortGroup() (sample *gang.Member) {
-	if !slices.ContainsFunc(v.groups, func(g *groupView) bool { return g.Missing+g.Expected > 0 }) {
+func (o *observedGang) memberOfShortGroup() (sample *gang.Member) {
+	if !slices.ContainsFunc(o.groups, func(g *observedGroup) bool { return g.quorum.Missing+g.quorum.Expected > 0 }) {
 		return nil
 	}
-	for _, group := range v.groups {
+	for _, group := range o.groups {
 		for m := range group.Members.Current() {
 			if m.State == gang.Pending || m.State == gang.Bound {
-				if sample = m; group.Missing+group.Expected > 0 {
+				sample = m
+				if group.quorum.Missing+group.quorum.Expected > 0 {
 					return m
 				}
 				break
@@ -99,7 +100,8 @@ func usageOf(pod *corev1.Pod) corev1.ResourceList {
 	one := resource.MustParse("1")
 	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
 	for name, amount := range gang.Requests(pod) {
-		usage[name], usage[corev1.DefaultResourceRequestsPrefix+name] = amount, amount
+		usage[name] = amount
+		usage[corev1.DefaultResourceRequestsPrefix+name] = amount
 	}
 	for name, amount := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
 		usage["limits."+name] = amount
@@ -114,7 +116,8 @@ func exhausted(quota *corev1.ResourceQuota, usage corev1.ResourceList) corev1.Re
 		used := quota.Status.Used[name].DeepCopy()
 		more := usage[name]
 		counted := more.Sign() > 0 && used.Cmp(more) >= 0
-		if used.Add(more); counted && used.Cmp(quota.Status.Hard[name]) > 0 {
+		used.Add(more)
+		if counted && used.Cmp(quota.Status.Hard[name]) > 0 {
 			return name
 		}
 	}

@@ -32,7 +32,7 @@ type world struct {
 	podGroups  map[string]*schedulingv1alpha1.PodGroup
 	gangGroups map[string]*lockstepv1alpha1.GangGroup
 	pods       map[string]*corev1.Pod
-	// blind is set while the tracker gets no events.
+	// blind is set while the tracker gets no watch events.
 	blind bool
 	// seen is the last version of each pod that the tracker got.
 	seen   map[string]*corev1.Pod
@@ -94,10 +94,10 @@ func (w *world) report(verb string, member *corev1.Pod) {
 		"refuse":      {Reason: "SchedulerError", Message: "binding rejected"},
 		"ramble":      {Reason: "Unschedulable", Message: strings.Repeat("é", 1024)},
 	}[verb]
-	if v := w.view(member.Name[:1]); v.gangGroup != nil {
-		v.gangGroup.Status.Scheduler = status
+	if observed := w.observe(member.Name[:1]); observed.gangGroup != nil {
+		observed.gangGroup.Status.Scheduler = status
 	} else {
-		v.groups[0].podGroup.Status.Scheduler = status
+		observed.groups[0].podGroup.Status.Scheduler = status
 	}
 }
 
@@ -107,9 +107,9 @@ func waitingIn(reason string) func(*corev1.Pod) {
 	}
 }
 
-func withCondition(kind corev1.PodConditionType, status corev1.ConditionStatus, reason, message string) func(*corev1.Pod) {
+func withCondition(conditionType corev1.PodConditionType, status corev1.ConditionStatus, reason, message string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {
-		p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: kind, Status: status, Reason: reason, Message: message})
+		p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: conditionType, Status: status, Reason: reason, Message: message})
 	}
 }
 
@@ -238,11 +238,15 @@ func (w *world) edit(name string, change func(*corev1.Pod)) {
 }
 
 func (w *world) deliver(name string) {
-	if old := w.seen[name]; old != nil && (w.pods[name] == nil || w.pods[name].UID != old.UID) {
+	old := w.seen[name]
+	pod := w.pods[name]
+	samePod := old != nil && pod != nil && pod.UID == old.UID
+	if old != nil && !samePod {
 		w.tracker.deleteMember(w.options.memberOf(old), w.now)
 	}
-	if w.seen[name] = w.pods[name]; w.pods[name] != nil {
-		w.tracker.setMember(w.options.memberOf(w.pods[name]), w.now)
+	w.seen[name] = pod
+	if pod != nil {
+		w.tracker.setMember(w.options.memberOf(pod), w.now)
 	}
 }
 
@@ -272,18 +276,19 @@ func (w *world) restart() {
 // sync writes every status, as a reconcile would.
 func (w *world) sync() {
 	for _, ref := range w.tracker.gangs() {
-		v := w.tracker.view(ref)
-		for _, group := range v.groups {
-			group.podGroup.Status = v.podGroupStatus(group, w.now)
+		observed := w.tracker.observe(ref)
+		builder := statusBuilder{observed: observed, now: w.now}
+		for _, group := range observed.groups {
+			group.podGroup.Status = builder.podGroupStatus(group)
 		}
-		if v.gangGroup != nil {
-			v.gangGroup.Status = v.gangGroupStatus(w.now)
+		if observed.gangGroup != nil {
+			observed.gangGroup.Status = builder.gangGroupStatus()
 		}
 	}
 }
 
-func (w *world) view(podGroup string) *view {
-	return w.tracker.view(w.tracker.catalog.GangOf(source.PodGroupRef(testNamespace, podGroup)).Root.Ref)
+func (w *world) observe(podGroup string) *observedGang {
+	return w.tracker.observe(w.tracker.catalog.GangOf(source.PodGroupRef(testNamespace, podGroup)).Root.Ref)
 }
 
 func (w *world) podGroup(name string) *schedulingv1alpha1.PodGroup { return w.podGroups[name] }

@@ -1,7 +1,6 @@
 package podgroup
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 
 // memberTracker sees every version of every member, in order, which a reconcile does not: by the time that
 // runs, a pod may have succeeded and gone. It keeps members and groups itself, since an informer's store runs
-// ahead of its handlers. Each method that takes an event returns the gangs whose status may have to change.
+// ahead of its handlers. Each method that takes a watch event returns the gangs whose status may have to change.
 type memberTracker struct {
 	mu      sync.Mutex
 	catalog *source.Catalog
@@ -107,7 +106,8 @@ func (t *memberTracker) setOutage(node, outage string) (gangs []gang.Ref) {
 func (t *memberTracker) setPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) []gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if r := t.records[ref]; r != nil && (pg == nil || t.catalog.PodGroup(ref) == nil) {
+	createdOrDeleted := pg == nil || t.catalog.PodGroup(ref) == nil
+	if r := t.records[ref]; r != nil && createdOrDeleted {
 		// What a PodGroup has lost is not held against the next of that name.
 		r.history = history{}
 	}
@@ -150,14 +150,6 @@ func (t *memberTracker) gangs() []gang.Ref {
 	return t.catalog.Gangs()
 }
 
-// hasLost reports whether some group of the named gang has lost a member.
-func (t *memberTracker) hasLost(ref gang.Ref) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	definition := t.catalog.Gang(ref)
-	return definition != nil && slices.ContainsFunc(t.gang(definition).Groups, func(g gang.Group) bool { return t.records[g.Ref].lost > 0 })
-}
-
 // restoreFromStatus takes over from the previous controller, once the existing groups and members are known.
 func (t *memberTracker) restoreFromStatus(now time.Time) {
 	t.mu.Lock()
@@ -165,15 +157,15 @@ func (t *memberTracker) restoreFromStatus(now time.Time) {
 	for _, ref := range t.catalog.Gangs() {
 		g := t.gang(t.catalog.Gang(ref))
 		g.RestoreRun(t.catalog.StoredRun)
-		v := t.newView(g)
-		for _, group := range v.groups {
-			t.records[group.Ref].history = v.restoredHistory(group, now)
+		observed := t.newObservedGang(g)
+		for _, group := range observed.groups {
+			t.records[group.Ref].history = observed.restoredHistory(group, now)
 		}
 	}
 }
 
-// view returns the named gang as it is now, or nil if there is none. It first closes the losses that are made good or void.
-func (t *memberTracker) view(ref gang.Ref) *view {
+// observe returns the named gang as it is now, or nil if there is none. It first closes the losses that are made good or void.
+func (t *memberTracker) observe(ref gang.Ref) *observedGang {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	definition := t.catalog.Gang(ref)
@@ -189,33 +181,33 @@ func (t *memberTracker) view(ref gang.Ref) *view {
 			}
 		}
 	}
-	return t.newView(gang.New(definition, func(group gang.Ref) *gang.Members { return t.records[group].members.Clone() }))
+	return t.newObservedGang(gang.New(definition, func(group gang.Ref) *gang.Members { return t.records[group].members.Clone() }))
 }
 
-func (t *memberTracker) newView(g gang.Gang) *view {
-	v := &view{Gang: g, quorum: g.Quorum(), gangGroup: t.catalog.GangGroup(g.Root.Ref), maxHold: t.maxHold}
+func (t *memberTracker) newObservedGang(g gang.Gang) *observedGang {
+	observed := &observedGang{gang: g, quorum: g.Quorum(), gangGroup: t.catalog.GangGroup(g.Root.Ref), maxHold: t.maxHold}
 	if status, _ := t.catalog.SchedulerStatus(g.Root.Ref); status != nil {
-		v.scheduler = *status
+		observed.scheduler = *status
 	}
 	for i, group := range g.Groups {
-		v.groups = append(v.groups, &groupView{
-			Group: group, GroupQuorum: v.quorum.Groups[i], history: t.records[group.Ref].history, podGroup: t.catalog.PodGroup(group.Ref),
+		observed.groups = append(observed.groups, &observedGroup{
+			Group: group, quorum: observed.quorum.Groups[i], history: t.records[group.Ref].history, podGroup: t.catalog.PodGroup(group.Ref),
 			template: t.catalog.TemplateOf(group.Ref), outages: t.nodes.outagesUnder(group.Members),
 		})
 	}
-	return v
+	return observed
 }
 
-func (t *memberTracker) beginDeletion(v *view, d *gangDeletion) {
-	t.editHistories(v, func(h *history) {
+func (t *memberTracker) beginDeletion(observed *observedGang, d *gangDeletion) {
+	t.editHistories(observed, func(h *history) {
 		h.deletion = d
 		h.deleting = true
 	})
 }
 
 // endDeletion gives members that were bound in the meantime the full time to be joined by the rest.
-func (t *memberTracker) endDeletion(v *view, d *gangDeletion, now time.Time) {
-	t.editHistories(v, func(h *history) {
+func (t *memberTracker) endDeletion(observed *observedGang, d *gangDeletion, now time.Time) {
+	t.editHistories(observed, func(h *history) {
 		h.lostAt = now
 		h.deleting = false
 		if h.lost > 0 {
@@ -224,10 +216,10 @@ func (t *memberTracker) endDeletion(v *view, d *gangDeletion, now time.Time) {
 	})
 }
 
-func (t *memberTracker) editHistories(v *view, edit func(*history)) {
+func (t *memberTracker) editHistories(observed *observedGang, edit func(*history)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, group := range v.groups {
+	for _, group := range observed.groups {
 		if r := t.records[group.Ref]; r != nil {
 			edit(&r.history)
 		}

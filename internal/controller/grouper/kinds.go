@@ -50,7 +50,8 @@ func (g *Grouper) watchKind(kind workload.Kind) (*watchedKind, error) {
 		// Most updates are to parts of the status that nothing here reads.
 		before := *old.(*workload.Workload)
 		after := *obj.(*workload.Workload)
-		if before.ResourceVersion = after.ResourceVersion; !equality.Semantic.DeepEqual(before, after) {
+		before.Meta.ResourceVersion = after.Meta.ResourceVersion
+		if !equality.Semantic.DeepEqual(before, after) {
 			changed(obj)
 		}
 	}})
@@ -82,8 +83,8 @@ func (k *watchedKind) run(ctx context.Context, config *rest.Config) {
 	}
 }
 
-// hurry has the kind looked for now, if it is not watched yet.
-func (k *watchedKind) hurry() {
+// discoverNow ends the pause before the next look for the kind, if it is not watched yet.
+func (k *watchedKind) discoverNow() {
 	select {
 	case k.needed <- struct{}{}:
 	default:

@@ -81,7 +81,8 @@ func (t *templates) vote(choice TemplateChoice, delta int) bool {
 		votes = map[string]int{}
 		t.votes[choice.group] = votes
 	}
-	if votes[choice.template] += delta; votes[choice.template] == 0 {
+	votes[choice.template] += delta
+	if votes[choice.template] == 0 {
 		delete(votes, choice.template)
 	}
 	if len(votes) == 0 {
@@ -124,7 +125,7 @@ func (c *Catalog) SetTemplateChoice(pod types.UID, choice TemplateChoice) []gang
 		}
 	}
 	maps.DeleteFunc(affected, func(group gang.Ref, _ sets.Empty) bool { return c.podGroups[group] == nil })
-	return c.redefine(affected)
+	return c.redefineGangsOf(affected)
 }
 
 // SetTemplate is [Catalog.SetPodGroup] for a GangTemplate.
@@ -139,5 +140,14 @@ func (c *Catalog) SetTemplate(name types.NamespacedName, template *lockstepv1alp
 			affected.Insert(ref)
 		}
 	}
-	return c.redefine(affected)
+	return c.redefineGangsOf(affected)
+}
+
+// redefineGangsOf works out again the gangs that the given PodGroups are in.
+func (c *Catalog) redefineGangsOf(podGroups sets.Set[gang.Ref]) []gang.Change {
+	gangs := sets.New[gang.Ref]()
+	for podGroup := range podGroups {
+		gangs.Insert(c.ownership.rootOf(podGroup))
+	}
+	return c.redefine(gangs)
 }
