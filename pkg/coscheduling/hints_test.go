@@ -220,7 +220,7 @@ func TestAGangWakesForExactlyTheEventsThatCouldHelpIt(t *testing.T) {
 						if r.gangIsDue() || commit != nil {
 							t.Fatal("the gang is not asleep")
 						}
-						r.sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(r.logger, ev.Kind, ev.Old, ev.New, nil)
+						r.sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(r.logger, ev.Type, ev.Old, ev.New, nil)
 						if got := r.gangIsDue(); got != want {
 							t.Errorf("%s: woken is %v, want %v", what, got, want)
 						}

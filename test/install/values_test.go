@@ -133,13 +133,11 @@ profile:
 	}
 }
 
-func TestMaxHoldSecondsAloneBoundsAgeingToo(t *testing.T) {
-	for values, want := range map[string]int32{"": 604800, "pluginArgs: {maxHoldSeconds: 600}": 600} {
-		args, err := configv1.ParseArgs(renderedConfig(t, values).Profiles[0].PluginConfig[0].Args.Raw)
-		fixture.Must(t, err)
-		if got := *args.MaxAgeingSeconds; got != want {
-			t.Errorf("with the values %q, ageing lasts %d s, want %d s", values, got, want)
-		}
+func TestMaxHoldSecondsLeavesAgeingAlone(t *testing.T) {
+	args, err := configv1.ParseArgs(renderedConfig(t, "pluginArgs: {maxHoldSeconds: 600}").Profiles[0].PluginConfig[0].Args.Raw)
+	fixture.Must(t, err)
+	if *args.MaxHoldSeconds != 600 || *args.MaxAgeingSeconds != 604800 {
+		t.Errorf("holds last %d s and ageing %d s, want 600 s and a week", *args.MaxHoldSeconds, *args.MaxAgeingSeconds)
 	}
 }
 

@@ -11,12 +11,7 @@
 {{- $profile := first $config.profiles }}
 {{- range $profile.pluginConfig }}
   {{- if eq .name "Lockstep" }}
-    {{- $given := $.Values.pluginArgs | default dict }}
-    {{- /* Where only maxHoldSeconds is set, the scheduler lets it bound ageing holds too. */}}
-    {{- if hasKey $given "maxHoldSeconds" }}
-      {{- $_ = unset .args "maxAgeingSeconds" }}
-    {{- end }}
-    {{- $_ = mergeOverwrite .args $given }}
+    {{- $_ = mergeOverwrite .args ($.Values.pluginArgs | default dict) }}
   {{- end }}
 {{- end }}
 {{- include "lockstep.extendProfile" (list $profile (.Values.profile | default dict)) }}
