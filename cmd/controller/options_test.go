@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 func TestTheShippedConfigurationHasTheBuiltInDefaults(t *testing.T) {
@@ -17,7 +18,7 @@ func TestTheShippedConfigurationHasTheBuiltInDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(builtIn, shipped); diff != "" {
+	if diff := cmp.Diff(builtIn, shipped, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }

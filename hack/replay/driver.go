@@ -38,6 +38,7 @@ type driver struct {
 	scheduler *host.Scheduler
 	catalog   *source.Catalog
 	queue     *queue.Queue
+	host      *virtualHost
 	loop      *loop.Loop
 
 	// byGang holds the jobs that wait or run, and byJob the same by their index in the trace.
@@ -77,7 +78,8 @@ func newDriver(ctx context.Context, t trace, o options) (*driver, error) {
 		rackOf:  map[string]int{}, spans: spans{network: o.network},
 	}
 	config := queue.Config{Args: s.Args, Profiles: s.Profiles, Ranking: order.ByAge, StoredRun: catalog.StoredRun, Seed: o.seed}
-	d.loop = loop.New(config, catalog.SchedulerStatus, &virtualHost{timeline: &d.timeline, cluster: s.Cluster, planner: placement.New(s.Cluster), allRetries: o.allRetries})
+	d.host = &virtualHost{timeline: &d.timeline, cluster: s.Cluster, planner: placement.New(s.Cluster), allRetries: o.allRetries}
+	d.loop = loop.New(config, catalog.SchedulerStatus, d.host)
 	d.queue = d.loop.Queue
 	d.addNodes(o.network)
 	return d, nil

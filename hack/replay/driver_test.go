@@ -94,7 +94,7 @@ func TestSkippingSecondsChangesNothing(t *testing.T) {
 // This fails if a gang depends on a routine retry, because nothing wakes it when it could start or hold room.
 func TestSkippingRoutineRetriesChangesNothing(t *testing.T) {
 	d := driverFor(t, busyTrace(), defaultConfig)
-	d.allRetries = true
+	d.host.allRetries = true
 	want := played(t, d)
 	expectStarts(t, played(t, driverFor(t, busyTrace(), defaultConfig)), want.starts)
 }
@@ -123,7 +123,7 @@ func TestAnEvictedJobStartsOver(t *testing.T) {
 	d := driverFor(t, traceOf(t, "0,100,,2,8", "10,50,,2,8"), defaultConfig)
 	must(t, d.step(0))
 	must(t, d.step(10))
-	d.queue.Evict(gang.ID{Ref: gang.Ref{Kind: "Pod", Name: "urgent"}}, d.byJob[0].running, d.now.time())
+	d.queue.Evictions.ForPlainPod(gang.ID{Ref: gang.Ref{Kind: "Pod", Name: "urgent"}}, d.byJob[0].running, d.now.time())
 	must(t, d.step(20))
 	got := played(t, d)
 	expectStarts(t, got, []seconds{70, 20})
@@ -142,7 +142,7 @@ func TestAJobThatTheProfileRefusesEndsTheReplay(t *testing.T) {
 `)
 	for _, allRetries := range []bool{false, true} {
 		d := driverFor(t, traceOf(t, "0,100,,1,1"), config)
-		d.allRetries = allRetries
+		d.host.allRetries = allRetries
 		_, err := d.play()
 		if err == nil || !strings.Contains(err.Error(), "never start") || !strings.Contains(err.Error(), "affinity") {
 			t.Errorf("got error %v, want one that names the affinity", err)

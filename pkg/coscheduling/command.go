@@ -1,6 +1,6 @@
 // Package coscheduling runs kube-scheduler with gang scheduling.
 //
-// It is the adapter between the scheduler and Lockstep's rules: the scheduler's events go in, and
+// It is the adapter between the scheduler and Lockstep's rules: pods, groups and cluster events go in, and
 // attempts, binds, evictions and writes come out.
 package coscheduling
 

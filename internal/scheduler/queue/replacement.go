@@ -55,7 +55,7 @@ func outgrows(e *entry, i int, newcomers []*member) bool {
 	case e.repairing():
 		return false
 	case placeholder != nil:
-		// A placeholder and its member may give one kind of DRA device different names, so only their numbers are compared.
+		// A placeholder and its member may give one class of DRA device different names, so only their numbers are compared.
 		wanted := devicesOrClaims(&corev1.Pod{Spec: *placeholder})
 		held := ptr.Deref(g.heldDevices, wanted)
 		hasGrown := e.quorum.Groups[i].Expected > 0 && wanted > held

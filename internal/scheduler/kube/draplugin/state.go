@@ -13,7 +13,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
 )
 
-// A cycle's state has one of these keys, which says what kind of cycle it is.
+// A cycle's state has one of these keys, which says whose cycle it is.
 const (
 	plannedKey fwk.StateKey = Name + "/planned"
 	memberKey  fwk.StateKey = Name + "/member"

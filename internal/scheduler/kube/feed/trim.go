@@ -61,14 +61,14 @@ func trimEnded(pod *corev1.Pod) {
 }
 
 // backoffAnnotations returns the annotations that say how long the Job controller waits before it replaces pod, or nil.
-func backoffAnnotations(pod *corev1.Pod) (kept map[string]string) {
+func backoffAnnotations(pod *corev1.Pod) (annotations map[string]string) {
 	for _, key := range gang.BackoffAnnotations {
 		if value, found := pod.Annotations[key]; found {
-			if kept == nil {
-				kept = map[string]string{}
+			if annotations == nil {
+				annotations = map[string]string{}
 			}
-			kept[key] = value
+			annotations[key] = value
 		}
 	}
-	return kept
+	return annotations
 }

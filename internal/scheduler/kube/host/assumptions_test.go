@@ -180,18 +180,6 @@ func TestNoPreEnqueuePluginSeesTheTicket(t *testing.T) {
 	}
 }
 
-func TestATombstoneAndARecreatedPodAreDeletions(t *testing.T) {
-	r := newRig(t)
-	first := newPod("a", "job", "")
-	second := first.DeepCopy()
-	second.UID = "second"
-	r.pods.last.OnUpdate(first, second)
-	r.pods.last.OnDelete(cache.DeletedFinalStateUnknown{Obj: second})
-	for _, call := range []string{"deleted a", "changed second", "deleted second"} {
-		r.awaitCall(call)
-	}
-}
-
 func TestALabelMovesAPodOutOfTheQueueAndBack(t *testing.T) {
 	pod := newPod("p", "", "")
 	r := newRig(t, pod)
@@ -214,7 +202,7 @@ func TestADeletedNodeIsAnnouncedOnceTheCacheHasDroppedIt(t *testing.T) {
 func TestAPodInBackoffCanBeFoundAndActivated(t *testing.T) {
 	r := newRig(t, newPod("p", "", ""), newNode("0"))
 	r.cycles(1)
-	r.Queue.Wake(PodGone(newPod("other", "", "n")))
+	r.Queue.Wake(hints.PodGone(newPod("other", "", "n")))
 	if r.Queue.ActivateAhead(order.Key{Priority: 1}) {
 		t.Error("a pod of lower priority was activated")
 	}

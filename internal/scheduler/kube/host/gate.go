@@ -16,7 +16,7 @@ import (
 )
 
 // memberGate keeps members out of the scheduler's queue, which would walk all of them on every bind, and
-// shows the queue's events to the hooks.
+// shows the queue's cluster events to the hooks.
 type memberGate struct {
 	queue.SchedulingQueue
 	hooks Hooks
