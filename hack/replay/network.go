@@ -57,11 +57,11 @@ func (s *spans) add(c cluster, j job, racks []int) {
 	}
 	s.crossings += len(slices.Compact(slices.Clone(racks))) - 1
 	perRack := perNode * s.nodesPerRack
-	s.jobs = s.jobs + 1
-	s.neighbours = s.neighbours + j.pods - 1
-	s.racks = s.racks + sets.New(racks...).Len()
-	s.fewestRacks = s.fewestRacks + (j.pods+perRack-1)/perRack
-	s.blocks = s.blocks + blocks.Len()
+	s.jobs++
+	s.neighbours += j.pods - 1
+	s.racks += sets.New(racks...).Len()
+	s.fewestRacks += (j.pods+perRack-1)/perRack
+	s.blocks += blocks.Len()
 }
 
 // report is empty if no job was counted.

@@ -177,7 +177,7 @@ func (w *world) startAhead() {
 		w.create(member)
 	case 1:
 		pg = pg.DeepCopy()
-		pg.Generation = pg.Generation + 1
+		pg.Generation++
 		pg.Spec.MinMember = max(pg.Spec.MinMember-1, 1)
 		w.api.podGroups[group] = pg
 		w.logSpec(pg)

@@ -99,8 +99,8 @@ func (w *world) roomAfter(leaves func(*seenPod) bool, holds []*hold.Hold) room {
 			}
 		}
 		back := min(credit[key], sizeOf(h.Pod))
-		credit[key] = credit[key] - back
-		free[key.node] = free[key.node] + back
+		credit[key] -= back
+		free[key.node] += back
 	}
 	return free
 }
@@ -215,7 +215,7 @@ func (pl *planner) startIn(free room, some bool) []plan.Slot {
 		if n := min(left, unused); n > 0 {
 			pod := gang.Requesting(cpus(n), namespace, "", nodeNames[node], pl.Key.Priority)
 			slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, HeldAs: hold.MinResources}, Node: nodeNames[node]})
-			unused = unused - n
+			unused -= n
 		}
 	}
 	return slots

@@ -20,6 +20,9 @@ const (
 // maxSleep ends every sleep. kube-scheduler retries its own pods as often, and some plugins' hints count on that.
 const maxSleep = 5 * time.Minute
 
+// mostPassedOver bounds the gangs that are sent back to sleep in one step, during which no other change reaches the queue.
+const mostPassedOver = 256
+
 // sleep is what ends a gang's phase of Sleeping. A gang that is woken in turn keeps it while it is Queued, because it may go back to sleep.
 type sleep struct {
 	plan.Wakeup
@@ -93,7 +96,11 @@ func (p *phases) urge(e *entry, urgency plan.Urgency) {
 // passOver sends the first gangs back to sleep as long as they were woken in turn, and the room has gone. When a job ends
 // or a holder starts, that saves a plan for each gang of a backlog. It reports whether there were any.
 func (p *phases) passOver(holds hold.Set, now time.Time) (passed bool) {
-	for e := p.head(); e != nil && p.isStillBlocked(e, holds, now); e = p.head() {
+	for range mostPassedOver {
+		e := p.head()
+		if e == nil || !p.isStillBlocked(e, holds, now) {
+			break
+		}
 		p.set(e, Sleeping)
 		p.urge(e, plan.Later)
 		if isDue(wakesAt(e), now) {
