@@ -49,28 +49,41 @@ func aged(members ...[]plan.Candidate) *plan.Request {
 }
 
 // holdsOf returns the holds that the queue makes of a failure.
-func holdsOf(failure *plan.Failure) (holds []*hold.Hold) {
+func holdsOf(failure *plan.Decision) (holds []*hold.Hold) {
 	for _, slot := range failure.Slots {
-		holds = append(holds, &hold.Hold{
-			Gang: gang.Ref{Name: "holder"}, Kind: failure.HoldKind, Pod: gang.Assigned(slot.Pod, slot.Node), Shape: slot.Shape,
+		h := &hold.Hold{
+			Owner: gang.ID{Ref: gang.Ref{Name: "holder"}}, Purpose: failure.Purpose(), Pod: gang.Assigned(slot.Pod, slot.Node), Shape: slot.Shape,
 			Key: order.Key{Priority: gang.Priority(slot.Pod), Since: epoch}, Until: epoch.Add(24 * time.Hour),
-			Terms: failure.Terms, Awaited: failure.Awaited[slot.Node],
-		})
+			Awaited: awaitedOn(failure, slot.Node),
+		}
+		if failure.Ageing != nil {
+			h.From = failure.Ageing.From
+			h.Terms = failure.Ageing.Terms
+		}
+		holds = append(holds, h)
 	}
 	return holds
 }
 
+// awaitedOn returns the pods on a node that a gang waits for, if it ages.
+func awaitedOn(failure *plan.Decision, node string) []types.UID {
+	if failure.Ageing == nil {
+		return nil
+	}
+	return failure.Ageing.Awaited[node]
+}
+
 // behind puts request after the gang that failed.
-func behind(failure *plan.Failure, request *plan.Request) *plan.Request {
+func behind(failure *plan.Decision, request *plan.Request) *plan.Request {
 	request.Key.Since = epoch.Add(time.Second)
 	request.Now = epoch
 	request.Pledge = hold.PledgeOf(request.Root.Leaves()[0].Members[0].Pod, epoch)
-	request.Others, request.Lent = hold.GroupByNode(holdsOf(failure)).Against(request.Claimant)
+	request.Others, request.Lent = hold.Set{Ranking: order.ByAge, ByNode: hold.GroupByNode(holdsOf(failure))}.Against(request.Claimant)
 	return request
 }
 
 // outlook describes a failure's outlook, as in "30m0s after a-1".
-func outlook(failure *plan.Failure) string {
+func outlook(failure *plan.Decision) string {
 	start := "unknown"
 	if !failure.Outlook.Start.IsZero() {
 		start = failure.Outlook.Start.Sub(epoch).String()
@@ -108,7 +121,7 @@ func TestAnAgeingGangHoldsWhatIsFreeFirst(t *testing.T) {
 			c.run("second", 4, on("a-1"), tc.second...)
 			c.run("third", 1, on("a-2"), tc.third...)
 			request := aged(c.members("job", 2, 8))
-			request.MayPreempt = true
+			request.Rights.SomeAreLower = true
 			_, failure := c.decide(request)
 			expect(t, "slots", byNode(failure.Slots), tc.slots)
 			expect(t, "outlook", outlook(failure), tc.outlook)
@@ -139,8 +152,8 @@ func TestRoomThatAHolderAwaitsIsNotPreemptedForAnother(t *testing.T) {
 	c.addNodes("a", 8)
 	c.run("other", 8, on("a-0"))
 	polite := aged(c.members("job", 1, 8, high))
-	polite.Preempts = false
-	polite.MayPreempt = false
+	polite.Rights.Preempts = false
+	polite.Rights.SomeAreLower = false
 	_, holder := c.decide(polite)
 	_, failure := c.decide(behind(holder, needs(c.members("later", 1, 4, high))))
 	expect(t, "victims", bySet(failure.Victims), "")
@@ -191,8 +204,8 @@ func TestABorrowerIsEvictedWholeOnceItAloneIsInTheWay(t *testing.T) {
 	c.gang(3, append(borrower, c.run("borrower", 0, on("other-0"), high)...))
 	victims := func(promised time.Time) string {
 		request := aged(c.members("job", 3, 1))
-		request.Preempts = false
-		request.Borrowers = map[types.UID]time.Time{borrower[0].UID: promised}
+		request.Rights.Preempts = false
+		request.Rights.AddBorrower(borrower[0].UID, c.occupants.Gangs[borrower[0].UID], promised, epoch)
 		_, failure := c.decide(request)
 		return bySet(failure.Victims)
 	}
@@ -244,8 +257,9 @@ func TestOnlyAGangThatNeverFitsIsToldSo(t *testing.T) {
 			c.run("daemon", 1, on("a-0"), ownedBy("DaemonSet"))
 			c.run("service", 7, on("a-0", "b-0"), ownedBy("ReplicaSet"))
 			_, failure := c.decide(tc.request(c))
-			if failure.NeverFits != tc.never || strings.HasSuffix(failure.Message, neverFits) != tc.never {
-				t.Errorf("never fits: %t, with the message %q", failure.NeverFits, failure.Message)
+			never := failure.Obstacle == plan.NeverFits
+			if never != tc.never || strings.HasSuffix(failure.Message, neverFits) != tc.never {
+				t.Errorf("never fits: %t, with the message %q", never, failure.Message)
 			}
 		})
 	}
@@ -271,7 +285,7 @@ func TestTheExpectedStartIsTheEarliestAndLendingNeverMovesItBack(t *testing.T) {
 	others := 0
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
-		submit := func(holder *plan.Failure) []plan.Slot {
+		submit := func(holder *plan.Decision) []plan.Slot {
 			end := endsIn(rapid.IntRange(1, 60).Draw(t, "minutes"))
 			if rapid.IntRange(0, 7).Draw(t, "service") == 7 {
 				end = ownedBy("ReplicaSet")
@@ -281,7 +295,7 @@ func TestTheExpectedStartIsTheEarliestAndLendingNeverMovesItBack(t *testing.T) {
 			return slots
 		}
 		for range rapid.IntRange(2, 12).Draw(t, "running") {
-			submit(&plan.Failure{})
+			submit(&plan.Decision{})
 		}
 		n := rapid.IntRange(1, 6).Draw(t, "members")
 		gpus := rapid.IntRange(1, 6).Draw(t, "gpus")
@@ -299,8 +313,8 @@ func TestTheExpectedStartIsTheEarliestAndLendingNeverMovesItBack(t *testing.T) {
 				t.Fatalf("the start has moved from minute %d to %d", previous, start)
 			case holder == nil, start < 0 && holder.Slots == nil:
 				return
-			case holder.Terms == nil || !holder.Terms.NeededAt.Equal(epoch.Add(time.Duration(start)*time.Minute)):
-				t.Fatalf("the gang can start in minute %d, and holds %q on the terms %+v", start, byNode(holder.Slots), holder.Terms)
+			case holder.Ageing == nil || !holder.Ageing.From.Equal(epoch.Add(time.Duration(start)*time.Minute)):
+				t.Fatalf("the gang can start in minute %d, and holds %q on the terms %+v", start, byNode(holder.Slots), holder.Ageing)
 			}
 			previous = start
 			request.Own = holdsOf(holder)
@@ -323,19 +337,18 @@ func TestAGangThatNeedsACordonedNodeIsNotToldThatItNeverFits(t *testing.T) {
 		c.editNode(1, func(node *corev1.Node) { node.Spec.Unschedulable = true })
 		_, failure := c.decide(aged(c.members("job", size, 1)))
 		expect(t, failure.Message+" ends with "+want, strings.HasSuffix(failure.Message, want), true)
-		expect(t, "never fits", failure.NeverFits, size == 3)
+		expect(t, "never fits", failure.Obstacle == plan.NeverFits, size == 3)
 	}
 }
 
 func TestRoomThatIsHeldForAServiceIsNotWaitedFor(t *testing.T) {
-	for owner, want := range map[string]hold.Kind{"Job": hold.Ageing, "StatefulSet": ""} {
+	for owner, want := range map[string]hold.Purpose{"Job": hold.Ageing, "StatefulSet": ""} {
 		c := newCluster(t)
 		c.addNodes("a", 1, 1)
 		request := aged(c.members("job", 2, 1))
 		repair := holdFor(gang.Assigned(c.pod("lost", 1, ownedBy(owner)), "a-0"))
-		repair.Kind = hold.Repair
 		request.Others = []*hold.Hold{repair}
 		_, failure := c.decide(request)
-		expect(t, "the hold behind the repair of a "+owner, failure.HoldKind, want)
+		expect(t, "the hold behind the repair of a "+owner, failure.Purpose(), want)
 	}
 }

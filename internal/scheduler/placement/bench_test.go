@@ -20,15 +20,13 @@ func (c *cluster) addRacks(nodes, racks int) {
 }
 
 // measure plans request over and over. If cold, no table is kept from one plan to the next.
-func (c *cluster) measure(b *testing.B, request *plan.Request, cold bool) (failure *plan.Failure) {
+func (c *cluster) measure(b *testing.B, request *plan.Request, cold bool) (failure *plan.Decision) {
 	c.must(c.planner.cluster.Refresh(c.ctx))
 	for b.Loop() {
 		if cold {
 			c.planner.tables = fit.NewKeptTables()
 		}
-		var err error
-		_, failure, err = c.planner.Decide(c.ctx, request)
-		c.must(err)
+		_, failure = c.plan(request)
 	}
 	return failure
 }
@@ -130,7 +128,7 @@ func BenchmarkSegments(b *testing.B) {
 			c.addNetwork(tc.mostBusy)
 			request := requestOf(plan.Part{Members: c.ranks(0, 4095, tc.gpus, high), Topology: inSegments(16)})
 			request.Ages = tc.ages
-			request.MayPreempt = tc.preempts
+			request.Rights.SomeAreLower = tc.preempts
 			request.Now = epoch
 			if failure := c.measure(b, request, true); tc.fits != (failure == nil) || !tc.fits && tc.holds != (failure.Slots != nil) {
 				b.Fatalf("the failure is %v", failure)

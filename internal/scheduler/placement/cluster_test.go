@@ -78,21 +78,15 @@ func newConfiguredCluster(t reporter, configure func(*config.KubeSchedulerProfil
 		scheduler.WithBuildFrameworkCapturer(func(p config.KubeSchedulerProfile) { profiles = append(profiles, p) }))
 	c := &cluster{t: t, ctx: ctx, sched: sched, occupants: rights.Occupants{Gangs: map[types.UID]*rights.RunningGang{}}}
 	c.must(err)
-	view, err := cycles.NewCluster(sched, profiles)
+	snapshot, err := cycles.NewCluster(sched, profiles)
 	c.must(err)
-	view.Packs = true
-	c.planner = New(view, c)
+	snapshot.Packs = true
+	c.planner = New(snapshot)
 	if len(objects) > 0 {
 		informers.Start(ctx.Done())
 		informers.WaitForCacheSync(ctx.Done())
 	}
 	return c
-}
-
-func (c *cluster) Occupants() rights.Occupants { return c.occupants }
-
-func (*cluster) EndOf(pod *corev1.Pod, now time.Time) time.Time {
-	return gang.EndOf(pod, time.Time{}, now)
 }
 
 func (c *cluster) must(err error) {
@@ -238,8 +232,11 @@ func (c *cluster) gang(minimum int, pods []*corev1.Pod) {
 func requestOf(parts ...plan.Part) *plan.Request {
 	priority := gang.Priority(parts[0].Members[0].Pod)
 	request := &plan.Request{
-		Claimant: hold.Claimant{Gang: gang.Ref{Namespace: "default", Name: "waiting"}, Key: order.Key{Priority: priority}},
-		Root:     &plan.Part{}, Preempts: true, MayPreempt: priority > 0, Now: time.Now(),
+		Claimant: hold.Claimant{Gang: gang.ID{Ref: gang.Ref{Namespace: "default", Name: "waiting"}}, Key: order.Key{Priority: priority}},
+		Root:     &plan.Part{},
+		Ranking:  order.ByAge,
+		Rights:   rights.ToEvict{ByPriority: rights.ByPriority{Preempts: true, Priority: priority}, SomeAreLower: priority > 0},
+		Now:      time.Now(),
 	}
 	for _, part := range parts {
 		request.Root.Children = append(request.Root.Children, &part)
@@ -253,23 +250,36 @@ func surplusOf(part plan.Part) *plan.Request {
 	return request
 }
 
-// holdFor holds the room of a pod that names its node.
-func holdFor(pod *corev1.Pod) *hold.Hold { return &hold.Hold{Pod: pod, Shape: gang.ShapeOf(pod)} }
+// holdFor holds the room of a pod that names its node, firmly.
+func holdFor(pod *corev1.Pod) *hold.Hold {
+	return &hold.Hold{Purpose: hold.Repair, Pod: pod, Shape: gang.ShapeOf(pod)}
+}
 
 // holdSlots gives the gang the room of a failure's slots, as the queue would.
-func holdSlots(request *plan.Request, failure *plan.Failure) {
+func holdSlots(request *plan.Request, failure *plan.Decision) {
 	for _, slot := range failure.Slots {
-		request.Own = append(request.Own, &hold.Hold{Purpose: failure.HoldKind, Pod: gang.Assigned(slot.Pod, slot.Node), Shape: slot.Shape})
+		request.Own = append(request.Own, &hold.Hold{Purpose: failure.Purpose(), Pod: gang.Assigned(slot.Pod, slot.Node), Shape: slot.Shape})
 	}
 }
 
+// plan returns the slots of a gang that starts, and the decision about any other.
+func (c *cluster) plan(request *plan.Request) ([]plan.Slot, *plan.Decision) {
+	c.t.Helper()
+	request.Occupants = &c.occupants
+	decision, err := c.planner.Decide(c.ctx, request)
+	c.must(err)
+	if decision.Action == plan.Start {
+		return decision.Slots, nil
+	}
+	return nil, decision
+}
+
 // decide also checks that the planner leaves the snapshot as it found it.
-func (c *cluster) decide(request *plan.Request) ([]plan.Slot, *plan.Failure) {
+func (c *cluster) decide(request *plan.Request) ([]plan.Slot, *plan.Decision) {
 	c.t.Helper()
 	c.must(c.planner.cluster.Refresh(c.ctx))
 	before := c.picture()
-	slots, failure, err := c.planner.Decide(c.ctx, request)
-	c.must(err)
+	slots, failure := c.plan(request)
 	if after := c.picture(); after != before {
 		c.t.Fatalf("planning changed the snapshot from\n%s to\n%s", before, after)
 	}

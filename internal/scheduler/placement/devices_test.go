@@ -106,7 +106,7 @@ func (c *deviceCluster) start(members, devices int, podOptions ...podOption) (wa
 	cache.WaitFor(ctx, "", s.Synced()...)
 	c.must(s.Upstream().WaitForHandlersSync(ctx))
 	c.sched = s.Upstream()
-	c.planner = New(s.Cluster, c.cluster)
+	c.planner = New(s.Cluster)
 	for i := range waiting {
 		pod, _ := c.counted.Load(waiting[i].Pod.UID)
 		waiting[i] = plan.Candidate{Pod: pod.(*corev1.Pod), Shape: gang.ShapeOf(pod.(*corev1.Pod))}
@@ -118,7 +118,7 @@ func (c *deviceCluster) PodChanged(pod *corev1.Pod) { c.counted.Store(pod.UID, p
 func (*deviceCluster) Observe(hints.ClusterEvent)   {}
 func (*deviceCluster) InGang(types.UID) bool        { return false }
 func (c *deviceCluster) EndOf(pod *corev1.Pod, at time.Time) time.Time {
-	return c.cluster.EndOf(pod, at)
+	return c.occupants.EndOf(pod, at)
 }
 
 func TestVictimHasGoneOnlyWhenItsClaimIsEmpty(t *testing.T) {
@@ -132,7 +132,7 @@ func TestVictimHasGoneOnlyWhenItsClaimIsEmpty(t *testing.T) {
 		t.Fatalf("got slots %v and failure %+v, want a wait without victims", slots, failure)
 	}
 	request.Victims = []*corev1.Pod{victim}
-	if _, failure := c.decide(request); !failure.AwaitsVictims {
+	if _, failure := c.decide(request); failure.Obstacle != plan.AwaitsVictims {
 		t.Errorf("the gang does not wait for its victim's claim: %+v", failure)
 	}
 }
@@ -175,8 +175,8 @@ func TestDeallocationPlansOnlyAGangThatHasEnoughDevices(t *testing.T) {
 		c.ended("first", "n-0", 0)
 		c.running("second", "n-1", 0)
 		_, failure := c.decide(needs(c.start(members, 1)))
-		if !slices.Contains(failure.RefusedBy, cycles.DynamicResources) || failure.Filter(cycles.DynamicResources, nil) != want {
-			t.Errorf("a gang of %d is blocked by %v, and planned %v; want %v", members, failure.RefusedBy, failure.Filter(cycles.DynamicResources, nil), want)
+		if !slices.Contains(failure.RefusedBy, cycles.DynamicResources) || failure.Filter.PodLeft(cycles.DynamicResources, nil) != want {
+			t.Errorf("a gang of %d is blocked by %v, and planned %v; want %v", members, failure.RefusedBy, failure.Filter.PodLeft(cycles.DynamicResources, nil), want)
 		}
 	}
 }

@@ -189,7 +189,7 @@ func TestSmallGangsAreNeverMissedAndNeverEvictInVain(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := drawPuzzle(t)
 		ages := rapid.Bool().Draw(t, "ages")
-		p.request.MayPreempt = !ages
+		p.request.Rights.SomeAreLower = !ages
 		p.request.Ages = ages
 		slots, failure := p.decide(p.request)
 		if fits := p.solvable(p.free); fits != (slots != nil) {
@@ -199,7 +199,7 @@ func TestSmallGangsAreNeverMissedAndNeverEvictInVain(t *testing.T) {
 			if strings.Contains(failure.Message, "effort") {
 				t.Fatalf("the planner says %q", failure.Message)
 			}
-			if fits := p.solvable(p.empty); fits != (failure.Slots != nil) || fits && failure.NeverFits {
+			if fits := p.solvable(p.empty); fits != (failure.Slots != nil) || fits && failure.Obstacle == plan.NeverFits {
 				t.Fatalf("for an empty cluster brute force says %v, and the planner %+v", fits, failure)
 			}
 			if failure.Slots == nil {
@@ -207,7 +207,7 @@ func TestSmallGangsAreNeverMissedAndNeverEvictInVain(t *testing.T) {
 			}
 			p.check(failure.Slots)
 			for _, pod := range slices.Clone(p.pods) {
-				if slices.Contains(failure.Victims, pod) || slices.Contains(failure.Awaited[pod.Spec.NodeName], pod.UID) {
+				if slices.Contains(failure.Victims, pod) || slices.Contains(awaitedOn(failure, pod.Spec.NodeName), pod.UID) {
 					p.delete(pod)
 				}
 			}
@@ -301,7 +301,7 @@ func TestHeldRoomIsTakenEvenIfNoSearchWouldFindIt(t *testing.T) {
 			if part.Size() == 1 {
 				node = "r0-20"
 			}
-			holdSlots(request, &plan.Failure{HoldKind: "preemption", Slots: []plan.Slot{{Candidate: member, Node: node}}})
+			holdSlots(request, &plan.Decision{Action: plan.Evict, Slots: []plan.Slot{{Candidate: member, Node: node}}})
 		}
 	}
 	unheld := *request

@@ -239,7 +239,7 @@ func TestPlaceholdersThatNoNodesCouldTakeCostNothingForTheirNumber(t *testing.T)
 		request.Root.Children[0].Placeholders = plan.Placeholders{Sample: sample, Count: count}
 		return testing.AllocsPerRun(3, func() {
 			_, failure := c.decide(request)
-			expect(t, "never fits", failure.NeverFits, true)
+			expect(t, "never fits", failure.Obstacle == plan.NeverFits, true)
 		})
 	}
 	if few, many := allocations(1000), allocations(gang.MaxMembers); many > few+10 {

@@ -154,8 +154,8 @@ func TestNobodyIsEvictedWhileEarlierVictimsRemain(t *testing.T) {
 	low := c.fill("low", 3)
 	request := needs(c.members("job", 2, 1, high))
 	request.Victims = low[:1]
-	if _, failure := c.decide(request); !failure.AwaitsVictims || failure.Victims != nil {
-		t.Errorf("awaits is %v with victims %q, want true and none", failure.AwaitsVictims, bySet(failure.Victims))
+	if _, failure := c.decide(request); failure.Obstacle != plan.AwaitsVictims || failure.Victims != nil {
+		t.Errorf("the obstacle is %v with victims %q, want AwaitsVictims and none", failure.Obstacle, bySet(failure.Victims))
 	}
 	c.delete(low[0])
 	_, failure := c.decide(request)
@@ -179,7 +179,7 @@ func TestRoomHeldForRepairIsWaitedForAndNobodyIsEvictedMeanwhile(t *testing.T) {
 	request.Others = []*hold.Hold{holdFor(c.fill("lost", 1, high, terminating)[0])}
 	_, failure := c.decide(request)
 	expect(t, "victims", bySet(failure.Victims), "")
-	expect(t, "hold", failure.HoldKind, hold.Ageing)
+	expect(t, "hold", failure.Purpose(), hold.Ageing)
 	expect(t, "expected start", failure.Outlook.Start, time.Time{})
 }
 
@@ -188,7 +188,9 @@ func TestAPlainPodEvictsGangsWhole(t *testing.T) {
 	c.gang(3, c.fill("large", 3))
 	c.gang(2, c.fill("small", 2))
 	c.must(c.planner.cluster.Refresh(c.ctx))
-	answer, err := c.planner.Preempt(c.ctx, needs(c.members("urgent", 1, 1, high)))
+	request := needs(c.members("urgent", 1, 1, high))
+	request.Occupants = &c.occupants
+	answer, err := c.planner.Preempt(c.ctx, request)
 	node := answer.Node
 	victims := answer.Victims
 	c.must(err)

@@ -153,7 +153,7 @@ func (c *cluster) populate(t *rapid.T) (units [][]*corev1.Pod) {
 		gpus := rapid.IntRange(1, 3).Draw(t, "gpus")
 		level := priority(rapid.SampledFrom([]int32{0, 10, 100}).Draw(t, "priority"))
 		request := needs(c.members(fmt.Sprint("t", n), size, gpus, level))
-		request.MayPreempt = false
+		request.Rights.SomeAreLower = false
 		if slots, _ := c.decide(request); slots != nil {
 			c.commit(slots)
 			pods := slices.Clone(c.pods[len(c.pods)-size:])

@@ -20,7 +20,6 @@ import (
 // keptOn is a repair hold of a group, for a member of another shape than any that is planned.
 func keptOn(c *cluster, group, node string) *hold.Hold {
 	h := holdOn(c, node, 7)
-	h.Purpose = hold.Repair
 	h.Group = gang.Ref{Name: group}
 	return h
 }
@@ -102,7 +101,7 @@ func TestStuckVictimIsGivenUpForAnother(t *testing.T) {
 		}
 		_, failure := c.decide(request)
 		expect(t, name, bySet(failure.Victims), tc.want)
-		if failure.AwaitsVictims {
+		if failure.Obstacle == plan.AwaitsVictims {
 			expect(t, name+": tried again after", failure.RetryAt.Sub(request.Now).String(), "1s")
 		}
 	}
@@ -153,17 +152,16 @@ func TestOverriddenRoomIsTakenOnlyInThePlaceOfTheGangsOwn(t *testing.T) {
 		c.addNodes("a", gpus[:]...)
 		kept := func(name string, since time.Time) *hold.Hold {
 			h := holdFor(gang.Assigned(c.pod(name, 2), "a-0"))
-			h.Gang = gang.Ref{Name: name}
-			h.Purpose = hold.Repair
+			h.Owner = gang.ID{Ref: gang.Ref{Name: name}}
 			h.Key.Since = since
 			return h
 		}
 		request := needs(c.members("job", 2, 2))
-		request.Gang = gang.Ref{Name: "job"}
+		request.Gang = gang.ID{Ref: gang.Ref{Name: "job"}}
 		request.Own = []*hold.Hold{kept("job", epoch)}
-		view := hold.GroupByNode([]*hold.Hold{request.Own[0], kept("other", epoch.Add(time.Second))})
-		request.Others, _ = view.Against(request.Claimant)
-		request.Overridden = view.Overridden(request.Claimant, request.Own)
+		holds := hold.Set{Ranking: order.ByAge, ByNode: hold.GroupByNode([]*hold.Hold{request.Own[0], kept("other", epoch.Add(time.Second))})}
+		request.Others, _ = holds.Against(request.Claimant)
+		request.Overridden = holds.Overridden(request.Claimant, request.Own)
 		slots, _ := c.decide(request)
 		expect(t, "slots", byNode(slots), want)
 	}
@@ -174,8 +172,7 @@ func TestOverriddenRoomIsNotTakenForALargerMemberOrEvictedFor(t *testing.T) {
 	c.addNodes("a", 4)
 	kept := func(name string, since time.Time) *hold.Hold {
 		h := holdFor(gang.Assigned(c.pod(name, 1), "a-0"))
-		h.Gang = gang.Ref{Name: name}
-		h.Purpose = hold.Repair
+		h.Owner = gang.ID{Ref: gang.Ref{Name: name}}
 		h.Key = order.Key{Since: since}
 		return h
 	}

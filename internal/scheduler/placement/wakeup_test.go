@@ -16,20 +16,20 @@ import (
 )
 
 // end deletes pod, and returns what that means to the gang that missed.
-func (c *cluster) end(pod *corev1.Pod, failure *plan.Failure) (urgency plan.Urgency) {
+func (c *cluster) end(pod *corev1.Pod, failure *plan.Decision) (urgency plan.Urgency) {
 	c.delete(pod)
 	// Each event has a pod of its own.
 	left := *pod
 	for _, blocker := range failure.RefusedBy {
-		urgency = max(urgency, failure.Filter(blocker, &left))
+		urgency = max(urgency, failure.Filter.PodLeft(blocker, &left))
 	}
 	return urgency
 }
 
-// stillShort is what the gang that missed finds when its turn comes.
-func (c *cluster) stillShort(failure *plan.Failure) bool {
+// stillBlocked is what the gang that missed finds when its turn comes, with the holds that its request has by then.
+func (c *cluster) stillBlocked(request *plan.Request, failure *plan.Decision) bool {
 	c.must(c.planner.cluster.Refresh(c.ctx))
-	return failure.StillShort()
+	return failure.Filter != nil && failure.Filter.StillBlocked(request.Others, request.Lent)
 }
 
 func TestAWakeFilterAsksForAPlanOnlyOnceThereMayBeRoom(t *testing.T) {
@@ -75,13 +75,14 @@ func TestAGangIsShortAgainOnceOthersHaveTakenTheRoom(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes("a", 2, 2)
 	pods := c.run("other", 2, on("a-0", "a-1"))
-	_, failure := c.decide(needs(c.members("job", 1, 2)))
+	request := needs(c.members("job", 1, 2))
+	_, failure := c.decide(request)
 	expect(t, "urgency", c.end(pods[0], failure), plan.InTurn)
-	expect(t, "short while the room is free", c.stillShort(failure), false)
+	expect(t, "short while the room is free", c.stillBlocked(request, failure), false)
 	c.run("ahead", 1, on("a-0"))
-	expect(t, "short once it is taken", c.stillShort(failure), true)
+	expect(t, "short once it is taken", c.stillBlocked(request, failure), true)
 	expect(t, "urgency of the next room", c.end(pods[1], failure), plan.InTurn)
-	expect(t, "short after that", c.stillShort(failure), false)
+	expect(t, "short after that", c.stillBlocked(request, failure), false)
 }
 
 func TestAGangOfManyShapesSleepsUntilThereMayBeRoom(t *testing.T) {
@@ -140,11 +141,11 @@ func TestAPreemptorHearsOfTheMemberThatProtectedItsVictims(t *testing.T) {
 	}
 }
 
-func (c *cluster) randomRequest(t *rapid.T) *plan.Request {
+func (c *cluster) randomRequest(t *rapid.T, options ...podOption) *plan.Request {
 	level := priority(rapid.SampledFrom([]int32{0, 10}).Draw(t, "priority"))
 	members := func(least, most int) []plan.Candidate {
 		constraint := rapid.SampledFrom([]podOption{level, level, hostPort, repels("job")}).Draw(t, "constraint")
-		return c.members("job", rapid.IntRange(least, most).Draw(t, "members"), rapid.IntRange(0, 5).Draw(t, "gpus"), level, constraint)
+		return c.members("job", rapid.IntRange(least, most).Draw(t, "members"), rapid.IntRange(0, 5).Draw(t, "gpus"), slices.Concat(options, []podOption{level, constraint})...)
 	}
 	request := needs(members(1, 8))
 	switch rapid.IntRange(0, 5).Draw(t, "kind") {
@@ -166,18 +167,23 @@ func (c *cluster) randomRequest(t *rapid.T) *plan.Request {
 }
 
 // gains returns the slots that a failure gives its gang to hold.
-func gains(failure *plan.Failure) (n int) {
+func gains(failure *plan.Decision) (n int) {
 	for _, slot := range failure.Slots {
-		if slot.Free || failure.HoldKind != hold.Gathering {
+		if slot.Free || failure.Purpose() != hold.Gathering {
 			n++
 		}
 	}
 	return n
 }
 
+// improves reports whether a second plan starts the gang, evicts, or gives it more to hold than the first.
+func improves(first, again *plan.Decision) bool {
+	return again == nil || len(again.Victims) > 0 || gains(again) > gains(first)
+}
+
 // sleepThrough ends pods until the wake filter of a failure asks for a plan, and checks that none was needed
 // before. It then puts the pods back, and returns the urgencies that came up.
-func (c *cluster) sleepThrough(t *rapid.T, request *plan.Request, first *plan.Failure) (seen []plan.Urgency) {
+func (c *cluster) sleepThrough(t *rapid.T, request *plan.Request, first *plan.Decision) (seen []plan.Urgency) {
 	var ended []*corev1.Pod
 	for urgency := plan.Never; first.Filter != nil && urgency < plan.InTurn && len(c.pods) > 0; {
 		pod := rapid.SampledFrom(c.pods).Draw(t, "ends")
@@ -186,7 +192,7 @@ func (c *cluster) sleepThrough(t *rapid.T, request *plan.Request, first *plan.Fa
 		seen = append(seen, urgency)
 		switch _, again := c.decide(request); {
 		case urgency >= plan.InTurn:
-		case again == nil || len(again.Victims) > 0 || gains(again) > gains(first):
+		case improves(first, again):
 			t.Fatalf("the gang sleeps, although a plan goes from %+v to %+v", first, again)
 		case urgency == plan.Never && again.Message != first.Message:
 			t.Fatalf("the gang still says %q, and not %q", first.Message, again.Message)
@@ -197,13 +203,13 @@ func (c *cluster) sleepThrough(t *rapid.T, request *plan.Request, first *plan.Fa
 }
 
 // takeRoomAgain puts the pods that have ended back one by one, and checks each time that the gang would go back to sleep.
-func (c *cluster) takeRoomAgain(t *rapid.T, request *plan.Request, first *plan.Failure, ended []*corev1.Pod) {
+func (c *cluster) takeRoomAgain(t *rapid.T, request *plan.Request, first *plan.Decision, ended []*corev1.Pod) {
 	for _, pod := range ended {
 		c.bind(pod, pod.Spec.NodeName)
-		if first.StillShort == nil || !c.stillShort(first) {
+		if !c.stillBlocked(request, first) {
 			continue
 		}
-		if _, again := c.decide(request); again == nil || len(again.Victims) > 0 || gains(again) > gains(first) {
+		if _, again := c.decide(request); improves(first, again) {
 			t.Fatalf("the gang goes back to sleep, although a plan goes from %+v to %+v", first, again)
 		}
 	}
