@@ -6,6 +6,7 @@ package wakeup
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,9 +78,9 @@ func probeOf(ctx context.Context, sh *trial.Shape) probe {
 	}
 }
 
-// probeOfAll is for all members. With many shapes, it goes by the nodes that the search has found usable.
-func probeOfAll(s *fit.Search) probe {
-	if len(s.Trial.Shapes()) > maxProbes {
+// probeOfAll is for the members of some shapes. If there are many, it goes by the nodes that the search has found usable.
+func probeOfAll(s *fit.Search, shapes []*trial.Shape) probe {
+	if len(shapes) > maxProbes {
 		usable := sets.New[string]()
 		for _, i := range s.UsableNodes() {
 			usable.Insert(s.Trial.Name(i))
@@ -87,10 +88,18 @@ func probeOfAll(s *fit.Search) probe {
 		return func(v *vacancy) bool { return usable.Has(v.node.Node().Name) }
 	}
 	var probes []probe
-	for _, sh := range s.Trial.Shapes() {
+	for _, sh := range shapes {
 		probes = append(probes, probeOf(s.Trial.Ctx, sh))
 	}
 	return func(v *vacancy) bool { return slices.ContainsFunc(probes, func(suits probe) bool { return suits(v) }) }
+}
+
+// shapesOfMembers leaves out the shapes that only substitutes have.
+func shapesOfMembers(s *fit.Search) (shapes []*trial.Shape) {
+	for _, b := range s.Batches(s.Leaves) {
+		shapes = append(shapes, b.Shape)
+	}
+	return shapes
 }
 
 // filter is the wake filter of one gang.
@@ -106,6 +115,11 @@ type filter struct {
 	// ages is set if it would hold room that is not free yet. If only the ageing holds of others keep it from that, rivals has their terms.
 	ages   bool
 	rivals sets.Set[*hold.Terms]
+	// suitsMember goes with rivals. A plan may overlook a rival on a node that only a substitute could take, so it leaves those out.
+	suitsMember probe
+	// againstGathering are the holds that may keep the gang from gathering the slots that are free. It gathers only if it can
+	// foresee room for all members, so a hold can be in its way without taking any room that the bounds count.
+	againstGathering []*hold.Hold
 }
 
 // For returns the filter for a search in which only so many members fitted, or nil if any pod's end could help. ages says whether
@@ -121,13 +135,17 @@ func (fs *Filters) For(s *fit.Search, fitted int, ages bool, contested []*hold.H
 	}
 	f := &filter{
 		filters:  fs,
-		suits:    probeOfAll(s),
+		suits:    probeOfAll(s, slices.Collect(maps.Values(t.Shapes()))),
 		global:   len(s.Request.MinResources) > 0 || t.RefusedBy.Has(cycles.Extender),
 		preempts: s.Request.Rights.PreemptsNow(),
 		ages:     ages,
 	}
 	if s.Request.Ages && !ages {
 		f.rivals = victims.Rivals(contested)
+		f.suitsMember = probeOfAll(s, shapesOfMembers(s))
+	}
+	if s.Request.Gathers && !ages && fitted > 0 {
+		f.againstGathering = contested
 	}
 	// A bound is right only if it hears of every pod that ends, as it does through these two.
 	if t.RefusedBy.HasAny(cycles.NodeResourcesFit, configv1.PluginName) {
@@ -144,7 +162,8 @@ func (f *filter) short() bool {
 // StillBlocked implements [plan.WakeFilter]. It runs on the scheduling goroutine and reads the snapshot, because the cache
 // would copy a node for each gang of a backlog.
 func (f *filter) StillBlocked(blocking, lent []*hold.Hold) bool {
-	if len(f.bounds) == 0 || !f.stillHasRivals(slices.Concat(blocking, lent)) {
+	all := slices.Concat(blocking, lent)
+	if len(f.bounds) == 0 || !f.stillHasRivals(all) || f.mayGatherMore(all) {
 		return false
 	}
 	holds := holdsInTheWay(blocking, f.ages)
@@ -152,6 +171,11 @@ func (f *filter) StillBlocked(blocking, lent []*hold.Hold) bool {
 		b.replaceHolds(holds, f.filters.cluster)
 	}
 	return f.stillShort()
+}
+
+// mayGatherMore reports whether a hold has ended that may have kept the gang from gathering.
+func (f *filter) mayGatherMore(holds []*hold.Hold) bool {
+	return len(f.againstGathering) > 0 && !sets.New(holds...).HasAll(f.againstGathering...)
 }
 
 // stillHasRivals reports whether all the nodes on which others have kept the gang from ageing are still closed to it.
@@ -167,7 +191,7 @@ func (f *filter) stillHasRivals(holds []*hold.Hold) bool {
 		if h.Terms == nil || current.Has(h.Terms) {
 			continue
 		}
-		if node, exists := f.filters.cluster.Node(h.Node()); exists && f.suits(newVacancy(node)) {
+		if node, exists := f.filters.cluster.Node(h.Node()); exists && f.suitsMember(newVacancy(node)) {
 			current.Insert(h.Terms)
 		}
 	}
