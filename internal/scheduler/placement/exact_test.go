@@ -13,7 +13,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/backtrack"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/domain"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
@@ -62,7 +61,7 @@ func drawPuzzle(t *rapid.T) *puzzle {
 	if rapid.Bool().Draw(t, "levels") {
 		p.planner.cluster.Domains = domain.NewAtlas([]string{"zone", rack})
 	}
-	for i := range rapid.IntRange(2, backtrack.ExactNodes).Draw(t, "nodes") {
+	for i := range rapid.IntRange(2, plan.ExactNodes).Draw(t, "nodes") {
 		room := rapid.SampledFrom([]amounts{{32, 256, 8}, {32, 256, 8}, {24, 128, 4}, {48, 200, 0}}).Draw(t, "node")
 		name := fmt.Sprint("n", i)
 		inRack := rapid.SampledFrom([]string{"a1", "a2", "b1"}).Draw(t, "rack")
@@ -83,7 +82,7 @@ func drawPuzzle(t *rapid.T) *puzzle {
 	}
 	var parts []plan.Part
 	inZone := rapid.IntRange(0, 3).Draw(t, "inZone") == 0
-	for len(parts) == 0 || len(p.members) < backtrack.ExactMembers && rapid.IntRange(0, 3).Draw(t, "moreGroups") > 0 {
+	for len(parts) == 0 || len(p.members) < plan.ExactMembers && rapid.IntRange(0, 3).Draw(t, "moreGroups") > 0 {
 		parts = append(parts, p.drawGroup(t, fmt.Sprint("group", len(parts)), inZone))
 	}
 	p.request = requestOf(parts...)
@@ -98,7 +97,7 @@ func (p *puzzle) drawGroup(t *rapid.T, name string, inZone bool) plan.Part {
 		{}, oneRack, fewRacks, {Segments: gang.Segments{Size: 2, Required: rack}}, {Required: "zone", Segments: gang.Segments{Size: 3, Required: rack}},
 	}).Draw(t, "topology")}
 	asks := drawRequest(t)
-	for rank := range rapid.IntRange(1, min(5, backtrack.ExactMembers-len(p.members))).Draw(t, "members") {
+	for rank := range rapid.IntRange(1, min(5, plan.ExactMembers-len(p.members))).Draw(t, "members") {
 		if rapid.IntRange(0, 4).Draw(t, "anotherShape") == 0 {
 			asks = drawRequest(t)
 		}

@@ -43,7 +43,7 @@ func missedNode(s *fit.Search, kept *fit.KeptTables) string {
 	request := *s.Request
 	request.Root = toleratingOutages(request.Root)
 	// These shapes are not the gang's, so they get a trial of their own.
-	tolerant := fit.NewSearch(trial.New(s.Trial.Ctx, s.Trial.Cluster, request.Budget), &request, kept)
+	tolerant := fit.NewSearch(trial.New(s.Trial.Ctx, s.Trial.Cluster), &request, kept)
 	suitable := tolerant.UsableNodes()
 	if tolerant.TooLargeFor(suitable) || !tolerant.EmptyNodesHaveMinResources(s.Trial.Nodes) {
 		return ""

@@ -42,7 +42,7 @@ func New(cluster *cycles.Cluster) *Planner {
 // Decide says whether the gang starts, and otherwise what it holds and whom it evicts.
 func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
 	defer p.tables.EndPlan()
-	t := trial.New(ctx, p.cluster, request.Budget)
+	t := trial.New(ctx, p.cluster)
 	request = new(*request)
 	if refusal := refuseHugePlaceholders(t, request.Root); refusal != nil {
 		return &plan.Decision{Refusal: *refusal}, nil
@@ -141,7 +141,7 @@ type Preemption struct {
 
 // Preempt chooses a node and victims for a request of one plain pod.
 func (p *Planner) Preempt(ctx context.Context, request *plan.Request) (Preemption, error) {
-	t := trial.New(ctx, p.cluster, request.Budget)
+	t := trial.New(ctx, p.cluster)
 	search := fit.NewSearch(t, request, p.tables)
 	room := victims.Preempt(search)
 	if t.Err() != nil {

@@ -5,17 +5,8 @@
 // work grows with the number of subsets of the members, and not with the much larger number of placements.
 package backtrack
 
-const (
-	// ExactMembers and ExactNodes are the size up to which the search always ends with an answer, if the judge
-	// looks at each node by itself and the domains of each tie are runs of nodes.
-	ExactMembers = 12
-	// ExactNodes goes with ExactMembers.
-	ExactNodes = 8
-	// exactEffort is enough for that. On each node, each member is placed already, goes there or waits,
-	// and each such choice looks at every kind twice.
-	exactEffort = ExactNodes * 531_441 * 2 * ExactMembers
-	// usualEffort is for any other problem. It takes some tens of milliseconds.
-	usualEffort = 4_000_000
+import (
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
 // Problem asks for a node for each member.
@@ -70,8 +61,8 @@ const (
 )
 
 // Solve searches. Unless it finds a placement, it undoes all that it has asked of the judge.
-func Solve(p Problem) Outcome {
-	s := newSolver(p)
+func Solve(p Problem, budget plan.Budget) Outcome {
+	s := newSolver(p, budget)
 	switch found := s.fillFrom(0); {
 	case found:
 		return Found

@@ -3,10 +3,12 @@ package backtrack
 import (
 	"math/rand/v2"
 	"slices"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-func newSolver(p Problem) *solver {
-	s := &solver{Problem: p, effort: usualEffort, failedFrom: map[uint64]int{}}
+func newSolver(p Problem, budget plan.Budget) *solver {
+	s := &solver{Problem: p, failedFrom: map[uint64]int{}}
 	// The same problem gets the same answer.
 	salts := rand.New(rand.NewPCG(1, 1))
 	ties := map[*Tie]*tie{} //nolint:gosec // These are hash factors, not secrets.
@@ -29,9 +31,7 @@ func newSolver(p Problem) *solver {
 		}
 	}
 	s.sumResources()
-	if s.left <= ExactMembers && len(p.Free) <= ExactNodes && p.NodeByNode {
-		s.effort = exactEffort
-	}
+	s.steps = budget.Steps(s.left, len(p.Free), p.NodeByNode)
 	return s
 }
 

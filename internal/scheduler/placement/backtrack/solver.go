@@ -1,5 +1,9 @@
 package backtrack
 
+import (
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
 // solver is a search in progress. It takes what it places from the problem's Free, and gives it back.
 type solver struct {
 	Problem
@@ -13,8 +17,8 @@ type solver struct {
 	state uint64
 	// failedFrom holds, by state, the first node from which the other members were found not to fit.
 	failedFrom map[uint64]int
-	// effort counts down once for each look at a kind.
-	effort int
+	// steps pays for each look at a kind.
+	steps plan.Allowance
 }
 
 type kind struct {
@@ -55,7 +59,7 @@ func (t *tie) hash() uint64 {
 	return t.salt * uint64(t.domain+1) //nolint:gosec // Domains are not negative.
 }
 
-func (s *solver) spent() bool { return s.effort < 0 || s.Judge.GivesUp() }
+func (s *solver) spent() bool { return s.steps.Exceeded() || s.Judge.GivesUp() }
 
 // fillFrom places the members that are left on the given node and those after it.
 func (s *solver) fillFrom(node int) bool {
@@ -75,7 +79,7 @@ func (s *solver) fillFrom(node int) bool {
 // fill adds members to a node that has so many of the given kind already, and none of a later kind. Then it goes on to the next node.
 func (s *solver) fill(node, first, taken int) bool {
 	for i := first; i < len(s.kinds); i, taken = i+1, 0 {
-		s.effort--
+		s.steps.Spend(1)
 		k := s.kinds[i]
 		if taken >= k.Most[node] || !s.admits(node, k) {
 			continue
@@ -139,7 +143,7 @@ func (s *solver) mayFitFrom(node int) bool {
 			return false
 		}
 	}
-	s.effort -= len(s.kinds)
+	s.steps.Spend(len(s.kinds))
 	for _, k := range s.kinds {
 		if k.left > 0 && (node == len(s.Free) || !k.mayFitFrom(node)) {
 			return false

@@ -46,7 +46,7 @@ func (w *walk) placeClique(clique []*Batch, nodes []int, used sets.Set[int]) boo
 	domains := v.fitting(v.members)
 	slices.SortStableFunc(domains, func(a, b *Domain) int { return CompareBool(used.Has(a.Nodes[0]), used.Has(b.Nodes[0])) })
 	for i, d := range domains {
-		if i > 0 && w.Trial.OutOfTime() {
+		if i > 0 && w.Request.Budget.TimeIsUp() {
 			w.Explanation.OutOfEffort = true
 			break
 		}

@@ -11,10 +11,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// claimTries is how many members of one shape are tried after a refusal if they have claims,
-// which differ from member to member.
-const claimTries = 4
-
 // Batch is the members of one shape that are to be placed.
 type Batch struct {
 	Shape   *trial.Shape
@@ -105,7 +101,7 @@ func (p *placer) placeOnce(batches []*Batch, pick Picker) (rest []*Batch, first 
 	for _, b := range batches {
 		tries := 1
 		if hasClaims(b.Shape.Cycle.Pod) {
-			tries = claimTries
+			tries = p.Request.Budget.Limits().ClaimTries
 		}
 		var left []Member
 		for n, member := range b.Members {
@@ -149,7 +145,7 @@ func (p *placer) substitute(missing []*Batch, pick Picker) bool {
 			next[part]++
 			n := refusals[candidate.Shape]
 			// The gang's place in the order is that of its priority, which a lower member must not borrow.
-			if n >= claimTries || n > 0 && !hasClaims(candidate.Pod) || gang.Priority(candidate.Pod) < p.Request.Key.Priority {
+			if n >= p.Request.Budget.Limits().ClaimTries || n > 0 && !hasClaims(candidate.Pod) || gang.Priority(candidate.Pod) < p.Request.Key.Priority {
 				continue
 			}
 			placed := pick(p.Trial.Shape(candidate), candidate, 1)

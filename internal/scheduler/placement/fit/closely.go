@@ -9,13 +9,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-const (
-	// maxDetours is how many sets of nodes one walk tries in vain before it stops keeping members close.
-	maxDetours = 64
-	// detoursPerLevel keeps some of those for the outer levels, if members cannot share an inner domain at all.
-	detoursPerLevel = 8
-)
-
 // levels returns the topology levels at which the members are kept close without asking. Members that say which pods
 // they would rather be near or far from get what they say, and a lone member has nobody to be close to.
 func (s *surveyor) levels() (levels []string) {
@@ -40,7 +33,7 @@ func (s *Search) wantsCloseness() bool {
 
 // closely returns a function like place that tries few domains first: of part's preferred label, and of each level.
 func (w *walk) closely(part *plan.Part, place PlaceFunc) PlaceFunc {
-	if w.detours <= 0 {
+	if w.closeTries.UsedUp() {
 		return place
 	}
 	levels := w.closeAt[slices.Index(w.closeAt, part.Topology.Required)+1:]
@@ -67,14 +60,14 @@ func (w *walk) inFewest(part *plan.Part, keys []string, place PlaceFunc) PlaceFu
 			counts = n.members
 		}
 		for offer := range (narrower{w, n, counts}).offers(keys, nodes) {
-			if len(offer) == len(nodes) || w.detours <= 0 || w.Trial.OutOfTime() {
+			if len(offer) == len(nodes) || w.closeTries.UsedUp() || w.Request.Budget.TimeIsUp() {
 				break
 			}
 			placed := place(offer)
 			if placed {
 				return true
 			}
-			w.detours--
+			w.closeTries.Spend(1)
 		}
 		return place(nodes)
 	}
@@ -117,7 +110,7 @@ func (n narrower) singleDomains(key string, inner []string, nodes []int) []*Doma
 		_, domains := n.fewest(inner, d.Nodes, 0)
 		return domains
 	})
-	return fitting[:min(len(fitting), detoursPerLevel)]
+	return fitting[:min(len(fitting), n.Request.Budget.Limits().CloseTriesPerLevel)]
 }
 
 // fewest narrows nodes to as few domains as cover the members, and some spare ones, at each level in turn.

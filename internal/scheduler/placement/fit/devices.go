@@ -14,9 +14,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 )
 
-// sharedClaimTries is how many sets of devices are tried for a claim that members share.
-const sharedClaimTries = 16
-
 // claimsExist is false if a member that the gang cannot do without still lacks a claim. Kubernetes makes those one by one, and
 // each has the gang planned again, so this spares placing all the others every time.
 func (s *Search) claimsExist() bool {

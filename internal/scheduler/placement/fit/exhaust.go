@@ -13,9 +13,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// maxCells bounds the number of kinds times the number of nodes in a problem.
-const maxCells = 250_000
-
 // walkIsExact reports whether a walk finds a placement wherever there is one, because no choice in it can be wrong.
 // That is so for members of one shape, if the parts that choose among the same domains are alike but for a smaller last one.
 func (s *Search) walkIsExact() bool {
@@ -50,12 +47,12 @@ func (s *Search) exhaust(strategy Strategy, nodes []int) bool {
 	if whole := s.needOf(s.Request.Root); !s.mayFit(strategy, whole, whole.members, nodes) || s.lacksInSum(nodes, strategy.Leaving) {
 		return false
 	}
-	j := &judge{search: s, strategy: strategy, asksLeft: baseAsks + 2*s.Size}
+	j := &judge{search: s, strategy: strategy, checks: s.Request.Budget.PluginChecks(s.Size)}
 	j.addKinds(s.Request.Root, nil)
 	j.chooseNodes(nodes)
 	outcome := backtrack.OutOfEffort
-	if len(j.kinds)*len(j.nodes) <= maxCells {
-		outcome = backtrack.Solve(j.problem())
+	if len(j.kinds)*len(j.nodes) <= s.Request.Budget.Limits().ProblemSize {
+		outcome = backtrack.Solve(j.problem(), s.Request.Budget)
 	}
 	s.Explanation.OutOfEffort = outcome == backtrack.OutOfEffort
 	return outcome == backtrack.Found

@@ -57,7 +57,7 @@ func (f FreeRoom) Place(leaves []*plan.Part, nodes []int) bool {
 		return true
 	}
 	t.Rollback(start)
-	if t.OutOfTime() || s.lacksRoom(f, batches, nodes) {
+	if s.Request.Budget.TimeIsUp() || s.lacksRoom(f, batches, nodes) {
 		return false
 	}
 	return len(batches) > 1 && s.PlaceBatches(batches, s.sampling(f, nodes, f.picker(nodes, true))) || f.placeUnpacked(batches, nodes)
@@ -68,7 +68,7 @@ func (f FreeRoom) Place(leaves []*plan.Part, nodes []int) bool {
 func (f FreeRoom) placeUnpacked(batches []*Batch, nodes []int) bool {
 	s := f.Search
 	alike := len(batches) == 1 && batches[0].Shape.Cycle.Local && !s.Trial.Cluster.HasAntiAffinity()
-	if !s.Tables.packing.On || alike || s.Trial.OutOfTime() {
+	if !s.Tables.packing.On || alike || s.Request.Budget.TimeIsUp() {
 		return false
 	}
 	s.Tables.packing.On = false

@@ -182,7 +182,7 @@ func (p *placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member
 			if sh.Cycle.Local {
 				next[group] += i + 1
 			}
-		case sh.Cycle.Local || misses >= claimTries:
+		case sh.Cycle.Local || misses >= p.Request.Budget.Limits().ClaimTries:
 			next[group] += len(slots)
 		default:
 			misses++

@@ -4,10 +4,8 @@ import (
 	"slices"
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
-
-// baseAsks is how often one exhaustive search may ask the plugins about a member, beyond twice for each.
-const baseAsks = 2000
 
 // judge puts what package backtrack proposes to the plugins.
 type judge struct {
@@ -18,15 +16,15 @@ type judge struct {
 	nodes []int
 	rooms map[*trial.Shape][]int32
 	// marks holds the state before each member that is in the trial.
-	marks    []trial.Mark
-	asksLeft int
+	marks  []trial.Mark
+	checks plan.Allowance
 	// refused is set once the plugins have refused a member. Until then the time that a plan has taken is no reason to stop.
 	refused bool
 }
 
 // ask places a kind's member on the node that it has been given, if the plugins agree.
 func (j *judge) ask(k *kind, member int) bool {
-	j.asksLeft--
+	j.checks.Spend(1)
 	placed := j.strategy.Picker(k.nodes[member:member+1])(k.Shape, k.Members[member].Candidate, 1)
 	j.refused = j.refused || !placed
 	return placed
@@ -82,5 +80,5 @@ func (j *judge) Accept() bool {
 
 // GivesUp implements [backtrack.Judge].
 func (j *judge) GivesUp() bool {
-	return j.asksLeft < 0 || j.refused && j.search.Trial.OutOfTime() || j.search.Trial.Err() != nil
+	return j.checks.Exceeded() || j.refused && j.search.Request.Budget.TimeIsUp() || j.search.Trial.Err() != nil
 }

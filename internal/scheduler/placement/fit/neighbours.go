@@ -38,7 +38,7 @@ func (s *Search) inRankOrder(start trial.Mark) []plan.Slot {
 	s.Trial.Rollback(start)
 	for _, slot := range swapped {
 		node, _ := s.Trial.Index(slot.Node)
-		placed := !s.Trial.OutOfTime() && s.PlaceOn(s.Trial.Shape(slot.Candidate), slot.Candidate, node, true)
+		placed := !s.Request.Budget.TimeIsUp() && s.PlaceOn(s.Trial.Shape(slot.Candidate), slot.Candidate, node, true)
 		if !placed {
 			return found
 		}

@@ -203,7 +203,7 @@ func (s *Search) placeWell(nodes []int) bool {
 		return false
 	}
 	returns := len(s.keptNodes()) > 0
-	return returns && s.placeAsHeld(nodes) || closely && (&walk{s, FreeRoom{s}, maxDetours}).placeAll(nodes) || held && !returns && s.placeAsHeld(nodes)
+	return returns && s.placeAsHeld(nodes) || closely && (&walk{s, FreeRoom{s}, s.Request.Budget.CloseTries()}).placeAll(nodes) || held && !returns && s.placeAsHeld(nodes)
 }
 
 // Place places the whole request on nodes, with each part of its tree inside the domain that it requires.

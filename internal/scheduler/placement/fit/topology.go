@@ -15,13 +15,13 @@ import (
 type walk struct {
 	*Search
 	strategy Strategy
-	// detours is how many more sets of nodes it may try in vain to keep members close. With none, it follows only what is required.
-	detours int
+	// closeTries is how many more sets of nodes it may try in vain to keep members close. With none, it follows only what is required.
+	closeTries plan.Allowance
 }
 
 // placeAll places the whole request on nodes. If it fails, it changes nothing.
 func (w *walk) placeAll(nodes []int) bool {
-	for range sharedClaimTries {
+	for range w.Request.Budget.Limits().SharedClaimTries {
 		placed := w.placePart(w.Request.Root, nodes)
 		if placed {
 			return true
@@ -117,7 +117,7 @@ func (w *walk) placeInOne(part *plan.Part, v survey, place PlaceFunc) bool {
 	before := len(w.Trial.Slots)
 	var best Shortfall
 	for i, d := range candidates {
-		if i > 0 && w.Trial.OutOfTime() {
+		if i > 0 && w.Request.Budget.TimeIsUp() {
 			w.Explanation.OutOfEffort = true
 			break
 		}

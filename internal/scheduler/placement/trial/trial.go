@@ -29,14 +29,11 @@ type Trial struct {
 	Devices *dra.Picture
 	// Slots are the members that are placed now.
 	Slots []plan.Slot
-	// Effort counts every member that was placed, also if that was undone.
-	Effort int
 	// RefusedBy are the plugins that have refused a member.
 	RefusedBy sets.Set[string]
 	// Changed names a node each time that a pod is put on it or taken off. It only grows.
 	Changed []string
 
-	budget plan.Budget
 	editor *cycles.Editor
 	undo   []func()
 	// assumed counts, by node, the pods that were added without a change of the node's generation.
@@ -47,21 +44,25 @@ type Trial struct {
 	indexes    map[string]int
 	shapes     map[gang.Shape]*Shape
 	follower   follower
-	err        error
+	// charged are the allowances that pay for each placement.
+	charged []*plan.Allowance
+	err     error
 }
 
 // New starts a trial on cluster's snapshot as it is. The caller must roll back all that it does.
-func New(ctx context.Context, cluster *cycles.Cluster, budget plan.Budget) *Trial {
+func New(ctx context.Context, cluster *cycles.Cluster) *Trial {
 	return &Trial{
 		Ctx: ctx, Cluster: cluster, Nodes: cluster.Nodes(), Devices: cluster.Devices.NewPicture(), RefusedBy: sets.New[string](),
-		budget: budget, editor: cluster.Edit(ctx), assumed: map[string]int{}, shapes: map[gang.Shape]*Shape{},
+		editor: cluster.Edit(ctx), assumed: map[string]int{}, shapes: map[gang.Shape]*Shape{},
 		standInsOn: map[string][]fwk.PodInfo{},
 	}
 }
 
-// OutOfTime reports whether other pods have waited so long that no second try should begin.
-func (t *Trial) OutOfTime() bool {
-	return t.budget.OutOfTime != nil && t.budget.OutOfTime()
+// ChargePlacementsTo spends one unit of allowance for each member that is placed until stop is called, also if that is undone.
+// Calls may be nested.
+func (t *Trial) ChargePlacementsTo(allowance *plan.Allowance) (stop func()) {
+	t.charged = append(t.charged, allowance)
+	return func() { t.charged = t.charged[:len(t.charged)-1] }
 }
 
 // Err returns the first failure of a plugin or of the snapshot. Nothing is to be placed after it.
@@ -240,7 +241,9 @@ func (t *Trial) Place(cycle *cycles.Cycle, slot plan.Slot) *fwk.Status {
 	info.Pod = gang.Assigned(slot.Pod, slot.Node)
 	t.add(&info)
 	t.tellFollower(&info, true, slot.Shape == t.follower.shape)
-	t.Effort++
+	for _, allowance := range t.charged {
+		allowance.Spend(1)
+	}
 	t.Slots = append(t.Slots, slot)
 	t.OnRollback(func() { t.Slots = t.Slots[:len(t.Slots)-1] })
 	return nil

@@ -68,8 +68,8 @@ func (v *victimSearch) Picker(nodes []int) fit.Picker {
 // takeCheapest places member on the node where room costs least. It works that node's cost out again before it takes it.
 func (h *costHeap) takeCheapest(cycle *cycles.Cycle, member plan.Candidate, left int) bool {
 	v := h.search
-	for h.costs.Len() > 0 && v.costsLeft > 0 && v.trial.Err() == nil {
-		v.costsLeft--
+	for h.costs.Len() > 0 && !v.nodeCosts.UsedUp() && v.trial.Err() == nil {
+		v.nodeCosts.Spend(1)
 		best, possible := h.costOn(h.costs.Best().node, cycle, left)
 		if !possible {
 			h.costs.DropBest()

@@ -14,14 +14,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-const (
-	// A search works out the cost of at most costsPerItem nodes for each node and member that there is, plus baseCosts.
-	costsPerItem = 20
-	baseCosts    = 20_000
-	// domainEffort is the number of placed members after which no further domain is tried. Each part of a gang gets its share.
-	domainEffort = 16_384
-)
-
 // victimSearch is the [fit.Strategy] that makes room: each member takes the node on which that costs least.
 type victimSearch struct {
 	search     *fit.Search
@@ -34,8 +26,8 @@ type victimSearch struct {
 	// estimates is set if arithmetic may choose the pods on a node in place of the filters, which is several times as fast.
 	// It does not see nominated pods, so it can give a node up that would have served. That is no ground to evict elsewhere.
 	estimates bool
-	// costsLeft is how many more costs of nodes may be worked out.
-	costsLeft int
+	// nodeCosts pays for each cost of a node that is worked out.
+	nodeCosts plan.Allowance
 }
 
 // begin sets the snapshot up for a search among the candidates on nodes, around the room of holds.
@@ -43,7 +35,7 @@ type victimSearch struct {
 func begin(s *fit.Search, candidates candidates, nodes []int, holds []*hold.Hold) *victimSearch {
 	v := &victimSearch{
 		search: s, trial: s.Trial, candidates: candidates, held: make([]bool, len(s.Trial.Nodes)),
-		costsLeft: baseCosts + costsPerItem*(len(s.Trial.Nodes)+s.Size),
+		nodeCosts: s.Request.Budget.NodeCosts(s.Size, len(s.Trial.Nodes)),
 	}
 	for _, h := range s.Request.Own {
 		if node, exists := s.Trial.Index(h.Node()); exists {
@@ -120,7 +112,7 @@ func (v *victimSearch) remove(victims ...*victim) {
 	}
 }
 
-// Shortlist tries each domain, as far as the effort allows, and returns the cheapest.
+// Shortlist tries each domain, as far as the budget allows, and returns the cheapest.
 func (v *victimSearch) Shortlist(domains []*fit.Domain, sh *trial.Shape, members int, place fit.PlaceFunc) (cheapest []*fit.Domain) {
 	// The domains where room is held, and then those that are closest to free, are the likeliest to be cheap, so they are tried first.
 	free := make(map[*fit.Domain]int, len(domains))
@@ -134,11 +126,15 @@ func (v *victimSearch) Shortlist(domains []*fit.Domain, sh *trial.Shape, members
 	slices.SortStableFunc(domains, func(a, b *fit.Domain) int { return cmp.Or(fit.CompareBool(held.Has(b), held.Has(a)), free[b]-free[a]) })
 
 	var least cost
-	// Half of what is left is kept for the placement in the domain that is chosen.
-	effortLimit := v.trial.Effort + domainEffort*members/v.search.Size
-	reserve := v.costsLeft / 2
+	budget := v.search.Request.Budget
+	placements := budget.DomainPlacements(members, v.search.Size)
+	stopCharging := v.trial.ChargePlacementsTo(&placements)
+	defer stopCharging()
+	// Half of what is left is set aside for the placement in the domain that is chosen.
+	reserve := v.nodeCosts.Left() / 2
+	outOfBudget := func() bool { return placements.UsedUp() || v.nodeCosts.Left() < reserve || budget.TimeIsUp() }
 	for _, d := range domains {
-		if cheapest != nil && (v.trial.Effort >= effortLimit || v.costsLeft < reserve || v.trial.OutOfTime()) {
+		if cheapest != nil && outOfBudget() {
 			break
 		}
 		start := v.trial.Checkpoint()
@@ -156,6 +152,6 @@ func (v *victimSearch) Shortlist(domains []*fit.Domain, sh *trial.Shape, members
 			least = c
 		}
 	}
-	v.costsLeft = max(v.costsLeft, reserve)
+	v.nodeCosts.RefundTo(reserve)
 	return cheapest
 }

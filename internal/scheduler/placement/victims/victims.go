@@ -14,9 +14,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// reprieveEffort is the number of placed members after which no further victim is tried for a reprieve.
-const reprieveEffort = 4096
-
 // Preempt returns the room that the request gets by evictions, or nil if it would not fit even then.
 // Pods that are terminating already are among those that leave.
 func Preempt(s *fit.Search) *Room {
@@ -100,7 +97,7 @@ func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Sl
 	})
 	// makeDoWith adopts fewer victims if they are enough.
 	makeDoWith := func(fewer []*victim) bool {
-		if t.OutOfTime() {
+		if v.search.Request.Budget.TimeIsUp() {
 			return false
 		}
 		defer t.Rollback(t.Checkpoint())
@@ -115,9 +112,12 @@ func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Sl
 
 	all := victims
 	sort.Search(len(all), func(n int) bool { return n > 0 && makeDoWith(all[:n]) })
-	limit := t.Effort + reprieveEffort
-	for i := 0; i < len(victims) && len(victims) > 1 && t.Effort < limit; {
-		t.Effort++
+	placements := v.search.Request.Budget.ReprievePlacements()
+	stopCharging := t.ChargePlacementsTo(&placements)
+	defer stopCharging()
+	for i := 0; i < len(victims) && len(victims) > 1 && !placements.UsedUp(); {
+		// A try that places nothing is not free either.
+		placements.Spend(1)
 		spared := victims[i].class != terminating && makeDoWith(slices.Delete(slices.Clone(victims), i, i+1))
 		if !spared {
 			i++
