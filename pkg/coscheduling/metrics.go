@@ -7,7 +7,6 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
@@ -146,7 +145,7 @@ func (m *metrics) idle(held hold.ByNode) map[corev1.ResourceName]int64 {
 			continue
 		}
 		var standIns []*corev1.Pod
-		for _, info := range cycles.StandInsNow(node, holds) {
+		for _, info := range m.engine.scheduler.Cluster.StandInsNow(node, holds) {
 			standIns = append(standIns, info.Pod)
 		}
 		for device, count := range gang.Devices(standIns...) {

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	corev1 "k8s.io/api/core/v1"
-	fwk "k8s.io/kube-scheduler/framework"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
@@ -26,7 +25,7 @@ func refuseHugePlaceholders(t *trial.Trial, root *plan.Part) *plan.Refusal {
 		if placeholders.Count == 0 {
 			continue
 		}
-		room := min(podsLeft, roomOnEmptyNodes(t.Nodes, placeholders.Sample, t.Cluster.ProfileOf(placeholders.Sample.Pod).Countable))
+		room := min(podsLeft, roomOnEmptyNodes(t, placeholders.Sample))
 		podsLeft -= int64(placeholders.Count)
 		if int64(placeholders.Count) <= room {
 			continue
@@ -53,13 +52,13 @@ type noRoomHelps struct{}
 func (noRoomHelps) PodLeft(string, *corev1.Pod) plan.Urgency { return plan.Never }
 func (noRoomHelps) StillBlocked(_, _ []*hold.Hold) bool      { return true }
 
-// roomOnEmptyNodes is an upper bound on the members like sample that nodes take. It is none unless the profile is countable.
-func roomOnEmptyNodes(nodes []fwk.NodeInfo, sample plan.Candidate, countable bool) (room int64) {
-	if !countable {
+// roomOnEmptyNodes is an upper bound on the members like sample that the nodes take. There is no bound unless the profile is countable.
+func roomOnEmptyNodes(t *trial.Trial, sample plan.Candidate) (room int64) {
+	if !t.Cluster.ProfileOf(sample.Pod).Countable {
 		return math.MaxInt64
 	}
-	demand := trial.DemandOf(cycles.NewPodInfo(sample.Pod, sample.Shape))
-	for _, node := range nodes {
+	demand := trial.DemandOf(t.Cluster.PodInfo(sample.Pod, sample.Shape))
+	for _, node := range t.Nodes {
 		room += int64(demand.Copies(node, node.GetPods()))
 	}
 	return room

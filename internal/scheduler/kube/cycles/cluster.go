@@ -16,13 +16,20 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	internalcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/lru"
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/domain"
 )
 
+// The sizes of a cluster's caches.
+const (
+	cachedShapes     = 1024
+	cachedReductions = 16_384
+)
+
 // Cluster is the scheduler's picture of the nodes and their pods, and the profiles that read it.
-// Except for [Cluster.CachedNode], it may only be used on the scheduling goroutine.
+// Except for the methods that say otherwise, it may only be used on the scheduling goroutine.
 type Cluster struct {
 	Budgets policylisters.PodDisruptionBudgetLister
 	// Packs is the plugin's argument packDevices.
@@ -38,12 +45,30 @@ type Cluster struct {
 	volumeClaims corelisters.PersistentVolumeClaimLister
 	// schedulePod is kube-scheduler's own choice of a node for one pod.
 	schedulePod func(context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo) (scheduler.ScheduleResult, error)
+
+	// parsedShapes holds a PodInfo for each recent shape and namespace, because parsing a pod takes longer than filtering a node.
+	parsedShapes *lru.Cache
+	// reducedStandIns holds the last reduction of each node, by its name. An earlier one is not asked for again, and would keep its pods in memory.
+	reducedStandIns *lru.Cache
+}
+
+// newCluster returns a cluster without a scheduler.
+func newCluster() *Cluster {
+	return &Cluster{
+		Domains:         domain.NewAtlas(nil),
+		Devices:         &dra.Devices{},
+		profiles:        map[string]*Profile{},
+		parsedShapes:    lru.New(cachedShapes),
+		reducedStandIns: lru.New(cachedReductions),
+	}
 }
 
 // NewCluster must be called before the informers start, and before any part of sched is replaced.
 // profiles are sched's, as they were completed.
 func NewCluster(sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfile) (*Cluster, error) {
-	c := &Cluster{Domains: domain.NewAtlas(nil), Devices: &dra.Devices{}, cache: sched.Cache, profiles: map[string]*Profile{}, schedulePod: sched.SchedulePod}
+	c := newCluster()
+	c.cache = sched.Cache
+	c.schedulePod = sched.SchedulePod
 	for _, completed := range profiles {
 		fw := sched.Profiles[completed.SchedulerName]
 		snapshot, ok := fw.SnapshotSharedLister().(*internalcache.Snapshot)

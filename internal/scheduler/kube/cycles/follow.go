@@ -56,7 +56,7 @@ func (c *Cycle) labelsThatAreRead() sets.Set[string] {
 			}
 		}
 	}
-	own := NewPodInfo(c.Pod, gang.ShapeOf(c.Pod))
+	own := c.Profile.cluster.PodInfo(c.Pod, gang.ShapeOf(c.Pod))
 	add(own.RequiredAffinityTerms)
 	add(own.RequiredAntiAffinityTerms)
 	for _, constraint := range c.Pod.Spec.TopologySpreadConstraints {

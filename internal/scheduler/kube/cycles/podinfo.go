@@ -7,7 +7,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
-	"k8s.io/utils/lru"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
@@ -15,22 +14,19 @@ import (
 // PodInfo is a pod with its affinity parsed and its requests summed.
 type PodInfo = *framework.PodInfo
 
-// parsedShapes holds a PodInfo for each recent shape and namespace, because parsing a pod takes longer than filtering a node.
-var parsedShapes = lru.New(1024)
-
-// NewPodInfo returns the PodInfo of pod, which has the given shape. It is safe for concurrent use.
-func NewPodInfo(pod *corev1.Pod, shape gang.Shape) PodInfo {
+// PodInfo returns the PodInfo of pod, which has the given shape. It is safe for concurrent use.
+func (c *Cluster) PodInfo(pod *corev1.Pod, shape gang.Shape) PodInfo {
 	key := struct {
 		namespace string
 		shape     gang.Shape
 	}{pod.Namespace, shape}
-	parsed, found := parsedShapes.Get(key)
+	parsed, found := c.parsedShapes.Get(key)
 	if !found {
 		// A pod whose affinity does not parse still takes its room, and PreFilter refuses it.
 		fresh, _ := framework.NewPodInfo(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
 		fresh.CalculateResource()
 		parsed = fresh
-		parsedShapes.Add(key, fresh)
+		c.parsedShapes.Add(key, fresh)
 	}
 	info := *parsed.(PodInfo)
 	info.Pod = pod

@@ -8,17 +8,16 @@ import (
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/utils/lru"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 )
 
 // StandIns returns pods that fill all the room of holds, which are on node.
-func StandIns(node fwk.NodeInfo, holds []*hold.Hold) (standIns []PodInfo) {
+func (c *Cluster) StandIns(node fwk.NodeInfo, holds []*hold.Hold) (standIns []PodInfo) {
 	for _, h := range holds {
 		if !Hosts(node, h.Pod) {
-			standIns = append(standIns, NewPodInfo(standInPod(h), h.Shape))
+			standIns = append(standIns, c.PodInfo(standInPod(h), h.Shape))
 		}
 	}
 	return standIns
@@ -33,9 +32,6 @@ func standInPod(h *hold.Hold) *corev1.Pod {
 	return &pod
 }
 
-// reducedStandIns holds the last reduction of each node, by its name. An earlier one is not asked for again, and would keep its pods in memory.
-var reducedStandIns = lru.New(16_384)
-
 // reduction is a result of reduce, with the node's generation and the first of the holds that it is for.
 type reduction struct {
 	generation int64
@@ -43,12 +39,12 @@ type reduction struct {
 	standIns   []PodInfo
 }
 
-// StandInsNow is [StandIns] for as long as no pod is taken off node. It leaves out the room that the pods which
+// StandInsNow is [Cluster.StandIns] for as long as no pod is taken off node. It leaves out the room that the pods which
 // an ageing gang awaits there will give back, since those keep it for the gang themselves. It is safe for concurrent use.
-func StandInsNow(node fwk.NodeInfo, holds []*hold.Hold) []PodInfo {
+func (c *Cluster) StandInsNow(node fwk.NodeInfo, holds []*hold.Hold) []PodInfo {
 	i := slices.IndexFunc(holds, func(h *hold.Hold) bool { return len(h.Awaited) > 0 })
 	if i < 0 {
-		return StandIns(node, holds)
+		return c.StandIns(node, holds)
 	}
 	var awaiting, others []*hold.Hold
 	for _, h := range holds {
@@ -58,25 +54,25 @@ func StandInsNow(node fwk.NodeInfo, holds []*hold.Hold) []PodInfo {
 			others = append(others, h)
 		}
 	}
-	cached, _ := reducedStandIns.Get(holds[i].Node())
+	cached, _ := c.reducedStandIns.Get(holds[i].Node())
 	reduced, _ := cached.(reduction)
 	if reduced.first != holds[i] || reduced.generation != node.GetGeneration() {
-		reduced = reduction{node.GetGeneration(), holds[i], reduce(node, awaiting)}
-		reducedStandIns.Add(holds[i].Node(), reduced)
+		reduced = reduction{node.GetGeneration(), holds[i], c.reduce(node, awaiting)}
+		c.reducedStandIns.Add(holds[i].Node(), reduced)
 	}
 	// What a pod gives back goes to one gang only.
-	return append(StandIns(node, others), reduced.standIns...)
+	return append(c.StandIns(node, others), reduced.standIns...)
 }
 
 // reduce returns stand-ins for the holds of one gang that request only what the awaited pods on node do not have.
-func reduce(node fwk.NodeInfo, holds []*hold.Hold) (standIns []PodInfo) {
+func (c *Cluster) reduce(node fwk.NodeInfo, holds []*hold.Hold) (standIns []PodInfo) {
 	credit := corev1.ResourceList{}
 	for _, info := range node.GetPods() {
 		if slices.Contains(holds[0].Awaited, info.GetPod().UID) {
 			credit = quota.Add(credit, gang.Requests(info.GetPod()))
 		}
 	}
-	for _, standIn := range StandIns(node, holds) {
+	for _, standIn := range c.StandIns(node, holds) {
 		requests := gang.Requests(standIn.Pod)
 		info, _ := framework.NewPodInfo(requesting(standIn.Pod, quota.SubtractWithNonNegativeResult(requests, credit)))
 		// The sum is cached in the PodInfo, which is about to be shared.

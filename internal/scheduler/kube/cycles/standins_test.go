@@ -25,10 +25,10 @@ func TestANodeKeepsOnlyItsLastReduction(t *testing.T) {
 		return []*hold.Hold{{Purpose: hold.Ageing, Pod: member, Shape: gang.ShapeOf(member), Terms: &hold.Terms{}, Awaited: []types.UID{"a", "b"}}}
 	}
 	node := framework.NewNodeInfo(pod("a", 1))
-	before := reducedStandIns.Len()
+	cluster := newCluster()
 	expect := func(holds []*hold.Hold, want int64) PodInfo {
 		t.Helper()
-		standIn := StandInsNow(node, holds)[0]
+		standIn := cluster.StandInsNow(node, holds)[0]
 		if requests := gang.Requests(standIn.Pod); requests.Cpu().Value() != want {
 			t.Errorf("the stand-in requests %v, want %d CPUs", requests.Cpu(), want)
 		}
@@ -42,7 +42,7 @@ func TestANodeKeepsOnlyItsLastReduction(t *testing.T) {
 	node.AddPod(pod("b", 2))
 	expect(holds, 5)
 	expect(holding(4), 1)
-	if kept := reducedStandIns.Len() - before; kept > 1 {
-		t.Errorf("%d reductions of one node are kept", kept)
+	if cached := cluster.reducedStandIns.Len(); cached > 1 {
+		t.Errorf("%d reductions of one node are cached", cached)
 	}
 }

@@ -23,7 +23,6 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
@@ -280,13 +279,13 @@ func TestOnlyEditsOfACopyChangeANodesGeneration(t *testing.T) {
 			t.Errorf("%s the node has %d pods and generation %d, from %d", when, len(node.GetPods()), node.GetGeneration(), original)
 		}
 	}
-	undoAdd, err := editor.Add(cycles.NewPodInfo(pod, gang.ShapeOf(pod)))
+	undoAdd, err := editor.Add(r.Cluster.PodInfo(pod, gang.ShapeOf(pod)))
 	must(t, err)
 	expect("after an add", 1, true)
 	must(t, undoAdd())
 	undoCopy, err := editor.Copy()
 	must(t, err)
-	_, err = editor.Add(cycles.NewPodInfo(pod, gang.ShapeOf(pod)))
+	_, err = editor.Add(r.Cluster.PodInfo(pod, gang.ShapeOf(pod)))
 	must(t, err)
 	expect("after an add to a copy", 1, false)
 	must(t, undoCopy())

@@ -10,7 +10,6 @@ import (
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cyclestate"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
@@ -98,7 +97,7 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 	holds, _ := cyclestate.Read[holdsState](state, holdsKey)
 	claimant, _ := cyclestate.Read[claimantState](state, claimantKey)
 	blocking, _ := hold.Set(holds).AgainstOn(node.Node().Name, hold.Claimant(claimant))
-	standIns := cycles.StandInsNow(node, blocking)
+	standIns := p.scheduler.Cluster.StandInsNow(node, blocking)
 	if len(standIns) == 0 {
 		return nil
 	}

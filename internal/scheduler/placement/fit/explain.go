@@ -119,7 +119,7 @@ func (p *placer) explainExactRefusal(member plan.Candidate, nodes []fwk.NodeInfo
 	case 0:
 		return cycles.NoNodeReason(len(nodes), held)
 	}
-	result, err := sh.Cycle.Profile.Search(t.Ctx, cycles.NewPodInfo(member.Pod, member.Shape), others, p.Tables.packing, t.Devices)
+	result, err := sh.Cycle.Profile.Search(t.Ctx, t.Cluster.PodInfo(member.Pod, member.Shape), others, p.Tables.packing, t.Devices)
 	t.Fail(err)
 	return cmp.Or(result.Reason, reason) + "; besides, " + held[0]
 }

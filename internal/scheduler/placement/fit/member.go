@@ -66,7 +66,7 @@ func (p *placer) placeExactly(member plan.Candidate, nodes []int, free bool) boo
 		p.Explanation.latest = refusal{pod: member.Pod, reason: cycles.NoNodeReason(len(nodes), refused.reasons())}
 		return false
 	}
-	result, err := profile.Search(t.Ctx, cycles.NewPodInfo(member.Pod, member.Shape), candidates, p.Tables.packing, t.Devices)
+	result, err := profile.Search(t.Ctx, t.Cluster.PodInfo(member.Pod, member.Shape), candidates, p.Tables.packing, t.Devices)
 	t.Fail(err)
 	if result.Node == "" {
 		t.RefusedBy.Insert(result.Plugins...)

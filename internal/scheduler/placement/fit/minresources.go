@@ -9,7 +9,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 )
 
@@ -44,7 +43,7 @@ func (s *surveyor) freeBeforeMembers(name corev1.ResourceName) int64 {
 
 func (s *surveyor) takenByMembers(name corev1.ResourceName) (sum int64) {
 	for _, slot := range s.Trial.Slots {
-		sum += trial.TakenBy(cycles.NewPodInfo(slot.Pod, slot.Shape), name)
+		sum += trial.TakenBy(s.Trial.Cluster.PodInfo(slot.Pod, slot.Shape), name)
 	}
 	return sum
 }

@@ -158,7 +158,7 @@ func (s *Search) takesMoreThanHeld(slots []plan.Slot, contested hold.ByNode) str
 // around places the request in the free room that these holds leave.
 func (s *Search) around(holds []*hold.Hold) []plan.Slot {
 	defer s.Trial.Rollback(s.Trial.Checkpoint())
-	s.Trial.Occupy(holds, cycles.StandInsNow)
+	s.Trial.Occupy(holds, s.Trial.Cluster.StandInsNow)
 	start := s.Trial.Checkpoint()
 	placed := s.placeOffAvoidedNodes() || s.placeInFreeRoom(s.Trial.AllNodes())
 	if !placed || !s.HasMinResources() {

@@ -42,7 +42,7 @@ func (t *Trial) Shape(member plan.Candidate) *Shape {
 		return known
 	}
 	pod := member.Pod
-	info := cycles.NewPodInfo(member.Pod, member.Shape)
+	info := t.Cluster.PodInfo(member.Pod, member.Shape)
 	sh := &Shape{
 		Key: member.Shape, Cycle: t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, nil, t.Devices), info: info,
 		Demand: DemandOf(info), Devices: pack.DemandOf(info), Follows: len(info.RequiredAffinityTerms) > 0, Spreads: cycles.MustSpread(pod),

@@ -133,7 +133,7 @@ func (r *occupancy) addHeldRoom(found candidates, firm []*hold.Hold) (standIns [
 		}
 		node := s.Trial.Nodes[i]
 		var filling fwk.PodInfo
-		if made := cycles.StandIns(node, []*hold.Hold{h}); len(made) > 0 {
+		if made := s.Trial.Cluster.StandIns(node, []*hold.Hold{h}); len(made) > 0 {
 			standIns = append(standIns, made[0])
 			filling = made[0]
 		} else {

@@ -8,7 +8,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -46,7 +45,7 @@ func begin(s *fit.Search, candidates candidates, nodes []int, holds []*hold.Hold
 		return nil
 	}
 	s.Trial.AllowRemovals(candidates.leaving())
-	s.Trial.Occupy(holds, cycles.StandIns)
+	s.Trial.Occupy(holds, s.Trial.Cluster.StandIns)
 	if s.Trial.Err() != nil {
 		return nil
 	}

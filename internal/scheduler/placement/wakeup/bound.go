@@ -19,9 +19,10 @@ import (
 //
 // A node is counted again when room on it comes free. Room that is taken stays counted until the gang's turn comes.
 type capacityBound struct {
-	suits  probe
-	demand trial.Demand
-	need   int
+	cluster *cycles.Cluster
+	suits   probe
+	demand  trial.Demand
+	need    int
 	// leaves is true of the pods whose room the gang could get, by eviction or by ageing.
 	leaves func(fwk.PodInfo) bool
 	// holds are those of other gangs, by node. The end of one wakes the gang in turn.
@@ -40,7 +41,7 @@ func findShortages(s *fit.Search, suitsAny probe, fitted int, ages bool) []*capa
 	holds := holdsInTheWay(request.Others, ages)
 	boundOf := func(suits probe, demand trial.Demand, need int, nodes []int) *capacityBound {
 		b := &capacityBound{
-			suits: suits, demand: demand, need: needOf(s, need, fitted, ages),
+			cluster: s.Trial.Cluster, suits: suits, demand: demand, need: needOf(s, need, fitted, ages),
 			leaves: mayLeave(request.Rights, makesRoom, ages), holds: holds, room: map[string]int{},
 		}
 		for i := 0; i < len(nodes) && b.lack() > 0; i++ {
@@ -101,12 +102,12 @@ func holdsInTheWay(blocking []*hold.Hold, ages bool) hold.ByNode {
 }
 
 // replaceHolds counts the nodes again on which some hold has ended.
-func (b *capacityBound) replaceHolds(holds hold.ByNode, cluster *cycles.Cluster) {
+func (b *capacityBound) replaceHolds(holds hold.ByNode) {
 	old := b.holds
 	b.holds = holds
 	for name, before := range old {
 		someEnded := slices.ContainsFunc(before, func(h *hold.Hold) bool { return !slices.Contains(holds[name], h) })
-		node, exists := cluster.Node(name)
+		node, exists := b.cluster.Node(name)
 		if someEnded && exists && b.roomOn(node) > 0 && b.suits(newVacancy(node)) {
 			b.count(node)
 		}
@@ -116,7 +117,7 @@ func (b *capacityBound) replaceHolds(holds hold.ByNode, cluster *cycles.Cluster)
 // roomOn returns how many members a node could take, as far as its resources go.
 func (b *capacityBound) roomOn(node fwk.NodeInfo) int {
 	var with []fwk.PodInfo
-	for _, standIn := range cycles.StandInsNow(node, b.holds[node.Node().Name]) {
+	for _, standIn := range b.cluster.StandInsNow(node, b.holds[node.Node().Name]) {
 		with = append(with, standIn)
 	}
 	return b.demand.CopiesOn(node, b.leaves, with...)

@@ -168,7 +168,7 @@ func (f *filter) StillBlocked(blocking, lent []*hold.Hold) bool {
 	}
 	holds := holdsInTheWay(blocking, f.ages)
 	for _, b := range f.bounds {
-		b.replaceHolds(holds, f.filters.cluster)
+		b.replaceHolds(holds)
 	}
 	return f.stillShort()
 }
