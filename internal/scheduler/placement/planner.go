@@ -56,13 +56,7 @@ func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Deci
 	p.shareNewVolumes(request)
 	search := fit.NewSearch(t, request, p.tables)
 	p.warnOf(ctx, search.DescribeMissingLevel())
-	slots := search.InFreeRoom()
-	if slots == nil && request.Replaces && !request.Surplus && search.Size > 1 {
-		// One replacement that has no room does not hold up another that has.
-		some := *request
-		some.Surplus = true
-		slots = fit.NewSearch(t, &some, p.tables).InFreeRoom()
-	}
+	slots := search.PlaceNow()
 	if slots != nil || t.Err() != nil {
 		return &plan.Decision{Action: plan.Start, Slots: slots}, t.Err()
 	}

@@ -32,8 +32,14 @@ func (w *walk) placeBySelfAffinity(leaves []*plan.Part, nodes []int) bool {
 	slices.SortStableFunc(cliques, func(a, b []*Batch) int { return partOf(b).Size() - partOf(a).Size() })
 	start := w.Trial.Checkpoint()
 	used := sets.New[int]()
-	placed := !slices.ContainsFunc(cliques, func(clique []*Batch) bool { return !w.placeClique(clique, nodes, used) }) &&
-		w.PlaceBatches(w.HardestFirst(w.strategy, rest, nodes), w.PickerOf(w.strategy, nodes))
+	for _, clique := range cliques {
+		placed := w.placeClique(clique, nodes, used)
+		if !placed {
+			w.Trial.Rollback(start)
+			return false
+		}
+	}
+	placed := w.PlaceBatches(w.HardestFirst(w.strategy, rest, nodes), w.PickerOf(w.strategy, nodes))
 	if !placed {
 		w.Trial.Rollback(start)
 	}

@@ -87,8 +87,12 @@ func (p *placer) PlaceBatches(batches []*Batch, pick Picker) bool {
 		// Only an affinity or a spread can turn a refusal into a pass as members of other shapes arrive.
 		again = len(t.Slots) > placed && len(t.Shapes()) > 1 && slices.ContainsFunc(batches, func(b *Batch) bool { return !b.Shape.Cycle.Local })
 	}
-	all := t.Err() == nil && p.substitute(batches, pick)
-	if t.Err() == nil && p.enough(all, before) {
+	all := false
+	if t.Err() == nil {
+		all = p.substitute(batches, pick)
+	}
+	enough := all || p.placedSomeSince(before)
+	if enough && t.Err() == nil {
 		return true
 	}
 	p.recordShortfall(first)

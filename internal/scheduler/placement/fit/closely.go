@@ -88,8 +88,14 @@ func (n narrower) offers(keys []string, nodes []int) iter.Seq[[]int] {
 			inner := keys[level+1:]
 			for _, d := range n.singleDomains(key, inner, nodes) {
 				few, _ := n.fewest(inner, d.Nodes, 0)
-				if len(few) < len(d.Nodes) && !yield(few) || !yield(d.Nodes) {
-					return
+				offers := [][]int{d.Nodes}
+				if len(few) < len(d.Nodes) {
+					offers = [][]int{few, d.Nodes}
+				}
+				for _, offer := range offers {
+					if !yield(offer) {
+						return
+					}
 				}
 			}
 		}
@@ -118,7 +124,8 @@ func (n narrower) singleDomains(key string, inner []string, nodes []int) []*Doma
 func (n narrower) fewest(keys []string, nodes []int, spare int) (few []int, domains int) {
 	for _, key := range keys {
 		order, enough := n.survey(n.strategy, key, n.need, nodes).greediest(n.counts)
-		if domains = min(enough+spare, len(order)); domains == len(order) {
+		domains = min(enough+spare, len(order))
+		if domains == len(order) {
 			continue
 		}
 		nodes = nil

@@ -124,7 +124,15 @@ func (j *judge) roomFor(sh *trial.Shape, nodes []int) []int32 {
 	}
 	cycle := t.Begin(sh.Cycle.Pod)
 	for _, i := range nodes {
-		if room[i] > 0 && (!cycle.Status.IsSuccess() || len(j.strategy.Leaving(i)) == 0 && !t.Filter(cycle, i).IsSuccess()) {
+		if room[i] == 0 {
+			continue
+		}
+		status := cycle.Status
+		// The filters would see the pods that may still leave.
+		if status.IsSuccess() && len(j.strategy.Leaving(i)) == 0 {
+			status = t.Filter(cycle, i)
+		}
+		if !status.IsSuccess() {
 			room[i] = 0
 		}
 	}

@@ -47,20 +47,44 @@ func (f FreeRoom) Capacity(sh *trial.Shape, nodes []int) []int {
 // Those can strand a gang of mixed shapes on a cluster that would hold it, so such a gang gets a second try, packed tightly.
 func (f FreeRoom) Place(leaves []*plan.Part, nodes []int) bool {
 	s := f.Search
-	t := f.Search.Trial
 	batches := s.HardestFirst(f, s.Batches(leaves), nodes)
-	start := t.Checkpoint()
-	before := len(t.Slots)
-	rest := s.claimHeld(batches, nodes)
-	placed := s.enough(false, before) || s.PlaceBatches(rest, s.PickerOf(f, nodes))
+	placed := f.placeByScores(batches, nodes)
 	if placed {
 		return true
 	}
-	t.Rollback(start)
 	if s.Request.Budget.TimeIsUp() || s.lacksRoom(f, batches, nodes) {
 		return false
 	}
-	return len(batches) > 1 && s.PlaceBatches(batches, s.sampling(f, nodes, f.picker(nodes, true))) || f.placeUnpacked(batches, nodes)
+	placed = f.placeTightly(batches, nodes)
+	if placed {
+		return true
+	}
+	return f.placeUnpacked(batches, nodes)
+}
+
+// placeByScores fills the room that the gang holds, and gives each other member the best node.
+func (f FreeRoom) placeByScores(batches []*Batch, nodes []int) bool {
+	s := f.Search
+	start := s.Trial.Checkpoint()
+	before := len(s.Trial.Slots)
+	rest := s.claimHeld(batches, nodes)
+	if s.placedSomeSince(before) {
+		return true
+	}
+	placed := s.PlaceBatches(rest, s.PickerOf(f, nodes))
+	if !placed {
+		s.Trial.Rollback(start)
+	}
+	return placed
+}
+
+// placeTightly gives each member the node with the least room for its shape. It is only tried for several shapes.
+func (f FreeRoom) placeTightly(batches []*Batch, nodes []int) bool {
+	s := f.Search
+	if len(batches) < 2 {
+		return false
+	}
+	return s.PlaceBatches(batches, s.sampling(f, nodes, f.picker(nodes, true)))
 }
 
 // placeUnpacked leaves the choice to the profile's scores, so that packing never keeps a gang from starting.
@@ -87,7 +111,11 @@ func (f FreeRoom) picker(nodes []int, tightly bool) Picker {
 	return func(sh *trial.Shape, member plan.Candidate, _ int) bool {
 		cycle := s.RankedCycle(sh, member)
 		if cycle == nil || s.Tables.rare[sh.Key] {
-			return inTurn.place(member) || s.placeExactly(member, nodes, true)
+			placed := inTurn.place(member)
+			if placed {
+				return true
+			}
+			return s.placeExactly(member, nodes, true)
 		}
 		if ranked[sh] == nil {
 			ranked[sh] = s.rankFor(sh, cycle, nodes, tightly)

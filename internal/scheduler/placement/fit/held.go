@@ -30,8 +30,8 @@ type heldSlots struct {
 }
 
 // placeAsHeld puts every member into the room that is held for the gang on nodes, if that keeps its topology.
-// So a placement for which pods were evicted, or room was kept idle, is never lost to a later search.
-func (s *Search) placeAsHeld(nodes []int) bool {
+// So a placement for which pods were evicted, or room has stood idle, is never lost to a later search.
+func (s *Search) placeAsHeld(strategy Strategy, nodes []int) bool {
 	start := s.Trial.Checkpoint()
 	before := len(s.Trial.Slots)
 	offered := sets.New(nodes...)
@@ -42,11 +42,17 @@ func (s *Search) placeAsHeld(nodes []int) bool {
 		}
 	}
 	// What is left are members that have had to wait for others, and those whose place a substitute has taken.
-	rest := s.claimHeld(s.HardestFirst(FreeRoom{s}, s.Batches(s.Leaves), nodes), nodes)
-	placed := s.enough(false, before) || s.PlaceBatches(rest, func(sh *trial.Shape, member plan.Candidate, _ int) bool {
-		node, held := heldOn[member.Pod.UID]
-		return held && s.PlaceOn(sh, member, node, true)
-	})
+	rest := s.claimHeld(s.HardestFirst(strategy, s.Batches(s.Leaves), nodes), nodes)
+	placed := s.placedSomeSince(before)
+	if !placed {
+		placed = s.PlaceBatches(rest, func(sh *trial.Shape, member plan.Candidate, _ int) bool {
+			node, held := heldOn[member.Pod.UID]
+			if !held {
+				return false
+			}
+			return s.PlaceOn(sh, member, node, true)
+		})
+	}
 	nodeOf := map[types.UID]int{}
 	for _, slot := range s.Trial.Slots {
 		nodeOf[slot.Pod.UID], _ = s.Trial.Index(slot.Node)
@@ -69,7 +75,8 @@ func (s *surveyor) keepsTopology(part *plan.Part, nodeOf map[types.UID]int) bool
 				if !placed {
 					continue
 				}
-				if shared = cmp.Or(shared, of[node]); of[node] == domain.None || of[node] != shared {
+				shared = cmp.Or(shared, of[node])
+				if of[node] == domain.None || of[node] != shared {
 					return false
 				}
 			}
@@ -174,7 +181,7 @@ func (p *placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member
 	for _, member := range members {
 		group := member.part.Group
 		slots := held.byGroup[group][next[group]:]
-		i := slices.IndexFunc(slots, func(slot *heldSlot) bool { return !slot.spent && p.PlaceOn(sh, member.Candidate, slot.node, true) })
+		i := p.placeInFirst(slots, sh, member.Candidate)
 		switch {
 		case i >= 0:
 			slots[i].spent = true
@@ -189,4 +196,18 @@ func (p *placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member
 		}
 	}
 	return placed
+}
+
+// placeInFirst places member in the first of slots that is not spent and takes it. It returns its index, or -1.
+func (p *placer) placeInFirst(slots []*heldSlot, sh *trial.Shape, member plan.Candidate) int {
+	for i, slot := range slots {
+		if slot.spent {
+			continue
+		}
+		placed := p.PlaceOn(sh, member, slot.node, true)
+		if placed {
+			return i
+		}
+	}
+	return -1
 }

@@ -41,7 +41,11 @@ func (p *placer) PlaceOn(sh *trial.Shape, member plan.Candidate, node int, free 
 }
 
 func (p *placer) placeFiltered(cycle *cycles.Cycle, member plan.Candidate, node int, free bool) bool {
-	return p.Trial.Filter(cycle, node).IsSuccess() && p.place(cycle, plan.Slot{Candidate: member, Node: p.Trial.Name(node), Free: free})
+	status := p.Trial.Filter(cycle, node)
+	if !status.IsSuccess() {
+		return false
+	}
+	return p.place(cycle, plan.Slot{Candidate: member, Node: p.Trial.Name(node), Free: free})
 }
 
 func (p *placer) place(cycle *cycles.Cycle, slot plan.Slot) bool {

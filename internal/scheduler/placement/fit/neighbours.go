@@ -38,7 +38,10 @@ func (s *Search) inRankOrder(start trial.Mark) []plan.Slot {
 	s.Trial.Rollback(start)
 	for _, slot := range swapped {
 		node, _ := s.Trial.Index(slot.Node)
-		placed := !s.Request.Budget.TimeIsUp() && s.PlaceOn(s.Trial.Shape(slot.Candidate), slot.Candidate, node, true)
+		if s.Request.Budget.TimeIsUp() {
+			return found
+		}
+		placed := s.PlaceOn(s.Trial.Shape(slot.Candidate), slot.Candidate, node, true)
 		if !placed {
 			return found
 		}

@@ -68,7 +68,10 @@ func (s *Search) sampling(strategy Strategy, nodes []int, pick Picker) Picker {
 						}
 					}
 				}
-				placed := len(sample) > 0 && strategy.Picker(sample)(sh, member, left)
+				if len(sample) == 0 {
+					continue
+				}
+				placed := strategy.Picker(sample)(sh, member, left)
 				if placed {
 					start = first
 					return true

@@ -26,7 +26,8 @@ func (w *walk) placeAll(nodes []int) bool {
 		if placed {
 			return true
 		}
-		if nodes = w.withoutTriedDevices(nodes); len(nodes) == 0 {
+		nodes = w.withoutTriedDevices(nodes)
+		if len(nodes) == 0 {
 			break
 		}
 	}
@@ -83,15 +84,18 @@ func (w *walk) placeChildren(part *plan.Part, nodes []int) bool {
 	start := w.Trial.Checkpoint()
 	before := len(w.Trial.Slots)
 	all := true
+	goesOn := func() bool { return all || w.Request.Surplus }
 	for _, child := range single {
-		if all || w.Request.Surplus {
-			all = w.placePart(child, nodes) && all
+		if goesOn() {
+			placed := w.placePart(child, nodes)
+			all = all && placed
 		}
 	}
-	if len(together) > 0 && (all || w.Request.Surplus) {
-		all = w.placeLeaves(together, nodes) && all
+	if len(together) > 0 && goesOn() {
+		placed := w.placeLeaves(together, nodes)
+		all = all && placed
 	}
-	if w.enough(all, before) {
+	if all || w.placedSomeSince(before) {
 		return true
 	}
 	w.Trial.Rollback(start)
@@ -99,7 +103,11 @@ func (w *walk) placeChildren(part *plan.Part, nodes []int) bool {
 }
 
 func (w *walk) placeLeaves(leaves []*plan.Part, nodes []int) bool {
-	return w.strategy.Place(leaves, nodes) || w.placeBySelfAffinity(leaves, nodes)
+	placed := w.strategy.Place(leaves, nodes)
+	if placed {
+		return true
+	}
+	return w.placeBySelfAffinity(leaves, nodes)
 }
 
 // placeInOne places part's members in a single domain: the one that bound members pin, or else one that fits.

@@ -30,14 +30,15 @@ func Preempt(s *fit.Search) *Room {
 		return nil
 	}
 	start := t.Checkpoint()
-	fits := s.Place(v, t.AllNodes()) && s.HasMinResources()
+	fits := placeWithMinResources(s, v, t.AllNodes())
 	if !fits {
 		return nil
 	}
 	slots := slices.Clone(t.Slots)
 	chosen := slices.Clone(v.chosen)
 	t.Rollback(start)
-	if slots = v.confirm(slots, chosen); slots == nil {
+	slots = v.confirm(slots, chosen)
+	if slots == nil {
 		return nil
 	}
 	slots, chosen = v.reprieve(slots, chosen)
@@ -49,6 +50,15 @@ func Preempt(s *fit.Search) *Room {
 		return nil
 	}
 	return room
+}
+
+// placeWithMinResources is [fit.Search.Place], and also fails if minResources is not free. The caller must roll the trial back.
+func placeWithMinResources(s *fit.Search, strategy fit.Strategy, nodes []int) bool {
+	placed := s.Place(strategy, nodes)
+	if !placed {
+		return false
+	}
+	return s.HasMinResources()
 }
 
 // confirm returns slots that hold once all victims have left, or nil. A later victim may have been
@@ -70,7 +80,7 @@ func (v *victimSearch) confirm(slots []plan.Slot, victims []*victim) []plan.Slot
 		return slots
 	}
 	t.Rollback(start)
-	fits := s.Place(fit.FreeRoom{Search: s}, t.AllNodes()) && s.HasMinResources()
+	fits := placeWithMinResources(s, fit.FreeRoom{Search: s}, t.AllNodes())
 	if !fits {
 		return nil
 	}
@@ -102,7 +112,11 @@ func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Sl
 		}
 		defer t.Rollback(t.Checkpoint())
 		v.remove(fewer...)
-		enough := v.search.Place(fit.FreeRoom{Search: v.search}, onOffer) && len(t.Slots) >= members && v.search.HasMinResources()
+		placed := v.search.Place(fit.FreeRoom{Search: v.search}, onOffer)
+		if !placed || len(t.Slots) < members {
+			return false
+		}
+		enough := v.search.HasMinResources()
 		if enough {
 			slots = slices.Clone(t.Slots)
 			victims = fewer
@@ -111,14 +125,23 @@ func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Sl
 	}
 
 	all := victims
-	sort.Search(len(all), func(n int) bool { return n > 0 && makeDoWith(all[:n]) })
+	// A binary search finds how few of them, in that order, are enough.
+	sort.Search(len(all), func(n int) bool {
+		if n == 0 {
+			return false
+		}
+		return makeDoWith(all[:n])
+	})
 	placements := v.search.Request.Budget.ReprievePlacements()
 	stopCharging := t.ChargePlacementsTo(&placements)
 	defer stopCharging()
 	for i := 0; i < len(victims) && len(victims) > 1 && !placements.UsedUp(); {
 		// A try that places nothing is not free either.
 		placements.Spend(1)
-		spared := victims[i].class != terminating && makeDoWith(slices.Delete(slices.Clone(victims), i, i+1))
+		spared := false
+		if victims[i].class != terminating {
+			spared = makeDoWith(slices.Delete(slices.Clone(victims), i, i+1))
+		}
 		if !spared {
 			i++
 		}
