@@ -45,7 +45,7 @@ func missedNode(s *fit.Search, kept *fit.KeptTables) string {
 	// These shapes are not the gang's, so they get a trial of their own.
 	tolerant := fit.NewSearch(trial.New(s.Trial.Ctx, s.Trial.Cluster), &request, kept)
 	suitable := tolerant.UsableNodes()
-	if tolerant.TooLargeFor(suitable) || !tolerant.EmptyNodesHaveMinResources(s.Trial.Nodes) {
+	if tolerant.TooLargeFor(suitable) || !tolerant.MinResources.FitEmptyNodes(s.Trial.Nodes) {
 		return ""
 	}
 	if len(request.MinResources) > 0 {

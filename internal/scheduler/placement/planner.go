@@ -55,7 +55,7 @@ func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Deci
 	request.Root = root
 	p.shareNewVolumes(request)
 	search := fit.NewSearch(t, request, p.tables)
-	p.warnOf(ctx, search.DescribeMissingLevel())
+	p.warnOf(ctx, search.Topology.DescribeMissingLevel())
 	slots := search.PlaceNow()
 	if slots != nil || t.Err() != nil {
 		return &plan.Decision{Action: plan.Start, Slots: slots}, t.Err()
@@ -112,7 +112,7 @@ func (p *Planner) refuse(search *fit.Search) *plan.Decision {
 
 func wakeupOf(search *fit.Search) plan.Wakeup {
 	refusedBy := search.Trial.RefusedBy
-	w := plan.Wakeup{HintPods: search.HintPods()}
+	w := plan.Wakeup{HintPods: search.Placer.HintPods()}
 	if refusedBy.Has(cycles.Extender) {
 		w.RetryAfter = extenderRetry
 	}

@@ -19,7 +19,7 @@ const tooLarge = "the gang would not fit an empty cluster"
 
 // wait works out what a gang that does not fit in the free room does about that, and what it is told.
 type wait struct {
-	*fit.Search
+	search   *fit.Search
 	decision *plan.Decision
 	// contested are the holds of others on nodes that the gang could use. Any node counts for minResources.
 	contested []*hold.Hold
@@ -28,7 +28,7 @@ type wait struct {
 }
 
 func newWait(s *fit.Search, decision *plan.Decision) *wait {
-	w := &wait{Search: s, decision: decision, contested: s.Request.AllOthers()}
+	w := &wait{search: s, decision: decision, contested: s.Request.AllOthers()}
 	if usable := s.UsableNodes(); len(w.contested) > 0 && len(usable) < len(s.Trial.Nodes) && len(s.Request.MinResources) == 0 {
 		w.contested = slices.DeleteFunc(w.contested, func(h *hold.Hold) bool {
 			node, exists := s.Trial.Index(h.Node())
@@ -45,8 +45,8 @@ func newWait(s *fit.Search, decision *plan.Decision) *wait {
 }
 
 func (w *wait) decide(closest fit.Shortfall, kept *fit.KeptTables) {
-	request := w.Request
-	if w.TooLargeFor(w.UsableNodes()) || !w.EmptyNodesHaveMinResources(w.UncordonedNodes()) {
+	request := w.search.Request
+	if w.search.TooLargeFor(w.search.UsableNodes()) || !w.search.MinResources.FitEmptyNodes(w.search.MinResources.UncordonedNodes()) {
 		w.explainTooLarge(kept)
 		return
 	}
@@ -67,7 +67,7 @@ func (w *wait) decide(closest fit.Shortfall, kept *fit.KeptTables) {
 	}
 	// A gang that gathers holds free slots only.
 	if w.decision.Slots == nil && request.Gathers && closest.Fitted > 0 {
-		if room, _ := victims.FirstFree(w.Search, w.UsableNodes()); room != nil {
+		if room, _ := victims.FirstFree(w.search, w.search.UsableNodes()); room != nil {
 			w.decision.Slots = room.Slots
 			w.decision.Action = plan.Hold
 		}
@@ -81,11 +81,11 @@ func (w *wait) contestsAgeing() bool {
 // explainTooLarge is for a gang that the nodes in service could not take even if they were empty.
 func (w *wait) explainTooLarge(kept *fit.KeptTables) {
 	w.decision.Outlook = &plan.Outlook{}
-	node := heldNodeOutOfService(w.Search)
+	node := heldNodeOutOfService(w.search)
 	if node != "" {
 		w.decision.Obstacle = plan.Outage
 	} else {
-		node = missedNode(w.Search, kept)
+		node = missedNode(w.search, kept)
 	}
 	if node != "" {
 		w.blameOutage(node)
@@ -101,10 +101,10 @@ func (w *wait) blameOutage(node string) {
 
 // blameGracePeriod says so if no limit or promise would let the gang borrow the room that is held in its way.
 func (w *wait) blameGracePeriod() {
-	if w.Request.StopsQuickly || !w.contestsAgeing() {
+	if w.search.Request.StopsQuickly || !w.contestsAgeing() {
 		return
 	}
-	pods := w.Request.Root.Pods()
+	pods := w.search.Request.Root.Pods()
 	if i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return !hold.StopsQuickly(pod) }); i >= 0 {
 		w.decision.Message += fmt.Sprintf("; it cannot borrow held room, because the terminationGracePeriodSeconds of %s is over %.0f",
 			pods[i].Name, hold.MaxBorrowerGrace.Seconds())
@@ -113,10 +113,10 @@ func (w *wait) blameGracePeriod() {
 
 // preempt reports whether evictions make room for the gang.
 func (w *wait) preempt() bool {
-	if !w.Request.Rights.Any() {
+	if !w.search.Request.Rights.Any() {
 		return false
 	}
-	room := victims.Preempt(w.Search)
+	room := victims.Preempt(w.search)
 	if room == nil {
 		return false
 	}
@@ -129,18 +129,18 @@ func (w *wait) preempt() bool {
 
 // blameWeakest says so if the gang would preempt but for a member of low priority.
 func (w *wait) blameWeakest(kept *fit.KeptTables) {
-	weakest := w.Request.Weakest
+	weakest := w.search.Request.Weakest
 	if weakest == nil {
 		return
 	}
-	atBest := *w.Request
+	atBest := *w.search.Request
 	atBest.Key.Priority = atBest.BestPriority
 	atBest.Rights.Priority = atBest.BestPriority
 	atBest.Rights.SomeAreLower = true
 	overtaken := func(h *hold.Hold) bool { return h.YieldsTo(atBest.Ranking, atBest.Key) }
 	atBest.Others = slices.DeleteFunc(atBest.AllOthers(), overtaken)
 	atBest.Lent = nil
-	if victims.Preempt(fit.NewSearch(w.Trial, &atBest, kept)) != nil {
+	if victims.Preempt(fit.NewSearch(w.search.Trial, &atBest, kept)) != nil {
 		w.decision.Message += fmt.Sprintf("; it would preempt at priority %d, but member %s has priority %d",
 			atBest.BestPriority, weakest.Name, gang.Priority(weakest))
 	}
@@ -148,16 +148,16 @@ func (w *wait) blameWeakest(kept *fit.KeptTables) {
 
 // lookAhead finds the room that will be free first, and holds it if the gang ages.
 func (w *wait) lookAhead() {
-	nodes := victims.NodesToAgeOn(w.Search, w.contested)
-	if len(nodes) == 0 || len(nodes) < len(w.UsableNodes()) && w.TooLargeFor(nodes) {
+	nodes := victims.NodesToAgeOn(w.search, w.contested)
+	if len(nodes) == 0 || len(nodes) < len(w.search.UsableNodes()) && w.search.TooLargeFor(nodes) {
 		return
 	}
 	// The room for minResources may be anywhere, so it would be in the pool of any gang that ages ahead of this one.
-	if len(w.Request.MinResources) > 0 && w.contestsAgeing() && len(w.MissingResources()) > 0 {
+	if len(w.search.Request.MinResources) > 0 && w.contestsAgeing() && len(w.search.MinResources.Missing()) > 0 {
 		return
 	}
-	w.ages = w.Request.Ages
-	room, behindEndless := victims.FirstFree(w.Search, nodes)
+	w.ages = w.search.Request.Ages
+	room, behindEndless := victims.FirstFree(w.search, nodes)
 	if found := cmp.Or(room, behindEndless); found != nil {
 		w.decision.Outlook = &found.Outlook
 	}
@@ -166,18 +166,18 @@ func (w *wait) lookAhead() {
 	case !w.ages:
 	case room != nil:
 		w.holdForAge(room)
-	case heldNodeOutOfService(w.Search) != "":
+	case heldNodeOutOfService(w.search) != "":
 		w.decision.Obstacle = plan.Outage
-		w.blameOutage(heldNodeOutOfService(w.Search))
+		w.blameOutage(heldNodeOutOfService(w.search))
 	case behindEndless != nil:
 		w.blameEndless(behindEndless)
 	}
 }
 
 func (w *wait) holdForAge(room *victims.Room) {
-	terms := &hold.Terms{Evicts: w.Request.Rights.ByPriority, Nodes: sets.New[string]()}
-	for _, i := range w.UsableNodes() {
-		terms.Nodes.Insert(w.Trial.Name(i))
+	terms := &hold.Terms{Evicts: w.search.Request.Rights.ByPriority, Nodes: sets.New[string]()}
+	for _, i := range w.search.UsableNodes() {
+		terms.Nodes.Insert(w.search.Trial.Name(i))
 	}
 	// The room for minResources can be on nodes that suit no member.
 	for _, slot := range room.Slots {
@@ -190,13 +190,13 @@ func (w *wait) holdForAge(room *victims.Room) {
 
 // blameEndless says why a gang that is old enough holds no room. It would have room if some pods ended that are not expected to.
 func (w *wait) blameEndless(room *victims.Room) {
-	blocker := room.BlockedBy[0].DescribeTo(w.Request.Gang.Namespace)
+	blocker := room.BlockedBy[0].DescribeTo(w.search.Request.Gang.Namespace)
 	if room.Deadlocked() {
 		w.decision.Message += "; it could start only in the room of another gang that lacks members too, such as " + blocker
 		return
 	}
 	w.decision.Message += "; it holds no room, because it could start only if a service or a stuck pod ended, such as " + blocker
-	if slices.ContainsFunc(room.Outwaited, w.Request.Endless.Has) {
+	if slices.ContainsFunc(room.Outwaited, w.search.Request.Endless.Has) {
 		w.decision.Message += "; the pods that it has waited for in vain count as services until one of them ends"
 	}
 }

@@ -15,7 +15,7 @@ func (w *walk) placeBySelfAffinity(leaves []*plan.Part, nodes []int) bool {
 	var cliques [][]*Batch
 	var rest []*Batch
 	indexes := map[trial.SelfAffinity]int{}
-	for _, b := range w.Batches(leaves) {
+	for _, b := range BatchesOf(w.search.Trial, leaves) {
 		switch i, known := indexes[b.Shape.SelfAffinity]; {
 		case b.Shape.SelfAffinity.Key == "":
 			rest = append(rest, b)
@@ -30,33 +30,33 @@ func (w *walk) placeBySelfAffinity(leaves []*plan.Part, nodes []int) bool {
 		return false
 	}
 	slices.SortStableFunc(cliques, func(a, b []*Batch) int { return partOf(b).Size() - partOf(a).Size() })
-	start := w.Trial.Checkpoint()
+	start := w.search.Trial.Checkpoint()
 	used := sets.New[int]()
 	for _, clique := range cliques {
 		placed := w.placeClique(clique, nodes, used)
 		if !placed {
-			w.Trial.Rollback(start)
+			w.search.Trial.Rollback(start)
 			return false
 		}
 	}
-	placed := w.PlaceBatches(w.HardestFirst(w.strategy, rest, nodes), w.PickerOf(w.strategy, nodes))
+	placed := w.search.Placer.PlaceBatches(w.search.Capacities.HardestFirst(w.strategy, rest, nodes), w.search.PickerOf(w.strategy, nodes))
 	if !placed {
-		w.Trial.Rollback(start)
+		w.search.Trial.Rollback(start)
 	}
 	return placed
 }
 
 // placeClique adds the first node of the domain that it takes to used. Such sets often repel each other, so those domains come last.
 func (w *walk) placeClique(clique []*Batch, nodes []int, used sets.Set[int]) bool {
-	v := w.survey(w.strategy, clique[0].Shape.SelfAffinity.Key, w.needOf(partOf(clique)), nodes)
+	v := w.search.Topology.survey(w.strategy, clique[0].Shape.SelfAffinity.Key, w.search.needOf(partOf(clique)), nodes)
 	domains := v.fitting(v.members)
 	slices.SortStableFunc(domains, func(a, b *Domain) int { return CompareBool(used.Has(a.Nodes[0]), used.Has(b.Nodes[0])) })
 	for i, d := range domains {
-		if i > 0 && w.Request.Budget.TimeIsUp() {
-			w.Explanation.OutOfEffort = true
+		if i > 0 && w.search.Request.Budget.TimeIsUp() {
+			w.search.Explanation.OutOfEffort = true
 			break
 		}
-		placed := w.PlaceBatches(clique, w.PickerOf(w.strategy, d.Nodes))
+		placed := w.search.Placer.PlaceBatches(clique, w.search.PickerOf(w.strategy, d.Nodes))
 		if placed {
 			used.Insert(d.Nodes[0])
 			return true

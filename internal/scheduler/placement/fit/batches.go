@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,14 +25,14 @@ type Member struct {
 // Picker places one member if it can. left is how many of its shape are still to place.
 type Picker func(sh *trial.Shape, member plan.Candidate, left int) bool
 
-// Batches sorts the members of leaves by shape, in the order of first appearance.
-func (s *surveyor) Batches(leaves []*plan.Part) (batches []*Batch) {
+// BatchesOf sorts the members of leaves by shape, in the order of first appearance.
+func BatchesOf(t *trial.Trial, leaves []*plan.Part) (batches []*Batch) {
 	byShape := map[gang.Shape]*Batch{}
 	for _, part := range leaves {
 		for _, member := range part.Members {
 			b := byShape[member.Shape]
 			if b == nil {
-				b = &Batch{Shape: s.Trial.Shape(member)}
+				b = &Batch{Shape: t.Shape(member)}
 				byShape[member.Shape] = b
 				batches = append(batches, b)
 			}
@@ -41,26 +40,6 @@ func (s *surveyor) Batches(leaves []*plan.Part) (batches []*Batch) {
 		}
 	}
 	return batches
-}
-
-// HardestFirst orders batches so that the shapes with the fewest places to go choose first.
-func (s *surveyor) HardestFirst(gauge Gauge, batches []*Batch, nodes []int) []*Batch {
-	if len(batches) < 2 {
-		return batches
-	}
-	places := map[*Batch]int{}
-	for _, b := range batches {
-		places[b] = s.estimateRoom(gauge, b.Shape, nodes)
-	}
-	slices.SortStableFunc(batches, func(a, b *Batch) int {
-		return cmp.Or(CompareBool(a.Shape.Follows, b.Shape.Follows), cmp.Compare(places[a], places[b]))
-	})
-	return batches
-}
-
-// lacksRoom reports whether nodes could not take the members of some batch, even without the others.
-func (s *surveyor) lacksRoom(gauge Gauge, batches []*Batch, nodes []int) bool {
-	return slices.ContainsFunc(batches, func(b *Batch) bool { return s.Room(gauge, b.Shape, nodes) < len(b.Members) })
 }
 
 // CompareBool puts false first.
@@ -76,8 +55,8 @@ func CompareBool(a, b bool) int {
 
 // PlaceBatches places members one at a time, and substitutes for those that do not fit.
 // If it fails, it records how far it got and changes nothing.
-func (p *placer) PlaceBatches(batches []*Batch, pick Picker) bool {
-	t := p.Trial
+func (p *Placer) PlaceBatches(batches []*Batch, pick Picker) bool {
+	t := p.trial
 	start := t.Checkpoint()
 	before := len(t.Slots)
 	var first refusal
@@ -101,15 +80,15 @@ func (p *placer) PlaceBatches(batches []*Batch, pick Picker) bool {
 }
 
 // placeOnce tries each member once. It returns those that are left, and the first refusal.
-func (p *placer) placeOnce(batches []*Batch, pick Picker) (rest []*Batch, first refusal) {
+func (p *Placer) placeOnce(batches []*Batch, pick Picker) (rest []*Batch, first refusal) {
 	for _, b := range batches {
 		tries := 1
 		if hasClaims(b.Shape.Cycle.Pod) {
-			tries = p.Request.Budget.Limits().ClaimTries
+			tries = p.request.Budget.Limits().ClaimTries
 		}
 		var left []Member
 		for n, member := range b.Members {
-			if tries == 0 || p.Trial.Err() != nil {
+			if tries == 0 || p.trial.Err() != nil {
 				left = append(left, b.Members[n:]...)
 				break
 			}
@@ -119,9 +98,9 @@ func (p *placer) placeOnce(batches []*Batch, pick Picker) (rest []*Batch, first 
 			}
 			tries--
 			left = append(left, member)
-			p.Explanation.refused = append(p.Explanation.refused, member.Pod)
+			p.explanation.refused = append(p.explanation.refused, member.Pod)
 			if first.pod == nil {
-				first = p.Explanation.latest
+				first = p.explanation.latest
 			}
 		}
 		if left != nil {
@@ -138,7 +117,7 @@ func hasClaims(pod *corev1.Pod) bool {
 }
 
 // substitute places a surplus member of the same group for each member of missing, and reports whether it could.
-func (p *placer) substitute(missing []*Batch, pick Picker) bool {
+func (p *Placer) substitute(missing []*Batch, pick Picker) bool {
 	refusals := map[gang.Shape]int{}
 	next := map[*plan.Part]int{}
 	for _, b := range missing {
@@ -149,15 +128,15 @@ func (p *placer) substitute(missing []*Batch, pick Picker) bool {
 			next[part]++
 			n := refusals[candidate.Shape]
 			// The gang's place in the order is that of its priority, which a lower member must not borrow.
-			if n >= p.Request.Budget.Limits().ClaimTries || n > 0 && !hasClaims(candidate.Pod) || gang.Priority(candidate.Pod) < p.Request.Key.Priority {
+			if n >= p.request.Budget.Limits().ClaimTries || n > 0 && !hasClaims(candidate.Pod) || gang.Priority(candidate.Pod) < p.request.Key.Priority {
 				continue
 			}
-			placed := pick(p.Trial.Shape(candidate), candidate, 1)
+			placed := pick(p.trial.Shape(candidate), candidate, 1)
 			if placed {
 				return true
 			}
 			refusals[candidate.Shape]++
-			p.Explanation.refused = append(p.Explanation.refused, candidate.Pod)
+			p.explanation.refused = append(p.explanation.refused, candidate.Pod)
 		}
 		return false
 	}
@@ -170,4 +149,9 @@ func (p *placer) substitute(missing []*Batch, pick Picker) bool {
 		}
 	}
 	return true
+}
+
+// placedSomeSince reports whether the request is content with any of its members, and has more of them placed than before.
+func (p *Placer) placedSomeSince(before int) bool {
+	return p.request.Surplus && len(p.trial.Slots) > before
 }

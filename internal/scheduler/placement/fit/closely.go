@@ -11,14 +11,14 @@ import (
 
 // levels returns the topology levels at which the members are kept close without asking. Members that say which pods
 // they would rather be near or far from get what they say, and a lone member has nobody to be close to.
-func (s *surveyor) levels() (levels []string) {
+func (s *Search) levels() (levels []string) {
 	if s.lone() || slices.ContainsFunc(s.Leaves, func(leaf *plan.Part) bool { return cycles.PrefersNeighbours(leaf.Members[0].Pod) }) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.Trial.Cluster.Domains.Levels()), func(key string) bool { return !s.domainsOf(key).Carried() })
+	return slices.DeleteFunc(slices.Clone(s.Trial.Cluster.Domains.Levels()), func(key string) bool { return !s.Topology.domainsOf(key).Carried() })
 }
 
-func (s *surveyor) lone() bool {
+func (s *Search) lone() bool {
 	return s.Size == 1 && len(s.Leaves[0].Substitutes) == 0 && !isPinned(s.Request.Root)
 }
 
@@ -36,9 +36,9 @@ func (w *walk) closely(part *plan.Part, place PlaceFunc) PlaceFunc {
 	if w.closeTries.UsedUp() {
 		return place
 	}
-	levels := w.closeAt[slices.Index(w.closeAt, part.Topology.Required)+1:]
+	levels := w.search.closeAt[slices.Index(w.search.closeAt, part.Topology.Required)+1:]
 	// A parent that only holds its children together has been narrowed to their domains already.
-	if part != w.Request.Root && part.Topology.Required == "" && part.Topology.Preferred == "" {
+	if part != w.search.Request.Root && part.Topology.Required == "" && part.Topology.Preferred == "" {
 		levels = nil
 	}
 	place = w.inFewest(part, levels, place)
@@ -53,14 +53,15 @@ func (w *walk) inFewest(part *plan.Part, keys []string, place PlaceFunc) PlaceFu
 	if len(keys) == 0 {
 		return place
 	}
-	n := w.needOf(part)
+	n := w.search.needOf(part)
 	return func(nodes []int) bool {
 		counts := n.withSurplus
-		if !slices.Equal(counts, n.members) && !w.mayFit(w.strategy, n, counts, nodes) {
+		if !slices.Equal(counts, n.members) && !w.search.Topology.mayFit(w.strategy, n, counts, nodes) {
 			counts = n.members
 		}
-		for offer := range (narrower{w, n, counts}).offers(keys, nodes) {
-			if len(offer) == len(nodes) || w.closeTries.UsedUp() || w.Request.Budget.TimeIsUp() {
+		chooser := narrower{search: w.search, strategy: w.strategy, need: n, counts: counts}
+		for offer := range chooser.offers(keys, nodes) {
+			if len(offer) == len(nodes) || w.closeTries.UsedUp() || w.search.Request.Budget.TimeIsUp() {
 				break
 			}
 			placed := place(offer)
@@ -75,9 +76,10 @@ func (w *walk) inFewest(part *plan.Part, keys []string, place PlaceFunc) PlaceFu
 
 // narrower chooses nodes for some members by arithmetic.
 type narrower struct {
-	*walk
-	need   *need
-	counts []count
+	search   *Search
+	strategy Strategy
+	need     *need
+	counts   []count
 }
 
 // offers yields sets of nodes that should take the members: single domains from the innermost level outwards, and then
@@ -109,21 +111,21 @@ func (n narrower) offers(keys []string, nodes []int) iter.Seq[[]int] {
 
 // singleDomains returns a few domains of key that each could take all members, along with those that are bound.
 func (n narrower) singleDomains(key string, inner []string, nodes []int) []*Domain {
-	v := n.survey(n.strategy, key, n.need, nodes)
+	v := n.search.Topology.survey(n.strategy, key, n.need, nodes)
 	pinned := len(v.pinned())
 	fitting := slices.DeleteFunc(v.fitting(n.counts), func(d *Domain) bool { return pinned > 1 || pinned == 1 && d.members == 0 })
-	fitting = n.bestFirst(v, fitting, func(d *Domain) int {
+	fitting = n.search.bestFirst(v, fitting, func(d *Domain) int {
 		_, domains := n.fewest(inner, d.Nodes, 0)
 		return domains
 	})
-	return fitting[:min(len(fitting), n.Request.Budget.Limits().CloseTriesPerLevel)]
+	return fitting[:min(len(fitting), n.search.Request.Budget.Limits().CloseTriesPerLevel)]
 }
 
 // fewest narrows nodes to as few domains as cover the members, and some spare ones, at each level in turn.
 // It also returns how many it has taken at the last level.
 func (n narrower) fewest(keys []string, nodes []int, spare int) (few []int, domains int) {
 	for _, key := range keys {
-		order, enough := n.survey(n.strategy, key, n.need, nodes).greediest(n.counts)
+		order, enough := n.search.Topology.survey(n.strategy, key, n.need, nodes).greediest(n.counts)
 		domains = min(enough+spare, len(order))
 		if domains == len(order) {
 			continue

@@ -64,7 +64,7 @@ func (s *Search) DescribeDeviceShortage() string {
 		return ""
 	}
 	needed := map[corev1.ResourceName]int64{}
-	for _, b := range s.Batches(s.Leaves) {
+	for _, b := range s.AllBatches() {
 		if b.Shape.Cycle.Status.IsSuccess() && !b.Shape.Cycle.Local {
 			b.Shape.Demand.AddTo(needed, len(b.Members))
 		}

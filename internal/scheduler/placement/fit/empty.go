@@ -14,12 +14,12 @@ import (
 )
 
 // UsableNodes returns the nodes that could take some member, if enough pods left.
-func (s *surveyor) UsableNodes() []int {
+func (s *Search) UsableNodes() []int {
 	if s.usable != nil {
 		return s.usable
 	}
 	// This makes sure that every shape has come up.
-	s.Batches(s.Leaves)
+	s.AllBatches()
 	unusable := s.Trial.AllNodes()
 	for _, sh := range s.Trial.Shapes() {
 		unusable = s.Tables.unusable(sh, unusable)
@@ -33,22 +33,22 @@ func (s *surveyor) UsableNodes() []int {
 
 // TooLargeFor reports whether arithmetic shows that the request would not fit on nodes even if they were empty.
 // False does not mean that it would.
-func (s *surveyor) TooLargeFor(nodes []int) bool {
+func (s *Search) TooLargeFor(nodes []int) bool {
 	return !s.Request.Surplus && (s.partTooLarge(s.Request.Root, nodes) || s.lacksInSum(nodes, s.impermanentOn))
 }
 
-func (s *surveyor) impermanentOn(node int) []fwk.PodInfo {
+func (s *Search) impermanentOn(node int) []fwk.PodInfo {
 	return slices.DeleteFunc(slices.Clone(s.Trial.Nodes[node].GetPods()), func(pod fwk.PodInfo) bool { return gang.Permanent(pod.GetPod()) })
 }
 
 // lacksInSum reports whether members of several shapes together ask for more of some resource than nodes have without some pods.
-func (s *surveyor) lacksInSum(nodes []int, leaving func(node int) []fwk.PodInfo) bool {
+func (s *Search) lacksInSum(nodes []int, leaving func(node int) []fwk.PodInfo) bool {
 	needs := NeedsOf(s.Leaves)
 	asked := map[corev1.ResourceName]int64{}
 	if len(needs) < 2 {
 		return false
 	}
-	for _, b := range s.Batches(s.Leaves) {
+	for _, b := range s.AllBatches() {
 		if b.Shape.Countable() {
 			b.Shape.Demand.AddTo(asked, needs[b.Shape.Key])
 		}
@@ -70,14 +70,14 @@ func (s *surveyor) lacksInSum(nodes []int, leaving func(node int) []fwk.PodInfo)
 }
 
 // someNodeHas is false of a resource that is left to a driver or an extender.
-func (s *surveyor) someNodeHas(resource corev1.ResourceName) bool {
+func (s *Search) someNodeHas(resource corev1.ResourceName) bool {
 	return slices.ContainsFunc(s.Trial.Nodes, func(node fwk.NodeInfo) bool { return trial.ValueOf(node.GetAllocatable(), resource) > 0 })
 }
 
-func (s *surveyor) partTooLarge(part *plan.Part, nodes []int) bool {
+func (s *Search) partTooLarge(part *plan.Part, nodes []int) bool {
 	n := s.needOf(part)
-	if key := part.Topology.Required; key == "" && !s.mayFit(emptyNodes{s}, n, n.least, nodes) ||
-		key != "" && totalOf(n.least) > 0 && len(s.survey(emptyNodes{s}, key, n, nodes).fitting(n.least)) == 0 {
+	if key := part.Topology.Required; key == "" && !s.Topology.mayFit(emptyNodes{s}, n, n.least, nodes) ||
+		key != "" && totalOf(n.least) > 0 && len(s.Topology.survey(emptyNodes{s}, key, n, nodes).fitting(n.least)) == 0 {
 		return true
 	}
 	return slices.ContainsFunc(tiedUnder(part), func(tied *plan.Part) bool { return s.partTooLarge(tied, nodes) })
@@ -85,11 +85,11 @@ func (s *surveyor) partTooLarge(part *plan.Part, nodes []int) bool {
 
 // emptyNodes is the [Gauge] that counts the room of all pods that can leave.
 type emptyNodes struct {
-	surveyor *surveyor
+	search *Search
 }
 
 func (e emptyNodes) Capacity(sh *trial.Shape, nodes []int) []int {
-	s := e.surveyor
+	s := e.search
 	capacity := make([]int, len(nodes))
 	rows := s.Tables.Rows(sh, nodes)
 	rare := s.Tables.rare[sh.Key]

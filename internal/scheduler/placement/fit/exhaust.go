@@ -36,7 +36,7 @@ func (s *Search) walkIsExact() bool {
 		}
 		return true
 	}
-	return len(s.Batches(s.Leaves)) == 1 && alike(s.Request.Root)
+	return len(s.AllBatches()) == 1 && alike(s.Request.Root)
 }
 
 // exhaust looks through all placements on nodes, as far as the effort allows. If it fails, it changes nothing.
@@ -44,7 +44,7 @@ func (s *Search) exhaust(strategy Strategy, nodes []int) bool {
 	if s.Request.Surplus || s.Trial.Err() != nil || s.walkIsExact() {
 		return false
 	}
-	if whole := s.needOf(s.Request.Root); !s.mayFit(strategy, whole, whole.members, nodes) || s.lacksInSum(nodes, strategy.Leaving) {
+	if whole := s.needOf(s.Request.Root); !s.Topology.mayFit(strategy, whole, whole.members, nodes) || s.lacksInSum(nodes, strategy.Leaving) {
 		return false
 	}
 	j := &judge{search: s, strategy: strategy, checks: s.Request.Budget.PluginChecks(s.Size)}
@@ -80,7 +80,7 @@ func (j *judge) addKinds(part *plan.Part, under []*plan.Part) {
 	if len(part.Children) == 0 {
 		together = []*plan.Part{part}
 	}
-	for _, b := range j.search.Batches(together) {
+	for _, b := range BatchesOf(j.search.Trial, together) {
 		j.kinds = append(j.kinds, &kind{Batch: b, under: under})
 	}
 }
@@ -93,7 +93,7 @@ func (j *judge) chooseNodes(nodes []int) {
 	j.rooms = map[*trial.Shape][]int32{}
 	for _, k := range j.kinds {
 		for _, part := range k.under {
-			byKey[part.Topology.Required] = s.domainsOf(part.Topology.Required)
+			byKey[part.Topology.Required] = s.Topology.domainsOf(part.Topology.Required)
 		}
 		if j.rooms[k.Shape] != nil {
 			continue
@@ -118,7 +118,7 @@ func (j *judge) chooseNodes(nodes []int) {
 // roomFor is the strategy's capacity of each node, without the nodes that a volume, a device or a running pod rules out.
 func (j *judge) roomFor(sh *trial.Shape, nodes []int) []int32 {
 	t := j.search.Trial
-	room := slices.Clone(j.search.roomFor(j.strategy, sh, nodes))
+	room := slices.Clone(j.search.Capacities.roomFor(j.strategy, sh, nodes))
 	if sh.Cycle.Local || sh.Follows || sh.Spreads || j.search.Tables.rare[sh.Key] {
 		return room
 	}
@@ -198,8 +198,8 @@ func (j *judge) describe(k *kind, resources []corev1.ResourceName, ties map[*pla
 
 // tieOf puts the nodes that part's members cannot take in no domain.
 func (j *judge) tieOf(part *plan.Part) *backtrack.Tie {
-	of := j.search.domainsOf(part.Topology.Required).Of
-	pinned := j.search.pinnedDomain(part)
+	of := j.search.Topology.domainsOf(part.Topology.Required).Of
+	pinned := j.search.Topology.pinnedDomain(part)
 	tie := &backtrack.Tie{Domains: make([]int, len(j.nodes))}
 	for n, i := range j.nodes {
 		if pinned == domain.None || of[i] == pinned {
@@ -207,18 +207,4 @@ func (j *judge) tieOf(part *plan.Part) *backtrack.Tie {
 		}
 	}
 	return tie
-}
-
-// pinnedDomain returns the domain of part's required label that has most of its bound members, or none.
-func (s *surveyor) pinnedDomain(part *plan.Part) int {
-	var bound []plan.BoundMember
-	for _, leaf := range part.Leaves() {
-		bound = append(bound, leaf.Bound...)
-	}
-	m := s.domainsOf(part.Topology.Required)
-	pins := s.pinsOf(part.Topology.Required, bound)
-	if len(pins) == 0 {
-		return domain.None
-	}
-	return slices.MinFunc(slices.Collect(maps.Keys(pins)), func(a, b int) int { return cmp.Or(pins[b]-pins[a], cmp.Compare(m.Name(a), m.Name(b))) })
 }

@@ -46,25 +46,25 @@ type Shortfall struct {
 	namesDomain bool
 }
 
-func (p *placer) recordShortfall(r refusal) {
-	closest := &p.Explanation.Closest
-	fitted := len(p.Trial.Slots)
+func (p *Placer) recordShortfall(r refusal) {
+	closest := &p.explanation.Closest
+	fitted := len(p.trial.Slots)
 	if closest.Message != "" && closest.Fitted >= fitted {
 		return
 	}
-	*closest = Shortfall{refusal: r, Fitted: fitted, Message: fmt.Sprintf("%d of %d members fit; the next: %s", fitted, p.Size, r.reason)}
+	*closest = Shortfall{refusal: r, Fitted: fitted, Message: fmt.Sprintf("%d of %d members fit; the next: %s", fitted, p.size, r.reason)}
 	switch {
-	case p.Request.Surplus:
+	case p.request.Surplus:
 		closest.Message = "the minimum is placed, and no surplus member fits: " + r.reason
-	case p.Size == 1:
+	case p.size == 1:
 		closest.Message = "0 of 1 member fits: " + r.reason
 	}
 }
 
 // DescribeMissingLevel names the first topology level that no node has, or returns "".
-func (s *surveyor) DescribeMissingLevel() string {
-	for _, key := range s.Trial.Cluster.Domains.Levels() {
-		if !s.domainsOf(key).Carried() && len(s.Trial.Nodes) > 0 {
+func (top *Topology) DescribeMissingLevel() string {
+	for _, key := range top.trial.Cluster.Domains.Levels() {
+		if !top.domainsOf(key).Carried() && len(top.trial.Nodes) > 0 {
 			return fmt.Sprintf("no node has the label %s, which the scheduler's topologyLevels names", key)
 		}
 	}
@@ -72,29 +72,29 @@ func (s *surveyor) DescribeMissingLevel() string {
 }
 
 // explainLocalRefusal counts the reasons why none of nodes passes a local cycle.
-func (p *placer) explainLocalRefusal(sh *trial.Shape, cycle *cycles.Cycle, nodes []int) {
-	rows := p.Tables.of(sh).rows
+func (p *Placer) explainLocalRefusal(sh *trial.Shape, cycle *cycles.Cycle, nodes []int) {
+	rows := p.tables.of(sh).rows
 	counts := reasonCounts{}
 	plugin := ""
 	for _, i := range nodes {
 		status := rows[i].Status
 		if status.IsSuccess() {
-			status = cycle.Filter(p.Trial.Ctx, p.Trial.Nodes[i])
+			status = cycle.Filter(p.trial.Ctx, p.trial.Nodes[i])
 		}
 		if status.IsSuccess() {
 			continue
 		}
 		if status.Plugin() != plugin {
 			plugin = status.Plugin()
-			p.Trial.Note(status)
+			p.trial.Note(status)
 		}
-		if status.Code() == fwk.Unschedulable && p.Trial.HeldAgainst(sh, p.Trial.Nodes[i]) {
+		if status.Code() == fwk.Unschedulable && p.trial.HeldAgainst(sh, p.trial.Nodes[i]) {
 			counts[reasonHeld]++
 		} else {
 			counts.add(status)
 		}
 	}
-	p.Explanation.latest = refusal{pod: cycle.Pod, reason: cycles.NoNodeReason(len(nodes), counts.reasons())}
+	p.explanation.latest = refusal{pod: cycle.Pod, reason: cycles.NoNodeReason(len(nodes), counts.reasons())}
 }
 
 // reasonHeld takes the place of a plugin's reason for a node that only the stand-ins of holds fill.
@@ -102,8 +102,8 @@ const reasonHeld = "node(s) had room held for others"
 
 // explainExactRefusal returns why kube-scheduler's own search has found none of nodes for member. reason is what
 // that has said. It takes held room for room in use, so it is asked again about the other nodes only.
-func (p *placer) explainExactRefusal(member plan.Candidate, nodes []fwk.NodeInfo, reason string) string {
-	t := p.Trial
+func (p *Placer) explainExactRefusal(member plan.Candidate, nodes []fwk.NodeInfo, reason string) string {
+	t := p.trial
 	sh := t.Shape(member)
 	if !t.HasStandIns() || !sh.Countable() {
 		return reason
@@ -119,7 +119,7 @@ func (p *placer) explainExactRefusal(member plan.Candidate, nodes []fwk.NodeInfo
 	case 0:
 		return cycles.NoNodeReason(len(nodes), held)
 	}
-	result, err := sh.Cycle.Profile.Search(t.Ctx, t.Cluster.PodInfo(member.Pod, member.Shape), others, p.Tables.packing, t.Devices)
+	result, err := sh.Cycle.Profile.Search(t.Ctx, t.Cluster.PodInfo(member.Pod, member.Shape), others, p.tables.packing, t.Devices)
 	t.Fail(err)
 	return cmp.Or(result.Reason, reason) + "; besides, " + held[0]
 }
@@ -145,9 +145,9 @@ func (c reasonCounts) reasons() (reasons []string) {
 
 // HintPods returns the members that queueing hints are to be asked about: those that were refused,
 // and one of each shape, since room for any shape can change what is left for the others.
-func (p *placer) HintPods() []*corev1.Pod {
-	pods := sets.New(p.Explanation.refused...)
-	for _, sh := range p.Trial.Shapes() {
+func (p *Placer) HintPods() []*corev1.Pod {
+	pods := sets.New(p.explanation.refused...)
+	for _, sh := range p.trial.Shapes() {
 		pods.Insert(sh.Cycle.Pod)
 	}
 	return pods.UnsortedList()

@@ -47,12 +47,12 @@ func (f FreeRoom) Capacity(sh *trial.Shape, nodes []int) []int {
 // Those can strand a gang of mixed shapes on a cluster that would hold it, so such a gang gets a second try, packed tightly.
 func (f FreeRoom) Place(leaves []*plan.Part, nodes []int) bool {
 	s := f.Search
-	batches := s.HardestFirst(f, s.Batches(leaves), nodes)
+	batches := s.Capacities.HardestFirst(f, BatchesOf(s.Trial, leaves), nodes)
 	placed := f.placeByScores(batches, nodes)
 	if placed {
 		return true
 	}
-	if s.Request.Budget.TimeIsUp() || s.lacksRoom(f, batches, nodes) {
+	if s.Request.Budget.TimeIsUp() || s.Capacities.lacksRoom(f, batches, nodes) {
 		return false
 	}
 	placed = f.placeTightly(batches, nodes)
@@ -67,11 +67,11 @@ func (f FreeRoom) placeByScores(batches []*Batch, nodes []int) bool {
 	s := f.Search
 	start := s.Trial.Checkpoint()
 	before := len(s.Trial.Slots)
-	rest := s.claimHeld(batches, nodes)
-	if s.placedSomeSince(before) {
+	rest := s.Placer.claimHeld(batches, nodes)
+	if s.Placer.placedSomeSince(before) {
 		return true
 	}
-	placed := s.PlaceBatches(rest, s.PickerOf(f, nodes))
+	placed := s.Placer.PlaceBatches(rest, s.PickerOf(f, nodes))
 	if !placed {
 		s.Trial.Rollback(start)
 	}
@@ -84,7 +84,7 @@ func (f FreeRoom) placeTightly(batches []*Batch, nodes []int) bool {
 	if len(batches) < 2 {
 		return false
 	}
-	return s.PlaceBatches(batches, s.sampling(f, nodes, f.picker(nodes, true)))
+	return s.Placer.PlaceBatches(batches, s.sampling(f, nodes, f.picker(nodes, true)))
 }
 
 // placeUnpacked leaves the choice to the profile's scores, so that packing never keeps a gang from starting.
@@ -97,7 +97,7 @@ func (f FreeRoom) placeUnpacked(batches []*Batch, nodes []int) bool {
 	}
 	s.Tables.packing.On = false
 	defer func() { s.Tables.packing.On = true }()
-	return s.PlaceBatches(batches, s.PickerOf(f, nodes))
+	return s.Placer.PlaceBatches(batches, s.PickerOf(f, nodes))
 }
 
 // picker ranks the nodes once for a shape where it can. A member takes the best that passes the filters,
@@ -105,24 +105,24 @@ func (f FreeRoom) placeUnpacked(batches []*Batch, nodes []int) bool {
 func (f FreeRoom) picker(nodes []int, tightly bool) Picker {
 	s := f.Search
 	ranked := map[*trial.Shape]rankings{}
-	inTurn := &windows{placer: &f.Search.placer, nodes: nodes, used: sets.New[int]()}
+	inTurn := &windows{placer: s.Placer, nodes: nodes, used: sets.New[int]()}
 	// inexact holds the shapes whose ranking has dropped a node that another member might take.
 	inexact := sets.New[*trial.Shape]()
 	return func(sh *trial.Shape, member plan.Candidate, _ int) bool {
-		cycle := s.RankedCycle(sh, member)
+		cycle := s.Placer.RankedCycle(sh, member)
 		if cycle == nil || s.Tables.rare[sh.Key] {
 			placed := inTurn.place(member)
 			if placed {
 				return true
 			}
-			return s.placeExactly(member, nodes, true)
+			return s.Placer.placeExactly(member, nodes, true)
 		}
 		if ranked[sh] == nil {
-			ranked[sh] = s.rankFor(sh, cycle, nodes, tightly)
+			ranked[sh] = s.Placer.rankFor(sh, cycle, nodes, tightly)
 		}
 		for ranking := ranked[sh].next(cycle); ranking != nil && s.Trial.Err() == nil; ranking = ranked[sh].next(cycle) {
 			node := ranking.Best().node
-			placed := s.placeFiltered(cycle, member, node, true)
+			placed := s.Placer.placeFiltered(cycle, member, node, true)
 			if placed {
 				ranking.ReplaceBest(ranking.rescore(node))
 				return true
@@ -133,10 +133,10 @@ func (f FreeRoom) picker(nodes []int, tightly bool) Picker {
 			}
 		}
 		if cycle.Local && !inexact.Has(sh) {
-			s.explainLocalRefusal(sh, cycle, nodes)
+			s.Placer.explainLocalRefusal(sh, cycle, nodes)
 			return false
 		}
 		delete(ranked, sh)
-		return s.placeExactly(member, nodes, true)
+		return s.Placer.placeExactly(member, nodes, true)
 	}
 }

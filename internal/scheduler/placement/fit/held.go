@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/domain"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
@@ -42,54 +40,33 @@ func (s *Search) placeAsHeld(strategy Strategy, nodes []int) bool {
 		}
 	}
 	// What is left are members that have had to wait for others, and those whose place a substitute has taken.
-	rest := s.claimHeld(s.HardestFirst(strategy, s.Batches(s.Leaves), nodes), nodes)
-	placed := s.placedSomeSince(before)
+	rest := s.Placer.claimHeld(s.Capacities.HardestFirst(strategy, s.AllBatches(), nodes), nodes)
+	placed := s.Placer.placedSomeSince(before)
 	if !placed {
-		placed = s.PlaceBatches(rest, func(sh *trial.Shape, member plan.Candidate, _ int) bool {
+		placed = s.Placer.PlaceBatches(rest, func(sh *trial.Shape, member plan.Candidate, _ int) bool {
 			node, held := heldOn[member.Pod.UID]
 			if !held {
 				return false
 			}
-			return s.PlaceOn(sh, member, node, true)
+			return s.Placer.PlaceOn(sh, member, node, true)
 		})
 	}
 	nodeOf := map[types.UID]int{}
 	for _, slot := range s.Trial.Slots {
 		nodeOf[slot.Pod.UID], _ = s.Trial.Index(slot.Node)
 	}
-	if placed && s.keepsTopology(s.Request.Root, nodeOf) {
+	if placed && s.Topology.keepsTopology(s.Request.Root, nodeOf) {
 		return true
 	}
 	s.Trial.Rollback(start)
 	return false
 }
 
-// keepsTopology reports whether the members under part are in the domains that they require, given the nodes of those that are placed.
-func (s *surveyor) keepsTopology(part *plan.Part, nodeOf map[types.UID]int) bool {
-	if part.Topology.Required != "" {
-		of := s.domainsOf(part.Topology.Required).Of
-		shared := s.pinnedDomain(part)
-		for _, leaf := range part.Leaves() {
-			for _, member := range slices.Concat(leaf.Members, leaf.Substitutes) {
-				node, placed := nodeOf[member.Pod.UID]
-				if !placed {
-					continue
-				}
-				shared = cmp.Or(shared, of[node])
-				if of[node] == domain.None || of[node] != shared {
-					return false
-				}
-			}
-		}
-	}
-	return !slices.ContainsFunc(part.Children, func(child *plan.Part) bool { return !s.keepsTopology(child, nodeOf) })
-}
-
 // claimHeld puts members into the room that is held for their gang on nodes, and returns the others.
 //
 // A member takes its own slot or that of the member which it replaces, else one of its shape, else any of its group that it fits. Placeholders get what is left.
-func (p *placer) claimHeld(batches []*Batch, nodes []int) (rest []*Batch) {
-	if len(p.Request.Own) == 0 {
+func (p *Placer) claimHeld(batches []*Batch, nodes []int) (rest []*Batch) {
+	if len(p.request.Own) == 0 {
 		return batches
 	}
 	held := p.heldSlotsOn(nodes, batches)
@@ -111,7 +88,7 @@ func (p *placer) claimHeld(batches []*Batch, nodes []int) (rest []*Batch) {
 	return rest
 }
 
-func (p *placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
+func (p *Placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 	type rankInGroup struct {
 		group gang.Ref
 		rank  workload.Rank
@@ -130,8 +107,8 @@ func (p *placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 		}
 	}
 	held := &heldSlots{map[types.UID]*heldSlot{}, map[gang.Shape][]*heldSlot{}, map[gang.Ref][]*heldSlot{}}
-	for _, h := range p.Request.Own {
-		node, exists := p.Trial.Index(h.Node())
+	for _, h := range p.request.Own {
+		node, exists := p.trial.Index(h.Node())
 		if !exists || !allowed.Has(node) {
 			continue
 		}
@@ -153,7 +130,7 @@ func (p *placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 }
 
 // claimExact gives each member one try, on its own slot or on one of its shape. It returns those that it has placed.
-func (p *placer) claimExact(held *heldSlots, sh *trial.Shape, members []Member) (placed []types.UID) {
+func (p *Placer) claimExact(held *heldSlots, sh *trial.Shape, members []Member) (placed []types.UID) {
 	for _, member := range members {
 		slot := held.byMember[member.Pod.UID]
 		for (slot == nil || slot.spent) && len(held.byShape[sh.Key]) > 0 {
@@ -174,7 +151,7 @@ func (p *placer) claimExact(held *heldSlots, sh *trial.Shape, members []Member) 
 }
 
 // claimInGroup puts each member into the first slot of its group that it fits. It returns those that it has placed.
-func (p *placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member) (placed []types.UID) {
+func (p *Placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member) (placed []types.UID) {
 	// next is the first slot that may be worth trying, and misses counts the members that fitted none.
 	next := map[gang.Ref]int{}
 	misses := 0
@@ -189,7 +166,7 @@ func (p *placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member
 			if sh.Cycle.Local {
 				next[group] += i + 1
 			}
-		case sh.Cycle.Local || misses >= p.Request.Budget.Limits().ClaimTries:
+		case sh.Cycle.Local || misses >= p.request.Budget.Limits().ClaimTries:
 			next[group] += len(slots)
 		default:
 			misses++
@@ -199,7 +176,7 @@ func (p *placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member
 }
 
 // placeInFirst places member in the first of slots that is not spent and takes it. It returns its index, or -1.
-func (p *placer) placeInFirst(slots []*heldSlot, sh *trial.Shape, member plan.Candidate) int {
+func (p *Placer) placeInFirst(slots []*heldSlot, sh *trial.Shape, member plan.Candidate) int {
 	for i, slot := range slots {
 		if slot.spent {
 			continue

@@ -10,47 +10,56 @@ import (
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// HasMinResources checks, with the members placed, that minResources was free before they were.
-func (s *Search) HasMinResources() bool {
-	shortage := s.minResourcesShortage(s.freeBeforeMembers)
+// MinResources answers for the resources that a request needs free in the cluster as a whole.
+type MinResources struct {
+	request     *plan.Request
+	trial       *trial.Trial
+	explanation *Explanation
+	usableNodes func() []int
+}
+
+// WereFree checks, with the members placed, that minResources was free before they were.
+func (m *MinResources) WereFree() bool {
+	shortage := m.describeShortage(m.freeBeforeMembers)
 	if shortage != "" {
-		s.Trial.RefusedBy.Insert(configv1.PluginName)
-		s.Explanation.Closest = Shortfall{Message: shortage}
+		m.trial.RefusedBy.Insert(configv1.PluginName)
+		m.explanation.Closest = Shortfall{Message: shortage}
 	}
 	return shortage == ""
 }
 
-// MissingResources returns, with the members placed, how much more would have to be free for minResources.
-func (s *surveyor) MissingResources() map[corev1.ResourceName]int64 {
+// Missing returns, with the members placed, how much more would have to be free for minResources.
+func (m *MinResources) Missing() map[corev1.ResourceName]int64 {
 	missing := map[corev1.ResourceName]int64{}
-	for name, quantity := range s.Request.MinResources {
-		if amount := trial.AmountOf(name, quantity) - s.freeBeforeMembers(name); amount > 0 {
+	for name, quantity := range m.request.MinResources {
+		if amount := trial.AmountOf(name, quantity) - m.freeBeforeMembers(name); amount > 0 {
 			missing[name] = amount
 		}
 	}
 	return missing
 }
 
-func (s *surveyor) freeBeforeMembers(name corev1.ResourceName) int64 {
-	free := s.takenByMembers(name)
-	for _, node := range s.UncordonedNodes() {
+func (m *MinResources) freeBeforeMembers(name corev1.ResourceName) int64 {
+	free := m.takenByMembers(name)
+	for _, node := range m.UncordonedNodes() {
 		free += max(trial.FreeOn(node, name), 0)
 	}
 	return free
 }
 
-func (s *surveyor) takenByMembers(name corev1.ResourceName) (sum int64) {
-	for _, slot := range s.Trial.Slots {
-		sum += trial.TakenBy(s.Trial.Cluster.PodInfo(slot.Pod, slot.Shape), name)
+func (m *MinResources) takenByMembers(name corev1.ResourceName) (sum int64) {
+	for _, slot := range m.trial.Slots {
+		sum += trial.TakenBy(m.trial.Cluster.PodInfo(slot.Pod, slot.Shape), name)
 	}
 	return sum
 }
 
-// EmptyNodesHaveMinResources reports whether minResources would be free on nodes without any pod.
-func (s *surveyor) EmptyNodesHaveMinResources(nodes []fwk.NodeInfo) bool {
-	return s.minResourcesShortage(func(name corev1.ResourceName) (sum int64) {
+// FitEmptyNodes reports whether minResources would be free on nodes without any pod.
+func (m *MinResources) FitEmptyNodes(nodes []fwk.NodeInfo) bool {
+	return m.describeShortage(func(name corev1.ResourceName) (sum int64) {
 		for _, node := range nodes {
 			sum += trial.ValueOf(node.GetAllocatable(), name)
 		}
@@ -58,10 +67,10 @@ func (s *surveyor) EmptyNodesHaveMinResources(nodes []fwk.NodeInfo) bool {
 	}) == ""
 }
 
-// minResourcesShortage describes the first resource of which minResources asks for more than is free, or returns "".
-func (s *surveyor) minResourcesShortage(free func(corev1.ResourceName) int64) string {
-	for _, name := range slices.Sorted(maps.Keys(s.Request.MinResources)) {
-		want := s.Request.MinResources[name]
+// describeShortage describes the first resource of which minResources asks for more than is free, or returns "".
+func (m *MinResources) describeShortage(free func(corev1.ResourceName) int64) string {
+	for _, name := range slices.Sorted(maps.Keys(m.request.MinResources)) {
+		want := m.request.MinResources[name]
 		got := trial.QuantityOf(name, free(name))
 		got.Format = want.Format
 		if got.Cmp(want) < 0 {
@@ -72,9 +81,9 @@ func (s *surveyor) minResourcesShortage(free func(corev1.ResourceName) int64) st
 }
 
 // UncordonedNodes returns the nodes that count for minResources, or nil if the request has none.
-func (s *surveyor) UncordonedNodes() []fwk.NodeInfo {
-	if len(s.Request.MinResources) == 0 {
+func (m *MinResources) UncordonedNodes() []fwk.NodeInfo {
+	if len(m.request.MinResources) == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.Trial.Nodes), func(node fwk.NodeInfo) bool { return node.Node().Spec.Unschedulable })
+	return slices.DeleteFunc(slices.Clone(m.trial.Nodes), func(node fwk.NodeInfo) bool { return node.Node().Spec.Unschedulable })
 }

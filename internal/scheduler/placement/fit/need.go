@@ -43,7 +43,7 @@ func totalOf(counts []count) (n int) {
 }
 
 // needOf counts the members under part.
-func (s *surveyor) needOf(part *plan.Part) *need {
+func (s *Search) needOf(part *plan.Part) *need {
 	n := &need{groups: sets.New[gang.Ref]()}
 	indexes := map[gang.Shape]int{}
 	indexOf := func(member plan.Candidate) int {

@@ -30,7 +30,7 @@ func (s *Search) inRankOrder(start trial.Mark) []plan.Slot {
 	askAgain := false
 	for _, m := range seats.members {
 		swapped[m.slot].Candidate = m.Candidate
-		askAgain = askAgain || m.Pod != found[m.slot].Pod && !s.interchangeable(s.Trial.Shape(m.Candidate))
+		askAgain = askAgain || m.Pod != found[m.slot].Pod && !s.Placer.interchangeable(s.Trial.Shape(m.Candidate))
 	}
 	if !askAgain {
 		return swapped
@@ -41,7 +41,7 @@ func (s *Search) inRankOrder(start trial.Mark) []plan.Slot {
 		if s.Request.Budget.TimeIsUp() {
 			return found
 		}
-		placed := s.PlaceOn(s.Trial.Shape(slot.Candidate), slot.Candidate, node, true)
+		placed := s.Placer.PlaceOn(s.Trial.Shape(slot.Candidate), slot.Candidate, node, true)
 		if !placed {
 			return found
 		}
@@ -86,13 +86,13 @@ func newSeating(s *Search, slots []plan.Slot) *seating {
 		}
 	}
 	addKeys(s.Request.Root)
-	seats.places = s.placesOf(slots, keys)
+	seats.places = s.Topology.placesOf(slots, keys)
 	return seats
 }
 
 // placesOf sorts slots by their domain of each key in turn, and then by node. It returns the place of each.
 // The domains with most slots are first, so that a group of ranks that fills a node or a rack starts at its beginning.
-func (s *Search) placesOf(slots []plan.Slot, keys []string) []int {
+func (top *Topology) placesOf(slots []plan.Slot, keys []string) []int {
 	type share struct{ slots, first int }
 	paths := make([][]*share, len(slots))
 	for level := range len(keys) + 1 {
@@ -100,8 +100,8 @@ func (s *Search) placesOf(slots []plan.Slot, keys []string) []int {
 		for i, slot := range slots {
 			name := slot.Node
 			if level < len(keys) {
-				node, _ := s.Trial.Cluster.Node(slot.Node)
-				m := s.domainsOf(keys[level])
+				node, _ := top.trial.Cluster.Node(slot.Node)
+				m := top.domainsOf(keys[level])
 				name = m.Name(m.Find(node.Node()))
 			}
 			if shares[name] == nil {

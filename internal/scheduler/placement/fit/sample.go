@@ -90,10 +90,10 @@ func (s *Search) sampling(strategy Strategy, nodes []int, pick Picker) Picker {
 }
 
 // estimateRoom is Room, but goes by a sample of the nodes for a rare shape.
-func (s *surveyor) estimateRoom(gauge Gauge, sh *trial.Shape, nodes []int) (total int) {
+func (c *Capacities) estimateRoom(gauge Gauge, sh *trial.Shape, nodes []int) (total int) {
 	step := len(nodes) / roomSample
-	if !s.Tables.rare[sh.Key] || step < 2 {
-		return s.Room(gauge, sh, nodes)
+	if !c.tables.rare[sh.Key] || step < 2 {
+		return c.Room(gauge, sh, nodes)
 	}
 	var sample []int
 	for n := 0; n < len(nodes); n += step {

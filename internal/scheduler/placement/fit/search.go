@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/domain"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
@@ -35,56 +34,55 @@ type PlaceFunc func(nodes []int) bool
 
 // Search is the work on one request. It chooses which placements to try, and in what order.
 type Search struct {
-	placer
+	Request *plan.Request
+	Trial   *trial.Trial
+	// Leaves are the parts of the request that have members to place, and Size is the number of those.
+	Leaves []*plan.Part
+	Size   int
+
+	// Tables, Capacities, Topology and MinResources answer questions about the nodes. Only Placer puts members on them.
+	Tables       *Tables
+	Capacities   *Capacities
+	Topology     *Topology
+	MinResources *MinResources
+	Placer       *Placer
+
+	Explanation Explanation
 	// RetryAt is when the first of the pods that are too young to be preempted no longer is, or zero.
 	RetryAt time.Time
 
 	// closeAt are the topology levels that apply to the members.
 	closeAt []string
-}
-
-// placer puts members on nodes, and notes what refuses them.
-type placer struct {
-	surveyor
-	Explanation Explanation
-}
-
-// surveyor counts room and domains for a request, by arithmetic. It places nothing.
-type surveyor struct {
-	Request *plan.Request
-	Trial   *trial.Trial
-	Tables  *Tables
-	// Leaves are the parts of the request that have members to place, and Size is the number of those.
-	Leaves []*plan.Part
-	Size   int
-
-	// These are filled as they are needed.
-	usable   []int
-	kept     map[gang.Ref][]int
-	maps     map[string]*domain.Map
-	measured map[measuredKey]*measured
+	// usable is the result of UsableNodes, once that has been called.
+	usable []int
 }
 
 // NewSearch starts the work on request. kept holds what earlier searches have found out about the nodes.
 func NewSearch(t *trial.Trial, request *plan.Request, kept *KeptTables) *Search {
-	s := &Search{}
-	s.surveyor = surveyor{
-		Request: request, Trial: t, Leaves: withMembers(request.Root.Leaves()), Size: request.Root.Size(),
-		maps: map[string]*domain.Map{}, measured: map[measuredKey]*measured{},
-	}
-	s.closeAt = s.levels()
+	s := &Search{Request: request, Trial: t, Leaves: withMembers(request.Root.Leaves()), Size: request.Root.Size()}
 	s.Tables = newTables(t, kept, rareShapes(request.Root, len(t.Nodes)), cycles.Packing{
-		On: t.Cluster.Packs, Alone: s.lone(), EndsBy: request.EndsBy, EndOf: func(pod *corev1.Pod) time.Time { return request.Occupants.EndOf(pod, request.Now) },
+		On:     t.Cluster.Packs,
+		Alone:  s.lone(),
+		EndsBy: request.EndsBy,
+		EndOf:  func(pod *corev1.Pod) time.Time { return request.Occupants.EndOf(pod, request.Now) },
 	})
+	s.Capacities = &Capacities{trial: t, tables: s.Tables, measured: map[measuredKey]*measured{}}
+	s.Topology = &Topology{request: request, trial: t, capacities: s.Capacities, maps: map[string]*domain.Map{}}
+	s.MinResources = &MinResources{request: request, trial: t, explanation: &s.Explanation, usableNodes: s.UsableNodes}
+	s.Placer = &Placer{request: request, trial: t, tables: s.Tables, explanation: &s.Explanation, size: s.Size}
+	s.closeAt = s.levels()
 	return s
 }
+
+// AllBatches sorts all members to place by shape.
+func (s *Search) AllBatches() []*Batch { return BatchesOf(s.Trial, s.Leaves) }
 
 func withMembers(parts []*plan.Part) []*plan.Part {
 	return slices.DeleteFunc(slices.Clone(parts), func(part *plan.Part) bool { return part.Size() == 0 })
 }
 
 // FirstShape returns the shape of the first member to place.
-func (s *surveyor) FirstShape() *trial.Shape { return s.Trial.Shape(s.Leaves[0].Members[0]) }
+func (s *Search) FirstShape() *trial.Shape { return s.Trial.Shape(s.Leaves[0].Members[0]) }
 
 // Place places the whole request on nodes, with each part of its tree inside the domain that it requires.
 // It takes the best choice for each part and member first, and looks through the others only if that fails.
@@ -99,17 +97,12 @@ func (s *Search) Place(strategy Strategy, nodes []int) bool {
 
 // placeAsRequired walks down the tree, and heeds only the domains that are required.
 func (s *Search) placeAsRequired(strategy Strategy, nodes []int) bool {
-	w := &walk{Search: s, strategy: strategy}
+	w := &walk{search: s, strategy: strategy}
 	return w.placeAll(nodes)
 }
 
 // placeClosely is like placeAsRequired, but offers each part few domains first.
 func (s *Search) placeClosely(strategy Strategy, nodes []int) bool {
-	w := &walk{Search: s, strategy: strategy, closeTries: s.Request.Budget.CloseTries()}
+	w := &walk{search: s, strategy: strategy, closeTries: s.Request.Budget.CloseTries()}
 	return w.placeAll(nodes)
-}
-
-// placedSomeSince reports whether the request is content with any of its members, and has more of them placed than before.
-func (p *placer) placedSomeSince(before int) bool {
-	return p.Request.Surplus && len(p.Trial.Slots) > before
 }

@@ -18,18 +18,18 @@ type domainRanking struct {
 }
 
 // rankFor ranks nodes for the members that are like cycle's.
-func (p *placer) rankFor(sh *trial.Shape, cycle *cycles.Cycle, nodes []int, tightly bool) (all rankings) {
+func (p *Placer) rankFor(sh *trial.Shape, cycle *cycles.Cycle, nodes []int, tightly bool) (all rankings) {
 	spread := cycle.CoarsestSpread()
 	if spread.Key == "" || len(spread.Counts)*len(spread.Counts) > len(nodes) {
-		return rankings{{ranking: p.Tables.rank(sh, nodes, tightly)}}
+		return rankings{{ranking: p.tables.rank(sh, nodes, tightly)}}
 	}
 	byValue := map[string][]int{}
 	for _, i := range nodes {
-		value := p.Trial.Nodes[i].Node().Labels[spread.Key]
+		value := p.trial.Nodes[i].Node().Labels[spread.Key]
 		byValue[value] = append(byValue[value], i)
 	}
 	for value, inDomain := range byValue {
-		all = append(all, domainRanking{p.Tables.rank(sh, inDomain, tightly), value})
+		all = append(all, domainRanking{p.tables.rank(sh, inDomain, tightly), value})
 	}
 	return all
 }

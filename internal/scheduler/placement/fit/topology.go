@@ -2,214 +2,261 @@ package fit
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
+	"math"
 	"slices"
 
-	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/domain"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// walk places a request's tree part by part. Once a part is placed, it does not come back to it.
-type walk struct {
-	*Search
-	strategy Strategy
-	// closeTries is how many more sets of nodes it may try in vain to keep members close. With none, it follows only what is required.
-	closeTries plan.Allowance
+// Topology sorts nodes into domains, and measures those against the members of a request.
+type Topology struct {
+	request    *plan.Request
+	trial      *trial.Trial
+	capacities *Capacities
+	// maps and kept are filled as they are needed.
+	maps map[string]*domain.Map
+	kept map[gang.Ref][]int
 }
 
-// placeAll places the whole request on nodes. If it fails, it changes nothing.
-func (w *walk) placeAll(nodes []int) bool {
-	for range w.Request.Budget.Limits().SharedClaimTries {
-		placed := w.placePart(w.Request.Root, nodes)
-		if placed {
-			return true
+// Domain is some nodes that share one value of a label, measured against the members to place.
+type Domain struct {
+	Nodes []int
+
+	id   int
+	name string
+	// room has an entry for each shape.
+	room []room
+	// slack is its room for the scarcest shape, as a multiple of the need. That a launcher fits everywhere says little.
+	slack float64
+	// totals holds its room for all shapes together, and then that of each domain around it.
+	totals []int
+	// members counts those of the gang that are on its nodes already.
+	members int
+	// kept is set if the gang keeps room there for some of the members to place.
+	kept bool
+}
+
+// room estimates how many members of one shape a domain could take: in all, and of those that are tied.
+type room struct {
+	all, tied int
+}
+
+// leaves returns what is left of c once the room is filled.
+func (r room) leaves(c count) count {
+	tied := min(c.tied, r.tied)
+	return count{c.tied - tied, max(c.loose-(r.all-tied), 0)}
+}
+
+// covers returns how many of the members counted it could take.
+func (d *Domain) covers(counts []count) (n int) {
+	for i, c := range counts {
+		n += c.total() - d.room[i].leaves(c).total()
+	}
+	return n
+}
+
+// survey is the domains of one label.
+type survey struct {
+	*need
+	key string
+	// domains has those first where the gang keeps room, and then the one with the least room.
+	domains []*Domain
+	// unlabelled is the nodes that are in none of them.
+	unlabelled *Domain
+}
+
+// domainsOf returns the domain of every node.
+func (top *Topology) domainsOf(key string) *domain.Map {
+	if top.maps[key] == nil {
+		top.maps[key] = top.trial.Cluster.Domains.Map(key, top.trial.Nodes)
+	}
+	return top.maps[key]
+}
+
+// survey sorts nodes into the domains of key, and measures those.
+func (top *Topology) survey(gauge Gauge, key string, n *need, nodes []int) survey {
+	m := top.domainsOf(key)
+	pins := top.pinsOf(key, n.bound)
+	byID := make([]*Domain, m.Len())
+	find := func(id int) *Domain {
+		if byID[id] == nil {
+			byID[id] = &Domain{id: id, name: m.Name(id)}
 		}
-		nodes = w.withoutTriedDevices(nodes)
-		if len(nodes) == 0 {
-			break
-		}
+		return byID[id]
 	}
-	return false
-}
-
-// placePart narrows nodes down to what part's topology allows, and places its members on the best choice.
-func (w *walk) placePart(part *plan.Part, nodes []int) bool {
-	place := w.closely(part, func(nodes []int) bool { return w.placeChildren(part, nodes) })
-	if part.Topology.Required == "" {
-		return place(nodes)
+	for _, i := range nodes {
+		d := find(m.Of[i])
+		d.Nodes = append(d.Nodes, i)
 	}
-	// Most domains are ruled out without asking a plugin, so any of these may be in the way.
-	w.Trial.RefusedBy.Insert(cycles.LocalFilters()...).Insert(configv1.PluginName)
-	return w.placeInOne(part, w.survey(w.strategy, part.Topology.Required, w.needOf(part), nodes), place)
-}
-
-// splitChildren returns the children that are placed one by one, and the leaves without a topology, which are placed together
-// after those. Children that have no choice of a domain are first, and then the largest.
-func splitChildren(part *plan.Part) (single, together []*plan.Part) {
-	for _, child := range withMembers(part.Children) {
-		if child.Topology == (gang.Topology{}) && len(child.Children) == 0 {
-			together = append(together, child)
-		} else {
-			single = append(single, child)
-		}
+	// The gang may run in a domain that has no node among those on offer.
+	for id, members := range pins {
+		find(id).members = members
 	}
-	slices.SortStableFunc(single, func(a, b *plan.Part) int { return cmp.Or(CompareBool(isPinned(b), isPinned(a)), b.Size()-a.Size()) })
-	return single, together
-}
-
-func isPinned(part *plan.Part) bool {
-	return len(part.Bound) > 0 || slices.ContainsFunc(part.Children, isPinned)
-}
-
-// tiedUnder returns the outermost parts below the given one that require a domain, in the order in which they are placed.
-func tiedUnder(part *plan.Part) (tied []*plan.Part) {
-	single, _ := splitChildren(part)
-	for _, child := range single {
-		if child.Topology.Required != "" {
-			tied = append(tied, child)
-		} else {
-			tied = append(tied, tiedUnder(child)...)
-		}
-	}
-	return tied
-}
-
-func (w *walk) placeChildren(part *plan.Part, nodes []int) bool {
-	if len(part.Children) == 0 {
-		return w.placeLeaves([]*plan.Part{part}, nodes)
-	}
-	single, together := splitChildren(part)
-	start := w.Trial.Checkpoint()
-	before := len(w.Trial.Slots)
-	all := true
-	goesOn := func() bool { return all || w.Request.Surplus }
-	for _, child := range single {
-		if goesOn() {
-			placed := w.placePart(child, nodes)
-			all = all && placed
-		}
-	}
-	if len(together) > 0 && goesOn() {
-		placed := w.placeLeaves(together, nodes)
-		all = all && placed
-	}
-	if all || w.placedSomeSince(before) {
-		return true
-	}
-	w.Trial.Rollback(start)
-	return false
-}
-
-func (w *walk) placeLeaves(leaves []*plan.Part, nodes []int) bool {
-	placed := w.strategy.Place(leaves, nodes)
-	if placed {
-		return true
-	}
-	return w.placeBySelfAffinity(leaves, nodes)
-}
-
-// placeInOne places part's members in a single domain: the one that bound members pin, or else one that fits.
-func (w *walk) placeInOne(part *plan.Part, v survey, place PlaceFunc) bool {
-	closest := &w.Explanation.Closest
-	if len(v.domains) == 0 {
-		*closest = Shortfall{Message: describeMissingLabel(part)}
-		return false
-	}
-	candidates := w.candidates(v)
-	if len(candidates) > 1 {
-		candidates = w.strategy.Shortlist(candidates, v.largest(), totalOf(v.members), place)
-	}
-	outer := *closest
-	before := len(w.Trial.Slots)
-	var best Shortfall
-	for i, d := range candidates {
-		if i > 0 && w.Request.Budget.TimeIsUp() {
-			w.Explanation.OutOfEffort = true
-			break
-		}
-		*closest = Shortfall{}
-		placed := place(d.Nodes)
-		if placed {
-			*closest = outer
-			return true
-		}
-		if i == 0 || closest.Fitted > best.Fitted {
-			best = *closest
-			best.Message = v.explain(part, d, best, best.Fitted-before, w.Request.Surplus)
-			best.namesDomain = true
+	for group := range n.groups {
+		for _, i := range top.keptNodes()[group] {
+			if d := byID[m.Of[i]]; d != nil {
+				d.kept = true
+			}
 		}
 	}
-	*closest = outer
-	if outer.Message == "" || best.Fitted > outer.Fitted {
-		*closest = best
+	v := survey{need: n, key: key, unlabelled: find(domain.None)}
+	all := slices.DeleteFunc(byID, func(d *Domain) bool { return d == nil })
+	top.measure(gauge, n, nodes, all)
+	v.domains = all[1:]
+	path := top.trial.Cluster.Domains.Path(key)
+	for _, outer := range slices.Backward(path[:len(path)-1]) {
+		addOuterTotals(v.domains, top.domainsOf(outer))
 	}
-	return false
-}
-
-// candidates returns the domains to choose from if all members must be in one.
-func (s *Search) candidates(v survey) []*Domain {
-	if pinned := v.pinned(); len(pinned) > 0 {
-		return pinned[:1]
-	}
-	if fitting := v.fitting(v.members); len(fitting) > 0 {
-		return s.bestFirst(v, fitting, func(*Domain) int { return 0 })
-	}
-	// The members will not fit, and trying the best domain tells by how much.
-	return []*Domain{slices.MaxFunc(v.domains, func(a, b *Domain) int { return a.covers(v.members) - b.covers(v.members) })}
-}
-
-// bestFirst orders domains that each take the members. The first is where the gang keeps room, then the one that takes
-// most of its surplus too, then the one that its pods prefer, then the one with the least spread, and then the tightest.
-func (s *Search) bestFirst(v survey, domains []*Domain, spread func(*Domain) int) []*Domain {
-	if len(domains) < 2 {
-		return domains
-	}
-	type rated struct {
-		*Domain
-		surplus, spread int
-		wishes          int64
-	}
-	all := make([]rated, len(domains))
-	wishesOn := s.Tables.wishes(v.largest())
-	for i, d := range domains {
-		all[i] = rated{d, d.covers(v.withSurplus), spread(d), wishesOn(d.Nodes)}
-	}
-	slices.SortStableFunc(all, func(a, b rated) int {
-		return cmp.Or(CompareBool(b.kept, a.kept), b.surplus-a.surplus, cmp.Compare(b.wishes, a.wishes), a.spread-b.spread)
+	slices.SortFunc(v.domains, func(a, b *Domain) int {
+		if c := cmp.Or(CompareBool(b.kept, a.kept), cmp.Compare(a.slack, b.slack), slices.Compare(a.totals, b.totals)); c != 0 {
+			return c
+		}
+		return cmp.Compare(a.name, b.name)
 	})
-	for i := range all {
-		domains[i] = all[i].Domain
-	}
-	return domains
+	return v
 }
 
-func describeMissingLabel(part *plan.Part) string {
-	field := "topology.required"
-	if part.Segment != "" {
-		field = "topology.segments.required"
+// pinsOf counts the bound members in each domain of key.
+func (top *Topology) pinsOf(key string, bound []plan.BoundMember) map[int]int {
+	pins := map[int]int{}
+	for _, member := range bound {
+		if i, exists := top.trial.Index(member.Node); exists {
+			pins[top.domainsOf(key).Of[i]]++
+		}
 	}
-	return fmt.Sprintf("no node has the label %s, which %s names", part.Topology.Required, field)
+	delete(pins, domain.None)
+	return pins
 }
 
-func (v survey) explain(part *plan.Part, d *Domain, shortfall Shortfall, fitted int, surplus bool) string {
-	cause := "; " + shortfall.Message
-	if shortfall.refusal.pod != nil && !shortfall.namesDomain {
-		cause = "; the next: " + shortfall.refusal.reason
+// keptNodes returns where each group has had room, or has been promised it.
+func (top *Topology) keptNodes() map[gang.Ref][]int {
+	if top.kept != nil {
+		return top.kept
 	}
-	needs := "needs"
-	who := "the gang"
-	members := totalOf(v.members)
-	if part.Segment != "" {
-		needs = part.Segment + " needs"
-		who = "it"
+	top.kept = map[gang.Ref][]int{}
+	for _, h := range top.request.Own {
+		if i, exists := top.trial.Index(h.Node()); exists && h.Purpose.Retained() {
+			top.kept[h.Group] = append(top.kept[h.Group], i)
+		}
 	}
-	switch {
-	case surplus && d.members > 0:
-		return fmt.Sprintf("%s runs in %s %s; %s", cmp.Or(part.Segment, who), v.key, d.name, shortfall.Message)
-	case d.members > 0:
-		return fmt.Sprintf("%s %d more members in %s %s, where %s runs; it fits %d%s", needs, members, v.key, d.name, who, max(fitted, 0), cause)
+	return top.kept
+}
+
+// measure works out the room of domains, which are made up of nodes.
+func (top *Topology) measure(gauge Gauge, n *need, nodes []int, domains []*Domain) {
+	for _, d := range domains {
+		d.room = make([]room, len(n.shapes))
+		d.totals = []int{0}
+		d.slack = math.Inf(1)
 	}
-	return fmt.Sprintf("%s %d members in one %s; the best, %s, fits %d%s", needs, members, v.key, d.name, max(fitted, 0), cause)
+	for i, sh := range n.shapes {
+		capacity := top.capacities.roomFor(gauge, sh, nodes)
+		for _, d := range domains {
+			r := &d.room[i]
+			for _, node := range d.Nodes {
+				r.all += int(capacity[node])
+			}
+			r.tied = top.roomInGrains(n.grains[i], capacity, d.Nodes)
+			if needed := n.members[i].total(); needed > 0 {
+				d.slack = min(d.slack, float64(r.all)/float64(needed))
+				d.totals[0] = d.totals[0] + r.all
+			}
+		}
+	}
+}
+
+func (top *Topology) roomInGrains(g grain, capacity []int32, nodes []int) (total int) {
+	if g.size == 0 {
+		return 0
+	}
+	of := top.domainsOf(g.key).Of
+	rooms := map[int]int{}
+	for _, i := range nodes {
+		rooms[of[i]] += int(capacity[i])
+	}
+	delete(rooms, domain.None)
+	for _, room := range rooms {
+		total += room - room%g.size
+	}
+	return total
+}
+
+// addOuterTotals lets the fuller of two blocks decide between racks that are alike.
+func addOuterTotals(domains []*Domain, outer *domain.Map) {
+	totals := make([]int, outer.Len())
+	around := make([]int, len(domains))
+	for i, d := range domains {
+		if len(d.Nodes) > 0 {
+			around[i] = outer.Of[d.Nodes[0]]
+		}
+		totals[around[i]] += d.totals[0]
+	}
+	for i, d := range domains {
+		d.totals = append(d.totals, totals[around[i]])
+	}
+}
+
+// mayFit is false if nodes as a whole lack room for the members counted.
+func (top *Topology) mayFit(gauge Gauge, n *need, counts []count, nodes []int) bool {
+	whole := &Domain{Nodes: nodes}
+	top.measure(gauge, n, nodes, []*Domain{whole})
+	return whole.covers(counts) == totalOf(counts)
+}
+
+func (v survey) where(match func(*Domain) bool) []*Domain {
+	return slices.DeleteFunc(slices.Clone(v.domains), func(d *Domain) bool { return !match(d) })
+}
+
+// fitting returns the domains that could take all the members counted, the tightest first.
+func (v survey) fitting(counts []count) []*Domain {
+	total := totalOf(counts)
+	return v.where(func(d *Domain) bool { return d.covers(counts) == total })
+}
+
+// pinned returns the domains that the gang runs in, the one with most members first.
+func (v survey) pinned() []*Domain {
+	pinned := v.where(func(d *Domain) bool { return d.members > 0 })
+	slices.SortStableFunc(pinned, func(a, b *Domain) int { return cmp.Or(b.members-a.members, cmp.Compare(a.name, b.name)) })
+	return pinned
+}
+
+// pinnedDomain returns the domain of part's required label that has most of its bound members, or none.
+func (top *Topology) pinnedDomain(part *plan.Part) int {
+	var bound []plan.BoundMember
+	for _, leaf := range part.Leaves() {
+		bound = append(bound, leaf.Bound...)
+	}
+	m := top.domainsOf(part.Topology.Required)
+	pins := top.pinsOf(part.Topology.Required, bound)
+	if len(pins) == 0 {
+		return domain.None
+	}
+	return slices.MinFunc(slices.Collect(maps.Keys(pins)), func(a, b int) int { return cmp.Or(pins[b]-pins[a], cmp.Compare(m.Name(a), m.Name(b))) })
+}
+
+// keepsTopology reports whether the members under part are in the domains that they require, given the nodes of those that are placed.
+func (top *Topology) keepsTopology(part *plan.Part, nodeOf map[types.UID]int) bool {
+	if part.Topology.Required != "" {
+		of := top.domainsOf(part.Topology.Required).Of
+		shared := top.pinnedDomain(part)
+		for _, leaf := range part.Leaves() {
+			for _, member := range slices.Concat(leaf.Members, leaf.Substitutes) {
+				node, placed := nodeOf[member.Pod.UID]
+				if !placed {
+					continue
+				}
+				shared = cmp.Or(shared, of[node])
+				if of[node] == domain.None || of[node] != shared {
+					return false
+				}
+			}
+		}
+	}
+	return !slices.ContainsFunc(part.Children, func(child *plan.Part) bool { return !top.keepsTopology(child, nodeOf) })
 }

@@ -100,17 +100,17 @@ func (s *Search) wantsOn(nodes []int) wants {
 	// Like members without a topology find their held room by themselves.
 	needsHeldPlacement := false
 	if len(s.Request.Own) > 0 {
-		needsHeldPlacement = len(s.Request.Root.RequiredLabels()) > 0 || len(s.Batches(s.Leaves)) > 1
+		needsHeldPlacement = len(s.Request.Root.RequiredLabels()) > 0 || len(s.AllBatches()) > 1
 	}
 	closeness := s.wantsCloseness()
 	if !needsHeldPlacement && !closeness {
 		return wants{}
 	}
 	whole := s.needOf(s.Request.Root)
-	if !s.Request.Surplus && !s.mayFit(FreeRoom{s}, whole, whole.least, nodes) {
+	if !s.Request.Surplus && !s.Topology.mayFit(FreeRoom{s}, whole, whole.least, nodes) {
 		return wants{}
 	}
-	retains := len(s.keptNodes()) > 0
+	retains := len(s.Topology.keptNodes()) > 0
 	return wants{retainedRoom: retains, plannedRoom: needsHeldPlacement && !retains, closeness: closeness}
 }
 
@@ -165,10 +165,10 @@ func (s *Search) placeAround(holds []*hold.Hold) []plan.Slot {
 // finish returns the slots of the members that have been placed since start, and those for the rest of minResources.
 // It returns nil if that is not free.
 func (s *Search) finish(start trial.Mark) []plan.Slot {
-	hasMinResources := s.HasMinResources()
+	hasMinResources := s.MinResources.WereFree()
 	if !hasMinResources {
 		return nil
 	}
-	unused := s.SlotsForUnusedResources()
+	unused := s.MinResources.SlotsForUnused()
 	return append(s.inRankOrder(start), unused...)
 }

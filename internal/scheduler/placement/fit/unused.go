@@ -14,19 +14,19 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// SlotsForUnusedResources returns room for what the placed members leave of minResources. Nothing says what the members
+// SlotsForUnused returns room for what the placed members leave of minResources. Nothing says what the members
 // to come are like, so it takes the resources in proportion, on as few nodes as it can, and first on those that suit the others.
-func (s *Search) SlotsForUnusedResources() (slots []plan.Slot) {
-	unused := s.unusedResources()
+func (m *MinResources) SlotsForUnused() (slots []plan.Slot) {
+	unused := m.unused()
 	if len(unused) == 0 {
 		return nil
 	}
-	t := s.Trial
-	lent := hold.GroupByNode(s.Request.Lent)
+	t := m.trial
+	lent := hold.GroupByNode(m.request.Lent)
 	nodes := slices.DeleteFunc(t.AllNodes(), func(i int) bool { return t.Nodes[i].Node().Spec.Unschedulable || len(lent[t.Name(i)]) > 0 })
 	shares := make([]float64, len(t.Nodes))
 	suits := make([]bool, len(t.Nodes))
-	for _, i := range s.UsableNodes() {
+	for _, i := range m.usableNodes() {
 		suits[i] = true
 	}
 	for _, i := range nodes {
@@ -62,17 +62,17 @@ func (s *Search) SlotsForUnusedResources() (slots []plan.Slot) {
 		}
 	}
 	for _, i := range slices.DeleteFunc(nodes, func(i int) bool { return taken[i] == nil }) {
-		pod := gang.Requesting(taken[i], s.Request.Gang.Namespace, s.Request.Gang.UID+types.UID("/"+t.Name(i)), t.Name(i), s.Request.Key.Priority)
+		pod := gang.Requesting(taken[i], m.request.Gang.Namespace, m.request.Gang.UID+types.UID("/"+t.Name(i)), t.Name(i), m.request.Key.Priority)
 		slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, Shape: gang.ShapeOf(pod), HeldAs: hold.MinResources}, Node: t.Name(i), Free: true})
 	}
 	return slots
 }
 
-// unusedResources leaves out the number of pods, which no hold can stand for.
-func (s *Search) unusedResources() map[corev1.ResourceName]int64 {
+// unused leaves out the number of pods, which no hold can stand for.
+func (m *MinResources) unused() map[corev1.ResourceName]int64 {
 	unused := map[corev1.ResourceName]int64{}
-	for name, quantity := range s.Request.MinResources {
-		if amount := trial.AmountOf(name, quantity) - s.takenByMembers(name); amount > 0 && quantity.Sign() > 0 && name != corev1.ResourcePods {
+	for name, quantity := range m.request.MinResources {
+		if amount := trial.AmountOf(name, quantity) - m.takenByMembers(name); amount > 0 && quantity.Sign() > 0 && name != corev1.ResourcePods {
 			unused[name] = amount
 		}
 	}

@@ -21,7 +21,7 @@ const (
 // windows offers the members of a huge gang a few nodes each, in turn. kube-scheduler does the same on any large cluster, with more nodes.
 // It lists the nodes of the zones alternately, so each window has some of each.
 type windows struct {
-	placer *placer
+	placer *Placer
 	nodes  []int
 	// next is where in nodes the next window begins.
 	next int
@@ -34,7 +34,7 @@ type windows struct {
 
 // place puts member on a recent node or on one of the next window. It is false if the gang is not huge.
 func (w *windows) place(member plan.Candidate) bool {
-	pairs := w.placer.Size * len(w.nodes)
+	pairs := w.placer.size * len(w.nodes)
 	if pairs <= hugePairs || len(w.nodes) <= windowSize {
 		return false
 	}
@@ -59,19 +59,19 @@ func (w *windows) place(member plan.Candidate) bool {
 // placeLikeLast puts member in the same domains as the last one, as far as its preferences tell domains apart.
 // If they speak of hosts, it takes a node that no member has. A search among one node scores nothing.
 func (w *windows) placeLikeLast(member plan.Candidate) bool {
-	s := w.placer
+	t := w.placer.trial
 	keys := cycles.PreferenceKeys(member.Pod)
-	sh := s.Trial.Shape(member)
-	last := s.Trial.Nodes[w.recent[0]].Node()
+	sh := t.Shape(member)
+	last := t.Nodes[w.recent[0]].Node()
 	suits := func(node int) bool {
-		labels := s.Trial.Nodes[node].Node().Labels
+		labels := t.Nodes[node].Node().Labels
 		differs := func(key string) bool {
 			if key == corev1.LabelHostname {
 				return w.used.Has(node)
 			}
 			return labels[key] != last.Labels[key]
 		}
-		return !slices.ContainsFunc(keys, differs) && sh.Demand.Copies(s.Trial.Nodes[node], nil) > 0
+		return !slices.ContainsFunc(keys, differs) && sh.Demand.Copies(t.Nodes[node], nil) > 0
 	}
 	if i := slices.IndexFunc(w.recent, suits); i >= 0 {
 		return w.placeOn(member, w.recent[i])
@@ -91,7 +91,7 @@ func (w *windows) take() (node int) {
 }
 
 func (w *windows) placeOn(member plan.Candidate, nodes ...int) bool {
-	t := w.placer.Trial
+	t := w.placer.trial
 	placed := w.placer.placeExactly(member, nodes, true)
 	if placed {
 		node, _ := t.Index(t.Slots[len(t.Slots)-1].Node)

@@ -49,7 +49,7 @@ func FirstFree(s *fit.Search, nodes []int) (room, behindEndless *Room) {
 		if !v.makeRoomForMinResources() {
 			return nil
 		}
-		return occupancy.roomOf(slices.Concat(s.Trial.Slots, s.SlotsForUnusedResources()), v.chosen)
+		return occupancy.roomOf(slices.Concat(s.Trial.Slots, s.MinResources.SlotsForUnused()), v.chosen)
 	}
 	candidates, endlessPods := occupancy.ending(unknownEnd)
 	room = search(candidates)

@@ -15,7 +15,7 @@ import (
 // makeRoomForMinResources is for after the members are placed. It takes further candidates off the snapshot,
 // those that leave first first, until minResources is free. It reports whether that was enough.
 func (v *victimSearch) makeRoomForMinResources() bool {
-	missing := v.search.MissingResources()
+	missing := v.search.MinResources.Missing()
 	if len(missing) == 0 {
 		return true
 	}

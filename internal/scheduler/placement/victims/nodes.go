@@ -41,7 +41,7 @@ type costHeap struct {
 func (v *victimSearch) Picker(nodes []int) fit.Picker {
 	heaps := map[*trial.Shape]*costHeap{}
 	return func(sh *trial.Shape, member plan.Candidate, left int) bool {
-		cycle := v.search.RankedCycle(sh, member)
+		cycle := v.search.Placer.RankedCycle(sh, member)
 		if cycle == nil {
 			cycle = v.trial.Begin(member.Pod)
 		}
@@ -82,7 +82,7 @@ func (h *costHeap) takeCheapest(cycle *cycles.Cycle, member plan.Candidate, left
 		start := v.trial.Checkpoint()
 		v.remove(best.victims...)
 		free := !slices.ContainsFunc(v.candidates[best.node], func(on *victimOnNode) bool { return on.victim.removed })
-		placed := v.search.PlaceOn(h.shape, member, best.node, free)
+		placed := v.search.Placer.PlaceOn(h.shape, member, best.node, free)
 		if !placed {
 			v.trial.Rollback(start)
 			h.costs.DropBest()

@@ -55,10 +55,10 @@ func begin(s *fit.Search, candidates candidates, nodes []int, holds []*hold.Hold
 // tooLittleRoom reports whether some shape would lack room even if every candidate left.
 func (v *victimSearch) tooLittleRoom(nodes []int) bool {
 	s := v.search
-	batches := v.search.Batches(v.search.Leaves)
+	batches := v.search.AllBatches()
 	substitutes := slices.ContainsFunc(s.Leaves, func(part *plan.Part) bool { return len(part.Substitutes) > 0 })
 	return slices.ContainsFunc(batches, func(b *fit.Batch) bool {
-		room := s.Room(v, b.Shape, nodes)
+		room := s.Capacities.Room(v, b.Shape, nodes)
 		if s.Request.Surplus {
 			return room == 0 && len(batches) == 1
 		}
@@ -88,7 +88,7 @@ func (v *victimSearch) Capacity(sh *trial.Shape, nodes []int) []int {
 
 func (v *victimSearch) Place(leaves []*plan.Part, nodes []int) bool {
 	s := v.search
-	return s.PlaceBatches(s.HardestFirst(v, s.Batches(leaves), nodes), s.PickerOf(v, nodes))
+	return s.Placer.PlaceBatches(s.Capacities.HardestFirst(v, fit.BatchesOf(s.Trial, leaves), nodes), s.PickerOf(v, nodes))
 }
 
 // remove takes victims off the snapshot, with their surplus.
@@ -117,7 +117,7 @@ func (v *victimSearch) Shortlist(domains []*fit.Domain, sh *trial.Shape, members
 	free := make(map[*fit.Domain]int, len(domains))
 	held := sets.New[*fit.Domain]()
 	for _, d := range domains {
-		free[d] = v.search.Room(fit.FreeRoom{Search: v.search}, sh, d.Nodes)
+		free[d] = v.search.Capacities.Room(fit.FreeRoom{Search: v.search}, sh, d.Nodes)
 		if slices.ContainsFunc(d.Nodes, func(i int) bool { return v.held[i] }) {
 			held.Insert(d)
 		}

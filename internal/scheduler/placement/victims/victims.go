@@ -58,7 +58,7 @@ func placeWithMinResources(s *fit.Search, strategy fit.Strategy, nodes []int) bo
 	if !placed {
 		return false
 	}
-	return s.HasMinResources()
+	return s.MinResources.WereFree()
 }
 
 // confirm returns slots that hold once all victims have left, or nil. A later victim may have been
@@ -74,7 +74,7 @@ func (v *victimSearch) confirm(slots []plan.Slot, victims []*victim) []plan.Slot
 	start := t.Checkpoint()
 	refused := slices.ContainsFunc(slots, func(slot plan.Slot) bool {
 		node, _ := t.Index(slot.Node)
-		return !s.PlaceOn(t.Shape(slot.Candidate), slot.Candidate, node, slot.Free)
+		return !s.Placer.PlaceOn(t.Shape(slot.Candidate), slot.Candidate, node, slot.Free)
 	})
 	if !refused {
 		return slots
@@ -116,7 +116,7 @@ func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Sl
 		if !placed || len(t.Slots) < members {
 			return false
 		}
-		enough := v.search.HasMinResources()
+		enough := v.search.MinResources.WereFree()
 		if enough {
 			slots = slices.Clone(t.Slots)
 			victims = fewer

@@ -96,7 +96,7 @@ func probeOfAll(s *fit.Search, shapes []*trial.Shape) probe {
 
 // shapesOfMembers leaves out the shapes that only substitutes have.
 func shapesOfMembers(s *fit.Search) (shapes []*trial.Shape) {
-	for _, b := range s.Batches(s.Leaves) {
+	for _, b := range s.AllBatches() {
 		shapes = append(shapes, b.Shape)
 	}
 	return shapes
