@@ -22,7 +22,7 @@ func (s *Search) UsableNodes() []int {
 	s.AllBatches()
 	unusable := s.Trial.AllNodes()
 	for _, sh := range s.Trial.Shapes() {
-		unusable = s.Tables.unusable(sh, unusable)
+		unusable = s.Tables.factsOf(sh).unusable(unusable)
 	}
 	s.usable = slices.DeleteFunc(s.Trial.AllNodes(), func(i int) bool {
 		_, found := slices.BinarySearch(unusable, i)
@@ -34,11 +34,16 @@ func (s *Search) UsableNodes() []int {
 // TooLargeFor reports whether arithmetic shows that the request would not fit on nodes even if they were empty.
 // False does not mean that it would.
 func (s *Search) TooLargeFor(nodes []int) bool {
-	return !s.Request.Surplus && (s.partTooLarge(s.Request.Root, nodes) || s.lacksInSum(nodes, s.impermanentOn))
+	if s.Request.Surplus {
+		return false
+	}
+	leaving := func(node int) []fwk.PodInfo { return impermanentOn(s.Trial.Nodes[node]) }
+	return s.partTooLarge(s.Request.Root, nodes) || s.lacksInSum(nodes, leaving)
 }
 
-func (s *Search) impermanentOn(node int) []fwk.PodInfo {
-	return slices.DeleteFunc(slices.Clone(s.Trial.Nodes[node].GetPods()), func(pod fwk.PodInfo) bool { return gang.Permanent(pod.GetPod()) })
+// impermanentOn returns the pods that could leave a node.
+func impermanentOn(node fwk.NodeInfo) []fwk.PodInfo {
+	return slices.DeleteFunc(slices.Clone(node.GetPods()), func(pod fwk.PodInfo) bool { return gang.Permanent(pod.GetPod()) })
 }
 
 // lacksInSum reports whether members of several shapes together ask for more of some resource than nodes have without some pods.
@@ -75,35 +80,28 @@ func (s *Search) someNodeHas(resource corev1.ResourceName) bool {
 }
 
 func (s *Search) partTooLarge(part *plan.Part, nodes []int) bool {
-	n := s.needOf(part)
-	if key := part.Topology.Required; key == "" && !s.Topology.mayFit(emptyNodes{s}, n, n.least, nodes) ||
-		key != "" && totalOf(n.least) > 0 && len(s.Topology.survey(emptyNodes{s}, key, n, nodes).fitting(n.least)) == 0 {
+	if !s.mayFitEmptyNodes(part, nodes) {
 		return true
 	}
 	return slices.ContainsFunc(tiedUnder(part), func(tied *plan.Part) bool { return s.partTooLarge(tied, nodes) })
 }
 
+// mayFitEmptyNodes heeds part's own required domain, and not those of the parts under it.
+func (s *Search) mayFitEmptyNodes(part *plan.Part, nodes []int) bool {
+	n := s.needOf(part)
+	empty := emptyNodes{s.Tables}
+	key := part.Topology.Required
+	if key == "" {
+		return s.Topology.mayFit(empty, n, n.least, nodes)
+	}
+	return totalOf(n.least) == 0 || len(s.Topology.survey(empty, key, n, nodes).fitting(n.least)) > 0
+}
+
 // emptyNodes is the [Gauge] that counts the room of all pods that can leave.
 type emptyNodes struct {
-	search *Search
+	tables *Tables
 }
 
 func (e emptyNodes) Capacity(sh *trial.Shape, nodes []int) []int {
-	s := e.search
-	capacity := make([]int, len(nodes))
-	rows := s.Tables.Rows(sh, nodes)
-	rare := s.Tables.rare[sh.Key]
-	for n, i := range nodes {
-		switch row := &rows[i]; {
-		case rare:
-			capacity[n] = sh.Demand.Copies(s.Trial.Nodes[i], s.Trial.Nodes[i].GetPods())
-		case row.emptyKnown:
-			capacity[n] = row.emptyRoom
-		case row.Usable():
-			capacity[n] = sh.Demand.Copies(s.Trial.Nodes[i], s.impermanentOn(i))
-			row.emptyRoom = capacity[n]
-			row.emptyKnown = true
-		}
-	}
-	return capacity
+	return e.tables.factsOf(sh).emptyCapacity(nodes)
 }

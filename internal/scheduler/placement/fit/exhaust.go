@@ -119,7 +119,7 @@ func (j *judge) chooseNodes(nodes []int) {
 func (j *judge) roomFor(sh *trial.Shape, nodes []int) []int32 {
 	t := j.search.Trial
 	room := slices.Clone(j.search.Capacities.roomFor(j.strategy, sh, nodes))
-	if sh.Cycle.Local || sh.Follows || sh.Spreads || j.search.Tables.rare[sh.Key] {
+	if sh.Cycle.Local || sh.Follows || sh.Spreads || !j.search.Tables.Has(sh) {
 		return room
 	}
 	cycle := t.Begin(sh.Cycle.Pod)

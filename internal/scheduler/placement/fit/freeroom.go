@@ -26,21 +26,7 @@ func (FreeRoom) Shortlist(domains []*Domain, _ *trial.Shape, _ int, _ PlaceFunc)
 
 // Capacity implements [Strategy].
 func (f FreeRoom) Capacity(sh *trial.Shape, nodes []int) []int {
-	t := f.Search.Trial
-	rows := f.Search.Tables.Rows(sh, nodes)
-	capacity := make([]int, len(nodes))
-	rare := f.Search.Tables.rare[sh.Key]
-	for n, i := range nodes {
-		switch {
-		case !rows[i].Status.IsSuccess():
-		case rare || t.Touched(i):
-			capacity[n] = sh.Demand.Copies(t.Nodes[i], nil)
-		default:
-			// The filters may ignore a resource, and then know better.
-			capacity[n] = max(rows[i].room, 1)
-		}
-	}
-	return capacity
+	return f.Search.Tables.factsOf(sh).freeCapacity(nodes)
 }
 
 // Place implements [Strategy]. It starts from the room that the gang holds, and then follows packing and the profile's scores.
@@ -105,17 +91,13 @@ func (f FreeRoom) placeUnpacked(batches []*Batch, nodes []int) bool {
 func (f FreeRoom) picker(nodes []int, tightly bool) Picker {
 	s := f.Search
 	ranked := map[*trial.Shape]rankings{}
-	inTurn := &windows{placer: s.Placer, nodes: nodes, used: sets.New[int]()}
+	exact := s.Placer.exactPicker(nodes)
 	// inexact holds the shapes whose ranking has dropped a node that another member might take.
 	inexact := sets.New[*trial.Shape]()
-	return func(sh *trial.Shape, member plan.Candidate, _ int) bool {
+	return func(sh *trial.Shape, member plan.Candidate, left int) bool {
 		cycle := s.Placer.RankedCycle(sh, member)
-		if cycle == nil || s.Tables.rare[sh.Key] {
-			placed := inTurn.place(member)
-			if placed {
-				return true
-			}
-			return s.Placer.placeExactly(member, nodes, true)
+		if cycle == nil || !s.Tables.Has(sh) {
+			return exact(sh, member, left)
 		}
 		if ranked[sh] == nil {
 			ranked[sh] = s.Placer.rankFor(sh, cycle, nodes, tightly)

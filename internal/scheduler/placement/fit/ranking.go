@@ -100,24 +100,6 @@ func (ts *Tables) usage(sh *trial.Shape, node int) pack.Usage {
 	return sh.Devices.UsageOf(ts.trial.Nodes[node], ts.packing.EndOf)
 }
 
-// wishes returns a function that says how much a shape's pods prefer some nodes: the mean over those that have room.
-func (ts *Tables) wishes(sh *trial.Shape) func(nodes []int) int64 {
-	if !ts.rare[sh.Key] {
-		ts.normalise(sh)
-	}
-	rows := ts.Rows(sh, nil)
-	return func(nodes []int) int64 {
-		var sum, n int64
-		for _, i := range nodes {
-			if rows[i].room > 0 {
-				sum = sum + rows[i].wishes
-				n = n + 1
-			}
-		}
-		return sum / max(n, 1)
-	}
-}
-
 // normalise brings the fixed scores up to date.
 func (ts *Tables) normalise(sh *trial.Shape) {
 	t := ts.of(sh)

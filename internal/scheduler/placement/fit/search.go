@@ -60,7 +60,7 @@ type Search struct {
 // NewSearch starts the work on request. kept holds what earlier searches have found out about the nodes.
 func NewSearch(t *trial.Trial, request *plan.Request, kept *KeptTables) *Search {
 	s := &Search{Request: request, Trial: t, Leaves: withMembers(request.Root.Leaves()), Size: request.Root.Size()}
-	s.Tables = newTables(t, kept, rareShapes(request.Root, len(t.Nodes)), cycles.Packing{
+	s.Tables = newTables(t, kept, request.Root, cycles.Packing{
 		On:     t.Cluster.Packs,
 		Alone:  s.lone(),
 		EndsBy: request.EndsBy,

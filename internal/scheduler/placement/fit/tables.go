@@ -2,15 +2,14 @@ package fit
 
 import (
 	"context"
-	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/lru"
 
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/pack"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
 const (
@@ -99,17 +98,12 @@ type Tables struct {
 	kept    *KeptTables
 	byShape map[*trial.Shape]*table
 	packing cycles.Packing
-	// rare is true of the shapes that have no table. They share blank, in which every node passes.
-	rare  map[gang.Shape]bool
-	blank []Row
+	// sampled are the shapes that have no table.
+	sampled rareShapes
 }
 
-func newTables(t *trial.Trial, kept *KeptTables, rare map[gang.Shape]bool, packing cycles.Packing) *Tables {
-	ts := &Tables{trial: t, kept: kept, byShape: map[*trial.Shape]*table{}, packing: packing, rare: rare}
-	if rare != nil {
-		ts.blank = make([]Row, len(t.Nodes))
-	}
-	return ts
+func newTables(t *trial.Trial, kept *KeptTables, root *plan.Part, packing cycles.Packing) *Tables {
+	return &Tables{trial: t, kept: kept, byShape: map[*trial.Shape]*table{}, packing: packing, sampled: findRareShapes(root, len(t.Nodes))}
 }
 
 // of returns the kept table if it can serve sh, and otherwise one for this search only.
@@ -133,14 +127,11 @@ func (ts *Tables) of(sh *trial.Shape) *table {
 	return t
 }
 
-// Has is false of a rare shape, whose rows say nothing.
-func (ts *Tables) Has(sh *trial.Shape) bool { return !ts.rare[sh.Key] }
-
 // Rows returns a row for every node. Those of the given nodes are up to date.
-func (ts *Tables) Rows(sh *trial.Shape, nodes []int) []Row {
-	if ts.rare[sh.Key] {
-		return ts.blank
-	}
+func (ts *Tables) Rows(sh *trial.Shape, nodes []int) []Row { return ts.factsOf(sh).rows(nodes) }
+
+// refresh brings the rows of some nodes in a shape's table up to date, and returns all rows.
+func (ts *Tables) refresh(sh *trial.Shape, nodes []int) []Row {
 	t := ts.of(sh)
 	var stale []int
 	for _, i := range nodes {
@@ -164,16 +155,6 @@ func (ts *Tables) Rows(sh *trial.Shape, nodes []int) []Row {
 		}
 	}
 	return t.rows
-}
-
-// unusable returns those of nodes that could take no member of a shape, however many pods left. It reuses nodes.
-func (ts *Tables) unusable(sh *trial.Shape, nodes []int) []int {
-	if ts.rare[sh.Key] && sh.Cycle.Status.IsSuccess() && len(nodes) > 0 {
-		filter := sh.Cycle.LocalFilter()
-		return slices.DeleteFunc(nodes, func(i int) bool { return (&Row{Status: filter(ts.trial.Ctx, ts.trial.Nodes[i])}).Usable() })
-	}
-	rows := ts.Rows(sh, nodes)
-	return slices.DeleteFunc(nodes, func(i int) bool { return rows[i].Usable() })
 }
 
 func (ts *Tables) evaluate(sh *trial.Shape, t *table, i int) Row {

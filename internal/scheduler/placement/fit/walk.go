@@ -172,7 +172,7 @@ func (s *Search) bestFirst(v survey, domains []*Domain, spread func(*Domain) int
 		wishes          int64
 	}
 	all := make([]rated, len(domains))
-	wishesOn := s.Tables.wishes(v.largest())
+	wishesOn := s.Tables.factsOf(v.largest()).wishes()
 	for i, d := range domains {
 		all[i] = rated{d, d.covers(v.withSurplus), spread(d), wishesOn(d.Nodes)}
 	}
