@@ -29,7 +29,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
@@ -290,7 +290,7 @@ func (c *cluster) picture() string {
 	repellers, _ := c.sched.Profiles[corev1.DefaultSchedulerName].SnapshotSharedLister().NodeInfos().HavePodsWithRequiredAntiAffinityList()
 	var b strings.Builder
 	for _, node := range c.planner.cluster.Nodes() {
-		fmt.Fprintln(&b, node.Node().Name, node.GetGeneration(), len(node.GetPods()), trial.FreeOn(node, gpu), len(repellers))
+		fmt.Fprintln(&b, node.Node().Name, node.GetGeneration(), len(node.GetPods()), amount.FreeOn(node, gpu), len(repellers))
 	}
 	return b.String()
 }

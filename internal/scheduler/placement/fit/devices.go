@@ -2,16 +2,14 @@ package fit
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 )
 
 // claimsExist is false if a member that the gang cannot do without still lacks a claim. Kubernetes makes those one by one, and
@@ -63,23 +61,23 @@ func (s *Search) DescribeDeviceShortage() string {
 	if s.Request.Surplus {
 		return ""
 	}
-	needed := map[corev1.ResourceName]int64{}
+	var needed amount.List
 	for _, b := range s.AllBatches() {
 		if b.Shape.Cycle.Status.IsSuccess() && !b.Shape.Cycle.Local {
-			b.Shape.Demand.AddTo(needed, len(b.Members))
+			needed = needed.Plus(b.Shape.Demand.Amounts, len(b.Members))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(needed)) {
-		class := s.Trial.Cluster.Devices.ClassOf(name)
+	for _, need := range needed {
+		class := s.Trial.Cluster.Devices.ClassOf(need.Name)
 		if class == "" {
 			continue
 		}
 		var free int64
 		for _, i := range s.UsableNodes() {
-			free += max(trial.FreeOn(s.Trial.Nodes[i], name), 0)
+			free += max(amount.FreeOn(s.Trial.Nodes[i], need.Name), 0)
 		}
-		if free < needed[name] {
-			return fmt.Sprintf("; it needs %d of class %s, and %d are free", needed[name], class, free)
+		if free < need.Value {
+			return fmt.Sprintf("; it needs %d of class %s, and %d are free", need.Value, class, free)
 		}
 	}
 	return ""

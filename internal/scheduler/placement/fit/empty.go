@@ -9,6 +9,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
@@ -49,34 +50,34 @@ func impermanentOn(node fwk.NodeInfo) []fwk.PodInfo {
 // lacksInSum reports whether members of several shapes together ask for more of some resource than nodes have without some pods.
 func (s *Search) lacksInSum(nodes []int, leaving func(node int) []fwk.PodInfo) bool {
 	needs := NeedsOf(s.Leaves)
-	asked := map[corev1.ResourceName]int64{}
 	if len(needs) < 2 {
 		return false
 	}
+	var missing amount.List
 	for _, b := range s.AllBatches() {
 		if b.Shape.Countable() {
-			b.Shape.Demand.AddTo(asked, needs[b.Shape.Key])
+			missing = missing.Plus(b.Shape.Demand.Amounts, needs[b.Shape.Key])
 		}
 	}
 	for _, i := range nodes {
+		if len(missing) == 0 {
+			break
+		}
 		without := leaving(i)
-		for resource := range asked {
-			asked[resource] -= max(trial.FreeWithout(s.Trial.Nodes[i], resource, without), 0)
-		}
+		missing = missing.Less(func(name corev1.ResourceName) int64 {
+			return max(amount.FreeWithout(s.Trial.Nodes[i], name, without), 0)
+		})
 	}
-	for resource, left := range asked {
+	return slices.ContainsFunc(missing, func(a amount.Amount) bool {
 		// A pod can ask for a class under a name that is not the one which is counted.
-		uncounted := strings.HasPrefix(string(resource), resourcev1.ResourceDeviceClassPrefix) && s.Trial.Cluster.Devices.ClassOf(resource) == ""
-		if left > 0 && !uncounted && s.someNodeHas(resource) {
-			return true
-		}
-	}
-	return false
+		uncounted := strings.HasPrefix(string(a.Name), resourcev1.ResourceDeviceClassPrefix) && s.Trial.Cluster.Devices.ClassOf(a.Name) == ""
+		return a.Value > 0 && !uncounted && s.someNodeHas(a.Name)
+	})
 }
 
 // someNodeHas is false of a resource that is left to a driver or an extender.
 func (s *Search) someNodeHas(resource corev1.ResourceName) bool {
-	return slices.ContainsFunc(s.Trial.Nodes, func(node fwk.NodeInfo) bool { return trial.ValueOf(node.GetAllocatable(), resource) > 0 })
+	return slices.ContainsFunc(s.Trial.Nodes, func(node fwk.NodeInfo) bool { return amount.In(node.GetAllocatable(), resource) > 0 })
 }
 
 func (s *Search) partTooLarge(part *plan.Part, nodes []int) bool {

@@ -5,8 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/backtrack"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/domain"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
@@ -141,24 +140,23 @@ func (j *judge) roomFor(sh *trial.Shape, nodes []int) []int32 {
 
 // problem also decides which kinds are late.
 func (j *judge) problem() backtrack.Problem {
-	asked := map[corev1.ResourceName]int64{}
+	var asked amount.List
 	p := backtrack.Problem{Judge: j, NodeByNode: true}
 	exact := true
 	for _, k := range j.kinds {
-		k.Shape.Demand.AddTo(asked, len(k.Members))
+		asked = asked.Plus(k.Shape.Demand.Amounts, len(k.Members))
 		exact = exact && k.Shape.Exact()
 		p.NodeByNode = p.NodeByNode && !k.Shape.ReachesOtherNodes
 	}
-	resources := slices.Sorted(maps.Keys(asked))
 	for _, i := range j.nodes {
 		node := j.search.Trial.Nodes[i]
 		leaving := j.strategy.Leaving(i)
-		free := make([]int64, len(resources))
-		for r, name := range resources {
-			free[r] = trial.FreeWithout(node, name, leaving)
+		free := make([]int64, len(asked))
+		for r, a := range asked {
+			free[r] = amount.FreeWithout(node, a.Name, leaving)
 			// What a node does not have at all, the plugins refuse or leave to a driver or an extender.
-			if trial.ValueOf(node.GetAllocatable(), name) == 0 {
-				free[r] = asked[name]
+			if amount.In(node.GetAllocatable(), a.Name) == 0 {
+				free[r] = a.Value
 			}
 		}
 		p.Free = append(p.Free, free)
@@ -166,18 +164,16 @@ func (j *judge) problem() backtrack.Problem {
 	ties := map[*plan.Part]*backtrack.Tie{}
 	for _, k := range j.kinds {
 		k.late = exact || k.Shape.Spreads || k.Shape.Follows && k.Shape.SelfAffinity.Key == ""
-		p.Kinds = append(p.Kinds, j.describe(k, resources, ties))
+		p.Kinds = append(p.Kinds, j.describe(k, asked, ties))
 	}
 	return p
 }
 
 // describe adds the kind's ties to ties.
-func (j *judge) describe(k *kind, resources []corev1.ResourceName, ties map[*plan.Part]*backtrack.Tie) backtrack.Kind {
+func (j *judge) describe(k *kind, asked amount.List, ties map[*plan.Part]*backtrack.Tie) backtrack.Kind {
 	described := backtrack.Kind{Count: len(k.Members)}
-	demand := map[corev1.ResourceName]int64{}
-	k.Shape.Demand.AddTo(demand, 1)
-	for _, name := range resources {
-		described.Demand = append(described.Demand, demand[name])
+	for _, a := range asked {
+		described.Demand = append(described.Demand, k.Shape.Demand.Amounts.Of(a.Name))
 	}
 	for _, i := range j.nodes {
 		described.Most = append(described.Most, int(j.rooms[k.Shape][i]))

@@ -9,6 +9,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
@@ -32,27 +33,21 @@ func (m *MinResources) WereFree() bool {
 }
 
 // Missing returns, with the members placed, how much more would have to be free for minResources.
-func (m *MinResources) Missing() map[corev1.ResourceName]int64 {
-	missing := map[corev1.ResourceName]int64{}
-	for name, quantity := range m.request.MinResources {
-		if amount := trial.AmountOf(name, quantity) - m.freeBeforeMembers(name); amount > 0 {
-			missing[name] = amount
-		}
-	}
-	return missing
+func (m *MinResources) Missing() amount.List {
+	return amount.FromResourceList(m.request.MinResources).Less(m.freeBeforeMembers)
 }
 
 func (m *MinResources) freeBeforeMembers(name corev1.ResourceName) int64 {
 	free := m.takenByMembers(name)
 	for _, node := range m.UncordonedNodes() {
-		free += max(trial.FreeOn(node, name), 0)
+		free += max(amount.FreeOn(node, name), 0)
 	}
 	return free
 }
 
 func (m *MinResources) takenByMembers(name corev1.ResourceName) (sum int64) {
 	for _, slot := range m.trial.Slots {
-		sum += trial.TakenBy(m.trial.Cluster.PodInfo(slot.Pod, slot.Shape), name)
+		sum += amount.TakenBy(m.trial.Cluster.PodInfo(slot.Pod, slot.Shape), name)
 	}
 	return sum
 }
@@ -61,7 +56,7 @@ func (m *MinResources) takenByMembers(name corev1.ResourceName) (sum int64) {
 func (m *MinResources) FitEmptyNodes(nodes []fwk.NodeInfo) bool {
 	return m.describeShortage(func(name corev1.ResourceName) (sum int64) {
 		for _, node := range nodes {
-			sum += trial.ValueOf(node.GetAllocatable(), name)
+			sum += amount.In(node.GetAllocatable(), name)
 		}
 		return sum
 	}) == ""
@@ -71,7 +66,7 @@ func (m *MinResources) FitEmptyNodes(nodes []fwk.NodeInfo) bool {
 func (m *MinResources) describeShortage(free func(corev1.ResourceName) int64) string {
 	for _, name := range slices.Sorted(maps.Keys(m.request.MinResources)) {
 		want := m.request.MinResources[name]
-		got := trial.QuantityOf(name, free(name))
+		got := amount.ToQuantity(name, free(name))
 		got.Format = want.Format
 		if got.Cmp(want) < 0 {
 			return fmt.Sprintf("minResources needs %s %s, and %s is free", want.String(), name, got.String())

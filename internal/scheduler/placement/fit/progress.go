@@ -3,12 +3,11 @@ package fit
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -78,16 +77,16 @@ func plusLent(p *progress) []*hold.Hold { return slices.Concat(p.respected, p.se
 
 // overusedNode returns a node with overridden holds on which the slots take more of something than the gang holds there, or "".
 func (p *progress) overusedNode() string {
-	left := map[string]corev1.ResourceList{}
+	left := map[string]amount.List{}
 	for _, h := range p.search.Request.Own {
-		left[h.Node()] = quota.Add(left[h.Node()], gang.Requests(h.Pod))
+		left[h.Node()] = left[h.Node()].Plus(amount.FromResourceList(gang.Requests(h.Pod)), 1)
 	}
 	for _, slot := range p.slots {
 		if len(p.overridden[slot.Node]) == 0 {
 			continue
 		}
-		left[slot.Node] = quota.Subtract(left[slot.Node], gang.Requests(slot.Pod))
-		if len(quota.IsNegative(left[slot.Node])) > 0 {
+		left[slot.Node] = left[slot.Node].Plus(amount.FromResourceList(gang.Requests(slot.Pod)), -1)
+		if left[slot.Node].AnyNegative() {
 			return slot.Node
 		}
 	}

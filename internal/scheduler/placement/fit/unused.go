@@ -10,7 +10,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -21,60 +21,66 @@ func (m *MinResources) SlotsForUnused() (slots []plan.Slot) {
 	if len(unused) == 0 {
 		return nil
 	}
-	t := m.trial
-	lent := hold.GroupByNode(m.request.Lent)
-	nodes := slices.DeleteFunc(t.AllNodes(), func(i int) bool { return t.Nodes[i].Node().Spec.Unschedulable || len(lent[t.Name(i)]) > 0 })
-	shares := make([]float64, len(t.Nodes))
-	suits := make([]bool, len(t.Nodes))
-	for _, i := range m.usableNodes() {
-		suits[i] = true
+	nodes, shares := m.nodesFor(unused)
+	taken := map[int]amount.List{}
+	for _, a := range unused {
+		for i, value := range m.spread(a, nodes, shares) {
+			taken[i] = taken[i].Plus(amount.List{{Name: a.Name, Value: value}}, 1)
+		}
 	}
 	for _, i := range nodes {
-		shares[i] = 1
-		for name, amount := range unused {
-			shares[i] = min(shares[i], float64(max(trial.FreeOn(t.Nodes[i], name), 0))/float64(amount))
+		if taken[i] == nil {
+			continue
 		}
-	}
-	slices.SortStableFunc(nodes, func(a, b int) int { return cmp.Or(CompareBool(suits[b], suits[a]), cmp.Compare(shares[b], shares[a])) })
-
-	taken := map[int]corev1.ResourceList{}
-	for name, amount := range unused {
-		left := amount
-		amounts := map[int]int64{}
-		// What the shares do not cover is taken wherever it is free.
-		for _, inProportion := range []bool{true, false} {
-			for _, i := range nodes {
-				more := min(left, trial.FreeOn(t.Nodes[i], name)-amounts[i])
-				if inProportion {
-					more = min(more, int64(math.Ceil(shares[i]*float64(amount))))
-				}
-				if more > 0 {
-					amounts[i] = amounts[i] + more
-					left = left - more
-				}
-			}
-		}
-		for i, n := range amounts {
-			if taken[i] == nil {
-				taken[i] = corev1.ResourceList{}
-			}
-			taken[i][name] = trial.QuantityOf(name, n)
-		}
-	}
-	for _, i := range slices.DeleteFunc(nodes, func(i int) bool { return taken[i] == nil }) {
-		pod := gang.Requesting(taken[i], m.request.Gang.Namespace, m.request.Gang.UID+types.UID("/"+t.Name(i)), t.Name(i), m.request.Key.Priority)
-		slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, Shape: gang.ShapeOf(pod), HeldAs: hold.MinResources}, Node: t.Name(i), Free: true})
+		node := m.trial.Name(i)
+		owner := m.request.Gang
+		pod := gang.Requesting(taken[i].ResourceList(), owner.Namespace, owner.UID+types.UID("/"+node), node, m.request.Key.Priority)
+		slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, Shape: gang.ShapeOf(pod), HeldAs: hold.MinResources}, Node: node, Free: true})
 	}
 	return slots
 }
 
 // unused leaves out the number of pods, which no hold can stand for.
-func (m *MinResources) unused() map[corev1.ResourceName]int64 {
-	unused := map[corev1.ResourceName]int64{}
-	for name, quantity := range m.request.MinResources {
-		if amount := trial.AmountOf(name, quantity) - m.takenByMembers(name); amount > 0 && quantity.Sign() > 0 && name != corev1.ResourcePods {
-			unused[name] = amount
+func (m *MinResources) unused() amount.List {
+	holdable := amount.FromResourceList(m.request.MinResources).Where(func(a amount.Amount) bool { return a.Name != corev1.ResourcePods })
+	return holdable.Less(m.takenByMembers)
+}
+
+// nodesFor returns the nodes that may hold unused, the best first. shares says, by node, what part of it is free there.
+func (m *MinResources) nodesFor(unused amount.List) (nodes []int, shares []float64) {
+	t := m.trial
+	lent := hold.GroupByNode(m.request.Lent)
+	nodes = slices.DeleteFunc(t.AllNodes(), func(i int) bool { return t.Nodes[i].Node().Spec.Unschedulable || len(lent[t.Name(i)]) > 0 })
+	suits := make([]bool, len(t.Nodes))
+	for _, i := range m.usableNodes() {
+		suits[i] = true
+	}
+	shares = make([]float64, len(t.Nodes))
+	for _, i := range nodes {
+		shares[i] = 1
+		for _, a := range unused {
+			shares[i] = min(shares[i], float64(max(amount.FreeOn(t.Nodes[i], a.Name), 0))/float64(a.Value))
 		}
 	}
-	return unused
+	slices.SortStableFunc(nodes, func(a, b int) int { return cmp.Or(CompareBool(suits[b], suits[a]), cmp.Compare(shares[b], shares[a])) })
+	return nodes, shares
+}
+
+// spread divides one amount among nodes by their shares. What those do not cover is taken wherever it is free.
+func (m *MinResources) spread(a amount.Amount, nodes []int, shares []float64) map[int]int64 {
+	left := a.Value
+	byNode := map[int]int64{}
+	for _, inProportion := range []bool{true, false} {
+		for _, i := range nodes {
+			more := min(left, amount.FreeOn(m.trial.Nodes[i], a.Name)-byNode[i])
+			if inProportion {
+				more = min(more, int64(math.Ceil(shares[i]*float64(a.Value))))
+			}
+			if more > 0 {
+				byNode[i] += more
+				left -= more
+			}
+		}
+	}
+	return byNode
 }

@@ -35,9 +35,9 @@ func (d Demand) FillingOf(levels []*domain.Map, nodes []fwk.NodeInfo) *Filling {
 	taken := make([]int64, len(nodes))
 	for i, node := range nodes {
 		for _, wanted := range d.devices {
-			used := node.GetRequested().GetScalarResources()[wanted.name]
+			used := node.GetRequested().GetScalarResources()[wanted.Name]
 			taken[i] = taken[i] + used
-			free[i] = free[i] + node.GetAllocatable().GetScalarResources()[wanted.name] - used
+			free[i] = free[i] + node.GetAllocatable().GetScalarResources()[wanted.Name] - used
 		}
 	}
 	f := &Filling{demand: d, innermost: levels[len(levels)-1]}

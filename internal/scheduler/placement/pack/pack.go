@@ -11,16 +11,12 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 )
 
 // Demand is what packing needs to know about a pod.
 type Demand struct {
-	devices []device
-}
-
-type device struct {
-	name  corev1.ResourceName
-	count int64
+	devices amount.List
 }
 
 // DemandOf describes a pod.
@@ -28,11 +24,9 @@ func DemandOf(pod fwk.PodInfo) Demand {
 	d := Demand{}
 	for name, count := range pod.CalculateResource().Resource.GetScalarResources() {
 		if count > 0 && gang.IsDevice(name) {
-			d.devices = append(d.devices, device{name, count})
+			d.devices = d.devices.Plus(amount.List{{Name: name, Value: count}}, 1)
 		}
 	}
-	// Shares are added up, and must come out the same each time.
-	slices.SortFunc(d.devices, func(a, b device) int { return cmp.Compare(a.name, b.name) })
 	return d
 }
 
@@ -60,8 +54,8 @@ func (d Demand) UsageOf(node fwk.NodeInfo, endOf EndFunc) Usage {
 		return u
 	}
 	for _, wanted := range d.devices {
-		has := node.GetAllocatable().GetScalarResources()[wanted.name]
-		taken := node.GetRequested().GetScalarResources()[wanted.name]
+		has := node.GetAllocatable().GetScalarResources()[wanted.Name]
+		taken := node.GetRequested().GetScalarResources()[wanted.Name]
 		u.used += float64(taken) / float64(max(has, 1))
 		u.free += max(has-taken, 0)
 	}
@@ -81,7 +75,7 @@ func (d Demand) UsageOf(node fwk.NodeInfo, endOf EndFunc) Usage {
 
 func (d Demand) unwantedOn(node fwk.NodeInfo) (n int) {
 	for name, count := range node.GetAllocatable().GetScalarResources() {
-		if count > 0 && gang.IsDevice(name) && !slices.ContainsFunc(d.devices, func(wanted device) bool { return wanted.name == name }) {
+		if count > 0 && gang.IsDevice(name) && d.devices.Of(name) == 0 {
 			n++
 		}
 	}
@@ -89,8 +83,8 @@ func (d Demand) unwantedOn(node fwk.NodeInfo) (n int) {
 }
 
 func (d Demand) competesWith(pod fwk.PodInfo) bool {
-	return slices.ContainsFunc(d.devices, func(wanted device) bool {
-		return pod.CalculateResource().Resource.GetScalarResources()[wanted.name] > 0
+	return slices.ContainsFunc(d.devices, func(wanted amount.Amount) bool {
+		return pod.CalculateResource().Resource.GetScalarResources()[wanted.Name] > 0
 	})
 }
 
@@ -100,12 +94,12 @@ func (d Demand) Promising(node fwk.NodeInfo) bool {
 	if !d.AsksForDevices() {
 		return d.unwantedOn(node) == 0
 	}
-	return !slices.ContainsFunc(d.devices, func(wanted device) bool { return node.GetRequested().GetScalarResources()[wanted.name] == 0 }) && d.hasRoomOn(node)
+	return !slices.ContainsFunc(d.devices, func(wanted amount.Amount) bool { return node.GetRequested().GetScalarResources()[wanted.Name] == 0 }) && d.hasRoomOn(node)
 }
 
 func (d Demand) hasRoomOn(node fwk.NodeInfo) bool {
-	return !slices.ContainsFunc(d.devices, func(wanted device) bool {
-		return node.GetRequested().GetScalarResources()[wanted.name]+wanted.count > node.GetAllocatable().GetScalarResources()[wanted.name]
+	return !slices.ContainsFunc(d.devices, func(wanted amount.Amount) bool {
+		return node.GetRequested().GetScalarResources()[wanted.Name]+wanted.Value > node.GetAllocatable().GetScalarResources()[wanted.Name]
 	})
 }
 

@@ -139,9 +139,9 @@ func timeToStop(pod *corev1.Pod, now time.Time) time.Duration {
 }
 
 func devicesOf(pod fwk.PodInfo) (n float64) {
-	for name, amount := range pod.CalculateResource().Resource.GetScalarResources() {
+	for name, count := range pod.CalculateResource().Resource.GetScalarResources() {
 		if gang.IsDevice(name) {
-			n += float64(amount)
+			n += float64(count)
 		}
 	}
 	return n

@@ -2,14 +2,13 @@ package victims
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 )
 
 // makeRoomForMinResources is for after the members are placed. It takes further candidates off the snapshot,
@@ -30,16 +29,15 @@ func (v *victimSearch) makeRoomForMinResources() bool {
 	})
 	for _, on := range present {
 		node := v.trial.Nodes[on.node]
-		helps := false
-		for name := range missing {
-			gain := max(trial.FreeWithout(node, name, on.pods), 0) - max(trial.FreeOn(node, name), 0)
-			helps = helps || slices.ContainsFunc(on.pods, func(pod fwk.PodInfo) bool { return trial.TakenBy(pod, name) > 0 })
-			missing[name] -= gain
-		}
+		helps := slices.ContainsFunc(missing, func(a amount.Amount) bool {
+			return slices.ContainsFunc(on.pods, func(pod fwk.PodInfo) bool { return amount.TakenBy(pod, a.Name) > 0 })
+		})
+		missing = missing.Less(func(name corev1.ResourceName) int64 {
+			return max(amount.FreeWithout(node, name, on.pods), 0) - max(amount.FreeOn(node, name), 0)
+		})
 		if helps {
 			v.remove(on.victim)
 		}
-		maps.DeleteFunc(missing, func(_ corev1.ResourceName, amount int64) bool { return amount <= 0 })
 		if len(missing) == 0 {
 			return true
 		}
