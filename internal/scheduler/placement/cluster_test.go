@@ -246,7 +246,7 @@ func requestOf(parts ...plan.Part) *plan.Request {
 
 func surplusOf(part plan.Part) *plan.Request {
 	request := requestOf(part)
-	request.Surplus = true
+	request.Min = plan.AnyMember
 	return request
 }
 

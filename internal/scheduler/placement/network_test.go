@@ -234,7 +234,7 @@ func TestSegmentsStayWhole(t *testing.T) {
 			racks(c)
 			running := slices.Concat(c.run("job", 1, on("a2-0"), ranked(0)), c.run("job", 1, on("a2-1"), ranked(1)), c.run("job", 1, on("b2-0"), ranked(2)))
 			request := requestOf(plan.Part{Members: c.ranks(3, 3, 1), Bound: bound(running), Topology: inSegments(2)})
-			request.Replaces = true
+			request.Min = plan.AllOrElseAny
 			return request
 		}},
 		"or waits for it": {
@@ -252,7 +252,7 @@ func TestSegmentsStayWhole(t *testing.T) {
 				h := holdFor(gang.Assigned(c.pod("job", 1, ranked(rank)), node))
 				h.Purpose, request.Own = hold.Repair, append(request.Own, h)
 			}
-			request.Replaces = true
+			request.Min = plan.AllOrElseAny
 			return request
 		}},
 		"a GangGroup's segments span its PodGroups": {want: "b1 b1 b1 a2 a2 a2", setUp: func(c *cluster) *plan.Request {

@@ -54,11 +54,11 @@ func TestAvoidedNodeIsUsedOnlyIfNoOtherWillDo(t *testing.T) {
 }
 
 func TestReplacementThatFitsDoesNotWaitForOneThatDoesNot(t *testing.T) {
-	for replaces, want := range map[bool]string{true: "a-0:1", false: ""} {
+	for minimum, want := range map[plan.Minimum]string{plan.AllOrElseAny: "a-0:1", plan.AllMembers: ""} {
 		c := newCluster(t)
 		c.addNodes("a", 8)
 		request := needs(c.members("job", 2, 8))
-		request.Replaces = replaces
+		request.Min = minimum
 		slots, _ := c.decide(request)
 		expect(t, "slots", byNode(slots), want)
 	}

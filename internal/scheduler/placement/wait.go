@@ -57,7 +57,7 @@ func (w *wait) decide(closest fit.Shortfall, kept *fit.KeptTables) {
 		return
 	}
 	evicts := w.preempt()
-	if evicts || request.Surplus {
+	if evicts || request.Min == plan.AnyMember {
 		return
 	}
 	w.blameWeakest(kept)

@@ -149,7 +149,7 @@ func TestAGangThatSleepsThroughTheEndOfHoldsHasNothingToGain(t *testing.T) {
 		c.populate(t)
 		for range 12 {
 			request := c.randomRequest(t, c.randomPool(t))
-			if !request.Surplus && rapid.Bool().Draw(t, "overdue") {
+			if request.Min != plan.AnyMember && rapid.Bool().Draw(t, "overdue") {
 				request.Ages = true
 			}
 			holders := c.changeHolders(t, nil, request)

@@ -43,7 +43,7 @@ func TestAWakeFilterAsksForAPlanOnlyOnceThereMayBeRoom(t *testing.T) {
 		"Strict":           {func(*cluster, *plan.Request) {}, []plan.Urgency{never, later, later, inTurn}},
 		"it gathers":       {func(_ *cluster, request *plan.Request) { request.Gathers = true }, []plan.Urgency{never, inTurn, inTurn, inTurn}},
 		"it ages":          {func(_ *cluster, request *plan.Request) { request.Ages = true }, []plan.Urgency{never, now, now, now}},
-		"replacements":     {func(_ *cluster, request *plan.Request) { request.Replaces = true }, []plan.Urgency{never, inTurn, inTurn, inTurn}},
+		"replacements":     {func(_ *cluster, request *plan.Request) { request.Min = plan.AllOrElseAny }, []plan.Urgency{never, inTurn, inTurn, inTurn}},
 		"the room is held": {func(c *cluster, request *plan.Request) { request.Others = []*hold.Hold{holdOn(c, "a-1", 1)} }, []plan.Urgency{never, later, later, later}},
 		"a smaller spare":  {func(c *cluster, request *plan.Request) { request.Root.Children[0].Substitutes = c.members("job", 1, 1) }, []plan.Urgency{later, later, inTurn, inTurn}},
 		"another role": {func(c *cluster, request *plan.Request) {
@@ -156,9 +156,9 @@ func (c *cluster) randomRequest(t *rapid.T, options ...podOption) *plan.Request 
 	case 2:
 		request.Root.Children[0].Topology = oneRack
 	case 3:
-		request.Surplus = true
+		request.Min = plan.AnyMember
 	}
-	if !request.Surplus {
+	if request.Min != plan.AnyMember {
 		request.Ages = rapid.IntRange(0, 3).Draw(t, "ages") == 3
 		request.Gathers = rapid.IntRange(0, 3).Draw(t, "gathers") == 3
 	}

@@ -92,14 +92,24 @@ func (p *Part) RequiredLabels() (keys []string) {
 	return keys
 }
 
+// Minimum says how many of a request's members have to fit.
+type Minimum uint8
+
+const (
+	// AllMembers is for a gang's minimum, which starts as a whole or not at all.
+	AllMembers Minimum = iota
+	// AllOrElseAny is for members that replace lost ones. The gang evicts and holds for all of them, but those that fit may start.
+	AllOrElseAny
+	// AnyMember is for the surplus of a gang that has its minimum.
+	AnyMember
+)
+
 // Request asks where a gang fits.
 type Request struct {
 	hold.Claimant
 	Root *Part
-	// Surplus is set if the gang has its minimum. Placing any of the members is then a success.
-	Surplus bool
-	// Replaces is set if the members replace lost ones. If they do not all fit, those that do may start.
-	Replaces bool
+	// Min says how many of the members under Root have to fit.
+	Min Minimum
 	// MinResources must be free in the cluster as a whole. The answer has slots for what the members leave of them.
 	MinResources corev1.ResourceList
 	// Avoid are nodes that the members take only if no others will do.
@@ -110,7 +120,7 @@ type Request struct {
 	// Overridden are the holds that yield to the gang's own on their nodes. It takes their room only if no other will do,
 	// and no more of it than its own holds are for.
 	Overridden []*hold.Hold
-	// Ranking judges those holds.
+	// Ranking orders those holds.
 	Ranking order.Ranking
 
 	// Rights says whom of the Occupants the gang may evict.
@@ -134,7 +144,7 @@ type Request struct {
 }
 
 // BindsTogether reports whether no member is of use without all the others.
-func (r *Request) BindsTogether() bool { return !r.Surplus && !r.Replaces }
+func (r *Request) BindsTogether() bool { return r.Min == AllMembers }
 
 // AllOthers returns the holds that the gang must respect unless it starts at once.
 func (r *Request) AllOthers() []*hold.Hold { return slices.Concat(r.Others, r.Lent) }

@@ -17,6 +17,8 @@ import (
 // under way at a time. It ends with Refuse, Requeue or Abort, or with Commit and then Release or Abort.
 type Attempt struct {
 	plan.Request
+	// Surplus is set if the gang has its minimum, and Replaces if the members that it needs replace lost ones.
+	Surplus, Replaces bool
 	// CompleteAt is when the gang's members began to wait. Its key may be older.
 	CompleteAt time.Time
 
@@ -47,6 +49,8 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 	}
 	a := &Attempt{
 		Request:    q.requestOf(e, now),
+		Surplus:    !e.lacksRoom(),
+		Replaces:   e.repairing(),
 		CompleteAt: e.summary.completeAt,
 		queue:      q,
 		entry:      e,
@@ -91,8 +95,7 @@ func (q *Queue) requestOf(e *entry, now time.Time) plan.Request {
 	r := plan.Request{
 		Claimant:  claimantOf(e, now),
 		Root:      e.summary.root,
-		Surplus:   !e.lacksRoom(),
-		Replaces:  e.repairing(),
+		Min:       minimumOf(e),
 		Avoid:     e.history.failures.avoided(now),
 		Own:       q.holds.of(e, hold.Any),
 		Ranking:   holds.Ranking,
@@ -103,7 +106,7 @@ func (q *Queue) requestOf(e *entry, now time.Time) plan.Request {
 	}
 	r.Others, r.Lent = holds.Against(r.Claimant)
 	r.Overridden = holds.Overridden(r.Claimant, r.Own)
-	if r.Surplus {
+	if r.Min == plan.AnyMember {
 		// Surplus members respect the room that their own gang holds for its minimum.
 		r.Others = append(r.Others, q.holds.of(e, hold.Placeholder.Is)...)
 		r.Own = slices.DeleteFunc(r.Own, func(h *hold.Hold) bool { return h.Purpose == hold.Placeholder })

@@ -76,6 +76,17 @@ func summarize(e *entry) summary {
 	return s
 }
 
+// minimumOf says how many of the members that a gang asks for have to fit.
+func minimumOf(e *entry) plan.Minimum {
+	switch {
+	case !e.lacksRoom():
+		return plan.AnyMember
+	case e.repairing():
+		return plan.AllOrElseAny
+	}
+	return plan.AllMembers
+}
+
 // treeBuilder turns a gang's tree of groups into the parts of a request.
 type treeBuilder struct {
 	entry   *entry

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
 // claimsExist is false if a member that the gang cannot do without still lacks a claim. Kubernetes makes those one by one, and
@@ -58,7 +59,7 @@ func (s *Search) withoutTriedDevices(nodes []int) []int {
 
 // DescribeDeviceShortage names the first class of which the members need more devices than are free on the nodes that suit them, or returns "".
 func (s *Search) DescribeDeviceShortage() string {
-	if s.Request.Surplus {
+	if s.Request.Min == plan.AnyMember {
 		return ""
 	}
 	var needed amount.List

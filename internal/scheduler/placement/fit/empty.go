@@ -35,7 +35,7 @@ func (s *Search) UsableNodes() []int {
 // TooLargeFor reports whether arithmetic shows that the request would not fit on nodes even if they were empty.
 // False does not mean that it would.
 func (s *Search) TooLargeFor(nodes []int) bool {
-	if s.Request.Surplus {
+	if s.Request.Min == plan.AnyMember {
 		return false
 	}
 	leaving := func(node int) []fwk.PodInfo { return impermanentOn(s.Trial.Nodes[node]) }

@@ -40,7 +40,7 @@ func (s *Search) walkIsExact() bool {
 
 // exhaust looks through all placements on nodes, as far as the effort allows. If it fails, it changes nothing.
 func (s *Search) exhaust(strategy Strategy, nodes []int) bool {
-	if s.Request.Surplus || s.Trial.Err() != nil || s.walkIsExact() {
+	if s.Request.Min == plan.AnyMember || s.Trial.Err() != nil || s.walkIsExact() {
 		return false
 	}
 	if whole := s.needOf(s.Request.Root); !s.Topology.mayFit(strategy, whole, whole.members, nodes) || s.lacksInSum(nodes, strategy.Leaving) {

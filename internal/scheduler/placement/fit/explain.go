@@ -54,7 +54,7 @@ func (p *Placer) recordShortfall(r refusal) {
 	}
 	*closest = Shortfall{refusal: r, Fitted: fitted, Message: fmt.Sprintf("%d of %d members fit; the next: %s", fitted, p.size, r.reason)}
 	switch {
-	case p.request.Surplus:
+	case p.request.Min == plan.AnyMember:
 		closest.Message = "the minimum is placed, and no surplus member fits: " + r.reason
 	case p.size == 1:
 		closest.Message = "0 of 1 member fits: " + r.reason

@@ -107,7 +107,7 @@ func (s *Search) wantsOn(nodes []int) wants {
 		return wants{}
 	}
 	whole := s.needOf(s.Request.Root)
-	if !s.Request.Surplus && !s.Topology.mayFit(FreeRoom{s}, whole, whole.least, nodes) {
+	if s.Request.Min != plan.AnyMember && !s.Topology.mayFit(FreeRoom{s}, whole, whole.least, nodes) {
 		return wants{}
 	}
 	retains := len(s.Topology.keptNodes()) > 0
@@ -133,13 +133,13 @@ func (s *Search) PlaceNow() []plan.Slot {
 }
 
 func (s *Search) hasSeveralReplacements() bool {
-	return s.Request.Replaces && !s.Request.Surplus && s.Size > 1
+	return s.Request.Min == plan.AllOrElseAny && s.Size > 1
 }
 
 // forAnyMember returns a search that is content with any of the members. What it finds in its way is not told to the user.
 func (s *Search) forAnyMember() *Search {
 	request := *s.Request
-	request.Surplus = true
+	request.Min = plan.AnyMember
 	return NewSearch(s.Trial, &request, s.Tables.kept)
 }
 

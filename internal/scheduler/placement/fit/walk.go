@@ -84,7 +84,7 @@ func (w *walk) placeChildren(part *plan.Part, nodes []int) bool {
 	start := w.search.Trial.Checkpoint()
 	before := len(w.search.Trial.Slots)
 	all := true
-	goesOn := func() bool { return all || w.search.Request.Surplus }
+	goesOn := func() bool { return all || w.search.Request.Min == plan.AnyMember }
 	for _, child := range single {
 		if goesOn() {
 			placed := w.placePart(child, nodes)
@@ -137,7 +137,7 @@ func (w *walk) placeInOne(part *plan.Part, v survey, place PlaceFunc) bool {
 		}
 		if i == 0 || closest.Fitted > best.Fitted {
 			best = *closest
-			best.Message = v.explain(part, d, best, best.Fitted-before, w.search.Request.Surplus)
+			best.Message = v.explain(part, d, best, best.Fitted-before, w.search.Request.Min == plan.AnyMember)
 			best.namesDomain = true
 		}
 	}

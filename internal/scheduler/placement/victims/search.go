@@ -59,7 +59,7 @@ func (v *victimSearch) tooLittleRoom(nodes []int) bool {
 	substitutes := slices.ContainsFunc(s.Leaves, func(part *plan.Part) bool { return len(part.Substitutes) > 0 })
 	return slices.ContainsFunc(batches, func(b *fit.Batch) bool {
 		room := s.Capacities.Room(v, b.Shape, nodes)
-		if s.Request.Surplus {
+		if s.Request.Min == plan.AnyMember {
 			return room == 0 && len(batches) == 1
 		}
 		return room < len(b.Members) && !substitutes

@@ -137,8 +137,9 @@ func (b *capacityBound) count(node fwk.NodeInfo) {
 // needOf returns for how many of some members there must be room before the gang can do more than it has. all is how
 // many of them it needs to start. The answer is 0 if room for other members could do.
 func needOf(s *fit.Search, all, fitted int, ages bool) int {
+	gathersOnly := s.Request.Gathers && !ages
 	switch {
-	case !s.Request.Surplus && !s.Request.Replaces && (ages || !s.Request.Gathers):
+	case s.Request.BindsTogether() && !gathersOnly:
 		return all
 	case len(s.Trial.Shapes()) > 1:
 		return 0
