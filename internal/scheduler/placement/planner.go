@@ -41,7 +41,6 @@ func New(cluster *cycles.Cluster) *Planner {
 
 // Decide says whether the gang starts, and otherwise what it holds and whom it evicts.
 func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
-	defer p.tables.EndPlan()
 	t := trial.New(ctx, p.cluster)
 	request = new(*request)
 	if refusal := refuseHugePlaceholders(t, request.Root); refusal != nil {

@@ -20,23 +20,6 @@ func (n scoredNode) compare(other scoredNode) int {
 	return cmp.Or(n.Compare(&other.Choice), n.node-other.node)
 }
 
-// scratch is the memory of a plan's first ranking, which the next plan uses again. Most plans make only one,
-// and on a large cluster that is most of what they would allocate.
-type scratch struct {
-	items []scoredNode
-	taken bool
-}
-
-// take returns an empty slice with room for n items.
-func (s *scratch) take(n int) []scoredNode {
-	if s.taken {
-		return make([]scoredNode, 0, n)
-	}
-	s.items = slices.Grow(s.items, n)
-	s.taken = true
-	return s.items
-}
-
 // ranking has the best node for one shape on top.
 type ranking struct {
 	*Heap[scoredNode]
@@ -57,7 +40,7 @@ func (ts *Tables) rank(sh *trial.Shape, nodes []int, tightly bool) *ranking {
 	if r.packs {
 		r.filling = ts.trial.Cluster.Filling(sh.Devices, ts.packing)
 	}
-	items := ts.kept.scratch.take(len(nodes))
+	items := make([]scoredNode, 0, len(nodes))
 	for _, i := range nodes {
 		switch row := &rows[i]; {
 		case !row.Status.IsSuccess():

@@ -24,14 +24,10 @@ const (
 // KeptTables are the tables that outlive a plan, so that a stream of like gangs costs only the nodes that changed in between.
 type KeptTables struct {
 	byShape *lru.Cache
-	scratch scratch
 }
 
 // NewKeptTables returns an empty set of tables.
 func NewKeptTables() *KeptTables { return &KeptTables{byShape: lru.New(keptShapes)} }
-
-// EndPlan says that the searches which were made with these tables are over.
-func (k *KeptTables) EndPlan() { k.scratch.taken = false }
 
 func (k *KeptTables) of(sh *trial.Shape, nodes int) *table {
 	kept, found := k.byShape.Get(sh.Key)
