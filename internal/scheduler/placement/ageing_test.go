@@ -271,8 +271,8 @@ func (c *cluster) firstStart(n, gpus int, inRack bool) int {
 		ended := slices.DeleteFunc(slices.Clone(c.pods), func(pod *corev1.Pod) bool {
 			return gang.Limit(pod) == 0 || gang.Limit(pod) > time.Duration(minute)*time.Minute
 		})
-		for _, room := range c.rooms(inRack, func(node *corev1.Node) int { return c.freeGPUs(node, ended...) / gpus }) {
-			if fitsByBruteForce(n, room) {
+		for _, capacity := range c.capacities(inRack, func(node *corev1.Node) int { return c.freeGPUs(node, ended...) / gpus }) {
+			if fitsByBruteForce(n, capacity) {
 				return minute
 			}
 		}

@@ -19,12 +19,12 @@ func (c *cluster) addRacks(nodes, racks int) {
 	}
 }
 
-// measure plans request over and over. If cold, no table is kept from one plan to the next.
+// measure plans request over and over. If cold, no table is cached from one plan to the next.
 func (c *cluster) measure(b *testing.B, request *plan.Request, cold bool) (failure *plan.Decision) {
 	c.must(c.planner.cluster.Refresh(c.ctx))
 	for b.Loop() {
 		if cold {
-			c.planner.tables = fit.NewKeptTables()
+			c.planner.tables = fit.NewTableCache()
 		}
 		_, failure = c.plan(request)
 	}
@@ -99,7 +99,8 @@ func (c *cluster) addNetwork(mostBusy int) {
 		c.addNodes(fmt.Sprint("r", r), slices.Repeat([]int{8}, 20)...)
 		for n := range 20 {
 			c.editNode(r*20+n, func(node *corev1.Node) {
-				node.Labels["zone"], node.Labels["block"] = fmt.Sprint("z", r/50), fmt.Sprint("b", r/10)
+				node.Labels["zone"] = fmt.Sprint("z", r/50)
+				node.Labels["block"] = fmt.Sprint("b", r/10)
 			})
 			if n < r%(mostBusy+1) {
 				c.bind(c.pod("load", 8, endsIn(r+1)), c.nodes[r*20+n].Name)
@@ -130,7 +131,9 @@ func BenchmarkSegments(b *testing.B) {
 			request.Ages = tc.ages
 			request.Rights.SomeAreLower = tc.preempts
 			request.Now = epoch
-			if failure := c.measure(b, request, true); tc.fits != (failure == nil) || !tc.fits && tc.holds != (failure.Slots != nil) {
+			failure := c.measure(b, request, true)
+			holds := failure != nil && failure.Slots != nil
+			if tc.fits != (failure == nil) || tc.holds != holds {
 				b.Fatalf("the failure is %v", failure)
 			}
 		})

@@ -59,30 +59,33 @@ type puzzleMember struct {
 func drawPuzzle(t *rapid.T) *puzzle {
 	p := &puzzle{cluster: newCluster(t)}
 	if rapid.Bool().Draw(t, "levels") {
-		p.planner.cluster.Domains = domain.NewAtlas([]string{"zone", rack})
+		p.planner.cluster.Domains = domain.NewIndex([]string{"zone", rack})
 	}
 	for i := range rapid.IntRange(2, plan.ExactNodes).Draw(t, "nodes") {
-		room := rapid.SampledFrom([]amounts{{32, 256, 8}, {32, 256, 8}, {24, 128, 4}, {48, 200, 0}}).Draw(t, "node")
+		free := rapid.SampledFrom([]amounts{{32, 256, 8}, {32, 256, 8}, {24, 128, 4}, {48, 200, 0}}).Draw(t, "node")
 		name := fmt.Sprint("n", i)
 		inRack := rapid.SampledFrom([]string{"a1", "a2", "b1"}).Draw(t, "rack")
 		p.addNodes(name, 0)
 		p.editNode(i, func(node *corev1.Node) {
-			room.fill(node.Status.Allocatable)
+			free.fill(node.Status.Allocatable)
 			node.Labels[rack], node.Labels["zone"] = inRack, inRack[:1]
 		})
-		p.empty = append(p.empty, room)
+		p.empty = append(p.empty, free)
 		for range rapid.IntRange(0, 2).Draw(t, "tenants") {
 			asks := drawRequest(t)
-			if left, enough := room.minus(asks); enough {
+			if left, enough := free.minus(asks); enough {
 				p.run("tenant", 0, on(name+"-0"), asking(asks))
-				room = left
+				free = left
 			}
 		}
-		p.free = append(p.free, room)
+		p.free = append(p.free, free)
 	}
 	var parts []plan.Part
 	inZone := rapid.IntRange(0, 3).Draw(t, "inZone") == 0
-	for len(parts) == 0 || len(p.members) < plan.ExactMembers && rapid.IntRange(0, 3).Draw(t, "moreGroups") > 0 {
+	wantsMore := func() bool {
+		return len(p.members) < plan.ExactMembers && rapid.IntRange(0, 3).Draw(t, "moreGroups") > 0
+	}
+	for len(parts) == 0 || wantsMore() {
 		parts = append(parts, p.drawGroup(t, fmt.Sprint("group", len(parts)), inZone))
 	}
 	p.request = requestOf(parts...)
@@ -135,8 +138,8 @@ func (p *puzzle) keepsTies(earlier []int, node int) bool {
 }
 
 // solvable tries every node for every member.
-func (p *puzzle) solvable(room []amounts) bool {
-	room = slices.Clone(room)
+func (p *puzzle) solvable(free []amounts) bool {
+	free = slices.Clone(free)
 	failed := map[string]bool{}
 	var try func(nodes []int) bool
 	try = func(nodes []int) bool {
@@ -144,27 +147,27 @@ func (p *puzzle) solvable(room []amounts) bool {
 			return true
 		}
 		// What is left to decide depends on the room, and on the racks of the members that have ties.
-		state := fmt.Sprint(len(nodes), room)
+		state := fmt.Sprint(len(nodes), free)
 		for i, node := range nodes {
 			if len(p.members[i].ties) > 0 {
 				state += p.nodes[node].Labels[rack]
 			}
 		}
-		for i := 0; i < len(room) && !failed[state]; i++ {
-			before := room[i]
+		for i := 0; i < len(free) && !failed[state]; i++ {
+			before := free[i]
 			left, enough := before.minus(p.members[len(nodes)].asks)
-			room[i] = left
+			free[i] = left
 			if enough && p.keepsTies(nodes, i) && try(append(nodes, i)) {
 				return true
 			}
-			room[i] = before
+			free[i] = before
 		}
 		failed[state] = true
 		return false
 	}
 	// A member that fits nowhere would be found only after every placement of those before it.
 	return !slices.ContainsFunc(p.members, func(m puzzleMember) bool {
-		return !slices.ContainsFunc(room, func(a amounts) bool { _, enough := a.minus(m.asks); return enough })
+		return !slices.ContainsFunc(free, func(a amounts) bool { _, enough := a.minus(m.asks); return enough })
 	}) && try(nil)
 }
 
@@ -198,7 +201,9 @@ func TestSmallGangsAreNeverMissedAndNeverEvictInVain(t *testing.T) {
 			if strings.Contains(failure.Message, "effort") {
 				t.Fatalf("the planner says %q", failure.Message)
 			}
-			if fits := p.solvable(p.empty); fits != (failure.Slots != nil) || fits && failure.Obstacle == plan.NeverFits {
+			fits := p.solvable(p.empty)
+			wronglyGivenUp := fits && failure.Obstacle == plan.NeverFits
+			if fits != (failure.Slots != nil) || wronglyGivenUp {
 				t.Fatalf("for an empty cluster brute force says %v, and the planner %+v", fits, failure)
 			}
 			if failure.Slots == nil {

@@ -110,7 +110,7 @@ func TestAGangFitsWholeOrIsToldWhy(t *testing.T) {
 	})
 }
 
-func TestHeldRoomIsKeptForItsGang(t *testing.T) {
+func TestHeldRoomIsLeftToItsGang(t *testing.T) {
 	runPlanCases(t, byNode, map[string]planCase{
 		"others go round it": {want: "a-1:1", setUp: func(c *cluster) *plan.Request {
 			c.addNodes("a", 1, 1)

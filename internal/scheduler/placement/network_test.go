@@ -16,7 +16,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
-func (c *cluster) setLevels(levels ...string) { c.planner.cluster.Domains = domain.NewAtlas(levels) }
+func (c *cluster) setLevels(levels ...string) { c.planner.cluster.Domains = domain.NewIndex(levels) }
 
 // ranks returns a member for each rank from first to last.
 func (c *cluster) ranks(first, last, gpus int, options ...podOption) (members []plan.Candidate) {

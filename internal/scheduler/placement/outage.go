@@ -26,7 +26,10 @@ func isOutOfService(node *corev1.Node) bool {
 func heldNodeOutOfService(s *fit.Search) (first string) {
 	for _, h := range s.Request.Own {
 		node, exists := s.Trial.Cluster.Node(h.Node())
-		if h.Purpose == hold.Ageing && exists && isOutOfService(node.Node()) && (first == "" || h.Node() < first) {
+		if h.Purpose != hold.Ageing || !exists || !isOutOfService(node.Node()) {
+			continue
+		}
+		if first == "" || h.Node() < first {
 			first = h.Node()
 		}
 	}
@@ -35,7 +38,7 @@ func heldNodeOutOfService(s *fit.Search) (first string) {
 
 // missedNode is for a gang that is too large for the nodes in service. If those that are cordoned or not ready
 // could make up for that, it returns one of them, and otherwise "".
-func missedNode(s *fit.Search, kept *fit.KeptTables) string {
+func missedNode(s *fit.Search, cache *fit.TableCache) string {
 	isOut := func(node fwk.NodeInfo) bool { return isOutOfService(node.Node()) }
 	if !slices.ContainsFunc(s.Trial.Nodes, isOut) {
 		return ""
@@ -43,7 +46,7 @@ func missedNode(s *fit.Search, kept *fit.KeptTables) string {
 	request := *s.Request
 	request.Root = toleratingOutages(request.Root)
 	// These shapes are not the gang's, so they get a trial of their own.
-	tolerant := fit.NewSearch(trial.New(s.Trial.Ctx, s.Trial.Cluster), &request, kept)
+	tolerant := fit.NewSearch(trial.New(s.Trial.Ctx, s.Trial.Cluster), &request, cache)
 	suitable := tolerant.UsableNodes()
 	if tolerant.TooLargeFor(suitable) || !tolerant.MinResources.FitEmptyNodes(s.Trial.Nodes) {
 		return ""

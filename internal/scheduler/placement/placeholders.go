@@ -25,41 +25,41 @@ func refuseHugePlaceholders(t *trial.Trial, root *plan.Part) *plan.Refusal {
 		if placeholders.Count == 0 {
 			continue
 		}
-		room := min(podsLeft, roomOnEmptyNodes(t, placeholders.Sample))
+		capacity := min(podsLeft, capacityOfEmptyNodes(t, placeholders.Sample))
 		podsLeft -= int64(placeholders.Count)
-		if int64(placeholders.Count) <= room {
+		if int64(placeholders.Count) <= capacity {
 			continue
 		}
 		return &plan.Refusal{
 			Message: fmt.Sprintf("all nodes together have room for at most %d of the %d members that PodGroup %s still lacks; %s",
-				room, placeholders.Count, leaf.Group.Name, tooLarge),
+				capacity, placeholders.Count, leaf.Group.Name, tooLarge),
 			Obstacle: plan.NeverFits,
 			Outlook:  &plan.Outlook{},
 			Wakeup: plan.Wakeup{
 				// Only more nodes or devices can help, and no pod's end.
 				RefusedBy: []string{configv1.PluginName, cycles.DynamicResources},
 				HintPods:  []*corev1.Pod{placeholders.Sample.Pod},
-				Filter:    noRoomHelps{},
+				Filter:    neverWakes{},
 			},
 		}
 	}
 	return nil
 }
 
-// noRoomHelps is the wake filter of a gang that would not fit an empty cluster.
-type noRoomHelps struct{}
+// neverWakes is the wake filter of a gang that would not fit an empty cluster.
+type neverWakes struct{}
 
-func (noRoomHelps) PodLeft(string, *corev1.Pod) plan.Urgency { return plan.Never }
-func (noRoomHelps) StillBlocked(_, _ []*hold.Hold) bool      { return true }
+func (neverWakes) PodLeft(string, *corev1.Pod) plan.Urgency { return plan.Never }
+func (neverWakes) StillBlocked(_, _ []*hold.Hold) bool      { return true }
 
-// roomOnEmptyNodes is an upper bound on the members like sample that the nodes take. There is no bound unless the profile is countable.
-func roomOnEmptyNodes(t *trial.Trial, sample plan.Candidate) (room int64) {
+// capacityOfEmptyNodes is an upper bound on the members like sample that the nodes take. There is no bound unless the profile is countable.
+func capacityOfEmptyNodes(t *trial.Trial, sample plan.Candidate) (capacity int64) {
 	if !t.Cluster.ProfileOf(sample.Pod).Countable {
 		return math.MaxInt64
 	}
 	demand := trial.DemandOf(t.Cluster.PodInfo(sample.Pod, sample.Shape))
 	for _, node := range t.Nodes {
-		room += int64(demand.Copies(node, node.GetPods()))
+		capacity += int64(demand.Copies(node, node.GetPods()))
 	}
-	return room
+	return capacity
 }

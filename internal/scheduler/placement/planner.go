@@ -17,7 +17,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/segment"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/victims"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/vacate"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/wakeup"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
@@ -28,7 +28,7 @@ const extenderRetry = 30 * time.Second
 // Planner plans one gang at a time, on the scheduling goroutine.
 type Planner struct {
 	cluster *cycles.Cluster
-	tables  *fit.KeptTables
+	tables  *fit.TableCache
 	filters *wakeup.Filters
 	// missingLevel describes a topology level that no node had in the last plan, or is empty.
 	missingLevel string
@@ -36,7 +36,7 @@ type Planner struct {
 
 // New returns a planner that works on cluster's snapshot. Its caller keeps that up to date.
 func New(cluster *cycles.Cluster) *Planner {
-	return &Planner{cluster: cluster, tables: fit.NewKeptTables(), filters: wakeup.NewFilters(cluster)}
+	return &Planner{cluster: cluster, tables: fit.NewTableCache(), filters: wakeup.NewFilters(cluster)}
 }
 
 // Decide says whether the gang starts, and otherwise what it holds and whom it evicts.
@@ -115,7 +115,7 @@ func wakeupOf(search *fit.Search) plan.Wakeup {
 	if refusedBy.Has(cycles.Extender) {
 		w.RetryAfter = extenderRetry
 	}
-	// Lockstep's own events serve where nobody else has any: for an extender, or with no node to refuse.
+	// Lockstep's own cluster events serve where nobody else has any: for an extender, or with no node to refuse.
 	if refusedBy.Has(cycles.Extender) || refusedBy.Len() == 0 {
 		refusedBy.Insert(configv1.PluginName)
 	}
@@ -136,12 +136,12 @@ type Preemption struct {
 func (p *Planner) Preempt(ctx context.Context, request *plan.Request) (Preemption, error) {
 	t := trial.New(ctx, p.cluster)
 	search := fit.NewSearch(t, request, p.tables)
-	room := victims.Preempt(search)
+	result := vacate.Preempt(search)
 	if t.Err() != nil {
 		return Preemption{}, t.Err()
 	}
-	if room != nil {
-		return Preemption{Node: room.Slots[0].Node, Victims: room.Leaving}, nil
+	if result != nil {
+		return Preemption{Node: result.Slots[0].Node, Victims: result.Leaving}, nil
 	}
 	// A victim that has gone leaves its devices a moment later. Only the nomination keeps other pods from them.
 	answer := Preemption{RetryAt: search.RetryAt}

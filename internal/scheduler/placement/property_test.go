@@ -64,34 +64,34 @@ func (c *cluster) disturb(t *rapid.T) {
 	}
 }
 
-// fitsByBruteForce tries every way to put n members on nodes, each of which takes at most room[i].
-func fitsByBruteForce(n int, room []int) bool {
-	if n == 0 || len(room) == 0 {
+// fitsByBruteForce tries every way to put n members on nodes, each of which takes at most capacity[i].
+func fitsByBruteForce(n int, capacity []int) bool {
+	if n == 0 || len(capacity) == 0 {
 		return n == 0
 	}
-	for here := min(n, room[0]); here >= 0; here-- {
-		if fitsByBruteForce(n-here, room[1:]) {
+	for here := min(n, capacity[0]); here >= 0; here-- {
+		if fitsByBruteForce(n-here, capacity[1:]) {
 			return true
 		}
 	}
 	return false
 }
 
-// rooms lists how many members each node takes, by rack or for the whole cluster.
-func (c *cluster) rooms(byRack bool, takes func(*corev1.Node) int) map[string][]int {
-	rooms := map[string][]int{}
+// capacities lists how many members each node takes, by rack or for the whole cluster.
+func (c *cluster) capacities(byRack bool, takes func(*corev1.Node) int) map[string][]int {
+	capacities := map[string][]int{}
 	for _, node := range c.nodes {
 		if key := ""; !node.Spec.Unschedulable {
 			if byRack {
 				key = node.Labels[rack]
 			}
-			rooms[key] = append(rooms[key], max(takes(node), 0))
+			capacities[key] = append(capacities[key], max(takes(node), 0))
 		}
 	}
-	return rooms
+	return capacities
 }
 
-// The tables live through the whole history, so every plan after the first uses kept results,
+// The tables live through the whole history, so every plan after the first uses cached results,
 // and commit puts each slot to the real filters.
 func TestFastAndExactPathsAgreeWithBruteForce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -118,7 +118,7 @@ func TestFastAndExactPathsAgreeWithBruteForce(t *testing.T) {
 			request.Others = []*hold.Hold{holdOn(c, held.Name, heldGPUs)}
 
 			want := false
-			for _, room := range c.rooms(inRack, func(node *corev1.Node) int {
+			for _, capacity := range c.capacities(inRack, func(node *corev1.Node) int {
 				free := c.freeGPUs(node)
 				if node == held {
 					free -= heldGPUs
@@ -128,7 +128,7 @@ func TestFastAndExactPathsAgreeWithBruteForce(t *testing.T) {
 				}
 				return free / gpus
 			}) {
-				want = want || fitsByBruteForce(n, room)
+				want = want || fitsByBruteForce(n, capacity)
 			}
 			profile := c.planner.cluster.ProfileOf(c.pod("any", 0))
 			profile.Known = false
@@ -138,7 +138,11 @@ func TestFastAndExactPathsAgreeWithBruteForce(t *testing.T) {
 			if (fast != nil) != want || (exact != nil) != want {
 				t.Fatalf("brute force says %v, the fast path %q and the exact path %q", want, byNode(fast), byNode(exact))
 			}
-			if want && (len(fast) != n || inRack && byRack(fast) != fmt.Sprintf("%s:%d", rackOf(fast[0].Node), n)) {
+			if !want {
+				continue
+			}
+			leavesItsRack := inRack && byRack(fast) != fmt.Sprintf("%s:%d", rackOf(fast[0].Node), n)
+			if len(fast) != n || leavesItsRack {
 				t.Fatalf("%d members were placed as %s", n, byRack(fast))
 			}
 			c.commit(fast)
@@ -174,8 +178,8 @@ func TestPreemptionIsWholeSufficientAndNotWasteful(t *testing.T) {
 		inRack := rapid.Bool().Draw(t, "inRack")
 		fitsWithout := func(match func(*corev1.Pod) bool) bool {
 			gone := slices.DeleteFunc(slices.Clone(c.pods), func(pod *corev1.Pod) bool { return !match(pod) })
-			for _, room := range c.rooms(inRack, func(node *corev1.Node) int { return c.freeGPUs(node, gone...) / gpus }) {
-				if fitsByBruteForce(n, room) {
+			for _, capacity := range c.capacities(inRack, func(node *corev1.Node) int { return c.freeGPUs(node, gone...) / gpus }) {
+				if fitsByBruteForce(n, capacity) {
 					return true
 				}
 			}
@@ -198,7 +202,7 @@ func TestPreemptionIsWholeSufficientAndNotWasteful(t *testing.T) {
 			switch p := gang.Priority(unit[0]); {
 			case slices.ContainsFunc(unit, func(pod *corev1.Pod) bool { return !evicted(pod) }):
 				t.Fatalf("the victims %q break up %q", bySet(failure.Victims), bySet(unit))
-			case p == 100 || p == 10 && lowestSuffice:
+			case p == 100, p == 10 && lowestSuffice:
 				t.Fatalf("%q has priority %d and is evicted", bySet(unit), p)
 			case fitsWithout(func(pod *corev1.Pod) bool { return evicted(pod) && !slices.Contains(unit, pod) }):
 				t.Fatalf("%q need not be among the victims %q", bySet(unit), bySet(failure.Victims))

@@ -17,8 +17,8 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// keptOn is a repair hold of a group, for a member of another shape than any that is planned.
-func keptOn(c *cluster, group, node string) *hold.Hold {
+// retainedOn is a repair hold of a group, for a member of another shape than any that is planned.
+func retainedOn(c *cluster, group, node string) *hold.Hold {
 	h := holdOn(c, node, 7)
 	h.Group = gang.Ref{Name: group}
 	return h
@@ -32,7 +32,7 @@ func TestMembersTakeTheHeldSlotsOfTheirOwnGroup(t *testing.T) {
 	request := requestOf(
 		plan.Part{Group: gang.Ref{Name: "leader"}, Members: c.members("leader", 1, 1)},
 		plan.Part{Group: gang.Ref{Name: "workers"}, Members: append(c.members("worker", 1, 2), placeholder)})
-	request.Own = []*hold.Hold{keptOn(c, "workers", "a-4"), keptOn(c, "workers", "a-2"), keptOn(c, "workers", "a-1"), keptOn(c, "leader", "a-3")}
+	request.Own = []*hold.Hold{retainedOn(c, "workers", "a-4"), retainedOn(c, "workers", "a-2"), retainedOn(c, "workers", "a-1"), retainedOn(c, "leader", "a-3")}
 	slots, _ := c.decide(request)
 	expect(t, "slots", tally(slots, func(s plan.Slot) string { return s.Pod.Labels["set"] + "@" + s.Node }), "absent@a-1:1 leader@a-3:1 worker@a-2:1")
 }
@@ -43,7 +43,7 @@ func TestAvoidedNodeIsUsedOnlyIfNoOtherWillDo(t *testing.T) {
 			c.addNodes("a", 8, 8)
 			request := needs(c.members("job", members, 8))
 			request.Avoid = sets.New("a-0")
-			request.Own = []*hold.Hold{keptOn(c, "", "a-0")}
+			request.Own = []*hold.Hold{retainedOn(c, "", "a-0")}
 			return request
 		}
 	}
@@ -71,7 +71,7 @@ func TestUnusedMinResourcesGetSlotsOnFewNodes(t *testing.T) {
 		c.editNode(3, func(node *corev1.Node) { node.Spec.Unschedulable = true })
 		request := needs(c.members("job", 1, 2))
 		request.MinResources = corev1.ResourceList{gpu: *resource.NewQuantity(gpus, resource.DecimalSI), corev1.ResourcePods: resource.MustParse("5")}
-		request.Own = []*hold.Hold{keptOn(c, "", "a-0")}
+		request.Own = []*hold.Hold{retainedOn(c, "", "a-0")}
 		request.Others = []*hold.Hold{holdOn(c, "a-4", 8)}
 		slots, _ := c.decide(request)
 		expect(t, "members", byNode(slots[:1]), "a-0:1")
@@ -135,8 +135,8 @@ func TestPodThatChangedGroupsCanBeBehindAHoldOfEach(t *testing.T) {
 	for members, want := range map[int]string{1: "a-2:1", 2: ""} {
 		c := newCluster(t)
 		c.addNodes("a", 8, 8, 8)
-		first := keptOn(c, "old", "a-0")
-		second := keptOn(c, "new", "a-1")
+		first := retainedOn(c, "old", "a-0")
+		second := retainedOn(c, "new", "a-1")
 		second.Pod.UID = first.Pod.UID
 		request := needs(c.members("job", members, 8))
 		request.Others = []*hold.Hold{first, second}
@@ -150,7 +150,7 @@ func TestOverriddenRoomIsTakenOnlyInThePlaceOfTheGangsOwn(t *testing.T) {
 	for gpus, want := range map[[2]int]string{{4, 2}: "a-0:1 a-1:1", {2, 2}: "a-0:1 a-1:1", {4, 0}: ""} {
 		c := newCluster(t)
 		c.addNodes("a", gpus[:]...)
-		kept := func(name string, since time.Time) *hold.Hold {
+		retained := func(name string, since time.Time) *hold.Hold {
 			h := holdFor(gang.Assigned(c.pod(name, 2), "a-0"))
 			h.Owner = gang.ID{Ref: gang.Ref{Name: name}}
 			h.Key.Since = since
@@ -158,8 +158,8 @@ func TestOverriddenRoomIsTakenOnlyInThePlaceOfTheGangsOwn(t *testing.T) {
 		}
 		request := needs(c.members("job", 2, 2))
 		request.Gang = gang.ID{Ref: gang.Ref{Name: "job"}}
-		request.Own = []*hold.Hold{kept("job", epoch)}
-		holds := hold.Set{Ranking: order.ByAge, ByNode: hold.GroupByNode([]*hold.Hold{request.Own[0], kept("other", epoch.Add(time.Second))})}
+		request.Own = []*hold.Hold{retained("job", epoch)}
+		holds := hold.Set{Ranking: order.ByAge, ByNode: hold.GroupByNode([]*hold.Hold{request.Own[0], retained("other", epoch.Add(time.Second))})}
 		request.Others, _ = holds.Against(request.Claimant)
 		request.Overridden = holds.Overridden(request.Claimant, request.Own)
 		slots, _ := c.decide(request)
@@ -170,15 +170,15 @@ func TestOverriddenRoomIsTakenOnlyInThePlaceOfTheGangsOwn(t *testing.T) {
 func TestOverriddenRoomIsNotTakenForALargerMemberOrEvictedFor(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes("a", 4)
-	kept := func(name string, since time.Time) *hold.Hold {
+	retained := func(name string, since time.Time) *hold.Hold {
 		h := holdFor(gang.Assigned(c.pod(name, 1), "a-0"))
 		h.Owner = gang.ID{Ref: gang.Ref{Name: name}}
 		h.Key = order.Key{Since: since}
 		return h
 	}
 	request := needs(c.members("job", 1, 4, high))
-	request.Own = []*hold.Hold{kept("job", epoch)}
-	request.Overridden = []*hold.Hold{kept("other", epoch.Add(time.Second))}
+	request.Own = []*hold.Hold{retained("job", epoch)}
+	request.Overridden = []*hold.Hold{retained("other", epoch.Add(time.Second))}
 	if slots, _ := c.decide(request); slots != nil {
 		t.Errorf("a member of 4 GPUs has taken the place of one of 1: %v", byNode(slots))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/victims"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/vacate"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -36,7 +36,7 @@ func newWait(s *fit.Search, decision *plan.Decision) *wait {
 			return !exists || !suits
 		})
 	}
-	for rest := slices.Clone(w.contested); len(rest) > 0 && len(decision.Holders) < victims.MaxBlockers; {
+	for rest := slices.Clone(w.contested); len(rest) > 0 && len(decision.Holders) < vacate.MaxBlockers; {
 		first := hold.First(s.Request.Ranking, rest)
 		decision.Holders = append(decision.Holders, first.Owner)
 		rest = slices.DeleteFunc(rest, func(h *hold.Hold) bool { return h.Owner == first.Owner })
@@ -44,31 +44,31 @@ func newWait(s *fit.Search, decision *plan.Decision) *wait {
 	return w
 }
 
-func (w *wait) decide(closest fit.Shortfall, kept *fit.KeptTables) {
+func (w *wait) decide(closest fit.Shortfall, cache *fit.TableCache) {
 	request := w.search.Request
 	if w.search.TooLargeFor(w.search.UsableNodes()) || !w.search.MinResources.FitEmptyNodes(w.search.MinResources.UncordonedNodes()) {
-		w.explainTooLarge(kept)
+		w.explainTooLarge(cache)
 		return
 	}
 	if request.Forecast {
 		w.decision.Outlook = &plan.Outlook{BlockedBy: w.decision.Holders}
 	}
-	if closest.Hopeless {
+	if closest.Unresolvable {
 		return
 	}
 	evicts := w.preempt()
 	if evicts || request.Min == plan.AnyMember {
 		return
 	}
-	w.blameWeakest(kept)
-	w.blameGracePeriod()
+	w.explainWeakest(cache)
+	w.explainGracePeriod()
 	if request.Ages || request.Forecast {
 		w.lookAhead()
 	}
 	// A gang that gathers holds free slots only.
 	if w.decision.Slots == nil && request.Gathers && closest.Fitted > 0 {
-		if room, _ := victims.FirstFree(w.search, w.search.UsableNodes()); room != nil {
-			w.decision.Slots = room.Slots
+		if result, _ := vacate.FirstFree(w.search, w.search.UsableNodes()); result != nil {
+			w.decision.Slots = result.Slots
 			w.decision.Action = plan.Hold
 		}
 	}
@@ -79,28 +79,28 @@ func (w *wait) contestsAgeing() bool {
 }
 
 // explainTooLarge is for a gang that the nodes in service could not take even if they were empty.
-func (w *wait) explainTooLarge(kept *fit.KeptTables) {
+func (w *wait) explainTooLarge(cache *fit.TableCache) {
 	w.decision.Outlook = &plan.Outlook{}
 	node := heldNodeOutOfService(w.search)
 	if node != "" {
 		w.decision.Obstacle = plan.Outage
 	} else {
-		node = missedNode(w.search, kept)
+		node = missedNode(w.search, cache)
 	}
 	if node != "" {
-		w.blameOutage(node)
+		w.explainOutage(node)
 		return
 	}
 	w.decision.Obstacle = plan.NeverFits
 	w.decision.Message += "; " + tooLarge
 }
 
-func (w *wait) blameOutage(node string) {
+func (w *wait) explainOutage(node string) {
 	w.decision.Message += "; it cannot do without nodes that are cordoned or not ready, such as " + node
 }
 
-// blameGracePeriod says so if no limit or promise would let the gang borrow the room that is held in its way.
-func (w *wait) blameGracePeriod() {
+// explainGracePeriod says so if no limit or promise would let the gang borrow the room that is held in its way.
+func (w *wait) explainGracePeriod() {
 	if w.search.Request.StopsQuickly || !w.contestsAgeing() {
 		return
 	}
@@ -116,19 +116,19 @@ func (w *wait) preempt() bool {
 	if !w.search.Request.Rights.Any() {
 		return false
 	}
-	room := victims.Preempt(w.search)
-	if room == nil {
+	result := vacate.Preempt(w.search)
+	if result == nil {
 		return false
 	}
-	w.decision.Slots = room.Slots
+	w.decision.Slots = result.Slots
 	w.decision.Action = plan.Evict
-	w.decision.Victims = room.Leaving
-	w.decision.Outlook = &room.Outlook
+	w.decision.Victims = result.Leaving
+	w.decision.Outlook = &result.Outlook
 	return true
 }
 
-// blameWeakest says so if the gang would preempt but for a member of low priority.
-func (w *wait) blameWeakest(kept *fit.KeptTables) {
+// explainWeakest says so if the gang would preempt but for a member of low priority.
+func (w *wait) explainWeakest(cache *fit.TableCache) {
 	weakest := w.search.Request.Weakest
 	if weakest == nil {
 		return
@@ -140,7 +140,7 @@ func (w *wait) blameWeakest(kept *fit.KeptTables) {
 	overtaken := func(h *hold.Hold) bool { return h.YieldsTo(atBest.Ranking, atBest.Key) }
 	atBest.Others = slices.DeleteFunc(atBest.AllOthers(), overtaken)
 	atBest.Lent = nil
-	if victims.Preempt(fit.NewSearch(w.search.Trial, &atBest, kept)) != nil {
+	if vacate.Preempt(fit.NewSearch(w.search.Trial, &atBest, cache)) != nil {
 		w.decision.Message += fmt.Sprintf("; it would preempt at priority %d, but member %s has priority %d",
 			atBest.BestPriority, weakest.Name, gang.Priority(weakest))
 	}
@@ -148,8 +148,10 @@ func (w *wait) blameWeakest(kept *fit.KeptTables) {
 
 // lookAhead finds the room that will be free first, and holds it if the gang ages.
 func (w *wait) lookAhead() {
-	nodes := victims.NodesToAgeOn(w.search, w.contested)
-	if len(nodes) == 0 || len(nodes) < len(w.search.UsableNodes()) && w.search.TooLargeFor(nodes) {
+	nodes := vacate.NodesToAgeOn(w.search, w.contested)
+	someAreClosed := len(nodes) < len(w.search.UsableNodes())
+	tooFewAreOpen := someAreClosed && w.search.TooLargeFor(nodes)
+	if len(nodes) == 0 || tooFewAreOpen {
 		return
 	}
 	// The room for minResources may be anywhere, so it would be in the pool of any gang that ages ahead of this one.
@@ -157,46 +159,46 @@ func (w *wait) lookAhead() {
 		return
 	}
 	w.ages = w.search.Request.Ages
-	room, behindEndless := victims.FirstFree(w.search, nodes)
-	if found := cmp.Or(room, behindEndless); found != nil {
+	result, behindEndless := vacate.FirstFree(w.search, nodes)
+	if found := cmp.Or(result, behindEndless); found != nil {
 		w.decision.Outlook = &found.Outlook
 	}
 	w.decision.Deadlocked = behindEndless != nil && behindEndless.Deadlocked()
 	switch {
 	case !w.ages:
-	case room != nil:
-		w.holdForAge(room)
+	case result != nil:
+		w.holdForAge(result)
 	case heldNodeOutOfService(w.search) != "":
 		w.decision.Obstacle = plan.Outage
-		w.blameOutage(heldNodeOutOfService(w.search))
+		w.explainOutage(heldNodeOutOfService(w.search))
 	case behindEndless != nil:
-		w.blameEndless(behindEndless)
+		w.explainEndless(behindEndless)
 	}
 }
 
-func (w *wait) holdForAge(room *victims.Room) {
+func (w *wait) holdForAge(result *vacate.Result) {
 	terms := &hold.Terms{Evicts: w.search.Request.Rights.ByPriority, Nodes: sets.New[string]()}
 	for _, i := range w.search.UsableNodes() {
 		terms.Nodes.Insert(w.search.Trial.Name(i))
 	}
 	// The room for minResources can be on nodes that suit no member.
-	for _, slot := range room.Slots {
+	for _, slot := range result.Slots {
 		terms.Nodes.Insert(slot.Node)
 	}
-	w.decision.Slots = room.Slots
+	w.decision.Slots = result.Slots
 	w.decision.Action = plan.Hold
-	w.decision.Ageing = &plan.Ageing{From: room.Start, Terms: terms, Awaited: room.Awaited(), Outwaited: room.Outwaited}
+	w.decision.Ageing = &plan.Ageing{From: result.Start, Terms: terms, Awaited: result.Awaited(), Outwaited: result.Outwaited}
 }
 
-// blameEndless says why a gang that is old enough holds no room. It would have room if some pods ended that are not expected to.
-func (w *wait) blameEndless(room *victims.Room) {
-	blocker := room.BlockedBy[0].DescribeTo(w.search.Request.Gang.Namespace)
-	if room.Deadlocked() {
+// explainEndless says why a gang that is old enough holds no room. It would have room if some pods ended that are not expected to.
+func (w *wait) explainEndless(result *vacate.Result) {
+	blocker := result.BlockedBy[0].DescribeTo(w.search.Request.Gang.Namespace)
+	if result.Deadlocked() {
 		w.decision.Message += "; it could start only in the room of another gang that lacks members too, such as " + blocker
 		return
 	}
 	w.decision.Message += "; it holds no room, because it could start only if a service or a stuck pod ended, such as " + blocker
-	if slices.ContainsFunc(room.Outwaited, w.search.Request.Endless.Has) {
+	if slices.ContainsFunc(result.Outwaited, w.search.Request.Endless.Has) {
 		w.decision.Message += "; the pods that it has waited for in vain count as services until one of them ends"
 	}
 }

@@ -18,7 +18,7 @@ import (
 // end deletes pod, and returns what that means to the gang that missed.
 func (c *cluster) end(pod *corev1.Pod, failure *plan.Decision) (urgency plan.Urgency) {
 	c.delete(pod)
-	// Each event has a pod of its own.
+	// Each cluster event has a pod of its own.
 	left := *pod
 	for _, blocker := range failure.RefusedBy {
 		urgency = max(urgency, failure.Filter.PodLeft(blocker, &left))
@@ -148,7 +148,7 @@ func (c *cluster) randomRequest(t *rapid.T, options ...podOption) *plan.Request 
 		return c.members("job", rapid.IntRange(least, most).Draw(t, "members"), rapid.IntRange(0, 5).Draw(t, "gpus"), slices.Concat(options, []podOption{level, constraint})...)
 	}
 	request := needs(members(1, 8))
-	switch rapid.IntRange(0, 5).Draw(t, "kind") {
+	switch rapid.IntRange(0, 5).Draw(t, "variant") {
 	case 0:
 		request.Root.Children = append(request.Root.Children, &plan.Part{Members: members(1, 3)})
 	case 1:

@@ -35,7 +35,7 @@ type Cluster struct {
 	// Packs is the plugin's argument packDevices.
 	Packs bool
 	// Domains knows the plugin's argument topologyLevels.
-	Domains *domain.Atlas
+	Domains *domain.Index
 	Devices *dra.Devices
 
 	cache        internalcache.Cache
@@ -55,7 +55,7 @@ type Cluster struct {
 // newCluster returns a cluster without a scheduler.
 func newCluster() *Cluster {
 	return &Cluster{
-		Domains:         domain.NewAtlas(nil),
+		Domains:         domain.NewIndex(nil),
 		Devices:         &dra.Devices{},
 		profiles:        map[string]*Profile{},
 		parsedShapes:    lru.New(cachedShapes),

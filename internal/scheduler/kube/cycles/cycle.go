@@ -64,7 +64,8 @@ func (p *Profile) Begin(ctx context.Context, pod *corev1.Pod, standIns []PodInfo
 // NeedsNeighbours reports whether other pods can make a node acceptable to pod that would not be without them.
 func NeedsNeighbours(pod *corev1.Pod) bool {
 	a := pod.Spec.Affinity
-	return a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 || MustSpread(pod)
+	hasAffinity := a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
+	return hasAffinity || MustSpread(pod)
 }
 
 // MustSpread reports whether pod has a topology spread constraint that can refuse a node.
@@ -103,14 +104,13 @@ func (c *Cycle) FilterWithoutStandIns(ctx context.Context, node fwk.NodeInfo) *f
 	return c.Profile.framework.RunFilterPlugins(ctx, c.withoutStandIns, c.Pod, node)
 }
 
-// LocalFilter returns a function that runs only the local filters. It can be kept after the cycle,
+// LocalFilter returns a function that runs only the local filters. It stays valid after the cycle,
 // and be used on nodes that are not in the snapshot.
 func (c *Cycle) LocalFilter() func(context.Context, fwk.NodeInfo) *fwk.Status {
 	fw := c.Profile.framework
 	pod := c.Pod
-	state := c.state
-	state = state.Clone()
-	// A filter that is kept must not keep the plan's picture of all devices alive.
+	state := c.state.Clone()
+	// A filter that outlives the plan must not keep the plan's picture of all devices alive.
 	draplugin.ForgetPlanned(state)
 	state.SetSkipFilterPlugins(c.Profile.remoteFilters.Union(state.GetSkipFilterPlugins()))
 	return c.Profile.cluster.withoutClassless(pod, func(ctx context.Context, node fwk.NodeInfo) *fwk.Status {

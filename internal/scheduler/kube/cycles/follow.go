@@ -101,8 +101,9 @@ func spreadsOf(state fwk.CycleState) (spreads []Spread) {
 	fields := reflect.ValueOf(data).Elem()
 	for i, counts := range fields.FieldByName("TpValueToMatchNum").Interface().([]map[string]int) {
 		spreads = append(spreads, Spread{
-			Key:    fields.FieldByName("Constraints").Index(i).FieldByName("TopologyKey").String(),
-			Counts: counts, emptiest: fields.FieldByName("CriticalPaths").Index(i).Elem(),
+			Key:      fields.FieldByName("Constraints").Index(i).FieldByName("TopologyKey").String(),
+			Counts:   counts,
+			emptiest: fields.FieldByName("CriticalPaths").Index(i).Elem(),
 		})
 	}
 	return spreads

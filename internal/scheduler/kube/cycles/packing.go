@@ -20,13 +20,14 @@ import (
 // sampleSize is the number of nodes up to which kube-scheduler looks at all of them.
 const sampleSize = 100
 
-// wishScores are the Score plugins that say what a pod prefers. PodTopologySpread does too, if the pod has constraints of its own.
-var wishScores = sets.New(names.NodeAffinity, names.TaintToleration, names.InterPodAffinity, names.VolumeBinding, DynamicResources)
+// preferenceScores are the Score plugins that say what a pod prefers. PodTopologySpread does too, if the pod has constraints of its own.
+var preferenceScores = sets.New(names.NodeAffinity, names.TaintToleration, names.InterPodAffinity, names.VolumeBinding, DynamicResources)
 
-// wishes sums the weighted scores for what pod prefers.
-func wishes(pod *corev1.Pod, scores []fwk.PluginScore) (sum int64) {
+// preference sums the weighted scores for what pod prefers.
+func preference(pod *corev1.Pod, scores []fwk.PluginScore) (sum int64) {
 	for _, score := range scores {
-		if wishScores.Has(score.Name) || score.Name == names.PodTopologySpread && len(pod.Spec.TopologySpreadConstraints) > 0 {
+		isOwnSpread := score.Name == names.PodTopologySpread && len(pod.Spec.TopologySpreadConstraints) > 0
+		if preferenceScores.Has(score.Name) || isOwnSpread {
 			sum += score.Score
 		}
 	}
@@ -68,7 +69,7 @@ func (c *Cluster) Search(ctx context.Context, fw framework.Framework, state fwk.
 		promising = filling.Promising(nodes)
 	}
 	promising = slices.DeleteFunc(promising, discourages)
-	if len(nodes) > sampleSize && len(promising) > 0 && !hasWishes(info.Pod) {
+	if len(nodes) > sampleSize && len(promising) > 0 && !hasPreferences(info.Pod) {
 		result, err := c.searchAmong(ctx, fw, state, &unsigned, promising)
 		if _, refused := errors.AsType[*framework.FitError](err); !refused {
 			return result, err
@@ -95,11 +96,11 @@ func (c *Cluster) searchAmong(ctx context.Context, fw framework.Framework, state
 	return c.schedulePod(ctx, fw, state, info)
 }
 
-// hasWishes reports whether pod could prefer a node that packing does not look for.
-func hasWishes(pod *corev1.Pod) bool {
+// hasPreferences reports whether pod could prefer a node that packing does not look for.
+func hasPreferences(pod *corev1.Pod) bool {
 	a := pod.Spec.Affinity
-	return pod.Status.NominatedNodeName != "" || PrefersNeighbours(pod) ||
-		a != nil && a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
+	prefersNodes := a != nil && a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
+	return prefersNodes || pod.Status.NominatedNodeName != "" || PrefersNeighbours(pod)
 }
 
 func discourages(node fwk.NodeInfo) bool {
@@ -114,7 +115,7 @@ type packingFramework struct {
 	Packing
 }
 
-// RunScorePlugins gives each node its score for the pod's wishes, and the best choices one point more. An extender's scores are added to that.
+// RunScorePlugins gives each node its score for the pod's preferences, and the best choices one point more. An extender's scores are added to that.
 func (f packingFramework) RunScorePlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) ([]fwk.NodePluginScores, *fwk.Status) {
 	scores, status := f.Framework.RunScorePlugins(ctx, state, pod, nodes)
 	if !status.IsSuccess() {
@@ -124,14 +125,17 @@ func (f packingFramework) RunScorePlugins(ctx context.Context, state fwk.CycleSt
 	best := 0
 	for i, node := range nodes {
 		choices[i] = pack.Choice{
-			Wishes: wishes(pod, scores[i].Scores), Fit: f.demand.UsageOf(node, f.EndOf).FitFor(f.EndsBy), Turn: f.filling.TurnOf(node), Score: scores[i].TotalScore,
+			Preference: preference(pod, scores[i].Scores),
+			Fit:        f.demand.UsageOf(node, f.EndOf).FitFor(f.EndsBy),
+			Turn:       f.filling.TurnOf(node),
+			Score:      scores[i].TotalScore,
 		}
 		if choices[i].Compare(&choices[best]) < 0 {
 			best = i
 		}
 	}
 	for i := range scores {
-		scores[i].TotalScore = choices[i].Wishes
+		scores[i].TotalScore = choices[i].Preference
 		if choices[i] == choices[best] {
 			scores[i].TotalScore++
 		}

@@ -78,7 +78,10 @@ func newProfile(cluster *Cluster, fw framework.Framework, completed config.KubeS
 			!slices.ContainsFunc(completed.PluginConfig, ignoresResources),
 		Preempts: NamesOf(plugins.PostFilter).Has(names.DefaultPreemption),
 
-		framework: fw, cluster: cluster, remoteFilters: filters.Difference(localFilters), loadWeights: map[string]int64{},
+		framework:       fw,
+		cluster:         cluster,
+		remoteFilters:   filters.Difference(localFilters),
+		loadWeights:     map[string]int64{},
 		neighbourScores: sets.List(NamesOf(plugins.Score).Intersection(neighbourPlugins)),
 	}
 	for _, plugin := range plugins.Score.Enabled {

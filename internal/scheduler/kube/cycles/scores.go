@@ -17,8 +17,8 @@ func (s Scores) SameButForLoad(other Scores) bool {
 }
 
 // PreScore prepares a ranked cycle for Score. It reports whether a node's scores and the local filters'
-// verdict on it depend on nothing but the pod's shape and that node, so that they can be kept for other pods.
-func (c *Cycle) PreScore(ctx context.Context, nodes []fwk.NodeInfo) (keepable bool, status *fwk.Status) {
+// verdict on it depend on nothing but the pod's shape and that node, so that they can be cached for other pods.
+func (c *Cycle) PreScore(ctx context.Context, nodes []fwk.NodeInfo) (cacheable bool, status *fwk.Status) {
 	status = c.Profile.framework.RunPreScorePlugins(ctx, c.state, c.Pod, nodes)
 	// These two score a node by what their Filter found there, which is nothing for a ranked pod.
 	skipped := c.state.GetSkipScorePlugins().Clone().Insert(DynamicResources, names.VolumeBinding)
@@ -43,7 +43,7 @@ func (c *Cycle) Load(scores Scores) (sum int64) {
 
 // Total is the sum of a node's weighted scores, and the part of it that is for what the pod itself prefers.
 type Total struct {
-	Score, Wishes int64
+	Score, Preference int64
 }
 
 // Normalise returns each node's total, given the scores of all the nodes that compete.
@@ -55,7 +55,7 @@ func (c *Cycle) Normalise(ctx context.Context, nodes []fwk.NodeInfo, scores []Sc
 	status := c.Profile.framework.NormalizeScores(ctx, c.state, c.Pod, all)
 	totals := make([]Total, len(all))
 	for i := range all {
-		totals[i] = Total{all[i].TotalScore, wishes(c.Pod, all[i].Scores)}
+		totals[i] = Total{all[i].TotalScore, preference(c.Pod, all[i].Scores)}
 	}
 	return totals, status
 }

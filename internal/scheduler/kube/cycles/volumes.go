@@ -31,8 +31,10 @@ func (c *Cluster) volumeClaim(namespace, name string) *corev1.PersistentVolumeCl
 // IsNewSharedVolume reports whether a PersistentVolumeClaim has no volume yet, and asks for one that several nodes can mount.
 func (c *Cluster) IsNewSharedVolume(namespace, name string) bool {
 	claim := c.volumeClaim(namespace, name)
-	return claim != nil && claim.Spec.VolumeName == "" &&
-		(slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany))
+	if claim == nil || claim.Spec.VolumeName != "" {
+		return false
+	}
+	return slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
 }
 
 // DescribeUnbound names pod's claims that have no volume, which the VolumeBinding plugin leaves out when it stops waiting.

@@ -21,7 +21,7 @@ import (
 const parallelReleases = 16
 
 // Releaser takes devices away from members that have been given them and then were not bound. Nothing else
-// would, and two gangs that each kept some could wait for each other for ever.
+// would, and two gangs that each held on to some could wait for each other for ever.
 type Releaser struct {
 	client  kubernetes.Interface
 	devices *Devices
@@ -93,8 +93,11 @@ func (r Releaser) release(ctx context.Context, name types.NamespacedName, member
 	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		claims := r.client.ResourceV1().ResourceClaims(name.Namespace)
 		claim, err := claims.Get(ctx, name.Name, metav1.GetOptions{})
-		if err != nil || !isExtended(claim) && !onlyFor(claim, uidsOf(members)) {
+		if err != nil {
 			return err
+		}
+		if !isExtended(claim) && !onlyFor(claim, uidsOf(members)) {
+			return nil
 		}
 		if bound, err := r.hasBoundUser(ctx, claim, members); bound || err != nil {
 			return err

@@ -22,7 +22,7 @@ const (
 	countless = 1 << 30
 	// countedKey lists, on the scheduler's copy of a node, the resources that are counts of devices.
 	countedKey = "lockstep-scheduler.io/counted-devices"
-	// compiledSelectors is how many selectors of classes are kept compiled.
+	// compiledSelectors is how many selectors of classes are cached once compiled.
 	compiledSelectors = 64
 )
 

@@ -233,7 +233,13 @@ func (u *Users) Behind(pod *corev1.Pod) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	user := u.byUID[pod.UID]
-	return user != nil && (len(user.counts) > 0 || user.early && len(u.count(user)) > 0)
+	if user == nil {
+		return false
+	}
+	if len(user.counts) > 0 {
+		return true
+	}
+	return user.early && len(u.count(user)) > 0
 }
 
 // Latest returns the version of a pod that was last Set, or nil.

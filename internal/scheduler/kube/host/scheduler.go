@@ -116,7 +116,7 @@ func New(ctx context.Context, c *appconfig.Config, plugins ...app.Option) (*Sche
 		return nil, err
 	}
 	s.Cluster.Packs = *args.PackDevices
-	s.Cluster.Domains = domain.NewAtlas(args.TopologyLevels)
+	s.Cluster.Domains = domain.NewIndex(args.TopologyLevels)
 	s.Cluster.Devices = devices
 	return s, nil
 }

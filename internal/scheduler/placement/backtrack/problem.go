@@ -13,15 +13,15 @@ import (
 type Problem struct {
 	// Free holds how much of each resource each node has. Nodes of one domain should be next to each other.
 	Free [][]int64
-	// Kinds are tried in order, so the hardest to place should be first.
-	Kinds []Kind
-	Judge Judge
-	// NodeByNode is set if the judge's verdict on a node does not depend on the members on other nodes.
+	// Batches are tried in order, so the hardest to place should be first.
+	Batches []Batch
+	Checker Checker
+	// NodeByNode is set if the checker's verdict on a node does not depend on the members on other nodes.
 	NodeByNode bool
 }
 
-// Kind is members that can take each other's places.
-type Kind struct {
+// Batch is members that can take each other's places.
+type Batch struct {
 	Count  int
 	Demand []int64
 	// Most is how many of them each node could take if it took no others.
@@ -36,15 +36,15 @@ type Tie struct {
 	Domains []int
 }
 
-// Judge has the last word on what arithmetic allows.
-type Judge interface {
-	// Place reports whether one more member of a kind can go on a node, and if so puts it there.
-	Place(kind, node int) bool
+// Checker confirms or refuses what arithmetic allows.
+type Checker interface {
+	// Place reports whether one more member of a batch can go on a node, and if so puts it there.
+	Place(batch, node int) bool
 	// Undo takes back the last member that Place has put.
-	Undo(kind int)
+	Undo(batch int)
 	// Accept is asked once every member has a node. If it says yes, the search ends with them in place.
 	Accept() bool
-	// GivesUp reports whether the judge wants the search to end.
+	// GivesUp reports whether the checker wants the search to end.
 	GivesUp() bool
 }
 
@@ -52,7 +52,7 @@ type Judge interface {
 type Outcome int
 
 const (
-	// Found means that the judge has accepted a placement.
+	// Found means that the checker has accepted a placement.
 	Found Outcome = iota
 	// Impossible means that there is none.
 	Impossible
@@ -60,7 +60,7 @@ const (
 	OutOfEffort
 )
 
-// Solve searches. Unless it finds a placement, it undoes all that it has asked of the judge.
+// Solve searches. Unless it finds a placement, it undoes all that it has asked of the checker.
 func Solve(p Problem, budget plan.Budget) Outcome {
 	s := newSolver(p, budget)
 	switch found := s.fillFrom(0); {

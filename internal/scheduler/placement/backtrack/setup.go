@@ -10,24 +10,24 @@ import (
 func newSolver(p Problem, budget plan.Budget) *solver {
 	s := &solver{Problem: p, failedFrom: map[uint64]int{}}
 	// The same problem gets the same answer.
-	salts := rand.New(rand.NewPCG(1, 1))
-	ties := map[*Tie]*tie{} //nolint:gosec // These are hash factors, not secrets.
-	for _, given := range p.Kinds {
-		k := &kind{Kind: given, left: given.Count, salt: salts.Uint64()}
+	salts := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // These are hash factors, not secrets.
+	ties := map[*Tie]*tie{}
+	for _, given := range p.Batches {
+		b := &batch{Batch: given, left: given.Count, salt: salts.Uint64()}
 		for _, t := range given.Ties {
 			if ties[t] == nil {
 				ties[t] = newTie(t, salts.Uint64())
 			}
 			ties[t].size += given.Count
-			k.ties = append(k.ties, ties[t])
+			b.ties = append(b.ties, ties[t])
 		}
-		k.lookAhead()
-		s.kinds = append(s.kinds, k)
-		s.left = s.left + given.Count
+		b.lookAhead()
+		s.batches = append(s.batches, b)
+		s.left += given.Count
 	}
-	for i := 1; i < len(s.kinds) && p.NodeByNode; i++ {
-		if s.kinds[i].mirrors(s.kinds[i-1]) {
-			s.kinds[i].twin = s.kinds[i-1]
+	for i := 1; i < len(s.batches) && p.NodeByNode; i++ {
+		if s.batches[i].mirrors(s.batches[i-1]) {
+			s.batches[i].twin = s.batches[i-1]
 		}
 	}
 	s.sumResources()
@@ -46,36 +46,43 @@ func newTie(given *Tie, salt uint64) *tie {
 	return t
 }
 
-// lookAhead fills in roomAfter and lastStart.
-func (k *kind) lookAhead() {
-	k.roomAfter = make([]int, len(k.Most))
-	k.lastStart = -1
+// lookAhead fills in capacityAfter and lastStart.
+func (b *batch) lookAhead() {
+	b.capacityAfter = make([]int, len(b.Most))
+	b.lastStart = -1
 	domainOf := func(int) int { return 0 }
-	room := []int{0}
-	if inner := k.innerTie(); inner != nil {
+	capacity := []int{0}
+	if inner := b.innerTie(); inner != nil {
 		domainOf = func(node int) int { return inner.Domains[node] }
-		room = make([]int, len(inner.lastNode))
+		capacity = make([]int, len(inner.lastNode))
 	}
-	for node, most := range slices.Backward(k.Most) {
-		k.roomAfter[node] = room[domainOf(node)]
-		if room[domainOf(node)] += most; room[domainOf(node)] >= k.Count {
-			k.lastStart = max(k.lastStart, node)
+	for node, most := range slices.Backward(b.Most) {
+		b.capacityAfter[node] = capacity[domainOf(node)]
+		capacity[domainOf(node)] += most
+		if capacity[domainOf(node)] >= b.Count {
+			b.lastStart = max(b.lastStart, node)
 		}
 	}
 }
 
-// mirrors reports whether two kinds are alike, and each has a tie of its own, as two segments do.
-func (k *kind) mirrors(other *kind) bool {
-	a := k.innerTie()
-	b := other.innerTie()
-	return a != nil && b != nil && a.size == k.Count && b.size == other.Count && k.Count == other.Count &&
-		slices.Equal(k.ties[:len(k.ties)-1], other.ties[:len(other.ties)-1]) &&
-		slices.Equal(k.Demand, other.Demand) && slices.Equal(k.Most, other.Most) && slices.Equal(a.Domains, b.Domains)
+// mirrors reports whether two batches are alike, and each has a tie of its own, as two segments do.
+func (b *batch) mirrors(other *batch) bool {
+	ours := b.innerTie()
+	theirs := other.innerTie()
+	if ours == nil || theirs == nil {
+		return false
+	}
+	haveOwnTies := ours.size == b.Count && theirs.size == other.Count
+	shareOuterTies := slices.Equal(b.ties[:len(b.ties)-1], other.ties[:len(other.ties)-1])
+	if !haveOwnTies || !shareOuterTies || b.Count != other.Count {
+		return false
+	}
+	return slices.Equal(b.Demand, other.Demand) && slices.Equal(b.Most, other.Most) && slices.Equal(ours.Domains, theirs.Domains)
 }
 
 // sumResources fills in wanted and freeFrom. What a node has beyond the wants of the members that it could take does not count.
 func (s *solver) sumResources() {
-	resources := len(s.kinds[0].Demand)
+	resources := len(s.batches[0].Demand)
 	s.wanted = make([]int64, resources)
 	s.freeFrom = make([][]int64, len(s.Free)+1)
 	s.freeFrom[len(s.Free)] = make([]int64, resources)
@@ -83,15 +90,15 @@ func (s *solver) sumResources() {
 		s.freeFrom[node] = slices.Clone(s.freeFrom[node+1])
 		for r := range free {
 			var useful int64
-			for _, k := range s.kinds {
-				useful += int64(min(k.Most[node], k.Count)) * k.Demand[r]
+			for _, b := range s.batches {
+				useful += int64(min(b.Most[node], b.Count)) * b.Demand[r]
 			}
 			s.freeFrom[node][r] += max(min(free[r], useful), 0)
 		}
 	}
-	for _, k := range s.kinds {
-		for r, amount := range k.Demand {
-			s.wanted[r] += amount * int64(k.Count)
+	for _, b := range s.batches {
+		for r, amount := range b.Demand {
+			s.wanted[r] += amount * int64(b.Count)
 		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 // solver is a search in progress. It takes what it places from the problem's Free, and gives it back.
 type solver struct {
 	Problem
-	kinds []*kind
+	batches []*batch
 	// left counts the members that have no node yet, and wanted sums up their demands.
 	left   int
 	wanted []int64
@@ -17,21 +17,21 @@ type solver struct {
 	state uint64
 	// failedFrom holds, by state, the first node from which the other members were found not to fit.
 	failedFrom map[uint64]int
-	// steps pays for each look at a kind.
+	// steps pays for each look at a batch.
 	steps plan.Allowance
 }
 
-type kind struct {
-	Kind
+type batch struct {
+	Batch
 	ties []*tie
 	left int
 	salt uint64
-	// roomAfter is how many members the later nodes could take, in the same domain of the innermost tie.
-	roomAfter []int
+	// capacityAfter is how many members the later nodes could take, in the same domain of the innermost tie.
+	capacityAfter []int
 	// lastStart is the last node from which there is room for all members.
 	lastStart int
-	// twin, unless nil, is a kind just like this one. Only the placements in which that one starts first are tried.
-	twin *kind
+	// twin, unless nil, is a batch just like this one. Only the placements in which that one starts first are tried.
+	twin *batch
 }
 
 type tie struct {
@@ -44,11 +44,11 @@ type tie struct {
 	salt     uint64
 }
 
-func (k *kind) innerTie() *tie {
-	if len(k.ties) == 0 {
+func (b *batch) innerTie() *tie {
+	if len(b.ties) == 0 {
 		return nil
 	}
-	return k.ties[len(k.ties)-1]
+	return b.ties[len(b.ties)-1]
 }
 
 // hash is 0 unless the tie's domain matters to members that are still to be placed.
@@ -59,14 +59,19 @@ func (t *tie) hash() uint64 {
 	return t.salt * uint64(t.domain+1) //nolint:gosec // Domains are not negative.
 }
 
-func (s *solver) spent() bool { return s.steps.Exceeded() || s.Judge.GivesUp() }
+func (s *solver) spent() bool { return s.steps.Exceeded() || s.Checker.GivesUp() }
 
 // fillFrom places the members that are left on the given node and those after it.
 func (s *solver) fillFrom(node int) bool {
 	if s.left == 0 {
-		return s.Judge.Accept()
+		return s.Checker.Accept()
 	}
-	if from, failed := s.failedFrom[s.state]; failed && from <= node || s.spent() || !s.mayFitFrom(node) {
+	from, failed := s.failedFrom[s.state]
+	knownToFail := failed && from <= node
+	if knownToFail || s.spent() {
+		return false
+	}
+	if !s.mayFitFrom(node) {
 		return false
 	}
 	found := s.fill(node, 0, 0)
@@ -76,25 +81,28 @@ func (s *solver) fillFrom(node int) bool {
 	return found
 }
 
-// fill adds members to a node that has so many of the given kind already, and none of a later kind. Then it goes on to the next node.
+// fill adds members to a node that has so many of the given batch already, and none of a later batch. Then it goes on to the next node.
 func (s *solver) fill(node, first, taken int) bool {
-	for i := first; i < len(s.kinds); i, taken = i+1, 0 {
+	for i := first; i < len(s.batches); i++ {
+		if i > first {
+			taken = 0
+		}
 		s.steps.Spend(1)
-		k := s.kinds[i]
-		if taken >= k.Most[node] || !s.admits(node, k) {
+		b := s.batches[i]
+		if taken >= b.Most[node] || !s.admits(node, b) {
 			continue
 		}
-		placed := s.Judge.Place(i, node)
+		placed := s.Checker.Place(i, node)
 		if !placed {
 			continue
 		}
-		s.move(k, node, 1)
+		s.move(b, node, 1)
 		found := s.fill(node, i, taken+1)
 		if found {
 			return true
 		}
-		s.move(k, node, -1)
-		s.Judge.Undo(i)
+		s.move(b, node, -1)
+		s.Checker.Undo(i)
 		if s.spent() {
 			return false
 		}
@@ -102,16 +110,18 @@ func (s *solver) fill(node, first, taken int) bool {
 	return s.fillFrom(node + 1)
 }
 
-func (s *solver) admits(node int, k *kind) bool {
-	if k.left == 0 || k.twin != nil && k.twin.left == k.twin.Count || k.left == k.Count && k.Most[node]+k.roomAfter[node] < k.Count {
+func (s *solver) admits(node int, b *batch) bool {
+	waitsForTwin := b.twin != nil && b.twin.left == b.twin.Count
+	startsTooLate := b.left == b.Count && b.Most[node]+b.capacityAfter[node] < b.Count
+	if b.left == 0 || waitsForTwin || startsTooLate {
 		return false
 	}
-	for _, t := range k.ties {
+	for _, t := range b.ties {
 		if t.placed > 0 && t.domain != t.Domains[node] {
 			return false
 		}
 	}
-	for r, amount := range k.Demand {
+	for r, amount := range b.Demand {
 		if amount > 0 && amount > s.Free[node][r] {
 			return false
 		}
@@ -120,17 +130,17 @@ func (s *solver) admits(node int, k *kind) bool {
 }
 
 // move puts a member on a node if n is 1, and takes it off if n is -1.
-func (s *solver) move(k *kind, node, n int) {
-	k.left = k.left - n
-	s.left = s.left - n
-	s.state += k.salt * uint64(n) //nolint:gosec // The hash is meant to wrap around.
-	for r, amount := range k.Demand {
+func (s *solver) move(b *batch, node, n int) {
+	b.left -= n
+	s.left -= n
+	s.state += b.salt * uint64(n) //nolint:gosec // The hash is meant to wrap around.
+	for r, amount := range b.Demand {
 		s.Free[node][r] -= amount * int64(n)
 		s.wanted[r] -= amount * int64(n)
 	}
-	for _, t := range k.ties {
+	for _, t := range b.ties {
 		s.state -= t.hash()
-		t.placed = t.placed + n
+		t.placed += n
 		t.domain = t.Domains[node]
 		s.state += t.hash()
 	}
@@ -143,26 +153,29 @@ func (s *solver) mayFitFrom(node int) bool {
 			return false
 		}
 	}
-	s.steps.Spend(len(s.kinds))
-	for _, k := range s.kinds {
-		if k.left > 0 && (node == len(s.Free) || !k.mayFitFrom(node)) {
+	s.steps.Spend(len(s.batches))
+	for _, b := range s.batches {
+		if b.left == 0 {
+			continue
+		}
+		if node == len(s.Free) || !b.mayFitFrom(node) {
 			return false
 		}
 	}
 	return true
 }
 
-func (k *kind) mayFitFrom(node int) bool {
-	for _, t := range k.ties {
+func (b *batch) mayFitFrom(node int) bool {
+	for _, t := range b.ties {
 		if t.placed > 0 && t.lastNode[t.domain] < node {
 			return false
 		}
 	}
-	switch inner := k.innerTie(); {
+	switch inner := b.innerTie(); {
 	case inner != nil && inner.placed == 0:
-		return node <= k.lastStart
+		return node <= b.lastStart
 	case inner != nil && inner.domain != inner.Domains[node]:
 		return true
 	}
-	return k.left <= k.Most[node]+k.roomAfter[node]
+	return b.left <= b.Most[node]+b.capacityAfter[node]
 }

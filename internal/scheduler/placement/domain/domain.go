@@ -11,50 +11,50 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// keptLabels is how many labels an [Atlas] remembers. Gangs can name any label.
-const keptLabels = 32
+// cachedLabels is how many labels an [Index] remembers. Gangs can name any label.
+const cachedLabels = 32
 
 // None is the domain of the nodes that lack the label.
 const None = 0
 
-// Atlas keeps a [Map] for each label, because reading a label from thousands of nodes costs more than a plan.
+// Index keeps a [Map] for each label, because reading a label from thousands of nodes costs more than a plan.
 // Only Levels and Path are safe for concurrent use.
-type Atlas struct {
+type Index struct {
 	levels []string
 	maps   *lru.Cache
 }
 
-// NewAtlas takes the cluster's topology levels, outermost first.
-func NewAtlas(levels []string) *Atlas { return &Atlas{levels: levels, maps: lru.New(keptLabels)} }
+// NewIndex takes the cluster's topology levels, outermost first.
+func NewIndex(levels []string) *Index { return &Index{levels: levels, maps: lru.New(cachedLabels)} }
 
 // Levels returns the cluster's topology levels, outermost first.
-func (a *Atlas) Levels() []string { return a.levels }
+func (x *Index) Levels() []string { return x.levels }
 
 // Path returns the labels that tell the domains of key apart. The last is key.
-func (a *Atlas) Path(key string) []string {
-	if i := slices.Index(a.levels, key); i >= 0 {
-		return a.levels[: i+1 : i+1]
+func (x *Index) Path(key string) []string {
+	if i := slices.Index(x.levels, key); i >= 0 {
+		return x.levels[: i+1 : i+1]
 	}
 	return []string{key}
 }
 
 // Map returns the domains of nodes. It is valid until the next call with other nodes.
-func (a *Atlas) Map(key string, nodes []fwk.NodeInfo) *Map {
-	kept, _ := a.maps.Get(key)
-	m, _ := kept.(*Map)
+func (x *Index) Map(key string, nodes []fwk.NodeInfo) *Map {
+	cached, _ := x.maps.Get(key)
+	m, _ := cached.(*Map)
 	// The domains of nodes that have gone would pile up.
 	if m == nil || m.Len() > 2*len(nodes)+1 {
-		m = &Map{path: a.Path(key), names: []string{None: ""}, byName: map[string]int{}}
-		a.maps.Add(key, m)
+		m = &Map{path: x.Path(key), names: []string{None: ""}, byName: map[string]int{}}
+		x.maps.Add(key, m)
 	}
 	m.update(nodes)
 	return m
 }
 
 // Carried returns the maps of the levels that some of nodes has, outermost first.
-func (a *Atlas) Carried(nodes []fwk.NodeInfo) (maps []*Map) {
-	for _, level := range a.levels {
-		if m := a.Map(level, nodes); m.Carried() {
+func (x *Index) Carried(nodes []fwk.NodeInfo) (maps []*Map) {
+	for _, level := range x.levels {
+		if m := x.Map(level, nodes); m.Carried() {
 			maps = append(maps, m)
 		}
 	}

@@ -38,14 +38,14 @@ func TestADomainIsItsWholePathOnlyAtALevel(t *testing.T) {
 		labelled(map[string]string{"rack": "r1"}), labelled(map[string]string{"block": "east"}),
 	}
 	for want, levels := range map[string][]string{"east/r1,west/r1,r1,": {"block", "rack"}, "r1,r1,r1,": {"block"}} {
-		if got := names(domain.NewAtlas(levels).Map("rack", nodes)); got != want {
+		if got := names(domain.NewIndex(levels).Map("rack", nodes)); got != want {
 			t.Errorf("with the levels %v, got %q, want %q", levels, got, want)
 		}
 	}
 }
 
 func TestAMapFollowsItsNodesAndForgetsOldDomains(t *testing.T) {
-	atlas := domain.NewAtlas(nil)
+	atlas := domain.NewIndex(nil)
 	for i := range 100 {
 		rack := fmt.Sprint("r", i)
 		if m := atlas.Map("rack", []fwk.NodeInfo{labelled(map[string]string{"rack": rack})}); names(m) != rack || m.Len() > 4 {

@@ -12,7 +12,7 @@ import (
 // placeBySelfAffinity finds a domain for each set of members that have an affinity for each other, and then places the rest.
 // Left to itself, the first of a set picks a domain without regard to the others.
 func (w *walk) placeBySelfAffinity(leaves []*plan.Part, nodes []int) bool {
-	var cliques [][]*Batch
+	var affinitySets [][]*Batch
 	var rest []*Batch
 	indexes := map[trial.SelfAffinity]int{}
 	for _, b := range BatchesOf(w.search.Trial, leaves) {
@@ -20,20 +20,20 @@ func (w *walk) placeBySelfAffinity(leaves []*plan.Part, nodes []int) bool {
 		case b.Shape.SelfAffinity.Key == "":
 			rest = append(rest, b)
 		case known:
-			cliques[i] = append(cliques[i], b)
+			affinitySets[i] = append(affinitySets[i], b)
 		default:
-			indexes[b.Shape.SelfAffinity] = len(cliques)
-			cliques = append(cliques, []*Batch{b})
+			indexes[b.Shape.SelfAffinity] = len(affinitySets)
+			affinitySets = append(affinitySets, []*Batch{b})
 		}
 	}
-	if len(cliques) == 0 {
+	if len(affinitySets) == 0 {
 		return false
 	}
-	slices.SortStableFunc(cliques, func(a, b []*Batch) int { return partOf(b).Size() - partOf(a).Size() })
+	slices.SortStableFunc(affinitySets, func(a, b []*Batch) int { return partOf(b).Size() - partOf(a).Size() })
 	start := w.search.Trial.Checkpoint()
 	used := sets.New[int]()
-	for _, clique := range cliques {
-		placed := w.placeClique(clique, nodes, used)
+	for _, set := range affinitySets {
+		placed := w.placeAffinitySet(set, nodes, used)
 		if !placed {
 			w.search.Trial.Rollback(start)
 			return false
@@ -46,17 +46,17 @@ func (w *walk) placeBySelfAffinity(leaves []*plan.Part, nodes []int) bool {
 	return placed
 }
 
-// placeClique adds the first node of the domain that it takes to used. Such sets often repel each other, so those domains come last.
-func (w *walk) placeClique(clique []*Batch, nodes []int, used sets.Set[int]) bool {
-	v := w.search.Topology.survey(w.strategy, clique[0].Shape.SelfAffinity.Key, w.search.needOf(partOf(clique)), nodes)
-	domains := v.fitting(v.members)
+// placeAffinitySet adds the first node of the domain that it takes to used. Such sets often repel each other, so those domains come last.
+func (w *walk) placeAffinitySet(set []*Batch, nodes []int, used sets.Set[int]) bool {
+	pt := w.search.Topology.partition(w.strategy, set[0].Shape.SelfAffinity.Key, w.search.needOf(partOf(set)), nodes)
+	domains := pt.fitting(pt.members)
 	slices.SortStableFunc(domains, func(a, b *Domain) int { return CompareBool(used.Has(a.Nodes[0]), used.Has(b.Nodes[0])) })
 	for i, d := range domains {
 		if i > 0 && w.search.Request.Budget.TimeIsUp() {
 			w.search.Explanation.OutOfEffort = true
 			break
 		}
-		placed := w.search.Placer.PlaceBatches(clique, w.search.PickerOf(w.strategy, d.Nodes))
+		placed := w.search.Placer.PlaceBatches(set, w.search.PickerOf(w.strategy, d.Nodes))
 		if placed {
 			used.Insert(d.Nodes[0])
 			return true

@@ -82,10 +82,7 @@ func (p *Placer) PlaceBatches(batches []*Batch, pick Picker) bool {
 // placeOnce tries each member once. It returns those that are left, and the first refusal.
 func (p *Placer) placeOnce(batches []*Batch, pick Picker) (rest []*Batch, first refusal) {
 	for _, b := range batches {
-		tries := 1
-		if hasClaims(b.Shape.Cycle.Pod) {
-			tries = p.request.Budget.Limits().ClaimTries
-		}
+		tries := p.triesFor(b.Shape.Cycle.Pod)
 		var left []Member
 		for n, member := range b.Members {
 			if tries == 0 || p.trial.Err() != nil {
@@ -110,6 +107,14 @@ func (p *Placer) placeOnce(batches []*Batch, pick Picker) (rest []*Batch, first 
 	return rest, first
 }
 
+// triesFor returns how many members like pod may be refused before the rest are left untried.
+func (p *Placer) triesFor(pod *corev1.Pod) int {
+	if hasClaims(pod) {
+		return p.request.Budget.Limits().ClaimTries
+	}
+	return 1
+}
+
 func hasClaims(pod *corev1.Pod) bool {
 	return len(pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
 		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil
@@ -128,7 +133,8 @@ func (p *Placer) substitute(missing []*Batch, pick Picker) bool {
 			next[part]++
 			n := refusals[candidate.Shape]
 			// The gang's place in the order is that of its priority, which a lower member must not borrow.
-			if n >= p.request.Budget.Limits().ClaimTries || n > 0 && !hasClaims(candidate.Pod) || gang.Priority(candidate.Pod) < p.request.Key.Priority {
+			isLower := gang.Priority(candidate.Pod) < p.request.Key.Priority
+			if isLower || n >= p.triesFor(candidate.Pod) {
 				continue
 			}
 			placed := pick(p.trial.Shape(candidate), candidate, 1)

@@ -9,7 +9,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// levels returns the topology levels at which the members are kept close without asking. Members that say which pods
+// levels returns the topology levels at which the members are placed close together without asking. Members that say which pods
 // they would rather be near or far from get what they say, and a lone member has nobody to be close to.
 func (s *Search) levels() (levels []string) {
 	if s.lone() || slices.ContainsFunc(s.Leaves, func(leaf *plan.Part) bool { return cycles.PrefersNeighbours(leaf.Members[0].Pod) }) {
@@ -59,7 +59,7 @@ func (w *walk) inFewest(part *plan.Part, keys []string, place PlaceFunc) PlaceFu
 		if !slices.Equal(counts, n.members) && !w.search.Topology.mayFit(w.strategy, n, counts, nodes) {
 			counts = n.members
 		}
-		chooser := narrower{search: w.search, strategy: w.strategy, need: n, counts: counts}
+		chooser := nodeChooser{search: w.search, strategy: w.strategy, need: n, counts: counts}
 		for offer := range chooser.offers(keys, nodes) {
 			if len(offer) == len(nodes) || w.closeTries.UsedUp() || w.search.Request.Budget.TimeIsUp() {
 				break
@@ -74,8 +74,8 @@ func (w *walk) inFewest(part *plan.Part, keys []string, place PlaceFunc) PlaceFu
 	}
 }
 
-// narrower chooses nodes for some members by arithmetic.
-type narrower struct {
+// nodeChooser chooses nodes for some members by arithmetic.
+type nodeChooser struct {
 	search   *Search
 	strategy Strategy
 	need     *need
@@ -84,7 +84,7 @@ type narrower struct {
 
 // offers yields sets of nodes that should take the members: single domains from the innermost level outwards, and then
 // several. Arithmetic can be too hopeful, so the last sets grow, in ever larger steps.
-func (n narrower) offers(keys []string, nodes []int) iter.Seq[[]int] {
+func (n nodeChooser) offers(keys []string, nodes []int) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
 		for level, key := range slices.Backward(keys) {
 			inner := keys[level+1:]
@@ -110,11 +110,14 @@ func (n narrower) offers(keys []string, nodes []int) iter.Seq[[]int] {
 }
 
 // singleDomains returns a few domains of key that each could take all members, along with those that are bound.
-func (n narrower) singleDomains(key string, inner []string, nodes []int) []*Domain {
-	v := n.search.Topology.survey(n.strategy, key, n.need, nodes)
-	pinned := len(v.pinned())
-	fitting := slices.DeleteFunc(v.fitting(n.counts), func(d *Domain) bool { return pinned > 1 || pinned == 1 && d.members == 0 })
-	fitting = n.search.bestFirst(v, fitting, func(d *Domain) int {
+func (n nodeChooser) singleDomains(key string, inner []string, nodes []int) []*Domain {
+	pt := n.search.Topology.partition(n.strategy, key, n.need, nodes)
+	pinned := len(pt.pinned())
+	fitting := slices.DeleteFunc(pt.fitting(n.counts), func(d *Domain) bool {
+		runsElsewhere := pinned == 1 && d.members == 0
+		return pinned > 1 || runsElsewhere
+	})
+	fitting = n.search.bestFirst(pt, fitting, func(d *Domain) int {
 		_, domains := n.fewest(inner, d.Nodes, 0)
 		return domains
 	})
@@ -123,9 +126,9 @@ func (n narrower) singleDomains(key string, inner []string, nodes []int) []*Doma
 
 // fewest narrows nodes to as few domains as cover the members, and some spare ones, at each level in turn.
 // It also returns how many it has taken at the last level.
-func (n narrower) fewest(keys []string, nodes []int, spare int) (few []int, domains int) {
+func (n nodeChooser) fewest(keys []string, nodes []int, spare int) (few []int, domains int) {
 	for _, key := range keys {
-		order, enough := n.search.Topology.survey(n.strategy, key, n.need, nodes).greediest(n.counts)
+		order, enough := n.search.Topology.partition(n.strategy, key, n.need, nodes).greediest(n.counts)
 		domains = min(enough+spare, len(order))
 		if domains == len(order) {
 			continue
@@ -141,20 +144,20 @@ func (n narrower) fewest(keys []string, nodes []int, spare int) (few []int, doma
 // greediest orders the domains: the pinned ones, then each time the one that takes most of the members left, then the
 // rest by size. enough is how many it takes to cover all members. The nodes without the label serve only for members
 // that fit nowhere else, such as a launcher.
-func (v survey) greediest(counts []count) (order []*Domain, enough int) {
+func (pt partition) greediest(counts []count) (order []*Domain, enough int) {
 	left := slices.Clone(counts)
 	choose := func(d *Domain) {
 		order = append(order, d)
 		for i := range left {
-			left[i] = d.room[i].leaves(left[i])
+			left[i] = d.capacity[i].leaves(left[i])
 		}
 	}
-	for _, d := range v.pinned() {
+	for _, d := range pt.pinned() {
 		choose(d)
 	}
 	// What a domain takes only shrinks as others are chosen, so it is worked out again only when the domain comes up.
 	type offer struct{ position, takes int }
-	rest := v.where(func(d *Domain) bool { return d.members == 0 })
+	rest := pt.where(func(d *Domain) bool { return d.members == 0 })
 	offers := make([]offer, len(rest))
 	for i, d := range rest {
 		offers[i] = offer{i, d.covers(left)}
@@ -170,9 +173,9 @@ func (v survey) greediest(counts []count) (order []*Domain, enough int) {
 		rest[top.position] = nil
 		best.DropBest()
 	}
-	rest = append([]*Domain{v.unlabelled}, rest...)
+	rest = append([]*Domain{pt.unlabelled}, rest...)
 	if totalOf(left) > 0 {
-		choose(v.unlabelled)
+		choose(pt.unlabelled)
 		rest = rest[1:]
 	}
 	enough = len(order)

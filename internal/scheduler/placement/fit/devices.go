@@ -28,7 +28,7 @@ func (s *Search) claimsExist() bool {
 			if status := s.Trial.Cluster.ProfileOf(member.Pod).PreEnqueue(s.Trial.Ctx, member.Pod); !status.IsSuccess() {
 				s.Trial.Note(status)
 				s.Explanation.refused = append(s.Explanation.refused, member.Pod)
-				s.Explanation.Closest = Shortfall{Hopeless: true, Message: member.Pod.Name + " cannot be placed yet: " + status.Message()}
+				s.Explanation.Closest = Shortfall{Unresolvable: true, Message: member.Pod.Name + " cannot be placed yet: " + status.Message()}
 				return false
 			}
 		}

@@ -95,10 +95,10 @@ func (s *Search) mayFitEmptyNodes(part *plan.Part, nodes []int) bool {
 	if key == "" {
 		return s.Topology.mayFit(empty, n, n.least, nodes)
 	}
-	return totalOf(n.least) == 0 || len(s.Topology.survey(empty, key, n, nodes).fitting(n.least)) > 0
+	return totalOf(n.least) == 0 || len(s.Topology.partition(empty, key, n, nodes).fitting(n.least)) > 0
 }
 
-// emptyNodes is the [Gauge] that counts the room of all pods that can leave.
+// emptyNodes is the [Estimator] that counts the room of all pods that can leave.
 type emptyNodes struct {
 	tables *Tables
 }

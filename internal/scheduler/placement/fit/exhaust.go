@@ -15,30 +15,35 @@ import (
 // walkIsExact reports whether a walk finds a placement wherever there is one, because no choice in it can be wrong.
 // That is so for members of one shape, if the parts that choose among the same domains are alike but for a smaller last one.
 func (s *Search) walkIsExact() bool {
-	var alike func(*plan.Part) bool
-	alike = func(part *plan.Part) bool {
-		tied := tiedUnder(part)
-		if len(tied) == 1 {
-			return alike(tied[0])
-		}
-		var last *plan.Part
-		for i, p := range tied {
-			if len(tiedUnder(p)) > 0 || p.Topology.Required != tied[0].Topology.Required || isPinned(p) && last != nil {
-				return false
-			}
-			if last != nil && (p.Size() > last.Size() || p.Size() < last.Size() && i < len(tied)-1) {
-				return false
-			}
-			if !isPinned(p) {
-				last = p
-			}
-		}
-		return true
-	}
-	return len(s.AllBatches()) == 1 && alike(s.Request.Root)
+	return len(s.AllBatches()) == 1 && tiedPartsAreAlike(s.Request.Root)
 }
 
-// exhaust looks through all placements on nodes, as far as the effort allows. If it fails, it changes nothing.
+func tiedPartsAreAlike(part *plan.Part) bool {
+	tied := tiedUnder(part)
+	if len(tied) == 1 {
+		return tiedPartsAreAlike(tied[0])
+	}
+	// previous is the last part so far that has a choice of a domain.
+	var previous *plan.Part
+	for i, p := range tied {
+		if len(tiedUnder(p)) > 0 || p.Topology.Required != tied[0].Topology.Required {
+			return false
+		}
+		if previous != nil {
+			isSmallerLast := i == len(tied)-1 && p.Size() < previous.Size()
+			isAlike := p.Size() == previous.Size() || isSmallerLast
+			if isPinned(p) || !isAlike {
+				return false
+			}
+		}
+		if !isPinned(p) {
+			previous = p
+		}
+	}
+	return true
+}
+
+// exhaust looks through all placements on nodes, as far as the budget allows. If it fails, it changes nothing.
 func (s *Search) exhaust(strategy Strategy, nodes []int) bool {
 	if s.Request.Min == plan.AnyMember || s.Trial.Err() != nil || s.walkIsExact() {
 		return false
@@ -46,19 +51,19 @@ func (s *Search) exhaust(strategy Strategy, nodes []int) bool {
 	if whole := s.needOf(s.Request.Root); !s.Topology.mayFit(strategy, whole, whole.members, nodes) || s.lacksInSum(nodes, strategy.Leaving) {
 		return false
 	}
-	j := &judge{search: s, strategy: strategy, checks: s.Request.Budget.PluginChecks(s.Size)}
-	j.addKinds(s.Request.Root, nil)
-	j.chooseNodes(nodes)
+	c := &checker{search: s, strategy: strategy, checks: s.Request.Budget.PluginChecks(s.Size)}
+	c.addBatches(s.Request.Root, nil)
+	c.chooseNodes(nodes)
 	outcome := backtrack.OutOfEffort
-	if len(j.kinds)*len(j.nodes) <= s.Request.Budget.Limits().ProblemSize {
-		outcome = backtrack.Solve(j.problem(), s.Request.Budget)
+	if len(c.batches)*len(c.nodes) <= s.Request.Budget.Limits().ProblemSize {
+		outcome = backtrack.Solve(c.problem(), s.Request.Budget)
 	}
 	s.Explanation.OutOfEffort = outcome == backtrack.OutOfEffort
 	return outcome == backtrack.Found
 }
 
-// kind is the members of one shape that are under the same parts that require a domain.
-type kind struct {
+// tiedBatch is the members of one shape that are under the same parts that require a domain.
+type tiedBatch struct {
 	*Batch
 	under []*plan.Part
 	// nodes holds the node of each member that has one.
@@ -67,44 +72,44 @@ type kind struct {
 	late bool
 }
 
-// addKinds adds those under part, the hardest to place first. under are the parts around it that require a domain.
-func (j *judge) addKinds(part *plan.Part, under []*plan.Part) {
+// addBatches adds those under part, the hardest to place first. under are the parts around it that require a domain.
+func (c *checker) addBatches(part *plan.Part, under []*plan.Part) {
 	if part.Topology.Required != "" {
 		under = append(slices.Clip(under), part)
 	}
 	single, together := splitChildren(part)
 	for _, child := range single {
-		j.addKinds(child, under)
+		c.addBatches(child, under)
 	}
 	if len(part.Children) == 0 {
 		together = []*plan.Part{part}
 	}
-	for _, b := range BatchesOf(j.search.Trial, together) {
-		j.kinds = append(j.kinds, &kind{Batch: b, under: under})
+	for _, b := range BatchesOf(c.search.Trial, together) {
+		c.batches = append(c.batches, &tiedBatch{Batch: b, under: under})
 	}
 }
 
 // chooseNodes keeps those of nodes that some member could take, with each domain in one run where labels nest.
-func (j *judge) chooseNodes(nodes []int) {
-	s := j.search
-	useful := make([]bool, len(j.search.Trial.Nodes))
+func (c *checker) chooseNodes(nodes []int) {
+	s := c.search
+	useful := make([]bool, len(c.search.Trial.Nodes))
 	byKey := map[string]*domain.Map{}
-	j.rooms = map[*trial.Shape][]int32{}
-	for _, k := range j.kinds {
-		for _, part := range k.under {
+	c.capacities = map[*trial.Shape][]int32{}
+	for _, tb := range c.batches {
+		for _, part := range tb.under {
 			byKey[part.Topology.Required] = s.Topology.domainsOf(part.Topology.Required)
 		}
-		if j.rooms[k.Shape] != nil {
+		if c.capacities[tb.Shape] != nil {
 			continue
 		}
-		j.rooms[k.Shape] = j.roomFor(k.Shape, nodes)
+		c.capacities[tb.Shape] = c.capacityFor(tb.Shape, nodes)
 		for _, i := range nodes {
-			useful[i] = useful[i] || j.rooms[k.Shape][i] > 0
+			useful[i] = useful[i] || c.capacities[tb.Shape][i] > 0
 		}
 	}
-	j.nodes = slices.DeleteFunc(slices.Clone(nodes), func(i int) bool { return !useful[i] })
+	c.nodes = slices.DeleteFunc(slices.Clone(nodes), func(i int) bool { return !useful[i] })
 	coarsestFirst := slices.SortedFunc(maps.Values(byKey), func(a, b *domain.Map) int { return cmp.Or(a.Len()-b.Len(), cmp.Compare(a.Key(), b.Key())) })
-	slices.SortStableFunc(j.nodes, func(a, b int) int {
+	slices.SortStableFunc(c.nodes, func(a, b int) int {
 		for _, m := range coarsestFirst {
 			if m.Of[a] != m.Of[b] {
 				return m.Of[a] - m.Of[b]
@@ -114,43 +119,43 @@ func (j *judge) chooseNodes(nodes []int) {
 	})
 }
 
-// roomFor is the strategy's capacity of each node, without the nodes that a volume, a device or a running pod rules out.
-func (j *judge) roomFor(sh *trial.Shape, nodes []int) []int32 {
-	t := j.search.Trial
-	room := slices.Clone(j.search.Capacities.roomFor(j.strategy, sh, nodes))
-	if sh.Cycle.Local || sh.Follows || sh.Spreads || !j.search.Tables.Has(sh) {
-		return room
+// capacityFor is the strategy's capacity of each node, without the nodes that a volume, a device or a running pod rules out.
+func (c *checker) capacityFor(sh *trial.Shape, nodes []int) []int32 {
+	t := c.search.Trial
+	capacity := slices.Clone(c.search.Capacities.byNode(c.strategy, sh, nodes))
+	if sh.Cycle.Local || sh.Follows || sh.Spreads || !c.search.Tables.Has(sh) {
+		return capacity
 	}
 	cycle := t.Begin(sh.Cycle.Pod)
 	for _, i := range nodes {
-		if room[i] == 0 {
+		if capacity[i] == 0 {
 			continue
 		}
 		status := cycle.Status
 		// The filters would see the pods that may still leave.
-		if status.IsSuccess() && len(j.strategy.Leaving(i)) == 0 {
+		if status.IsSuccess() && len(c.strategy.Leaving(i)) == 0 {
 			status = t.Filter(cycle, i)
 		}
 		if !status.IsSuccess() {
-			room[i] = 0
+			capacity[i] = 0
 		}
 	}
-	return room
+	return capacity
 }
 
-// problem also decides which kinds are late.
-func (j *judge) problem() backtrack.Problem {
+// problem also decides which batches are late.
+func (c *checker) problem() backtrack.Problem {
 	var asked amount.List
-	p := backtrack.Problem{Judge: j, NodeByNode: true}
+	p := backtrack.Problem{Checker: c, NodeByNode: true}
 	exact := true
-	for _, k := range j.kinds {
-		asked = asked.Plus(k.Shape.Demand.Amounts, len(k.Members))
-		exact = exact && k.Shape.Exact()
-		p.NodeByNode = p.NodeByNode && !k.Shape.ReachesOtherNodes
+	for _, tb := range c.batches {
+		asked = asked.Plus(tb.Shape.Demand.Amounts, len(tb.Members))
+		exact = exact && tb.Shape.Exact()
+		p.NodeByNode = p.NodeByNode && !tb.Shape.ReachesOtherNodes
 	}
-	for _, i := range j.nodes {
-		node := j.search.Trial.Nodes[i]
-		leaving := j.strategy.Leaving(i)
+	for _, i := range c.nodes {
+		node := c.search.Trial.Nodes[i]
+		leaving := c.strategy.Leaving(i)
 		free := make([]int64, len(asked))
 		for r, a := range asked {
 			free[r] = amount.FreeWithout(node, a.Name, leaving)
@@ -162,25 +167,26 @@ func (j *judge) problem() backtrack.Problem {
 		p.Free = append(p.Free, free)
 	}
 	ties := map[*plan.Part]*backtrack.Tie{}
-	for _, k := range j.kinds {
-		k.late = exact || k.Shape.Spreads || k.Shape.Follows && k.Shape.SelfAffinity.Key == ""
-		p.Kinds = append(p.Kinds, j.describe(k, asked, ties))
+	for _, tb := range c.batches {
+		followsOthers := tb.Shape.Follows && tb.Shape.SelfAffinity.Key == ""
+		tb.late = exact || tb.Shape.Spreads || followsOthers
+		p.Batches = append(p.Batches, c.describe(tb, asked, ties))
 	}
 	return p
 }
 
-// describe adds the kind's ties to ties.
-func (j *judge) describe(k *kind, asked amount.List, ties map[*plan.Part]*backtrack.Tie) backtrack.Kind {
-	described := backtrack.Kind{Count: len(k.Members)}
+// describe adds the batch's ties to ties.
+func (c *checker) describe(tb *tiedBatch, asked amount.List, ties map[*plan.Part]*backtrack.Tie) backtrack.Batch {
+	described := backtrack.Batch{Count: len(tb.Members)}
 	for _, a := range asked {
-		described.Demand = append(described.Demand, k.Shape.Demand.Amounts.Of(a.Name))
+		described.Demand = append(described.Demand, tb.Shape.Demand.Amounts.Of(a.Name))
 	}
-	for _, i := range j.nodes {
-		described.Most = append(described.Most, int(j.rooms[k.Shape][i]))
+	for _, i := range c.nodes {
+		described.Most = append(described.Most, int(c.capacities[tb.Shape][i]))
 	}
-	for _, part := range k.under {
+	for _, part := range tb.under {
 		if ties[part] == nil {
-			ties[part] = j.tieOf(part)
+			ties[part] = c.tieOf(part)
 		}
 		described.Ties = append(described.Ties, ties[part])
 		for n, in := range ties[part].Domains {
@@ -193,11 +199,11 @@ func (j *judge) describe(k *kind, asked amount.List, ties map[*plan.Part]*backtr
 }
 
 // tieOf puts the nodes that part's members cannot take in no domain.
-func (j *judge) tieOf(part *plan.Part) *backtrack.Tie {
-	of := j.search.Topology.domainsOf(part.Topology.Required).Of
-	pinned := j.search.Topology.pinnedDomain(part)
-	tie := &backtrack.Tie{Domains: make([]int, len(j.nodes))}
-	for n, i := range j.nodes {
+func (c *checker) tieOf(part *plan.Part) *backtrack.Tie {
+	of := c.search.Topology.domainsOf(part.Topology.Required).Of
+	pinned := c.search.Topology.pinnedDomain(part)
+	tie := &backtrack.Tie{Domains: make([]int, len(c.nodes))}
+	for n, i := range c.nodes {
 		if pinned == domain.None || of[i] == pinned {
 			tie.Domains[n] = of[i]
 		}

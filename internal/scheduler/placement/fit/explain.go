@@ -38,8 +38,8 @@ type Shortfall struct {
 	Message string
 	// Fitted is the number of members that did.
 	Fitted int
-	// Hopeless is set if no pod's leaving would make the members fit any better.
-	Hopeless bool
+	// Unresolvable is set if no pod's leaving would make the members fit any better.
+	Unresolvable bool
 
 	refusal refusal
 	// namesDomain is set if the message already speaks of a domain.

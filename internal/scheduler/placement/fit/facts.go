@@ -15,8 +15,8 @@ type nodeFacts interface {
 	emptyCapacity(nodes []int) []int
 	// unusable returns those of nodes that could take no member, however many pods left. It reuses nodes.
 	unusable(nodes []int) []int
-	// wishes returns a function that says how much the members prefer some nodes: the mean over those that have room.
-	wishes() func(nodes []int) int64
+	// preference returns a function that says how much the members prefer some nodes: the mean over those that have room.
+	preference() func(nodes []int) int64
 }
 
 // fromTable is the [nodeFacts] of a shape that has a table.
@@ -38,7 +38,7 @@ func (f fromTable) freeCapacity(nodes []int) []int {
 			capacity[n] = f.shape.Demand.Copies(t.Nodes[i], nil)
 		default:
 			// The filters may ignore a resource, and then know better.
-			capacity[n] = max(rows[i].room, 1)
+			capacity[n] = max(rows[i].capacity, 1)
 		}
 	}
 	return capacity
@@ -51,10 +51,10 @@ func (f fromTable) emptyCapacity(nodes []int) []int {
 		row := &rows[i]
 		if row.Usable() && !row.emptyKnown {
 			node := f.tables.trial.Nodes[i]
-			row.emptyRoom = f.shape.Demand.Copies(node, impermanentOn(node))
+			row.emptyCapacity = f.shape.Demand.Copies(node, impermanentOn(node))
 			row.emptyKnown = true
 		}
-		capacity[n] = row.emptyRoom
+		capacity[n] = row.emptyCapacity
 	}
 	return capacity
 }
@@ -64,14 +64,14 @@ func (f fromTable) unusable(nodes []int) []int {
 	return slices.DeleteFunc(nodes, func(i int) bool { return rows[i].Usable() })
 }
 
-func (f fromTable) wishes() func(nodes []int) int64 {
+func (f fromTable) preference() func(nodes []int) int64 {
 	f.tables.normalise(f.shape)
 	rows := f.rows(nil)
 	return func(nodes []int) int64 {
 		var sum, n int64
 		for _, i := range nodes {
-			if rows[i].room > 0 {
-				sum += rows[i].wishes
+			if rows[i].capacity > 0 {
+				sum += rows[i].preference
 				n++
 			}
 		}

@@ -20,6 +20,9 @@ type heldSlot struct {
 	spent bool
 }
 
+// isOpen is false of a nil slot.
+func (s *heldSlot) isOpen() bool { return s != nil && !s.spent }
+
 // heldSlots finds them by the member that they are held for, and otherwise by shape and by group.
 type heldSlots struct {
 	byMember map[types.UID]*heldSlot
@@ -113,14 +116,14 @@ func (p *Placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 			continue
 		}
 		slot := &heldSlot{node: node}
-		heir := h.Pod.UID
-		if rank, ranked := workload.RankOf(h.Pod); ranked && !members.Has(heir) {
-			heir = byRank[rankInGroup{h.Group, rank}]
+		member := h.Pod.UID
+		if rank, ranked := workload.RankOf(h.Pod); ranked && !members.Has(member) {
+			member = byRank[rankInGroup{h.Group, rank}]
 		}
 		switch {
-		case members.Has(heir):
-			held.byMember[heir] = slot
-			members.Delete(heir)
+		case members.Has(member):
+			held.byMember[member] = slot
+			members.Delete(member)
 		case h.Purpose != hold.MinResources:
 			held.byShape[h.Shape] = append(held.byShape[h.Shape], slot)
 			held.byGroup[h.Group] = append(held.byGroup[h.Group], slot)
@@ -133,11 +136,11 @@ func (p *Placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 func (p *Placer) claimExact(held *heldSlots, sh *trial.Shape, members []Member) (placed []types.UID) {
 	for _, member := range members {
 		slot := held.byMember[member.Pod.UID]
-		for (slot == nil || slot.spent) && len(held.byShape[sh.Key]) > 0 {
+		for !slot.isOpen() && len(held.byShape[sh.Key]) > 0 {
 			slot = held.byShape[sh.Key][0]
 			held.byShape[sh.Key] = held.byShape[sh.Key][1:]
 		}
-		if slot == nil || slot.spent {
+		if !slot.isOpen() {
 			continue
 		}
 		fits := p.PlaceOn(sh, member.Candidate, slot.node, true)

@@ -16,21 +16,21 @@ type need struct {
 	// members counts those to place, and withSurplus their substitutes too. least counts only those for which
 	// arithmetic can rule a domain out.
 	members, withSurplus, least []count
-	grains                      []grain
+	chunks                      []chunk
 	bound                       []plan.BoundMember
 	groups                      sets.Set[gang.Ref]
 }
 
-// count is a number of members of one shape. The tied ones come in grains.
+// count is a number of members of one shape. The tied ones come in chunks.
 type count struct {
 	tied, loose int
 }
 
 func (c count) total() int { return c.tied + c.loose }
 
-// grain says that the tied members of a shape are sets of one size, each of which needs a domain of key.
+// chunk says that the tied members of a shape are sets of one size, each of which needs a domain of key.
 // Of a domain's room, they can use only a multiple of that size.
-type grain struct {
+type chunk struct {
 	key  string
 	size int
 }
@@ -52,7 +52,7 @@ func (s *Search) needOf(part *plan.Part) *need {
 			i = len(n.shapes)
 			indexes[member.Shape] = len(n.shapes)
 			n.shapes = append(n.shapes, s.Trial.Shape(member))
-			n.grains = append(n.grains, grain{})
+			n.chunks = append(n.chunks, chunk{})
 			n.members = append(n.members, count{})
 			n.withSurplus = append(n.withSurplus, count{})
 		}
@@ -73,7 +73,7 @@ func (s *Search) needOf(part *plan.Part) *need {
 	}
 	for _, tied := range tiedUnder(part) {
 		for shape, size := range NeedsOf(tied.Leaves()) {
-			n.addGrain(indexes[shape], grain{tied.Topology.Required, size})
+			n.addChunk(indexes[shape], chunk{tied.Topology.Required, size})
 		}
 	}
 	needs := NeedsOf(part.Leaves())
@@ -86,14 +86,14 @@ func (s *Search) needOf(part *plan.Part) *need {
 	return n
 }
 
-// addGrain counts a set of members as tied if no larger set of their shape is.
-func (n *need) addGrain(shape int, g grain) {
+// addChunk counts a set of members as tied if no larger set of their shape is.
+func (n *need) addChunk(shape int, g chunk) {
 	tied := n.members[shape].tied
 	switch {
-	case g.size > max(n.grains[shape].size, 1):
-		n.grains[shape] = g
+	case g.size > max(n.chunks[shape].size, 1):
+		n.chunks[shape] = g
 		tied = g.size
-	case g.size > 1 && g == n.grains[shape]:
+	case g.size > 1 && g == n.chunks[shape]:
 		tied += g.size
 	}
 	for _, c := range []*count{&n.members[shape], &n.withSurplus[shape]} {

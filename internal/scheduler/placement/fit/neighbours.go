@@ -21,16 +21,19 @@ func (s *Search) inRankOrder(start trial.Mark) []plan.Slot {
 	if !s.Request.BindsTogether() || slices.ContainsFunc(s.Request.Own, func(h *hold.Hold) bool { return h.Purpose == hold.Bind }) {
 		return found
 	}
-	seats := newSeating(s, found)
-	if seats == nil {
+	a := newAssignment(s, found)
+	if a == nil {
 		return found
 	}
-	seats.arrange(s.Request.Root)
+	a.arrange(s.Request.Root)
 	swapped := slices.Clone(found)
 	askAgain := false
-	for _, m := range seats.members {
+	for _, m := range a.members {
 		swapped[m.slot].Candidate = m.Candidate
-		askAgain = askAgain || m.Pod != found[m.slot].Pod && !s.Placer.interchangeable(s.Trial.Shape(m.Candidate))
+		moves := m.Pod != found[m.slot].Pod
+		if moves && !s.Placer.interchangeable(s.Trial.Shape(m.Candidate)) {
+			askAgain = true
+		}
 	}
 	if !askAgain {
 		return swapped
@@ -49,28 +52,28 @@ func (s *Search) inRankOrder(start trial.Mark) []plan.Slot {
 	return slices.Clone(s.Trial.Slots)
 }
 
-// seating says which slot each member that has a rank takes.
-type seating struct {
-	members map[types.UID]*seated
+// assignment says which slot each member that has a rank takes.
+type assignment struct {
+	members map[types.UID]*rankedMember
 	// places orders the slots so that those of each domain, and of each node, are next to each other.
 	places []int
 }
 
-type seated struct {
+type rankedMember struct {
 	plan.Candidate
 	rank workload.Rank
 	slot int
 }
 
-// newSeating returns nil if fewer than two members have a rank.
-func newSeating(s *Search, slots []plan.Slot) *seating {
-	seats := &seating{members: map[types.UID]*seated{}}
+// newAssignment returns nil if fewer than two members have a rank.
+func newAssignment(s *Search, slots []plan.Slot) *assignment {
+	a := &assignment{members: map[types.UID]*rankedMember{}}
 	for i, slot := range slots {
 		if rank, ranked := workload.RankOf(slot.Pod); ranked {
-			seats.members[slot.Pod.UID] = &seated{slot.Candidate, rank, i}
+			a.members[slot.Pod.UID] = &rankedMember{slot.Candidate, rank, i}
 		}
 	}
-	if len(seats.members) < 2 {
+	if len(a.members) < 2 {
 		return nil
 	}
 	keys := slices.Clone(s.Trial.Cluster.Domains.Levels())
@@ -86,8 +89,8 @@ func newSeating(s *Search, slots []plan.Slot) *seating {
 		}
 	}
 	addKeys(s.Request.Root)
-	seats.places = s.Topology.placesOf(slots, keys)
-	return seats
+	a.places = s.Topology.placesOf(slots, keys)
+	return a
 }
 
 // placesOf sorts slots by their domain of each key in turn, and then by node. It returns the place of each.
@@ -126,61 +129,61 @@ func (top *Topology) placesOf(slots []plan.Slot, keys []string) []int {
 }
 
 // arrange swaps the members under part that can take each other's slots, and then its segments that can.
-func (seats *seating) arrange(part *plan.Part) {
+func (a *assignment) arrange(part *plan.Part) {
 	single, together := splitChildren(part)
 	if len(part.Children) == 0 {
 		together = []*plan.Part{part}
 	}
-	singles := map[gang.Shape][][]*seated{}
-	for _, m := range seats.under(together) {
-		singles[m.Shape] = append(singles[m.Shape], []*seated{m})
+	singles := map[gang.Shape][][]*rankedMember{}
+	for _, m := range a.under(together) {
+		singles[m.Shape] = append(singles[m.Shape], []*rankedMember{m})
 	}
 	for _, sets := range singles {
-		seats.swap(sets)
+		a.swap(sets)
 	}
 
 	type sort struct {
 		shape gang.Shape
 		size  int
 	}
-	segments := map[sort][][]*seated{}
+	segments := map[sort][][]*rankedMember{}
 	for _, child := range single {
-		seats.arrange(child)
-		members := seats.under(child.Leaves())
-		mixed := slices.ContainsFunc(members, func(m *seated) bool { return m.Shape != members[0].Shape })
+		a.arrange(child)
+		members := a.under(child.Leaves())
+		mixed := slices.ContainsFunc(members, func(m *rankedMember) bool { return m.Shape != members[0].Shape })
 		if child.Segment != "" && len(members) == child.Size() && !mixed && !isPinned(child) {
 			its := sort{members[0].Shape, len(members)}
 			segments[its] = append(segments[its], members)
 		}
 	}
 	for _, sets := range segments {
-		seats.swap(sets)
+		a.swap(sets)
 	}
 }
 
 // under returns the members of leaves that have a rank and a slot, leaf by leaf in the order of their ranks.
-func (seats *seating) under(leaves []*plan.Part) (members []*seated) {
+func (a *assignment) under(leaves []*plan.Part) (members []*rankedMember) {
 	for _, leaf := range leaves {
 		before := len(members)
 		for _, member := range slices.Concat(leaf.Members, leaf.Substitutes) {
-			if m := seats.members[member.Pod.UID]; m != nil {
+			if m := a.members[member.Pod.UID]; m != nil {
 				members = append(members, m)
 			}
 		}
-		slices.SortStableFunc(members[before:], func(a, b *seated) int { return a.rank.Compare(b.rank) })
+		slices.SortStableFunc(members[before:], func(x, y *rankedMember) int { return x.rank.Compare(y.rank) })
 	}
 	return members
 }
 
 // swap gives the first of several like sets of members the slots of the set that has the first place, and so on.
-func (seats *seating) swap(sets [][]*seated) {
+func (a *assignment) swap(sets [][]*rankedMember) {
 	slots := make([][]int, len(sets))
 	for i, members := range sets {
 		for _, m := range members {
 			slots[i] = append(slots[i], m.slot)
 		}
 	}
-	slices.SortFunc(slots, func(a, b []int) int { return seats.places[a[0]] - seats.places[b[0]] })
+	slices.SortFunc(slots, func(x, y []int) int { return a.places[x[0]] - a.places[y[0]] })
 	for i, members := range sets {
 		for n, m := range members {
 			m.slot = slots[i][n]

@@ -36,7 +36,9 @@ func (ts *Tables) rank(sh *trial.Shape, nodes []int, tightly bool) *ranking {
 	ts.normalise(sh)
 	r := &ranking{tables: ts, shape: sh, tightly: tightly}
 	// Among nodes without devices, a pod that asks for none is scored as the profile says.
-	r.packs = ts.packing.On && (sh.Devices.AsksForDevices() || slices.ContainsFunc(nodes, func(i int) bool { return rows[i].usage != pack.Usage{} }))
+	if ts.packing.On {
+		r.packs = sh.Devices.AsksForDevices() || slices.ContainsFunc(nodes, func(i int) bool { return rows[i].usage != pack.Usage{} })
+	}
 	if r.packs {
 		r.filling = ts.trial.Cluster.Filling(sh.Devices, ts.packing)
 	}
@@ -57,7 +59,7 @@ func (ts *Tables) rank(sh *trial.Shape, nodes []int, tightly bool) *ranking {
 func (r *ranking) score(node int, row *Row, load int64, usage pack.Usage) scoredNode {
 	scored := scoredNode{node, pack.Choice{Score: row.fixed + load}}
 	if r.packs {
-		scored.Wishes = row.wishes
+		scored.Preference = row.preference
 		scored.Fit = usage.FitFor(r.tables.packing.EndsBy)
 		scored.Turn = r.filling.TurnAt(node)
 	}
@@ -106,7 +108,7 @@ func (ts *Tables) normalise(sh *trial.Shape) {
 	}
 	for n, i := range indexes {
 		t.rows[i].fixed = totals[n].Score - sh.Cycle.Load(scores[n])
-		t.rows[i].wishes = totals[n].Wishes
+		t.rows[i].preference = totals[n].Preference
 	}
 	t.unnormalised = false
 }

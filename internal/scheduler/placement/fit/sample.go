@@ -21,8 +21,8 @@ const (
 	manyShapes, nodesPerMember = 16, 100
 	// firstSample is the size of the first sample.
 	firstSample = 8
-	// roomSample is how many nodes tell how hard a rare shape is to place.
-	roomSample = 100
+	// capacitySample is how many nodes tell how hard a rare shape is to place.
+	capacitySample = 100
 )
 
 // rareShapes knows which shapes of a search get no table.
@@ -102,7 +102,7 @@ func (w withoutTable) unusable(nodes []int) []int {
 	})
 }
 
-func (withoutTable) wishes() func([]int) int64 {
+func (withoutTable) preference() func([]int) int64 {
 	return func([]int) int64 { return 0 }
 }
 
@@ -139,8 +139,8 @@ func (sm *samples) pick(sh *trial.Shape, member plan.Candidate, left int) bool {
 	if tables.Has(sh) {
 		return sm.others(sh, member, left)
 	}
-	for _, gauge := range slices.Compact([]Gauge{FreeRoom{sm.search}, sm.strategy}) {
-		placed := sm.pickBy(gauge, sh, member, left)
+	for _, estimator := range slices.Compact([]Estimator{NoEviction{sm.search}, sm.strategy}) {
+		placed := sm.pickBy(estimator, sh, member, left)
 		if placed {
 			return true
 		}
@@ -149,21 +149,21 @@ func (sm *samples) pick(sh *trial.Shape, member plan.Candidate, left int) bool {
 	if sm.explained && sh.Cycle.Profile.Countable {
 		return false
 	}
-	// What else is said of the gang, and what wakes it, may hang on this shape, so it gets a table after all.
+	// What else is said of the gang, and what wakes it, may depend on this shape, so it gets a table after all.
 	sm.explained = true
 	tables.sampled.isRare[sh.Key] = false
 	return sm.others(sh, member, left)
 }
 
-// pickBy samples the nodes on which gauge sees room.
-func (sm *samples) pickBy(gauge Gauge, sh *trial.Shape, member plan.Candidate, left int) bool {
+// pickBy samples the nodes on which estimator sees room.
+func (sm *samples) pickBy(estimator Estimator, sh *trial.Shape, member plan.Candidate, left int) bool {
 	next := 0
 	for size := firstSample; next < len(sm.nodes); size *= 4 {
 		var sample []int
 		first := sm.start
 		for ; next < len(sm.nodes) && len(sample) < size; next++ {
 			at := (sm.start + next) % len(sm.nodes)
-			if gauge.Capacity(sh, sm.nodes[at:at+1])[0] == 0 {
+			if estimator.Capacity(sh, sm.nodes[at:at+1])[0] == 0 {
 				continue
 			}
 			if len(sample) == 0 {
@@ -183,18 +183,18 @@ func (sm *samples) pickBy(gauge Gauge, sh *trial.Shape, member plan.Candidate, l
 	return false
 }
 
-// estimateRoom is Room, but goes by a sample of the nodes for a rare shape.
-func (c *Capacities) estimateRoom(gauge Gauge, sh *trial.Shape, nodes []int) (total int) {
-	step := len(nodes) / roomSample
+// estimateTotal is Total, but goes by a sample of the nodes for a rare shape.
+func (c *Capacities) estimateTotal(estimator Estimator, sh *trial.Shape, nodes []int) (total int) {
+	step := len(nodes) / capacitySample
 	if c.tables.Has(sh) || step < 2 {
-		return c.Room(gauge, sh, nodes)
+		return c.Total(estimator, sh, nodes)
 	}
 	var sample []int
 	for n := 0; n < len(nodes); n += step {
 		sample = append(sample, nodes[n])
 	}
-	for _, room := range gauge.Capacity(sh, sample) {
-		total += room * step
+	for _, capacity := range estimator.Capacity(sh, sample) {
+		total += capacity * step
 	}
 	return total
 }

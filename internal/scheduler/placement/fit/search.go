@@ -1,5 +1,5 @@
 // Package fit searches for a node for each member of a request, inside the request's topology, and
-// explains why there is none. [FreeRoom] is the strategy that uses only room that is free now.
+// explains why there is none. [NoEviction] is the strategy that uses only room that is free now.
 package fit
 
 import (
@@ -17,7 +17,7 @@ import (
 
 // Strategy is a way to find room: in what is free, or by making pods leave.
 type Strategy interface {
-	Gauge
+	Estimator
 	// Leaving returns the pods whose room it may take on a node.
 	Leaving(node int) []fwk.PodInfo
 	// Picker returns its way to choose one of nodes for a member.
@@ -57,10 +57,10 @@ type Search struct {
 	usable []int
 }
 
-// NewSearch starts the work on request. kept holds what earlier searches have found out about the nodes.
-func NewSearch(t *trial.Trial, request *plan.Request, kept *KeptTables) *Search {
+// NewSearch starts the work on request. cache holds what earlier searches have found out about the nodes.
+func NewSearch(t *trial.Trial, request *plan.Request, cache *TableCache) *Search {
 	s := &Search{Request: request, Trial: t, Leaves: withMembers(request.Root.Leaves()), Size: request.Root.Size()}
-	s.Tables = newTables(t, kept, request.Root, cycles.Packing{
+	s.Tables = newTables(t, cache, request.Root, cycles.Packing{
 		On:     t.Cluster.Packs,
 		Alone:  s.lone(),
 		EndsBy: request.EndsBy,

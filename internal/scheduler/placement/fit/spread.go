@@ -42,7 +42,10 @@ func (all rankings) next(cycle *cycles.Cycle) *ranking {
 	}
 	var best domainRanking
 	for _, r := range all {
-		if r.Len() > 0 && (best.ranking == nil || cmp.Or(counts[r.value]-counts[best.value], r.Best().compare(best.Best())) < 0) {
+		if r.Len() == 0 {
+			continue
+		}
+		if best.ranking == nil || cmp.Or(counts[r.value]-counts[best.value], r.Best().compare(best.Best())) < 0 {
 			best = r
 		}
 	}

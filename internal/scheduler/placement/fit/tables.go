@@ -13,32 +13,32 @@ import (
 )
 
 const (
-	// keptRows bounds the tables that are kept from one plan to the next: 16 shapes on 5,000 nodes.
-	keptRows = 80_000
-	// keptShapes bounds them on a small cluster.
-	keptShapes = 256
+	// cachedRows bounds the tables that are cached from one plan to the next: 16 shapes on 5,000 nodes.
+	cachedRows = 80_000
+	// cachedShapes bounds them on a small cluster.
+	cachedShapes = 256
 	// parallelRows is the number of stale rows from which goroutines pay for themselves.
 	parallelRows = 64
 )
 
-// KeptTables are the tables that outlive a plan, so that a stream of like gangs costs only the nodes that changed in between.
-type KeptTables struct {
+// TableCache holds the tables that outlive a plan, so that a stream of like gangs costs only the nodes that changed in between.
+type TableCache struct {
 	byShape *lru.Cache
 }
 
-// NewKeptTables returns an empty set of tables.
-func NewKeptTables() *KeptTables { return &KeptTables{byShape: lru.New(keptShapes)} }
+// NewTableCache returns an empty cache.
+func NewTableCache() *TableCache { return &TableCache{byShape: lru.New(cachedShapes)} }
 
-func (k *KeptTables) of(sh *trial.Shape, nodes int) *table {
-	kept, found := k.byShape.Get(sh.Key)
+func (c *TableCache) of(sh *trial.Shape, nodes int) *table {
+	cached, found := c.byShape.Get(sh.Key)
 	if !found {
-		kept = &table{}
-		k.byShape.Add(sh.Key, kept)
+		cached = &table{}
+		c.byShape.Add(sh.Key, cached)
 	}
-	for k.byShape.Len() > 1 && k.byShape.Len()*nodes > keptRows {
-		k.byShape.RemoveOldest()
+	for c.byShape.Len() > 1 && c.byShape.Len()*nodes > cachedRows {
+		c.byShape.RemoveOldest()
 	}
-	return kept.(*table)
+	return cached.(*table)
 }
 
 // table holds the local filters' verdict and the score of each node, for one shape.
@@ -62,15 +62,15 @@ type Row struct {
 	scores     cycles.Scores
 	// fixed is the part of the total score that placing pods leaves alone, and load the rest.
 	fixed, load int64
-	// wishes is the part of fixed that is for what the pod itself prefers.
-	wishes int64
+	// preference is the part of fixed that is for what the pod itself prefers.
+	preference int64
 	// usage is what packing makes of a node that passed.
 	usage pack.Usage
-	// emptyRoom is how many members the node would take without any pod that can leave. It is worked out when it is needed.
-	emptyRoom  int
-	emptyKnown bool
-	// room is how many members a node that passed would take.
-	room int
+	// emptyCapacity is how many members the node would take without any pod that can leave. It is worked out when it is needed.
+	emptyCapacity int
+	emptyKnown    bool
+	// capacity is how many members a node that passed would take.
+	capacity int
 }
 
 // Usable reports whether the node could take a member, if enough pods left.
@@ -80,7 +80,7 @@ func (r *Row) Usable() bool { return r.Status.Code() != fwk.UnschedulableAndUnre
 func (t *table) update(node int, row Row) {
 	old := t.rows[node]
 	row.fixed = old.fixed
-	row.wishes = old.wishes
+	row.preference = old.preference
 	if row.scores == nil {
 		row.scores = old.scores
 	}
@@ -91,18 +91,18 @@ func (t *table) update(node int, row Row) {
 // Tables holds a table for each shape of one search.
 type Tables struct {
 	trial   *trial.Trial
-	kept    *KeptTables
+	cache   *TableCache
 	byShape map[*trial.Shape]*table
 	packing cycles.Packing
 	// sampled are the shapes that have no table.
 	sampled rareShapes
 }
 
-func newTables(t *trial.Trial, kept *KeptTables, root *plan.Part, packing cycles.Packing) *Tables {
-	return &Tables{trial: t, kept: kept, byShape: map[*trial.Shape]*table{}, packing: packing, sampled: findRareShapes(root, len(t.Nodes))}
+func newTables(t *trial.Trial, cache *TableCache, root *plan.Part, packing cycles.Packing) *Tables {
+	return &Tables{trial: t, cache: cache, byShape: map[*trial.Shape]*table{}, packing: packing, sampled: findRareShapes(root, len(t.Nodes))}
 }
 
-// of returns the kept table if it can serve sh, and otherwise one for this search only.
+// of returns the cached table if it can serve sh, and otherwise one for this search only.
 func (ts *Tables) of(sh *trial.Shape) *table {
 	if known := ts.byShape[sh]; known != nil {
 		return known
@@ -111,10 +111,10 @@ func (ts *Tables) of(sh *trial.Shape) *table {
 	filter := sh.Cycle.LocalFilter()
 	nodes := len(ts.trial.Nodes)
 	if sh.Cycle.Ranked {
-		keepable, status := sh.Cycle.PreScore(ts.trial.Ctx, ts.trial.Nodes)
+		cacheable, status := sh.Cycle.PreScore(ts.trial.Ctx, ts.trial.Nodes)
 		ts.trial.Note(status)
-		if keepable {
-			t = ts.kept.of(sh, nodes)
+		if cacheable {
+			t = ts.cache.of(sh, nodes)
 		}
 	}
 	t.filter = filter
@@ -163,14 +163,15 @@ func (ts *Tables) evaluate(sh *trial.Shape, t *table, i int) Row {
 	}
 	row := Row{Status: t.filter(ctx, node)}
 	if row.Status.IsSuccess() {
-		row.room = sh.Demand.Copies(node, nil)
+		row.capacity = sh.Demand.Copies(node, nil)
 	}
 	if cycle.Ranked && row.Status.IsSuccess() {
 		row.scores, row.Status = cycle.Score(ctx, node)
 		row.load = cycle.Load(row.scores)
 		row.usage = ts.usage(sh, i)
 	}
-	if !ts.trial.Touched(i) && (row.Status.IsSuccess() || row.Status.IsRejected()) {
+	hasVerdict := row.Status.IsSuccess() || row.Status.IsRejected()
+	if hasVerdict && !ts.trial.Touched(i) {
 		row.generation = node.GetGeneration()
 	}
 	return row

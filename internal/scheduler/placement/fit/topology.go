@@ -19,9 +19,9 @@ type Topology struct {
 	request    *plan.Request
 	trial      *trial.Trial
 	capacities *Capacities
-	// maps and kept are filled as they are needed.
-	maps map[string]*domain.Map
-	kept map[gang.Ref][]int
+	// maps and retained are filled as they are needed.
+	maps     map[string]*domain.Map
+	retained map[gang.Ref][]int
 }
 
 // Domain is some nodes that share one value of a label, measured against the members to place.
@@ -30,25 +30,25 @@ type Domain struct {
 
 	id   int
 	name string
-	// room has an entry for each shape.
-	room []room
+	// capacity has an entry for each shape.
+	capacity []capacity
 	// slack is its room for the scarcest shape, as a multiple of the need. That a launcher fits everywhere says little.
 	slack float64
 	// totals holds its room for all shapes together, and then that of each domain around it.
 	totals []int
 	// members counts those of the gang that are on its nodes already.
 	members int
-	// kept is set if the gang keeps room there for some of the members to place.
-	kept bool
+	// retained is set if the gang retains room there for some of the members to place.
+	retained bool
 }
 
-// room estimates how many members of one shape a domain could take: in all, and of those that are tied.
-type room struct {
+// capacity estimates how many members of one shape a domain could take: in all, and of those that are tied.
+type capacity struct {
 	all, tied int
 }
 
 // leaves returns what is left of c once the room is filled.
-func (r room) leaves(c count) count {
+func (r capacity) leaves(c count) count {
 	tied := min(c.tied, r.tied)
 	return count{c.tied - tied, max(c.loose-(r.all-tied), 0)}
 }
@@ -56,16 +56,16 @@ func (r room) leaves(c count) count {
 // covers returns how many of the members counted it could take.
 func (d *Domain) covers(counts []count) (n int) {
 	for i, c := range counts {
-		n += c.total() - d.room[i].leaves(c).total()
+		n += c.total() - d.capacity[i].leaves(c).total()
 	}
 	return n
 }
 
-// survey is the domains of one label.
-type survey struct {
+// partition is the domains of one label.
+type partition struct {
 	*need
 	key string
-	// domains has those first where the gang keeps room, and then the one with the least room.
+	// domains has those first where the gang retains room, and then the one with the least room.
 	domains []*Domain
 	// unlabelled is the nodes that are in none of them.
 	unlabelled *Domain
@@ -79,8 +79,8 @@ func (top *Topology) domainsOf(key string) *domain.Map {
 	return top.maps[key]
 }
 
-// survey sorts nodes into the domains of key, and measures those.
-func (top *Topology) survey(gauge Gauge, key string, n *need, nodes []int) survey {
+// partition sorts nodes into the domains of key, and measures those.
+func (top *Topology) partition(estimator Estimator, key string, n *need, nodes []int) partition {
 	m := top.domainsOf(key)
 	pins := top.pinsOf(key, n.bound)
 	byID := make([]*Domain, m.Len())
@@ -99,27 +99,27 @@ func (top *Topology) survey(gauge Gauge, key string, n *need, nodes []int) surve
 		find(id).members = members
 	}
 	for group := range n.groups {
-		for _, i := range top.keptNodes()[group] {
+		for _, i := range top.retainedNodes()[group] {
 			if d := byID[m.Of[i]]; d != nil {
-				d.kept = true
+				d.retained = true
 			}
 		}
 	}
-	v := survey{need: n, key: key, unlabelled: find(domain.None)}
+	pt := partition{need: n, key: key, unlabelled: find(domain.None)}
 	all := slices.DeleteFunc(byID, func(d *Domain) bool { return d == nil })
-	top.measure(gauge, n, nodes, all)
-	v.domains = all[1:]
+	top.measure(estimator, n, nodes, all)
+	pt.domains = all[1:]
 	path := top.trial.Cluster.Domains.Path(key)
 	for _, outer := range slices.Backward(path[:len(path)-1]) {
-		addOuterTotals(v.domains, top.domainsOf(outer))
+		addOuterTotals(pt.domains, top.domainsOf(outer))
 	}
-	slices.SortFunc(v.domains, func(a, b *Domain) int {
-		if c := cmp.Or(CompareBool(b.kept, a.kept), cmp.Compare(a.slack, b.slack), slices.Compare(a.totals, b.totals)); c != 0 {
+	slices.SortFunc(pt.domains, func(a, b *Domain) int {
+		if c := cmp.Or(CompareBool(b.retained, a.retained), cmp.Compare(a.slack, b.slack), slices.Compare(a.totals, b.totals)); c != 0 {
 			return c
 		}
 		return cmp.Compare(a.name, b.name)
 	})
-	return v
+	return pt
 }
 
 // pinsOf counts the bound members in each domain of key.
@@ -134,55 +134,55 @@ func (top *Topology) pinsOf(key string, bound []plan.BoundMember) map[int]int {
 	return pins
 }
 
-// keptNodes returns where each group has had room, or has been promised it.
-func (top *Topology) keptNodes() map[gang.Ref][]int {
-	if top.kept != nil {
-		return top.kept
+// retainedNodes returns where each group has had room, or has been promised it.
+func (top *Topology) retainedNodes() map[gang.Ref][]int {
+	if top.retained != nil {
+		return top.retained
 	}
-	top.kept = map[gang.Ref][]int{}
+	top.retained = map[gang.Ref][]int{}
 	for _, h := range top.request.Own {
 		if i, exists := top.trial.Index(h.Node()); exists && h.Purpose.Retained() {
-			top.kept[h.Group] = append(top.kept[h.Group], i)
+			top.retained[h.Group] = append(top.retained[h.Group], i)
 		}
 	}
-	return top.kept
+	return top.retained
 }
 
 // measure works out the room of domains, which are made up of nodes.
-func (top *Topology) measure(gauge Gauge, n *need, nodes []int, domains []*Domain) {
+func (top *Topology) measure(estimator Estimator, n *need, nodes []int, domains []*Domain) {
 	for _, d := range domains {
-		d.room = make([]room, len(n.shapes))
+		d.capacity = make([]capacity, len(n.shapes))
 		d.totals = []int{0}
 		d.slack = math.Inf(1)
 	}
 	for i, sh := range n.shapes {
-		capacity := top.capacities.roomFor(gauge, sh, nodes)
+		byNode := top.capacities.byNode(estimator, sh, nodes)
 		for _, d := range domains {
-			r := &d.room[i]
+			r := &d.capacity[i]
 			for _, node := range d.Nodes {
-				r.all += int(capacity[node])
+				r.all += int(byNode[node])
 			}
-			r.tied = top.roomInGrains(n.grains[i], capacity, d.Nodes)
+			r.tied = top.capacityInChunks(n.chunks[i], byNode, d.Nodes)
 			if needed := n.members[i].total(); needed > 0 {
 				d.slack = min(d.slack, float64(r.all)/float64(needed))
-				d.totals[0] = d.totals[0] + r.all
+				d.totals[0] += r.all
 			}
 		}
 	}
 }
 
-func (top *Topology) roomInGrains(g grain, capacity []int32, nodes []int) (total int) {
+func (top *Topology) capacityInChunks(g chunk, byNode []int32, nodes []int) (total int) {
 	if g.size == 0 {
 		return 0
 	}
 	of := top.domainsOf(g.key).Of
-	rooms := map[int]int{}
+	byDomain := map[int]int{}
 	for _, i := range nodes {
-		rooms[of[i]] += int(capacity[i])
+		byDomain[of[i]] += int(byNode[i])
 	}
-	delete(rooms, domain.None)
-	for _, room := range rooms {
-		total += room - room%g.size
+	delete(byDomain, domain.None)
+	for _, n := range byDomain {
+		total += n - n%g.size
 	}
 	return total
 }
@@ -203,25 +203,25 @@ func addOuterTotals(domains []*Domain, outer *domain.Map) {
 }
 
 // mayFit is false if nodes as a whole lack room for the members counted.
-func (top *Topology) mayFit(gauge Gauge, n *need, counts []count, nodes []int) bool {
+func (top *Topology) mayFit(estimator Estimator, n *need, counts []count, nodes []int) bool {
 	whole := &Domain{Nodes: nodes}
-	top.measure(gauge, n, nodes, []*Domain{whole})
+	top.measure(estimator, n, nodes, []*Domain{whole})
 	return whole.covers(counts) == totalOf(counts)
 }
 
-func (v survey) where(match func(*Domain) bool) []*Domain {
-	return slices.DeleteFunc(slices.Clone(v.domains), func(d *Domain) bool { return !match(d) })
+func (pt partition) where(match func(*Domain) bool) []*Domain {
+	return slices.DeleteFunc(slices.Clone(pt.domains), func(d *Domain) bool { return !match(d) })
 }
 
 // fitting returns the domains that could take all the members counted, the tightest first.
-func (v survey) fitting(counts []count) []*Domain {
+func (pt partition) fitting(counts []count) []*Domain {
 	total := totalOf(counts)
-	return v.where(func(d *Domain) bool { return d.covers(counts) == total })
+	return pt.where(func(d *Domain) bool { return d.covers(counts) == total })
 }
 
 // pinned returns the domains that the gang runs in, the one with most members first.
-func (v survey) pinned() []*Domain {
-	pinned := v.where(func(d *Domain) bool { return d.members > 0 })
+func (pt partition) pinned() []*Domain {
+	pinned := pt.where(func(d *Domain) bool { return d.members > 0 })
 	slices.SortStableFunc(pinned, func(a, b *Domain) int { return cmp.Or(b.members-a.members, cmp.Compare(a.name, b.name)) })
 	return pinned
 }

@@ -58,7 +58,7 @@ type placement struct {
 }
 
 // placements yields the ways to place the members, in order. A placement that is better than just any comes first and a plain one
-// after it, so neither an avoided node nor a wish to be close ever keeps a gang from starting.
+// after it, so neither an avoided node nor a preference for closeness ever keeps a gang from starting.
 func (s *Search) placements() iter.Seq[placement] {
 	return func(yield func(placement) bool) {
 		offers := s.nodeOffers()
@@ -66,9 +66,9 @@ func (s *Search) placements() iter.Seq[placement] {
 			hasAllNodes := i == len(offers)-1
 			wants := s.wantsOn(nodes)
 			for _, p := range []placement{
-				{when: wants.retainedRoom, nodes: nodes, place: s.placeAsHeld},
+				{when: wants.retainedSlots, nodes: nodes, place: s.placeAsHeld},
 				{when: wants.closeness, nodes: nodes, place: s.placeClosely},
-				{when: wants.plannedRoom, nodes: nodes, place: s.placeAsHeld},
+				{when: wants.plannedSlots, nodes: nodes, place: s.placeAsHeld},
 				{when: true, nodes: nodes, place: s.placeAsRequired, explains: hasAllNodes},
 				{when: true, nodes: nodes, place: s.exhaust, explains: hasAllNodes},
 			} {
@@ -90,9 +90,9 @@ func (s *Search) nodeOffers() (offers [][]int) {
 
 // wants says which placements would be better than just any.
 type wants struct {
-	// retainedRoom is for a gang that has had its held room before, and plannedRoom for one that holds room by an earlier plan.
-	retainedRoom, plannedRoom bool
-	closeness                 bool
+	// retainedSlots is for a gang that has had its held room before, and plannedSlots for one that holds room by an earlier plan.
+	retainedSlots, plannedSlots bool
+	closeness                   bool
 }
 
 // wantsOn wants nothing if arithmetic shows that nodes are too few.
@@ -107,11 +107,11 @@ func (s *Search) wantsOn(nodes []int) wants {
 		return wants{}
 	}
 	whole := s.needOf(s.Request.Root)
-	if s.Request.Min != plan.AnyMember && !s.Topology.mayFit(FreeRoom{s}, whole, whole.least, nodes) {
+	if s.Request.Min != plan.AnyMember && !s.Topology.mayFit(NoEviction{s}, whole, whole.least, nodes) {
 		return wants{}
 	}
-	retains := len(s.Topology.keptNodes()) > 0
-	return wants{retainedRoom: retains, plannedRoom: needsHeldPlacement && !retains, closeness: closeness}
+	retains := len(s.Topology.retainedNodes()) > 0
+	return wants{retainedSlots: retains, plannedSlots: needsHeldPlacement && !retains, closeness: closeness}
 }
 
 // PlaceNow returns a slot for each member that can start in the room that is free now, or nil if the request does not fit.
@@ -140,7 +140,7 @@ func (s *Search) hasSeveralReplacements() bool {
 func (s *Search) forAnyMember() *Search {
 	request := *s.Request
 	request.Min = plan.AnyMember
-	return NewSearch(s.Trial, &request, s.Tables.kept)
+	return NewSearch(s.Trial, &request, s.Tables.cache)
 }
 
 // placeAround takes the first placement that succeeds in the room that holds leave free. It changes nothing.
@@ -150,7 +150,7 @@ func (s *Search) placeAround(holds []*hold.Hold) []plan.Slot {
 	start := s.Trial.Checkpoint()
 	for p := range s.placements() {
 		before := s.Explanation
-		placed := p.place(FreeRoom{s}, p.nodes)
+		placed := p.place(NoEviction{s}, p.nodes)
 		if !p.explains {
 			s.Explanation.Closest = before.Closest
 			s.Explanation.OutOfEffort = before.OutOfEffort

@@ -42,7 +42,11 @@ func (m *MinResources) SlotsForUnused() (slots []plan.Slot) {
 
 // unused leaves out the number of pods, which no hold can stand for.
 func (m *MinResources) unused() amount.List {
-	holdable := amount.FromResourceList(m.request.MinResources).Where(func(a amount.Amount) bool { return a.Name != corev1.ResourcePods })
+	holdable := amount.FromResourceList(m.request.MinResources).Where(func(a amount.Amount) bool {
+		// A hugely negative quantity can overflow into a positive amount.
+		quantity := m.request.MinResources[a.Name]
+		return quantity.Sign() > 0 && a.Name != corev1.ResourcePods
+	})
 	return holdable.Less(m.takenByMembers)
 }
 

@@ -42,7 +42,7 @@ func (w *walk) placePart(part *plan.Part, nodes []int) bool {
 	}
 	// Most domains are ruled out without asking a plugin, so any of these may be in the way.
 	w.search.Trial.RefusedBy.Insert(cycles.LocalFilters()...).Insert(configv1.PluginName)
-	return w.placeInOne(part, w.search.Topology.survey(w.strategy, part.Topology.Required, w.search.needOf(part), nodes), place)
+	return w.placeInOne(part, w.search.Topology.partition(w.strategy, part.Topology.Required, w.search.needOf(part), nodes), place)
 }
 
 // splitChildren returns the children that are placed one by one, and the leaves without a topology, which are placed together
@@ -111,15 +111,15 @@ func (w *walk) placeLeaves(leaves []*plan.Part, nodes []int) bool {
 }
 
 // placeInOne places part's members in a single domain: the one that bound members pin, or else one that fits.
-func (w *walk) placeInOne(part *plan.Part, v survey, place PlaceFunc) bool {
+func (w *walk) placeInOne(part *plan.Part, pt partition, place PlaceFunc) bool {
 	closest := &w.search.Explanation.Closest
-	if len(v.domains) == 0 {
+	if len(pt.domains) == 0 {
 		*closest = Shortfall{Message: describeMissingLabel(part)}
 		return false
 	}
-	candidates := w.search.candidates(v)
+	candidates := w.search.candidates(pt)
 	if len(candidates) > 1 {
-		candidates = w.strategy.Shortlist(candidates, v.largest(), totalOf(v.members), place)
+		candidates = w.strategy.Shortlist(candidates, pt.largest(), totalOf(pt.members), place)
 	}
 	outer := *closest
 	before := len(w.search.Trial.Slots)
@@ -137,7 +137,7 @@ func (w *walk) placeInOne(part *plan.Part, v survey, place PlaceFunc) bool {
 		}
 		if i == 0 || closest.Fitted > best.Fitted {
 			best = *closest
-			best.Message = v.explain(part, d, best, best.Fitted-before, w.search.Request.Min == plan.AnyMember)
+			best.Message = pt.explain(part, d, best, best.Fitted-before, w.search.Request.Min == plan.AnyMember)
 			best.namesDomain = true
 		}
 	}
@@ -149,35 +149,35 @@ func (w *walk) placeInOne(part *plan.Part, v survey, place PlaceFunc) bool {
 }
 
 // candidates returns the domains to choose from if all members must be in one.
-func (s *Search) candidates(v survey) []*Domain {
-	if pinned := v.pinned(); len(pinned) > 0 {
+func (s *Search) candidates(pt partition) []*Domain {
+	if pinned := pt.pinned(); len(pinned) > 0 {
 		return pinned[:1]
 	}
-	if fitting := v.fitting(v.members); len(fitting) > 0 {
-		return s.bestFirst(v, fitting, func(*Domain) int { return 0 })
+	if fitting := pt.fitting(pt.members); len(fitting) > 0 {
+		return s.bestFirst(pt, fitting, func(*Domain) int { return 0 })
 	}
 	// The members will not fit, and trying the best domain tells by how much.
-	return []*Domain{slices.MaxFunc(v.domains, func(a, b *Domain) int { return a.covers(v.members) - b.covers(v.members) })}
+	return []*Domain{slices.MaxFunc(pt.domains, func(a, b *Domain) int { return a.covers(pt.members) - b.covers(pt.members) })}
 }
 
-// bestFirst orders domains that each take the members. The first is where the gang keeps room, then the one that takes
+// bestFirst orders domains that each take the members. The first is where the gang retains room, then the one that takes
 // most of its surplus too, then the one that its pods prefer, then the one with the least spread, and then the tightest.
-func (s *Search) bestFirst(v survey, domains []*Domain, spread func(*Domain) int) []*Domain {
+func (s *Search) bestFirst(pt partition, domains []*Domain, spread func(*Domain) int) []*Domain {
 	if len(domains) < 2 {
 		return domains
 	}
 	type rated struct {
 		*Domain
 		surplus, spread int
-		wishes          int64
+		preference      int64
 	}
 	all := make([]rated, len(domains))
-	wishesOn := s.Tables.factsOf(v.largest()).wishes()
+	preferenceOn := s.Tables.factsOf(pt.largest()).preference()
 	for i, d := range domains {
-		all[i] = rated{d, d.covers(v.withSurplus), spread(d), wishesOn(d.Nodes)}
+		all[i] = rated{d, d.covers(pt.withSurplus), spread(d), preferenceOn(d.Nodes)}
 	}
 	slices.SortStableFunc(all, func(a, b rated) int {
-		return cmp.Or(CompareBool(b.kept, a.kept), b.surplus-a.surplus, cmp.Compare(b.wishes, a.wishes), a.spread-b.spread)
+		return cmp.Or(CompareBool(b.retained, a.retained), b.surplus-a.surplus, cmp.Compare(b.preference, a.preference), a.spread-b.spread)
 	})
 	for i := range all {
 		domains[i] = all[i].Domain
@@ -193,23 +193,23 @@ func describeMissingLabel(part *plan.Part) string {
 	return fmt.Sprintf("no node has the label %s, which %s names", part.Topology.Required, field)
 }
 
-func (v survey) explain(part *plan.Part, d *Domain, shortfall Shortfall, fitted int, surplus bool) string {
+func (pt partition) explain(part *plan.Part, d *Domain, shortfall Shortfall, fitted int, surplus bool) string {
 	cause := "; " + shortfall.Message
 	if shortfall.refusal.pod != nil && !shortfall.namesDomain {
 		cause = "; the next: " + shortfall.refusal.reason
 	}
 	needs := "needs"
 	who := "the gang"
-	members := totalOf(v.members)
+	members := totalOf(pt.members)
 	if part.Segment != "" {
 		needs = part.Segment + " needs"
 		who = "it"
 	}
 	switch {
 	case surplus && d.members > 0:
-		return fmt.Sprintf("%s runs in %s %s; %s", cmp.Or(part.Segment, who), v.key, d.name, shortfall.Message)
+		return fmt.Sprintf("%s runs in %s %s; %s", cmp.Or(part.Segment, who), pt.key, d.name, shortfall.Message)
 	case d.members > 0:
-		return fmt.Sprintf("%s %d more members in %s %s, where %s runs; it fits %d%s", needs, members, v.key, d.name, who, max(fitted, 0), cause)
+		return fmt.Sprintf("%s %d more members in %s %s, where %s runs; it fits %d%s", needs, members, pt.key, d.name, who, max(fitted, 0), cause)
 	}
-	return fmt.Sprintf("%s %d members in one %s; the best, %s, fits %d%s", needs, members, v.key, d.name, max(fitted, 0), cause)
+	return fmt.Sprintf("%s %d members in one %s; the best, %s, fits %d%s", needs, members, pt.key, d.name, max(fitted, 0), cause)
 }

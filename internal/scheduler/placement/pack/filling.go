@@ -36,8 +36,8 @@ func (d Demand) FillingOf(levels []*domain.Map, nodes []fwk.NodeInfo) *Filling {
 	for i, node := range nodes {
 		for _, wanted := range d.devices {
 			used := node.GetRequested().GetScalarResources()[wanted.Name]
-			taken[i] = taken[i] + used
-			free[i] = free[i] + node.GetAllocatable().GetScalarResources()[wanted.Name] - used
+			taken[i] += used
+			free[i] += node.GetAllocatable().GetScalarResources()[wanted.Name] - used
 		}
 	}
 	f := &Filling{demand: d, innermost: levels[len(levels)-1]}
@@ -47,8 +47,8 @@ func (d Demand) FillingOf(levels []*domain.Map, nodes []fwk.NodeInfo) *Filling {
 		freeIn := make([]int64, level.Len())
 		takenIn := make([]int64, level.Len())
 		for i, in := range level.Of {
-			freeIn[in] = freeIn[in] + free[i]
-			takenIn[in] = takenIn[in] + taken[i]
+			freeIn[in] += free[i]
+			takenIn[in] += taken[i]
 		}
 		for i, in := range level.Of {
 			// A node that is in no domain breaks none.

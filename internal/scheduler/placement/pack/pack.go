@@ -35,7 +35,7 @@ func (d Demand) AsksForDevices() bool { return len(d.devices) > 0 }
 
 // Usage is how a node's devices are used, as far as that concerns one demand.
 type Usage struct {
-	// unwanted counts the kinds of device that the node has and the pod does not ask for.
+	// unwanted counts the types of device that the node has and the pod does not ask for.
 	unwanted int
 	// used is the share that is taken of the devices that the pod asks for.
 	used float64
@@ -128,9 +128,9 @@ func (u Usage) FitFor(endsBy time.Time) Fit {
 
 // Choice is all that is known for or against a node.
 type Choice struct {
-	// Wishes is the score for what the pod itself prefers, such as a node affinity. It goes before packing.
-	Wishes int64
-	Fit    Fit
+	// Preference is the score for what the pod itself prefers, such as a node affinity. It goes before packing.
+	Preference int64
+	Fit        Fit
 	// Turn is that of the node's domain in a [Filling].
 	Turn int
 	// Score is the profile's total. It decides between nodes that are otherwise equal.
@@ -142,8 +142,8 @@ func (c *Choice) Compare(other *Choice) int {
 	a := &c.Fit
 	b := &other.Fit
 	switch {
-	case c.Wishes != other.Wishes:
-		return cmp.Compare(other.Wishes, c.Wishes)
+	case c.Preference != other.Preference:
+		return cmp.Compare(other.Preference, c.Preference)
 	case *a == *b:
 		return cmp.Or(cmp.Compare(c.Turn, other.Turn), cmp.Compare(other.Score, c.Score))
 	}

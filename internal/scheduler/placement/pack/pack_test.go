@@ -26,7 +26,7 @@ func newPod(n, seconds int64) *corev1.Pod {
 func endOf(pod *corev1.Pod) time.Time { return gang.EndOf(pod, time.Time{}, time.Unix(0, 0)) }
 
 // node has some devices, of which one pod uses some.
-type node struct{ has, used, endsAfter, wishes, score int64 }
+type node struct{ has, used, endsAfter, preference, score int64 }
 
 func (n node) choiceFor(t *testing.T, pod *corev1.Pod) *pack.Choice {
 	info := framework.NewNodeInfo(newPod(n.used, n.endsAfter))
@@ -35,7 +35,7 @@ func (n node) choiceFor(t *testing.T, pod *corev1.Pod) *pack.Choice {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &pack.Choice{Wishes: n.wishes, Fit: pack.DemandOf(podInfo).UsageOf(info, endOf).FitFor(endOf(pod)), Score: n.score}
+	return &pack.Choice{Preference: n.preference, Fit: pack.DemandOf(podInfo).UsageOf(info, endOf).FitFor(endOf(pod)), Score: n.score}
 }
 
 func TestOrderOfNodes(t *testing.T) {
@@ -43,7 +43,7 @@ func TestOrderOfNodes(t *testing.T) {
 		pod           *corev1.Pod
 		better, worse node
 	}{
-		"the pod's wishes go first":       {newPod(1, 0), node{has: 8, wishes: 1}, node{has: 8, used: 7, score: 100}},
+		"the pod's preferences go first":  {newPod(1, 0), node{has: 8, preference: 1}, node{has: 8, used: 7, score: 100}},
 		"used before empty":               {newPod(1, 900), node{has: 8, used: 1, endsAfter: 10}, node{has: 8, score: 100}},
 		"least prolonging before fullest": {newPod(1, 900), node{has: 8, used: 1, endsAfter: 800}, node{has: 8, used: 7, endsAfter: 10}},
 		"an unknown end is not prolonged": {newPod(1, 900), node{has: 8, used: 1}, node{has: 8, used: 7, endsAfter: 800}},

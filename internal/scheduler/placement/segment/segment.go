@@ -30,10 +30,10 @@ func Cut(part *plan.Part) (*plan.Part, error) {
 		return parts[0], nil
 	}
 	// A child's own segments take the place of its parent's.
-	var heirs []*plan.Part
+	var inheriting []*plan.Part
 	for _, child := range part.Children {
 		if segments != (gang.Segments{}) && child.Topology.Segments == (gang.Segments{}) && len(child.Children) == 0 {
-			heirs = append(heirs, child)
+			inheriting = append(inheriting, child)
 			continue
 		}
 		own, err := Cut(child)
@@ -42,7 +42,7 @@ func Cut(part *plan.Part) (*plan.Part, error) {
 		}
 		cut.Children = append(cut.Children, own)
 	}
-	inherited, err := cutTogether(heirs, segments)
+	inherited, err := cutTogether(inheriting, segments)
 	cut.Children = append(cut.Children, inherited...)
 	return &cut, err
 }

@@ -41,7 +41,8 @@ func (t *Trial) tellFollower(pod fwk.PodInfo, added, canFollow bool) {
 	do := cycle.NoteAdded
 	undo := cycle.NoteRemoved
 	if !added {
-		do, undo = undo, do
+		do = cycle.NoteRemoved
+		undo = cycle.NoteAdded
 	}
 	node, _ := t.Cluster.Node(pod.GetPod().Spec.NodeName)
 	t.Note(do(t.Ctx, pod, node))

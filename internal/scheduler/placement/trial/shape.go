@@ -44,8 +44,13 @@ func (t *Trial) Shape(member plan.Candidate) *Shape {
 	pod := member.Pod
 	info := t.Cluster.PodInfo(member.Pod, member.Shape)
 	sh := &Shape{
-		Key: member.Shape, Cycle: t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, nil, t.Devices), info: info,
-		Demand: DemandOf(info), Devices: pack.DemandOf(info), Follows: len(info.RequiredAffinityTerms) > 0, Spreads: cycles.MustSpread(pod),
+		Key:     member.Shape,
+		Cycle:   t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, nil, t.Devices),
+		info:    info,
+		Demand:  DemandOf(info),
+		Devices: pack.DemandOf(info),
+		Follows: len(info.RequiredAffinityTerms) > 0,
+		Spreads: cycles.MustSpread(pod),
 	}
 	sh.ReachesOtherNodes = sh.Follows || sh.Spreads ||
 		slices.ContainsFunc(info.RequiredAntiAffinityTerms, func(term fwk.AffinityTerm) bool { return term.TopologyKey != corev1.LabelHostname })

@@ -52,8 +52,14 @@ type Trial struct {
 // New starts a trial on cluster's snapshot as it is. The caller must roll back all that it does.
 func New(ctx context.Context, cluster *cycles.Cluster) *Trial {
 	return &Trial{
-		Ctx: ctx, Cluster: cluster, Nodes: cluster.Nodes(), Devices: cluster.Devices.NewPicture(), RefusedBy: sets.New[string](),
-		editor: cluster.Edit(ctx), assumed: map[string]int{}, shapes: map[gang.Shape]*Shape{},
+		Ctx:        ctx,
+		Cluster:    cluster,
+		Nodes:      cluster.Nodes(),
+		Devices:    cluster.Devices.NewPicture(),
+		RefusedBy:  sets.New[string](),
+		editor:     cluster.Edit(ctx),
+		assumed:    map[string]int{},
+		shapes:     map[gang.Shape]*Shape{},
 		standInsOn: map[string][]fwk.PodInfo{},
 	}
 }
@@ -141,7 +147,7 @@ func (t *Trial) journal(undo func() error, err error) {
 	}
 }
 
-// AllowRemovals makes Remove and Lift possible, at the cost of copying every node. leaves must be true of the pods
+// AllowRemovals makes Remove and Hide possible, at the cost of copying every node. leaves must be true of the pods
 // whose DRA devices are free to take.
 func (t *Trial) AllowRemovals(leaves func(types.UID) bool) {
 	original := t.Nodes
@@ -196,15 +202,15 @@ func (t *Trial) Occupy(holds []*hold.Hold, standIns func(fwk.NodeInfo, []*hold.H
 		earlier := t.standInsOn[name]
 		t.OnRollback(func() { t.standInsOn[name] = earlier })
 		for _, info := range standIns(node, onNode) {
-			t.Host(info)
+			t.AddStandIn(info)
 			t.standIns = append(t.standIns, info)
 			t.standInsOn[name] = append(t.standInsOn[name], info)
 		}
 	}
 }
 
-// Host puts a made-up pod on the node that it names, as if it ran there.
-func (t *Trial) Host(info cycles.PodInfo) {
+// AddStandIn puts a made-up pod on the node that it names, as if it ran there.
+func (t *Trial) AddStandIn(info cycles.PodInfo) {
 	t.add(info)
 	t.tellFollower(info, true, false)
 }
@@ -249,17 +255,17 @@ func (t *Trial) Place(cycle *cycles.Cycle, slot plan.Slot) *fwk.Status {
 	return nil
 }
 
-// Lift takes pods off a node for one cycle's filters only. It is much cheaper than Remove and is not
-// journalled, so the caller must Restore them before it does anything else to the trial.
-func (t *Trial) Lift(cycle *cycles.Cycle, node int, pods []fwk.PodInfo) {
+// Hide takes pods off a node for one cycle's filters only. It is much cheaper than Remove and is not
+// journalled, so the caller must Unhide them before it does anything else to the trial.
+func (t *Trial) Hide(cycle *cycles.Cycle, node int, pods []fwk.PodInfo) {
 	for _, pod := range pods {
 		t.Fail(t.Nodes[node].RemovePod(klog.FromContext(t.Ctx), pod.GetPod()))
 		t.Note(cycle.NoteRemoved(t.Ctx, pod, t.Nodes[node]))
 	}
 }
 
-// Restore puts back pods that were lifted.
-func (t *Trial) Restore(cycle *cycles.Cycle, node int, pods []fwk.PodInfo) {
+// Unhide puts back pods that were hidden.
+func (t *Trial) Unhide(cycle *cycles.Cycle, node int, pods []fwk.PodInfo) {
 	for _, pod := range pods {
 		t.Nodes[node].AddPodInfo(pod)
 		t.Note(cycle.NoteAdded(t.Ctx, pod, t.Nodes[node]))

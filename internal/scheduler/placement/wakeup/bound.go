@@ -27,8 +27,9 @@ type capacityBound struct {
 	leaves func(fwk.PodInfo) bool
 	// holds are those of other gangs, by node. The end of one wakes the gang in turn.
 	holds hold.ByNode
-	room  map[string]int
-	total int
+	// byNode counts the members for each node that has room for some, and total sums that up.
+	byNode map[string]int
+	total  int
 }
 
 // findShortages returns up to two bounds that show a lack of room: that of the shape which lacks most, and that of all
@@ -37,12 +38,17 @@ func findShortages(s *fit.Search, suitsAny probe, fitted int, ages bool) []*capa
 	request := s.Request
 	shapes := s.Trial.Shapes()
 	needs := fit.NeedsOf(s.Leaves)
-	makesRoom := ages || request.Rights.AnySoon()
+	mayDisplace := ages || request.Rights.AnySoon()
 	holds := holdsInTheWay(request.Others, ages)
 	boundOf := func(suits probe, demand trial.Demand, need int, nodes []int) *capacityBound {
 		b := &capacityBound{
-			cluster: s.Trial.Cluster, suits: suits, demand: demand, need: needOf(s, need, fitted, ages),
-			leaves: mayLeave(request.Rights, makesRoom, ages), holds: holds, room: map[string]int{},
+			cluster: s.Trial.Cluster,
+			suits:   suits,
+			demand:  demand,
+			need:    needOf(s, need, fitted, ages),
+			leaves:  mayLeave(request.Rights, mayDisplace, ages),
+			holds:   holds,
+			byNode:  map[string]int{},
 		}
 		for i := 0; i < len(nodes) && b.lack() > 0; i++ {
 			b.count(s.Trial.Nodes[nodes[i]])
@@ -62,7 +68,12 @@ func findShortages(s *fit.Search, suitsAny probe, fitted int, ages bool) []*capa
 			continue
 		}
 		rows := s.Tables.Rows(sh, s.Trial.AllNodes())
-		nodes := slices.DeleteFunc(s.Trial.AllNodes(), func(i int) bool { return !rows[i].Usable() || !makesRoom && !rows[i].Status.IsSuccess() })
+		nodes := slices.DeleteFunc(s.Trial.AllNodes(), func(i int) bool {
+			if mayDisplace {
+				return !rows[i].Usable()
+			}
+			return !rows[i].Status.IsSuccess()
+		})
 		if b := boundOf(probeOf(s.Trial.Ctx, sh), sh.Demand, needs[sh.Key], nodes); b.lack() > worst.lack() {
 			worst = b
 		}
@@ -82,10 +93,10 @@ func (b *capacityBound) lack() int {
 }
 
 // mayLeave returns a test for the pods whose room the gang could get. It keeps nothing of the request alive but its rights.
-func mayLeave(toEvict rights.ToEvict, makesRoom, ages bool) func(fwk.PodInfo) bool {
+func mayLeave(toEvict rights.ToEvict, mayDisplace, ages bool) func(fwk.PodInfo) bool {
 	return func(info fwk.PodInfo) bool {
 		pod := info.GetPod()
-		isAwaited := makesRoom && pod.DeletionTimestamp != nil
+		isAwaited := mayDisplace && pod.DeletionTimestamp != nil
 		// Whether a member is a service depends on its gang.
 		mayEnd := !gang.KeptRunning(pod) || gang.Limit(pod) > 0 || source.IsMember(pod)
 		isOutwaited := ages && mayEnd
@@ -108,14 +119,14 @@ func (b *capacityBound) replaceHolds(holds hold.ByNode) {
 	for name, before := range old {
 		someEnded := slices.ContainsFunc(before, func(h *hold.Hold) bool { return !slices.Contains(holds[name], h) })
 		node, exists := b.cluster.Node(name)
-		if someEnded && exists && b.roomOn(node) > 0 && b.suits(newVacancy(node)) {
+		if someEnded && exists && b.capacityOf(node) > 0 && b.suits(newVacancy(node)) {
 			b.count(node)
 		}
 	}
 }
 
-// roomOn returns how many members a node could take, as far as its resources go.
-func (b *capacityBound) roomOn(node fwk.NodeInfo) int {
+// capacityOf returns how many members a node could take, as far as its resources go.
+func (b *capacityBound) capacityOf(node fwk.NodeInfo) int {
 	var with []fwk.PodInfo
 	for _, standIn := range b.cluster.StandInsNow(node, b.holds[node.Node().Name]) {
 		with = append(with, standIn)
@@ -123,14 +134,14 @@ func (b *capacityBound) roomOn(node fwk.NodeInfo) int {
 	return b.demand.CopiesOn(node, b.leaves, with...)
 }
 
-// count brings a node's room up to date.
+// count brings a node's capacity up to date.
 func (b *capacityBound) count(node fwk.NodeInfo) {
 	name := node.Node().Name
-	room := b.roomOn(node)
-	b.total += room - b.room[name]
-	b.room[name] = room
-	if room == 0 {
-		delete(b.room, name)
+	capacity := b.capacityOf(node)
+	b.total += capacity - b.byNode[name]
+	b.byNode[name] = capacity
+	if capacity == 0 {
+		delete(b.byNode, name)
 	}
 }
 

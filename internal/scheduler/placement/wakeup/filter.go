@@ -20,7 +20,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/victims"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/vacate"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -141,7 +141,7 @@ func (fs *Filters) For(s *fit.Search, fitted int, ages bool, contested []*hold.H
 		ages:     ages,
 	}
 	if s.Request.Ages && !ages {
-		f.rivals = victims.Rivals(contested)
+		f.rivals = vacate.Rivals(contested)
 		f.suitsMember = probeOfAll(s, shapesOfMembers(s))
 	}
 	if s.Request.Gathers && !ages && fitted > 0 {
@@ -207,7 +207,7 @@ func (f *filter) stillHasRivals(holds []*hold.Hold) bool {
 // stillShort counts the nodes again that had room, since others may have taken it.
 func (f *filter) stillShort() bool {
 	for _, b := range f.bounds {
-		for name := range b.room {
+		for name := range b.byNode {
 			if node, exists := f.filters.cluster.Node(name); exists {
 				b.count(node)
 			}
@@ -219,7 +219,7 @@ func (f *filter) stillShort() bool {
 	return f.short()
 }
 
-// urgency is that of an event which could help the gang if the cluster had room enough.
+// urgency is that of a cluster event which could help the gang if the cluster had room enough.
 func (f *filter) urgency() plan.Urgency {
 	switch {
 	case f.short():

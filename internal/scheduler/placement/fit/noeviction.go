@@ -8,37 +8,37 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// FreeRoom is the [Strategy] that makes no pod leave.
-type FreeRoom struct {
+// NoEviction is the [Strategy] that makes no pod leave.
+type NoEviction struct {
 	Search *Search
 }
 
 // Leaving implements [Strategy].
-func (FreeRoom) Leaving(int) []fwk.PodInfo { return nil }
+func (NoEviction) Leaving(int) []fwk.PodInfo { return nil }
 
 // Picker implements [Strategy].
-func (f FreeRoom) Picker(nodes []int) Picker { return f.picker(nodes, false) }
+func (f NoEviction) Picker(nodes []int) Picker { return f.picker(nodes, false) }
 
 // Shortlist implements [Strategy]. The domains come with the best first.
-func (FreeRoom) Shortlist(domains []*Domain, _ *trial.Shape, _ int, _ PlaceFunc) []*Domain {
+func (NoEviction) Shortlist(domains []*Domain, _ *trial.Shape, _ int, _ PlaceFunc) []*Domain {
 	return domains
 }
 
 // Capacity implements [Strategy].
-func (f FreeRoom) Capacity(sh *trial.Shape, nodes []int) []int {
+func (f NoEviction) Capacity(sh *trial.Shape, nodes []int) []int {
 	return f.Search.Tables.factsOf(sh).freeCapacity(nodes)
 }
 
 // Place implements [Strategy]. It starts from the room that the gang holds, and then follows packing and the profile's scores.
 // Those can strand a gang of mixed shapes on a cluster that would hold it, so such a gang gets a second try, packed tightly.
-func (f FreeRoom) Place(leaves []*plan.Part, nodes []int) bool {
+func (f NoEviction) Place(leaves []*plan.Part, nodes []int) bool {
 	s := f.Search
 	batches := s.Capacities.HardestFirst(f, BatchesOf(s.Trial, leaves), nodes)
 	placed := f.placeByScores(batches, nodes)
 	if placed {
 		return true
 	}
-	if s.Request.Budget.TimeIsUp() || s.Capacities.lacksRoom(f, batches, nodes) {
+	if s.Request.Budget.TimeIsUp() || s.Capacities.lacksCapacity(f, batches, nodes) {
 		return false
 	}
 	placed = f.placeTightly(batches, nodes)
@@ -49,7 +49,7 @@ func (f FreeRoom) Place(leaves []*plan.Part, nodes []int) bool {
 }
 
 // placeByScores fills the room that the gang holds, and gives each other member the best node.
-func (f FreeRoom) placeByScores(batches []*Batch, nodes []int) bool {
+func (f NoEviction) placeByScores(batches []*Batch, nodes []int) bool {
 	s := f.Search
 	start := s.Trial.Checkpoint()
 	before := len(s.Trial.Slots)
@@ -65,7 +65,7 @@ func (f FreeRoom) placeByScores(batches []*Batch, nodes []int) bool {
 }
 
 // placeTightly gives each member the node with the least room for its shape. It is only tried for several shapes.
-func (f FreeRoom) placeTightly(batches []*Batch, nodes []int) bool {
+func (f NoEviction) placeTightly(batches []*Batch, nodes []int) bool {
 	s := f.Search
 	if len(batches) < 2 {
 		return false
@@ -75,7 +75,7 @@ func (f FreeRoom) placeTightly(batches []*Batch, nodes []int) bool {
 
 // placeUnpacked leaves the choice to the profile's scores, so that packing never keeps a gang from starting.
 // It is only tried where the choice of one node can cost more than one member its place.
-func (f FreeRoom) placeUnpacked(batches []*Batch, nodes []int) bool {
+func (f NoEviction) placeUnpacked(batches []*Batch, nodes []int) bool {
 	s := f.Search
 	alike := len(batches) == 1 && batches[0].Shape.Cycle.Local && !s.Trial.Cluster.HasAntiAffinity()
 	if !s.Tables.packing.On || alike || s.Request.Budget.TimeIsUp() {
@@ -88,7 +88,7 @@ func (f FreeRoom) placeUnpacked(batches []*Batch, nodes []int) bool {
 
 // picker ranks the nodes once for a shape where it can. A member takes the best that passes the filters,
 // and only that node is scored again.
-func (f FreeRoom) picker(nodes []int, tightly bool) Picker {
+func (f NoEviction) picker(nodes []int, tightly bool) Picker {
 	s := f.Search
 	ranked := map[*trial.Shape]rankings{}
 	exact := s.Placer.exactPicker(nodes)

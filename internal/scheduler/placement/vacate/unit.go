@@ -1,4 +1,4 @@
-package victims
+package vacate
 
 import (
 	"cmp"
@@ -15,24 +15,24 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
 )
 
-// A victim's class says how reluctantly its room is taken. For preemption that is its priority, and for ageing
+// A unit's class says how much it costs to take its room. For preemption that is its priority, and for ageing
 // its end in milliseconds. These classes lie beyond all such.
 const (
-	// terminating victims leave anyway.
+	// terminating units leave anyway.
 	terminating = math.MinInt64
-	// forfeit victims have to leave as soon as that lets the gang start.
+	// forfeit units have to leave as soon as that lets the gang start.
 	forfeit = terminating + 1
-	// unknownEnd victims will end some time.
+	// unknownEnd units will end some time.
 	unknownEnd = awaitsRepair - 1
-	// awaitsRepair victims are of a broken gang, to another that is broken. They do no work until one of the two has room.
+	// awaitsRepair units are of a broken gang, to another that is broken. They do no work until one of the two has room.
 	awaitsRepair = endless - 1
-	// endless victims are services, stuck, or have been waited for in vain.
+	// endless units are services, stuck, or have been waited for in vain.
 	endless = math.MaxInt64
 )
 
-// victim is pods that leave together or not at all: a plain pod, a surplus member, or a gang's minimum.
-type victim struct {
-	onNodes []*victimOnNode
+// unit is pods that leave together or not at all: a plain pod, a surplus member, or a gang's minimum.
+type unit struct {
+	onNodes []*unitOnNode
 	class   int64
 	// size is its number of pods for preemption, and their share of a node for ageing.
 	size float64
@@ -43,34 +43,34 @@ type victim struct {
 	heldBy *hold.Hold
 	// minimum is set for a gang's minimum, which takes the gang's surplus with it.
 	minimum bool
-	surplus []*victim
+	surplus []*unit
 	// parent is the minimum of a surplus member's gang.
-	parent *victim
+	parent *unit
 	// started is when its oldest pod did, in nanoseconds. The youngest lose the least work.
 	started int64
 	// budgets counts its pods under each disruption budget.
-	budgets map[*budget]int
-	// removed is set while it is off the snapshot, and lifted while it is off one node to see what that gains.
-	removed, lifted bool
+	budgets map[*disruptionBudget]int
+	// removed is set while it is off the snapshot, and hidden while it is off one node to see what that gains.
+	removed, hidden bool
 }
 
-// victimOnNode is a victim's pods on one node.
-type victimOnNode struct {
-	victim *victim
-	node   int
-	pods   []fwk.PodInfo
+// unitOnNode is a unit's pods on one node.
+type unitOnNode struct {
+	unit *unit
+	node int
+	pods []fwk.PodInfo
 }
 
-// budget is a PodDisruptionBudget, with the disruptions that it still allows.
-type budget struct {
+// disruptionBudget is a PodDisruptionBudget, with the disruptions that it still allows.
+type disruptionBudget struct {
 	selector  labels.Selector
 	disrupted map[string]metav1.Time
 	allowed   int
 }
 
-func (v *victim) setRemoved(removed bool) {
-	v.removed = removed
-	for b, pods := range v.budgets {
+func (u *unit) setRemoved(removed bool) {
+	u.removed = removed
+	for b, pods := range u.budgets {
 		if removed {
 			b.allowed -= pods
 		} else {
@@ -80,22 +80,22 @@ func (v *victim) setRemoved(removed bool) {
 }
 
 // countUnder counts pod under those of budgets that cover it.
-func (v *victim) countUnder(budgets []*budget, pod *corev1.Pod) {
+func (u *unit) countUnder(budgets []*disruptionBudget, pod *corev1.Pod) {
 	for _, b := range budgets {
 		if _, counted := b.disrupted[pod.Name]; !counted && b.selector.Matches(labels.Set(pod.Labels)) {
-			if v.budgets == nil {
-				v.budgets = map[*budget]int{}
+			if u.budgets == nil {
+				u.budgets = map[*disruptionBudget]int{}
 			}
-			v.budgets[b]++
+			u.budgets[b]++
 		}
 	}
 }
 
-// withSurplus returns victims, each followed by the surplus that would go with it.
-func withSurplus(victims ...*victim) (all []*victim) {
-	for _, v := range victims {
-		all = append(all, v)
-		for _, extra := range v.surplus {
+// withSurplus returns units, each followed by the surplus that would go with it.
+func withSurplus(units ...*unit) (all []*unit) {
+	for _, u := range units {
+		all = append(all, u)
+		for _, extra := range u.surplus {
 			if !extra.removed {
 				all = append(all, extra)
 			}
@@ -104,20 +104,20 @@ func withSurplus(victims ...*victim) (all []*victim) {
 	return all
 }
 
-func onNodesOf(victims []*victim) (all []*victimOnNode) {
-	for _, v := range victims {
-		all = append(all, v.onNodes...)
+func onNodesOf(units []*unit) (all []*unitOnNode) {
+	for _, u := range units {
+		all = append(all, u.onNodes...)
 	}
 	return all
 }
 
-// violations counts the pods of victims that their budgets do not allow to go.
-func violations(victims ...*victim) (n int) {
-	var used map[*budget]int
-	for _, v := range victims {
-		for b, pods := range v.budgets {
+// violations counts the pods of units that their budgets do not allow to go.
+func violations(units ...*unit) (n int) {
+	var used map[*disruptionBudget]int
+	for _, u := range units {
+		for b, pods := range u.budgets {
 			if used == nil {
-				used = map[*budget]int{}
+				used = map[*disruptionBudget]int{}
 			}
 			used[b] += pods
 		}
@@ -128,16 +128,16 @@ func violations(victims ...*victim) (n int) {
 	return n
 }
 
-// isSurplus reports whether v's gang goes on running without it.
-func (v *victim) isSurplus() bool { return v.parent != nil }
+// isSurplus reports whether u's gang goes on running without it.
+func (u *unit) isSurplus() bool { return u.parent != nil }
 
-// byClass orders victims by budget, then class, then being more than surplus, the most important first.
-func byClass(a, b *victim) int {
+// byClass orders units by budget, then class, then being more than surplus, the most important first.
+func byClass(a, b *unit) int {
 	return cmp.Or(fit.CompareBool(violations(b) > 0, violations(a) > 0), cmp.Compare(b.class, a.class), fit.CompareBool(a.isSurplus(), b.isSurplus()))
 }
 
-// byImportance orders victims by how much is lost with them, the most first.
-func byImportance(a, b *victim) int {
+// byImportance orders units by how much is lost with them, the most first.
+func byImportance(a, b *unit) int {
 	return cmp.Or(byClass(a, b), fit.CompareBool(b.budgets != nil, a.budgets != nil),
 		cmp.Compare(b.devices, a.devices), cmp.Compare(b.stopsIn, a.stopsIn), cmp.Compare(b.size, a.size), cmp.Compare(a.started, b.started))
 }
@@ -146,7 +146,7 @@ func byImportance(a, b *victim) int {
 type cost struct {
 	violations int
 	class      int64
-	// endsJobs is set unless all victims are surplus, and jobDevices counts the devices of the jobs that end.
+	// endsJobs is set unless all units are surplus, and jobDevices counts the devices of the jobs that end.
 	endsJobs   bool
 	jobDevices float64
 	devices    float64
@@ -157,19 +157,19 @@ type cost struct {
 	age     int64
 }
 
-// costOf returns the cost of the leaving of victims, which makes room for the given number of members.
-func costOf(victims []*victim, members int) cost {
-	c := cost{violations: violations(victims...), class: terminating, age: math.MinInt64}
-	for _, v := range victims {
-		c.class = max(c.class, v.class)
-		c.age = max(c.age, -v.started)
-		c.stopsIn = max(c.stopsIn, v.stopsIn)
-		c.size += v.size / float64(members)
-		c.devices += v.devices / float64(members)
-		gangGoesOn := v.isSurplus() && !slices.Contains(victims, v.parent)
-		if !gangGoesOn && v.class != terminating {
+// costOf returns the cost of the leaving of units, which makes room for the given number of members.
+func costOf(units []*unit, members int) cost {
+	c := cost{violations: violations(units...), class: terminating, age: math.MinInt64}
+	for _, u := range units {
+		c.class = max(c.class, u.class)
+		c.age = max(c.age, -u.started)
+		c.stopsIn = max(c.stopsIn, u.stopsIn)
+		c.size += u.size / float64(members)
+		c.devices += u.devices / float64(members)
+		gangGoesOn := u.isSurplus() && !slices.Contains(units, u.parent)
+		if !gangGoesOn && u.class != terminating {
 			c.endsJobs = true
-			c.jobDevices += v.devices / float64(members)
+			c.jobDevices += u.devices / float64(members)
 		}
 	}
 	return c

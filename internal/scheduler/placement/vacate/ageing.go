@@ -1,4 +1,4 @@
-package victims
+package vacate
 
 import (
 	"slices"
@@ -19,7 +19,7 @@ import (
 // In that case, unless it is also nil, behindEndless is the room that it would have if some pods ended that are not expected to.
 //
 // Room that another gang holds firmly is waited for like the pod that will take it.
-func FirstFree(s *fit.Search, nodes []int) (room, behindEndless *Room) {
+func FirstFree(s *fit.Search, nodes []int) (result, behindEndless *Result) {
 	occupancy := occupancyOf(s)
 	var firm, yielding []*hold.Hold
 	for _, h := range slices.Concat(s.Request.AllOthers(), s.Request.Overridden) {
@@ -29,33 +29,33 @@ func FirstFree(s *fit.Search, nodes []int) (room, behindEndless *Room) {
 			yielding = append(yielding, h)
 		}
 	}
-	search := func(candidates candidates) *Room {
+	search := func(candidates candidates) *Result {
 		defer s.Trial.Rollback(s.Trial.Checkpoint())
 		standIns := occupancy.addHeldRoom(candidates, firm)
-		v := begin(s, candidates, nodes, yielding)
-		if v == nil {
+		cs := begin(s, candidates, nodes, yielding)
+		if cs == nil {
 			return nil
 		}
 		for _, standIn := range standIns {
-			s.Trial.Host(standIn)
+			s.Trial.AddStandIn(standIn)
 		}
-		v.estimates = true
-		if !s.Place(v, nodes) {
+		cs.estimates = true
+		if !s.Place(cs, nodes) {
 			return nil
 		}
 		if !s.Request.Ages {
-			return occupancy.roomOf(slices.Clone(s.Trial.Slots), v.chosen)
+			return occupancy.resultOf(slices.Clone(s.Trial.Slots), cs.chosen)
 		}
-		if !v.makeRoomForMinResources() {
+		if !cs.freeMinResources() {
 			return nil
 		}
-		return occupancy.roomOf(slices.Concat(s.Trial.Slots, s.MinResources.SlotsForUnused()), v.chosen)
+		return occupancy.resultOf(slices.Concat(s.Trial.Slots, s.MinResources.SlotsForUnused()), cs.chosen)
 	}
 	candidates, endlessPods := occupancy.ending(unknownEnd)
-	room = search(candidates)
-	if room != nil {
-		room.Start = room.lastEnd()
-		return room, nil
+	result = search(candidates)
+	if result != nil {
+		result.Start = result.lastEnd()
+		return result, nil
 	}
 	if endlessPods == 0 {
 		return nil, nil
@@ -70,42 +70,42 @@ func FirstFree(s *fit.Search, nodes []int) (room, behindEndless *Room) {
 
 // ending returns the pods that are not in a later class than last, classed by when their room can be had. It also counts
 // those that will not end of their own accord, and that the request may not evict.
-func (r *occupancy) ending(last int64) (found candidates, endlessPods int) {
-	s := r.search
+func (o *occupancy) ending(last int64) (found candidates, endlessPods int) {
+	s := o.search
 	found = make(candidates, len(s.Trial.Nodes))
-	r.eachOtherPod(func(node int, info fwk.PodInfo, running *rights.RunningGang) {
+	o.eachOtherPod(func(node int, info fwk.PodInfo, running *rights.RunningGang) {
 		pod := info.GetPod()
 		if gang.Permanent(pod) {
 			return
 		}
-		class := r.endClass(pod, running)
+		class := o.endClass(pod, running)
 		if class > unknownEnd {
 			endlessPods++
 		}
 		if class <= last {
-			found.add(&victim{class: class, size: s.FirstShape().Demand.ShareTakenBy(info, s.Trial.Nodes[node])}, node, info)
+			found.add(&unit{class: class, size: s.FirstShape().Demand.ShareTakenBy(info, s.Trial.Nodes[node])}, node, info)
 		}
 	})
 	return found, endlessPods
 }
 
-func (r *occupancy) endClass(pod *corev1.Pod, running *rights.RunningGang) int64 {
-	request := r.search.Request
+func (o *occupancy) endClass(pod *corev1.Pod, running *rights.RunningGang) int64 {
+	request := o.search.Request
 	switch {
-	case gang.Stuck(pod, request.Now), r.lingers(pod) && request.Endless.Has(pod.UID):
+	case gang.Stuck(pod, request.Now), o.lingers(pod) && request.Endless.Has(pod.UID):
 		return endless
-	case r.lingers(pod):
+	case o.lingers(pod):
 		return pod.DeletionTimestamp.UnixMilli()
-	case r.rights.PodForfeits(pod, running), r.occupants.Evicted.Has(pod.UID):
+	case o.rights.PodForfeits(pod, running), o.occupants.Evicted.Has(pod.UID):
 		return forfeit
 	}
 	// A borrower is taken at the word that it gave, whatever it says now.
-	end := r.rights.DueAt(pod.UID)
+	end := o.rights.DueAt(pod.UID)
 	if !request.Endless.Has(pod.UID) {
-		end = gang.Earliest(end, r.occupants.EndOf(pod, request.Now))
+		end = gang.Earliest(end, o.occupants.EndOf(pod, request.Now))
 	}
-	if r.rights.MayPreempt(pod, running) {
-		safeUntil := r.spares(pod)
+	if o.rights.MayPreempt(pod, running) {
+		safeUntil := o.safeUntil(pod)
 		if safeUntil.IsZero() {
 			return forfeit
 		}
@@ -124,8 +124,8 @@ func (r *occupancy) endClass(pod *corev1.Pod, running *rights.RunningGang) int64
 
 // addHeldRoom adds to found the pods that fill the room of firm holds, unless that is held for a service or for another
 // broken gang. It returns all those that are not on their nodes yet.
-func (r *occupancy) addHeldRoom(found candidates, firm []*hold.Hold) (standIns []cycles.PodInfo) {
-	s := r.search
+func (o *occupancy) addHeldRoom(found candidates, firm []*hold.Hold) (standIns []cycles.PodInfo) {
+	s := o.search
 	for _, h := range firm {
 		i, exists := s.Trial.Index(h.Node())
 		if !exists {
@@ -141,14 +141,14 @@ func (r *occupancy) addHeldRoom(found candidates, firm []*hold.Hold) (standIns [
 		}
 		isService := gang.KeptRunning(h.Pod) && gang.Limit(h.Pod) == 0
 		if !isService && !s.Request.Broken.Has(h.Owner.UID) && !found.has(i, filling) {
-			found.add(&victim{class: unknownEnd, size: s.FirstShape().Demand.ShareTakenBy(filling, node), heldBy: h}, i, filling)
+			found.add(&unit{class: unknownEnd, size: s.FirstShape().Demand.ShareTakenBy(filling, node), heldBy: h}, i, filling)
 		}
 	}
 	return standIns
 }
 
-// lastEnd returns when the last pod in the room ends, or zero if that is not known.
-func (r *Room) lastEnd() time.Time {
+// lastEnd returns when the last of the pods that leave ends, or zero if that is not known.
+func (r *Result) lastEnd() time.Time {
 	if r.worst <= forfeit || r.worst >= unknownEnd {
 		return time.Time{}
 	}
@@ -156,7 +156,7 @@ func (r *Room) lastEnd() time.Time {
 }
 
 // NodesToAgeOn returns the nodes on which the request may age. A gang that ages before it, and holds room that it
-// could use, has first call on every node that suits that gang. Two holds in one pool would keep twice as much idle.
+// could use, goes first on every node that suits that gang. Two holds in one pool would keep twice as much idle.
 func NodesToAgeOn(s *fit.Search, contested []*hold.Hold) []int {
 	nodes := slices.Clone(s.UsableNodes())
 	for rival := range Rivals(contested) {

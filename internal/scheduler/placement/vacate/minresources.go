@@ -1,4 +1,4 @@
-package victims
+package vacate
 
 import (
 	"cmp"
@@ -11,24 +11,24 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
 )
 
-// makeRoomForMinResources is for after the members are placed. It takes further candidates off the snapshot,
+// freeMinResources is for after the members are placed. It takes further candidates off the snapshot,
 // those that leave first first, until minResources is free. It reports whether that was enough.
-func (v *victimSearch) makeRoomForMinResources() bool {
-	missing := v.search.MinResources.Missing()
+func (cs *costSearch) freeMinResources() bool {
+	missing := cs.search.MinResources.Missing()
 	if len(missing) == 0 {
 		return true
 	}
-	var present []*victimOnNode
-	for node := range v.candidates {
-		if !v.trial.Nodes[node].Node().Spec.Unschedulable {
-			present = append(present, v.candidates.present(node)...)
+	var present []*unitOnNode
+	for node := range cs.candidates {
+		if !cs.trial.Nodes[node].Node().Spec.Unschedulable {
+			present = append(present, cs.candidates.present(node)...)
 		}
 	}
-	slices.SortStableFunc(present, func(a, b *victimOnNode) int {
-		return cmp.Or(cmp.Compare(a.victim.class, b.victim.class), fit.CompareBool(v.held[b.node], v.held[a.node]), cmp.Compare(a.victim.started, b.victim.started))
+	slices.SortStableFunc(present, func(a, b *unitOnNode) int {
+		return cmp.Or(cmp.Compare(a.unit.class, b.unit.class), fit.CompareBool(cs.held[b.node], cs.held[a.node]), cmp.Compare(a.unit.started, b.unit.started))
 	})
 	for _, on := range present {
-		node := v.trial.Nodes[on.node]
+		node := cs.trial.Nodes[on.node]
 		helps := slices.ContainsFunc(missing, func(a amount.Amount) bool {
 			return slices.ContainsFunc(on.pods, func(pod fwk.PodInfo) bool { return amount.TakenBy(pod, a.Name) > 0 })
 		})
@@ -36,7 +36,7 @@ func (v *victimSearch) makeRoomForMinResources() bool {
 			return max(amount.FreeWithout(node, name, on.pods), 0) - max(amount.FreeOn(node, name), 0)
 		})
 		if helps {
-			v.remove(on.victim)
+			cs.remove(on.unit)
 		}
 		if len(missing) == 0 {
 			return true

@@ -1,4 +1,4 @@
-package victims
+package vacate
 
 import (
 	"cmp"
@@ -13,13 +13,13 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// victimSearch is the [fit.Strategy] that makes room: each member takes the node on which that costs least.
-type victimSearch struct {
+// costSearch is the [fit.Strategy] that makes room: each member takes the node on which that costs least.
+type costSearch struct {
 	search     *fit.Search
 	trial      *trial.Trial
 	candidates candidates
-	// chosen are the victims that are off the snapshot now.
-	chosen []*victim
+	// chosen are the units that are off the snapshot now.
+	chosen []*unit
 	// held is true of the nodes on which the gang holds room.
 	held []bool
 	// estimates is set if arithmetic may choose the pods on a node in place of the filters, which is several times as fast.
@@ -31,17 +31,20 @@ type victimSearch struct {
 
 // begin sets the snapshot up for a search among the candidates on nodes, around the room of holds.
 // It returns nil if arithmetic shows that to be in vain. The caller must roll the trial back in either case.
-func begin(s *fit.Search, candidates candidates, nodes []int, holds []*hold.Hold) *victimSearch {
-	v := &victimSearch{
-		search: s, trial: s.Trial, candidates: candidates, held: make([]bool, len(s.Trial.Nodes)),
-		nodeCosts: s.Request.Budget.NodeCosts(s.Size, len(s.Trial.Nodes)),
+func begin(s *fit.Search, candidates candidates, nodes []int, holds []*hold.Hold) *costSearch {
+	cs := &costSearch{
+		search:     s,
+		trial:      s.Trial,
+		candidates: candidates,
+		held:       make([]bool, len(s.Trial.Nodes)),
+		nodeCosts:  s.Request.Budget.NodeCosts(s.Size, len(s.Trial.Nodes)),
 	}
 	for _, h := range s.Request.Own {
 		if node, exists := s.Trial.Index(h.Node()); exists {
-			v.held[node] = true
+			cs.held[node] = true
 		}
 	}
-	if v.tooLittleRoom(nodes) {
+	if cs.lacksCapacity(nodes) {
 		return nil
 	}
 	s.Trial.AllowRemovals(candidates.leaving())
@@ -49,108 +52,108 @@ func begin(s *fit.Search, candidates candidates, nodes []int, holds []*hold.Hold
 	if s.Trial.Err() != nil {
 		return nil
 	}
-	return v
+	return cs
 }
 
-// tooLittleRoom reports whether some shape would lack room even if every candidate left.
-func (v *victimSearch) tooLittleRoom(nodes []int) bool {
-	s := v.search
-	batches := v.search.AllBatches()
+// lacksCapacity reports whether some shape would lack room even if every candidate left.
+func (cs *costSearch) lacksCapacity(nodes []int) bool {
+	s := cs.search
+	batches := cs.search.AllBatches()
 	substitutes := slices.ContainsFunc(s.Leaves, func(part *plan.Part) bool { return len(part.Substitutes) > 0 })
 	return slices.ContainsFunc(batches, func(b *fit.Batch) bool {
-		room := s.Capacities.Room(v, b.Shape, nodes)
+		capacity := s.Capacities.Total(cs, b.Shape, nodes)
 		if s.Request.Min == plan.AnyMember {
-			return room == 0 && len(batches) == 1
+			return capacity == 0 && len(batches) == 1
 		}
-		return room < len(b.Members) && !substitutes
+		return capacity < len(b.Members) && !substitutes
 	})
 }
 
-func (v *victimSearch) Leaving(node int) (pods []fwk.PodInfo) {
-	for _, on := range v.candidates[node] {
-		if !on.victim.removed {
+func (cs *costSearch) Leaving(node int) (pods []fwk.PodInfo) {
+	for _, on := range cs.candidates[node] {
+		if !on.unit.removed {
 			pods = append(pods, on.pods...)
 		}
 	}
 	return pods
 }
 
-func (v *victimSearch) Capacity(sh *trial.Shape, nodes []int) []int {
-	rows := v.search.Tables.Rows(sh, nodes)
+func (cs *costSearch) Capacity(sh *trial.Shape, nodes []int) []int {
+	rows := cs.search.Tables.Rows(sh, nodes)
 	capacity := make([]int, len(nodes))
 	for n, i := range nodes {
 		if rows[i].Usable() {
-			capacity[n] = sh.Demand.Copies(v.trial.Nodes[i], v.Leaving(i))
+			capacity[n] = sh.Demand.Copies(cs.trial.Nodes[i], cs.Leaving(i))
 		}
 	}
 	return capacity
 }
 
-func (v *victimSearch) Place(leaves []*plan.Part, nodes []int) bool {
-	s := v.search
-	return s.Placer.PlaceBatches(s.Capacities.HardestFirst(v, fit.BatchesOf(s.Trial, leaves), nodes), s.PickerOf(v, nodes))
+func (cs *costSearch) Place(leaves []*plan.Part, nodes []int) bool {
+	s := cs.search
+	return s.Placer.PlaceBatches(s.Capacities.HardestFirst(cs, fit.BatchesOf(s.Trial, leaves), nodes), s.PickerOf(cs, nodes))
 }
 
-// remove takes victims off the snapshot, with their surplus.
-func (v *victimSearch) remove(victims ...*victim) {
-	for _, leaving := range withSurplus(victims...) {
+// remove takes units off the snapshot, with their surplus.
+func (cs *costSearch) remove(units ...*unit) {
+	for _, leaving := range withSurplus(units...) {
 		if leaving.removed {
 			continue
 		}
 		for _, on := range leaving.onNodes {
 			for _, pod := range on.pods {
-				v.trial.Remove(pod)
+				cs.trial.Remove(pod)
 			}
 		}
 		leaving.setRemoved(true)
-		v.chosen = append(v.chosen, leaving)
-		v.trial.OnRollback(func() {
+		cs.chosen = append(cs.chosen, leaving)
+		cs.trial.OnRollback(func() {
 			leaving.setRemoved(false)
-			v.chosen = v.chosen[:len(v.chosen)-1]
+			cs.chosen = cs.chosen[:len(cs.chosen)-1]
 		})
 	}
 }
 
 // Shortlist tries each domain, as far as the budget allows, and returns the cheapest.
-func (v *victimSearch) Shortlist(domains []*fit.Domain, sh *trial.Shape, members int, place fit.PlaceFunc) (cheapest []*fit.Domain) {
+func (cs *costSearch) Shortlist(domains []*fit.Domain, sh *trial.Shape, members int, place fit.PlaceFunc) (cheapest []*fit.Domain) {
 	// The domains where room is held, and then those that are closest to free, are the likeliest to be cheap, so they are tried first.
 	free := make(map[*fit.Domain]int, len(domains))
 	held := sets.New[*fit.Domain]()
 	for _, d := range domains {
-		free[d] = v.search.Capacities.Room(fit.FreeRoom{Search: v.search}, sh, d.Nodes)
-		if slices.ContainsFunc(d.Nodes, func(i int) bool { return v.held[i] }) {
+		free[d] = cs.search.Capacities.Total(fit.NoEviction{Search: cs.search}, sh, d.Nodes)
+		if slices.ContainsFunc(d.Nodes, func(i int) bool { return cs.held[i] }) {
 			held.Insert(d)
 		}
 	}
 	slices.SortStableFunc(domains, func(a, b *fit.Domain) int { return cmp.Or(fit.CompareBool(held.Has(b), held.Has(a)), free[b]-free[a]) })
 
 	var least cost
-	budget := v.search.Request.Budget
-	placements := budget.DomainPlacements(members, v.search.Size)
-	stopCharging := v.trial.ChargePlacementsTo(&placements)
+	budget := cs.search.Request.Budget
+	placements := budget.DomainPlacements(members, cs.search.Size)
+	stopCharging := cs.trial.ChargePlacementsTo(&placements)
 	defer stopCharging()
 	// Half of what is left is set aside for the placement in the domain that is chosen.
-	reserve := v.nodeCosts.Left() / 2
-	outOfBudget := func() bool { return placements.UsedUp() || v.nodeCosts.Left() < reserve || budget.TimeIsUp() }
+	reserve := cs.nodeCosts.Left() / 2
+	outOfBudget := func() bool { return placements.UsedUp() || cs.nodeCosts.Left() < reserve || budget.TimeIsUp() }
 	for _, d := range domains {
 		if cheapest != nil && outOfBudget() {
 			break
 		}
-		start := v.trial.Checkpoint()
-		before := len(v.chosen)
+		start := cs.trial.Checkpoint()
+		before := len(cs.chosen)
 		placed := place(d.Nodes)
 		if !placed {
 			continue
 		}
-		victims := slices.Clone(v.chosen[before:])
-		v.trial.Rollback(start)
-		c := costOf(victims, 1)
+		units := slices.Clone(cs.chosen[before:])
+		cs.trial.Rollback(start)
+		c := costOf(units, 1)
 		c.notHeld = !held.Has(d)
 		if cheapest == nil || c.compare(least) < 0 {
 			cheapest = []*fit.Domain{d}
 			least = c
 		}
 	}
-	v.nodeCosts.RefundTo(reserve)
+	cs.nodeCosts.RefundTo(reserve)
 	return cheapest
 }

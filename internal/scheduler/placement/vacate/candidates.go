@@ -1,4 +1,4 @@
-package victims
+package vacate
 
 import (
 	"slices"
@@ -18,56 +18,59 @@ import (
 )
 
 // candidates holds, by node, the pods that may leave.
-type candidates [][]*victimOnNode
+type candidates [][]*unitOnNode
 
-func (c candidates) add(v *victim, node int, info fwk.PodInfo) {
-	if len(v.onNodes) == 0 || v.onNodes[len(v.onNodes)-1].node != node {
-		onNode := &victimOnNode{victim: v, node: node}
-		v.onNodes = append(v.onNodes, onNode)
+func (c candidates) add(u *unit, node int, info fwk.PodInfo) {
+	if len(u.onNodes) == 0 || u.onNodes[len(u.onNodes)-1].node != node {
+		onNode := &unitOnNode{unit: u, node: node}
+		u.onNodes = append(u.onNodes, onNode)
 		c[node] = append(c[node], onNode)
 	}
-	onNode := v.onNodes[len(v.onNodes)-1]
+	onNode := u.onNodes[len(u.onNodes)-1]
 	onNode.pods = append(onNode.pods, info)
 	started := info.GetPod().CreationTimestamp.UnixNano()
 	if t := info.GetPod().Status.StartTime; t != nil {
 		started = t.UnixNano()
 	}
-	if v.started == 0 || started < v.started {
-		v.started = started
+	if u.started == 0 || started < u.started {
+		u.started = started
 	}
 }
 
-// leaving returns a function that tells whether a pod is, at that moment, one of a victim that is removed or lifted.
+// leaving returns a function that tells whether a pod is, at that moment, one of a unit that is removed or hidden.
 func (c candidates) leaving() func(types.UID) bool {
-	victims := sync.OnceValue(func() map[types.UID]*victim {
-		byPod := map[types.UID]*victim{}
+	units := sync.OnceValue(func() map[types.UID]*unit {
+		byPod := map[types.UID]*unit{}
 		for _, on := range slices.Concat(c...) {
 			for _, pod := range on.pods {
-				byPod[pod.GetPod().UID] = on.victim
+				byPod[pod.GetPod().UID] = on.unit
 			}
 		}
 		return byPod
 	})
 	return func(pod types.UID) bool {
-		v := victims()[pod]
-		return v != nil && (v.removed || v.lifted)
+		u := units()[pod]
+		if u == nil {
+			return false
+		}
+		return u.removed || u.hidden
 	}
 }
 
 // has reports whether pod is among those on a node.
 func (c candidates) has(node int, pod fwk.PodInfo) bool {
-	return slices.ContainsFunc(c[node], func(on *victimOnNode) bool { return slices.Contains(on.pods, pod) })
+	return slices.ContainsFunc(c[node], func(on *unitOnNode) bool { return slices.Contains(on.pods, pod) })
 }
 
 // present returns those on a node that have not been removed.
-func (c candidates) present(node int) []*victimOnNode {
-	return slices.DeleteFunc(slices.Clone(c[node]), func(on *victimOnNode) bool { return on.victim.removed })
+func (c candidates) present(node int) []*unitOnNode {
+	return slices.DeleteFunc(slices.Clone(c[node]), func(on *unitOnNode) bool { return on.unit.removed })
 }
 
 // eachOtherPod calls visit for each pod whose leaving would give the request room. That is not so for
 // its gang's own members, nor for a pod whose room is held for another gang.
-func (r *occupancy) eachOtherPod(visit func(node int, info fwk.PodInfo, running *rights.RunningGang)) {
-	s := r.search
+func (o *occupancy) eachOtherPod(visit func(node int, info fwk.PodInfo, running *rights.RunningGang)) {
+	s := o.search
 	held := sets.New[types.UID]()
 	for _, h := range slices.Concat(s.Request.Others, s.Request.Overridden) {
 		held.Insert(h.Pod.UID)
@@ -75,7 +78,9 @@ func (r *occupancy) eachOtherPod(visit func(node int, info fwk.PodInfo, running 
 	for i, node := range s.Trial.Nodes {
 		for _, info := range node.GetPods() {
 			uid := info.GetPod().UID
-			if running := r.occupants.Gangs[uid]; !held.Has(uid) && (running == nil || running.Gang.Ref != s.Request.Gang.Ref) {
+			running := o.occupants.Gangs[uid]
+			isOwn := running != nil && running.Gang.Ref == s.Request.Gang.Ref
+			if !isOwn && !held.Has(uid) {
 				visit(i, info, running)
 			}
 		}
@@ -83,49 +88,49 @@ func (r *occupancy) eachOtherPod(visit func(node int, info fwk.PodInfo, running 
 }
 
 // evictable returns everything that the request may evict, or that is terminating. It reports whether it is entitled to any of it.
-func (r *occupancy) evictable() (found candidates, entitled bool) {
-	s := r.search
+func (o *occupancy) evictable() (found candidates, entitled bool) {
+	s := o.search
 	found = make(candidates, len(s.Trial.Nodes))
-	budgets := readBudgets(s)
-	minimums := map[*rights.RunningGang]*victim{}
-	minimumOf := func(running *rights.RunningGang) *victim {
+	budgets := readDisruptionBudgets(s)
+	minimums := map[*rights.RunningGang]*unit{}
+	minimumOf := func(running *rights.RunningGang) *unit {
 		if minimums[running] == nil {
-			minimums[running] = &victim{class: int64(running.Priority), minimum: true}
-			if r.rights.GangForfeits(running) {
+			minimums[running] = &unit{class: int64(running.Priority), minimum: true}
+			if o.rights.GangForfeits(running) {
 				minimums[running].class = forfeit
 			}
 		}
 		return minimums[running]
 	}
-	r.eachOtherPod(func(node int, info fwk.PodInfo, running *rights.RunningGang) {
+	o.eachOtherPod(func(node int, info fwk.PodInfo, running *rights.RunningGang) {
 		pod := info.GetPod()
-		v := &victim{class: int64(gang.Priority(pod))}
+		u := &unit{class: int64(gang.Priority(pod))}
 		switch {
-		case gang.Stuck(pod, s.Request.Now), r.lingers(pod):
+		case gang.Stuck(pod, s.Request.Now), o.lingers(pod):
 			return
-		case r.occupants.Leaves(pod):
-			entitled = entitled || r.entitled(pod)
-			found.add(&victim{class: terminating, stopsIn: timeToStop(pod, s.Request.Now)}, node, info)
+		case o.occupants.Leaves(pod):
+			entitled = entitled || o.entitled(pod)
+			found.add(&unit{class: terminating, stopsIn: timeToStop(pod, s.Request.Now)}, node, info)
 			return
-		case r.rights.PodForfeits(pod, running):
-			v.class = forfeit
-		case !r.rights.MayPreempt(pod, running) || !r.spares(pod).IsZero():
+		case o.rights.PodForfeits(pod, running):
+			u.class = forfeit
+		case !o.rights.MayPreempt(pod, running) || !o.safeUntil(pod).IsZero():
 			return
 		}
 		switch {
 		case running == nil:
 		case running.Surplus.Has(pod.UID):
-			v.parent = minimumOf(running)
-			v.parent.surplus = append(v.parent.surplus, v)
+			u.parent = minimumOf(running)
+			u.parent.surplus = append(u.parent.surplus, u)
 		default:
-			v = minimumOf(running)
+			u = minimumOf(running)
 		}
 		entitled = true
-		v.size++
-		v.devices += devicesOf(info)
-		v.stopsIn = max(v.stopsIn, timeToStop(pod, s.Request.Now))
-		v.countUnder(budgets[pod.Namespace], pod)
-		found.add(v, node, info)
+		u.size++
+		u.devices += devicesOf(info)
+		u.stopsIn = max(u.stopsIn, timeToStop(pod, s.Request.Now))
+		u.countUnder(budgets[pod.Namespace], pod)
+		found.add(u, node, info)
 	})
 	return found, entitled
 }
@@ -147,14 +152,14 @@ func devicesOf(pod fwk.PodInfo) (n float64) {
 	return n
 }
 
-// readBudgets returns the disruption budgets by namespace.
-func readBudgets(s *fit.Search) map[string][]*budget {
+// readDisruptionBudgets returns the disruption budgets by namespace.
+func readDisruptionBudgets(s *fit.Search) map[string][]*disruptionBudget {
 	all, err := s.Trial.Cluster.Budgets.List(labels.Everything())
 	s.Trial.Fail(err)
-	budgets := map[string][]*budget{}
+	budgets := map[string][]*disruptionBudget{}
 	for _, pdb := range all {
 		if selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err == nil {
-			budgets[pdb.Namespace] = append(budgets[pdb.Namespace], &budget{selector, pdb.Status.DisruptedPods, int(pdb.Status.DisruptionsAllowed)})
+			budgets[pdb.Namespace] = append(budgets[pdb.Namespace], &disruptionBudget{selector, pdb.Status.DisruptedPods, int(pdb.Status.DisruptionsAllowed)})
 		}
 	}
 	return budgets

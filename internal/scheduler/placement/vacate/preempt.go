@@ -1,6 +1,7 @@
-// Package victims finds where a gang would fit once some pods have left, and which pods those are.
-// Preemption and ageing are one search. They differ only in the pods that may leave.
-package victims
+// Package vacate finds where a gang would fit once some pods have left, and which pods those are.
+// Preemption and ageing are one search. They differ only in the pods that may leave: victims, which are evicted,
+// or pods that end by themselves. The search knows both as units.
+package vacate
 
 import (
 	"cmp"
@@ -16,7 +17,7 @@ import (
 
 // Preempt returns the room that the request gets by evictions, or nil if it would not fit even then.
 // Pods that are terminating already are among those that leave.
-func Preempt(s *fit.Search) *Room {
+func Preempt(s *fit.Search) *Result {
 	t := s.Trial
 	occupancy := occupancyOf(s)
 	defer t.Rollback(t.Checkpoint())
@@ -25,31 +26,31 @@ func Preempt(s *fit.Search) *Room {
 		return nil
 	}
 	// Nobody is evicted for room that the gang might then have to leave to an equal.
-	v := begin(s, candidates, t.AllNodes(), slices.Concat(s.Request.AllOthers(), s.Request.Overridden))
-	if v == nil {
+	cs := begin(s, candidates, t.AllNodes(), slices.Concat(s.Request.AllOthers(), s.Request.Overridden))
+	if cs == nil {
 		return nil
 	}
 	start := t.Checkpoint()
-	fits := placeWithMinResources(s, v, t.AllNodes())
+	fits := placeWithMinResources(s, cs, t.AllNodes())
 	if !fits {
 		return nil
 	}
 	slots := slices.Clone(t.Slots)
-	chosen := slices.Clone(v.chosen)
+	chosen := slices.Clone(cs.chosen)
 	t.Rollback(start)
-	slots = v.confirm(slots, chosen)
+	slots = cs.confirm(slots, chosen)
 	if slots == nil {
 		return nil
 	}
-	slots, chosen = v.reprieve(slots, chosen)
+	slots, chosen = cs.reprieve(slots, chosen)
 
-	v.remove(chosen...)
-	room := occupancy.roomOf(slots, v.chosen)
+	cs.remove(chosen...)
+	result := occupancy.resultOf(slots, cs.chosen)
 	// Waiting for equals to finish terminating is plain waiting, and holds nothing.
-	if t.Err() != nil || !slices.ContainsFunc(room.Leaving, occupancy.entitled) {
+	if t.Err() != nil || !slices.ContainsFunc(result.Leaving, occupancy.entitled) {
 		return nil
 	}
-	return room
+	return result
 }
 
 // placeWithMinResources is [fit.Search.Place], and also fails if minResources is not free. The caller must roll the trial back.
@@ -63,14 +64,14 @@ func placeWithMinResources(s *fit.Search, strategy fit.Strategy, nodes []int) bo
 
 // confirm returns slots that hold once all victims have left, or nil. A later victim may have been
 // the pod that evened out an earlier member's spread, or satisfied its affinity.
-func (v *victimSearch) confirm(slots []plan.Slot, victims []*victim) []plan.Slot {
-	s := v.search
-	t := v.trial
+func (cs *costSearch) confirm(slots []plan.Slot, victims []*unit) []plan.Slot {
+	s := cs.search
+	t := cs.trial
 	if !slices.ContainsFunc(slots, func(slot plan.Slot) bool { return cycles.NeedsNeighbours(slot.Pod) }) {
 		return slots
 	}
 	defer t.Rollback(t.Checkpoint())
-	v.remove(victims...)
+	cs.remove(victims...)
 	start := t.Checkpoint()
 	refused := slices.ContainsFunc(slots, func(slot plan.Slot) bool {
 		node, _ := t.Index(slot.Node)
@@ -80,7 +81,7 @@ func (v *victimSearch) confirm(slots []plan.Slot, victims []*victim) []plan.Slot
 		return slots
 	}
 	t.Rollback(start)
-	fits := placeWithMinResources(s, fit.FreeRoom{Search: s}, t.AllNodes())
+	fits := placeWithMinResources(s, fit.NoEviction{Search: s}, t.AllNodes())
 	if !fits {
 		return nil
 	}
@@ -89,8 +90,8 @@ func (v *victimSearch) confirm(slots []plan.Slot, victims []*victim) []plan.Slot
 
 // reprieve spares the victims that the others make unnecessary. The search takes the cheapest first,
 // and a costly one that it needs later can free room enough to do without them.
-func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Slot, []*victim) {
-	t := v.trial
+func (cs *costSearch) reprieve(slots []plan.Slot, victims []*unit) ([]plan.Slot, []*unit) {
+	t := cs.trial
 	nodes := sets.New[int]()
 	for _, on := range onNodesOf(victims) {
 		nodes.Insert(on.node)
@@ -101,22 +102,22 @@ func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Sl
 	}
 	onOffer := sets.List(nodes)
 	members := len(slots)
-	victims = slices.DeleteFunc(slices.Clone(victims), func(c *victim) bool { return c.parent != nil && slices.Contains(victims, c.parent) })
-	slices.SortStableFunc(victims, func(a, b *victim) int {
+	victims = slices.DeleteFunc(slices.Clone(victims), func(c *unit) bool { return c.parent != nil && slices.Contains(victims, c.parent) })
+	slices.SortStableFunc(victims, func(a, b *unit) int {
 		return cmp.Or(fit.CompareBool(a.class != terminating, b.class != terminating), byImportance(a, b))
 	})
-	// makeDoWith adopts fewer victims if they are enough.
-	makeDoWith := func(fewer []*victim) bool {
-		if v.search.Request.Budget.TimeIsUp() {
+	// tryWith adopts fewer victims if they are enough.
+	tryWith := func(fewer []*unit) bool {
+		if cs.search.Request.Budget.TimeIsUp() {
 			return false
 		}
 		defer t.Rollback(t.Checkpoint())
-		v.remove(fewer...)
-		placed := v.search.Place(fit.FreeRoom{Search: v.search}, onOffer)
+		cs.remove(fewer...)
+		placed := cs.search.Place(fit.NoEviction{Search: cs.search}, onOffer)
 		if !placed || len(t.Slots) < members {
 			return false
 		}
-		enough := v.search.MinResources.WereFree()
+		enough := cs.search.MinResources.WereFree()
 		if enough {
 			slots = slices.Clone(t.Slots)
 			victims = fewer
@@ -130,9 +131,9 @@ func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Sl
 		if n == 0 {
 			return false
 		}
-		return makeDoWith(all[:n])
+		return tryWith(all[:n])
 	})
-	placements := v.search.Request.Budget.ReprievePlacements()
+	placements := cs.search.Request.Budget.ReprievePlacements()
 	stopCharging := t.ChargePlacementsTo(&placements)
 	defer stopCharging()
 	for i := 0; i < len(victims) && len(victims) > 1 && !placements.UsedUp(); {
@@ -140,7 +141,7 @@ func (v *victimSearch) reprieve(slots []plan.Slot, victims []*victim) ([]plan.Sl
 		placements.Spend(1)
 		spared := false
 		if victims[i].class != terminating {
-			spared = makeDoWith(slices.Delete(slices.Clone(victims), i, i+1))
+			spared = tryWith(slices.Delete(slices.Clone(victims), i, i+1))
 		}
 		if !spared {
 			i++
