@@ -48,13 +48,10 @@ func (f fromTable) emptyCapacity(nodes []int) []int {
 	rows := f.rows(nodes)
 	capacity := make([]int, len(nodes))
 	for n, i := range nodes {
-		row := &rows[i]
-		if row.Usable() && !row.emptyKnown {
+		if rows[i].Usable() {
 			node := f.tables.trial.Nodes[i]
-			row.emptyCapacity = f.shape.Demand.Copies(node, impermanentOn(node))
-			row.emptyKnown = true
+			capacity[n] = f.shape.Demand.Copies(node, impermanentOn(node))
 		}
-		capacity[n] = row.emptyCapacity
 	}
 	return capacity
 }

@@ -18,6 +18,7 @@ const (
 	// cachedShapes bounds them on a small cluster.
 	cachedShapes = 256
 	// parallelRows is the number of stale rows from which goroutines pay for themselves.
+	// Without them, a first plan on 5,000 nodes takes about half as long again on two cores (BenchmarkTopology).
 	parallelRows = 64
 )
 
@@ -66,9 +67,6 @@ type Row struct {
 	preference int64
 	// usage is what packing makes of a node that passed.
 	usage pack.Usage
-	// emptyCapacity is how many members the node would take without any pod that can leave. It is worked out when it is needed.
-	emptyCapacity int
-	emptyKnown    bool
 	// capacity is how many members a node that passed would take.
 	capacity int
 }

@@ -41,8 +41,7 @@ func (t *Trial) tellFollower(pod fwk.PodInfo, added, canFollow bool) {
 	do := cycle.NoteAdded
 	undo := cycle.NoteRemoved
 	if !added {
-		do = cycle.NoteRemoved
-		undo = cycle.NoteAdded
+		do, undo = undo, do
 	}
 	node, _ := t.Cluster.Node(pod.GetPod().Spec.NodeName)
 	t.Note(do(t.Ctx, pod, node))

@@ -22,7 +22,8 @@ type costSearch struct {
 	chosen []*unit
 	// held is true of the nodes on which the gang holds room.
 	held []bool
-	// estimates is set if arithmetic may choose the pods on a node in place of the filters, which is several times as fast.
+	// estimates is set if arithmetic may choose the pods on a node in place of the filters.
+	// Without that, ageing takes about 20% more CPU time (BenchmarkSegments).
 	// It does not see nominated pods, so it can give a node up that would have served. That is no ground to evict elsewhere.
 	estimates bool
 	// nodeCosts pays for each cost of a node that is worked out.
