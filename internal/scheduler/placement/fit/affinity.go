@@ -48,7 +48,7 @@ func (w *walk) placeBySelfAffinity(leaves []*plan.Part, nodes []int) bool {
 
 // placeAffinitySet adds the first node of the domain that it takes to used. Such sets often repel each other, so those domains come last.
 func (w *walk) placeAffinitySet(set []*Batch, nodes []int, used sets.Set[int]) bool {
-	pt := w.search.Topology.partition(w.strategy, set[0].Shape.SelfAffinity.Key, w.search.needOf(partOf(set)), nodes)
+	pt := w.search.Topology.partition(w.strategy, set[0].Shape.SelfAffinity.Key, needOf(w.search.Trial, partOf(set)), nodes)
 	domains := pt.fitting(pt.members)
 	slices.SortStableFunc(domains, func(a, b *Domain) int { return CompareBool(used.Has(a.Nodes[0]), used.Has(b.Nodes[0])) })
 	for i, d := range domains {

@@ -53,7 +53,7 @@ func (w *walk) inFewest(part *plan.Part, keys []string, place PlaceFunc) PlaceFu
 	if len(keys) == 0 {
 		return place
 	}
-	n := w.search.needOf(part)
+	n := needOf(w.search.Trial, part)
 	return func(nodes []int) bool {
 		counts := n.withSurplus
 		if !slices.Equal(counts, n.members) && !w.search.Topology.mayFit(w.strategy, n, counts, nodes) {
@@ -117,7 +117,7 @@ func (n nodeChooser) singleDomains(key string, inner []string, nodes []int) []*D
 		runsElsewhere := pinned == 1 && d.members == 0
 		return pinned > 1 || runsElsewhere
 	})
-	fitting = n.search.bestFirst(pt, fitting, func(d *Domain) int {
+	fitting = pt.bestFirst(n.search.Tables, fitting, func(d *Domain) int {
 		_, domains := n.fewest(inner, d.Nodes, 0)
 		return domains
 	})

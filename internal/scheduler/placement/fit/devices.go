@@ -39,7 +39,8 @@ func (s *Search) claimsExist() bool {
 // withoutTriedDevices is for after a placement on nodes has failed. The first member that shares a claim picks its devices
 // without regard to the others, and these may not fit on the nodes that reach them. It returns the other nodes, or nil
 // if there is no such claim.
-func (s *Search) withoutTriedDevices(nodes []int) []int {
+func (w *walk) withoutTriedDevices(nodes []int) []int {
+	s := w.search
 	seen := sets.New[types.NamespacedName]()
 	for _, member := range s.Request.Root.Pods() {
 		for _, claim := range dra.ClaimsOf(member) {

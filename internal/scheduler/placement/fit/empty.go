@@ -71,13 +71,13 @@ func (s *Search) lacksInSum(nodes []int, leaving func(node int) []fwk.PodInfo) b
 	return slices.ContainsFunc(missing, func(a amount.Amount) bool {
 		// A pod can ask for a class under a name that is not the one which is counted.
 		uncounted := strings.HasPrefix(string(a.Name), resourcev1.ResourceDeviceClassPrefix) && s.Trial.Cluster.Devices.ClassOf(a.Name) == ""
-		return a.Value > 0 && !uncounted && s.someNodeHas(a.Name)
+		return a.Value > 0 && !uncounted && someNodeHas(s.Trial.Nodes, a.Name)
 	})
 }
 
 // someNodeHas is false of a resource that is left to a driver or an extender.
-func (s *Search) someNodeHas(resource corev1.ResourceName) bool {
-	return slices.ContainsFunc(s.Trial.Nodes, func(node fwk.NodeInfo) bool { return amount.In(node.GetAllocatable(), resource) > 0 })
+func someNodeHas(nodes []fwk.NodeInfo, resource corev1.ResourceName) bool {
+	return slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool { return amount.In(node.GetAllocatable(), resource) > 0 })
 }
 
 func (s *Search) partTooLarge(part *plan.Part, nodes []int) bool {
@@ -89,7 +89,7 @@ func (s *Search) partTooLarge(part *plan.Part, nodes []int) bool {
 
 // mayFitEmptyNodes heeds part's own required domain, and not those of the parts under it.
 func (s *Search) mayFitEmptyNodes(part *plan.Part, nodes []int) bool {
-	n := s.needOf(part)
+	n := needOf(s.Trial, part)
 	empty := emptyNodes{s.Tables}
 	key := part.Topology.Required
 	if key == "" {

@@ -48,7 +48,7 @@ func (s *Search) exhaust(strategy Strategy, nodes []int) bool {
 	if s.Request.Min == plan.AnyMember || s.Trial.Err() != nil || s.walkIsExact() {
 		return false
 	}
-	if whole := s.needOf(s.Request.Root); !s.Topology.mayFit(strategy, whole, whole.members, nodes) || s.lacksInSum(nodes, strategy.Leaving) {
+	if whole := needOf(s.Trial, s.Request.Root); !s.Topology.mayFit(strategy, whole, whole.members, nodes) || s.lacksInSum(nodes, strategy.Leaving) {
 		return false
 	}
 	c := &checker{search: s, strategy: strategy, checks: s.Request.Budget.PluginChecks(s.Size)}

@@ -43,7 +43,7 @@ func totalOf(counts []count) (n int) {
 }
 
 // needOf counts the members under part.
-func (s *Search) needOf(part *plan.Part) *need {
+func needOf(t *trial.Trial, part *plan.Part) *need {
 	n := &need{groups: sets.New[gang.Ref]()}
 	indexes := map[gang.Shape]int{}
 	indexOf := func(member plan.Candidate) int {
@@ -51,7 +51,7 @@ func (s *Search) needOf(part *plan.Part) *need {
 		if !known {
 			i = len(n.shapes)
 			indexes[member.Shape] = len(n.shapes)
-			n.shapes = append(n.shapes, s.Trial.Shape(member))
+			n.shapes = append(n.shapes, t.Shape(member))
 			n.chunks = append(n.chunks, chunk{})
 			n.members = append(n.members, count{})
 			n.withSurplus = append(n.withSurplus, count{})

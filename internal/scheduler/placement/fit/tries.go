@@ -106,7 +106,7 @@ func (s *Search) wantsOn(nodes []int) wants {
 	if !needsHeldPlacement && !closeness {
 		return wants{}
 	}
-	whole := s.needOf(s.Request.Root)
+	whole := needOf(s.Trial, s.Request.Root)
 	if s.Request.Min != plan.AnyMember && !s.Topology.mayFit(NoEviction{s}, whole, whole.least, nodes) {
 		return wants{}
 	}

@@ -26,7 +26,7 @@ func (w *walk) placeAll(nodes []int) bool {
 		if placed {
 			return true
 		}
-		nodes = w.search.withoutTriedDevices(nodes)
+		nodes = w.withoutTriedDevices(nodes)
 		if len(nodes) == 0 {
 			break
 		}
@@ -42,7 +42,7 @@ func (w *walk) placePart(part *plan.Part, nodes []int) bool {
 	}
 	// Most domains are ruled out without asking a plugin, so any of these may be in the way.
 	w.search.Trial.RefusedBy.Insert(cycles.LocalFilters()...).Insert(configv1.PluginName)
-	return w.placeInOne(part, w.search.Topology.partition(w.strategy, part.Topology.Required, w.search.needOf(part), nodes), place)
+	return w.placeInOne(part, w.search.Topology.partition(w.strategy, part.Topology.Required, needOf(w.search.Trial, part), nodes), place)
 }
 
 // splitChildren returns the children that are placed one by one, and the leaves without a topology, which are placed together
@@ -117,7 +117,7 @@ func (w *walk) placeInOne(part *plan.Part, pt partition, place PlaceFunc) bool {
 		*closest = Shortfall{Message: describeMissingLabel(part)}
 		return false
 	}
-	candidates := w.search.candidates(pt)
+	candidates := w.candidates(pt)
 	if len(candidates) > 1 {
 		candidates = w.strategy.Shortlist(candidates, pt.largest(), totalOf(pt.members), place)
 	}
@@ -149,12 +149,12 @@ func (w *walk) placeInOne(part *plan.Part, pt partition, place PlaceFunc) bool {
 }
 
 // candidates returns the domains to choose from if all members must be in one.
-func (s *Search) candidates(pt partition) []*Domain {
+func (w *walk) candidates(pt partition) []*Domain {
 	if pinned := pt.pinned(); len(pinned) > 0 {
 		return pinned[:1]
 	}
 	if fitting := pt.fitting(pt.members); len(fitting) > 0 {
-		return s.bestFirst(pt, fitting, func(*Domain) int { return 0 })
+		return pt.bestFirst(w.search.Tables, fitting, func(*Domain) int { return 0 })
 	}
 	// The members will not fit, and trying the best domain tells by how much.
 	return []*Domain{slices.MaxFunc(pt.domains, func(a, b *Domain) int { return a.covers(pt.members) - b.covers(pt.members) })}
@@ -162,7 +162,7 @@ func (s *Search) candidates(pt partition) []*Domain {
 
 // bestFirst orders domains that each take the members. The first is where the gang retains room, then the one that takes
 // most of its surplus too, then the one that its pods prefer, then the one with the least spread, and then the tightest.
-func (s *Search) bestFirst(pt partition, domains []*Domain, spread func(*Domain) int) []*Domain {
+func (pt partition) bestFirst(tables *Tables, domains []*Domain, spread func(*Domain) int) []*Domain {
 	if len(domains) < 2 {
 		return domains
 	}
@@ -172,7 +172,7 @@ func (s *Search) bestFirst(pt partition, domains []*Domain, spread func(*Domain)
 		preference      int64
 	}
 	all := make([]rated, len(domains))
-	preferenceOn := s.Tables.factsOf(pt.largest()).preference()
+	preferenceOn := tables.factsOf(pt.largest()).preference()
 	for i, d := range domains {
 		all[i] = rated{d, d.covers(pt.withSurplus), spread(d), preferenceOn(d.Nodes)}
 	}
