@@ -19,16 +19,14 @@ func (c *cluster) addRacks(nodes, racks int) {
 	}
 }
 
-// measure plans request over and over. If cold, no table is kept from one plan to the next.
-func (c *cluster) measure(b *testing.B, request *plan.Request, cold bool) (failure *plan.Failure) {
+// measure plans request over and over. If cold, no table is cached from one plan to the next.
+func (c *cluster) measure(b *testing.B, request *plan.Request, cold bool) (failure *plan.Decision) {
 	c.must(c.planner.cluster.Refresh(c.ctx))
 	for b.Loop() {
 		if cold {
-			c.planner.tables = fit.NewKeptTables()
+			c.planner.tables = fit.NewTableCache()
 		}
-		var err error
-		_, failure, err = c.planner.Decide(c.ctx, request)
-		c.must(err)
+		_, failure = c.plan(request)
 	}
 	return failure
 }
@@ -101,7 +99,8 @@ func (c *cluster) addNetwork(mostBusy int) {
 		c.addNodes(fmt.Sprint("r", r), slices.Repeat([]int{8}, 20)...)
 		for n := range 20 {
 			c.editNode(r*20+n, func(node *corev1.Node) {
-				node.Labels["zone"], node.Labels["block"] = fmt.Sprint("z", r/50), fmt.Sprint("b", r/10)
+				node.Labels["zone"] = fmt.Sprint("z", r/50)
+				node.Labels["block"] = fmt.Sprint("b", r/10)
 			})
 			if n < r%(mostBusy+1) {
 				c.bind(c.pod("load", 8, endsIn(r+1)), c.nodes[r*20+n].Name)
@@ -130,9 +129,11 @@ func BenchmarkSegments(b *testing.B) {
 			c.addNetwork(tc.mostBusy)
 			request := requestOf(plan.Part{Members: c.ranks(0, 4095, tc.gpus, high), Topology: inSegments(16)})
 			request.Ages = tc.ages
-			request.MayPreempt = tc.preempts
+			request.Rights.SomeAreLower = tc.preempts
 			request.Now = epoch
-			if failure := c.measure(b, request, true); tc.fits != (failure == nil) || !tc.fits && tc.holds != (failure.Slots != nil) {
+			failure := c.measure(b, request, true)
+			holds := failure != nil && failure.Slots != nil
+			if tc.fits != (failure == nil) || tc.holds != holds {
 				b.Fatalf("the failure is %v", failure)
 			}
 		})

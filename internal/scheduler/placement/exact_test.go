@@ -13,7 +13,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/backtrack"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/domain"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
@@ -60,30 +59,33 @@ type puzzleMember struct {
 func drawPuzzle(t *rapid.T) *puzzle {
 	p := &puzzle{cluster: newCluster(t)}
 	if rapid.Bool().Draw(t, "levels") {
-		p.planner.cluster.Domains = domain.NewAtlas([]string{"zone", rack})
+		p.planner.cluster.Domains = domain.NewIndex([]string{"zone", rack})
 	}
-	for i := range rapid.IntRange(2, backtrack.ExactNodes).Draw(t, "nodes") {
-		room := rapid.SampledFrom([]amounts{{32, 256, 8}, {32, 256, 8}, {24, 128, 4}, {48, 200, 0}}).Draw(t, "node")
+	for i := range rapid.IntRange(2, plan.ExactNodes).Draw(t, "nodes") {
+		free := rapid.SampledFrom([]amounts{{32, 256, 8}, {32, 256, 8}, {24, 128, 4}, {48, 200, 0}}).Draw(t, "node")
 		name := fmt.Sprint("n", i)
 		inRack := rapid.SampledFrom([]string{"a1", "a2", "b1"}).Draw(t, "rack")
 		p.addNodes(name, 0)
 		p.editNode(i, func(node *corev1.Node) {
-			room.fill(node.Status.Allocatable)
+			free.fill(node.Status.Allocatable)
 			node.Labels[rack], node.Labels["zone"] = inRack, inRack[:1]
 		})
-		p.empty = append(p.empty, room)
+		p.empty = append(p.empty, free)
 		for range rapid.IntRange(0, 2).Draw(t, "tenants") {
 			asks := drawRequest(t)
-			if left, enough := room.minus(asks); enough {
+			if left, enough := free.minus(asks); enough {
 				p.run("tenant", 0, on(name+"-0"), asking(asks))
-				room = left
+				free = left
 			}
 		}
-		p.free = append(p.free, room)
+		p.free = append(p.free, free)
 	}
 	var parts []plan.Part
 	inZone := rapid.IntRange(0, 3).Draw(t, "inZone") == 0
-	for len(parts) == 0 || len(p.members) < backtrack.ExactMembers && rapid.IntRange(0, 3).Draw(t, "moreGroups") > 0 {
+	wantsMore := func() bool {
+		return len(p.members) < plan.ExactMembers && rapid.IntRange(0, 3).Draw(t, "moreGroups") > 0
+	}
+	for len(parts) == 0 || wantsMore() {
 		parts = append(parts, p.drawGroup(t, fmt.Sprint("group", len(parts)), inZone))
 	}
 	p.request = requestOf(parts...)
@@ -98,7 +100,7 @@ func (p *puzzle) drawGroup(t *rapid.T, name string, inZone bool) plan.Part {
 		{}, oneRack, fewRacks, {Segments: gang.Segments{Size: 2, Required: rack}}, {Required: "zone", Segments: gang.Segments{Size: 3, Required: rack}},
 	}).Draw(t, "topology")}
 	asks := drawRequest(t)
-	for rank := range rapid.IntRange(1, min(5, backtrack.ExactMembers-len(p.members))).Draw(t, "members") {
+	for rank := range rapid.IntRange(1, min(5, plan.ExactMembers-len(p.members))).Draw(t, "members") {
 		if rapid.IntRange(0, 4).Draw(t, "anotherShape") == 0 {
 			asks = drawRequest(t)
 		}
@@ -136,8 +138,8 @@ func (p *puzzle) keepsTies(earlier []int, node int) bool {
 }
 
 // solvable tries every node for every member.
-func (p *puzzle) solvable(room []amounts) bool {
-	room = slices.Clone(room)
+func (p *puzzle) solvable(free []amounts) bool {
+	free = slices.Clone(free)
 	failed := map[string]bool{}
 	var try func(nodes []int) bool
 	try = func(nodes []int) bool {
@@ -145,27 +147,27 @@ func (p *puzzle) solvable(room []amounts) bool {
 			return true
 		}
 		// What is left to decide depends on the room, and on the racks of the members that have ties.
-		state := fmt.Sprint(len(nodes), room)
+		state := fmt.Sprint(len(nodes), free)
 		for i, node := range nodes {
 			if len(p.members[i].ties) > 0 {
 				state += p.nodes[node].Labels[rack]
 			}
 		}
-		for i := 0; i < len(room) && !failed[state]; i++ {
-			before := room[i]
+		for i := 0; i < len(free) && !failed[state]; i++ {
+			before := free[i]
 			left, enough := before.minus(p.members[len(nodes)].asks)
-			room[i] = left
+			free[i] = left
 			if enough && p.keepsTies(nodes, i) && try(append(nodes, i)) {
 				return true
 			}
-			room[i] = before
+			free[i] = before
 		}
 		failed[state] = true
 		return false
 	}
 	// A member that fits nowhere would be found only after every placement of those before it.
 	return !slices.ContainsFunc(p.members, func(m puzzleMember) bool {
-		return !slices.ContainsFunc(room, func(a amounts) bool { _, enough := a.minus(m.asks); return enough })
+		return !slices.ContainsFunc(free, func(a amounts) bool { _, enough := a.minus(m.asks); return enough })
 	}) && try(nil)
 }
 
@@ -189,7 +191,7 @@ func TestSmallGangsAreNeverMissedAndNeverEvictInVain(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := drawPuzzle(t)
 		ages := rapid.Bool().Draw(t, "ages")
-		p.request.MayPreempt = !ages
+		p.request.Rights.SomeAreLower = !ages
 		p.request.Ages = ages
 		slots, failure := p.decide(p.request)
 		if fits := p.solvable(p.free); fits != (slots != nil) {
@@ -199,7 +201,9 @@ func TestSmallGangsAreNeverMissedAndNeverEvictInVain(t *testing.T) {
 			if strings.Contains(failure.Message, "effort") {
 				t.Fatalf("the planner says %q", failure.Message)
 			}
-			if fits := p.solvable(p.empty); fits != (failure.Slots != nil) || fits && failure.NeverFits {
+			fits := p.solvable(p.empty)
+			wronglyGivenUp := fits && failure.Obstacle == plan.NeverFits
+			if fits != (failure.Slots != nil) || wronglyGivenUp {
 				t.Fatalf("for an empty cluster brute force says %v, and the planner %+v", fits, failure)
 			}
 			if failure.Slots == nil {
@@ -207,7 +211,7 @@ func TestSmallGangsAreNeverMissedAndNeverEvictInVain(t *testing.T) {
 			}
 			p.check(failure.Slots)
 			for _, pod := range slices.Clone(p.pods) {
-				if slices.Contains(failure.Victims, pod) || slices.Contains(failure.Awaited[pod.Spec.NodeName], pod.UID) {
+				if slices.Contains(failure.Victims, pod) || slices.Contains(awaitedOn(failure, pod.Spec.NodeName), pod.UID) {
 					p.delete(pod)
 				}
 			}
@@ -301,7 +305,7 @@ func TestHeldRoomIsTakenEvenIfNoSearchWouldFindIt(t *testing.T) {
 			if part.Size() == 1 {
 				node = "r0-20"
 			}
-			holdSlots(request, &plan.Failure{HoldKind: "preemption", Slots: []plan.Slot{{Candidate: member, Node: node}}})
+			holdSlots(request, &plan.Decision{Action: plan.Evict, Slots: []plan.Slot{{Candidate: member, Node: node}}})
 		}
 	}
 	unheld := *request

@@ -2,20 +2,16 @@ package fit
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
-
-// sharedClaimTries is how many sets of devices are tried for a claim that members share.
-const sharedClaimTries = 16
 
 // claimsExist is false if a member that the gang cannot do without still lacks a claim. Kubernetes makes those one by one, and
 // each has the gang planned again, so this spares placing all the others every time.
@@ -32,7 +28,7 @@ func (s *Search) claimsExist() bool {
 			if status := s.Trial.Cluster.ProfileOf(member.Pod).PreEnqueue(s.Trial.Ctx, member.Pod); !status.IsSuccess() {
 				s.Trial.Note(status)
 				s.Explanation.refused = append(s.Explanation.refused, member.Pod)
-				s.Explanation.Closest = Shortfall{Hopeless: true, Message: member.Pod.Name + " cannot be placed yet: " + status.Message()}
+				s.Explanation.Closest = Shortfall{Unresolvable: true, Message: member.Pod.Name + " cannot be placed yet: " + status.Message()}
 				return false
 			}
 		}
@@ -43,7 +39,8 @@ func (s *Search) claimsExist() bool {
 // withoutTriedDevices is for after a placement on nodes has failed. The first member that shares a claim picks its devices
 // without regard to the others, and these may not fit on the nodes that reach them. It returns the other nodes, or nil
 // if there is no such claim.
-func (s *Search) withoutTriedDevices(nodes []int) []int {
+func (w *walk) withoutTriedDevices(nodes []int) []int {
+	s := w.search
 	seen := sets.New[types.NamespacedName]()
 	for _, member := range s.Request.Root.Pods() {
 		for _, claim := range dra.ClaimsOf(member) {
@@ -63,26 +60,26 @@ func (s *Search) withoutTriedDevices(nodes []int) []int {
 
 // DescribeDeviceShortage names the first class of which the members need more devices than are free on the nodes that suit them, or returns "".
 func (s *Search) DescribeDeviceShortage() string {
-	if s.Request.Surplus {
+	if s.Request.Min == plan.AnyMember {
 		return ""
 	}
-	needed := map[corev1.ResourceName]int64{}
-	for _, b := range s.Batches(s.Leaves) {
+	var needed amount.List
+	for _, b := range s.AllBatches() {
 		if b.Shape.Cycle.Status.IsSuccess() && !b.Shape.Cycle.Local {
-			b.Shape.Demand.AddTo(needed, len(b.Members))
+			needed = needed.Plus(b.Shape.Demand.Amounts, len(b.Members))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(needed)) {
-		class := s.Trial.Cluster.Devices.ClassOf(name)
+	for _, need := range needed {
+		class := s.Trial.Cluster.Devices.ClassOf(need.Name)
 		if class == "" {
 			continue
 		}
 		var free int64
 		for _, i := range s.UsableNodes() {
-			free += max(trial.FreeOn(s.Trial.Nodes[i], name), 0)
+			free += max(amount.FreeOn(s.Trial.Nodes[i], need.Name), 0)
 		}
-		if free < needed[name] {
-			return fmt.Sprintf("; it needs %d of class %s, and %d are free", needed[name], class, free)
+		if free < need.Value {
+			return fmt.Sprintf("; it needs %d of class %s, and %d are free", need.Value, class, free)
 		}
 	}
 	return ""

@@ -9,20 +9,21 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
 // UsableNodes returns the nodes that could take some member, if enough pods left.
-func (s *surveyor) UsableNodes() []int {
+func (s *Search) UsableNodes() []int {
 	if s.usable != nil {
 		return s.usable
 	}
 	// This makes sure that every shape has come up.
-	s.Batches(s.Leaves)
+	s.AllBatches()
 	unusable := s.Trial.AllNodes()
 	for _, sh := range s.Trial.Shapes() {
-		unusable = s.Tables.unusable(sh, unusable)
+		unusable = s.Tables.factsOf(sh).unusable(unusable)
 	}
 	s.usable = slices.DeleteFunc(s.Trial.AllNodes(), func(i int) bool {
 		_, found := slices.BinarySearch(unusable, i)
@@ -33,77 +34,75 @@ func (s *surveyor) UsableNodes() []int {
 
 // TooLargeFor reports whether arithmetic shows that the request would not fit on nodes even if they were empty.
 // False does not mean that it would.
-func (s *surveyor) TooLargeFor(nodes []int) bool {
-	return !s.Request.Surplus && (s.partTooLarge(s.Request.Root, nodes) || s.lacksInSum(nodes, s.impermanentOn))
+func (s *Search) TooLargeFor(nodes []int) bool {
+	if s.Request.Min == plan.AnyMember {
+		return false
+	}
+	leaving := func(node int) []fwk.PodInfo { return impermanentOn(s.Trial.Nodes[node]) }
+	return s.partTooLarge(s.Request.Root, nodes) || s.lacksInSum(nodes, leaving)
 }
 
-func (s *surveyor) impermanentOn(node int) []fwk.PodInfo {
-	return slices.DeleteFunc(slices.Clone(s.Trial.Nodes[node].GetPods()), func(pod fwk.PodInfo) bool { return gang.Permanent(pod.GetPod()) })
+// impermanentOn returns the pods that could leave a node.
+func impermanentOn(node fwk.NodeInfo) []fwk.PodInfo {
+	return slices.DeleteFunc(slices.Clone(node.GetPods()), func(pod fwk.PodInfo) bool { return gang.Permanent(pod.GetPod()) })
 }
 
 // lacksInSum reports whether members of several shapes together ask for more of some resource than nodes have without some pods.
-func (s *surveyor) lacksInSum(nodes []int, leaving func(node int) []fwk.PodInfo) bool {
+func (s *Search) lacksInSum(nodes []int, leaving func(node int) []fwk.PodInfo) bool {
 	needs := NeedsOf(s.Leaves)
-	asked := map[corev1.ResourceName]int64{}
 	if len(needs) < 2 {
 		return false
 	}
-	for _, b := range s.Batches(s.Leaves) {
+	var missing amount.List
+	for _, b := range s.AllBatches() {
 		if b.Shape.Countable() {
-			b.Shape.Demand.AddTo(asked, needs[b.Shape.Key])
+			missing = missing.Plus(b.Shape.Demand.Amounts, needs[b.Shape.Key])
 		}
 	}
 	for _, i := range nodes {
+		if len(missing) == 0 {
+			break
+		}
 		without := leaving(i)
-		for resource := range asked {
-			asked[resource] -= max(trial.FreeWithout(s.Trial.Nodes[i], resource, without), 0)
-		}
+		missing = missing.Less(func(name corev1.ResourceName) int64 {
+			return max(amount.FreeWithout(s.Trial.Nodes[i], name, without), 0)
+		})
 	}
-	for resource, left := range asked {
+	return slices.ContainsFunc(missing, func(a amount.Amount) bool {
 		// A pod can ask for a class under a name that is not the one which is counted.
-		uncounted := strings.HasPrefix(string(resource), resourcev1.ResourceDeviceClassPrefix) && s.Trial.Cluster.Devices.ClassOf(resource) == ""
-		if left > 0 && !uncounted && s.someNodeHas(resource) {
-			return true
-		}
-	}
-	return false
+		uncounted := strings.HasPrefix(string(a.Name), resourcev1.ResourceDeviceClassPrefix) && s.Trial.Cluster.Devices.ClassOf(a.Name) == ""
+		return a.Value > 0 && !uncounted && someNodeHas(s.Trial.Nodes, a.Name)
+	})
 }
 
 // someNodeHas is false of a resource that is left to a driver or an extender.
-func (s *surveyor) someNodeHas(resource corev1.ResourceName) bool {
-	return slices.ContainsFunc(s.Trial.Nodes, func(node fwk.NodeInfo) bool { return trial.ValueOf(node.GetAllocatable(), resource) > 0 })
+func someNodeHas(nodes []fwk.NodeInfo, resource corev1.ResourceName) bool {
+	return slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool { return amount.In(node.GetAllocatable(), resource) > 0 })
 }
 
-func (s *surveyor) partTooLarge(part *plan.Part, nodes []int) bool {
-	n := s.needOf(part)
-	if key := part.Topology.Required; key == "" && !s.mayFit(emptyNodes{s}, n, n.least, nodes) ||
-		key != "" && totalOf(n.least) > 0 && len(s.survey(emptyNodes{s}, key, n, nodes).fitting(n.least)) == 0 {
+func (s *Search) partTooLarge(part *plan.Part, nodes []int) bool {
+	if !s.mayFitEmptyNodes(part, nodes) {
 		return true
 	}
 	return slices.ContainsFunc(tiedUnder(part), func(tied *plan.Part) bool { return s.partTooLarge(tied, nodes) })
 }
 
-// emptyNodes is the [Gauge] that counts the room of all pods that can leave.
+// mayFitEmptyNodes heeds part's own required domain, and not those of the parts under it.
+func (s *Search) mayFitEmptyNodes(part *plan.Part, nodes []int) bool {
+	n := needOf(s.Trial, part)
+	empty := emptyNodes{s.Tables}
+	key := part.Topology.Required
+	if key == "" {
+		return s.Topology.mayFit(empty, n, n.least, nodes)
+	}
+	return totalOf(n.least) == 0 || len(s.Topology.partition(empty, key, n, nodes).fitting(n.least)) > 0
+}
+
+// emptyNodes is the [Estimator] that counts the room of all pods that can leave.
 type emptyNodes struct {
-	surveyor *surveyor
+	tables *Tables
 }
 
 func (e emptyNodes) Capacity(sh *trial.Shape, nodes []int) []int {
-	s := e.surveyor
-	capacity := make([]int, len(nodes))
-	rows := s.Tables.Rows(sh, nodes)
-	rare := s.Tables.rare[sh.Key]
-	for n, i := range nodes {
-		switch row := &rows[i]; {
-		case rare:
-			capacity[n] = sh.Demand.Copies(s.Trial.Nodes[i], s.Trial.Nodes[i].GetPods())
-		case row.emptyKnown:
-			capacity[n] = row.emptyRoom
-		case row.Usable():
-			capacity[n] = sh.Demand.Copies(s.Trial.Nodes[i], s.impermanentOn(i))
-			row.emptyRoom = capacity[n]
-			row.emptyKnown = true
-		}
-	}
-	return capacity
+	return e.tables.factsOf(sh).emptyCapacity(nodes)
 }

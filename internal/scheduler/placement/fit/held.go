@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/domain"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
@@ -22,6 +20,9 @@ type heldSlot struct {
 	spent bool
 }
 
+// isOpen is false of a nil slot.
+func (s *heldSlot) isOpen() bool { return s != nil && !s.spent }
+
 // heldSlots finds them by the member that they are held for, and otherwise by shape and by group.
 type heldSlots struct {
 	byMember map[types.UID]*heldSlot
@@ -30,8 +31,8 @@ type heldSlots struct {
 }
 
 // placeAsHeld puts every member into the room that is held for the gang on nodes, if that keeps its topology.
-// So a placement for which pods were evicted, or room was kept idle, is never lost to a later search.
-func (s *Search) placeAsHeld(nodes []int) bool {
+// So a placement for which pods were evicted, or room has stood idle, is never lost to a later search.
+func (s *Search) placeAsHeld(strategy Strategy, nodes []int) bool {
 	start := s.Trial.Checkpoint()
 	before := len(s.Trial.Slots)
 	offered := sets.New(nodes...)
@@ -42,47 +43,33 @@ func (s *Search) placeAsHeld(nodes []int) bool {
 		}
 	}
 	// What is left are members that have had to wait for others, and those whose place a substitute has taken.
-	rest := s.claimHeld(s.HardestFirst(FreeRoom{s}, s.Batches(s.Leaves), nodes), nodes)
-	placed := s.enough(false, before) || s.PlaceBatches(rest, func(sh *trial.Shape, member plan.Candidate, _ int) bool {
-		node, held := heldOn[member.Pod.UID]
-		return held && s.PlaceOn(sh, member, node, true)
-	})
+	rest := s.Placer.claimHeld(s.Capacities.HardestFirst(strategy, s.AllBatches(), nodes), nodes)
+	placed := s.Placer.placedSomeSince(before)
+	if !placed {
+		placed = s.Placer.PlaceBatches(rest, func(sh *trial.Shape, member plan.Candidate, _ int) bool {
+			node, held := heldOn[member.Pod.UID]
+			if !held {
+				return false
+			}
+			return s.Placer.PlaceOn(sh, member, node, true)
+		})
+	}
 	nodeOf := map[types.UID]int{}
 	for _, slot := range s.Trial.Slots {
 		nodeOf[slot.Pod.UID], _ = s.Trial.Index(slot.Node)
 	}
-	if placed && s.keepsTopology(s.Request.Root, nodeOf) {
+	if placed && s.Topology.keepsTopology(s.Request.Root, nodeOf) {
 		return true
 	}
 	s.Trial.Rollback(start)
 	return false
 }
 
-// keepsTopology reports whether the members under part are in the domains that they require, given the nodes of those that are placed.
-func (s *surveyor) keepsTopology(part *plan.Part, nodeOf map[types.UID]int) bool {
-	if part.Topology.Required != "" {
-		of := s.domainsOf(part.Topology.Required).Of
-		shared := s.pinnedDomain(part)
-		for _, leaf := range part.Leaves() {
-			for _, member := range slices.Concat(leaf.Members, leaf.Substitutes) {
-				node, placed := nodeOf[member.Pod.UID]
-				if !placed {
-					continue
-				}
-				if shared = cmp.Or(shared, of[node]); of[node] == domain.None || of[node] != shared {
-					return false
-				}
-			}
-		}
-	}
-	return !slices.ContainsFunc(part.Children, func(child *plan.Part) bool { return !s.keepsTopology(child, nodeOf) })
-}
-
 // claimHeld puts members into the room that is held for their gang on nodes, and returns the others.
 //
 // A member takes its own slot or that of the member which it replaces, else one of its shape, else any of its group that it fits. Placeholders get what is left.
-func (p *placer) claimHeld(batches []*Batch, nodes []int) (rest []*Batch) {
-	if len(p.Request.Own) == 0 {
+func (p *Placer) claimHeld(batches []*Batch, nodes []int) (rest []*Batch) {
+	if len(p.request.Own) == 0 {
 		return batches
 	}
 	held := p.heldSlotsOn(nodes, batches)
@@ -104,7 +91,7 @@ func (p *placer) claimHeld(batches []*Batch, nodes []int) (rest []*Batch) {
 	return rest
 }
 
-func (p *placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
+func (p *Placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 	type rankInGroup struct {
 		group gang.Ref
 		rank  workload.Rank
@@ -123,20 +110,20 @@ func (p *placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 		}
 	}
 	held := &heldSlots{map[types.UID]*heldSlot{}, map[gang.Shape][]*heldSlot{}, map[gang.Ref][]*heldSlot{}}
-	for _, h := range p.Request.Own {
-		node, exists := p.Trial.Index(h.Node())
+	for _, h := range p.request.Own {
+		node, exists := p.trial.Index(h.Node())
 		if !exists || !allowed.Has(node) {
 			continue
 		}
 		slot := &heldSlot{node: node}
-		heir := h.Pod.UID
-		if rank, ranked := workload.RankOf(h.Pod); ranked && !members.Has(heir) {
-			heir = byRank[rankInGroup{h.Group, rank}]
+		member := h.Pod.UID
+		if rank, ranked := workload.RankOf(h.Pod); ranked && !members.Has(member) {
+			member = byRank[rankInGroup{h.Group, rank}]
 		}
 		switch {
-		case members.Has(heir):
-			held.byMember[heir] = slot
-			members.Delete(heir)
+		case members.Has(member):
+			held.byMember[member] = slot
+			members.Delete(member)
 		case h.Purpose != hold.MinResources:
 			held.byShape[h.Shape] = append(held.byShape[h.Shape], slot)
 			held.byGroup[h.Group] = append(held.byGroup[h.Group], slot)
@@ -146,14 +133,14 @@ func (p *placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 }
 
 // claimExact gives each member one try, on its own slot or on one of its shape. It returns those that it has placed.
-func (p *placer) claimExact(held *heldSlots, sh *trial.Shape, members []Member) (placed []types.UID) {
+func (p *Placer) claimExact(held *heldSlots, sh *trial.Shape, members []Member) (placed []types.UID) {
 	for _, member := range members {
 		slot := held.byMember[member.Pod.UID]
-		for (slot == nil || slot.spent) && len(held.byShape[sh.Key]) > 0 {
+		for !slot.isOpen() && len(held.byShape[sh.Key]) > 0 {
 			slot = held.byShape[sh.Key][0]
 			held.byShape[sh.Key] = held.byShape[sh.Key][1:]
 		}
-		if slot == nil || slot.spent {
+		if !slot.isOpen() {
 			continue
 		}
 		fits := p.PlaceOn(sh, member.Candidate, slot.node, true)
@@ -167,14 +154,14 @@ func (p *placer) claimExact(held *heldSlots, sh *trial.Shape, members []Member) 
 }
 
 // claimInGroup puts each member into the first slot of its group that it fits. It returns those that it has placed.
-func (p *placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member) (placed []types.UID) {
+func (p *Placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member) (placed []types.UID) {
 	// next is the first slot that may be worth trying, and misses counts the members that fitted none.
 	next := map[gang.Ref]int{}
 	misses := 0
 	for _, member := range members {
 		group := member.part.Group
 		slots := held.byGroup[group][next[group]:]
-		i := slices.IndexFunc(slots, func(slot *heldSlot) bool { return !slot.spent && p.PlaceOn(sh, member.Candidate, slot.node, true) })
+		i := p.placeInFirst(slots, sh, member.Candidate)
 		switch {
 		case i >= 0:
 			slots[i].spent = true
@@ -182,11 +169,25 @@ func (p *placer) claimInGroup(held *heldSlots, sh *trial.Shape, members []Member
 			if sh.Cycle.Local {
 				next[group] += i + 1
 			}
-		case sh.Cycle.Local || misses >= claimTries:
+		case sh.Cycle.Local || misses >= p.request.Budget.Limits().ClaimTries:
 			next[group] += len(slots)
 		default:
 			misses++
 		}
 	}
 	return placed
+}
+
+// placeInFirst places member in the first of slots that is not spent and takes it. It returns its index, or -1.
+func (p *Placer) placeInFirst(slots []*heldSlot, sh *trial.Shape, member plan.Candidate) int {
+	for i, slot := range slots {
+		if slot.spent {
+			continue
+		}
+		placed := p.PlaceOn(sh, member, slot.node, true)
+		if placed {
+			return i
+		}
+	}
+	return -1
 }

@@ -20,23 +20,6 @@ func (n scoredNode) compare(other scoredNode) int {
 	return cmp.Or(n.Compare(&other.Choice), n.node-other.node)
 }
 
-// scratch is the memory of a plan's first ranking, which the next plan uses again. Most plans make only one,
-// and on a large cluster that is most of what they would allocate.
-type scratch struct {
-	items []scoredNode
-	taken bool
-}
-
-// take returns an empty slice with room for n items.
-func (s *scratch) take(n int) []scoredNode {
-	if s.taken {
-		return make([]scoredNode, 0, n)
-	}
-	s.items = slices.Grow(s.items, n)
-	s.taken = true
-	return s.items
-}
-
 // ranking has the best node for one shape on top.
 type ranking struct {
 	*Heap[scoredNode]
@@ -53,11 +36,13 @@ func (ts *Tables) rank(sh *trial.Shape, nodes []int, tightly bool) *ranking {
 	ts.normalise(sh)
 	r := &ranking{tables: ts, shape: sh, tightly: tightly}
 	// Among nodes without devices, a pod that asks for none is scored as the profile says.
-	r.packs = ts.packing.On && (sh.Devices.AsksForDevices() || slices.ContainsFunc(nodes, func(i int) bool { return rows[i].usage != pack.Usage{} }))
+	if ts.packing.On {
+		r.packs = sh.Devices.AsksForDevices() || slices.ContainsFunc(nodes, func(i int) bool { return rows[i].usage != pack.Usage{} })
+	}
 	if r.packs {
 		r.filling = ts.trial.Cluster.Filling(sh.Devices, ts.packing)
 	}
-	items := ts.kept.scratch.take(len(nodes))
+	items := make([]scoredNode, 0, len(nodes))
 	for _, i := range nodes {
 		switch row := &rows[i]; {
 		case !row.Status.IsSuccess():
@@ -74,7 +59,7 @@ func (ts *Tables) rank(sh *trial.Shape, nodes []int, tightly bool) *ranking {
 func (r *ranking) score(node int, row *Row, load int64, usage pack.Usage) scoredNode {
 	scored := scoredNode{node, pack.Choice{Score: row.fixed + load}}
 	if r.packs {
-		scored.Wishes = row.wishes
+		scored.Preference = row.preference
 		scored.Fit = usage.FitFor(r.tables.packing.EndsBy)
 		scored.Turn = r.filling.TurnAt(node)
 	}
@@ -100,24 +85,6 @@ func (ts *Tables) usage(sh *trial.Shape, node int) pack.Usage {
 	return sh.Devices.UsageOf(ts.trial.Nodes[node], ts.packing.EndOf)
 }
 
-// wishes returns a function that says how much a shape's pods prefer some nodes: the mean over those that have room.
-func (ts *Tables) wishes(sh *trial.Shape) func(nodes []int) int64 {
-	if !ts.rare[sh.Key] {
-		ts.normalise(sh)
-	}
-	rows := ts.Rows(sh, nil)
-	return func(nodes []int) int64 {
-		var sum, n int64
-		for _, i := range nodes {
-			if rows[i].room > 0 {
-				sum = sum + rows[i].wishes
-				n = n + 1
-			}
-		}
-		return sum / max(n, 1)
-	}
-}
-
 // normalise brings the fixed scores up to date.
 func (ts *Tables) normalise(sh *trial.Shape) {
 	t := ts.of(sh)
@@ -141,7 +108,7 @@ func (ts *Tables) normalise(sh *trial.Shape) {
 	}
 	for n, i := range indexes {
 		t.rows[i].fixed = totals[n].Score - sh.Cycle.Load(scores[n])
-		t.rows[i].wishes = totals[n].Wishes
+		t.rows[i].preference = totals[n].Preference
 	}
 	t.unnormalised = false
 }

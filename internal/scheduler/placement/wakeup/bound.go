@@ -19,15 +19,17 @@ import (
 //
 // A node is counted again when room on it comes free. Room that is taken stays counted until the gang's turn comes.
 type capacityBound struct {
-	suits  probe
-	demand trial.Demand
-	need   int
+	cluster *cycles.Cluster
+	suits   probe
+	demand  trial.Demand
+	need    int
 	// leaves is true of the pods whose room the gang could get, by eviction or by ageing.
 	leaves func(fwk.PodInfo) bool
 	// holds are those of other gangs, by node. The end of one wakes the gang in turn.
 	holds hold.ByNode
-	room  map[string]int
-	total int
+	// byNode counts the members for each node that has room for some, and total sums that up.
+	byNode map[string]int
+	total  int
 }
 
 // findShortages returns up to two bounds that show a lack of room: that of the shape which lacks most, and that of all
@@ -36,12 +38,17 @@ func findShortages(s *fit.Search, suitsAny probe, fitted int, ages bool) []*capa
 	request := s.Request
 	shapes := s.Trial.Shapes()
 	needs := fit.NeedsOf(s.Leaves)
-	makesRoom := ages || request.Rights.AnySoon()
+	mayDisplace := ages || request.Rights.AnySoon()
 	holds := holdsInTheWay(request.Others, ages)
 	boundOf := func(suits probe, demand trial.Demand, need int, nodes []int) *capacityBound {
 		b := &capacityBound{
-			suits: suits, demand: demand, need: needOf(s, need, fitted, ages),
-			leaves: mayLeave(request.Rights, makesRoom, ages), holds: holds, room: map[string]int{},
+			cluster: s.Trial.Cluster,
+			suits:   suits,
+			demand:  demand,
+			need:    needOf(s, need, fitted, ages),
+			leaves:  mayLeave(request.Rights, mayDisplace, ages),
+			holds:   holds,
+			byNode:  map[string]int{},
 		}
 		for i := 0; i < len(nodes) && b.lack() > 0; i++ {
 			b.count(s.Trial.Nodes[nodes[i]])
@@ -61,7 +68,12 @@ func findShortages(s *fit.Search, suitsAny probe, fitted int, ages bool) []*capa
 			continue
 		}
 		rows := s.Tables.Rows(sh, s.Trial.AllNodes())
-		nodes := slices.DeleteFunc(s.Trial.AllNodes(), func(i int) bool { return !rows[i].Usable() || !makesRoom && !rows[i].Status.IsSuccess() })
+		nodes := slices.DeleteFunc(s.Trial.AllNodes(), func(i int) bool {
+			if mayDisplace {
+				return !rows[i].Usable()
+			}
+			return !rows[i].Status.IsSuccess()
+		})
 		if b := boundOf(probeOf(s.Trial.Ctx, sh), sh.Demand, needs[sh.Key], nodes); b.lack() > worst.lack() {
 			worst = b
 		}
@@ -81,10 +93,10 @@ func (b *capacityBound) lack() int {
 }
 
 // mayLeave returns a test for the pods whose room the gang could get. It keeps nothing of the request alive but its rights.
-func mayLeave(toEvict rights.ToEvict, makesRoom, ages bool) func(fwk.PodInfo) bool {
+func mayLeave(toEvict rights.ToEvict, mayDisplace, ages bool) func(fwk.PodInfo) bool {
 	return func(info fwk.PodInfo) bool {
 		pod := info.GetPod()
-		isAwaited := makesRoom && pod.DeletionTimestamp != nil
+		isAwaited := mayDisplace && pod.DeletionTimestamp != nil
 		// Whether a member is a service depends on its gang.
 		mayEnd := !gang.KeptRunning(pod) || gang.Limit(pod) > 0 || source.IsMember(pod)
 		isOutwaited := ages && mayEnd
@@ -101,43 +113,44 @@ func holdsInTheWay(blocking []*hold.Hold, ages bool) hold.ByNode {
 }
 
 // replaceHolds counts the nodes again on which some hold has ended.
-func (b *capacityBound) replaceHolds(holds hold.ByNode, cluster *cycles.Cluster) {
+func (b *capacityBound) replaceHolds(holds hold.ByNode) {
 	old := b.holds
 	b.holds = holds
 	for name, before := range old {
 		someEnded := slices.ContainsFunc(before, func(h *hold.Hold) bool { return !slices.Contains(holds[name], h) })
-		node, exists := cluster.Node(name)
-		if someEnded && exists && b.roomOn(node) > 0 && b.suits(newVacancy(node)) {
+		node, exists := b.cluster.Node(name)
+		if someEnded && exists && b.capacityOf(node) > 0 && b.suits(newVacancy(node)) {
 			b.count(node)
 		}
 	}
 }
 
-// roomOn returns how many members a node could take, as far as its resources go.
-func (b *capacityBound) roomOn(node fwk.NodeInfo) int {
+// capacityOf returns how many members a node could take, as far as its resources go.
+func (b *capacityBound) capacityOf(node fwk.NodeInfo) int {
 	var with []fwk.PodInfo
-	for _, standIn := range cycles.StandInsNow(node, b.holds[node.Node().Name]) {
+	for _, standIn := range b.cluster.StandInsNow(node, b.holds[node.Node().Name]) {
 		with = append(with, standIn)
 	}
 	return b.demand.CopiesOn(node, b.leaves, with...)
 }
 
-// count brings a node's room up to date.
+// count brings a node's capacity up to date.
 func (b *capacityBound) count(node fwk.NodeInfo) {
 	name := node.Node().Name
-	room := b.roomOn(node)
-	b.total += room - b.room[name]
-	b.room[name] = room
-	if room == 0 {
-		delete(b.room, name)
+	capacity := b.capacityOf(node)
+	b.total += capacity - b.byNode[name]
+	b.byNode[name] = capacity
+	if capacity == 0 {
+		delete(b.byNode, name)
 	}
 }
 
 // needOf returns for how many of some members there must be room before the gang can do more than it has. all is how
 // many of them it needs to start. The answer is 0 if room for other members could do.
 func needOf(s *fit.Search, all, fitted int, ages bool) int {
+	gathersOnly := s.Request.Gathers && !ages
 	switch {
-	case !s.Request.Surplus && !s.Request.Replaces && (ages || !s.Request.Gathers):
+	case s.Request.BindsTogether() && !gathersOnly:
 		return all
 	case len(s.Trial.Shapes()) > 1:
 		return 0
