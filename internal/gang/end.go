@@ -85,8 +85,8 @@ func StuckFrom(pod *corev1.Pod, now time.Time) time.Time {
 // Permanent is true of the pods that come with a node. An empty cluster still has them.
 func Permanent(pod *corev1.Pod) bool { return controlledBy(pod, "DaemonSet", "Node") }
 
-// KeptRunning is true of the pods that are meant to run for ever. Unless its end is known, such a pod is a service.
-func KeptRunning(pod *corev1.Pod) bool {
+// RunsForever is true of the pods that are meant to run for ever. Unless its end is known, such a pod is a service.
+func RunsForever(pod *corev1.Pod) bool {
 	if metav1.GetControllerOfNoCopy(pod) == nil {
 		return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	}

@@ -57,13 +57,13 @@ func TestPodIsStuckAMinuteAfterItsGracePeriod(t *testing.T) {
 	}
 }
 
-func TestControllerSaysWhetherAPodIsKeptRunning(t *testing.T) {
+func TestControllerSaysWhetherAPodIsRunsForever(t *testing.T) {
 	for kind, want := range map[string]struct{ endless, permanent bool }{
 		"Job": {}, "ReplicaSet": {endless: true}, "ReplicationController": {endless: true}, "StatefulSet": {endless: true}, "DaemonSet": {true, true}, "Node": {true, true},
 	} {
 		pod := newPod("p", epoch)
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet"}, {Kind: kind, Controller: new(true)}}
-		expect(t, kind+" keeps it running", gang.KeptRunning(pod), want.endless)
+		expect(t, kind+" keeps it running", gang.RunsForever(pod), want.endless)
 		expect(t, kind+" makes it permanent", gang.Permanent(pod), want.permanent)
 	}
 }

@@ -29,8 +29,8 @@ func ResourceOf(owner metav1.OwnerReference) (schema.GroupVersionResource, bool)
 	return readOwners[i].Resource, true
 }
 
-// Shield is what has to change on a pod before it is evicted, so that its controller takes its end for neither a failure nor a success.
-type Shield struct {
+// EvictionEdits are what has to change on a pod before it is evicted, so that its controller takes its end for neither a failure nor a success.
+type EvictionEdits struct {
 	// Finalizer, unless empty, is removed from the pod.
 	Finalizer string
 	// Label, unless empty, is removed from the pod. Its controller then no longer finds it.
@@ -41,16 +41,16 @@ type Shield struct {
 	NoDisruption bool
 }
 
-// ShieldOf returns the shield for a pod that is to be evicted. controller is nil if the pod's controller has not been read.
-func ShieldOf(pod *corev1.Pod, controller *unstructured.Unstructured, now time.Time) Shield {
+// EvictionEditsOf returns the edits for a pod that is to be evicted. controller is nil if the pod's controller has not been read.
+func EvictionEditsOf(pod *corev1.Pod, controller *unstructured.Unstructured, now time.Time) EvictionEdits {
 	if _, ofJob := (job{}).identify(pod); ofJob {
-		return shieldOfJob(pod, controller, now)
+		return editsForJob(pod, controller, now)
 	}
 	if _, ofPyTorchJob := (pyTorchJob{}).identify(pod); ofPyTorchJob && !isPastItsLimit(pod, now) {
 		// The operator judges every pod that it lists by this label, also one that is being deleted.
-		return Shield{Label: kubeflowPrefix + "operator-name"}
+		return EvictionEdits{Label: kubeflowPrefix + "operator-name"}
 	}
-	return Shield{}
+	return EvictionEdits{}
 }
 
 // isPastItsLimit reports whether the kubelet is about to end pod. That is the job's own failure, which an eviction must not hide.
@@ -66,13 +66,13 @@ type jobPolicy struct {
 	FailurePolicy     batchv1.PodFailurePolicy     `json:"podFailurePolicy"`
 }
 
-// shieldOfJob removes the tracking finalizer, as the Job controller itself does when it suspends a Job: it counts no pod that lacks it.
+// editsForJob removes the tracking finalizer, as the Job controller itself does when it suspends a Job: it counts no pod that lacks it.
 // Two of its checks look at all pods regardless. Where one of them could end the Job, the pod leaves the Job's selector too.
-func shieldOfJob(pod *corev1.Pod, object *unstructured.Unstructured, now time.Time) Shield {
+func editsForJob(pod *corev1.Pod, object *unstructured.Unstructured, now time.Time) EvictionEdits {
 	policy := policyOf(object)
 	if isPastItsLimit(pod, now) {
 		// A rule on DisruptionTarget would excuse the failure.
-		return Shield{NoDisruption: len(policy.FailurePolicy.Rules) > 0}
+		return EvictionEdits{NoDisruption: len(policy.FailurePolicy.Rules) > 0}
 	}
 	action, mayFailJob := policy.judgeEviction()
 	switch action {
@@ -80,20 +80,20 @@ func shieldOfJob(pod *corev1.Pod, object *unstructured.Unstructured, now time.Ti
 	case batchv1.PodFailurePolicyActionFailJob:
 		// The rule needs no index to fail the Job, and a pod that exits with 0 completes none. A pod that lost its index
 		// any earlier would be deleted by the Job controller, uncounted.
-		return Shield{LateAnnotation: batchv1.JobCompletionIndexAnnotation}
+		return EvictionEdits{LateAnnotation: batchv1.JobCompletionIndexAnnotation}
 	default:
-		return Shield{}
+		return EvictionEdits{}
 	}
 	// A container restarts if it crashes because another member was stopped a moment earlier, and restarts count towards backoffLimit.
 	countsRestarts := pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 	replacesAtOnce := policy.ReplacementPolicy != batchv1.Failed
 	restartsMayFailJob := countsRestarts && replacesAtOnce
 
-	shield := Shield{Finalizer: batchv1.JobTrackingFinalizer}
+	edits := EvictionEdits{Finalizer: batchv1.JobTrackingFinalizer}
 	if mayFailJob || restartsMayFailJob {
-		shield.Label = requiredLabel(policy.Selector)
+		edits.Label = requiredLabel(policy.Selector)
 	}
-	return shield
+	return edits
 }
 
 // policyOf takes a Job that could not be read to have no policy.

@@ -33,7 +33,7 @@ func victim(t *testing.T, apiVersion, kind, manifest string) *corev1.Pod {
 	return pod
 }
 
-func TestShieldFollowsTheJobsOwnPolicy(t *testing.T) {
+func TestEvictionEditsFollowTheJobsOwnPolicy(t *testing.T) {
 	const (
 		disrupted = `onPodConditions: [{type: DisruptionTarget, status: "True"}]`
 		exited    = `onExitCodes: {operator: In, values: [1]}`
@@ -41,17 +41,17 @@ func TestShieldFollowsTheJobsOwnPolicy(t *testing.T) {
 	rules := func(list string) string {
 		return `podReplacementPolicy: Failed, podFailurePolicy: {rules: [` + list + `]}`
 	}
-	uncounted := workload.Shield{Finalizer: batchv1.JobTrackingFinalizer}
-	hidden := workload.Shield{Finalizer: batchv1.JobTrackingFinalizer, Label: "uid"}
+	uncounted := workload.EvictionEdits{Finalizer: batchv1.JobTrackingFinalizer}
+	hidden := workload.EvictionEdits{Finalizer: batchv1.JobTrackingFinalizer, Label: "uid"}
 	for _, test := range []struct {
 		job, pod string
-		want     workload.Shield
+		want     workload.EvictionEdits
 	}{
 		{``, ``, uncounted},
 		{rules(`{action: Ignore, ` + disrupted + `}`), ``, uncounted},
-		{rules(`{action: Count, ` + disrupted + `}`), ``, workload.Shield{}},
-		{rules(`{action: FailJob, ` + disrupted + `}`), ``, workload.Shield{LateAnnotation: batchv1.JobCompletionIndexAnnotation}},
-		{rules(`{action: FailIndex, ` + disrupted + `}`), ``, workload.Shield{}},
+		{rules(`{action: Count, ` + disrupted + `}`), ``, workload.EvictionEdits{}},
+		{rules(`{action: FailJob, ` + disrupted + `}`), ``, workload.EvictionEdits{LateAnnotation: batchv1.JobCompletionIndexAnnotation}},
+		{rules(`{action: FailIndex, ` + disrupted + `}`), ``, workload.EvictionEdits{}},
 		{rules(`{action: Ignore, ` + disrupted + `}, {action: FailJob, ` + disrupted + `}`), ``, uncounted},
 		{rules(`{action: FailJob, onPodConditions: [{type: Ready, status: "False"}]}`), ``, hidden},
 		{rules(`{action: FailIndex, ` + exited + `}`), ``, uncounted},
@@ -60,17 +60,17 @@ func TestShieldFollowsTheJobsOwnPolicy(t *testing.T) {
 		{``, `restartPolicy: OnFailure`, hidden},
 		{`podReplacementPolicy: Failed`, `restartPolicy: OnFailure`, uncounted},
 		{``, `activeDeadlineSeconds: 61`, uncounted},
-		{``, `activeDeadlineSeconds: 60`, workload.Shield{}},
-		{rules(`{action: Ignore, ` + disrupted + `}`), `activeDeadlineSeconds: 60`, workload.Shield{NoDisruption: true}},
+		{``, `activeDeadlineSeconds: 60`, workload.EvictionEdits{}},
+		{rules(`{action: Ignore, ` + disrupted + `}`), `activeDeadlineSeconds: 60`, workload.EvictionEdits{NoDisruption: true}},
 	} {
 		const selector = `selector: {matchLabels: {uid: a}, matchExpressions: [{key: absent, operator: DoesNotExist}]}`
 		job := parse[unstructured.Unstructured](t, `{kind: Job, spec: {`+selector+`, `+test.job+`}}`)
 		pod := victim(t, "batch/v1", "Job", `spec: {`+test.pod+`}`)
-		if got := workload.ShieldOf(pod, job, started.Add(time.Minute)); got != test.want {
+		if got := workload.EvictionEditsOf(pod, job, started.Add(time.Minute)); got != test.want {
 			t.Errorf("Job {%s}, pod {%s}: got %+v, want %+v", test.job, test.pod, got, test.want)
 		}
 	}
-	if got := workload.ShieldOf(victim(t, "batch/v1", "Job", `{}`), nil, started); got != uncounted {
+	if got := workload.EvictionEditsOf(victim(t, "batch/v1", "Job", `{}`), nil, started); got != uncounted {
 		t.Errorf("a Job that cannot be read gives %+v", got)
 	}
 }

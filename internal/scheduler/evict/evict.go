@@ -105,7 +105,7 @@ func (e *Evictor) Evict(ctx context.Context, victims []Victim, done func(Result)
 			result.Outcome = Gone
 		case allMarked && e.delete(ctx, t.Pod, nil):
 			result.Outcome = Deleted
-			e.finishShield(ctx, t)
+			e.finishEdits(ctx, t)
 		default:
 			result.Outcome = Spared
 			e.unmark(ctx, t)

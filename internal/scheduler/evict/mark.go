@@ -36,7 +36,7 @@ type target struct {
 	Victim
 	owners []owner
 	state  markState
-	shield workload.Shield
+	edits workload.EvictionEdits
 	// undo, unless nil, takes the mark off again.
 	undo *podPatch
 }
@@ -89,7 +89,7 @@ func (e *Evictor) latest(pod *corev1.Pod) *corev1.Pod {
 	return latest
 }
 
-// mark gives a victim its conditions and its shield. It leaves the target unmarked if that fails for good.
+// mark gives a victim its conditions and its edits. It leaves the target unmarked if that fails for good.
 func (e *Evictor) mark(ctx context.Context, t *target) {
 	var controller *unstructured.Unstructured
 	if len(t.owners) > 0 {
@@ -108,8 +108,8 @@ func (e *Evictor) mark(ctx context.Context, t *target) {
 			t.state = marked
 			return nil
 		}
-		t.shield = workload.ShieldOf(pod, controller, time.Now())
-		do, undo := e.patchesFor(pod, t.Why, t.shield)
+		t.edits = workload.EvictionEditsOf(pod, controller, time.Now())
+		do, undo := e.patchesFor(pod, t.Why, t.edits)
 		// Only a pod that has no mark yet shows what would have to be put back.
 		if markOf(pod) == nil {
 			t.undo = undo
@@ -122,15 +122,15 @@ func (e *Evictor) mark(ctx context.Context, t *target) {
 	})
 }
 
-// finishShield is for a victim that is being deleted.
-func (e *Evictor) finishShield(ctx context.Context, t *target) {
-	if _, found := t.Pod.Annotations[t.shield.LateAnnotation]; !found {
+// finishEdits is for a victim that is being deleted.
+func (e *Evictor) finishEdits(ctx context.Context, t *target) {
+	if _, found := t.Pod.Annotations[t.edits.LateAnnotation]; !found {
 		return
 	}
 	patch := &podPatch{}
 	patch.Metadata.UID = t.Pod.UID
-	patch.Metadata.Annotations = map[string]*string{t.shield.LateAnnotation: nil}
-	e.retry(ctx, shortBackoff, "finish the pod's shield", t.Pod, func() error { return e.patch(ctx, t.Pod, patch) })
+	patch.Metadata.Annotations = map[string]*string{t.edits.LateAnnotation: nil}
+	e.retry(ctx, shortBackoff, "finish the pod's edits", t.Pod, func() error { return e.patch(ctx, t.Pod, patch) })
 }
 
 // unmark is for a victim that stays after all. If it fails, the next leader deletes the pod.
@@ -147,7 +147,7 @@ func (e *Evictor) unmark(ctx context.Context, t *target) {
 }
 
 // patchesFor returns the patch that marks pod, and the one that undoes that.
-func (e *Evictor) patchesFor(pod *corev1.Pod, why gang.Diagnosis, shield workload.Shield) (do, undo *podPatch) {
+func (e *Evictor) patchesFor(pod *corev1.Pod, why gang.Diagnosis, edits workload.EvictionEdits) (do, undo *podPatch) {
 	do = &podPatch{}
 	undo = &podPatch{}
 	do.Metadata.UID = pod.UID
@@ -163,20 +163,20 @@ func (e *Evictor) patchesFor(pod *corev1.Pod, why gang.Diagnosis, shield workloa
 		do.Status.Conditions = append(do.Status.Conditions, condition)
 	}
 	addCondition(Condition, why.Reason)
-	if !shield.NoDisruption {
+	if !edits.NoDisruption {
 		addCondition(corev1.DisruptionTarget, corev1.PodReasonPreemptionByScheduler)
 	}
 
-	// A pod that has just ended by itself must stay counted. The cache may not show that yet, so a shield names the version that it is for.
-	if slices.Contains(pod.Finalizers, shield.Finalizer) {
+	// A pod that has just ended by itself must stay counted. The cache may not show that yet, so the edits name the version that they are for.
+	if slices.Contains(pod.Finalizers, edits.Finalizer) {
 		do.Metadata.ResourceVersion = pod.ResourceVersion
-		do.Metadata.RemoveFinalizers = []string{shield.Finalizer}
-		undo.Metadata.AddFinalizers = []string{shield.Finalizer}
+		do.Metadata.RemoveFinalizers = []string{edits.Finalizer}
+		undo.Metadata.AddFinalizers = []string{edits.Finalizer}
 	}
-	if value, found := pod.Labels[shield.Label]; found {
+	if value, found := pod.Labels[edits.Label]; found {
 		do.Metadata.ResourceVersion = pod.ResourceVersion
-		do.Metadata.Labels = map[string]*string{shield.Label: nil}
-		undo.Metadata.Labels = map[string]*string{shield.Label: &value}
+		do.Metadata.Labels = map[string]*string{edits.Label: nil}
+		undo.Metadata.Labels = map[string]*string{edits.Label: &value}
 	}
 	return do, undo
 }

@@ -129,7 +129,7 @@ func (a *Attempt) grantRights() {
 		return
 	}
 	a.Rights.Forfeits = q.idlers.forfeitsTo(e, a.Now)
-	for _, borrower := range q.loans.shieldedBorrowers(e, a.Rights.ByPriority, a.Occupants) {
+	for _, borrower := range q.loans.borrowersOutOfReach(e, a.Rights.ByPriority, a.Occupants) {
 		a.Rights.Forfeits[borrower] = rights.Preempted
 	}
 	a.Ages = a.overdue

@@ -136,9 +136,9 @@ func (ls *loans) nextDue(lender *entry, now time.Time) (next time.Time) {
 	return next
 }
 
-// shieldedBorrowers returns the UIDs of the gangs that need a member which has borrowed lender's room by its lower priority,
+// borrowersOutOfReach returns the UIDs of the gangs that need a member which has borrowed lender's room by its lower priority,
 // and that have since got a priority which would keep lender from preempting them.
-func (ls *loans) shieldedBorrowers(lender *entry, right rights.ByPriority, occupants *rights.Occupants) (gangs []types.UID) {
+func (ls *loans) borrowersOutOfReach(lender *entry, right rights.ByPriority, occupants *rights.Occupants) (gangs []types.UID) {
 	for l := range ls.byLender[lender] {
 		running := occupants.Gangs[l.pod]
 		isByPriority := l.length == 0 && right.Covers(gang.Priority(ls.podOf(l)))

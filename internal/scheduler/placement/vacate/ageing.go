@@ -116,7 +116,7 @@ func (o *occupancy) endClass(pod *corev1.Pod, running *rights.RunningGang) int64
 		return end.UnixMilli()
 	case running != nil && request.Broken.Has(running.Gang.UID):
 		return awaitsRepair
-	case gang.KeptRunning(pod), request.Endless.Has(pod.UID):
+	case gang.RunsForever(pod), request.Endless.Has(pod.UID):
 		return endless
 	}
 	return unknownEnd
@@ -139,7 +139,7 @@ func (o *occupancy) addHeldRoom(found candidates, firm []*hold.Hold) (standIns [
 		} else {
 			filling = node.GetPods()[slices.IndexFunc(node.GetPods(), func(pod fwk.PodInfo) bool { return pod.GetPod().UID == h.Pod.UID })]
 		}
-		isService := gang.KeptRunning(h.Pod) && gang.Limit(h.Pod) == 0
+		isService := gang.RunsForever(h.Pod) && gang.Limit(h.Pod) == 0
 		if !isService && !s.Request.Broken.Has(h.Owner.UID) && !found.has(i, filling) {
 			found.add(&unit{class: unknownEnd, size: s.FirstShape().Demand.ShareTakenBy(filling, node), heldBy: h}, i, filling)
 		}
