@@ -146,7 +146,8 @@ func TestSchemaKnowsEveryPluginArgument(t *testing.T) {
 		Properties map[string]struct{ Properties map[string]json.RawMessage }
 	}
 	fixture.Must(t, json.Unmarshal(readFile(t, chart, "values.schema.json"), &schema))
-	defaults, err := configv1.ParseArgs([]byte("{}"))
+	// An empty list would not be encoded.
+	defaults, err := configv1.ParseArgs([]byte("topologyLevels: [rack]"))
 	fixture.Must(t, err)
 	defaults.TypeMeta = metav1.TypeMeta{}
 	encoded, err := json.Marshal(defaults)

@@ -25,6 +25,18 @@ type awaitedMembers struct {
 	recheck bool
 }
 
+// followMembers gives up a recheck for which the gang has no member to plan with. If the gang has stopped, that ends its wait
+// at once, even during an attempt, so that [absentPods.followAwaited] resumes it if the gang turns out to run after all.
+func (a *awaitedMembers) followMembers(e *entry) {
+	if !a.recheck || len(placedByUs(e)) > 0 {
+		return
+	}
+	a.recheck = false
+	if !e.Running() {
+		a.until = time.Time{}
+	}
+}
+
 // followAwaited ends the wait of a gang that is whole or has stopped. It also resumes that of one which runs after all, because a bind
 // that seemed to have failed has happened. Its placeholders have been held meanwhile, but nothing has watched over their room.
 func (ap *absentPods) followAwaited(e *entry) (resumed bool) {

@@ -86,6 +86,14 @@ func TestPlaceholdersArePlannedAgainIfTheirRoomMayBeGone(t *testing.T) {
 			arrives(foreign)(s)
 			attempt.Release(s.now)
 		},
+		"a bind seems to fail during one": func(s *script) {
+			s.Nodes.Shrunk(s.now)
+			attempt := s.begin("a")
+			s.refuse("a0")
+			s.edit("a0", onNode("n0"))
+			attempt.Requeue(s.now)
+			s.wait(time.Second)
+		},
 		"a node changes during one": func(s *script) {
 			s.Nodes.Shrunk(s.now)
 			attempt := s.commit("a")

@@ -32,7 +32,7 @@ func (s *settler) recount(e *entry) {
 	e.version++
 	e.summary.outdated = true
 	s.registry.touch(e)
-	e.awaited.recheck = e.awaited.recheck && len(placedByUs(e)) > 0
+	e.awaited.followMembers(e)
 	if e.repairing() {
 		e.quorum = e.RepairQuorum()
 	} else {
