@@ -21,7 +21,7 @@ type plainPods struct {
 }
 
 func (p *plainPods) Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold) {
-	p.rules.apply(func(q *queue.Queue, now time.Time) { q.PlainPods.Placed(pod, pledge, lent, now) })
+	p.rules.Apply(func(now time.Time) { p.rules.loop.Placed(pod, pledge, lent, now) })
 }
 
 func (p *plainPods) NotBound(pod *corev1.Pod, noRoom bool, since time.Time) {

@@ -133,7 +133,8 @@ func (a *Attempt) act(gaveWay bool, now time.Time) Outcome {
 }
 
 // giveWay lets plain pods that go before a gang which fits try first, and reports whether there are any. One that the same
-// change woke may still be in backoff, which gangs do not pay. A gang gives way once, so failing pods cannot hold it up.
+// change woke may still be in backoff, which gangs do not pay. A gang gives way only once unless one of them
+// is placed, so failing pods cannot hold it up.
 func (a *Attempt) giveWay() bool {
 	l := a.loop
 	switch {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
@@ -114,4 +115,11 @@ func (l *Loop) Returned(member *corev1.Pod, cause string, now time.Time) (bindFa
 		l.firstReturn = member.Name + ": " + cause
 	}
 	return bindFailed
+}
+
+// Placed records that a plain pod's cycle has found a node for it. lent are the holds thanks to whose room it has, if any.
+// A gang that has let such a pod go first has lost its room to it, and gives way again when it next fits.
+func (l *Loop) Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold, now time.Time) {
+	l.gaveWay = gang.Ref{}
+	l.Queue.PlainPods.Placed(pod, pledge, lent, now)
 }

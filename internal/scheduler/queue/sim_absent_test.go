@@ -56,8 +56,8 @@ func sizeOfHolds(holds []*hold.Hold, g *modelGang, kind hold.Purpose) (sum int) 
 	return sum
 }
 
-// checkRoomIsAnticipated is for after a release. before are the holds as they were.
-func (w *world) checkRoomIsAnticipated(t *toyAttempt, before []*hold.Hold) {
+// checkRoomForPodsToCome is for after a release. before are the holds as they were.
+func (w *world) checkRoomForPodsToCome(t *toyAttempt, before []*hold.Hold) {
 	g := w.gang(t.Gang.Ref)
 	after := w.holds(always)
 	unused := max(sizeOfHolds(before, g, hold.MinResources)-sizeOfSlots(t.slots), 0)
@@ -66,7 +66,9 @@ func (w *world) checkRoomIsAnticipated(t *toyAttempt, before []*hold.Hold) {
 		g.unusedSince = w.now
 	}
 	got := sizeOfHolds(after, g, hold.MinResources)
-	w.require(got == unused || !t.unchanged(w) && got < unused, "minResources: %v holds %d, want %d", g.key, got, unused)
+	// Nothing is held for minResources on a node with lent room, since that would be kept from its lender.
+	mayHoldLess := !t.unchanged(w) || len(t.MinResources) > 0 && len(t.Lent) > 0
+	w.require(got == unused || mayHoldLess && got < unused, "minResources: %v holds %d, want %d", g.key, got, unused)
 
 	planned := heldAs(t.plan, hold.Placeholder)
 	if len(planned) == 0 {
@@ -82,8 +84,8 @@ func (w *world) checkRoomIsAnticipated(t *toyAttempt, before []*hold.Hold) {
 	w.require(!inTime || !t.unchanged(w) || sizeOfHolds(after, g, hold.Placeholder) == sizeOfSlots(planned), "placeholders: %v starts without their room", g.key)
 }
 
-// checkAnticipatingHold is for a gang that is not in its attempt.
-func (w *world) checkAnticipatingHold(g *modelGang, h *hold.Hold) {
+// checkHoldForPodToCome is for a gang that is not in its attempt.
+func (w *world) checkHoldForPodToCome(g *modelGang, h *hold.Hold) {
 	d := w.demand(g)
 	w.require(d.runs || w.hasBindHold(g), "bounded holds: %v keeps its %s hold, though it does not run", g.key, h.Purpose)
 	if !isPlaceholder(h) {
@@ -101,7 +103,7 @@ func (w *world) checkAnticipatingHold(g *modelGang, h *hold.Hold) {
 
 // checkRechecks is for just after a tick. A gang looks for its placeholders' room while that is gone, and no longer than it would be held.
 func (w *world) checkRechecks(g *modelGang) {
-	// A gang without its quorum is not planned. Its doubts end before its next attempt.
+	// A gang without its quorum is not planned. Its rechecks end before its next attempt.
 	w.require(!w.state.Rechecks(g.key) || w.isIdle(g) || w.now.Sub(g.awaitsSince) < maxHold, "bounded holds: %v still plans for its placeholders", g.key)
 	lost := w.holds(func(h *hold.Hold) bool {
 		return isPlaceholder(h) && h.Owner.Ref == g.key && w.seen.capacity[nodeIndex(h.Node())] == 0 && !h.Until.After(g.awaitsSince.Add(maxHold))

@@ -223,7 +223,7 @@ func (w *world) checkHolds() {
 			repairs[group]++
 			w.checkRepairHold(g, h, group, repairs[group])
 		default:
-			w.checkAnticipatingHold(g, h)
+			w.checkHoldForPodToCome(g, h)
 		}
 	}
 }

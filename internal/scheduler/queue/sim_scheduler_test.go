@@ -437,7 +437,7 @@ func (w *world) finish(allWait bool) {
 	}
 	t.of.robbed = false
 	w.checkRepairsAreUsed(t, slices.DeleteFunc(slices.Clone(before), func(h *hold.Hold) bool { return !isRepair(h) }))
-	w.checkRoomIsAnticipated(t, before)
+	w.checkRoomForPodsToCome(t, before)
 	w.meetExpectation(t.Gang.UID)
 	w.reached[releases]++
 }
