@@ -60,7 +60,7 @@ func (s *spans) add(c cluster, j job, racks []int) {
 	s.jobs++
 	s.neighbours += j.pods - 1
 	s.racks += sets.New(racks...).Len()
-	s.fewestRacks += (j.pods+perRack-1)/perRack
+	s.fewestRacks += (j.pods + perRack - 1) / perRack
 	s.blocks += blocks.Len()
 }
 

@@ -36,7 +36,7 @@ type target struct {
 	Victim
 	owners []owner
 	state  markState
-	edits workload.EvictionEdits
+	edits  workload.EvictionEdits
 	// undo, unless nil, takes the mark off again.
 	undo *podPatch
 }
