@@ -51,6 +51,11 @@ type Hold struct {
 // Node returns the name of the node on which room is held.
 func (h *Hold) Node() string { return h.Pod.Spec.NodeName }
 
+// UnusedResourcesPod returns the stand-in for what a gang holds of its minResources on one node.
+func UnusedResourcesPod(owner gang.ID, resources corev1.ResourceList, node string, priority int32) *corev1.Pod {
+	return gang.Requesting(resources, owner.Namespace, owner.UID+types.UID("/"+node), node, priority)
+}
+
 // OldestFirst orders holds by their creation.
 func OldestFirst(a, b *Hold) int {
 	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Pod.UID, b.Pod.UID))

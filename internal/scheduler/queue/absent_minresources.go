@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -38,13 +37,8 @@ func (ap *absentPods) takeUpMinResources(a *Attempt, now time.Time) {
 
 // newUnused returns a hold for a part of e's minResources on one node.
 func (ap *absentPods) newUnused(e *entry, resources corev1.ResourceList, node string, priority int32, now time.Time) *hold.Hold {
-	pod := UnusedResourcesPod(e.id(), resources, node, priority)
+	pod := hold.UnusedResourcesPod(e.id(), resources, node, priority)
 	return ap.holds.newRetained(hold.MinResources, e.groups[0], scopedLike(pod, e), nil, now)
-}
-
-// UnusedResourcesPod returns the stand-in for what a gang holds of its minResources on one node.
-func UnusedResourcesPod(owner gang.ID, resources corev1.ResourceList, node string, priority int32) *corev1.Pod {
-	return gang.Requesting(resources, owner.Namespace, owner.UID+types.UID("/"+node), node, priority)
 }
 
 // minResourcesLeftBy returns e's holds for minResources, less what members request: on their own nodes first, then on others.

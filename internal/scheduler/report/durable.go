@@ -92,7 +92,7 @@ func durableOf(id gang.ID, status *schedulingv1alpha1.SchedulerStatus) queue.Dur
 		d.Holds = append(d.Holds, &hold.Hold{Purpose: hold.Repair, Group: gang.Ref{Name: s.PodGroup}, Pod: pod, Until: s.Until.Time})
 	}
 	for _, s := range status.UnusedResources {
-		pod := queue.UnusedResourcesPod(id, s.Resources, s.Node, s.Priority)
+		pod := hold.UnusedResourcesPod(id, s.Resources, s.Node, s.Priority)
 		d.Holds = append(d.Holds, &hold.Hold{Purpose: hold.MinResources, Pod: pod, Until: s.Until.Time})
 	}
 	for _, s := range status.Loans {

@@ -29,7 +29,7 @@ func TestTheNextLeaderReadsBackAllThatIsStored(t *testing.T) {
 		Eviction:      &queue.EvictionRecord{Preemptor: id, Cause: rights.Deadlocked, CreatedUntil: at(9), BoundUntil: at(10)},
 		Holds: []*hold.Hold{
 			{Purpose: hold.Repair, Group: gang.Ref{Name: "workers"}, Pod: gang.Requesting(requests, "team", "lost", "a", 0), Until: at(11)},
-			{Purpose: hold.MinResources, Pod: queue.UnusedResourcesPod(id, requests, "b", 0), Until: at(12)},
+			{Purpose: hold.MinResources, Pod: hold.UnusedResourcesPod(id, requests, "b", 0), Until: at(12)},
 		},
 		Loans: []hold.Loan{{Borrower: id, Granted: at(13), Start: at(13), Length: 14 * time.Second, Surplus: true}},
 	}

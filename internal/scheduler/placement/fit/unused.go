@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
@@ -33,8 +32,7 @@ func (m *MinResources) SlotsForUnused() (slots []plan.Slot) {
 			continue
 		}
 		node := m.trial.Name(i)
-		owner := m.request.Gang
-		pod := gang.Requesting(taken[i].ResourceList(), owner.Namespace, owner.UID+types.UID("/"+node), node, m.request.Key.Priority)
+		pod := hold.UnusedResourcesPod(m.request.Gang, taken[i].ResourceList(), node, m.request.Key.Priority)
 		slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, Shape: gang.ShapeOf(pod), HeldAs: hold.MinResources}, Node: node, Free: true})
 	}
 	return slots
