@@ -37,6 +37,8 @@ type Spec struct {
 	// MinMember is at least 1 for a leaf, and 0 otherwise.
 	MinMember    int
 	MinResources corev1.ResourceList
+	// FirstRank is the rank of the first member. SurplusStep, if over 1, is how many consecutive ranks start together beyond the minimum.
+	FirstRank, SurplusStep int
 	// Placeholder, unless nil, is what a member that does not exist yet will ask for.
 	Placeholder *corev1.PodSpec
 	Topology    Topology

@@ -77,13 +77,12 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 		spec := &j.Template.Spec
 		w.DeadlineSeconds = cmp.Or(w.DeadlineSeconds, spec.Deadline)
 		if domain := j.domain(exclusive); domain != "" {
-			placeholder, claimTemplates := spec.Template.placeholder()
+			later := spec.Template.laterPods()
 			for index := range j.roles(exclusive) {
 				role := w.addRole(j.Name+"/"+strconv.Itoa(index), spec.size(), &spec.Template)
 				role.Gang = gangs[j.Name]
 				role.Domain = domain
-				role.Placeholder = placeholder
-				role.ClaimTemplates = claimTemplates
+				role.Later = later
 			}
 			continue
 		}
@@ -91,7 +90,7 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 		role.Gang = gangs[j.Name]
 		waitsForPrevious := i > 0 && set.Spec.StartupPolicy.Order == "InOrder"
 		if waitsForPrevious || j.waitsForReady() {
-			role.Placeholder, role.ClaimTemplates = spec.Template.placeholder()
+			role.Later = spec.Template.laterPods()
 		}
 	}
 	return err

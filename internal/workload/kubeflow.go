@@ -24,7 +24,7 @@ func (mpiJob) read(object *unstructured.Unstructured, w *Workload) error {
 	j, err := decode[kubeflowJob](object)
 	launcher := j.addRoles(w, j.Spec.MPIReplicas, "Launcher")
 	if launcher != nil && j.Spec.LauncherCreationPolicy == "WaitForWorkersReady" {
-		w.Roles[0].Placeholder, w.Roles[0].ClaimTemplates = launcher.Template.placeholder()
+		w.Roles[0].Later = launcher.Template.laterPods()
 	}
 	return err
 }

@@ -60,7 +60,7 @@ func (leaderWorkerSet) read(object *unstructured.Unstructured, w *Workload) erro
 	workers := w.addRole(RoleWorkers, ptr.Deref(template.Size, 1)-1, &template.Worker)
 	// With exclusive placement the workers are made once their leader has a node.
 	if set.Spec.StartupPolicy == "LeaderReady" || w.Domain != "" {
-		workers.Placeholder, workers.ClaimTemplates = template.Worker.placeholder()
+		workers.Later = template.Worker.laterPods()
 	}
 	return err
 }

@@ -55,12 +55,13 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 		case !c.Spec.Autoscales:
 			w.addRole(group.Name, times(replicas, hosts), &group.Template)
 		case group.MinReplicas > 0:
-			w.addRole(group.Name, times(group.MinReplicas, hosts), &group.Template)
+			w.addRole(group.Name, times(group.MinReplicas, hosts), &group.Template).Step = hosts
 		default:
 			// The cluster runs without this group, which must therefore keep no other waiting.
 			role := w.addRole(group.Name, times(min(replicas, 1), hosts), &group.Template)
 			role.Gang = group.Name
 			role.Elastic = true
+			role.Step = hosts
 		}
 	}
 	return err

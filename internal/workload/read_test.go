@@ -41,10 +41,10 @@ func describe(w *workload.Workload) string {
 	gangs := map[string][]string{}
 	for _, role := range w.Roles {
 		text := fmt.Sprint(role.Name, "=", role.Size)
-		if role.Placeholder != nil {
+		if role.Later.Placeholder != nil {
 			var amounts []string
-			for _, name := range slices.Sorted(maps.Keys(role.Placeholder.Resources)) {
-				amounts = append(amounts, string(name)+":"+new(role.Placeholder.Resources[name]).String())
+			for _, name := range slices.Sorted(maps.Keys(role.Later.Placeholder.Resources)) {
+				amounts = append(amounts, string(name)+":"+new(role.Later.Placeholder.Resources[name]).String())
 			}
 			text += "{" + strings.Join(amounts, ",") + "}"
 		}

@@ -91,7 +91,7 @@ func (sparkApplication) read(object *unstructured.Unstructured, w *Workload) err
 	}
 	requests, requestsErr := spec.executorRequests()
 	template.Spec.Containers = slices.Concat(spec.Executor.Sidecars, []container{{Resources: requirements{Requests: requests}}})
-	executors.Placeholder, executors.ClaimTemplates = template.placeholder()
+	executors.Later = template.laterPods()
 	return errors.Join(err, requestsErr)
 }
 

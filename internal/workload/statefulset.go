@@ -1,6 +1,7 @@
 package workload
 
 import (
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
@@ -16,15 +17,17 @@ func (k statefulSet) identify(pod *corev1.Pod) (Identity, bool) { return control
 func (statefulSet) read(object *unstructured.Unstructured, w *Workload) error {
 	s, err := decode[struct {
 		Spec struct {
-			Replicas            *int32      `json:"replicas"`
-			PodManagementPolicy string      `json:"podManagementPolicy"`
-			Template            podTemplate `json:"template"`
+			Replicas            *int32                     `json:"replicas"`
+			PodManagementPolicy string                     `json:"podManagementPolicy"`
+			Ordinals            appsv1.StatefulSetOrdinals `json:"ordinals"`
+			Template            podTemplate                `json:"template"`
 		} `json:"spec"`
 	}](object)
 	role := w.addRole("", ptr.Deref(s.Spec.Replicas, 1), &s.Spec.Template)
+	role.FirstRank = s.Spec.Ordinals.Start
 	// By default each pod is made once the one before it is ready.
 	if s.Spec.PodManagementPolicy != "Parallel" {
-		role.Placeholder, role.ClaimTemplates = s.Spec.Template.placeholder()
+		role.Later = s.Spec.Template.laterPods()
 	}
 	return err
 }

@@ -64,8 +64,16 @@ func (w *Workload) addRole(name string, size int32, t *podTemplate) *Role {
 	return &w.Roles[len(w.Roles)-1]
 }
 
-// placeholder returns what a pod that is made from t will ask for.
-func (t *podTemplate) placeholder() (_ *schedulingv1alpha1.Placeholder, claimTemplates []string) {
+// LaterPods describes the pods of a role that do not exist yet. Its zero value is for a role whose pods all come at once.
+type LaterPods struct {
+	Placeholder *schedulingv1alpha1.Placeholder
+	// ClaimTemplates are the ResourceClaimTemplates of those pods, whose devices the placeholder lacks.
+	ClaimTemplates []string
+}
+
+// laterPods returns what a pod that is made from t will ask for.
+func (t *podTemplate) laterPods() LaterPods {
+	var claimTemplates []string
 	convert := func(containers []container) (converted []corev1.Container) {
 		for _, c := range containers {
 			converted = append(converted, corev1.Container{Resources: c.Resources.defaulted(), RestartPolicy: c.RestartPolicy})
@@ -89,5 +97,5 @@ func (t *podTemplate) placeholder() (_ *schedulingv1alpha1.Placeholder, claimTem
 			claimTemplates = append(claimTemplates, *claim.ResourceClaimTemplateName)
 		}
 	}
-	return p, claimTemplates
+	return LaterPods{Placeholder: p, ClaimTemplates: claimTemplates}
 }

@@ -106,10 +106,12 @@ type Role struct {
 	Size int32
 	// Template is the GangTemplate that the role's pod template names. It is empty if that lacks the label.
 	Template string
-	// Placeholder is set if some of the role's pods are made only once other members have started.
-	Placeholder *schedulingv1alpha1.Placeholder
-	// ClaimTemplates are the ResourceClaimTemplates of those pods, whose devices the placeholder lacks.
-	ClaimTemplates []string
+	// Later is set if some of the role's pods are made only once other members have started.
+	Later LaterPods
+	// FirstRank is the rank of its first pod.
+	FirstRank int32
+	// Step, unless 0, is how many pods are of use only together.
+	Step int32
 	// Domain is as for the workload.
 	Domain string
 	// Elastic is set if pods come and go as they are needed, so that one which goes is not missed.

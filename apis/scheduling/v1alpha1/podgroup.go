@@ -50,6 +50,22 @@ type PodGroupSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	MinMember int32 `json:"minMember,omitempty"`
 
+	// What members do that would run on top of minMember. Start, the default, starts them as room allows.
+	// Wait keeps them waiting until minMember is raised, so that the pods of a workload that grows cannot start before its group has followed.
+	// +optional
+	SurplusPolicy SurplusPolicy `json:"surplusPolicy,omitempty"`
+
+	// How many consecutive ranks are of use only together, such as the hosts of one Ray replica. Beyond the minimum,
+	// they start together or not at all. Absent counts as 1.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	SurplusStep int32 `json:"surplusStep,omitempty"`
+
+	// The rank of the first member, as in a StatefulSet's ordinals.start. Segments and placeholders count from it.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	FirstRank int32 `json:"firstRank,omitempty"`
+
 	// Resources that must be free in the cluster before the first member is bound.
 	// What the members do not use of them at once is held for scheduleTimeoutSeconds. They are not checked again for a retry.
 	// An amount with a fractional or three-digit exponent, or of over 64 characters, is never free.
@@ -68,6 +84,11 @@ type PodGroupSpec struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	ExpectedRunSeconds *int32 `json:"expectedRunSeconds,omitempty"`
+
+	// When the group's members will have ended, whenever they start. It is a promise like expectedRunSeconds, and the earlier of the two counts.
+	// In a GangGroup it counts only if every PodGroup has one, and then the latest does.
+	// +optional
+	ExpectedEndTime *metav1.Time `json:"expectedEndTime,omitempty"`
 
 	// The GangGroup that this group waits for, even if that does not exist yet.
 	// The GangGroup must list this group in turn.
@@ -91,6 +112,16 @@ type PodGroupSpec struct {
 
 	Policy `json:",inline"`
 }
+
+// SurplusPolicy says whether members start on top of minMember.
+// +kubebuilder:validation:Enum=Start;Wait
+type SurplusPolicy string
+
+// The values of SurplusPolicy.
+const (
+	SurplusStart SurplusPolicy = "Start"
+	SurplusWait  SurplusPolicy = "Wait"
+)
 
 // GangGroupReference names a GangGroup in the same namespace.
 type GangGroupReference struct {

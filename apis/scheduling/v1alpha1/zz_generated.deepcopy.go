@@ -237,6 +237,10 @@ func (in *PodGroupSpec) DeepCopyInto(out *PodGroupSpec) {
 		*out = new(int32)
 		**out = **in
 	}
+	if in.ExpectedEndTime != nil {
+		in, out := &in.ExpectedEndTime, &out.ExpectedEndTime
+		*out = (*in).DeepCopy()
+	}
 	if in.GangGroup != nil {
 		in, out := &in.GangGroup, &out.GangGroup
 		*out = new(GangGroupReference)

@@ -25,11 +25,11 @@ func (g *Grouper) withDevices(ctx context.Context, w *workload.Workload) (_ *wor
 	known := map[string]corev1.ResourceList{}
 	for i := range changed.Roles {
 		role := &changed.Roles[i]
-		if len(role.ClaimTemplates) > 0 {
+		if len(role.Later.ClaimTemplates) > 0 {
 			// Only the resources differ, so the roles go on sharing the rest.
-			role.Placeholder = new(*role.Placeholder)
+			role.Later.Placeholder = new(*role.Later.Placeholder)
 		}
-		for _, name := range role.ClaimTemplates {
+		for _, name := range role.Later.ClaimTemplates {
 			if _, asked := known[name]; !asked {
 				template, err := g.config.Kube.ResourceV1().ResourceClaimTemplates(w.Meta.Namespace).Get(ctx, name, metav1.GetOptions{})
 				switch {
@@ -42,7 +42,7 @@ func (g *Grouper) withDevices(ctx context.Context, w *workload.Workload) (_ *wor
 					known[name] = devicesOf(&template.Spec.Spec)
 				}
 			}
-			role.Placeholder.Resources = quota.Add(role.Placeholder.Resources, known[name])
+			role.Later.Placeholder.Resources = quota.Add(role.Later.Placeholder.Resources, known[name])
 		}
 	}
 	return &changed, missing, nil

@@ -148,8 +148,12 @@ func (b *groupBuilder) addGang(id workload.Identity, name string, roles []worklo
 	for _, role := range roles {
 		id.Role = role.Name
 		pg := &schedulingv1alpha1.PodGroup{ObjectMeta: b.metaOf(id.PodGroupName(), id), Spec: schedulingv1alpha1.PodGroupSpec{
-			MinMember: minimumOf(role, b.existing(id, role)), Placeholder: role.Placeholder, Topology: requiring(role.Domain, nil),
+			MinMember: minimumOf(role, b.existing(id, role)), Placeholder: role.Later.Placeholder, Topology: requiring(role.Domain, nil),
+			FirstRank: role.FirstRank,
 		}}
+		if role.Step > 1 {
+			pg.Spec.SurplusStep = role.Step
+		}
 		if role.Template != "" {
 			pg.Spec.GangTemplate = &schedulingv1alpha1.GangTemplateReference{Name: role.Template}
 		}

@@ -96,6 +96,7 @@ func leafOf(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) *gang.Spec {
 	return &gang.Spec{
 		Ref: ref, UID: pg.UID, Created: pg.CreationTimestamp.Time,
 		MinMember: max(int(pg.Spec.MinMember), 1), MinResources: pg.Spec.MinResources, Topology: topologyOf(pg.Spec.Topology),
+		FirstRank: int(pg.Spec.FirstRank), SurplusStep: int(pg.Spec.SurplusStep),
 		Placeholder: podSpecOf(pg.Spec.Placeholder),
 	}
 }

@@ -30,6 +30,8 @@ type Candidate struct {
 type Part struct {
 	Group    gang.Ref
 	Topology gang.Topology
+	// FirstRank and SurplusStep are those of a leaf's group.
+	FirstRank, SurplusStep int
 	// Segment is the name of the segment that the part stands for, if it does.
 	Segment  string
 	Children []*Part

@@ -56,11 +56,12 @@ func placedByUs(e *entry) []*member {
 	return slices.DeleteFunc(slices.Collect(e.all), func(m *member) bool { return !m.onNode() || !m.counted().Ours })
 }
 
-// placeholdersFor stands for n members of a group. They have the priority and the scheduler of like.
-func placeholdersFor(group *gang.Spec, n int, like *corev1.Pod) plan.Placeholders {
+// placeholdersFor stands for n members of the gang's i-th group. They have the priority and the scheduler of like.
+func placeholdersFor(e *entry, i, n int, like *corev1.Pod) plan.Placeholders {
 	if n == 0 {
 		return plan.Placeholders{}
 	}
+	group := e.Groups[i].Spec
 	sample := &corev1.Pod{Spec: *group.Placeholder, ObjectMeta: metav1.ObjectMeta{
 		Namespace: group.Namespace, Name: group.Name + "-placeholder", UID: group.UID + "/placeholder",
 		Labels: map[string]string{schedulingv1alpha1.PodGroupLabel: group.Name},

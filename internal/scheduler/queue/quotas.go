@@ -219,7 +219,7 @@ func (q *Quotas) usageToCome(e *entry, use *quotaUse) (placeholders, all corev1.
 	for i, g := range e.groups {
 		share := e.quorum.Groups[i]
 		if share.Expected > 0 {
-			sample := placeholdersFor(e.Groups[i].Spec, share.Expected, like).Sample
+			sample := placeholdersFor(e, i, share.Expected, like).Sample
 			placeholders = quota.Add(placeholders, multiplied(q.use.usageOf(use.object, sample.Pod), share.Expected))
 		}
 		if pending := g.where((*member).pending); share.Missing > 0 && len(pending) > 0 {

@@ -54,7 +54,7 @@ func summarize(e *entry) summary {
 	}
 	if !surplus {
 		for i, part := range s.root.Leaves() {
-			part.Placeholders = placeholdersFor(e.Groups[i].Spec, e.quorum.Groups[i].Expected, s.weakest)
+			part.Placeholders = placeholdersFor(e, i, e.quorum.Groups[i].Expected, s.weakest)
 		}
 	}
 
@@ -98,7 +98,7 @@ type treeBuilder struct {
 }
 
 func (b *treeBuilder) build(spec *gang.Spec) *plan.Part {
-	part := &plan.Part{Group: spec.Ref, Topology: spec.Topology}
+	part := &plan.Part{Group: spec.Ref, Topology: spec.Topology, FirstRank: spec.FirstRank, SurplusStep: spec.SurplusStep}
 	b.created = gang.Latest(b.created, spec.Created)
 	for _, child := range spec.Children {
 		part.Children = append(part.Children, b.build(child))

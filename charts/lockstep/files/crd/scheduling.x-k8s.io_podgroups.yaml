@@ -89,6 +89,12 @@ spec:
           spec:
             description: What the group needs in order to start.
             properties:
+              expectedEndTime:
+                description: |-
+                  When the group's members will have ended, whenever they start. It is a promise like expectedRunSeconds, and the earlier of the two counts.
+                  In a GangGroup it counts only if every PodGroup has one, and then the latest does.
+                format: date-time
+                type: string
               expectedRunSeconds:
                 description: |-
                   How long a run of the gang takes at most, from its first bind. With it the gang may borrow room that is
@@ -97,6 +103,12 @@ spec:
                   If the GangGroup or a PodGroup listed earlier in it sets this field, that value applies.
                 format: int32
                 minimum: 1
+                type: integer
+              firstRank:
+                description: The rank of the first member, as in a StatefulSet's ordinals.start.
+                  Segments and placeholders count from it.
+                format: int32
+                minimum: 0
                 type: integer
               gangGroup:
                 description: |-
@@ -445,6 +457,21 @@ spec:
                   The longest time for which a NonStrict gang gathers room, and for which unused minResources are held.
                   If absent, 0 or less, it is inherited; the built-in default is 60.
                 format: int32
+                type: integer
+              surplusPolicy:
+                description: |-
+                  What members do that would run on top of minMember. Start, the default, starts them as room allows.
+                  Wait keeps them waiting until minMember is raised, so that the pods of a workload that grows cannot start before its group has followed.
+                enum:
+                - Start
+                - Wait
+                type: string
+              surplusStep:
+                description: |-
+                  How many consecutive ranks are of use only together, such as the hosts of one Ray replica. Beyond the minimum,
+                  they start together or not at all. Absent counts as 1.
+                format: int32
+                minimum: 1
                 type: integer
               topology:
                 description: How close the members of this group must be to each other.
