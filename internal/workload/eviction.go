@@ -17,7 +17,7 @@ import (
 
 // readOwners are the kinds that are read before one of their pods is evicted: for their failure policy, for their state, or to find their own controller.
 var readOwners = []API{
-	job{}.API(), jobSet{}.API(), replicaSet{}.API(), statefulSet{}.API(), rayCluster{}.API(), rayJobAPI, sparkApplication{}.API(),
+	job{}.API(), jobSet{}.API(), replicaSet{}.API(), statefulSet{}.API(), rayCluster{}.API(), rayJobAPI, sparkApplication{}.API(), mpiJobV1.API(),
 }
 
 // ResourceOf returns where an owner of an evicted pod is served, and reports whether it has to be read.
@@ -46,7 +46,7 @@ func EvictionEditsOf(pod *corev1.Pod, controller *unstructured.Unstructured, now
 	if _, ofJob := (job{}).identify(pod); ofJob {
 		return editsForJob(pod, controller, now)
 	}
-	if _, ofPyTorchJob := (pyTorchJob{}).identify(pod); ofPyTorchJob && !isPastItsLimit(pod, now) {
+	if isListedByLabel(pod) && !isPastItsLimit(pod, now) {
 		// The operator judges every pod that it lists by this label, also one that is being deleted.
 		return EvictionEdits{Label: kubeflowPrefix + "operator-name"}
 	}
@@ -145,10 +145,23 @@ type RerunStatus struct {
 	Spark  *sparkState `json:"applicationState,omitempty"`
 }
 
-// RerunOf returns the status that owner needs before pod is evicted, or nil. It is for the kinds whose run ends with one pod,
+// RerunOf returns the change that owner needs before pod is evicted, or nil. It is for the kinds whose run ends with one pod,
 // and whose operators cannot be prevented from noticing that.
-func RerunOf(pod *corev1.Pod, owner *unstructured.Unstructured, now time.Time) *RerunStatus {
-	if owner == nil || !IsChief(pod) || isPastItsLimit(pod, now) {
+func RerunOf(pod *corev1.Pod, owner *unstructured.Unstructured, now time.Time) *Patch {
+	if owner == nil || isPastItsLimit(pod, now) {
+		return nil
+	}
+	if id, ofMPIJob := mpiJobV1.identify(pod); ofMPIJob && id.UID == owner.GetUID() {
+		return interruptionOf(owner)
+	}
+	if status := rerunStatusOf(pod, owner); status != nil {
+		return &Patch{Status: status}
+	}
+	return nil
+}
+
+func rerunStatusOf(pod *corev1.Pod, owner *unstructured.Unstructured) *RerunStatus {
+	if !IsChief(pod) {
 		return nil
 	}
 	switch owner.GetKind() {

@@ -75,12 +75,21 @@ func TestEvictionEditsFollowTheJobsOwnPolicy(t *testing.T) {
 	}
 }
 
+func TestVictimsOfTheTrainingOperatorLeaveItsSight(t *testing.T) {
+	for _, kind := range []string{"PyTorchJob", "TFJob", "XGBoostJob", "JAXJob", "PaddleJob"} {
+		if got := workload.EvictionEditsOf(victim(t, "kubeflow.org/v1", kind, `{}`), nil, started); got.Label != "training.kubeflow.org/operator-name" {
+			t.Errorf("%s: got %+v", kind, got)
+		}
+	}
+}
+
 func TestOnlyARunThatIsUnderWayAndLosesItsChiefIsRerun(t *testing.T) {
 	head := victim(t, "ray.io/v1", "RayCluster", `metadata: {labels: {ray.io/node-type: head}}`)
 	worker := victim(t, "ray.io/v1", "RayCluster", `metadata: {labels: {ray.io/node-type: worker}}`)
 	overdueHead := head.DeepCopy()
 	overdueHead.Spec.ActiveDeadlineSeconds = new(int64(1))
 	driver := victim(t, "sparkoperator.k8s.io/v1beta2", "SparkApplication", `metadata: {labels: {spark-role: driver, sparkoperator.k8s.io/submission-id: a}}`)
+	mpiWorker := victim(t, "kubeflow.org/v1", "MPIJob", `{}`)
 	const (
 		ray   = `kind: RayJob, status: {rayClusterName: owner, jobDeploymentStatus: Running}`
 		spark = `kind: SparkApplication, status: {submissionID: a, applicationState: {state: RUNNING}}`
@@ -89,7 +98,7 @@ func TestOnlyARunThatIsUnderWayAndLosesItsChiefIsRerun(t *testing.T) {
 		pod         *corev1.Pod
 		owner, want string
 	}{
-		{head, ray, `{"jobDeploymentStatus":"Suspending"}`},
+		{head, ray, `{"status":{"jobDeploymentStatus":"Suspending"}}`},
 		{worker, ray, `null`},
 		{overdueHead, ray, `null`},
 		{head, ray + `, spec: {suspend: true}`, `null`},
@@ -97,7 +106,11 @@ func TestOnlyARunThatIsUnderWayAndLosesItsChiefIsRerun(t *testing.T) {
 		{head, `kind: RayJob, status: {rayClusterName: next, jobDeploymentStatus: Running}`, `null`},
 		{head, `kind: RayJob, status: {rayClusterName: owner, jobDeploymentStatus: Complete}`, `null`},
 		{head, `kind: RayJob, status: {rayClusterName: owner, jobDeploymentStatus: Running, jobStatus: SUCCEEDED}`, `null`},
-		{driver, spark, `{"applicationState":{"state":"INVALIDATING"}}`},
+		{driver, spark, `{"status":{"applicationState":{"state":"INVALIDATING"}}}`},
+		{mpiWorker, `kind: MPIJob`, `{"metadata":{"annotations":{"lockstep-scheduler.io/suspended-for-eviction":"true"}},"spec":{"runPolicy":{"suspend":true}}}`},
+		{mpiWorker, `kind: MPIJob, spec: {runPolicy: {suspend: true}}`, `null`},
+		{mpiWorker, `kind: MPIJob, status: {conditions: [{type: Succeeded, status: "True"}]}`, `null`},
+		{victim(t, "kubeflow.org/v2beta1", "MPIJob", `{}`), `kind: MPIJob`, `null`},
 		{driver, spark + `, spec: {suspend: true}`, `null`},
 		{driver, `kind: SparkApplication, status: {submissionID: next, applicationState: {state: RUNNING}}`, `null`},
 		{driver, `kind: SparkApplication, status: {submissionID: a, applicationState: {state: SUCCEEDING}}`, `null`},

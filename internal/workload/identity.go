@@ -16,7 +16,7 @@ import (
 
 // Identity is a pod's place in its workload. It follows from the pod alone, so that the scheduler and the controller agree.
 type Identity struct {
-	// Kind is empty if no known kind has made the pod. Name and UID are then those of its controller, or its own.
+	// Kind is an [API.Name]. It is empty if no known kind has made the pod. Name and UID are then those of its controller, or its own.
 	Kind, Name string
 	// UID is the workload's, if the kind's pods know it.
 	UID types.UID
@@ -48,7 +48,7 @@ func AsksForGang(pod *corev1.Pod) bool {
 func Identify(pod *corev1.Pod) Identity {
 	for _, kind := range kinds {
 		if id, made := kind.identify(pod); made {
-			id.Kind = kind.API().Kind
+			id.Kind = kind.API().Name()
 			return id
 		}
 	}

@@ -46,6 +46,9 @@ func TestPodsBelongToTheHighestKindThatIsKnown(t *testing.T) {
 			id{Kind: "LeaderWorkerSet", Name: "a", Replica: "7", Role: "leader", Revision: "h"}, 0},
 		{"batch/v1 Job", kf + "operator-name=mpi-operator," + kf + "job-name=a," + kf + "job-role=launcher", id{Kind: "MPIJob", Name: "a", Role: "launcher"}, -1},
 		{"kubeflow.org/v1 PyTorchJob", kf + "replica-type=worker," + kf + "replica-index=0", id{Kind: "PyTorchJob", Name: "owner", UID: "uid", Role: "worker"}, 0},
+		{"kubeflow.org/v2beta1 MPIJob", kf + "operator-name=mpi-operator," + kf + "job-name=a," + kf + "job-role=launcher", id{Kind: "MPIJob", Name: "a", Role: "launcher"}, -1},
+		{"kubeflow.org/v1 MPIJob", kf + "replica-type=launcher," + kf + "job-role=master", id{Kind: "v1 MPIJob", Name: "owner", UID: "uid", Role: "launcher"}, -1},
+		{"kubeflow.org/v1 TFJob", kf + "replica-type=ps," + kf + "replica-index=1", id{Kind: "TFJob", Name: "owner", UID: "uid", Role: "ps"}, 1},
 		{"ray.io/v1 RayCluster", "ray.io/group=headgroup,ray.io/node-type=head", id{Kind: "RayCluster", Name: "owner", UID: "uid", Role: "headgroup"}, -1},
 		{"v1 Pod", "sparkoperator.k8s.io/app-name=a,spark-role=executor", id{Kind: "SparkApplication", Name: "a", Role: "executor"}, math.MaxInt64},
 	} {

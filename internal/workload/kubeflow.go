@@ -1,6 +1,9 @@
 package workload
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,9 +11,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-const kubeflowPrefix = "training.kubeflow.org/"
+const (
+	kubeflowPrefix = "training.kubeflow.org/"
+	kubeflowWorker = "worker"
+)
 
-// mpiJob is a launcher and workers. Its launcher belongs to a Job, and so does not know the MPIJob's UID.
+// mpiJob is the MPI Operator's launcher and workers. Its launcher belongs to a Job, and so does not know the MPIJob's UID.
 type mpiJob struct{}
 
 func (mpiJob) API() API { return served("MPIJob", "kubeflow.org", "v2beta1", "mpijobs") }
@@ -21,39 +27,82 @@ func (mpiJob) identify(pod *corev1.Pod) (Identity, bool) {
 }
 
 func (mpiJob) read(object *unstructured.Unstructured, w *Workload) error {
-	j, err := decode[kubeflowJob](object)
-	launcher := j.addRoles(w, j.Spec.MPIReplicas, "Launcher")
-	if launcher != nil && j.Spec.LauncherCreationPolicy == "WaitForWorkersReady" {
-		w.Roles[0].Later = launcher.Template.laterPods()
+	j, err := readKubeflowJob(object, "mpiReplicaSpecs", 0)
+	j.addRoles(w)
+	for i := range w.Roles {
+		if role := &w.Roles[i]; role.Name == "launcher" && j.Spec.LauncherCreationPolicy == "WaitForWorkersReady" {
+			role.Later = j.replicas[role.Name].Template.laterPods()
+		}
 	}
 	return err
 }
 
-// pyTorchJob is a master, if it has one, and workers.
-type pyTorchJob struct{}
-
-func (pyTorchJob) API() API {
-	return served("PyTorchJob", "kubeflow.org", "v1", "pytorchjobs").withUID()
+// trainingJob is a kind of the training-operator, with a role for each replica type. The operator makes all pods at once:
+// the launcher of its MPIJob waits for the workers in an init container.
+type trainingJob struct {
+	api API
+	// specsField is the field of the spec that has the replica types.
+	specsField string
+	// defaultWorkers is how many workers there are if their replicas are not given.
+	defaultWorkers int32
 }
 
-func (k pyTorchJob) identify(pod *corev1.Pod) (Identity, bool) {
-	id, controlled := controlledBy(pod, k.API())
-	id.Role = pod.Labels[kubeflowPrefix+"replica-type"]
+var (
+	pyTorchJob = newTrainingJob("PyTorchJob", "pytorchReplicaSpecs")
+	tfJob      = newTrainingJob("TFJob", "tfReplicaSpecs")
+	xgBoostJob = newTrainingJob("XGBoostJob", "xgbReplicaSpecs")
+	jaxJob     = newTrainingJob("JAXJob", "jaxReplicaSpecs")
+	paddleJob  = newTrainingJob("PaddleJob", "paddleReplicaSpecs")
+	mpiJobV1   = trainingJob{api: served("MPIJob", "kubeflow.org", "v1", "mpijobs").withUID().onlyThisVersion(), specsField: "mpiReplicaSpecs"}
+)
+
+func newTrainingJob(kind, specsField string) trainingJob {
+	return trainingJob{api: served(kind, "kubeflow.org", "v1", strings.ToLower(kind)+"s").withUID(), specsField: specsField, defaultWorkers: 1}
+}
+
+func (k trainingJob) API() API { return k.api }
+
+func (k trainingJob) identify(pod *corev1.Pod) (Identity, bool) {
+	id, controlled := controlledBy(pod, k.api)
+	if controlled {
+		id.Role = pod.Labels[kubeflowPrefix+"replica-type"]
+	}
 	return id, controlled
 }
 
-func (pyTorchJob) read(object *unstructured.Unstructured, w *Workload) error {
-	j, err := decode[kubeflowJob](object)
-	j.addRoles(w, j.Spec.PyTorchReplicas, "Master")
+func (k trainingJob) read(object *unstructured.Unstructured, w *Workload) error {
+	j, err := readKubeflowJob(object, k.specsField, k.defaultWorkers)
+	if k == mpiJobV1 && has(object.GetAnnotations(), SuspendedForEviction) {
+		// To its gang this is an eviction like any other, so the groups stay and keep their place in line.
+		j.Spec.RunPolicy.Suspend = false
+		w.Interruption = &Interruption{
+			Noticed: j.Status.Conditions.anyTrue("Suspended", "Succeeded", "Failed"), Resumed: !isRunPolicySuspended(object),
+			PodSelector: kubeflowPrefix + "job-name=" + object.GetName(),
+		}
+	}
+	j.addRoles(w)
 	return err
 }
 
-// kubeflowJob has the fields of both kinds.
+// isListedByLabel reports whether pod's operator is one that finds its pods by the label operator-name alone.
+func isListedByLabel(pod *corev1.Pod) bool {
+	return slices.ContainsFunc([]trainingJob{pyTorchJob, tfJob, xgBoostJob, jaxJob, paddleJob}, func(k trainingJob) bool {
+		_, controlled := k.identify(pod)
+		return controlled
+	})
+}
+
+// kubeflowJob has the fields of all these kinds.
 type kubeflowJob struct {
+	kubeflowFields
+	// replicas has the replica types in lower case, as the pods' labels have them. The operators take them in any case.
+	replicas map[string]*kubeflowReplicas
+}
+
+type kubeflowFields struct {
 	Spec struct {
-		MPIReplicas            map[string]*kubeflowReplicas `json:"mpiReplicaSpecs"`
-		PyTorchReplicas        map[string]*kubeflowReplicas `json:"pytorchReplicaSpecs"`
-		LauncherCreationPolicy string                       `json:"launcherCreationPolicy"`
+		LauncherCreationPolicy string `json:"launcherCreationPolicy"`
+		DynamicWorkers         bool   `json:"enableDynamicWorker"`
 		ElasticPolicy          struct {
 			MinReplicas *int32 `json:"minReplicas"`
 		} `json:"elasticPolicy"`
@@ -66,32 +115,88 @@ type kubeflowJob struct {
 		} `json:"runPolicy"`
 	} `json:"spec"`
 	Status struct {
-		Conditions conditions `json:"conditions"`
+		Conditions conditions              `json:"conditions"`
+		Replicas   map[string]kubeflowEnds `json:"replicaStatuses"`
 	} `json:"status"`
 }
 
 type kubeflowReplicas struct {
-	Replicas *int32      `json:"replicas"`
-	Template podTemplate `json:"template"`
+	Replicas      *int32               `json:"replicas"`
+	RestartPolicy corev1.RestartPolicy `json:"restartPolicy"`
+	Template      podTemplate          `json:"template"`
 }
 
-// addRoles adds the role of the given name first, and returns its spec if the job has one. It then adds the workers,
-// who make up what is left of a lower minimum.
-func (j *kubeflowJob) addRoles(w *Workload, specs map[string]*kubeflowReplicas, chiefName string) (chief *kubeflowReplicas) {
+// kubeflowEnds counts the pods of a replica type that have ended and still exist.
+type kubeflowEnds struct {
+	Succeeded int32 `json:"succeeded"`
+	Failed    int32 `json:"failed"`
+}
+
+func readKubeflowJob(object *unstructured.Unstructured, specsField string, defaultWorkers int32) (*kubeflowJob, error) {
+	fields, err := decode[kubeflowFields](object)
+	// If that is no map there are no roles. The CRDs allow nothing else.
+	raw, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", specsField)
+	rawSpecs, _ := raw.(map[string]any)
+	specs, specsErr := decode[map[string]*kubeflowReplicas](&unstructured.Unstructured{Object: rawSpecs})
+	j := &kubeflowJob{kubeflowFields: fields, replicas: map[string]*kubeflowReplicas{}}
+	for _, name := range slices.Sorted(maps.Keys(specs)) {
+		if specs[name] != nil {
+			j.replicas[strings.ToLower(name)] = specs[name]
+		}
+	}
+	if workers := j.replicas[kubeflowWorker]; workers != nil && workers.Replicas == nil {
+		workers.Replicas = &defaultWorkers
+	}
+	return j, cmp.Or(err, specsErr)
+}
+
+// addRoles adds the workers last. They make up what the other roles leave of a lower minimum.
+func (j *kubeflowJob) addRoles(w *Workload) {
 	w.Stopped = j.Spec.RunPolicy.Suspend || j.Status.Conditions.anyTrue("Succeeded", "Failed")
 	w.DeadlineSeconds = j.Spec.RunPolicy.Deadline
-	var chiefs int32
-	chief = specs[chiefName]
-	if chief != nil {
-		chiefs = w.addRole(strings.ToLower(chiefName), ptr.Deref(chief.Replicas, 1), &chief.Template).Size
-	}
-	if workers := specs["Worker"]; workers != nil {
-		replicas := ptr.Deref(workers.Replicas, 1)
-		least := ptr.Deref(j.Spec.ElasticPolicy.MinReplicas, replicas)
-		if total := j.Spec.RunPolicy.SchedulingPolicy.MinAvailable; total != nil {
-			least = max(*total, 0) - chiefs
+	var others int64
+	for _, name := range slices.Sorted(maps.Keys(j.replicas)) {
+		if name != kubeflowWorker {
+			others += int64(j.addRole(w, name).Size)
 		}
-		w.addRole("worker", min(max(least, 1), replicas), &workers.Template)
 	}
-	return chief
+	if j.replicas[kubeflowWorker] == nil {
+		return
+	}
+	workers := j.addRole(w, kubeflowWorker)
+	replicas := workers.Size
+	least := ptr.Deref(j.Spec.ElasticPolicy.MinReplicas, replicas)
+	if total := j.Spec.RunPolicy.SchedulingPolicy.MinAvailable; total != nil {
+		least = int32(max(int64(*total)-others, 0))
+	}
+	workers.Size = min(max(least, 1), replicas)
+	workers.Spare = replicas - workers.Size
+}
+
+// addRole adds all the replicas of a type. The operators make no pod again that has ended and that they keep.
+func (j *kubeflowJob) addRole(w *Workload, name string) *Role {
+	spec := j.replicas[name]
+	ends := j.endsOf(name)
+	replicas := ptr.Deref(spec.Replicas, 1)
+	keepsFailedPods := spec.RestartPolicy == "" || spec.RestartPolicy == corev1.RestartPolicyNever
+	if name == kubeflowWorker && j.Spec.DynamicWorkers && keepsFailedPods {
+		// Such a TFJob goes on without the workers that have failed.
+		replicas -= ends.Failed
+	}
+	role := w.addRole(name, replicas, &spec.Template)
+	role.Left = new(max(role.Size-ends.Succeeded, 0))
+	return role
+}
+
+// endsOf is zero for a job that has been suspended. That deletes all pods, and the counts follow only once it runs again.
+func (j *kubeflowJob) endsOf(name string) kubeflowEnds {
+	if j.Status.Conditions.anyTrue("Suspended") {
+		return kubeflowEnds{}
+	}
+	for replicaType, ends := range j.Status.Replicas {
+		if strings.EqualFold(replicaType, name) {
+			return ends
+		}
+	}
+	return kubeflowEnds{}
 }

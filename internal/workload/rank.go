@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -71,14 +72,31 @@ func isExcludedLeader(pod *corev1.Pod) bool {
 	return pod.Labels[lwsPrefix+"worker-index"] == "0" && pod.Annotations[lwsPrefix+"subgroup-policy-type"] == "LeaderExcluded"
 }
 
-// kubeflowRankOf follows the variable RANK, in which a PyTorchJob counts its workers after its master. No label says that there is one.
+// kubeflowRankOf counts the workers after their master or chief, as PyTorch, XGBoost and TensorFlow do. No label says that there is one.
 func kubeflowRankOf(pod *corev1.Pod, index int) Rank {
+	if rank := variableOf(pod, "RANK"); rank != "" {
+		return Rank{Number: int(number(rank))}
+	}
+	replicaType := pod.Labels[kubeflowPrefix+"replica-type"]
+	// The operator writes the replica types in the order of the alphabet.
+	followsChief := replicaType == kubeflowWorker && strings.HasPrefix(variableOf(pod, "TF_CONFIG"), `{"cluster":{"chief":`)
+	if followsChief {
+		return Rank{Number: index + 1}
+	}
+	if replicaType == "chief" {
+		return Rank{Number: index}
+	}
+	return Rank{Series: replicaType, Number: index}
+}
+
+// variableOf returns the first value that one of pod's containers has for an environment variable, or "".
+func variableOf(pod *corev1.Pod, name string) string {
 	for _, container := range pod.Spec.Containers {
-		if i := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == "RANK" && v.Value != "" }); i >= 0 {
-			return Rank{Number: int(number(container.Env[i].Value))}
+		if i := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name && v.Value != "" }); i >= 0 {
+			return container.Env[i].Value
 		}
 	}
-	return Rank{Series: pod.Labels[kubeflowPrefix+"replica-type"], Number: index}
+	return ""
 }
 
 // IsChief reports whether pod directs the others of its workload. A chief needs no rank.

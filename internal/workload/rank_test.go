@@ -33,6 +33,9 @@ func TestRanksFollowEachWorkloadsOwnNumbers(t *testing.T) {
 		"behind the leader":  {lws + "worker-index=4", subgroups("9", ""), &rank{Number: 3}},
 		"an extra leader":    {lws + "worker-index=0", subgroups("9", ""), &rank{Number: -1}},
 		"an excluded leader": {lws + "worker-index=0", subgroups("9", "LeaderExcluded"), nil},
+		"TensorFlow worker after a chief": {worker, func(pod *corev1.Pod) {
+			pod.Spec.Containers = []corev1.Container{{Env: []corev1.EnvVar{{Name: "TF_CONFIG", Value: `{"cluster":{"chief":["c:2222"],"worker":[]}}`}}}}
+		}, &rank{Number: 3}},
 		"PyTorch worker": {worker, func(pod *corev1.Pod) {
 			pod.Spec.Containers = []corev1.Container{{Env: []corev1.EnvVar{{Name: "RANK", Value: "3"}}}}
 		}, &rank{Number: 3}},

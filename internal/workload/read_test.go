@@ -29,7 +29,7 @@ func read(t *testing.T, kind, manifest string) *workload.Workload {
 		t.Fatal(err)
 	}
 	kinds := workload.Kinds()
-	return workload.Read(kinds[slices.IndexFunc(kinds, func(k workload.Kind) bool { return k.API().Kind == kind })], &object, []string{"lockstep"})
+	return workload.Read(kinds[slices.IndexFunc(kinds, func(k workload.Kind) bool { return k.API().Name() == kind })], &object, []string{"lockstep"})
 }
 
 // describe writes each gang as its roles. A role is name=size, with its placeholder's requests in braces and its domain after an at sign.
@@ -90,6 +90,16 @@ func TestRolesOfEachKind(t *testing.T) {
 			"launcher=1 worker=2"},
 		{"PyTorchJob", `spec: {pytorchReplicaSpecs: {Master: {template: TEMPLATE}, Worker: {replicas: 4, template: TEMPLATE}}}`, "master=1 worker=4"},
 		{"PyTorchJob", `spec: {elasticPolicy: {minReplicas: 2}, pytorchReplicaSpecs: {Worker: {replicas: 4, template: TEMPLATE}}}`, "worker=2"},
+		{"TFJob", `spec: {tfReplicaSpecs: {Worker: {replicas: 4}, PS: {replicas: 2}, chief: {}, Evaluator: {}}}`, "chief=1 evaluator=1 ps=2 worker=4"},
+		{"TFJob", `spec: {runPolicy: {schedulingPolicy: {minAvailable: 5}}, tfReplicaSpecs: {Worker: {replicas: 4}, PS: {replicas: 2}, Master: {}}}`, "master=1 ps=2 worker=2"},
+		{"TFJob", `{spec: {enableDynamicWorker: true, tfReplicaSpecs: {Worker: {replicas: 4}}}, status: {replicaStatuses: {Worker: {failed: 1}}}}`, "worker=3"},
+		{"TFJob", `{spec: {enableDynamicWorker: true, tfReplicaSpecs: {Worker: {replicas: 4, restartPolicy: OnFailure}}}, status: {replicaStatuses: {Worker: {failed: 1}}}}`, "worker=4"},
+		{"XGBoostJob", `spec: {xgbReplicaSpecs: {Master: {}, Worker: {replicas: 2}}}`, "master=1 worker=2"},
+		{"JAXJob", `spec: {jaxReplicaSpecs: {Worker: {}}}`, "worker=1"},
+		{"PaddleJob", `spec: {elasticPolicy: {minReplicas: 2}, paddleReplicaSpecs: {Master: {replicas: 2}, Worker: {replicas: 4}}}`, "master=2 worker=2"},
+		{"v1 MPIJob", `spec: {mpiReplicaSpecs: {Launcher: {}, Worker: {replicas: 4}}}`, "launcher=1 worker=4"},
+		{"v1 MPIJob", `spec: {mpiReplicaSpecs: {Launcher: {}, Worker: {}}}`, "launcher=1 worker=0"},
+		{"v1 MPIJob", `spec: {runPolicy: {suspend: true}}`, "stopped"},
 		{"PyTorchJob", `spec: {runPolicy: {suspend: true}}`, "stopped"},
 		{"RayCluster", `spec: {workerGroupSpecs: [{groupName: a, replicas: 9, maxReplicas: 3, numOfHosts: 2}, {groupName: b, replicas: 1, suspend: true}]}`, "headgroup=1 a=6"},
 		{"RayCluster", `spec: {enableInTreeAutoscaling: true, workerGroupSpecs: [{groupName: a, replicas: 5, minReplicas: 2}, {groupName: b, replicas: 5, numOfHosts: 4}]}`,
@@ -122,6 +132,15 @@ func TestJobKnowsHowManyPodsAreLeft(t *testing.T) {
 	w := read(t, "Job", `{spec: {parallelism: 4, completions: 10}, status: {succeeded: 4, failedIndexes: "1,3-5"}}`)
 	if diff := cmp.Diff(new(int32(2)), w.Roles[0].Left); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestKubeflowJobKnowsHowManyPodsAreLeft(t *testing.T) {
+	const job = `{spec: {jaxReplicaSpecs: {worker: {replicas: 4}}}, status: {replicaStatuses: {Worker: {succeeded: 3}}, conditions: [%s]}}`
+	for conditions, want := range map[string]int32{``: 1, `{type: Suspended, status: "True"}`: 4} {
+		if diff := cmp.Diff(&want, read(t, "JAXJob", fmt.Sprintf(job, conditions)).Roles[0].Left); diff != "" {
+			t.Errorf("with the conditions [%s]: %s", conditions, diff)
+		}
 	}
 }
 

@@ -38,6 +38,21 @@ type API struct {
 	Selector string
 	// PodsKnowUID is set if every pod carries its workload's UID, which is then part of the names of the groups.
 	PodsKnowUID bool
+	// versioned is set if another version of the kind is another operator's, and so another kind to Lockstep.
+	versioned bool
+}
+
+// Name tells the kind from all others. It is part of the names of the groups.
+func (a API) Name() string {
+	if a.versioned {
+		return a.Resource.Version + " " + a.Kind
+	}
+	return a.Kind
+}
+
+func (a API) onlyThisVersion() API {
+	a.versioned = true
+	return a
 }
 
 func served(kind, group, version, resource string) API {
@@ -51,12 +66,25 @@ func (a API) withUID() API {
 
 // isKindOf also compares the API group, since other groups have kinds of the same names.
 func (a API) isKindOf(owner *metav1.OwnerReference) bool {
-	return owner.Kind == a.Kind && strings.HasPrefix(owner.APIVersion, a.Resource.Group+"/")
+	group, version, _ := strings.Cut(owner.APIVersion, "/")
+	versionMatches := !a.versioned || version == a.Resource.Version
+	return owner.Kind == a.Kind && group == a.Resource.Group && versionMatches
 }
 
-// kinds has an operator's kind before the built-in one through which it makes its pods.
+// KindNameOf returns the [API.Name] of an owner's kind, or "" if that is not known.
+func KindNameOf(owner *metav1.OwnerReference) string {
+	for _, kind := range kinds {
+		if api := kind.API(); api.isKindOf(owner) {
+			return api.Name()
+		}
+	}
+	return ""
+}
+
+// kinds has an operator's kind before the built-in one through which it makes its pods, and one version of a kind before all its others.
 var kinds = []Kind{
-	nativePodGroup{}, jobSet{}, leaderWorkerSet{}, mpiJob{}, pyTorchJob{}, rayCluster{}, sparkApplication{},
+	nativePodGroup{}, jobSet{}, leaderWorkerSet{}, rayCluster{}, sparkApplication{},
+	mpiJobV1, mpiJob{}, pyTorchJob, tfJob, xgBoostJob, jaxJob, paddleJob,
 	job{}, statefulSet{}, replicaSet{}, deployment{}, cronJob{}, trainJob{},
 }
 
@@ -89,6 +117,8 @@ type Workload struct {
 	Problems []Problem
 	// Native is set for a PodGroup of scheduling.k8s.io.
 	Native *Native
+	// Interruption is set while the workload is suspended for an eviction.
+	Interruption *Interruption
 
 	// templates are set only while the workload is read.
 	templates []*podTemplate
@@ -104,6 +134,8 @@ type Role struct {
 	Gang string
 	// Size is the minimum. A role of size 0 has no PodGroup.
 	Size int32
+	// Spare is how many pods the workload makes on top of Size.
+	Spare int32
 	// Template is the GangTemplate that the role's pod template names. It is empty if that lacks the label.
 	Template string
 	// Later is set if some of the role's pods are made only once other members have started.

@@ -110,6 +110,8 @@ func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 	want := map[string][]string{
 		"pods":                                    {"get", "list", "watch", "delete"},
 		"nodes":                                   {"list", "watch"},
+		"limitranges":                             {"get", "list", "watch"},
+		"runtimeclasses.node.k8s.io":              {"get", "list", "watch"},
 		"resourcequotas":                          {"list", "watch"},
 		"events.events.k8s.io":                    {"create"},
 		"podgroups.scheduling.x-k8s.io":           {"get", "list", "watch", "create", "patch", "delete"},
@@ -125,6 +127,10 @@ func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 		// These own no groups, so they are never read afresh.
 		if slices.Contains([]string{"CronJob", "Deployment", "TrainJob"}, kind.API().Kind) {
 			verbs = verbs[1:]
+		}
+		// These are suspended and resumed.
+		if slices.Contains([]string{"Job", "MPIJob"}, kind.API().Kind) {
+			verbs = append(verbs, "patch")
 		}
 		want[kind.API().Resource.GroupResource().String()] = verbs
 	}

@@ -37,6 +37,13 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaimtemplates]
     verbs: [get]
+  # A placeholder gets what admission will give its pod.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [get, list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get, list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
@@ -45,7 +52,7 @@ rules:
     "apps" "replicasets, statefulsets"
     "batch" "jobs"
     "jobset.x-k8s.io" "jobsets"
-    "kubeflow.org" "mpijobs, pytorchjobs"
+    "kubeflow.org" "jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs"
     "leaderworkerset.x-k8s.io" "leaderworkersets"
     "ray.io" "rayclusters"
     "scheduling.k8s.io" "podgroups"
@@ -54,6 +61,14 @@ rules:
     resources: [{{ $resources }}]
     verbs: [get, list, watch]
   {{- end }}
+  # To suspend and resume a Job that has split a ResourceQuota with an older one.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [patch]
+  # To resume a v1 MPIJob after an eviction.
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs]
+    verbs: [patch]
   # The workloads that are only checked for mistakes.
   {{- range $group, $resource := dict "apps" "deployments" "batch" "cronjobs" "trainer.kubeflow.org" "trainjobs" }}
   - apiGroups: [{{ $group }}]

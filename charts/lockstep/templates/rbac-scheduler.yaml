@@ -42,6 +42,10 @@ rules:
   - apiGroups: [sparkoperator.k8s.io]
     resources: [sparkapplications/status]
     verbs: [patch]
+  # A v1 MPIJob would fail with any evicted pod, so it is suspended until its pods have gone.
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs]
+    verbs: [get, patch]
 {{- /* The cluster's own roles follow its version and feature gates, as a copy could not. */}}
 {{- range list "lockstep-scheduler" "system:kube-scheduler" "system:volume-scheduler" }}
 ---

@@ -74,7 +74,7 @@ func New(config Config) (*Grouper, error) {
 	var errs []error
 	for _, kind := range workload.Kinds() {
 		watched, err := g.watchKind(kind)
-		g.kinds[kind.API().Kind] = watched
+		g.kinds[kind.API().Name()] = watched
 		errs = append(errs, err)
 	}
 	groupChanged := func(obj any) {
@@ -109,7 +109,7 @@ func workloadOf(obj any) (gang.Ref, bool) {
 		return gang.Ref{}, false
 	}
 	owner := group.GetOwnerReferences()[0]
-	return gang.Ref{Kind: owner.Kind, Namespace: group.GetNamespace(), Name: owner.Name}, true
+	return gang.Ref{Kind: workload.KindNameOf(&owner), Namespace: group.GetNamespace(), Name: owner.Name}, true
 }
 
 // Run works until ctx ends. The pods that exist must have been counted.
@@ -156,6 +156,10 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 		_, err := g.apply(ctx, have, groups{})
 		return reconcile.Result{}, err
 	}
+	interrupted, err := g.resume(ctx, kind, w)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
 	w, templateMissing, err := g.withDevices(ctx, w)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -176,7 +180,7 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 		return reconcile.Result{}, err
 	}
 	waitsForClaimTemplate := templateMissing && len(pods) > 0
-	return retryIf(postponed || len(taken) > 0 || waitsForClaimTemplate), nil
+	return retryIf(interrupted || postponed || len(taken) > 0 || waitsForClaimTemplate), nil
 }
 
 func retryIf(retry bool) reconcile.Result {

@@ -73,7 +73,7 @@ func (b *groupBuilder) checkUID(pod Pod) {
 }
 
 func (b *groupBuilder) addReplica(replica string, pods []Pod) {
-	id := workload.Identity{Kind: b.api.Kind, Name: b.workload.Meta.Name, Replica: replica}
+	id := workload.Identity{Kind: b.api.Name(), Name: b.workload.Meta.Name, Replica: replica}
 	if b.api.PodsKnowUID {
 		id.UID = b.workload.Meta.UID
 	}

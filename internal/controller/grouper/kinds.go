@@ -43,7 +43,7 @@ func (g *Grouper) watchKind(kind workload.Kind) (*watchedKind, error) {
 	}
 	changed := func(obj any) {
 		if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
-			g.queue.Add(gang.Ref{Kind: api.Kind, Namespace: name.Namespace, Name: name.Name})
+			g.queue.Add(gang.Ref{Kind: api.Name(), Namespace: name.Namespace, Name: name.Name})
 		}
 	}
 	_, err := k.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(old, obj any) {

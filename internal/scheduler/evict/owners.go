@@ -108,15 +108,6 @@ func aimAt(request *rest.Request, namespace string, reference metav1.OwnerRefere
 		SetHeader("Accept", runtime.ContentTypeJSON)
 }
 
-// rerunPatch is a merge patch of a workload's status.
-type rerunPatch struct {
-	Metadata struct {
-		// ResourceVersion makes the patch fail on a workload that has ended or been suspended since it was read.
-		ResourceVersion string `json:"resourceVersion"`
-	} `json:"metadata"`
-	Status *workload.RerunStatus `json:"status"`
-}
-
 // rerunOwners has each owner of a marked pod run again, if it would otherwise end with that pod.
 func (e *Evictor) rerunOwners(ctx context.Context, t *target) {
 	for _, o := range t.owners {
@@ -132,8 +123,8 @@ func (e *Evictor) rerun(ctx context.Context, pod *corev1.Pod, reference metav1.O
 	if err != nil {
 		return err
 	}
-	patch := rerunPatch{Status: workload.RerunOf(pod, object, time.Now())}
-	if patch.Status == nil {
+	patch := workload.RerunOf(pod, object, time.Now())
+	if patch == nil {
 		return nil
 	}
 	patch.Metadata.ResourceVersion = object.GetResourceVersion()
@@ -141,5 +132,6 @@ func (e *Evictor) rerun(ctx context.Context, pod *corev1.Pod, reference metav1.O
 	if err != nil {
 		return err
 	}
-	return aimAt(e.client.Discovery().RESTClient().Patch(types.MergePatchType), pod.Namespace, reference).SubResource("status").Body(data).Do(ctx).Error()
+	request := aimAt(e.client.Discovery().RESTClient().Patch(types.MergePatchType), pod.Namespace, reference)
+	return request.SubResource(patch.Subresources()...).Body(data).Do(ctx).Error()
 }
