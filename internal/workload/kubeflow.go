@@ -28,6 +28,10 @@ func (mpiJob) identify(pod *corev1.Pod) (Identity, bool) {
 
 func (mpiJob) read(object *unstructured.Unstructured, w *Workload) error {
 	j, err := readKubeflowJob(object, "mpiReplicaSpecs", 0)
+	// A worker that has succeeded is not made again. The gang cannot count on it after an eviction, since its launcher has another controller.
+	if workers := j.replicas[kubeflowWorker]; workers != nil {
+		workers.Replicas = new(*workers.Replicas - j.endsOf(kubeflowWorker).Succeeded)
+	}
 	j.addRoles(w)
 	for i := range w.Roles {
 		if role := &w.Roles[i]; role.Name == "launcher" && j.Spec.LauncherCreationPolicy == "WaitForWorkersReady" {
@@ -173,19 +177,16 @@ func (j *kubeflowJob) addRoles(w *Workload) {
 	workers.Spare = replicas - workers.Size
 }
 
-// addRole adds all the replicas of a type. The operators make no pod again that has ended and that they keep.
+// addRole adds all the replicas of a type. One that has succeeded is kept and not made again, and goes on counting as a member.
 func (j *kubeflowJob) addRole(w *Workload, name string) *Role {
 	spec := j.replicas[name]
-	ends := j.endsOf(name)
 	replicas := ptr.Deref(spec.Replicas, 1)
 	keepsFailedPods := spec.RestartPolicy == "" || spec.RestartPolicy == corev1.RestartPolicyNever
 	if name == kubeflowWorker && j.Spec.DynamicWorkers && keepsFailedPods {
 		// Such a TFJob goes on without the workers that have failed.
-		replicas -= ends.Failed
+		replicas -= j.endsOf(name).Failed
 	}
-	role := w.addRole(name, replicas, &spec.Template)
-	role.Left = new(max(role.Size-ends.Succeeded, 0))
-	return role
+	return w.addRole(name, replicas, &spec.Template)
 }
 
 // endsOf is zero for a job that has been suspended. That deletes all pods, and the counts follow only once it runs again.

@@ -11,15 +11,14 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
-// ourLabels are those that make a pod a member.
-var ourLabels = []string{lockstepv1alpha1.GangLabel, schedulingv1alpha1.PodGroupLabel}
-
 // foreignMarks are the labels and annotations by which other schedulers know a gang.
 var foreignMarks = []struct{ key, owner string }{
 	{"scheduling.k8s.io/group-name", "Volcano"},
 	{"scheduling.volcano.sh/group-name", "Volcano"},
 	{"scheduling.volcano.sh/group-min-member", "Volcano"},
 	{"gang.scheduling.koordinator.sh/name", "Koordinator"},
+	{"yunikorn.apache.org/task-group-name", "YuniKorn"},
+	{"yunikorn.apache.org/task-groups", "YuniKorn"},
 	{"pod-group.scheduling.sigs.k8s.io", "an old scheduler-plugins"},
 	{"pod-group.scheduling.sigs.k8s.io/name", "an old scheduler-plugins"},
 }
@@ -32,7 +31,31 @@ func has(m map[string]string, key string) bool {
 }
 
 func (m marks) makeMember() bool {
-	return slices.ContainsFunc(ourLabels, func(label string) bool { return has(m.Labels, label) })
+	return ourKeyIn(m.Labels) != ""
+}
+
+// ourKeyIn returns one of our labels that labels or annotations have, or "". A PodGroup's empty name is as good as none.
+func ourKeyIn(m map[string]string) string {
+	switch {
+	case has(m, lockstepv1alpha1.GangLabel):
+		return lockstepv1alpha1.GangLabel
+	case m[schedulingv1alpha1.PodGroupLabel] != "":
+		return schedulingv1alpha1.PodGroupLabel
+	}
+	return ""
+}
+
+// MisplacedLabelOf returns the label that a pod has only as an annotation, or "". Such a pod must not start, since it would do so alone.
+// One that has a node is left alone, as a plain pod.
+func MisplacedLabelOf(pod *corev1.Pod) string {
+	if pod.Spec.NodeName != "" || len(pod.Annotations) == 0 || ourKeyIn(pod.Labels) != "" {
+		return ""
+	}
+	return ourKeyIn(pod.Annotations)
+}
+
+func describeMisplaced(label string) string {
+	return label + " is written as an annotation, which makes no gang, so Lockstep starts none of the pods; make it a label of the pod template, or remove it"
 }
 
 // mistake describes a mark that was meant to make a gang and does not, or returns "". ours says whether the pods name Lockstep.
@@ -40,10 +63,8 @@ func (m marks) mistake(ours bool) string {
 	if m.makeMember() {
 		return ""
 	}
-	for _, label := range ourLabels {
-		if has(m.Annotations, label) {
-			return fmt.Sprintf("%s is written as an annotation, so the pods are scheduled one by one; make it a label of the pod template", label)
-		}
+	if label := ourKeyIn(m.Annotations); label != "" {
+		return describeMisplaced(label)
 	}
 	for _, mark := range foreignMarks {
 		marked := has(m.Labels, mark.key) || has(m.Annotations, mark.key)
@@ -67,16 +88,17 @@ func (w *Workload) checkMarks(kind string, labels map[string]string, schedulerNa
 	if len(w.templates) == 0 || slices.ContainsFunc(w.templates, func(t *podTemplate) bool { return t.Metadata.makeMember() }) {
 		return
 	}
-	for _, label := range ourLabels {
-		if has(labels, label) {
-			w.warn(ReasonNotAGang, fmt.Sprintf("the label %s is on the %s itself, so its pods are scheduled one by one; move it to the pod template", label, kind))
-		}
+	if label := ourKeyIn(labels); label != "" {
+		w.warn(ReasonNotAGang, fmt.Sprintf("the label %s is on the %s itself, so its pods are scheduled one by one; move it to the pod template", label, kind))
 	}
 }
 
 // WhyNoGroup says why the PodGroup of a pod that asks for a gang may be missing.
 func WhyNoGroup(pod *corev1.Pod) string {
 	const instead = "write a PodGroup and name it in the label " + schedulingv1alpha1.PodGroupLabel + ", or remove the label " + lockstepv1alpha1.GangLabel
+	if label := MisplacedLabelOf(pod); label != "" {
+		return describeMisplaced(label)
+	}
 	id := Identify(pod)
 	owner := metav1.GetControllerOfNoCopy(pod)
 	switch {
@@ -85,7 +107,8 @@ func WhyNoGroup(pod *corev1.Pod) string {
 	case id.Kind != "":
 		return fmt.Sprintf("lockstep-controller has not made a PodGroup from %s %s; check that it runs, and see the Events of that %[1]s", id.Kind, id.Name)
 	case owner == nil:
-		return "the pod has no workload that could give the size of its gang; " + instead
+		return "the pod has no workload that could give the size of its gang; " + instead + "; by itself it starts only if GangTemplate " + TemplateOf(pod.Labels) + " has minMember: 1"
 	}
-	return fmt.Sprintf("Lockstep cannot make a gang from a %s of %s; %s", owner.Kind, owner.APIVersion, instead)
+	return fmt.Sprintf("Lockstep cannot make a gang from a %s of %s; %s; or set minMember in GangTemplate %s, from which lockstep-controller then makes one",
+		owner.Kind, owner.APIVersion, instead, TemplateOf(pod.Labels))
 }

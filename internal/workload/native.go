@@ -1,6 +1,10 @@
 package workload
 
 import (
+	"math"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -31,7 +35,41 @@ func (nativePodGroup) API() API { return NativeAPI }
 
 func (nativePodGroup) identify(pod *corev1.Pod) (Identity, bool) {
 	name := ptr.Deref(pod.Spec.SchedulingGroup, corev1.PodSchedulingGroup{}).PodGroupName
-	return Identity{Name: ptr.Deref(name, "")}, name != nil
+	return Identity{Name: ptr.Deref(name, "")}, name != nil && OverruledGroupOf(pod) == ""
+}
+
+// OverruledGroupOf returns the name of the PodGroup of scheduling.k8s.io that a labelled pod has from the Job controller, or "".
+// With the gate WorkloadWithJob each Job gets one without asking, so the label decides. Only that controller makes the group an owner of the pod.
+func OverruledGroupOf(pod *corev1.Pod) string {
+	if pod.Spec.SchedulingGroup == nil || TemplateOf(pod.Labels) == "" {
+		return ""
+	}
+	name := ptr.Deref(pod.Spec.SchedulingGroup.PodGroupName, "")
+	ownedByGroup := slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return NativeAPI.isKindOf(&owner) && owner.Name == name })
+	if _, ofJob := (job{}).identify(pod); ofJob && ownedByGroup {
+		return name
+	}
+	return ""
+}
+
+// readJobScheduling honours what a Job's own spec asks of that PodGroup.
+func (w *Workload) readJobScheduling(object *unstructured.Unstructured) {
+	// The API server has validated these fields.
+	j, _ := decode[struct {
+		Spec struct {
+			Scheduling batchv1.JobSchedulingConfiguration `json:"scheduling"`
+		} `json:"spec"`
+	}](object)
+	if len(w.Roles) == 0 {
+		return
+	}
+	role := &w.Roles[0]
+	if policy := j.Spec.Scheduling.SchedulingPolicy; policy != nil && policy.Gang != nil && policy.Gang.MinCount != nil {
+		role.resize(int64(min(*policy.Gang.MinCount, role.Size)))
+	}
+	if constraints := j.Spec.Scheduling.SchedulingConstraints; constraints != nil && len(constraints.Topology) > 0 {
+		role.Domain = constraints.Topology[0].Key
+	}
 }
 
 func (nativePodGroup) read(object *unstructured.Unstructured, w *Workload) error {
@@ -44,6 +82,8 @@ func (nativePodGroup) read(object *unstructured.Unstructured, w *Workload) error
 	if constraints := spec.SchedulingConstraints; constraints != nil && len(constraints.Topology) > 0 {
 		role.Domain = constraints.Topology[0].Key
 	}
+	// It does not say how many pods will come.
+	role.Spare = math.MaxInt32 - role.Size
 	w.Roles = []Role{role}
 	w.Native = &Native{
 		Priority: spec.Priority, DisruptedWhole: spec.DisruptionMode != nil && spec.DisruptionMode.All != nil,

@@ -26,6 +26,7 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 	c, err := decode[struct {
 		Spec struct {
 			Suspend    bool `json:"suspend"`
+			Idle       bool `json:"idleSuspend"`
 			Autoscales bool `json:"enableInTreeAutoscaling"`
 			Head       struct {
 				Template podTemplate `json:"template"`
@@ -41,7 +42,7 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 			} `json:"workerGroupSpecs"`
 		} `json:"spec"`
 	}](object)
-	w.Stopped = c.Spec.Suspend
+	w.Stopped = c.Spec.Suspend || c.Spec.Idle
 	// A RayJob has a new cluster for each run.
 	if w.Parent != nil && rayJobAPI.isKindOf(w.Parent) {
 		w.Lineage = string(w.Parent.UID)
@@ -53,9 +54,11 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 		switch {
 		case group.Suspend:
 		case !c.Spec.Autoscales:
-			w.addRole(group.Name, times(replicas, hosts), &group.Template)
+			w.addRole(group.Name, times(replicas, hosts), &group.Template).Step = hosts
 		case group.MinReplicas > 0:
-			w.addRole(group.Name, times(group.MinReplicas, hosts), &group.Template).Step = hosts
+			role := w.addRole(group.Name, times(group.MinReplicas, hosts), &group.Template)
+			role.Spare = times(replicas-group.MinReplicas, hosts)
+			role.Step = hosts
 		default:
 			// The cluster runs without this group, which must therefore keep no other waiting.
 			role := w.addRole(group.Name, times(min(replicas, 1), hosts), &group.Template)

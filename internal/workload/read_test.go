@@ -88,6 +88,8 @@ func TestRolesOfEachKind(t *testing.T) {
 			"launcher=1{x/gpu:2} worker=4"},
 		{"MPIJob", `spec: {runPolicy: {schedulingPolicy: {minAvailable: 3}}, mpiReplicaSpecs: {Launcher: {template: TEMPLATE}, Worker: {replicas: 4, template: TEMPLATE}}}`,
 			"launcher=1 worker=2"},
+		{"MPIJob", `{spec: {mpiReplicaSpecs: {Launcher: {}, Worker: {replicas: 4}}}, status: {replicaStatuses: {Worker: {succeeded: 1}}}}`, "launcher=1 worker=3"},
+		{"MPIJob", `{spec: {mpiReplicaSpecs: {Worker: {replicas: 4}}}, status: {replicaStatuses: {Worker: {succeeded: 1}}, conditions: [{type: Suspended, status: "True"}]}}`, "worker=4"},
 		{"PyTorchJob", `spec: {pytorchReplicaSpecs: {Master: {template: TEMPLATE}, Worker: {replicas: 4, template: TEMPLATE}}}`, "master=1 worker=4"},
 		{"PyTorchJob", `spec: {elasticPolicy: {minReplicas: 2}, pytorchReplicaSpecs: {Worker: {replicas: 4, template: TEMPLATE}}}`, "worker=2"},
 		{"TFJob", `spec: {tfReplicaSpecs: {Worker: {replicas: 4}, PS: {replicas: 2}, chief: {}, Evaluator: {}}}`, "chief=1 evaluator=1 ps=2 worker=4"},
@@ -108,6 +110,17 @@ func TestRolesOfEachKind(t *testing.T) {
 		{"SparkApplication", `spec: {type: Python, executor: {coreRequest: 500m, memory: 512m}}`, "driver=1 executor=1{cpu:500m,memory:896Mi}"},
 		{"SparkApplication", `spec: {dynamicAllocation: {enabled: true, minExecutors: 2}, executor: {instances: 9, memoryOverhead: 1GB}}`, "driver=1 executor=2{cpu:1,memory:2Gi}"},
 		{"SparkApplication", `spec: {dynamicAllocation: {enabled: true}}`, "driver=1 | executor=1"},
+		{"SparkApplication", `spec: {sparkConf: {spark.executor.instances: "3", spark.executor.cores: "4", spark.executor.memory: 10g, spark.executor.memoryOverheadFactor: "0.5",
+			spark.executor.resource.gpu.amount: "2", spark.executor.resource.gpu.vendor: x}, memoryOverheadFactor: "0.2"}`, "driver=1 executor=3{cpu:4,memory:15Gi,x/gpu:2}"},
+		{"SparkApplication", `spec: {sparkConf: {spark.executor.instances: "3", spark.executor.cores: "4", spark.executor.memory: 10g, spark.kubernetes.memoryOverheadFactor: "1"},
+			memoryOverheadFactor: "0.2", executor: {instances: 2, cores: 1, memory: 1g}}`, "driver=1 executor=2{cpu:1,memory:2Gi}"},
+		{"SparkApplication", `spec: {type: Python, executor: {cores: 8}, sparkConf: {spark.kubernetes.executor.request.cores: 500m, spark.executor.minMemoryOverhead: 1g,
+			spark.executor.pyspark.memory: "1024", spark.memory.offHeap.enabled: "true", spark.memory.offHeap.size: "1073741824"}}`, "driver=1 executor=1{cpu:500m,memory:4Gi}"},
+		{"SparkApplication", `spec: {sparkConf: {spark.dynamicAllocation.enabled: "True"}, dynamicAllocation: {minExecutors: 2}, executor: {instances: 9}}`, "driver=1 | executor=1"},
+		{"SparkApplication", `spec: {sparkConf: {spark.dynamicAllocation.minExecutors: "2", spark.executor.memoryOverhead: 1g}, dynamicAllocation: {enabled: true}}`,
+			"driver=1 executor=2{cpu:1,memory:2Gi}"},
+		{"RayCluster", `spec: {idleSuspend: true}`, "stopped"},
+		{"Job", `spec: {parallelism: 8, scheduling: {schedulingPolicy: {gang: {minCount: 3}}, schedulingConstraints: {topology: [{key: rack}]}}, template: TEMPLATE}`, "=3@rack"},
 		{"PodGroup", `spec: {schedulingPolicy: {gang: {minCount: 4}}, schedulingConstraints: {topology: [{key: rack}]}}`, "=4@rack"},
 	} {
 		w := read(t, test.kind, test.manifest)
@@ -135,15 +148,6 @@ func TestJobKnowsHowManyPodsAreLeft(t *testing.T) {
 	}
 }
 
-func TestKubeflowJobKnowsHowManyPodsAreLeft(t *testing.T) {
-	const job = `{spec: {jaxReplicaSpecs: {worker: {replicas: 4}}}, status: {replicaStatuses: {Worker: {succeeded: 3}}, conditions: [%s]}}`
-	for conditions, want := range map[string]int32{``: 1, `{type: Suspended, status: "True"}`: 4} {
-		if diff := cmp.Diff(&want, read(t, "JAXJob", fmt.Sprintf(job, conditions)).Roles[0].Left); diff != "" {
-			t.Errorf("with the conditions [%s]: %s", conditions, diff)
-		}
-	}
-}
-
 func TestProblemsNameTheirCause(t *testing.T) {
 	const rolling = `spec: {replicas: 4, template: TEMPLATE, strategy: {rollingUpdate: `
 	for _, test := range []struct{ kind, manifest, want string }{
@@ -156,6 +160,10 @@ func TestProblemsNameTheirCause(t *testing.T) {
 		{"Job", `spec: {template: {metadata: {annotations: {scheduling.k8s.io/group-name: a}}, spec: {schedulerName: volcano}}}`, ""},
 		{"SparkApplication", `spec: {driver: {annotations: {lockstep-scheduler.io/gang: auto}}}`, "written as an annotation"},
 		{"SparkApplication", `spec: {executor: {memory: 4Gi}}`, `memory "4Gi" is no size`},
+		{"SparkApplication", `spec: {sparkConf: {spark.executor.instances: "-1"}}`, `spark.executor.instances "-1" is no count`},
+		{"SparkApplication", `spec: {memoryOverheadFactor: NaN}`, `"NaN" is no factor`},
+		{"SparkApplication", `metadata: {labels: {lockstep-scheduler.io/gang: auto}}`, ""},
+		{"Job", `spec: {template: {metadata: {annotations: {yunikorn.apache.org/task-group-name: a}}, spec: {schedulerName: lockstep}}}`, "mark of YuniKorn"},
 		{"MPIJob", `spec: {mpiReplicaSpecs: {Worker: {replicas: many}}}`, "cannot read this MPIJob"},
 		// resource.Quantity would compute this for hours.
 		{"StatefulSet", `spec: {template: {spec: {containers: [{resources: {limits: {cpu: "1e-999999999"}}}]}}}`, ""},

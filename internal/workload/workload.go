@@ -40,11 +40,16 @@ type API struct {
 	PodsKnowUID bool
 	// versioned is set if another version of the kind is another operator's, and so another kind to Lockstep.
 	versioned bool
+	// unknown is set for a kind that Lockstep does not read.
+	unknown bool
 }
 
-// Name tells the kind from all others. It is part of the names of the groups.
+// Name tells the kind from all others. It is part of the names of the groups, and empty for an unknown kind.
 func (a API) Name() string {
-	if a.versioned {
+	switch {
+	case a.unknown:
+		return ""
+	case a.versioned:
 		return a.Resource.Version + " " + a.Kind
 	}
 	return a.Kind
@@ -119,6 +124,10 @@ type Workload struct {
 	Native *Native
 	// Interruption is set while the workload is suspended for an eviction.
 	Interruption *Interruption
+	// Pair is set if the workload is one gang with another.
+	Pair *Pair
+	// MinMembers is not read from the workload. It has the GangTemplates that replace the sizes of roles.
+	MinMembers MinMembers
 
 	// templates are set only while the workload is read.
 	templates []*podTemplate
@@ -188,6 +197,12 @@ func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string)
 	if err := kind.read(object, w); err != nil {
 		w.Roles = nil
 		w.warn(ReasonGangCannotForm, fmt.Sprintf("Lockstep cannot read this %s: %v", kind.API().Kind, err))
+	}
+	switch kind.(type) {
+	case job:
+		w.readJobScheduling(object)
+	case deployment:
+		w.readInferenceService(object)
 	}
 	w.checkMarks(kind.API().Kind, object.GetLabels(), schedulerNames)
 	w.templates = nil

@@ -20,6 +20,7 @@ const (
 // +genclient:noStatus
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=gt
+// +kubebuilder:printcolumn:name="Min",type=integer,JSONPath=`.spec.minMember`
 // +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`
 // +kubebuilder:printcolumn:name="Required",type=string,JSONPath=`.spec.topology.required`
 // +kubebuilder:printcolumn:name="Expected run",type=integer,JSONPath=`.spec.expectedRunSeconds`
@@ -36,6 +37,14 @@ type GangTemplate struct {
 
 // GangTemplateSpec is the settings that a gang takes from its template.
 type GangTemplateSpec struct {
+	// How many pods of a gang must start together. It replaces the size that is read from the workload, up to the number of pods that the workload makes.
+	// At 1 the pods are independent, as in a sweep. With it, the pods of a controller of any kind are a gang.
+	// A PodGroup that is written by hand takes it only if it has no minMember of its own.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100000
+	MinMember int32 `json:"minMember,omitempty"`
+
 	// The longest time for which a NonStrict gang gathers room, and for which unused minResources are held.
 	// If absent, 0 or less, it is inherited; the built-in default is 60.
 	// +optional

@@ -65,12 +65,27 @@ matchConditions:
       !(object.spec.?serviceAccountName.orValue('') in ['lockstep-scheduler', 'lockstep-controller'])
 {{- end }}
 
-{{/* A policy's variable: the label that makes the pod a member, or '' if it has none. */}}
-{{- define "lockstep.memberLabelVariable" -}}
+{{/*
+A policy's variables. memberLabel is the label that makes the pod a member, or '' if it has none. One that is written as an
+annotation counts too: Lockstep keeps such a pod waiting, where another scheduler would start it alone.
+*/}}
+{{- define "lockstep.memberVariables" -}}
+# With the gate WorkloadWithJob, the Job controller gives each Job a PodGroup unasked, and makes that an owner of the pods.
+- name: hasOwnNativeGroup
+  expression: >-
+    has(object.spec.schedulingGroup) &&
+    !(object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Job') &&
+      object.metadata.ownerReferences.exists(owner, owner.kind == 'PodGroup' && owner.apiVersion.startsWith('scheduling.k8s.io/')))
 - name: memberLabel
   expression: >-
-    object.metadata.?labels[?'lockstep-scheduler.io/gang'].hasValue() ? 'lockstep-scheduler.io/gang' :
-    object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' ? 'scheduling.x-k8s.io/pod-group' : ''
+    object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' ? 'scheduling.x-k8s.io/pod-group' :
+    {{- /* Lockstep reads no earlier version of that PodGroup, so its pods would wait for ever. The default scheduler makes a gang of them. */}}
+    {{- if lt (include "lockstep.kubernetesMinor" . | int) 37 }}
+    variables.hasOwnNativeGroup ? '' :
+    {{- end }}
+    object.metadata.?labels[?'lockstep-scheduler.io/gang'].hasValue() ||
+    object.metadata.?annotations[?'lockstep-scheduler.io/gang'].hasValue() ? 'lockstep-scheduler.io/gang' :
+    object.metadata.?annotations[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' ? 'scheduling.x-k8s.io/pod-group' : ''
 {{- end }}
 
 {{/* "true" if a member that is left with the default scheduler is refused, or nothing. Lockstep may answer to that name itself. */}}

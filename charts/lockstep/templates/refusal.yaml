@@ -12,7 +12,7 @@ metadata:
 spec:
   {{- include "lockstep.matchPods" (list . (list "default-scheduler")) | nindent 2 }}
   variables:
-    {{- include "lockstep.memberLabelVariable" . | nindent 4 }}
+    {{- include "lockstep.memberVariables" . | nindent 4 }}
   validations:
     - expression: variables.memberLabel == ''
       messageExpression: >-

@@ -13,7 +13,7 @@ spec:
   reinvocationPolicy: IfNeeded
   # These are no matchConditions, because a policy that did not match at first is not asked again after the webhooks.
   variables:
-    {{- include "lockstep.memberLabelVariable" . | nindent 4 }}
+    {{- include "lockstep.memberVariables" . | nindent 4 }}
     # An extended resource always has a limit.
     - name: asksForDevices
       expression: >-
@@ -27,7 +27,7 @@ spec:
       expression: object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')
     {{- if ge (include "lockstep.kubernetesMinor" . | int) 37 }}
     - name: isMember
-      expression: variables.memberLabel != '' || has(object.spec.schedulingGroup)
+      expression: variables.memberLabel != '' || variables.hasOwnNativeGroup
     - name: competesForDevices
       expression: variables.asksForDevices && !variables.isDaemon
     {{- else }}

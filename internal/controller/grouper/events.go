@@ -53,8 +53,7 @@ func (e *eventRecorder) swap(key gang.Ref, recorded map[subject]string) map[subj
 }
 
 // recordNew records the drafts that are new, on w and on the object that its user has written.
-func (e *eventRecorder) recordNew(ctx context.Context, api workload.API, w *workload.Workload, drafts []eventDraft) (err error) {
-	key := gang.Ref{Kind: api.Name(), Namespace: w.Meta.Namespace, Name: w.Meta.Name}
+func (e *eventRecorder) recordNew(ctx context.Context, key gang.Ref, api workload.API, w *workload.Workload, drafts []eventDraft) (err error) {
 	objects := []metav1.OwnerReference{{APIVersion: api.Resource.GroupVersion().String(), Kind: api.Kind, Name: w.Meta.Name, UID: w.Meta.UID}}
 	if w.Parent != nil {
 		objects = append(objects, *w.Parent)

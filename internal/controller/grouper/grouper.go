@@ -61,6 +61,8 @@ type Grouper struct {
 	kinds  map[string]*watchedKind
 	pods   *podCounts
 	events *eventRecorder
+	// templates holds the GangTemplates.
+	templates cache.SharedIndexInformer
 }
 
 // New returns a grouper that does nothing until it is run.
@@ -71,7 +73,7 @@ func New(config Config) (*Grouper, error) {
 			o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[gang.Ref](100*time.Millisecond, 30*time.Second)
 		}),
 	}
-	var errs []error
+	errs := []error{g.watchTemplates()}
 	for _, kind := range workload.Kinds() {
 		watched, err := g.watchKind(kind)
 		g.kinds[kind.API().Name()] = watched
@@ -82,9 +84,18 @@ func New(config Config) (*Grouper, error) {
 			g.queue.Add(key)
 		}
 	}
+	groupDeleted := func(obj any) {
+		key, made := workloadOf(obj)
+		if made && g.kinds[key.Kind] == nil {
+			// Pods may name a controller that is gone. The garbage collector then deletes its group as fast as that is made.
+			g.queue.AddAfter(key, retryInterval)
+			return
+		}
+		groupChanged(obj)
+	}
 	for _, informer := range []cache.SharedIndexInformer{config.PodGroups, config.GangGroups} {
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			AddFunc: groupChanged, UpdateFunc: func(_, obj any) { groupChanged(obj) }, DeleteFunc: groupChanged,
+			AddFunc: groupChanged, UpdateFunc: func(_, obj any) { groupChanged(obj) }, DeleteFunc: groupDeleted,
 		})
 		errs = append(errs, err, informer.AddIndexers(cache.Indexers{byWorkload: func(obj any) ([]string, error) {
 			if key, made := workloadOf(obj); made {
@@ -109,6 +120,9 @@ func workloadOf(obj any) (gang.Ref, bool) {
 		return gang.Ref{}, false
 	}
 	owner := group.GetOwnerReferences()[0]
+	if workload.IsOfUnknownKind(group) {
+		return keyOfUnknown(group.GetNamespace(), owner.Name, owner.UID), true
+	}
 	return gang.Ref{Kind: workload.KindNameOf(&owner), Namespace: group.GetNamespace(), Name: owner.Name}, true
 }
 
@@ -131,7 +145,10 @@ func (g *Grouper) Run(ctx context.Context) {
 		for _, kind := range g.kinds {
 			go kind.run(ctx, g.config.REST)
 		}
-		err = loop.Start(ctx)
+		go g.templates.RunWithContext(ctx)
+		if cache.WaitForCacheSync(ctx.Done(), g.templates.HasSynced) {
+			err = loop.Start(ctx)
+		}
 	}
 	if err != nil {
 		logger.Error(err, "No gang is made from a workload")
@@ -141,11 +158,11 @@ func (g *Grouper) Run(ctx context.Context) {
 // Reconcile brings one workload's groups up to date, and records Events on it.
 func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result, error) {
 	kind := g.kinds[key.Kind]
-	if kind == nil {
-		return reconcile.Result{}, nil
-	}
 	pods := g.pods.of(key)
 	have := g.groupsOf(key)
+	if kind == nil {
+		return g.reconcileUnknown(ctx, key, pods, have)
+	}
 	if !kind.informer.HasSynced() {
 		kind.discoverNow()
 		return retryIf(len(pods)+len(have.podGroups)+len(have.gangGroups) > 0), nil
@@ -164,23 +181,40 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	want, problems := groupsFor(kind.API(), w, pods, have)
-	taken, err := g.apply(ctx, have, want)
+	want, problems := groupsFor(kind.API(), g.withMinMembers(w, pods, have), pods, have)
+	problems = append(problems, g.joinPair(kind, w, want)...)
+	retry, err := g.settle(ctx, key, kind.API(), w, state{pods, have}, want, problems)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	waitsForClaimTemplate := templateMissing && len(pods) > 0
+	return retryIf(retry || interrupted || waitsForClaimTemplate), nil
+}
+
+// state is what a workload has now.
+type state struct {
+	pods map[Pod]int
+	have groups
+}
+
+// settle writes the groups that w should have, and tells its user how they stand. retry is set if it waits for something that causes no watch event.
+func (g *Grouper) settle(ctx context.Context, key gang.Ref, api workload.API, w *workload.Workload, now state, want groups, problems []workload.Problem) (retry bool, _ error) {
+	taken, err := g.apply(ctx, now.have, want)
 	if apierrors.IsAlreadyExists(err) {
 		// The cache has yet to show that group.
-		return retryIf(true), nil
+		return true, nil
 	}
 	problems = append(problems, taken...)
 	if refusal := refusalIn(err); refusal != nil {
 		problems = append(problems, *refusal)
 	}
-	drafts, postponed := draftsOfGangs(w, have, pods, time.Now())
-	err = cmp.Or(err, g.events.recordNew(ctx, kind.API(), w, append(drafts, draftsOfProblems(problems)...)), g.reportToNative(ctx, w, have))
-	if err != nil {
-		return reconcile.Result{}, err
+	drafts, postponed := draftsOfGangs(w, now.have, now.pods, time.Now())
+	recordErr := g.events.recordNew(ctx, key, api, w, append(drafts, draftsOfProblems(problems)...))
+	unseen, reportErr := g.reportToNatives(ctx, w, now)
+	if err = cmp.Or(err, recordErr, reportErr); err != nil {
+		return false, err
 	}
-	waitsForClaimTemplate := templateMissing && len(pods) > 0
-	return retryIf(interrupted || postponed || len(taken) > 0 || waitsForClaimTemplate), nil
+	return postponed || unseen || len(taken) > 0, nil
 }
 
 func retryIf(retry bool) reconcile.Result {
@@ -213,11 +247,16 @@ func (g *Grouper) StillNeeds(ctx context.Context, pg *schedulingv1alpha1.PodGrou
 	if !made || kind == nil {
 		return true, nil
 	}
+	if !g.templates.HasSynced() {
+		return false, nil
+	}
 	w, err := kind.fetch(ctx, key)
 	if w == nil {
 		return false, err
 	}
-	want, _ := groupsFor(kind.API(), w, g.pods.of(key), g.groupsOf(key))
+	pods := g.pods.of(key)
+	have := g.groupsOf(key)
+	want, _ := groupsFor(kind.API(), g.withMinMembers(w, pods, have), pods, have)
 	wanted := want.podGroups[pg.Name]
 	return wanted != nil && sameOwner(wanted, pg) && wanted.Spec.MinMember >= pg.Spec.MinMember, nil
 }

@@ -83,7 +83,7 @@ func (b *groupBuilder) addReplica(replica string, pods []Pod) {
 		return
 	}
 	gangs := map[string][]workload.Role{}
-	for _, role := range b.rolesOf(id, pods) {
+	for _, role := range b.workload.MinMembers.Resize(b.rolesOf(id, pods)) {
 		gangs[role.Gang] = append(gangs[role.Gang], role)
 	}
 	for name, roles := range gangs {

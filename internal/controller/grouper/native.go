@@ -2,6 +2,7 @@ package grouper
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
@@ -40,33 +42,53 @@ func nativeProblems(w *workload.Workload, pods map[Pod]int) (problems []workload
 	return problems
 }
 
+// reportToNatives sets the conditions of the PodGroups of scheduling.k8s.io that w's pods are in. unseen is set if the cache lacks one.
+func (g *Grouper) reportToNatives(ctx context.Context, w *workload.Workload, now state) (unseen bool, err error) {
+	for pod := range now.pods {
+		pg := now.have.podGroups[pod.PodGroupName()]
+		if pod.overruled == "" || pg == nil || !metav1.IsControlledBy(pg, &w.Meta) {
+			continue
+		}
+		native := g.kinds[workload.NativeAPI.Name()].get(gang.Ref{Namespace: w.Meta.Namespace, Name: pod.overruled})
+		if native == nil {
+			unseen = true
+			continue
+		}
+		err = errors.Join(err, g.reportToNative(ctx, native, pg))
+	}
+	for _, pg := range now.have.podGroups {
+		if metav1.IsControlledBy(pg, &w.Meta) {
+			err = errors.Join(err, g.reportToNative(ctx, w, pg))
+		}
+	}
+	return unseen, err
+}
+
 // reportToNative sets the condition of one of Kubernetes' own PodGroups from that of its gang. Once true it stays so.
-func (g *Grouper) reportToNative(ctx context.Context, w *workload.Workload, have groups) error {
+func (g *Grouper) reportToNative(ctx context.Context, w *workload.Workload, pg *schedulingv1alpha1.PodGroup) error {
 	if w.Native == nil || w.Native.Scheduled.Status == metav1.ConditionTrue {
 		return nil
 	}
-	for _, pg := range have.podGroups {
-		c := meta.FindStatusCondition(pg.Status.Conditions, schedulingv1alpha1.ConditionScheduled)
-		old := w.Native.Scheduled
-		unchanged := c != nil && c.Status == old.Status && c.Message == old.Message
-		if c == nil || !metav1.IsControlledBy(pg, &w.Meta) || unchanged {
-			continue
-		}
-		reason := c.Reason
-		switch {
-		case c.Status == metav1.ConditionTrue:
-			// The condition is never written again, so it must not keep a passing trouble.
-			reason = schedulingv1alpha1.ReasonScheduled
-		case reason == schedulingv1alpha1.ReasonReserving:
-			reason = schedulingv1beta1.PodGroupReasonUnschedulable
-		}
-		status := schedulingapply.PodGroup(w.Meta.Name, w.Meta.Namespace).WithUID(w.Meta.UID).WithStatus(schedulingapply.PodGroupStatus().WithConditions(
-			metav1apply.Condition().WithType(schedulingv1beta1.PodGroupInitiallyScheduled).WithStatus(c.Status).
-				WithReason(reason).WithMessage(c.Message).WithLastTransitionTime(c.LastTransitionTime)))
-		_, err := g.config.Kube.SchedulingV1beta1().PodGroups(w.Meta.Namespace).ApplyStatus(ctx, status, metav1.ApplyOptions{FieldManager: source.Manager, Force: true})
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("write the status of PodGroup %s of scheduling.k8s.io: %w", w.Meta.Name, err)
-		}
+	c := meta.FindStatusCondition(pg.Status.Conditions, schedulingv1alpha1.ConditionScheduled)
+	old := w.Native.Scheduled
+	unchanged := c != nil && c.Status == old.Status && c.Message == old.Message
+	if c == nil || unchanged {
+		return nil
+	}
+	reason := c.Reason
+	switch {
+	case c.Status == metav1.ConditionTrue:
+		// The condition is never written again, so it must not keep a passing trouble.
+		reason = schedulingv1alpha1.ReasonScheduled
+	case reason == schedulingv1alpha1.ReasonReserving:
+		reason = schedulingv1beta1.PodGroupReasonUnschedulable
+	}
+	status := schedulingapply.PodGroup(w.Meta.Name, w.Meta.Namespace).WithUID(w.Meta.UID).WithStatus(schedulingapply.PodGroupStatus().WithConditions(
+		metav1apply.Condition().WithType(schedulingv1beta1.PodGroupInitiallyScheduled).WithStatus(c.Status).
+			WithReason(reason).WithMessage(c.Message).WithLastTransitionTime(c.LastTransitionTime)))
+	_, err := g.config.Kube.SchedulingV1beta1().PodGroups(w.Meta.Namespace).ApplyStatus(ctx, status, metav1.ApplyOptions{FieldManager: source.Manager, Force: true})
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("write the status of PodGroup %s of scheduling.k8s.io: %w", w.Meta.Name, err)
 	}
 	return nil
 }

@@ -111,6 +111,7 @@ func (c *Catalog) redefine(gangs sets.Set[gang.Ref]) (changes []gang.Change) {
 		definition := c.define(ref)
 		delete(c.gangs, ref)
 		if definition != nil {
+			c.applyMinMembers(definition)
 			c.gangs[ref] = definition
 		}
 		changes = append(changes, gang.Change{Gang: ref, Definition: definition})

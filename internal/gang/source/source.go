@@ -51,6 +51,10 @@ func APIVersionOf(kind string) string {
 // GroupOf returns the group that pod is a member of: the one that it names, or else the one that is made from its workload.
 // It reports false for a plain pod.
 func GroupOf(pod *corev1.Pod) (gang.Ref, bool) {
+	if label := workload.MisplacedLabelOf(pod); label != "" {
+		// No object can have this name, so the pod waits.
+		return PodGroupRef(pod.Namespace, "annotation "+label), true
+	}
 	if IsDerived(pod) {
 		return PodGroupRef(pod.Namespace, workload.Identify(pod).PodGroupName()), true
 	}
@@ -60,12 +64,12 @@ func GroupOf(pod *corev1.Pod) (gang.Ref, bool) {
 
 // IsMember reports whether pod is in a group.
 func IsMember(pod *corev1.Pod) bool {
-	return pod.Labels[schedulingv1alpha1.PodGroupLabel] != "" || workload.AsksForGang(pod)
+	return pod.Labels[schedulingv1alpha1.PodGroupLabel] != "" || workload.AsksForGang(pod) || workload.MisplacedLabelOf(pod) != ""
 }
 
 // IsDerived reports whether pod's group is made from its workload.
 func IsDerived(pod *corev1.Pod) bool {
-	return pod.Labels[schedulingv1alpha1.PodGroupLabel] == "" && workload.AsksForGang(pod)
+	return pod.Labels[schedulingv1alpha1.PodGroupLabel] == "" && workload.AsksForGang(pod) && workload.MisplacedLabelOf(pod) == ""
 }
 
 // MemberOf describes pod as a member of group. ours says whether it names one of Lockstep's profiles.
@@ -81,7 +85,7 @@ func MemberOf(pod *corev1.Pod, group gang.Ref, ours bool) gang.Member {
 // Undefined returns the gang of the members of a group that does not exist. member is one of them, or nil.
 func Undefined(group gang.Ref, member *corev1.Pod) *gang.Definition {
 	message := fmt.Sprintf("PodGroup %s does not exist", group.Name)
-	if member != nil && IsDerived(member) {
+	if member != nil && member.Labels[schedulingv1alpha1.PodGroupLabel] == "" {
 		message = workload.WhyNoGroup(member)
 	}
 	return &gang.Definition{Root: &gang.Spec{Ref: group, MinMember: 1}, Obstacle: gang.Diagnosis{Reason: gang.ReasonPodGroupNotFound, Message: message}}

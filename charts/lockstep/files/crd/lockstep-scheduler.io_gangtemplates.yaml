@@ -17,6 +17,9 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .spec.minMember
+      name: Min
+      type: integer
     - jsonPath: .spec.mode
       name: Mode
       type: string
@@ -72,6 +75,15 @@ spec:
                 - Keep
                 - DeleteGroup
                 type: string
+              minMember:
+                description: |-
+                  How many pods of a gang must start together. It replaces the size that is read from the workload, up to the number of pods that the workload makes.
+                  At 1 the pods are independent, as in a sweep. With it, the pods of a controller of any kind are a gang.
+                  A PodGroup that is written by hand takes it only if it has no minMember of its own.
+                format: int32
+                maximum: 100000
+                minimum: 1
+                type: integer
               mode:
                 description: |-
                   What the gang does while there is too little room. Strict holds nothing until the whole gang fits.

@@ -1,0 +1,5 @@
+# The size of a gang.
+apiVersion: lockstep-scheduler.io/v1alpha1
+kind: GangTemplate
+spec:
+  minMember: 4
