@@ -694,6 +694,13 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              reachedMinimum:
+                description: |-
+                  The minimum that the group has had. Replacements up to it go first, and never wait for members by which minMember is larger.
+                  It is absent until the gang has been whole.
+                format: int32
+                minimum: 0
+                type: integer
               runReadiness:
                 description: |-
                   Whether the minimum of the whole gang has been ready all at once in this run. Only a gang that is NeverReady

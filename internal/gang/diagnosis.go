@@ -5,8 +5,12 @@ import (
 	"strings"
 )
 
-// ReasonPodGroupNotFound is the reason of members whose PodGroup does not exist.
-const ReasonPodGroupNotFound = "PodGroupNotFound"
+const (
+	// ReasonPodGroupNotFound is the reason of members whose PodGroup does not exist.
+	ReasonPodGroupNotFound = "PodGroupNotFound"
+	// ReasonSurplusWaits is that of members which wait for their group's minMember to be raised.
+	ReasonSurplusWaits = "SurplusWaits"
+)
 
 // Diagnosis is a reason, for programs, and a message, for people.
 type Diagnosis struct {

@@ -2,6 +2,7 @@ package gang
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,6 +40,9 @@ type Spec struct {
 	MinResources corev1.ResourceList
 	// FirstRank is the rank of the first member. SurplusStep, if over 1, is how many consecutive ranks start together beyond the minimum.
 	FirstRank, SurplusStep int
+	// Life says how MinMember follows the workload. SurplusWaits is set if no more than that many members may run.
+	Life         Life
+	SurplusWaits bool
 	// Placeholder, unless nil, is what a member that does not exist yet will ask for.
 	Placeholder *corev1.PodSpec
 	Topology    Topology
@@ -79,6 +83,8 @@ type Policy struct {
 	Repair       time.Duration
 	// ExpectedRun is how long the gang has promised that a run takes. It is 0 if the gang has not said.
 	ExpectedRun time.Duration
+	// ExpectedEnd is when the gang has promised to have ended, whenever it starts. It is zero if the gang has not said.
+	ExpectedEnd time.Time
 }
 
 // Definition is what the API objects say about a gang. It never changes.
@@ -119,6 +125,11 @@ func New(definition *Definition, membersOf func(Ref) *Members) Gang {
 		g.Groups = append(g.Groups, Group{leaf, membersOf(leaf.Ref)})
 	}
 	return g
+}
+
+// group returns one of the gang's groups.
+func (g Gang) group(ref Ref) Group {
+	return g.Groups[slices.IndexFunc(g.Groups, func(group Group) bool { return group.Ref == ref })]
 }
 
 // Count returns the number of members of the current run that are in the given state.

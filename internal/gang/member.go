@@ -38,9 +38,9 @@ func StateOf(pod *corev1.Pod, ours bool) PodState {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return Terminating
-	case pod.Status.Phase == corev1.PodSucceeded:
+	case PhaseOf(pod) == corev1.PodSucceeded:
 		return Succeeded
-	case pod.Status.Phase == corev1.PodFailed:
+	case Ended(pod):
 		return Failed
 	case pod.Spec.NodeName != "":
 		return Bound
@@ -50,6 +50,14 @@ func StateOf(pod *corev1.Pod, ours bool) PodState {
 		return Gated
 	}
 	return Pending
+}
+
+// PhaseOf takes the end of a service's pod for a failure, whatever it has exited with: its controller replaces it.
+func PhaseOf(pod *corev1.Pod) corev1.PodPhase {
+	if pod.Status.Phase == corev1.PodSucceeded && controlledBy(pod, "ReplicaSet", "ReplicationController", "StatefulSet", "RayCluster") {
+		return corev1.PodFailed
+	}
+	return pod.Status.Phase
 }
 
 // Member is as much of a pod as the model needs. Two are equal if they mean the same to their gang.
@@ -67,7 +75,9 @@ type Member struct {
 	ControllerName string
 	// Revision, unless empty, keeps the member from starting beside those of another.
 	Revision string
-	// Index is the one that its workload gives it, and its replacement too. It is the largest int64 if there is none.
+	// Template, unless empty, is the hash of the pod template of a workload that updates its pods a few at a time.
+	Template string
+	// Index is the one that its workload gives it, and its replacement too. It is [NoIndex] if there is none.
 	Index int64
 	// Disruption is the pod's DisruptionTarget condition, if that is true.
 	Disruption Diagnosis
@@ -89,7 +99,7 @@ type Member struct {
 func MemberOf(pod *corev1.Pod, group Ref, ours bool) Member {
 	m := Member{
 		Group: group, Name: pod.Name, UID: pod.UID, State: StateOf(pod, ours), Ours: ours,
-		Phase: pod.Status.Phase, Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time,
+		Phase: PhaseOf(pod), Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time,
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		m.Controller = owner.UID
@@ -133,6 +143,11 @@ func BoundAt(pod *corev1.Pod) time.Time {
 // Preempted reports whether a scheduler has evicted the member for a pod of higher priority.
 func (m *Member) Preempted() bool {
 	return m.Disruption.Reason == corev1.PodReasonPreemptionByScheduler
+}
+
+// CompletedWhileDeleted reports whether the member has exited with 0 while it was being deleted, and its Job counts that as a success.
+func (m *Member) CompletedWhileDeleted() bool {
+	return m.State == Terminating && m.Phase == corev1.PodSucceeded && m.Job.Tracked
 }
 
 func (m *Member) ended() bool { return m.State == Succeeded || m.State == Failed }

@@ -15,6 +15,7 @@ type Members struct {
 	run   Run
 	// adoptedCleanedUp is the other binary's count of this run's cleaned-up members.
 	adoptedCleanedUp int
+	reached          reached
 
 	counts  [podStates]int
 	earlier int
@@ -57,8 +58,8 @@ func (ms *Members) Count(states ...PodState) (n int) {
 // Earlier returns the number of members of earlier runs that still exist and are not being deleted.
 func (ms *Members) Earlier() int { return ms.earlier }
 
-// Started returns the number of members that count towards the minimum while the run lasts.
-func (ms *Members) Started() int { return ms.Count(Bound, Succeeded) + ms.Run().CleanedUp }
+// Completed returns the number of members that have succeeded in this run, whether or not they still exist.
+func (ms *Members) Completed() int { return ms.Count(Succeeded) + ms.Run().CleanedUp }
 
 // Current yields the members of the current run, in no order. They must not be changed.
 func (ms *Members) Current() iter.Seq[*Member] {
@@ -78,6 +79,7 @@ func (ms *Members) Delete(uid types.UID) {
 		return
 	}
 	ms.noteUnseenEnd(old)
+	ms.reached.noteChange(old.Member, nil)
 	ms.tally(old, -1)
 	delete(ms.byUID, uid)
 	if old.State == Succeeded && !old.earlier {
@@ -89,6 +91,7 @@ func (ms *Members) Delete(uid types.UID) {
 func (ms *Members) Clone() *Members {
 	clone := *ms
 	clone.byUID = maps.Clone(ms.byUID)
+	clone.reached.vacant = maps.Clone(ms.reached.vacant)
 	clone.pendingBy = maps.Clone(ms.pendingBy)
 	clone.endedBy = maps.Clone(ms.endedBy)
 	clone.revisions = maps.Clone(ms.revisions)
@@ -100,15 +103,18 @@ func (ms *Members) Clone() *Members {
 
 func (ms *Members) set(m *Member) {
 	old, found := ms.byUID[m.UID]
-	if found && old.State == Succeeded && m.State != Succeeded && !old.earlier {
+	cleanedUp := found && old.State == Succeeded && m.State != Succeeded
+	completesLate := found && !old.succeeded && m.CompletedWhileDeleted()
+	if !old.earlier && (cleanedUp || completesLate) {
 		ms.run.CleanedUp++
 	}
+	ms.reached.noteChange(old.Member, m)
 	seenReady := found && old.HasBeenReady
 	wasReadyUnseen := m.HasBeenReady && !m.Ready && !seenReady
 	ms.put(runMember{
 		Member:      m,
 		earlier:     old.earlier,
-		succeeded:   old.succeeded || m.State == Succeeded,
+		succeeded:   old.succeeded || m.State == Succeeded || completesLate,
 		readyUnseen: old.readyUnseen || wasReadyUnseen,
 		outcome:     ms.noteJobOutcome(old, m),
 	})

@@ -20,9 +20,12 @@ type Quorum struct {
 	Groups []GroupQuorum
 	// Continues is set if the members to place would join the current run, and not begin a new one.
 	Continues bool
+	// Step says what they are placed for. Only [Gang.Next] sets it.
+	Step Step
 
-	// controllers, unless nil, limits the quorum to their pods.
+	// controllers, unless nil, limits the quorum to their pods, and admits to those that it is true of.
 	controllers sets.Set[types.UID]
+	admits      func(*Member) bool
 	// mixed is set if members of two revisions keep it from being met.
 	mixed bool
 }
@@ -62,11 +65,15 @@ func (q Quorum) sum(of func(GroupQuorum) int) (n int) {
 // Admits reports whether m may be placed under this quorum.
 func (q Quorum) Admits(m *Member) bool {
 	controllerAdmitted := q.controllers == nil || q.controllers.Has(m.Controller)
-	return m.State == Pending && controllerAdmitted
+	if m.State != Pending || !controllerAdmitted {
+		return false
+	}
+	return q.admits == nil || q.admits(m)
 }
 
 // Quorum counts the gang's members. Those that have succeeded count while the gang runs, and for
-// retries. Any other pending members have to make up the whole minimum, and begin a new run.
+// retries. Any other pending members have to make up the whole minimum, and begin a new run. A service that
+// has stopped starts again with the minimum that it has reached, and grows afterwards.
 func (g Gang) Quorum() Quorum {
 	if g.Running() {
 		return g.count(Quorum{Continues: true})
@@ -80,27 +87,6 @@ func (g Gang) Quorum() Quorum {
 		}
 	}
 	return g.count(Quorum{})
-}
-
-// RepairQuorum is for a running gang that has lost members. It is met as soon as there is one replacement.
-// A repair hold keeps the room of the others, so no placeholder stands for them.
-func (g Gang) RepairQuorum() Quorum {
-	q := g.Quorum()
-	hasOtherObstacle := !q.Met() && q.Reason != schedulingv1alpha1.ReasonWaitingForMembers
-	if q.mixed || hasOtherObstacle {
-		return q
-	}
-	q.Diagnosis = Diagnosis{}
-	replaced := q.Present() > 0
-	for i := range q.Groups {
-		share := &q.Groups[i]
-		share.Missing += share.Expected
-		share.Expected = 0
-		if share.Missing > 0 && !replaced && q.Met() {
-			q.Diagnosis = g.Groups[i].shortage(share.Missing)
-		}
-	}
-	return q
 }
 
 // retryControllers returns the controllers whose new pods continue the current run.
@@ -131,13 +117,13 @@ func (ms *Members) countPendingOf(controllers sets.Set[types.UID]) (n int) {
 	return n
 }
 
-// count fills in q, of which Continues and controllers are set.
+// count fills in q, of which Continues, Step and controllers are set.
 func (g Gang) count(q Quorum) Quorum {
 	q.Diagnosis = g.Obstacle
 	q.Groups = make([]GroupQuorum, len(g.Groups))
 	size := 0
 	for _, group := range g.Groups {
-		size += group.MinMember
+		size += q.minimumOf(group)
 	}
 	if size > MaxMembers && q.Met() {
 		q.Diagnosis = Diagnosis{schedulingv1alpha1.ReasonUnschedulable,
@@ -149,10 +135,10 @@ func (g Gang) count(q Quorum) Quorum {
 	}
 	hasMember := g.Count(Pending)+g.Count(Bound) > 0
 	for i, group := range g.Groups {
-		need := group.MinMember
+		need := q.minimumOf(group)
 		pending := group.Members.Count(Pending)
 		if q.Continues {
-			need = max(need-group.Members.Started(), 0)
+			need = max(need-group.Started(), 0)
 		}
 		if q.controllers != nil {
 			pending = group.Members.countPendingOf(q.controllers)
@@ -164,7 +150,7 @@ func (g Gang) count(q Quorum) Quorum {
 		}
 		q.Groups[i] = GroupQuorum{Need: need, Missing: absent}
 		if absent > 0 && q.Met() {
-			q.Diagnosis = group.shortage(absent)
+			q.Diagnosis = group.shortage(absent, q.minimumOf(group))
 		}
 	}
 	return q
@@ -189,13 +175,21 @@ func (q Quorum) SeenFrom(group Group, share GroupQuorum) Diagnosis {
 	case q.mixed, q.Reason != schedulingv1alpha1.ReasonWaitingForMembers:
 		return q.Diagnosis
 	case share.Missing > 0:
-		return group.shortage(share.Missing)
+		return group.shortage(share.Missing, q.minimumOf(group))
 	}
 	return Diagnosis{schedulingv1alpha1.ReasonWaitingForGangGroup, q.Message}
 }
 
-func (g Group) shortage(missing int) Diagnosis {
-	message := fmt.Sprintf("%s %s has %d of %s", g.Kind, g.Name, g.MinMember-missing, Counted(g.MinMember, "member"))
+// minimumOf returns the number of members that the quorum has asked of a group.
+func (q Quorum) minimumOf(group Group) int {
+	if group.Members.reached.wasWhole && q.Step != Repair {
+		return group.MinMember
+	}
+	return group.Minimum()
+}
+
+func (g Group) shortage(missing, minimum int) Diagnosis {
+	message := fmt.Sprintf("%s %s has %d of %s", g.Kind, g.Name, minimum-missing, Counted(minimum, "member"))
 	if n := g.Members.Count(Gated); n > 0 {
 		message += fmt.Sprintf("; %d more behind scheduling gates", n)
 	}

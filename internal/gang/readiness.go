@@ -33,7 +33,7 @@ func (m runMember) ready() bool {
 func (g Gang) noteReadiness() {
 	for _, group := range g.Groups {
 		ms := group.Members
-		if ms.ready+ms.Count(Succeeded)+ms.Run().CleanedUp < group.MinMember {
+		if ms.ready+ms.Completed() < group.Minimum() {
 			return
 		}
 	}
@@ -61,14 +61,14 @@ func (g Gang) NeverRan() (troubled *Member) {
 	}
 	for _, group := range g.Groups {
 		var first *Member
-		healthy := group.Members.Started()
+		healthy := group.Started()
 		for uid := range group.Members.troubled {
 			if m := group.Members.Get(uid); m.Trouble.SettlesAt.IsZero() {
 				healthy--
 				first = FirstBound(first, m)
 			}
 		}
-		if healthy < group.MinMember {
+		if healthy < group.Minimum() {
 			troubled = FirstBound(troubled, first)
 		}
 	}

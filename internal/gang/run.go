@@ -28,8 +28,8 @@ type Run struct {
 type StoredRun struct {
 	Run
 	Finished bool
-	// Broken is set if the group has had its minimum, and has lost members since.
-	Broken bool
+	// Reached is the minimum that the group has had, or 0.
+	Reached int
 }
 
 // Run returns the current run, or the last one if none is under way.
@@ -41,7 +41,8 @@ func (ms *Members) Run() Run {
 
 // SetMember records a new member of one of the gang's groups, or a new version of one.
 func (g Gang) SetMember(m Member) {
-	members := g.Groups[slices.IndexFunc(g.Groups, func(group Group) bool { return group.Ref == m.Group })].Members
+	group := g.group(m.Group)
+	members := group.Members
 	old := members.Get(m.UID)
 	hadNode := old != nil && old.Node != ""
 	starts := m.Node != "" && !hadNode
@@ -53,6 +54,11 @@ func (g Gang) SetMember(m Member) {
 	// Before the change too, since the minimum may have been lowered to the members that were ready.
 	g.noteReadiness()
 	members.set(&m)
+	// The pod that follows one that has completed asks for room anew.
+	if group.Life == Batch && old != nil && old.State == Bound && m.State == Succeeded {
+		members.reached.members = max(members.reached.members-1, 0)
+	}
+	g.NoteMinimum()
 	g.noteReadiness()
 	bindTimeKnown := hadNode && old.BoundAt.Equal(m.BoundAt)
 	if m.Node != "" && !bindTimeKnown {
@@ -108,11 +114,14 @@ func (ms *Members) Supersede(stored StoredRun) bool {
 func (g Gang) RestoreRun(storedOf func(Ref) StoredRun) {
 	proven := g.provenRunStart()
 	var firstBind time.Time
+	reached := map[Ref]int{}
 	for _, group := range g.Groups {
 		stored := storedOf(group.Ref)
 		run := stored.Run
 		if proven.After(stored.Began) || group.Members.outdates(stored) {
 			run = Run{}
+		} else {
+			reached[group.Ref] = stored.Reached
 		}
 		group.Members.reset(run, boundBefore(Latest(stored.Began, proven)))
 		for m := range group.Members.Current() {
@@ -120,6 +129,7 @@ func (g Gang) RestoreRun(storedOf func(Ref) StoredRun) {
 		}
 	}
 	g.noteBind(firstBind)
+	g.RestoreMinimum(func(group Group) int { return reached[group.Ref] })
 	g.noteReadiness()
 }
 

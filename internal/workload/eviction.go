@@ -17,7 +17,7 @@ import (
 
 // readOwners are the kinds that are read before one of their pods is evicted: for their failure policy, for their state, or to find their own controller.
 var readOwners = []API{
-	job{}.API(), jobSet{}.API(), replicaSet{}.API(), statefulSet{}.API(), rayCluster{}.API(), rayJobAPI, sparkApplication{}.API(),
+	job{}.API(), jobSet{}.API(), replicaSetAPI, statefulSet{}.API(), rayCluster{}.API(), rayJobAPI, sparkApplication{}.API(),
 }
 
 // ResourceOf returns where an owner of an evicted pod is served, and reports whether it has to be read.

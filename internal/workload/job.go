@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 )
@@ -12,7 +13,10 @@ import (
 // job is one gang, also where a CronJob has made it.
 type job struct{}
 
-func (job) API() API { return served("Job", "batch", "v1", "jobs").withUID() }
+// JobKind is the name of that kind.
+const JobKind = "Job"
+
+func (job) API() API { return served(JobKind, "batch", "v1", "jobs").withUID() }
 
 func (k job) identify(pod *corev1.Pod) (Identity, bool) { return controlledBy(pod, k.API()) }
 
@@ -30,23 +34,57 @@ func (s *jobSpec) size() int32 {
 	return min(parallelism, ptr.Deref(s.Completions, parallelism))
 }
 
+type jobStatus struct {
+	Active    int32 `json:"active"`
+	Succeeded int32 `json:"succeeded"`
+	Uncounted struct {
+		Succeeded []string `json:"succeeded"`
+	} `json:"uncountedTerminatedPods"`
+	FailedIndexes string     `json:"failedIndexes"`
+	Conditions    conditions `json:"conditions"`
+}
+
+// left returns how many more pods the Job will run to their end, or nil if it does not know yet.
+func (s *jobStatus) left(spec *jobSpec) *int32 {
+	succeeded := s.Succeeded + int32(len(s.Uncounted.Succeeded)) //nolint:gosec // The list has at most 500 entries.
+	switch {
+	case s.Conditions.anyTrue("Complete", "SuccessCriteriaMet"):
+		return new(int32(0))
+	case spec.Completions != nil:
+		return new(max(*spec.Completions-succeeded-countIndexes(s.FailedIndexes), 0))
+	case succeeded > 0:
+		// After one success, a Job without completions makes no more pods.
+		return &s.Active
+	}
+	return nil
+}
+
 func (job) read(object *unstructured.Unstructured, w *Workload) error {
 	j, err := decode[struct {
-		Spec   jobSpec `json:"spec"`
-		Status struct {
-			Succeeded     int32      `json:"succeeded"`
-			FailedIndexes string     `json:"failedIndexes"`
-			Conditions    conditions `json:"conditions"`
-		} `json:"status"`
+		Spec   jobSpec   `json:"spec"`
+		Status jobStatus `json:"status"`
 	}](object)
 	// The last two are set as soon as the outcome is decided, before the pods are deleted.
 	w.Stopped = j.Spec.Suspend || j.Status.Conditions.anyTrue("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 	w.DeadlineSeconds = j.Spec.Deadline
-	role := w.addRole("", j.Spec.size(), &j.Spec.Template)
-	if j.Spec.Completions != nil {
-		role.Left = new(*j.Spec.Completions - j.Status.Succeeded - countIndexes(j.Status.FailedIndexes))
+	size := j.Spec.size()
+	role := w.addRole("", size, &j.Spec.Template)
+	role.Exact = true
+	if left := j.Status.left(&j.Spec); left != nil && *left < size {
+		role.Left = left
+		w.Completion = completionOf(object, &j.Spec.Template, size-*left)
 	}
 	return err
+}
+
+// completionOf returns nil for a Job that is no part of a JobSet, or is about to be made again.
+func completionOf(object *unstructured.Unstructured, template *podTemplate, pods int32) *Completion {
+	id, inJobSet := jobSet{}.identify(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: template.Metadata.Labels, Annotations: template.Metadata.Annotations}})
+	if !inJobSet || object.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	id.Kind = jobSet{}.API().Kind
+	return &Completion{Of: id, Pods: pods}
 }
 
 // countIndexes counts a list such as "1,3-5".

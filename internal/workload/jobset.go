@@ -60,10 +60,12 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 			ReplicatedJobs []replicatedJob `json:"replicatedJobs"`
 		} `json:"spec"`
 		Status struct {
+			Restarts   int        `json:"restarts"`
 			Conditions conditions `json:"conditions"`
 		} `json:"status"`
 	}](object)
 	w.Stopped = set.Spec.Suspend || set.Status.Conditions.anyTrue("Completed", "Failed")
+	w.Revision = strconv.Itoa(set.Status.Restarts)
 	exclusive := object.GetAnnotations()[jobSetExclusive]
 	roles := 0
 	for _, j := range set.Spec.ReplicatedJobs {
@@ -81,6 +83,7 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 			for index := range j.roles(exclusive) {
 				role := w.addRole(j.Name+"/"+strconv.Itoa(index), spec.size(), &spec.Template)
 				role.Gang = gangs[j.Name]
+				role.Exact = true
 				role.Domain = domain
 				role.Later = later
 			}
@@ -88,6 +91,7 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 		}
 		role := w.addRole(j.Name, times(ptr.Deref(j.Replicas, 1), spec.size()), &spec.Template)
 		role.Gang = gangs[j.Name]
+		role.Exact = true
 		waitsForPrevious := i > 0 && set.Spec.StartupPolicy.Order == "InOrder"
 		if waitsForPrevious || j.waitsForReady() {
 			role.Later = spec.Template.laterPods()

@@ -53,7 +53,7 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 		switch {
 		case group.Suspend:
 		case !c.Spec.Autoscales:
-			w.addRole(group.Name, times(replicas, hosts), &group.Template)
+			w.addRole(group.Name, times(replicas, hosts), &group.Template).Exact = true
 		case group.MinReplicas > 0:
 			w.addRole(group.Name, times(group.MinReplicas, hosts), &group.Template).Step = hosts
 		default:

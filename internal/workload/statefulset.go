@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"errors"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,10 +26,11 @@ func (statefulSet) read(object *unstructured.Unstructured, w *Workload) error {
 		} `json:"spec"`
 	}](object)
 	role := w.addRole("", ptr.Deref(s.Spec.Replicas, 1), &s.Spec.Template)
+	role.Exact = true
 	role.FirstRank = s.Spec.Ordinals.Start
 	// By default each pod is made once the one before it is ready.
 	if s.Spec.PodManagementPolicy != "Parallel" {
 		role.Later = s.Spec.Template.laterPods()
 	}
-	return err
+	return errors.Join(err, w.readRollout(object))
 }

@@ -57,14 +57,14 @@ func (a API) isKindOf(owner *metav1.OwnerReference) bool {
 // kinds has an operator's kind before the built-in one through which it makes its pods.
 var kinds = []Kind{
 	nativePodGroup{}, jobSet{}, leaderWorkerSet{}, mpiJob{}, pyTorchJob{}, rayCluster{}, sparkApplication{},
-	job{}, statefulSet{}, replicaSet{}, deployment{}, cronJob{}, trainJob{},
+	job{}, statefulSet{}, deployment{}, cronJob{}, trainJob{},
 }
 
 // Kinds returns every kind.
 func Kinds() []Kind { return slices.Clone(kinds) }
 
 // parentKinds are the kinds that users write and that make their pods through another workload.
-var parentKinds = []string{"CronJob", "Deployment", "RayJob", "TrainJob"}
+var parentKinds = []string{"CronJob", "RayJob", "TrainJob"}
 
 // Workload is as much of a workload as its gangs depend on. It never changes.
 type Workload struct {
@@ -85,6 +85,14 @@ type Workload struct {
 	Segments *schedulingv1alpha1.Segments
 	// DeadlineSeconds, unless 0, is the workload's own activeDeadlineSeconds. Unlike a pod's, that runs while the pods wait.
 	DeadlineSeconds int64
+	// EndsAt, unless nil, is when that deadline ends it.
+	EndsAt *metav1.Time
+	// Revision is that of the pods which a JobSet makes now.
+	Revision string
+	// Completion is set for a JobSet's Job that has completed pods which no others follow.
+	Completion *Completion
+	// Rollout is set for a workload that replaces its pods a few at a time.
+	Rollout *Rollout
 	// Problems are what the user should be told, each with its remedy.
 	Problems []Problem
 	// Native is set for a PodGroup of scheduling.k8s.io.
@@ -116,10 +124,10 @@ type Role struct {
 	Domain string
 	// Elastic is set if pods come and go as they are needed, so that one which goes is not missed.
 	Elastic bool
+	// Exact is set if the workload runs no more pods than Size, unless that is about to be raised.
+	Exact bool
 	// Left, unless nil, is how many more pods have to succeed. The last of them may be fewer than Size.
 	Left *int32
-	// Wanted, unless nil, is how many pods the workload wants now. Before the gang starts it is still growing towards Size.
-	Wanted *int32
 }
 
 // Problem is the reason and the message of a warning.
@@ -159,6 +167,7 @@ func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string)
 	}
 	w.checkMarks(kind.API().Kind, object.GetLabels(), schedulerNames)
 	w.templates = nil
+	w.EndsAt = endOfDeadline(object, w.DeadlineSeconds)
 	w.Stopped = w.Stopped || object.GetDeletionTimestamp() != nil
 	if w.Stopped {
 		w.Roles = nil

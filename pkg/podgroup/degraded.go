@@ -13,15 +13,15 @@ func (b statusBuilder) degraded(g *observedGroup) conditionValue {
 	trouble := g.trouble(b.now)
 	deletedByOwner := !b.observed.gang.FollowsWorkload && !g.history.failed && g.history.cause.Reason == schedulingv1alpha1.ReasonMemberLost
 	tornDown := deletedByOwner && !b.observed.gang.Running()
-	switch started := g.Members.Started(); {
+	switch started := g.Started(); {
 	case g.broken() && !tornDown:
 		// If the gang is gone, and not by its owner's wish, the reason stays until it starts again.
 		return conditionValue{metav1.ConditionTrue, g.history.cause.Reason, g.history.cause.Message}
 	case trouble.status != "":
 		return trouble
-	case b.observed.gang.Running() && started < g.MinMember && g.history.unexplained > 0 && g.gap() <= 0:
+	case b.observed.gang.Running() && started < g.Minimum() && g.history.unexplained > 0 && g.gap() <= 0:
 		return conditionValue{metav1.ConditionUnknown, schedulingv1alpha1.ReasonMemberMissing,
-			fmt.Sprintf("%d of %s accounted for; the others may have succeeded, so nothing is deleted", started, countedAre(g.MinMember, "member"))}
+			fmt.Sprintf("%d of %s accounted for; the others may have succeeded, so nothing is deleted", started, countedAre(g.Minimum(), "member"))}
 	}
 	return conditionValue{}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -160,7 +161,10 @@ func (r *reconciler) readGroups(ctx context.Context, observed *observedGang) (*s
 
 func (r *reconciler) deleteMember(ctx context.Context, m *gang.Member, message string) error {
 	pod := klog.KRef(m.Group.Namespace, m.Name)
-	err := r.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
+	err := r.untrack(ctx, m)
+	if err == nil {
+		err = r.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
+	}
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}
@@ -171,4 +175,15 @@ func (r *reconciler) deleteMember(ctx context.Context, m *gang.Member, message s
 	r.warn(ctx, corev1.ObjectReference{APIVersion: "v1", Kind: gang.KindPod, Namespace: pod.Namespace, Name: pod.Name, UID: m.UID},
 		"Delete", gang.Diagnosis{Reason: schedulingv1alpha1.ReasonGroupDeleted, Message: message})
 	return nil
+}
+
+// untrack keeps a Job from counting a member that is about to be deleted, which could otherwise complete its index by exiting with 0.
+// The loss that has led to the deletion has been counted, so a Job that keeps losing members still fails in the end.
+func (r *reconciler) untrack(ctx context.Context, m *gang.Member) error {
+	if !m.Job.Tracked {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `{"metadata": {"uid": %q, "$deleteFromPrimitiveList/finalizers": [%q]}}`, m.UID, batchv1.JobTrackingFinalizer)
+	_, err := r.kube.CoreV1().Pods(m.Group.Namespace).Patch(ctx, m.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	return err
 }

@@ -2,7 +2,6 @@ package podgroup
 
 import (
 	"hash/fnv"
-	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +15,8 @@ import (
 // history is what became of the members of one PodGroup that were bound and did not succeed.
 // A member is lost only on evidence: being absent is not enough.
 type history struct {
+	// started is set once a member has been bound.
+	started bool
 	// unexplained counts those that went unseen, and may have succeeded.
 	unexplained int
 	// late holds the members that came after the gang had started, until they are bound.
@@ -24,9 +25,6 @@ type history struct {
 	goneAt time.Time
 	loss
 }
-
-// noIndex is the Index of a member that its workload does not number.
-const noIndex = math.MaxInt64
 
 // loss describes the members that have failed or were deleted since the group last had its minimum, and have not been replaced.
 type loss struct {
@@ -75,6 +73,9 @@ func specOf(g gang.Gang, podGroup gang.Ref) (spec specAtLoss) {
 // depart records that a member which was bound has left without succeeding. last is its next version,
 // or nil if it went without one: by a change of label, or in a gap in the watch.
 func (h *history) depart(last *gang.Member, spec specAtLoss, now time.Time) {
+	if last != nil && last.CompletedWhileDeleted() {
+		return
+	}
 	if last == nil || last.Phase == corev1.PodSucceeded {
 		h.unexplained++
 		return
@@ -117,15 +118,26 @@ func (h *history) noteLate(m *gang.Member) {
 // arrive closes the loss that a member makes good by its bind, also if the group still lacks others. A member replaces
 // the lost one of its index. Where that is not known, any member does that was not there when the gang started.
 func (h *history) arrive(m *gang.Member) {
+	h.started = true
 	late := h.late.Has(m.UID)
 	h.late.Delete(m.UID)
 	switch {
-	case m.Index != noIndex && h.byIndex[m.Index] > 0:
+	case m.Index != gang.NoIndex && h.byIndex[m.Index] > 0:
 		h.addLost(m.Index, -1)
-	case late && h.byIndex[noIndex] > 0:
-		h.addLost(noIndex, -1)
+	case late && h.byIndex[gang.NoIndex] > 0:
+		h.addLost(gang.NoIndex, -1)
 	default:
 		return
+	}
+	if h.lost == 0 && !h.deleting {
+		h.resetLoss()
+	}
+}
+
+// complete closes the loss of a member that has succeeded after all.
+func (h *history) complete(m *gang.Member) {
+	if h.byIndex[m.Index] > 0 {
+		h.addLost(m.Index, -1)
 	}
 	if h.lost == 0 && !h.deleting {
 		h.resetLoss()

@@ -13,7 +13,7 @@ import (
 )
 
 // gap is how far the group is below its minimum even if every unexplained member succeeded.
-func (g *observedGroup) gap() int { return g.MinMember - g.Members.Started() - g.history.unexplained }
+func (g *observedGroup) gap() int { return g.Minimum() - g.Started() - g.history.unexplained }
 
 // broken reports whether the group is below its minimum and would not be but for the members that it lost.
 func (g *observedGroup) broken() bool { return g.gap() > 0 && g.history.lost >= g.gap() }
@@ -37,6 +37,8 @@ func (o *observedGang) deletionBlockedBy() string {
 		return o.gang.Obstacle.Message
 	case o.foreign() > 0:
 		return "members name another scheduler"
+	case slices.ContainsFunc(o.groups, func(g *observedGroup) bool { return g.count(gang.Pending) > 0 && g.Updating() }):
+		return "an update is under way"
 	}
 	return ""
 }
@@ -79,7 +81,7 @@ func (o *observedGang) planDeletion(brokenGroup *observedGroup) (*gangDeletion, 
 	if d.cause.Reason != schedulingv1alpha1.ReasonGroupDeleted {
 		d.cause = gang.Diagnosis{Reason: schedulingv1alpha1.ReasonGroupDeleted,
 			Message: fmt.Sprintf("the gang was deleted because PodGroup %s stayed below its minimum of %d for %s after %s",
-				brokenGroup.Name, brokenGroup.MinMember, o.gang.Policy.Repair, d.cause.Message)}
+				brokenGroup.Name, brokenGroup.Minimum(), o.gang.Policy.Repair, d.cause.Message)}
 	}
 	var members []*gang.Member
 	for _, group := range o.groups {

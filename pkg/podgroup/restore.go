@@ -19,6 +19,7 @@ func (o *observedGang) restoredHistory(g *observedGroup, now time.Time) history 
 	h := g.history
 	// The order in which the members were listed says nothing about when they came.
 	h.late = nil
+	h.started = o.gang.Running() || status.Phase == schedulingv1alpha1.PhaseRunning
 	for m := range g.Members.Current() {
 		if m.Node == "" && m.Created.After(g.Members.Run().Began) {
 			h.noteLate(m)
@@ -34,10 +35,10 @@ func (o *observedGang) restoredHistory(g *observedGroup, now time.Time) history 
 	lost := int(status.Departures.Lost) + failed
 	switch {
 	case !o.unchangedSince(g.podGroup):
-		gap := g.MinMember - g.Members.Started() - h.unexplained - h.lost
+		gap := g.Minimum() - g.Started() - h.unexplained - h.lost
 		h.unexplained += max(min(lost, gap), 0)
 	case lost > 0:
-		h.addLost(noIndex, lost)
+		h.addLost(gang.NoIndex, lost)
 		h.lostAt = now
 		h.spec = specOf(o.gang, g.Ref)
 		h.cause = g.restoredCause()

@@ -15,9 +15,9 @@ func (b statusBuilder) scheduled(g *observedGroup) conditionValue {
 	switch {
 	case g.phase() == schedulingv1alpha1.PhaseFinished:
 		return conditionValue{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, "the group has finished"}
-	case g.quorum.Need == 0:
+	case g.quorum.Need == 0, g.isBetweenPods():
 		return conditionValue{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled,
-			fmt.Sprintf("%s scheduled, of a minimum of %d", countedAre(g.Members.Started(), "member"), g.MinMember)}
+			fmt.Sprintf("%s scheduled, of a minimum of %d", countedAre(g.count(gang.Bound)+g.Members.Completed(), "member"), g.MinMember)}
 	case b.observed.quorum.Reason != schedulingv1alpha1.ReasonWaitingForMembers:
 		return b.waiting()
 	case len(g.Name) > validation.LabelValueMaxLength:

@@ -46,6 +46,7 @@ func (b statusBuilder) podGroupStatus(g *observedGroup) schedulingv1alpha1.PodGr
 		Succeeded:          apiCount(g.count(gang.Succeeded)),
 		Failed:             apiCount(g.count(gang.Failed)),
 		Departures:         schedulingv1alpha1.Departures{CleanedUp: apiCount(run.CleanedUp), Lost: apiCount(g.history.lost), Unexplained: apiCount(g.history.unexplained)},
+		ReachedMinimum:     apiCount(g.Reached()),
 		Mode:               b.observed.gang.Policy.Mode,
 		OccupiedBy:         g.occupiedBy(),
 		ScheduleStartTime:  g.startTime(phase),
@@ -73,22 +74,38 @@ func (g *observedGroup) running() int {
 }
 
 func (g *observedGroup) phase() schedulingv1alpha1.Phase {
-	succeeded := g.count(gang.Succeeded) + g.Members.Run().CleanedUp
+	if g.continues() {
+		return schedulingv1alpha1.PhaseRunning
+	}
+	succeeded := g.Members.Completed()
 	// A stored phase of Finished covers the pods that were cleaned up unseen.
 	stillFinished := g.podGroup.Status.Phase == schedulingv1alpha1.PhaseFinished && g.count(gang.Failed) == 0 && g.history.lost == 0
 	done := succeeded >= g.MinMember || stillFinished
 	switch {
-	case done && g.count(gang.Pending, gang.Gated, gang.Foreign, gang.Bound) == 0:
+	case done && g.Life != gang.Batch && g.count(gang.Pending, gang.Gated, gang.Foreign, gang.Bound) == 0:
 		return schedulingv1alpha1.PhaseFinished
 	case g.quorum.Need == 0 && g.running()+succeeded >= g.MinMember:
 		return schedulingv1alpha1.PhaseRunning
 	case g.quorum.Need == 0:
 		return schedulingv1alpha1.PhaseScheduling
-	case g.quorum.Missing+g.quorum.Expected > 0 && g.count(gang.Failed) > 0:
+	case g.quorum.Missing+g.quorum.Expected > 0 && g.count(gang.Failed) > 0 && !g.hasLongRecovered():
 		return schedulingv1alpha1.PhaseFailed
 	}
 	return schedulingv1alpha1.PhasePending
 }
+
+// continues is true of a Job that is past its first success, and has lost nothing. Its later pods belong to the same run.
+func (g *observedGroup) continues() bool {
+	return g.Life == gang.Batch && g.history.started && g.Members.Completed() > 0 && g.history.lost == 0
+}
+
+// isBetweenPods is true of such a Job while it has no pod waiting. Either its next pod comes in a moment, or its minMember is lowered.
+func (g *observedGroup) isBetweenPods() bool {
+	return g.continues() && g.count(gang.Pending, gang.Gated) == 0
+}
+
+// hasLongRecovered is true of a service whose failed members have been replaced. Nothing may ever clean those up.
+func (g *observedGroup) hasLongRecovered() bool { return g.Life == gang.Service && g.history.lost == 0 }
 
 func (g *observedGroup) occupiedBy() string {
 	names := sets.New[string]()
@@ -143,8 +160,9 @@ func (b statusBuilder) gangGroupStatus() lockstepv1alpha1.GangGroupStatus {
 	}
 	degraded := b.worstDegraded()
 	var scheduled conditionValue
-	switch status.Phase {
-	case schedulingv1alpha1.PhasePending, schedulingv1alpha1.PhaseFailed:
+	hasLaterPods := slices.ContainsFunc(b.observed.groups, func(g *observedGroup) bool { return g.continues() && g.quorum.Present() > 0 })
+	switch {
+	case status.Phase == schedulingv1alpha1.PhasePending, status.Phase == schedulingv1alpha1.PhaseFailed, hasLaterPods:
 		scheduled = b.waiting()
 	default:
 		scheduled = conditionValue{metav1.ConditionTrue, schedulingv1alpha1.ReasonScheduled, countedAre(len(gg.Spec.PodGroups), "PodGroup") + " scheduled"}

@@ -67,6 +67,8 @@ func (t *memberTracker) setMember(m gang.Member, now time.Time) gang.Ref {
 		r.depart(&m, specOf(g, m.Group), now)
 	case counts && !hadNode:
 		r.arrive(&m)
+	case was != nil && was.Phase != m.Phase && m.CompletedWhileDeleted():
+		r.complete(&m)
 	}
 	return g.Root.Ref
 }
@@ -88,6 +90,7 @@ func (t *memberTracker) deleteMember(m gang.Member, now time.Time) gang.Ref {
 	t.nodes.count(was, -1)
 	r.late.Delete(m.UID)
 	r.members.Delete(m.UID)
+	g.NoteMinimum()
 	t.prune(m.Group)
 	return g.Root.Ref
 }
@@ -112,6 +115,7 @@ func (t *memberTracker) setPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGrou
 		r.history = history{}
 	}
 	changes := t.catalog.SetPodGroup(ref, pg)
+	t.gang(t.catalog.GangOf(ref)).NoteMinimum()
 	t.prune(ref)
 	return gangsOf(changes, t.catalog.GangOf(ref).Root.Ref)
 }
@@ -173,10 +177,11 @@ func (t *memberTracker) observe(ref gang.Ref) *observedGang {
 		return nil
 	}
 	g := t.gang(definition)
+	g.NoteMinimum()
 	for _, group := range g.Groups {
 		if r := t.records[group.Ref]; r.lost > 0 || r.deletion != nil {
 			r.review(specOf(g, group.Ref))
-			if r.members.Started() >= group.MinMember {
+			if group.Started() >= group.Minimum() {
 				r.resetLoss()
 			}
 		}

@@ -200,6 +200,12 @@ type PodGroupStatus struct {
 	// +optional
 	RunReadiness RunReadiness `json:"runReadiness,omitempty"`
 
+	// The minimum that the group has had. Replacements up to it go first, and never wait for members by which minMember is larger.
+	// It is absent until the gang has been whole.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	ReachedMinimum int32 `json:"reachedMinimum,omitempty"`
+
 	// What became of the members of this run that were bound and no longer count. A deleted pod leaves
 	// no trace, so this is how a restarted controller tells loss from completion.
 	// +optional

@@ -25,6 +25,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, delete]
+  # So that a Job does not count the members that DeleteGroup deletes.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   # To say when a member's node is not ready.
   - apiGroups: [""]
     resources: [nodes]
@@ -42,7 +46,7 @@ rules:
     verbs: [create]
   # The workloads that have gangs. One is read afresh before any of its pods is deleted.
   {{- range $group, $resources := dict
-    "apps" "replicasets, statefulsets"
+    "apps" "deployments, statefulsets"
     "batch" "jobs"
     "jobset.x-k8s.io" "jobsets"
     "kubeflow.org" "mpijobs, pytorchjobs"
@@ -55,7 +59,7 @@ rules:
     verbs: [get, list, watch]
   {{- end }}
   # The workloads that are only checked for mistakes.
-  {{- range $group, $resource := dict "apps" "deployments" "batch" "cronjobs" "trainer.kubeflow.org" "trainjobs" }}
+  {{- range $group, $resource := dict "batch" "cronjobs" "trainer.kubeflow.org" "trainjobs" }}
   - apiGroups: [{{ $group }}]
     resources: [{{ $resource }}]
     verbs: [list, watch]

@@ -77,6 +77,7 @@ func New(config Config) (*Grouper, error) {
 		g.kinds[kind.API().Kind] = watched
 		errs = append(errs, err)
 	}
+	errs = append(errs, g.followJobs(g.kinds[workload.JobKind].informer))
 	groupChanged := func(obj any) {
 		if key, made := workloadOf(obj); made {
 			g.queue.Add(key)
@@ -146,7 +147,8 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	}
 	pods := g.pods.of(key)
 	have := g.groupsOf(key)
-	if !kind.informer.HasSynced() {
+	// The size of a JobSet depends on its Jobs.
+	if !kind.informer.HasSynced() || !g.kinds[workload.JobKind].informer.HasSynced() {
 		kind.discoverNow()
 		return retryIf(len(pods)+len(have.podGroups)+len(have.gangGroups) > 0), nil
 	}
@@ -154,6 +156,10 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	if w == nil {
 		g.events.forget(key)
 		_, err := g.apply(ctx, have, groups{})
+		return reconcile.Result{}, err
+	}
+	w, err := g.withSizesNow(ctx, key, w, pods, have)
+	if err != nil {
 		return reconcile.Result{}, err
 	}
 	w, templateMissing, err := g.withDevices(ctx, w)
@@ -213,7 +219,13 @@ func (g *Grouper) StillNeeds(ctx context.Context, pg *schedulingv1alpha1.PodGrou
 	if w == nil {
 		return false, err
 	}
-	want, _ := groupsFor(kind.API(), w, g.pods.of(key), g.groupsOf(key))
+	pods := g.pods.of(key)
+	have := g.groupsOf(key)
+	w, err = g.withSizesNow(ctx, key, w, pods, have)
+	if err != nil {
+		return false, err
+	}
+	want, _ := groupsFor(kind.API(), w, pods, have)
 	wanted := want.podGroups[pg.Name]
 	return wanted != nil && sameOwner(wanted, pg) && wanted.Spec.MinMember >= pg.Spec.MinMember, nil
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
@@ -140,7 +139,8 @@ func (b *groupBuilder) rolesOf(id workload.Identity, pods []Pod) (roles []worklo
 
 func (b *groupBuilder) addGang(id workload.Identity, name string, roles []workload.Role) {
 	var gg *lockstepv1alpha1.GangGroup
-	if len(roles) > 1 {
+	// A gang that is down to one role keeps its GangGroup, and with that its holds and its place in line.
+	if len(roles) > 1 || b.have.gangGroups[id.GangGroupName(name)] != nil {
 		gg = &lockstepv1alpha1.GangGroup{ObjectMeta: b.metaOf(id.GangGroupName(name), id)}
 		gg.Spec.Topology = requiring(b.workload.Domain, b.workload.Segments)
 		b.want.gangGroups[gg.Name] = gg
@@ -149,8 +149,11 @@ func (b *groupBuilder) addGang(id workload.Identity, name string, roles []worklo
 		id.Role = role.Name
 		pg := &schedulingv1alpha1.PodGroup{ObjectMeta: b.metaOf(id.PodGroupName(), id), Spec: schedulingv1alpha1.PodGroupSpec{
 			MinMember: minimumOf(role, b.existing(id, role)), Placeholder: role.Later.Placeholder, Topology: requiring(role.Domain, nil),
-			FirstRank: role.FirstRank,
+			FirstRank: role.FirstRank, ExpectedEndTime: b.workload.EndsAt,
 		}}
+		if role.Exact {
+			pg.Spec.SurplusPolicy = schedulingv1alpha1.SurplusWait
+		}
 		if role.Step > 1 {
 			pg.Spec.SurplusStep = role.Step
 		}
@@ -173,26 +176,14 @@ func (b *groupBuilder) addGang(id workload.Identity, name string, roles []worklo
 
 // minimumOf lowers a role's size to what its workload will still make. existing is its PodGroup, or nil.
 func minimumOf(role workload.Role, existing *schedulingv1alpha1.PodGroup) int32 {
-	size := role.Size
-	if existing == nil {
-		return size
-	}
-	status := &existing.Status
-	if role.Wanted != nil && status.RunStartTime != nil {
-		size = min(size, *role.Wanted)
-	}
-	// Members that have succeeded count for the minimum, unless their pods have all been deleted since, or the workload was suspended.
-	// The counts of the two objects agree only once the gang is seen to wait.
-	scheduled := meta.FindStatusCondition(status.Conditions, schedulingv1alpha1.ConditionScheduled)
-	waits := scheduled != nil && scheduled.Reason == schedulingv1alpha1.ReasonWaitingForMembers
 	switch {
 	case role.Left == nil:
-	case waits && status.Scheduled == 0:
-		size = min(size, *role.Left)
-	case existing.Spec.MinMember >= *role.Left:
-		size = min(size, existing.Spec.MinMember)
+		return role.Size
+	case *role.Left == 0 && existing != nil:
+		// The workload is about to end, and its group with it.
+		return existing.Spec.MinMember
 	}
-	return max(size, 1)
+	return max(min(role.Size, *role.Left), 1)
 }
 
 func requiring(domain string, segments *schedulingv1alpha1.Segments) *schedulingv1alpha1.Topology {

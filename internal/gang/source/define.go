@@ -6,9 +6,12 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
 // define returns the gang that has the named group at its root, or nil.
@@ -85,6 +88,7 @@ func (c *Catalog) complete(root *gang.Spec, gg *lockstepv1alpha1.GangGroup, podG
 		}
 	}
 	definition.Policy = c.policy(gg, podGroups, templates)
+	definition.Policy.ExpectedEnd = expectedEndOf(podGroups)
 	return definition
 }
 
@@ -96,9 +100,28 @@ func leafOf(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) *gang.Spec {
 	return &gang.Spec{
 		Ref: ref, UID: pg.UID, Created: pg.CreationTimestamp.Time,
 		MinMember: max(int(pg.Spec.MinMember), 1), MinResources: pg.Spec.MinResources, Topology: topologyOf(pg.Spec.Topology),
+		Life: lifeOf(pg), SurplusWaits: pg.Spec.SurplusPolicy == schedulingv1alpha1.SurplusWait,
 		FirstRank: int(pg.Spec.FirstRank), SurplusStep: int(pg.Spec.SurplusStep),
 		Placeholder: podSpecOf(pg.Spec.Placeholder),
 	}
+}
+
+func lifeOf(pg *schedulingv1alpha1.PodGroup) gang.Life {
+	if owner := metav1.GetControllerOfNoCopy(pg); owner != nil && Managed(pg) {
+		return workload.LifeOf(owner)
+	}
+	return gang.Fixed
+}
+
+// expectedEndOf returns when all of the PodGroups will have ended, or zero if one does not say.
+func expectedEndOf(podGroups []*schedulingv1alpha1.PodGroup) (end time.Time) {
+	for _, pg := range podGroups {
+		if pg.Spec.ExpectedEndTime == nil {
+			return time.Time{}
+		}
+		end = gang.Latest(end, pg.Spec.ExpectedEndTime.Time)
+	}
+	return end
 }
 
 func topologyOf(spec *schedulingv1alpha1.Topology) gang.Topology {

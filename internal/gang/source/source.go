@@ -74,6 +74,7 @@ func MemberOf(pod *corev1.Pod, group gang.Ref, ours bool) gang.Member {
 	m.Index = workload.IndexOf(pod)
 	if IsDerived(pod) {
 		m.Revision = workload.Identify(pod).Revision
+		m.Template = workload.TemplateHashOf(pod)
 	}
 	return m
 }
@@ -101,6 +102,7 @@ func RunOf(pg *schedulingv1alpha1.PodGroup) gang.StoredRun {
 			CleanedUp: int(pg.Status.Departures.CleanedUp),
 			Readiness: pg.Status.RunReadiness,
 		},
-		Finished: pg.Status.Phase == schedulingv1alpha1.PhaseFinished, Broken: pg.Status.Departures.Lost > 0,
+		Finished: pg.Status.Phase == schedulingv1alpha1.PhaseFinished,
+		Reached:  int(pg.Status.ReachedMinimum),
 	}
 }

@@ -39,8 +39,8 @@ func New(cluster *cycles.Cluster) *Planner {
 	return &Planner{cluster: cluster, tables: fit.NewTableCache(), filters: wakeup.NewFilters(cluster)}
 }
 
-// Decide says whether the gang starts, and otherwise what it holds and whom it evicts.
-func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
+// decide is [Planner.Decide] for the request's Root.
+func (p *Planner) decide(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
 	t := trial.New(ctx, p.cluster)
 	request = new(*request)
 	if refusal := refuseHugePlaceholders(t, request.Root); refusal != nil {

@@ -110,6 +110,8 @@ const (
 type Request struct {
 	hold.Claimant
 	Root *Part
+	// Options, unless empty, take the place of Root.
+	Options []Option
 	// Min says how many of the members under Root have to fit.
 	Min Minimum
 	// MinResources must be free in the cluster as a whole. The answer has slots for what the members leave of them.

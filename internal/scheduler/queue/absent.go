@@ -28,7 +28,11 @@ func (ap *absentPods) takeUp(a *Attempt, newcomers []*member, now time.Time) {
 		ap.takeUpRepair(m)
 	}
 	ap.takeUpMinResources(a, now)
-	if !a.Surplus {
+	switch {
+	case a.Replaces:
+		// A replacement may have taken the room of a member by which the gang has begun to grow.
+		a.entry.awaited.recheck = ap.holds.has(a.entry, hold.Placeholder.Is)
+	case !a.Surplus:
 		ap.takeUpPlaceholders(a, now)
 	}
 }
@@ -43,11 +47,11 @@ func (ap *absentPods) trim(e *entry) {
 	for i, g := range e.groups {
 		switch {
 		case e.Running():
-			need := e.quorum.Groups[i].Need
+			need := max(e.Groups[i].MinMember-e.Groups[i].Started(), 0)
 			placeholders := ap.limit(g, hold.Placeholder, need)
 			ap.limit(g, hold.Repair, need-placeholders)
 		case e.history.restart.underWay():
-			ap.limit(g, hold.Repair, e.Groups[i].MinMember)
+			ap.limit(g, hold.Repair, e.Groups[i].Minimum())
 		default:
 			// A gang that has nobody left is not repaired. It starts again, in its place in the order.
 			ap.limit(g, hold.Repair, 0)

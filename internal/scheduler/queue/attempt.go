@@ -95,6 +95,7 @@ func (q *Queue) requestOf(e *entry, now time.Time) plan.Request {
 	r := plan.Request{
 		Claimant:  claimantOf(e, now),
 		Root:      e.summary.root,
+		Options:   e.summary.options,
 		Min:       minimumOf(e),
 		Avoid:     e.history.failures.avoided(now),
 		Own:       q.holds.of(e, hold.Any),

@@ -55,6 +55,9 @@ func (a *Attempt) Release(now time.Time) bool {
 	}
 	beginsRun := !e.Running() && !e.quorum.Continues
 	e.history.noteRelease(a.members, beginsRun, a.Surplus)
+	if !a.Replaces && e.quorum.Continues {
+		e.history.growth = growth{}
+	}
 	retriesBind := false
 	var newcomers []*member
 	for _, slot := range a.members {

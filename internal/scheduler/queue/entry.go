@@ -57,31 +57,24 @@ func (e *entry) lacksRoom() bool {
 	return e.quorum.Met() && (e.quorum.Present() > 0 || placeholdersNeedRoom)
 }
 
-// repairing reports whether the members that the gang needs, if any, replace some that it has had.
-func (e *entry) repairing() bool {
-	return e.Running() && e.groups[0].reached > 0 && !e.minimumRaised()
-}
+// repairing reports whether the members that the gang needs replace some that it has had.
+func (e *entry) repairing() bool { return e.quorum.Step == gang.Repair }
 
-// minimumRaised reports whether a running gang has been whole, and needs more members now than it did then.
-func (e *entry) minimumRaised() bool {
-	wasWhole := false
-	larger := false
-	for i, g := range e.groups {
-		wasWhole = wasWhole || g.reached > 0
-		larger = larger || e.Groups[i].MinMember > g.reached
-	}
-	return wasWhole && larger
-}
+// growing reports whether they come on top of the minimum that it has reached.
+func (e *entry) growing() bool { return e.quorum.Step == gang.Grow }
 
 // began returns when the current run did, or zero.
 func (e *entry) began() time.Time { return e.groups[0].counts.Run().Began }
 
 // promisedEnd returns when the current run has promised to end, or zero.
 func (e *entry) promisedEnd() time.Time {
-	if e.Policy.ExpectedRun == 0 || e.began().IsZero() {
+	switch {
+	case e.began().IsZero():
 		return time.Time{}
+	case e.Policy.ExpectedRun == 0:
+		return e.Policy.ExpectedEnd
 	}
-	return e.began().Add(e.Policy.ExpectedRun)
+	return gang.Earliest(e.began().Add(e.Policy.ExpectedRun), e.Policy.ExpectedEnd)
 }
 
 // agesAt returns when the gang has waited long enough to age, or zero if it does not age.

@@ -110,9 +110,6 @@ func (gs *Gangs) RestoreRuns(now time.Time) {
 		e.RestoreRun(gs.storedRun)
 		// While the lists came in, a part of the gang may have looked whole.
 		forgetProgress(e)
-		if slices.ContainsFunc(e.groups, func(g *group) bool { return gs.storedRun(g.ref).Broken }) {
-			noteWhole(e)
-		}
 		gs.settler.refresh(e, now)
 	}
 }

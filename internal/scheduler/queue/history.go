@@ -11,6 +11,7 @@ import (
 // history is what a gang's runs have left behind, and bears on its next start.
 type history struct {
 	age      age
+	growth   growth
 	restart  restart
 	failures failures
 	// inherited is set if the run was under way when this replica took over, so that its binds may be unfinished.
@@ -52,7 +53,7 @@ func noteLoss(e *entry, l loss, now time.Time) {
 	repair := e.Policy.Repair
 	// The controller's time for repair may end a little before ours.
 	timeIsUp := !r.lostAt.IsZero() && now.Sub(r.lostAt) >= repair-repair/10
-	deletesGroup := e.Policy.MemberLossPolicy == schedulingv1alpha1.MemberLossDeleteGroup && e.quorum.Need() > 0 && timeIsUp && !l.failed
+	deletesGroup := e.Policy.MemberLossPolicy == schedulingv1alpha1.MemberLossDeleteGroup && !e.growing() && e.quorum.Need() > 0 && timeIsUp && !l.failed
 	// A borrower's next run would have its room with no promise.
 	if deletesGroup || l.evicted || l.borrowed {
 		r.tornDown = true
@@ -65,33 +66,54 @@ func noteLoss(e *entry, l loss, now time.Time) {
 	}
 }
 
-// noteProgress remembers the minimum that a running gang has had.
+// noteProgress forgets what no longer bears on a gang that has stopped, or has its minimum again.
 func noteProgress(e *entry) {
 	switch {
 	case !e.Running():
 		forgetProgress(e)
-	case e.quorum.Met() && e.quorum.Need() == 0:
+	case e.Intact():
 		e.history.age.interrupted = time.Time{}
 		e.history.restart.tornDown = false
 		e.history.restart.outOfTime = false
-		noteWhole(e)
-	}
-}
-
-func noteWhole(e *entry) {
-	for i, g := range e.groups {
-		g.reached = max(g.reached, e.Groups[i].MinMember)
-		g.had = nil
+		for _, g := range e.groups {
+			g.had = nil
+		}
+		if !e.Growing() && !e.growing() {
+			e.history.growth = growth{}
+		}
 	}
 }
 
 func forgetProgress(e *entry) {
 	e.history.inherited = false
 	for _, g := range e.groups {
-		g.reached = 0
 		g.heldDevices = nil
 		g.had = nil
 	}
+}
+
+// growth is the age of the members that a running gang asks for on top of those that it has had. Their own arrival does not
+// show that: one of them may have stood in for a lost member, whose replacement has then taken its place among them.
+type growth struct {
+	since time.Time
+	// size is the sum of the gang's minMember for which it has waited that long.
+	size int
+}
+
+// waitingSince returns the time by which growth waits whose members were complete at the given time, and remembers it.
+func (g *growth) waitingSince(e *entry, completeAt time.Time) time.Time {
+	if size := sizeOf(e); size > g.size {
+		*g = growth{size: size}
+	}
+	g.since = gang.Earliest(g.since, completeAt)
+	return g.since
+}
+
+func sizeOf(e *entry) (size int) {
+	for _, group := range e.Groups {
+		size += group.MinMember
+	}
+	return size
 }
 
 // restart tells a gang whose operator replaces all its members from one that is torn down. It keeps its room in the first case.

@@ -78,7 +78,7 @@ func (is *idlers) announceNeverRan(e *entry, _ time.Time) {
 }
 
 // isBroken is true of a gang that runs and cannot work until more of its members have room. One that only grows is not.
-func isBroken(e *entry) bool { return e.Running() && e.lacksRoom() && !e.minimumRaised() }
+func isBroken(e *entry) bool { return e.Running() && e.lacksRoom() && !e.growing() }
 
 // followBroken takes in a change of e. What a broken gang waits for depends on which others are broken.
 func (is *idlers) followBroken(e *entry, isBroken bool) {

@@ -140,7 +140,8 @@ func (ps *Pods) update(m *member, pod *corev1.Pod, now time.Time) {
 	case is.State != was.State:
 		ps.noteDeparture(m, oldPod, was, is, now)
 	}
-	countsDifferently := is.State != was.State || is.Controller != was.Controller || is.Node != was.Node
+	completesLate := is.CompletedWhileDeleted() && !was.CompletedWhileDeleted()
+	countsDifferently := completesLate || is.State != was.State || is.Controller != was.Controller || is.Node != was.Node
 	if asksAnew || countsDifferently {
 		ps.settler.refresh(e, now)
 	}

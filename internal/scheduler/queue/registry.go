@@ -35,8 +35,6 @@ type group struct {
 	entry   *entry
 	members map[types.UID]*member
 	counts  gang.Members
-	// reached is the largest minimum with which its gang has been whole since it began to run, or 0.
-	reached int
 	// had is what its members on nodes requested before it fell below its minimum. It is nil if it has not, or that is not known.
 	had corev1.ResourceList
 	// heldDevices is how many devices its placeholder had when room was last held for it. It is nil if that is not known.

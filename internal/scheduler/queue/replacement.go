@@ -17,12 +17,13 @@ import (
 // noteLostRoom is for a member that is leaving its node without having succeeded. pod is its last version there.
 // forfeited is set if its room was never the gang's to keep: it was borrowed, or others have counted on its limit.
 func (g *group) noteLostRoom(lost *member, pod *corev1.Pod, forfeited bool) {
-	started := g.counts.Started()
+	model := g.entry.Groups[slices.Index(g.entry.groups, g)]
+	started := model.Started()
 	if lost.onNode() {
 		started--
 	}
 	// Where members were lost before this process started, it is not known what the group had.
-	if isFirstGap := started == g.entry.Groups[slices.Index(g.entry.groups, g)].MinMember-1; isFirstGap && g.had == nil {
+	if isFirstGap := started == model.Minimum()-1; isFirstGap && g.had == nil {
 		others := g.where(func(m *member) bool { return m != lost && m.onNode() })
 		g.had = quota.Add(requestsOfAll(others), requestsOf(pod))
 	}

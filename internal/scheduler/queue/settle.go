@@ -3,6 +3,7 @@ package queue
 import (
 	"time"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 )
 
@@ -33,11 +34,8 @@ func (s *settler) recount(e *entry) {
 	e.summary.outdated = true
 	s.registry.touch(e)
 	e.awaited.followMembers(e)
-	if e.repairing() {
-		e.quorum = e.RepairQuorum()
-	} else {
-		e.quorum = e.Quorum()
-	}
+	e.NoteMinimum()
+	e.quorum = e.Next()
 }
 
 func (s *settler) settle(e *entry, hadQuorum bool, now time.Time) {
@@ -48,7 +46,7 @@ func (s *settler) settle(e *entry, hadQuorum bool, now time.Time) {
 	s.trimHolds(e)
 	s.idlers.followBroken(e, isBroken(e))
 	hasItsMinimum := e.quorum.Met() && !e.lacksRoom()
-	if e.idle() || hasItsMinimum {
+	if e.idle() || hasItsMinimum || e.quorum.Step == gang.Extend {
 		s.loans.forgive(e)
 		e.patience.reset()
 	}

@@ -111,7 +111,7 @@ func (q *Queue) stateOf(e *entry) GangState {
 		}
 	}
 	oldest := state.addPending(e)
-	isBeyondRepair := state.LacksRoom && e.diagnosis.Reason == schedulingv1alpha1.ReasonUnschedulable && e.Running()
+	isBeyondRepair := state.LacksRoom && e.diagnosis.Reason == schedulingv1alpha1.ReasonUnschedulable && isBroken(e)
 	if isBeyondRepair && oldest != nil && e.Policy.MemberLossPolicy == schedulingv1alpha1.MemberLossDeleteGroup {
 		state.Unplaceable = oldest.pod.UID
 	}

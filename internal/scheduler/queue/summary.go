@@ -18,6 +18,7 @@ type summary struct {
 	// outdated is set if the members have changed since.
 	outdated bool
 	root     *plan.Part
+	options  []plan.Option
 	key      order.Key
 	// waitingSince is when the gang's ageing clock started.
 	waitingSince time.Time
@@ -58,6 +59,8 @@ func summarize(e *entry) summary {
 		}
 	}
 
+	s.options = optionsOf(e, s.root, s.weakest)
+
 	standing := order.Waiting
 	s.waitingSince = s.completeAt
 	switch {
@@ -67,7 +70,14 @@ func summarize(e *entry) summary {
 		s.waitingSince = slices.MinFunc(asked, byAge).arrival
 	case !e.Running():
 		s.waitingSince = e.history.age.forNewRun(asked, s.completeAt)
-	case e.minimumRaised() || asksForMore(e, asked):
+		// A Job's later pods have waited since before the last of the earlier ones ended.
+		if e.quorum.Continues {
+			s.waitingSince = gang.Earliest(s.waitingSince, e.history.growth.since)
+		}
+	case e.growing():
+		s.waitingSince = e.history.growth.waitingSince(e, s.completeAt)
+		s.asksForMore = true
+	case asksForMore(e, asked):
 		s.asksForMore = true
 	default:
 		standing = order.PartlyBound
@@ -182,6 +192,9 @@ func claimantOf(e *entry, now time.Time) hold.Claimant {
 		c.EndsBy = now.Add(e.Policy.ExpectedRun)
 	case e.promisedEnd().After(now):
 		c.EndsBy = e.promisedEnd()
+	}
+	if e.Policy.ExpectedEnd.After(now) {
+		c.EndsBy = gang.Earliest(c.EndsBy, e.Policy.ExpectedEnd)
 	}
 	if e.summary.limit > 0 {
 		c.EndsBy = gang.Earliest(c.EndsBy, now.Add(e.summary.limit))

@@ -22,6 +22,9 @@ func (q *Queue) TakeOver(stored map[gang.Ref]Durable, now time.Time) {
 	for _, e := range gangs {
 		if e.Running() {
 			e.history.inherited = true
+			if !stored[e.ref()].AsksForMore && growthHasBegun(e) {
+				e.ForgetMinimum()
+			}
 			q.settler.refresh(e, now)
 		}
 		q.placeholders.restore(e, now)
@@ -51,15 +54,34 @@ func (q *Queue) restore(e *entry, stored *Durable, now time.Time) {
 	q.settler.refresh(e, now)
 }
 
+// growthHasBegun reports whether a gang that grows has had a member bound since all that it waits for were there. The last leader
+// may then have stopped halfway through their binds.
+func growthHasBegun(e *entry) bool {
+	if !e.growing() || !e.Growing() || e.quorum.Present() < e.quorum.Need() {
+		return false
+	}
+	var lastBind, lastCreation time.Time
+	for m := range e.all {
+		if m.onNode() {
+			lastBind = gang.Latest(lastBind, m.counted().BoundAt)
+		} else if m.pending() {
+			lastCreation = gang.Latest(lastCreation, m.counted().Created)
+		}
+	}
+	return !lastBind.Before(lastCreation)
+}
+
 // restorePlace gives a waiting gang its place in the order back.
 func restorePlace(e *entry, stored *Durable, now time.Time) {
 	if !stored.WaitingSince.IsZero() && !e.Running() {
 		e.history.age = age{since: gang.Latest(stored.WaitingSince, e.Root.Created), interrupted: now}
 	}
-	if stored.AsksForMore && !e.minimumRaised() {
-		for _, g := range e.groups {
-			g.reached = g.counts.Started()
-		}
+	// Without the controller, nothing has stored the minimum that the gang has reached.
+	if stored.AsksForMore && e.Running() && !e.Growing() {
+		e.RestoreMinimum(gang.Group.Started)
+	}
+	if !stored.WaitingSince.IsZero() && e.Growing() {
+		e.history.growth = growth{since: gang.Latest(stored.WaitingSince, e.Root.Created), size: sizeOf(e)}
 	}
 	for m := range e.all {
 		if m.pending() {

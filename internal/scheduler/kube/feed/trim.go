@@ -48,7 +48,7 @@ func trimEnded(pod *corev1.Pod) {
 	}
 	// A scheduler that starts after a member has failed still has to hold that member's room, from the end of its containers.
 	var containers []corev1.Container
-	if pod.Status.Phase == corev1.PodFailed && len(pod.Status.ContainerStatuses) > 0 && source.IsMember(pod) {
+	if gang.PhaseOf(pod) == corev1.PodFailed && len(pod.Status.ContainerStatuses) > 0 && source.IsMember(pod) {
 		containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: gang.Requests(pod)}}}
 	}
 	pod.Spec = corev1.PodSpec{

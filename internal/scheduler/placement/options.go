@@ -1,0 +1,33 @@
+package placement
+
+import (
+	"context"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+)
+
+// Decide says whether the gang starts, and otherwise what it holds and whom it evicts.
+// Of several options, it starts with the first that fits now. If none does, it waits for the first that could.
+func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
+	if len(request.Options) == 0 {
+		return p.decide(ctx, request)
+	}
+	var refusal *plan.Decision
+	for _, option := range request.Options {
+		narrowed := *request
+		narrowed.Root = option.Root
+		d, err := p.decide(ctx, &narrowed)
+		if err != nil || d.Action == plan.Start {
+			return d, err
+		}
+		couldFit := d.Obstacle != plan.NeverFits
+		switch {
+		case option.OnlyNow:
+		case refusal == nil, refusal.Obstacle == plan.NeverFits && couldFit:
+			refusal = d
+		}
+	}
+	// The wake filter knows of one option only.
+	refusal.Filter = nil
+	return refusal, nil
+}
