@@ -38,6 +38,7 @@ func (r *Role) makeIndependent() {
 	r.resize(1)
 	r.Gang = "only " + r.Name
 	r.Elastic = true
+	r.Exact = false
 	r.Step = 0
 	r.Later = LaterPods{}
 }
@@ -48,6 +49,7 @@ func (r *Role) most() int64 { return min(int64(r.Size)+int64(r.Spare), math.MaxI
 func (r *Role) resize(size int64) {
 	r.Spare = int32(r.most() - size) //nolint:gosec // Both are within most.
 	r.Size = int32(size)             //nolint:gosec // As above.
+	r.Exact = r.Exact && r.Spare == 0
 }
 
 // divide shares a minimum among the roles of a gang. Each gets one step, since a gang needs all its roles. In their order,

@@ -54,7 +54,9 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 		switch {
 		case group.Suspend:
 		case !c.Spec.Autoscales:
-			w.addRole(group.Name, times(replicas, hosts), &group.Template).Step = hosts
+			role := w.addRole(group.Name, times(replicas, hosts), &group.Template)
+			role.Exact = true
+			role.Step = hosts
 		case group.MinReplicas > 0:
 			role := w.addRole(group.Name, times(group.MinReplicas, hosts), &group.Template)
 			role.Spare = times(replicas-group.MinReplicas, hosts)

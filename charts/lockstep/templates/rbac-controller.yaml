@@ -25,6 +25,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, delete]
+  # So that a Job does not count the members that DeleteGroup deletes.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   # To say when a member's node is not ready.
   - apiGroups: [""]
     resources: [nodes]
@@ -49,7 +53,7 @@ rules:
     verbs: [create]
   # The workloads that have gangs. One is read afresh before any of its pods is deleted.
   {{- range $group, $resources := dict
-    "apps" "replicasets, statefulsets"
+    "apps" "deployments, statefulsets"
     "batch" "jobs"
     "jobset.x-k8s.io" "jobsets"
     "kubeflow.org" "jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs"
@@ -70,7 +74,7 @@ rules:
     resources: [mpijobs]
     verbs: [patch]
   # The workloads that are only checked for mistakes.
-  {{- range $group, $resource := dict "apps" "deployments" "batch" "cronjobs" "trainer.kubeflow.org" "trainjobs" }}
+  {{- range $group, $resource := dict "batch" "cronjobs" "trainer.kubeflow.org" "trainjobs" }}
   - apiGroups: [{{ $group }}]
     resources: [{{ $resource }}]
     verbs: [list, watch]

@@ -79,6 +79,7 @@ func New(config Config) (*Grouper, error) {
 		g.kinds[kind.API().Name()] = watched
 		errs = append(errs, err)
 	}
+	errs = append(errs, g.followJobs(g.kinds[workload.JobKind].informer))
 	groupChanged := func(obj any) {
 		if key, made := workloadOf(obj); made {
 			g.queue.Add(key)
@@ -163,7 +164,8 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	if kind == nil {
 		return g.reconcileUnknown(ctx, key, pods, have)
 	}
-	if !kind.informer.HasSynced() {
+	// The size of a JobSet depends on its Jobs.
+	if !kind.informer.HasSynced() || !g.kinds[workload.JobKind].informer.HasSynced() {
 		kind.discoverNow()
 		return retryIf(len(pods)+len(have.podGroups)+len(have.gangGroups) > 0), nil
 	}
@@ -174,6 +176,10 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 		return reconcile.Result{}, err
 	}
 	interrupted, err := g.resume(ctx, kind, w)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	w, err = g.withSizesNow(ctx, key, w, pods, have)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -256,6 +262,10 @@ func (g *Grouper) StillNeeds(ctx context.Context, pg *schedulingv1alpha1.PodGrou
 	}
 	pods := g.pods.of(key)
 	have := g.groupsOf(key)
+	w, err = g.withSizesNow(ctx, key, w, pods, have)
+	if err != nil {
+		return false, err
+	}
 	want, _ := groupsFor(kind.API(), g.withMinMembers(w, pods, have), pods, have)
 	wanted := want.podGroups[pg.Name]
 	return wanted != nil && sameOwner(wanted, pg) && wanted.Spec.MinMember >= pg.Spec.MinMember, nil
