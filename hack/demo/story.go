@@ -98,6 +98,11 @@ var story = []scene{
 		d.expectOneDomain("moe", cliqueLabel)
 		d.kubectl("get", "resourceclaims")
 	}},
+	{"A sweep is no gang. This one wants 48 GPUs at once, and its trials start in the 16 that are free.", func(d demo) {
+		d.apply("sweep.yaml")
+		d.awaitGroupRunning("trials", 4)
+		d.showPodGroups()
+	}},
 }
 
 func play(d demo) {

@@ -115,7 +115,12 @@ controller: {podLabels: {lockstep-scheduler.io/gang: auto}}
 	e.startGPUWebhook()
 	e.subtest("v1", (*env).checkRoutes)
 	e.subtest("Annotations", (*env).checkAnnotations)
-	e.subtest("NativePodGroup", func(e *env) { e.awaitScheduler(ours, inNativeGroup) })
+	e.subtest("NativePodGroup", func(e *env) {
+		e.awaitScheduler(ours, inNativeGroup)
+		e.awaitScheduler(stock, inGroupOfJobController)
+		e.awaitScheduler(ours, inGroupOfJobController, gpu)
+		e.awaitScheduler(ours, inGroupOfJobController, labelled(lockstep.GangLabel, ""))
+	})
 
 	e.subtest("PodsWaitWhileLockstepIsDown", func(e *env) {
 		e.AddNode(2)
@@ -133,7 +138,20 @@ controller: {podLabels: {lockstep-scheduler.io/gang: auto}}
 	e.Must(err)
 	e.Kubectl("create", "--filename="+tempFile(t, string(older)))
 	e.subtest("v1beta1", (*env).checkRoutes)
-	e.subtest("NativePodGroupThatLockstepCannotRead", func(e *env) { e.awaitScheduler(stock, inNativeGroup, gpu) })
+	e.subtest("NativePodGroupThatLockstepCannotRead", func(e *env) {
+		e.awaitScheduler(stock, inNativeGroup, gpu)
+		e.awaitScheduler(stock, inNativeGroup, labelled(lockstep.GangLabel, ""))
+		e.awaitScheduler(ours, inGroupOfJobController, labelled(lockstep.GangLabel, ""))
+	})
+}
+
+// inGroupOfJobController does what that controller does to every pod with the gate WorkloadWithJob.
+func inGroupOfJobController(pod *corev1.Pod) {
+	inNativeGroup(pod)
+	pod.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "batch/v1", Kind: "Job", Name: "job", UID: "1", Controller: new(true)},
+		{APIVersion: "scheduling.k8s.io/v1beta1", Kind: "PodGroup", Name: "native", UID: "2"},
+	}
 }
 
 func (e *env) checkRoutes() {
@@ -151,13 +169,15 @@ func (e *env) checkRoutes() {
 				pod.Spec.InitContainers = pod.Spec.Containers
 				pod.Spec.Containers = []corev1.Container{{Name: "later", Image: "busybox"}}
 			}},
-			"GangLabel":         {gang},
-			"EmptyGangLabel":    {labelled(lockstep.GangLabel, "")},
-			"PodGroupLabel":     {labelled(v1alpha1.PodGroupLabel, "job")},
-			"ReplicaSet":        {gpu, ownedBy("ReplicaSet")},
-			"LabelledDaemonSet": {gang, ownedBy("DaemonSet")},
-			"BesideLockstep":    {gpu, inNamespace(home)},
-			"DeviceFromWebhook": {labelled(hookLabel, "")},
+			"GangLabel":          {gang},
+			"EmptyGangLabel":     {labelled(lockstep.GangLabel, "")},
+			"PodGroupLabel":      {labelled(v1alpha1.PodGroupLabel, "job")},
+			"GangAnnotation":     {annotated(map[string]string{lockstep.GangLabel: ""})},
+			"PodGroupAnnotation": {annotated(map[string]string{v1alpha1.PodGroupLabel: "job"})},
+			"ReplicaSet":         {gpu, ownedBy("ReplicaSet")},
+			"LabelledDaemonSet":  {gang, ownedBy("DaemonSet")},
+			"BesideLockstep":     {gpu, inNamespace(home)},
+			"DeviceFromWebhook":  {labelled(hookLabel, "")},
 		},
 		stock: {
 			"Plain":              {},

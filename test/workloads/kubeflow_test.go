@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
@@ -58,4 +59,37 @@ spec:
 	}
 	e.Delete(last)
 	e.Await(job, "its resumption", func() bool { return !suspended() && job.GetAnnotations()[workload.SuspendedForEviction] == "" })
+}
+
+func TestTFJobStartsAgainWithoutTheReplicasThatHaveSucceeded(t *testing.T) {
+	e := newEnv(t, 3)
+	e.Must(cluster.InstallCRDs("testdata/tfjobs.yaml"))
+	job := &unstructured.Unstructured{}
+	e.Must(yaml.Unmarshal([]byte(`
+apiVersion: kubeflow.org/v1
+kind: TFJob
+metadata: {namespace: `+e.Namespace+`, name: tf}
+spec:
+  tfReplicaSpecs: {Evaluator: {}, Worker: {replicas: 3}}
+`), job))
+	e.Create(job)
+	ofJob := func(replicaType string) fixture.PodOption {
+		return func(pod *corev1.Pod) {
+			pod.Labels = map[string]string{lockstep.GangLabel: lockstep.AutoTemplate, "training.kubeflow.org/replica-type": replicaType}
+			pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(job, job.GroupVersionKind())}
+		}
+	}
+	evaluator := e.AddPod(0, ofJob("evaluator"))
+	workers := e.AddPods(3, 1, ofJob("worker"))
+	e.AwaitRunning(append(workers, evaluator)...)
+	e.SetPhase(corev1.PodSucceeded, evaluator, workers[0])
+
+	urgentPods := e.preempt(3)
+	e.AwaitGone(workers[1:]...)
+	again := e.AddPods(2, 1, ofJob("worker"))
+	e.SetPhase(corev1.PodSucceeded, urgentPods[0])
+	e.awaitTold(job, scheduling.ReasonUnschedulable, "1 of 2 members fit")
+	e.ExpectNoNode(again...)
+	e.SetPhase(corev1.PodSucceeded, urgentPods[1])
+	e.AwaitRunning(again...)
 }

@@ -27,9 +27,10 @@ func TestMisplacedAndForeignMarksAreNamed(t *testing.T) {
 		message string
 		onPod   bool
 	}{
-		"annotation":       {annotated(lockstep.GangLabel), "gang is written as an annotation.*make it a label", true},
-		"group annotation": {annotated(scheduling.PodGroupLabel), "pod-group is written as an annotation", true},
+		"annotation":       {annotated(lockstep.GangLabel), "gang is written as an annotation.*make it a label", false},
+		"group annotation": {annotated(scheduling.PodGroupLabel), "pod-group is written as an annotation", false},
 		"volcano":          {annotated("scheduling.k8s.io/group-name"), "Volcano.*add the label", true},
+		"yunikorn":         {annotated("yunikorn.apache.org/task-group-name"), "YuniKorn", true},
 		"koordinator":      {annotated("gang.scheduling.koordinator.sh/name"), "Koordinator", true},
 		"old label":        {func(job *batchv1.Job) { job.Spec.Template.Labels["pod-group.scheduling.sigs.k8s.io"] = "x" }, "old scheduler-plugins", true},
 		"on the Job":       {onJob(lockstep.GangLabel), "on the Job itself.*move it to the pod template", false},
@@ -49,6 +50,26 @@ func TestMisplacedAndForeignMarksAreNamed(t *testing.T) {
 			if test.onPod {
 				e.AwaitEvent(workload.ReasonNotAGang, test.message, e.awaitPods("job", 1, 0)...)
 			}
+		})
+	}
+}
+
+func TestLabelAsAnAnnotationStartsNoPodAndHarmsNoneThatRuns(t *testing.T) {
+	for _, label := range []string{lockstep.GangLabel, scheduling.PodGroupLabel} {
+		t.Run(label, func(t *testing.T) {
+			e := newEnv(t, 3)
+			e.AddPodGroup("own", 1)
+			running := e.AddPod(1)
+			e.AwaitRunning(running)
+			e.Annotate(label, "own", running)
+			pods := e.AddPods(2, 1, func(pod *corev1.Pod) { pod.Annotations = map[string]string{label: "own"} })
+			e.AwaitEvent(gang.ReasonPodGroupNotFound, label+" is written as an annotation.*make it a label of the pod template, or remove it", pods...)
+			e.ExpectNoNode(pods...)
+
+			// Both remedies work.
+			e.Edit(pods[0], func() { delete(pods[0].Annotations, label) })
+			e.Edit(pods[1], func() { pods[1].Labels[scheduling.PodGroupLabel] = "own" })
+			e.AwaitRunning(append(pods, running)...)
 		})
 	}
 }

@@ -3,10 +3,13 @@ package workloads_test
 import (
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
@@ -61,4 +64,26 @@ func TestBasicPodGroupStartsItsPodsOneByOne(t *testing.T) {
 	e.Create(group)
 	e.AddPods(3, 1, inNativeGroup)
 	e.awaitPods("native", 2, 1)
+}
+
+// The test gives the Job's pods what the Job controller does with the gate WorkloadWithJob.
+func TestLabelWinsOverThePodGroupThatAJobGetsUnasked(t *testing.T) {
+	e := newEnv(t, 2)
+	group := e.nativeGroup(0)
+	group.Spec.SchedulingPolicy = schedulingv1beta1.PodGroupSchedulingPolicy{Basic: &schedulingv1beta1.BasicSchedulingPolicy{}}
+	e.Create(group)
+	job := e.job("job", 3)
+	job.Spec.ManagedBy = new("example.com/test")
+	e.Create(job)
+	pods := e.AddPods(3, 1, inNativeGroup, naming(lockstep.AutoTemplate), func(pod *corev1.Pod) {
+		pod.OwnerReferences = []metav1.OwnerReference{
+			*metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job")),
+			{APIVersion: schedulingv1beta1.SchemeGroupVersion.String(), Kind: "PodGroup", Name: group.Name, UID: group.UID},
+		}
+	})
+	e.awaitNativeCondition(group, schedulingv1beta1.PodGroupReasonUnschedulable)
+	e.ExpectNoNode(pods...)
+	e.AddNode(1)
+	e.AwaitBound(pods...)
+	e.awaitNativeCondition(group, scheduling.ReasonScheduled)
 }
