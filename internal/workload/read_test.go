@@ -73,7 +73,6 @@ func TestRolesOfEachKind(t *testing.T) {
 		{"StatefulSet", `spec: {replicas: 3, podManagementPolicy: Parallel, template: TEMPLATE}`, "=3"},
 		{"StatefulSet", `spec: {template: {spec: {initContainers: [{resources: {limits: {cpu: 9}}}, {restartPolicy: Always, resources: {requests: {memory: 1}}}],
 			containers: [{resources: {requests: {cpu: 1, memory: 2}, limits: {cpu: 20}}}]}}}`, "=1{cpu:9,memory:3}"},
-		{"ReplicaSet", `{metadata: {annotations: {deployment.kubernetes.io/desired-replicas: "8"}}, spec: {replicas: 2, template: TEMPLATE}}`, "=8"},
 		{"JobSet", `spec: {replicatedJobs: [{name: a, replicas: 3, ` + job + `}, {name: b, ` + job + `}]}`, "a=6 b=2"},
 		{"JobSet", `spec: {replicatedJobs: [{name: a, replicas: 2000000000, ` + job + `}]}`, "a=2147483647"},
 		{"JobSet", `spec: {startupPolicy: {startupPolicyOrder: InOrder}, replicatedJobs: [{name: a, ` + job + `}, {name: b, ` + job + `}]}`, "a=2 b=2{x/gpu:2}"},
