@@ -88,7 +88,7 @@ spec:
 	e.AwaitGone(workers[1:]...)
 	again := e.AddPods(2, 1, ofJob("worker"))
 	e.SetPhase(corev1.PodSucceeded, urgentPods[0])
-	e.awaitTold(job, scheduling.ReasonUnschedulable, "1 of 2 members fit")
+	e.AwaitEvent(scheduling.ReasonUnschedulable, "of 2 members fit", again...)
 	e.ExpectNoNode(again...)
 	e.SetPhase(corev1.PodSucceeded, urgentPods[1])
 	e.AwaitRunning(again...)

@@ -68,7 +68,7 @@ func TestLabelAsAnAnnotationStartsNoPodAndHarmsNoneThatRuns(t *testing.T) {
 
 			// Both remedies work.
 			e.Edit(pods[0], func() { delete(pods[0].Annotations, label) })
-			e.Edit(pods[1], func() { pods[1].Labels[scheduling.PodGroupLabel] = "own" })
+			e.Edit(pods[1], func() { pods[1].Labels = map[string]string{scheduling.PodGroupLabel: "own"} })
 			e.AwaitRunning(append(pods, running)...)
 		})
 	}
