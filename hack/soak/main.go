@@ -28,7 +28,6 @@ var (
 	histories = flag.Int("histories", 20, "How many histories a round plays side by side.")
 	only      = flag.String("history", "", "Play only the history of this name, such as r2h07, with the faults of its round.")
 	harm      = flag.Bool("faults", true, "Harm Lockstep's processes and requests in every second round.")
-	showKnown = flag.Bool("count-known", false, "Count the known failures like any other.")
 )
 
 func main() {

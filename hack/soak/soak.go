@@ -128,7 +128,7 @@ func emptyPool(ctx context.Context, player history.Player, record *observer.Reco
 	return nil
 }
 
-// judge reports a history's findings up to its first known failure. What follows may be its consequence, unless it is a leak or an overcommit.
+// judge reports a history's findings.
 func (s *soak) judge(h *history.History, record *observer.Record, start time.Time) error {
 	s.report.tally("Histories", 1)
 	for what, n := range record.Tally() {
@@ -140,18 +140,10 @@ func (s *soak) judge(h *history.History, record *observer.Record, start time.Tim
 	}
 	told := fmt.Sprintf("%s began at %s\n%s\n%s", h.Name, start.Format(observer.TimeFormat), h.Until(history.Length), record.Transcript())
 	transcript, err := s.cluster.WriteFile(h.Name+"-*.txt", []byte(told))
-	excused := false
 	for _, f := range findings {
-		if known := match(h, f); known != nil && !*showKnown && !excused {
-			s.report.tally("Known failure: "+known.name, 1)
-			excused = true
-		}
-		if excused && f.Rule != observer.Overcommitted && f.Rule != observer.NamesOtherTenants {
-			continue
-		}
 		after := f.At.Sub(start)
-		s.report.fail(f.Rule, "%s of %s, at %.1f s (%s): %s\n%sPlay it again with: make soak SEED=%d HISTORY=%s SOAKFLAGS='-faults=%t -count-known=%t'\nAll that was seen is in %s",
-			f.Subject, h.Name, after.Seconds(), f.At.Format(observer.TimeFormat), f.Detail, h.Until(after), *seed, h.Name, *harm, *showKnown, transcript)
+		s.report.fail(f.Rule, "%s of %s, at %.1f s (%s): %s\n%sPlay it again with: make soak SEED=%d HISTORY=%s SOAKFLAGS='-faults=%t'\nAll that was seen is in %s",
+			f.Subject, h.Name, after.Seconds(), f.At.Format(observer.TimeFormat), f.Detail, h.Until(after), *seed, h.Name, *harm, transcript)
 	}
 	return err
 }

@@ -28,7 +28,7 @@ func onNode(name string) podOption { return func(p *corev1.Pod) { p.Spec.NodeNam
 
 // newGang returns a gang with a group of each minMember. They are called a, b and so on.
 func newGang(minMembers ...int) gang.Gang {
-	root := &gang.Spec{}
+	root := &gang.Spec{UID: "gang"}
 	for i, n := range minMembers {
 		root.Children = append(root.Children, &gang.Spec{Ref: gang.Ref{Kind: "PodGroup", Name: fmt.Sprintf("%c", 'a'+i)}, MinMember: n})
 	}

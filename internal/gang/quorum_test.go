@@ -36,6 +36,10 @@ func (h *history) act(verb, name string) {
 	m, exists := h.members[name]
 	if !exists {
 		m = gang.Member{Group: h.Groups[0].Ref, Name: name, UID: types.UID(name), Controller: types.UID(strings.TrimPrefix(name[:1], "x")), Created: h.now}
+		m.Index = gang.NoIndex
+		if name[0] == 'i' {
+			m.Index = int64(name[1] - '0')
+		}
 	}
 	m.State = map[string]gang.PodState{
 		"create": gang.Pending, "gate": gang.Gated, "foreign": gang.Foreign, "bind": gang.Bound,
@@ -120,7 +124,7 @@ func TestTheMembersProveARunThatTheStatusHasMissed(t *testing.T) {
 		"not pods that overlapped":       {"create a0 a1; bind a0 a1; bind b0 b1; succeed a0 a1", 5},
 		"not fewer than the minimum":     {firstRun + "bind b0", 4},
 	} {
-		expect(t, name, play(2, tc.script).restarted(first).Groups[0].Members.Started(), tc.started)
+		expect(t, name, play(2, tc.script).restarted(first).Groups[0].Started(), tc.started)
 	}
 }
 
@@ -181,8 +185,8 @@ func TestOneReplacementMeetsTheQuorumOfARepair(t *testing.T) {
 	for script, met := range map[string]bool{"": false, "; create x3": true} {
 		h := play(3, "bind x0 x1 x2; fail x0 x1"+script)
 		h.Groups[0].Placeholder = &corev1.PodSpec{}
-		expect(t, "met", h.RepairQuorum().Met(), met)
-		expect(t, "expected", h.RepairQuorum().Expected(), 0)
+		expect(t, "met", h.Next().Met(), met)
+		expect(t, "expected", h.Next().Expected(), 0)
 	}
 }
 
@@ -194,6 +198,6 @@ func TestMembersOfTwoRevisionsNeverStartTogether(t *testing.T) {
 			g.SetMember(gang.Member{Group: group.Ref, UID: types.UID(group.Name), Revision: "2"})
 		}
 		expect(t, state.String(), g.Quorum().Met(), met)
-		expect(t, state.String()+", in a repair", g.RepairQuorum().Met(), met)
+		expect(t, state.String()+", in a repair", g.Next().Met(), met)
 	}
 }

@@ -40,6 +40,7 @@ func TestPodsBelongToTheHighestKindThatIsKnown(t *testing.T) {
 		{"batch/v1 Job", "batch.kubernetes.io/job-completion-index=3", id{Kind: "Job", Name: "owner", UID: "uid"}, 3},
 		{"batch.volcano.sh/v1alpha1 Job", "", id{Name: "owner", UID: "uid"}, math.MaxInt64},
 		{"apps/v1 ReplicaSet", "", id{Name: "owner", UID: "uid"}, math.MaxInt64},
+		{"apps/v1 ReplicaSet", "pod-template-hash=other", id{Name: "owner", UID: "uid"}, math.MaxInt64},
 		{"batch/v1 Job", js + "jobset-name=a," + js + "jobset-uid=u," + js + "replicatedjob-name=r," + js + "restart-attempt=2," + js + "job-global-index=1," +
 			"batch.kubernetes.io/job-completion-index=3", id{Kind: "JobSet", Name: "a", UID: "u", Role: "r", Revision: "2"}, 1<<32 + 3},
 		{"apps/v1 StatefulSet", lws + "name=a," + lws + "group-index=7," + lws + "worker-index=0," + lws + "template-revision-hash=h,apps.kubernetes.io/pod-index=7",

@@ -73,7 +73,7 @@ func TestRolesOfEachKind(t *testing.T) {
 		{"StatefulSet", `spec: {replicas: 3, podManagementPolicy: Parallel, template: TEMPLATE}`, "=3"},
 		{"StatefulSet", `spec: {template: {spec: {initContainers: [{resources: {limits: {cpu: 9}}}, {restartPolicy: Always, resources: {requests: {memory: 1}}}],
 			containers: [{resources: {requests: {cpu: 1, memory: 2}, limits: {cpu: 20}}}]}}}`, "=1{cpu:9,memory:3}"},
-		{"ReplicaSet", `{metadata: {annotations: {deployment.kubernetes.io/desired-replicas: "8"}}, spec: {replicas: 2, template: TEMPLATE}}`, "=8"},
+		{"Deployment", `spec: {replicas: 8, template: TEMPLATE}`, "=8"},
 		{"JobSet", `spec: {replicatedJobs: [{name: a, replicas: 3, ` + job + `}, {name: b, ` + job + `}]}`, "a=6 b=2"},
 		{"JobSet", `spec: {replicatedJobs: [{name: a, replicas: 2000000000, ` + job + `}]}`, "a=2147483647"},
 		{"JobSet", `spec: {startupPolicy: {startupPolicyOrder: InOrder}, replicatedJobs: [{name: a, ` + job + `}, {name: b, ` + job + `}]}`, "a=2 b=2{x/gpu:2}"},
@@ -126,11 +126,7 @@ func TestJobKnowsHowManyPodsAreLeft(t *testing.T) {
 }
 
 func TestProblemsNameTheirCause(t *testing.T) {
-	const rolling = `spec: {replicas: 4, template: TEMPLATE, strategy: {rollingUpdate: `
 	for _, test := range []struct{ kind, manifest, want string }{
-		{"Deployment", rolling + `{maxSurge: 25%, maxUnavailable: 25%}}}`, "makes 2 new pods"},
-		{"Deployment", rolling + `{maxSurge: 2, maxUnavailable: 50%}}}`, ""},
-		{"Deployment", `spec: {replicas: 4, strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 1}}}`, ""},
 		{"CronJob", `metadata: {labels: {lockstep-scheduler.io/gang: auto}}`, "on the CronJob itself"},
 		{"CronJob", `{metadata: {labels: {lockstep-scheduler.io/gang: auto}}, spec: {jobTemplate: {spec: {template: TEMPLATE}}}}`, ""},
 		{"TrainJob", `metadata: {labels: {lockstep-scheduler.io/gang: auto}}`, "pod templates of its runtime"},

@@ -26,11 +26,15 @@ func (statefulSet) read(object *unstructured.Unstructured, w *Workload) error {
 		} `json:"spec"`
 	}](object)
 	role := w.addRole("", ptr.Deref(s.Spec.Replicas, 1), &s.Spec.Template)
-	role.Exact = true
 	role.FirstRank = s.Spec.Ordinals.Start
 	// By default each pod is made once the one before it is ready.
 	if s.Spec.PodManagementPolicy != "Parallel" {
 		role.Later = s.Spec.Template.laterPods()
 	}
-	return errors.Join(err, w.readRollout(object))
+	if err := errors.Join(err, w.readRollout(object)); err != nil {
+		return err
+	}
+	// An ordered set deletes the pods that it has too many only once those that it wants are ready.
+	role.Exact = s.Spec.PodManagementPolicy == "Parallel" || w.Rollout.Pods <= role.Size
+	return nil
 }

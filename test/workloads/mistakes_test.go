@@ -70,14 +70,6 @@ func TestLabelOnAPodWithoutAKnownWorkloadWaitsAndSaysWhy(t *testing.T) {
 	e.AwaitPhase("own", scheduling.PhaseRunning)
 }
 
-func TestRollingUpdateThatCouldNeverFormAGangIsNamedBeforehand(t *testing.T) {
-	e := newEnv(t, 4)
-	deployment := e.deployment("web", 4)
-	e.Create(deployment)
-	e.awaitTold(deployment, workload.ReasonGangCannotForm, "makes 2 new pods.*needs 4.*Recreate")
-	e.awaitPods("web", 4, 0)
-}
-
 func TestJobsThatSplitAQuotaAreToldSo(t *testing.T) {
 	e := newEnv(t, 4)
 	const gpus = corev1.DefaultResourceRequestsPrefix + testcluster.GPU

@@ -7,10 +7,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
 const secondVersion = `{"spec": {"template": {"metadata": {"annotations": {"version": "2"}}}}}`
@@ -78,33 +76,4 @@ func TestDeletingEveryPodOfAKnownWorkloadIsARestart(t *testing.T) {
 	e.ExpectNoNode(rival)
 	e.Patch(set, `{"spec": {"replicas": 0}}`)
 	e.AwaitBound(rival)
-}
-
-func TestEachRevisionOfADeploymentIsAGang(t *testing.T) {
-	for name, test := range map[string]struct {
-		strategy appsv1.DeploymentStrategy
-		nodes    int
-	}{
-		"recreate": {appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}, 3},
-		"surge":    {appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("100%"))}}, 6},
-	} {
-		t.Run(name, func(t *testing.T) {
-			e := newEnv(t, test.nodes)
-			e.setAutoTemplate(scheduling.Policy{RepairSeconds: new(forever), MemberLossPolicy: scheduling.MemberLossDeleteGroup})
-			deployment := e.deployment("web", 3)
-			deployment.Spec.Strategy = test.strategy
-			e.Create(deployment)
-			e.awaitPods("web", 3, 0)
-			first := e.awaitMinimums(3)[0]
-			e.Patch(deployment, secondVersion)
-			e.awaitUpdated("web", 3)
-			if second := e.awaitMinimums(3)[0]; second.Name == first.Name {
-				t.Error("both revisions have the group", first.Name)
-			}
-			e.expectNoLoss()
-			if events := e.ListEvents(workload.ReasonGangCannotForm); len(events) > 0 {
-				t.Error(events[0].Message)
-			}
-		})
-	}
 }

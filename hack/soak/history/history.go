@@ -95,11 +95,6 @@ func (h *History) disturb(d *dice, disturbance disturbance) {
 	}
 }
 
-// Has reports whether some step takes one of the actions.
-func (h *History) Has(actions ...Action) bool {
-	return slices.ContainsFunc(h.Steps, func(step Step) bool { return slices.Contains(actions, step.Action) })
-}
-
 // Until tells the history up to a time.
 func (h *History) Until(end time.Duration) string {
 	var b strings.Builder

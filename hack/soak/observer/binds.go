@@ -91,7 +91,7 @@ func (r *Record) followsOthers(l *life, counts func(*life) bool) bool {
 	})
 }
 
-// breaksTopology compares a member's rack with those of the others of its gang or segment. Each ReplicaSet is a gang.
+// breaksTopology compares a member's rack with those of the others of its gang or segment. A new revision of a Deployment may take another.
 func (r *Record) breaksTopology(l *life) string {
 	g := r.worldAt(l.bound).gang(l.workload)
 	if g.Required == "" && g.Segments == nil {

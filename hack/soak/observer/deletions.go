@@ -100,10 +100,8 @@ func (r *Record) judgeJobs() []Finding {
 			case l.evicted() && !l.reachedLimit():
 				victim = l
 			case r.deletedWithGroup(l):
-				// DeleteGroup may cost retries, since its user has asked for it. It must complete nothing.
 				victim = l
-				rule = DeletionCompletes
-				failures++
+				rule = DeletionCounted
 			case l.pod.Status.Phase == corev1.PodFailed || l.bound.IsZero():
 				failures++
 			case l.endedFirst:
@@ -113,9 +111,6 @@ func (r *Record) judgeJobs() []Finding {
 				failures++
 				successes++
 			}
-		}
-		if job.Status.Failed > failures {
-			rule = EvictionCounted
 		}
 		if victim != nil && (job.Status.Failed > failures || job.Status.Succeeded > successes) {
 			found = append(found, newFinding(rule, victim.workload, victim.left,

@@ -122,7 +122,7 @@ func (r *Record) gainsRoom(name string, victim *life) bool {
 	}}
 	return slices.ContainsFunc(r.around(victim.left), func(w *world) bool {
 		g := w.gang(name)
-		fewest := g.minimum
+		fewest := g.toStart()
 		if g.has(active) || g.completed > 0 {
 			fewest = 1
 		}
@@ -160,13 +160,12 @@ func (r *Record) judgeChoice(preemptor string, victim *life) []Finding {
 // judgeSurvivors looks for a member that should not have outlived the victim.
 func (r *Record) judgeSurvivors(victim *life) []Finding {
 	lag := r.outages.lagAt(victim.left.Add(calmLag))
-	eachRevisionIsAGang := r.worldAt(victim.left).gang(victim.workload).kind == kindDeployment
 	// A member that was lost just before may have seemed to make the victim a surplus one, so it counts as spared.
 	spared := slices.DeleteFunc(r.livesOf(victim.workload), func(l *life) bool {
 		cameLater := l.bound.IsZero() || l.bound.After(victim.left.Add(watchSkew))
 		leftBefore := !l.left.IsZero() && victim.left.Sub(l.left) > lag
 		goesToo := l.evicted() && l.left.Sub(victim.left) < lag
-		return cameLater || leftBefore || goesToo || eachRevisionIsAGang && controllerOf(l.pod) != controllerOf(victim.pod)
+		return cameLater || leftBefore || goesToo
 	})
 	survivor := slices.IndexFunc(spared, func(l *life) bool {
 		staysOn := l.left.IsZero() || l.left.Sub(victim.left) > max(lag, Grace)
@@ -184,7 +183,7 @@ func (r *Record) judgeSurvivors(victim *life) []Finding {
 	return nil
 }
 
-// smallestMinimum returns the fewest members that a gang may have seemed to need at some time. Those that have completed count for it.
+// smallestMinimum returns the fewest members that a gang may have seemed to need at some time.
 func (r *Record) smallestMinimum(workload string, at time.Time) int {
 	smallest := r.worldAt(at).gang(workload).minimum
 	for _, w := range r.around(at) {
@@ -193,7 +192,7 @@ func (r *Record) smallestMinimum(workload string, at time.Time) int {
 			return 0
 		}
 		if g.minimum > 0 {
-			smallest = min(smallest, g.minimum-g.completed)
+			smallest = min(smallest, g.toStart())
 		}
 	}
 	return smallest

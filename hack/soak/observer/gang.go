@@ -1,6 +1,7 @@
 package observer
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -75,8 +76,10 @@ type settings struct {
 
 // past is what earlier moments tell of a gang.
 type past struct {
-	// reached is the minimum that this run has had bound, as far as the workload still wants it.
+	// reached is the minimum that this run has had bound, as far as the workload still wants it. A service keeps it from run to run.
 	reached int
+	// restarting is set from when no member is bound until that many are again.
+	restarting bool
 	// waitingSince is when the gang last began to wait for room, or zero if it does not wait.
 	waitingSince time.Time
 	// lastBind and lastDeparture are when a member last came to a node, and last gave its room back.
@@ -103,9 +106,12 @@ func (g *gang) short() int { return max(g.minimum-g.count(active), 0) }
 func (g *gang) absent() int { return max(g.minimum-g.count(live), 0) }
 
 // broken is true of a running gang that has lost members.
-func (g *gang) broken() bool { return g.has(active) && g.count(active) < g.reached }
+func (g *gang) broken() bool { return !g.restarting && g.count(active) < g.reached }
 
 func (g *gang) brokeWhileGrowing() bool { return g.broken() && g.reached < g.minimum }
+
+// toStart returns how many members start the gang. A service that has run starts again with as many as it had, and grows afterwards.
+func (g *gang) toStart() int { return cmp.Or(g.reached, g.minimum) }
 
 // isService is the docs' word for a pod whose end no gang may wait for.
 func (g *gang) isService() bool { return g.restartsForEver && !g.hasEnd() }
@@ -157,8 +163,13 @@ func (g *gang) next() []int {
 	switch {
 	case !g.has(waits) || g.undefined || g.minimum == 0:
 		return nil
+	case g.brokeWhileGrowing() && !g.has(func(pod *corev1.Pod) bool { return waits(pod) && g.rankOf(pod) < g.reached }):
+		// The pods that wait are all growth, which takes no other index's place.
+		return nil
 	case g.short() == 0, g.broken() && g.Segments == nil:
 		return g.unbound(1)
+	case g.restarting && g.count(live)+g.later >= g.toStart():
+		return g.unbound(g.toStart() - g.count(active))
 	case g.absent() <= g.later:
 		return g.unbound(g.short())
 	}

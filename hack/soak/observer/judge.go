@@ -33,7 +33,7 @@ const (
 	EvictedUntold     Rule = "Not told why it was evicted"
 	DeletedUnjustly   Rule = "Deleted with no cause"
 	GroupDeletedEarly Rule = "Deleted before DeleteGroup was due"
-	DeletionCompletes Rule = "Completed by DeleteGroup"
+	DeletionCounted   Rule = "Deletion counted by a Job"
 	EvictionCounted   Rule = "Eviction counted by a Job"
 	NominatedInVain   Rule = "Nominated with no victim"
 	BeyondQuota       Rule = "Held beyond the quota"
@@ -46,7 +46,7 @@ const (
 var Rules = []Rule{
 	StartedInPart, TopologyBroken, Overcommitted, WrongDevices, NeverRuns, QuotaSplit, RolloutStuck, Idle, WaitsForGrowth, NotPreempting, Deadlock, Overtaken,
 	RoomLost, EvictedUnjustly, EvictedInVain, EvictedTooMuch, EvictedInPart, EvictedAsSurplus, EvictedUntold, DeletedUnjustly, EvictionCounted,
-	GroupDeletedEarly, DeletionCompletes, NominatedInVain, BeyondQuota, WrongStatus, WrongMessage, NamesOtherTenants,
+	GroupDeletedEarly, DeletionCounted, NominatedInVain, BeyondQuota, WrongStatus, WrongMessage, NamesOtherTenants,
 }
 
 // Grace is how long something may look wrong while there is no outage. It is well above the pace of status,

@@ -197,7 +197,7 @@ var cases = []struct {
 		s.deletions = []Deletion{{At: s.clock, Pod: "amber-a-0", ByController: true}}
 		s.remove("amber-a-0")
 	}},
-	{DeletionCompletes, "the Job counts a deleted member as a success", func(s *script, breaks bool) {
+	{DeletionCounted, "the Job counts a deleted member as a success", func(s *script, breaks bool) {
 		s.start("amber-a", deletesGroup, "n0", "n1")
 		s.deletions = []Deletion{{At: s.clock, Pod: "amber-a-0", ByController: true}}
 		s.remove("amber-a-0")

@@ -36,6 +36,8 @@ func bound(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }
 
 func ended(pod *corev1.Pod) bool { return podutil.IsPodTerminal(pod) }
 
+func succeeded(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded }
+
 func notEnded(pod *corev1.Pod) bool { return !ended(pod) }
 
 // live is true of a pod that has neither ended nor been deleted.

@@ -157,12 +157,21 @@ func (r *Record) pastOf(g *gang, at time.Time) past {
 	before := r.now().gang(g.name)
 	p := before.past
 	p.reached = min(p.reached, g.minimum)
-	raisedByHand := g.kind == kindHandWritten && g.minimum > before.minimum
+	if g.kind == kindJob {
+		// The pod that follows one that has succeeded is no replacement.
+		p.reached = max(p.reached-max(g.count(succeeded)-before.count(succeeded), 0), 0)
+	}
 	switch {
 	case g.short() == 0:
 		p.reached = g.minimum
-	case !g.has(active) || raisedByHand:
+	case !g.has(active) && !g.restartsForEver:
 		p.reached = 0
+	case p.reached > 0:
+		p.reached = max(p.reached, g.count(active))
+	}
+	p.restarting = p.restarting && g.count(active) < p.reached
+	if !g.has(active) {
+		p.restarting = true
 	}
 
 	switch {

@@ -59,7 +59,7 @@ func TestGangGetsItsGroupsWithItsFirstPodAndKeepsThemUntilItsWorkloadStops(t *te
 	s.expect("w-init=1:a", podIn("", "init"))
 	s.expect("w-init=1:a w-x=2:a/2 w-y=3:b/2", podIn("", "y"))
 	s.workload.Roles[1].Size = 0
-	s.expect("w-init=1:a w-y=3:b")
+	s.expect("w-init=1:a w-y=3:b/1")
 	s.workload.Stopped = true
 	s.expect("", podIn("", "y"))
 }
@@ -105,24 +105,34 @@ func TestTooManyRolesAreRefusedByName(t *testing.T) {
 }
 
 func TestMinimumFollowsWhatTheWorkloadWillStillMake(t *testing.T) {
-	waiting := []metav1.Condition{{Type: schedulingv1alpha1.ConditionScheduled, Reason: schedulingv1alpha1.ReasonWaitingForMembers}}
-	type status = schedulingv1alpha1.PodGroupStatus
 	for name, test := range map[string]struct {
-		role     workload.Role
-		min      int32
-		status   status
+		left          *int32
+		min, expected int32
+	}{
+		"a Job that has completed nothing": {nil, 2, 4},
+		"a Job that finishes":              {new(int32(1)), 4, 1},
+		"a Job that is about to end":       {new(int32(0)), 3, 3},
+	} {
+		pg := &schedulingv1alpha1.PodGroup{Spec: schedulingv1alpha1.PodGroupSpec{MinMember: test.min}}
+		if got := minimumOf(workload.Role{Size: 4, Left: test.left}, pg); got != test.expected {
+			t.Errorf("%s: got %d, want %d", name, got, test.expected)
+		}
+	}
+}
+
+func TestOnlyTheCompletedJobsOfAJobSetsPresentAttemptLeaveItsMinimum(t *testing.T) {
+	for name, test := range map[string]struct {
+		of       workload.Identity
 		expected int32
 	}{
-		"a revision that grows":         {workload.Role{Size: 4, Wanted: new(int32(2))}, 4, status{}, 4},
-		"a revision that shrinks":       {workload.Role{Size: 4, Wanted: new(int32(2))}, 4, status{RunStartTime: &metav1.Time{}}, 2},
-		"a Job that finishes":           {workload.Role{Size: 4, Left: new(int32(1))}, 4, status{Scheduled: 4}, 4},
-		"a retry beside successes":      {workload.Role{Size: 4, Left: new(int32(2))}, 4, status{Scheduled: 2, Conditions: waiting}, 4},
-		"a last wave that stands alone": {workload.Role{Size: 4, Left: new(int32(2))}, 4, status{Conditions: waiting}, 2},
-		"that wave once it runs":        {workload.Role{Size: 4, Left: new(int32(1))}, 2, status{Scheduled: 2}, 2},
-		"a Job that is scaled up":       {workload.Role{Size: 4, Left: new(int32(9))}, 2, status{Scheduled: 2}, 4},
+		"its own":                  {workload.Identity{UID: "uid", Role: "x", Revision: "1"}, 2},
+		"one before its restart":   {workload.Identity{UID: "uid", Role: "x", Revision: "0"}, 6},
+		"one of an earlier JobSet": {workload.Identity{UID: "earlier", Role: "x", Revision: "1"}, 6},
+		"one of another role":      {workload.Identity{UID: "uid", Role: "y", Revision: "1"}, 6},
 	} {
-		pg := &schedulingv1alpha1.PodGroup{Spec: schedulingv1alpha1.PodGroupSpec{MinMember: test.min}, Status: test.status}
-		if got := minimumOf(test.role, pg); got != test.expected {
+		w := &workload.Workload{Meta: metav1.ObjectMeta{UID: "uid"}, Revision: "1", Roles: []workload.Role{{Name: "x", Size: 6}}}
+		subtractCompleted(w, &workload.Completion{Of: test.of, Pods: 4})
+		if got := w.Roles[0].Size; got != test.expected {
 			t.Errorf("%s: got %d, want %d", name, got, test.expected)
 		}
 	}

@@ -38,7 +38,7 @@ func (g *Grouper) watchKind(kind workload.Kind) (*watchedKind, error) {
 	api := kind.API()
 	k := &watchedKind{
 		Kind: kind, client: g.config.Workloads.Resource(api.Resource), schedulerNames: g.config.SchedulerNames, needed: make(chan struct{}, 1),
-		informer: dynamicinformer.NewFilteredDynamicInformer(g.config.Workloads, api.Resource, metav1.NamespaceAll, 0, nil,
+		informer: dynamicinformer.NewFilteredDynamicInformer(g.config.Workloads, api.Resource, metav1.NamespaceAll, 0, cache.Indexers{},
 			func(list *metav1.ListOptions) { list.LabelSelector = api.Selector }).Informer(),
 	}
 	changed := func(obj any) {

@@ -47,9 +47,11 @@ func (ap *absentPods) trim(e *entry) {
 	for i, g := range e.groups {
 		switch {
 		case e.Running():
-			need := max(e.Groups[i].MinMember-e.Groups[i].Started(), 0)
+			started := e.Groups[i].Started()
+			need := max(e.Groups[i].MinMember-started, 0)
+			lost := max(e.Groups[i].Minimum()-started, 0)
 			placeholders := ap.limit(g, hold.Placeholder, need)
-			ap.limit(g, hold.Repair, need-placeholders)
+			ap.limit(g, hold.Repair, min(lost, need-placeholders))
 		case e.history.restart.underWay():
 			ap.limit(g, hold.Repair, e.Groups[i].Minimum())
 		default:

@@ -96,7 +96,7 @@ func (w *world) checkHoldForPodToCome(g *modelGang, h *hold.Hold) {
 		return
 	}
 	group := slices.Index(podGroupNames[:], h.Group.Name)
-	w.require(len(w.holds(func(other *hold.Hold) bool { return isPlaceholder(other) && other.Group == h.Group })) <= d.needs[group],
+	w.require(len(w.holds(func(other *hold.Hold) bool { return isPlaceholder(other) && other.Group == h.Group })) <= max(w.minMember(group)-w.started(group), 0),
 		"placeholders: %v holds more than it lacks", g.key)
 	w.require(g.awaitsSince.IsZero() || !h.Until.After(g.awaitsSince.Add(maxHold)), "bounded holds: a member has extended the placeholders of %v", g.key)
 }

@@ -169,7 +169,7 @@ func (w *world) checkLoss(was, p *seenPod) {
 	}
 	if d.runs {
 		placeholders := w.holds(func(h *hold.Hold) bool { return isPlaceholder(h) && h.Group.Name == podGroupNames[p.group] })
-		w.require(held || len(repairs)+len(placeholders) >= d.needs[p.group], "repair: the room of pod %d is not held", p.id)
+		w.require(held || len(repairs)+len(placeholders) >= w.lacksOfMinimum(g, p.group), "repair: the room of pod %d is not held", p.id)
 	} else if g.mustKeepRoom() {
 		w.require(held || len(repairs) >= w.minMember(p.group), "restart: the room of pod %d is not held", p.id)
 		w.reached[keptRooms]++
@@ -232,7 +232,7 @@ func (w *world) checkHolds() {
 func (w *world) checkRepairHold(g *modelGang, h *hold.Hold, group, n int) {
 	d := w.demand(g)
 	w.require(d.runs || g.mayKeepRoom(), "teardown: %v keeps its room", h.Owner.Ref)
-	w.require(n <= d.needs[group] || !d.runs && n <= w.minMember(group), "repair: %v holds more than it lacks", h.Owner.Ref)
+	w.require(n <= w.lacksOfMinimum(g, group) || !d.runs && n <= w.minMember(group), "repair: %v holds more than it lacks", h.Owner.Ref)
 	lostAt, known := w.lostAt[h.Pod.UID]
 	w.require(!known || !h.Until.After(lostAt.Add(maxHold)), "bounded holds: the room of pod %s is held on and on", h.Pod.UID)
 }

@@ -25,7 +25,8 @@ type model struct {
 	gangOf [podGroups]*modelGang
 	// cleanedUp counts the succeeded members that were deleted in the current run.
 	cleanedUp [podGroups]int
-	// hadMinimum is the largest minMember with which the gang has been whole since it began to run.
+	// wasWhole is set if the gang has been whole since it began to run, and hadMinimum is then as much of its minMember as it has had.
+	wasWhole   [podGroups]bool
 	hadMinimum [podGroups]int
 	// brokenAt is the smallest minMember with which the gang has lost a member since it was last whole.
 	brokenAt [podGroups]int
@@ -59,7 +60,13 @@ func (p *seenPod) counts() bool {
 func (p *seenPod) waits() bool    { return p.counts() && p.pending() && !p.placed }
 func (p *seenPod) occupies() bool { return p.counts() && (p.runs() || p.placed) }
 func (p *seenPod) succeeded() bool {
-	return p.counts() && !p.earlier && p.phase == corev1.PodSucceeded
+	return p.counts() && !p.earlier && p.completed()
+}
+
+// completed is never true of a ReplicaSet's pod, whatever it exits with.
+func (p *toyPod) completed() bool {
+	ofReplicaSet := p.service && p.owner != ""
+	return p.phase == corev1.PodSucceeded && !ofReplicaSet
 }
 
 func oldestFirst(a, b *seenPod) int {
@@ -213,29 +220,61 @@ func (w *world) minMember(group int) int {
 // demand is what a gang lacks.
 type demand struct {
 	complete, runs, retries bool
-	// replaces is set if the gang has been whole, so that each member may start by itself.
-	replaces bool
+	// replaces is set if the gang has had the members that it needs, so that each may start by itself. grows is set if they come on top of those.
+	replaces, grows bool
 	// Placeholders stand for those of the needs that are absent.
 	needs, absent [podGroups]int
 	// eligible is true of the members that may meet the needs.
 	eligible func(*seenPod) bool
 }
 
-func (w *world) isUnderRepair(g *modelGang, runs bool) bool {
-	return runs && w.hadMinimum[g.groups[0]] > 0 && !w.minimumRaised(g)
+func (w *world) started(group int) int {
+	return w.count(group, (*seenPod).occupies) + w.count(group, (*seenPod).succeeded) + w.cleanedUp[group]
+}
+
+func (w *world) hasBeenWhole(g *modelGang) bool {
+	return w.has(g, (*seenPod).occupies) && slices.ContainsFunc(g.groups, func(i int) bool { return w.wasWhole[i] })
+}
+
+// lacksOfMinimum returns how many members a group of a running gang needs in order to work, which leaves out its growth.
+func (w *world) lacksOfMinimum(g *modelGang, group int) int {
+	minimum := w.minMember(group)
+	if w.hasBeenWhole(g) {
+		minimum = w.hadMinimum[group]
+	}
+	return max(minimum-w.started(group), 0)
+}
+
+// repairs returns what a gang lacks of the minimum that it has had. It reports false if that is nothing, or if it has only growth to ask for.
+func (w *world) repairs(g *modelGang) (demand, bool) {
+	d := demand{runs: true, replaces: true, eligible: (*seenPod).waits}
+	hasReplacement := false
+	for _, i := range g.groups {
+		d.needs[i] = max(w.hadMinimum[i]-w.started(i), 0)
+		if d.needs[i] > 0 && w.count(i, d.eligible) > 0 {
+			hasReplacement = true
+		}
+	}
+	d.complete = hasReplacement && !g.blocked
+	if w.minimumRaised(g) {
+		return d, hasReplacement
+	}
+	return d, w.hasBeenWhole(g) && d.needs != [podGroups]int{}
 }
 
 // demand counts succeeded members only while the gang runs, and for retries.
 func (w *world) demand(g *modelGang) demand {
 	runs := w.has(g, (*seenPod).occupies)
 	hasMember := runs || w.has(g, (*seenPod).waits)
-	replaces := w.isUnderRepair(g, runs)
+	if d, repairs := w.repairs(g); repairs {
+		return d
+	}
 	given := func(started func(group int) int, eligible func(*seenPod) bool) demand {
 		d := demand{complete: !g.blocked, eligible: eligible}
 		for _, i := range g.groups {
 			d.needs[i] = max(w.minMember(i)-started(i), 0)
 			missing := max(d.needs[i]-w.count(i, eligible), 0)
-			if w.placeholder(i) != nil && !replaces && hasMember {
+			if w.placeholder(i) != nil && hasMember {
 				d.absent[i] = missing
 				missing = 0
 			}
@@ -245,12 +284,9 @@ func (w *world) demand(g *modelGang) demand {
 	}
 	succeeded := func(i int) int { return w.count(i, (*seenPod).succeeded) + w.cleanedUp[i] }
 	if runs {
-		d := given(func(i int) int { return w.count(i, (*seenPod).occupies) + succeeded(i) }, (*seenPod).waits)
+		d := given(w.started, (*seenPod).waits)
 		d.runs = true
-		d.replaces = replaces
-		if d.replaces && !g.blocked {
-			d.complete = d.complete || slices.ContainsFunc(g.groups, func(i int) bool { return d.needs[i] > 0 && w.count(i, d.eligible) > 0 })
-		}
+		d.grows = w.minimumRaised(g)
 		return d
 	}
 	retries := func(p *seenPod) bool { return p.waits() && w.ownsPartOfRun(g, p.owner) }
@@ -325,7 +361,7 @@ func (w *world) claim(g *modelGang) *claim {
 		return c
 	}
 	c.rank.Since = later(g.created, slices.MaxFunc(c.speakers, oldestFirst).arrival)
-	if c.runs && !w.minimumRaised(g) && !g.asksForMore {
+	if c.runs && !c.grows && !g.asksForMore {
 		c.rank.Standing = order.PartlyBound
 	}
 	return c

@@ -35,6 +35,8 @@ type past struct {
 	firstFailures [nodes][]time.Time
 	// began is no later than the start of its run, and retryAt is when its last plan wanted to be made again.
 	began, retryAt time.Time
+	// growsSince is no later than when it began to wait for members on top of the minimum that it has had.
+	growsSince time.Time
 	// asksForMore is set if its last attempt did not go first although it runs.
 	asksForMore bool
 	// brokenSince is since when it has run and lacked room for members, or zero.
@@ -58,6 +60,7 @@ func (w *world) settled(g *modelGang) bool { return w.attempt == nil || w.attemp
 // observe brings the past of each gang up to date, after any change.
 func (w *world) observe() {
 	for _, g := range w.gangs {
+		w.observeMinimum(g)
 		if !w.settled(g) {
 			continue
 		}
@@ -66,7 +69,7 @@ func (w *world) observe() {
 		if runs {
 			d = w.demand(g)
 		}
-		whole := runs && d.isMet()
+		whole := w.hasBeenWhole(g) && !slices.ContainsFunc(g.groups, func(i int) bool { return w.started(i) < w.hadMinimum[i] })
 		w.observeAbsent(g, d)
 		g.robbed = g.robbed && !w.isIdle(g)
 		if whole {
@@ -82,20 +85,44 @@ func (w *world) observe() {
 			if whole {
 				w.brokenAt[i] = 0
 				w.lostForGood[i] = false
-				w.hadMinimum[i] = max(w.hadMinimum[i], w.minMember(i))
-			} else if !runs {
-				w.hadMinimum[i] = 0
 			}
+		}
+		if d.grows {
+			g.growsSince = gang.Earliest(g.growsSince, w.firstArrival(g))
+		} else if whole {
+			g.growsSince = time.Time{}
 		}
 	}
 	w.loans = slices.DeleteFunc(w.loans, w.loanIsOver)
 }
 
-func (d demand) isMet() bool { return d.complete && d.needs == [podGroups]int{} }
+// observeMinimum follows the minimum that a gang has had. Members that start on top of it raise it, up to minMember.
+func (w *world) observeMinimum(g *modelGang) {
+	runs := g.uid != "" && w.has(g, (*seenPod).occupies)
+	hasAll := !g.blocked && !slices.ContainsFunc(g.groups, func(i int) bool { return w.started(i) < w.minMember(i) })
+	wasWhole := runs && (hasAll || w.hasBeenWhole(g))
+	for _, i := range g.groups {
+		w.wasWhole[i] = wasWhole
+		w.hadMinimum[i] = min(max(w.hadMinimum[i], w.started(i)), w.minMember(i))
+		if !wasWhole {
+			w.hadMinimum[i] = 0
+		}
+	}
+}
+
+// firstArrival returns when the oldest member came that waits, or that speaks for the gang if none does.
+func (w *world) firstArrival(g *modelGang) (first time.Time) {
+	waits := w.has(g, (*seenPod).waits)
+	for _, i := range g.groups {
+		for _, p := range w.members(i, func(p *seenPod) bool { return p.waits() || !waits && p.occupies() }) {
+			first = gang.Earliest(first, p.arrival)
+		}
+	}
+	return first
+}
 
 func (w *world) minimumRaised(g *modelGang) bool {
-	return slices.ContainsFunc(g.groups, func(i int) bool { return w.hadMinimum[i] > 0 }) &&
-		slices.ContainsFunc(g.groups, func(i int) bool { return w.hadMinimum[i] < w.minMember(i) })
+	return w.hasBeenWhole(g) && slices.ContainsFunc(g.groups, func(i int) bool { return w.hadMinimum[i] < w.minMember(i) })
 }
 
 // restorePast takes in the status that the last leader has left.
@@ -116,7 +143,11 @@ func (w *world) restorePast(g *modelGang, status *schedulingv1alpha1.SchedulerSt
 	}
 	if status.MinimumRaised && w.has(g, (*seenPod).occupies) {
 		for _, i := range g.groups {
-			w.hadMinimum[i] = w.count(i, (*seenPod).occupies) + w.count(i, (*seenPod).succeeded)
+			w.wasWhole[i] = true
+		}
+		w.observeMinimum(g)
+		if status.WaitingSince != nil {
+			g.growsSince = status.WaitingSince.Time
 		}
 	}
 }
@@ -126,6 +157,10 @@ func (w *world) checkKey(t *queue.Attempt, g *modelGang, c *claim) {
 	if !c.runs && !g.interrupted.IsZero() && c.rank.Since.Sub(g.interrupted) <= time.Hour && t.Key.Since.Before(c.rank.Since) {
 		c.rank.Since = t.Key.Since
 		w.reached[keptAges]++
+	}
+	keepsAgeOfGrowth := !g.growsSince.IsZero() && !t.Key.Since.Before(g.growsSince)
+	if (c.grows || c.retries) && keepsAgeOfGrowth {
+		c.rank.Since = earlier(c.rank.Since, t.Key.Since)
 	}
 	if c.runs && !c.whole {
 		w.checkStanding(t, g, c)
@@ -141,9 +176,12 @@ func (w *world) checkKey(t *queue.Attempt, g *modelGang, c *claim) {
 
 // checkStanding is for a gang that runs and lacks members.
 func (w *world) checkStanding(t *queue.Attempt, g *modelGang, c *claim) {
-	if w.minimumRaised(g) {
+	if c.grows {
 		w.reached[raisedMinimums]++
 		return
+	}
+	if w.minimumRaised(g) {
+		w.reached[repairsBeforeGrowth]++
 	}
 	g.asksForMore = t.Key.Standing == order.Waiting
 	w.require(!g.asksForMore || w.mayAskForMore(g), "order: %v has lost its standing, though it asks for no more than it had", t.Gang.Ref)

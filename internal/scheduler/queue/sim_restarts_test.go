@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 )
@@ -41,7 +39,7 @@ type departure struct {
 func causeOf(p *seenPod, moved bool) cause {
 	remains := !moved && !p.gone && !p.leaving
 	switch {
-	case remains && p.phase == corev1.PodSucceeded:
+	case remains && p.completed():
 		return bySuccess
 	case p.timedOut:
 		return byLimit

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -37,7 +36,7 @@ func (w *world) start(group int, owner types.UID) {
 // foresee follows the runs, just before the scheduler sees the next version of a pod.
 func (w *world) foresee(was *seenPod, next *toyPod) {
 	moved := was.group != next.group
-	if was.group != none && was.succeeded() && (moved || next.gone || next.leaving || next.phase != corev1.PodSucceeded) {
+	if was.group != none && was.succeeded() && (moved || next.gone || next.leaving || !next.completed()) {
 		w.cleanedUp[was.group]++
 	}
 	// A member that changes groups leaves before it joins.
@@ -65,6 +64,7 @@ func (w *world) forgetEmptyGroups() {
 		if w.seen.podGroups[i] == nil && w.count(i, always) == 0 {
 			w.cleanedUp[i] = 0
 			w.hadMinimum[i] = 0
+			w.wasWhole[i] = false
 		}
 	}
 }
@@ -73,6 +73,7 @@ func (w *world) forgetEmptyGroups() {
 func (w *world) restoreModel() {
 	w.cleanedUp = [podGroups]int{}
 	w.hadMinimum = [podGroups]int{}
+	w.wasWhole = [podGroups]bool{}
 	for _, g := range w.gangs {
 		var began time.Time
 		g.began = time.Time{}

@@ -39,6 +39,7 @@ const (
 	restoredLoans         = "loans that outlived a leader"
 	overstays             = "evictions of an overstayer"
 	keptAges              = "attempts with a kept age"
+	repairsBeforeGrowth   = "replacements while growth waits"
 	raisedMinimums        = "attempts for a raised minimum"
 	postponements         = "postponements"
 	sideBySide            = "gangs that age side by side"
@@ -102,7 +103,7 @@ func times(n int, step func(*world)) []func(*world) { return slices.Repeat([]fun
 func TestPromisesHoldInRandomHistories(t *testing.T) {
 	runHistories(t, "3000", nil,
 		releases, aborts, retractions, reruns, resumedEvictions, "gathering holds", "ageing holds", "preemption holds", "bind holds", "repair holds",
-		promiseLoans, priorityLoans, plainLoans, restoredLoans, overstays, keptAges, raisedMinimums, postponements, sideBySide, behindServices, startsAfterLoans,
+		promiseLoans, priorityLoans, plainLoans, restoredLoans, overstays, keptAges, raisedMinimums, repairsBeforeGrowth, postponements, sideBySide, behindServices, startsAfterLoans,
 		keptRooms, loneReplacements, "placeholder holds", "minResources holds", replannedPlaceholders, strandedMembers, avoidedNodes, stuckVictims, backOffs, renewedRepairs,
 		leavingBorrowers, evictionsAfterMinRun, endlessPods, deadlocks)
 }

@@ -1,0 +1,59 @@
+package queue_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+)
+
+// grow starts a gang of two, and a minute later has it wait for two more. It returns the time of that.
+func (s *script) grow() time.Time {
+	s.Helper()
+	s.job("a", 2)
+	s.start("a", false)
+	s.stored.runs[podGroupRef("a")] = gang.StoredRun{Reached: 2}
+	s.wait(time.Minute)
+	s.podGroup("a", spec{MinMember: 4})
+	s.add("a", 2)
+	return s.now
+}
+
+func TestGrowthKeepsItsAgeWhenOneOfItsMembersReplacesALostOne(t *testing.T) {
+	s := newScript(t, "")
+	since := s.grow()
+	s.failAll()
+	s.wait(time.Minute)
+	s.edit("a0", crashed)
+	s.holds("Repair a0 n0")
+	repair := s.begin("a")
+	expect(t, "standing", repair.Key.Standing, order.PartlyBound)
+	expect(t, "size", repair.Root.Size(), 1)
+	repair.Requeue(s.now)
+	s.start("a", false)
+
+	s.add("a", 1)
+	for _, leader := range []string{"the first leader", "the next"} {
+		growth := s.begin("a")
+		expect(t, leader+": key", growth.Key, order.Key{Standing: order.Waiting, Since: since, TieBreak: "a"})
+		expect(t, leader+": size", growth.Root.Size(), 2)
+		s.fail(growth)
+		s.wait(time.Minute)
+		s.effects()
+		s.restart()
+	}
+}
+
+func TestNewLeaderFinishesGrowthThatIsPartlyBoundBeforeItsEquals(t *testing.T) {
+	for bound, want := range map[bool]order.Standing{false: order.Waiting, true: order.PartlyBound} {
+		s := newScript(t, "")
+		s.grow()
+		if bound {
+			s.release("a")
+			s.edit("a2", onNode("n2"), boundAt(s.now))
+		}
+		s.restart()
+		expect(t, "standing", s.begin("a").Key.Standing, want)
+	}
+}
