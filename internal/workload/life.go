@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
@@ -35,12 +36,16 @@ type Rollout struct {
 	Selector string
 	// Pods and UpdatedPods change with each step of an update.
 	Pods, UpdatedPods int32
+	// UnderWay is set while its controller deletes pods in order to update them.
+	UnderWay bool
 }
 
 func (w *Workload) readRollout(object *unstructured.Unstructured) error {
 	r, err := decode[struct {
 		Spec struct {
-			Selector *metav1.LabelSelector `json:"selector"`
+			Selector *metav1.LabelSelector            `json:"selector"`
+			Paused   bool                             `json:"paused"`
+			Strategy appsv1.StatefulSetUpdateStrategy `json:"updateStrategy"`
 		} `json:"spec"`
 		Status struct {
 			Replicas        int32 `json:"replicas"`
@@ -54,7 +59,13 @@ func (w *Workload) readRollout(object *unstructured.Unstructured) error {
 	if err != nil {
 		return err
 	}
-	w.Rollout = &Rollout{Selector: selector.String(), Pods: r.Status.Replicas, UpdatedPods: r.Status.UpdatedReplicas}
+	strategy := r.Spec.Strategy
+	partition := ptr.Deref(ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{}).Partition, 0)
+	goesOn := !r.Spec.Paused && strategy.Type != appsv1.OnDeleteStatefulSetStrategyType
+	w.Rollout = &Rollout{
+		Selector: selector.String(), Pods: r.Status.Replicas, UpdatedPods: r.Status.UpdatedReplicas,
+		UnderWay: goesOn && r.Status.UpdatedReplicas < r.Status.Replicas-partition,
+	}
 	return nil
 }
 

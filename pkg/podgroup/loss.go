@@ -37,8 +37,6 @@ func (o *observedGang) deletionBlockedBy() string {
 		return o.gang.Obstacle.Message
 	case o.foreign() > 0:
 		return "members name another scheduler"
-	case slices.ContainsFunc(o.groups, func(g *observedGroup) bool { return g.count(gang.Pending) > 0 && g.Updating() }):
-		return "an update is under way"
 	}
 	return ""
 }

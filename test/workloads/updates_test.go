@@ -137,3 +137,20 @@ func TestOrderedStatefulSetMovesToOtherOrdinals(t *testing.T) {
 	e.AwaitGone(&corev1.Pod{ObjectMeta: e.Meta("set-0")})
 	e.awaitPods("set", 2, 0)
 }
+
+func TestVersionThatFitsNowhereLeavesTheOldOneRunningAndRepaired(t *testing.T) {
+	e := newEnv(t, 4)
+	e.setAutoTemplate(scheduling.Policy{RepairSeconds: new(int32(0)), MemberLossPolicy: scheduling.MemberLossDeleteGroup})
+	deployment := e.deployment("web", 4)
+	e.Create(deployment)
+	e.awaitPods("web", 4, 0)
+	e.Patch(deployment, `{"spec": {"template": {"spec": {"nodeSelector": {"test/typo": "yes"}}}}}`)
+	e.AwaitReason(e.awaitMinimums(4)[0].Name, scheduling.ReasonUnschedulable, "memberLossPolicy is Keep")
+	for _, lost := range []int{1, 3} {
+		e.SetPhase(corev1.PodFailed, e.awaitPods("web", 3, 2)[:lost]...)
+	}
+	e.awaitPods("web", 3, 2)
+	if events := e.ListEvents(scheduling.ReasonGroupDeleted); len(events) > 0 {
+		t.Error(events[0].Message)
+	}
+}

@@ -151,6 +151,10 @@ func (b *groupBuilder) addGang(id workload.Identity, name string, roles []worklo
 			MinMember: minimumOf(role, b.existing(id, role)), Placeholder: role.Later.Placeholder, Topology: requiring(role.Domain, nil),
 			FirstRank: role.FirstRank, ExpectedEndTime: b.workload.EndsAt,
 		}}
+		if rollout := b.workload.Rollout; rollout != nil && rollout.UnderWay {
+			// A new pod that cannot start must not take the old ones with it.
+			pg.Spec.MemberLossPolicy = schedulingv1alpha1.MemberLossKeep
+		}
 		if role.Exact {
 			pg.Spec.SurplusPolicy = schedulingv1alpha1.SurplusWait
 		}

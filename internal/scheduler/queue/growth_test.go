@@ -26,7 +26,7 @@ func TestGrowthKeepsItsAgeWhenOneOfItsMembersReplacesALostOne(t *testing.T) {
 	s.failAll()
 	s.wait(time.Minute)
 	s.edit("a0", crashed)
-	s.holds("Repair a0 n0")
+	s.holds("repair a0 n0")
 	repair := s.begin("a")
 	expect(t, "standing", repair.Key.Standing, order.PartlyBound)
 	expect(t, "size", repair.Root.Size(), 1)
