@@ -2,7 +2,7 @@ package workload
 
 import (
 	"math"
-	"slices"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -39,14 +39,13 @@ func (nativePodGroup) identify(pod *corev1.Pod) (Identity, bool) {
 }
 
 // OverruledGroupOf returns the name of the PodGroup of scheduling.k8s.io that a labelled pod has from the Job controller, or "".
-// With the gate WorkloadWithJob each Job gets one without asking, so the label decides. Only that controller makes the group an owner of the pod.
+// With the gate WorkloadWithJob each Job gets one without asking, so the label decides. Nothing on the pod but the form of that name tells it from one that a user has chosen.
 func OverruledGroupOf(pod *corev1.Pod) string {
 	if pod.Spec.SchedulingGroup == nil || TemplateOf(pod.Labels) == "" {
 		return ""
 	}
 	name := ptr.Deref(pod.Spec.SchedulingGroup.PodGroupName, "")
-	ownedByGroup := slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return NativeAPI.isKindOf(&owner) && owner.Name == name })
-	if _, ofJob := (job{}).identify(pod); ofJob && ownedByGroup {
+	if id, ofJob := (job{}).identify(pod); ofJob && strings.HasPrefix(name, id.Name+"-") && strings.Contains(name, "-"+id.Name+"-pgt-0-") {
 		return name
 	}
 	return ""

@@ -147,11 +147,8 @@ controller: {podLabels: {lockstep-scheduler.io/gang: auto}}
 
 // inGroupOfJobController does what that controller does to every pod with the gate WorkloadWithJob.
 func inGroupOfJobController(pod *corev1.Pod) {
-	inNativeGroup(pod)
-	pod.OwnerReferences = []metav1.OwnerReference{
-		{APIVersion: "batch/v1", Kind: "Job", Name: "job", UID: "1", Controller: new(true)},
-		{APIVersion: "scheduling.k8s.io/v1beta1", Kind: "PodGroup", Name: "native", UID: "2"},
-	}
+	pod.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new("job-664cbcb7-job-pgt-0-9f9b8f77d")}
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: "job", UID: "1", Controller: new(true)}}
 }
 
 func (e *env) checkRoutes() {

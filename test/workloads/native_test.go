@@ -3,15 +3,14 @@ package workloads_test
 import (
 	"testing"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
@@ -66,21 +65,20 @@ func TestBasicPodGroupStartsItsPodsOneByOne(t *testing.T) {
 	e.awaitPods("native", 2, 1)
 }
 
-// The test gives the Job's pods what the Job controller does with the gate WorkloadWithJob.
+// This also pins the form of that PodGroup's name, by which Lockstep knows it.
 func TestLabelWinsOverThePodGroupThatAJobGetsUnasked(t *testing.T) {
-	e := newEnv(t, 2)
-	group := e.nativeGroup(0)
-	group.Spec.SchedulingPolicy = schedulingv1beta1.PodGroupSchedulingPolicy{Basic: &schedulingv1beta1.BasicSchedulingPolicy{}}
-	e.Create(group)
-	job := e.job("job", 3)
-	job.Spec.ManagedBy = new("example.com/test")
-	e.Create(job)
-	pods := e.AddPods(3, 1, inNativeGroup, naming(lockstep.AutoTemplate), func(pod *corev1.Pod) {
-		pod.OwnerReferences = []metav1.OwnerReference{
-			*metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job")),
-			{APIVersion: schedulingv1beta1.SchemeGroupVersion.String(), Kind: "PodGroup", Name: group.Name, UID: group.UID},
-		}
-	})
+	t.Parallel()
+	const gates = "--feature-gates=GenericWorkload=true,WorkloadWithJob=true"
+	own := fixture.StartCluster(t, testcluster.Options{APIServerFlags: []string{gates, "--runtime-config=scheduling.k8s.io/v1beta1=true,scheduling.k8s.io/v1alpha3=true"}})
+	e := &env{t, fixture.New(t, own)}
+	_, err := own.Run(testcluster.Binary("kube-controller-manager"), gates, "--kubeconfig="+own.Kubeconfig, "--controllers=job", "--secure-port=0", "--leader-elect=false")
+	e.Must(err)
+	e.StartLockstep(testcluster.SchedulerOptions{})
+	e.AddNodes(2, 1)
+	e.Create(e.job("job", 3))
+	e.AwaitPodCount(3)
+	pods := e.ListPods()
+	group := &schedulingv1beta1.PodGroup{ObjectMeta: e.Meta(*pods[0].Spec.SchedulingGroup.PodGroupName)}
 	e.awaitNativeCondition(group, schedulingv1beta1.PodGroupReasonUnschedulable)
 	e.ExpectNoNode(pods...)
 	e.AddNode(1)

@@ -70,12 +70,13 @@ A policy's variables. memberLabel is the label that makes the pod a member, or '
 annotation counts too: Lockstep keeps such a pod waiting, where another scheduler would start it alone.
 */}}
 {{- define "lockstep.memberVariables" -}}
-# With the gate WorkloadWithJob, the Job controller gives each Job a PodGroup unasked, and makes that an owner of the pods.
+# With the gate WorkloadWithJob, the Job controller gives each Job a PodGroup unasked, which it names JOB-HASH-JOB-pgt-0-HASH.
 - name: hasOwnNativeGroup
   expression: >-
     has(object.spec.schedulingGroup) &&
-    !(object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Job') &&
-      object.metadata.ownerReferences.exists(owner, owner.kind == 'PodGroup' && owner.apiVersion.startsWith('scheduling.k8s.io/')))
+    !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Job' &&
+      object.spec.schedulingGroup.podGroupName.startsWith(owner.name + '-') &&
+      object.spec.schedulingGroup.podGroupName.contains('-' + owner.name + '-pgt-0-'))
 - name: memberLabel
   expression: >-
     object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' ? 'scheduling.x-k8s.io/pod-group' :
