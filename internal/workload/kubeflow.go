@@ -171,7 +171,7 @@ func (j *kubeflowJob) addRoles(w *Workload) {
 	replicas := workers.Size
 	least := ptr.Deref(j.Spec.ElasticPolicy.MinReplicas, replicas)
 	if total := j.Spec.RunPolicy.SchedulingPolicy.MinAvailable; total != nil {
-		least = int32(max(int64(*total)-others, 0))
+		least = int32(max(int64(*total)-others, 0)) //nolint:gosec // It is from 0 to total.
 	}
 	workers.Size = min(max(least, 1), replicas)
 	workers.Spare = replicas - workers.Size

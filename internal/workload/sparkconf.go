@@ -66,7 +66,7 @@ func (c sparkConf) count(key, absent string) (int32, error) {
 	if err != nil {
 		return 0, fmt.Errorf("%s %q is no count", key, c[key])
 	}
-	return int32(n), nil //nolint:gosec // It has 31 bits.
+	return int32(n), nil
 }
 
 // executors returns how many executors the application keeps at least.

@@ -13,27 +13,29 @@ import (
 // The controller has put that into the groups that it makes, so a size is missing only from those that others write.
 func (c *Catalog) applyMinMembers(definition *gang.Definition) {
 	for _, leaf := range definition.Root.Leaves() {
-		pg := c.podGroups[leaf.Ref]
-		if pg == nil {
-			continue
+		if pg := c.podGroups[leaf.Ref]; pg != nil {
+			c.applyMinMember(definition, leaf, pg)
 		}
-		template, _ := c.templates.of(pg)
-		if Managed(pg) && workload.IsOfUnknownKind(pg) {
-			// Nothing says whether such a controller has stopped or will replace a pod, so its group is like one that is written by hand.
-			definition.FollowsWorkload = false
-		}
-		sized := template != nil && template.MinMember > 0
-		switch {
-		case sized && pg.Spec.MinMember == 0:
-			leaf.MinMember = int(template.MinMember)
-		case Managed(pg) && pg.Spec.MinMember == 0:
-			definition.Obstacle = cmp.Or(definition.Obstacle, gang.Diagnosis{Reason: schedulingv1alpha1.ReasonWaitingForTemplate,
-				Message: fmt.Sprintf("GangTemplate %s has no minMember, and nothing else gives the size of this gang", c.templates.nameOf(pg))})
-		}
-		ownSize := !Managed(pg) && pg.Spec.MinMember > 0
-		if sized && !ownSize && leaf == definition.Root && leaf.MinMember == 1 && template.MinMember == 1 {
-			makeIndependent(definition)
-		}
+	}
+}
+
+func (c *Catalog) applyMinMember(definition *gang.Definition, leaf *gang.Spec, pg *schedulingv1alpha1.PodGroup) {
+	template, _ := c.templates.of(pg)
+	if Managed(pg) && workload.IsOfUnknownKind(pg) {
+		// Nothing says whether such a controller has stopped or will replace a pod, so its group is like one that is written by hand.
+		definition.FollowsWorkload = false
+	}
+	sized := template != nil && template.MinMember > 0
+	switch {
+	case sized && pg.Spec.MinMember == 0:
+		leaf.MinMember = int(template.MinMember)
+	case Managed(pg) && pg.Spec.MinMember == 0:
+		definition.Obstacle = cmp.Or(definition.Obstacle, gang.Diagnosis{Reason: schedulingv1alpha1.ReasonWaitingForTemplate,
+			Message: fmt.Sprintf("GangTemplate %s has no minMember, and nothing else gives the size of this gang", c.templates.nameOf(pg))})
+	}
+	ownSize := !Managed(pg) && pg.Spec.MinMember > 0
+	if sized && !ownSize && leaf == definition.Root && leaf.MinMember == 1 && template.MinMember == 1 {
+		makeIndependent(definition)
 	}
 }
 
