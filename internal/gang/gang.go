@@ -95,6 +95,8 @@ type Definition struct {
 	Obstacle Diagnosis
 	// FollowsWorkload is set if the groups shrink and go with their workload. Any other member that is deleted will be replaced.
 	FollowsWorkload bool
+	// Independent is set if no member needs another, as in a sweep. Each is then evicted by itself.
+	Independent bool
 	// Lineage, unless empty, is shared by the gangs of a namespace that take each other's place, as the clusters of a RayJob do.
 	Lineage string
 }

@@ -73,8 +73,8 @@ func (g Gang) surplusQuorum() Quorum {
 	if !q.Met() || g.Count(Pending) == 0 {
 		return q
 	}
-	// An update may not go on until its next pod runs, so that pod must not wait behind everyone else, as surplus does.
-	if i := slices.IndexFunc(g.Groups, Group.surges); i >= 0 {
+	// Surplus waits behind everyone else. That would starve the pods of a sweep, and an update that goes on only once its next pod runs.
+	if i := slices.IndexFunc(g.Groups, func(group Group) bool { return g.Independent || group.surges() }); i >= 0 {
 		q.Step = Grow
 		q.Groups[i].Need = 1
 		return q

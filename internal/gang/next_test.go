@@ -87,6 +87,12 @@ func TestSurplusThatWaitsStartsOnlyOnceTheMinimumIsRaised(t *testing.T) {
 	expect(t, "after", h.next(), "grow 1 [a2]")
 }
 
+func TestEachPodOfASweepTakesItsPlaceInLine(t *testing.T) {
+	h := live(gang.Batch, 1, "bind a0; create a1 a2")
+	h.Independent = true
+	expect(t, "next", h.next(), "grow 1 [a1 a2]")
+}
+
 func TestRestartedProcessKnowsTheMinimumThatWasReached(t *testing.T) {
 	h := live(gang.Fixed, 2, "bind a0 a1; min 4; create a2 a3; delete a0")
 	h.Gang = h.restarted(gang.StoredRun{Reached: h.Groups[0].Reached()})

@@ -109,6 +109,7 @@ func nativePodGroupIsAGang(e *env) {
 func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 	want := map[string][]string{
 		"pods":                                    {"get", "list", "watch", "delete"},
+		"pods/status":                             {"patch"},
 		"nodes":                                   {"list", "watch"},
 		"limitranges":                             {"get", "list", "watch"},
 		"runtimeclasses.node.k8s.io":              {"get", "list", "watch"},
@@ -125,7 +126,7 @@ func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 	for _, kind := range workload.Kinds() {
 		verbs := []string{"get", "list", "watch"}
 		// These own no groups, so they are never read afresh.
-		if slices.Contains([]string{"CronJob", "Deployment", "TrainJob"}, kind.API().Kind) {
+		if slices.Contains([]string{"CronJob", "TrainJob"}, kind.API().Kind) {
 			verbs = verbs[1:]
 		}
 		// These are suspended and resumed.

@@ -93,3 +93,23 @@ func TestHandWrittenPodGroupTakesMinMemberOnlyIfItHasNone(t *testing.T) {
 	e.ExpectNoNode(first)
 	e.AwaitBound(first, e.AddMember("sizeless", 1))
 }
+
+func TestEvictionOfAnyTrialOfASweepSparesTheOthers(t *testing.T) {
+	e := newEnv(t, 3)
+	e.addSizedTemplate("sweep", 1)
+	owner := e.AddOwner()
+	var trials []*corev1.Pod
+	for range 3 {
+		trial := e.AddPod(1, naming("sweep"), func(pod *corev1.Pod) { pod.OwnerReferences = []metav1.OwnerReference{owner} })
+		e.AwaitRunning(trial)
+		trials = append(trials, trial)
+	}
+	for i, trial := range trials {
+		e.Refresh(trial)
+		e.AwaitRunning(e.AddPod(1, func(pod *corev1.Pod) {
+			pod.Spec.PriorityClassName = urgent
+			pod.Spec.NodeSelector[corev1.LabelHostname] = trial.Spec.NodeName
+		}))
+		e.awaitPods("sweep", len(trials)-i-1, 0)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
@@ -82,7 +83,9 @@ func mayHaveOutsiders(w *workload.Workload, pods map[Pod]int, have groups) bool 
 	}
 	role := w.Roles[0]
 	for _, pg := range have.podGroups {
-		return pg.Spec.MinMember < role.Size || pg.Spec.SurplusPolicy == "" || role.Template == ""
+		hasItsFullSize := pg.Spec.MinMember == role.Size && pg.Spec.SurplusPolicy == schedulingv1alpha1.SurplusWait
+		mayBeAddingIt := w.Rollout.UpdatedPods < w.Rollout.Pods && !hasItsFullSize
+		return mayBeAddingIt || role.Template == ""
 	}
 	return len(pods) > 0
 }

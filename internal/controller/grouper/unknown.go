@@ -29,7 +29,9 @@ func keyOfUnknown(namespace, name string, uid types.UID) gang.Ref {
 func (g *Grouper) reconcileUnknown(ctx context.Context, key gang.Ref, pods map[Pod]int, have groups) (reconcile.Result, error) {
 	uid, unknown := strings.CutPrefix(key.Kind, unknownKind)
 	if !unknown {
-		return reconcile.Result{}, nil
+		// No pod is a member of a group that such an owner has.
+		_, err := g.apply(ctx, have, groups{})
+		return reconcile.Result{}, err
 	}
 	// Without pods, the group says what they were.
 	var last Pod

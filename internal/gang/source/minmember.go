@@ -41,6 +41,7 @@ func (c *Catalog) applyMinMember(definition *gang.Definition, leaf *gang.Spec, p
 
 // makeIndependent is for a gang whose members do not miss each other.
 func makeIndependent(definition *gang.Definition) {
+	definition.Independent = true
 	definition.Policy.Repair = 0
 	definition.Policy.MemberLossPolicy = schedulingv1alpha1.MemberLossKeep
 }

@@ -76,7 +76,7 @@ func (a *Attempt) Release(now time.Time) bool {
 	q.holds.endAll(e, hold.Purpose.Planned)
 	q.absent.takeUp(a, newcomers, now)
 	q.line.noteStart(e)
-	q.loans.borrow(a.Claimant, a.members, a.Lent, a.Surplus, now)
+	q.loans.borrow(a.Claimant, a.members, a.Lent, a.Surplus || e.Independent, now)
 	q.Binds.committed = 0
 	e.period.reset()
 	e.postponed = 0

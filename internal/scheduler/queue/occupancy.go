@@ -89,7 +89,11 @@ func (o *occupancy) describe(e *entry) *rights.RunningGang {
 		}
 	}
 	for i, g := range e.groups {
-		for _, m := range o.surplusOf(g, e.Groups[i].MinMember) {
+		minimum := e.Groups[i].MinMember
+		if e.Independent {
+			minimum = 0
+		}
+		for _, m := range o.surplusOf(g, minimum) {
 			running.Surplus.Insert(m.pod.UID)
 		}
 	}
