@@ -40,7 +40,7 @@ type Spec struct {
 	// FirstRank is the rank of the first member. SurplusStep, if over 1, is how many consecutive ranks start together beyond the minimum.
 	FirstRank, SurplusStep int
 	// Placeholder, unless nil, is what a member that does not exist yet will ask for.
-	Placeholder *corev1.PodSpec
+	Placeholder *Placeholder
 	Topology    Topology
 	Children    []*Spec
 }

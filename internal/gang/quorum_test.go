@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -162,7 +161,7 @@ func TestPlaceholdersStandInOnlyForAGangThatHasAMember(t *testing.T) {
 		"all have come":      {"create x0 x1 x2 x3", 0, true},
 	} {
 		h := play(3, tc.script)
-		h.Groups[0].Placeholder = &corev1.PodSpec{}
+		h.Groups[0].Placeholder = &gang.Placeholder{}
 		expect(t, name+": met", h.Quorum().Met(), tc.met)
 		expect(t, name+": expected", h.Quorum().Expected(), tc.expected)
 	}
@@ -170,7 +169,7 @@ func TestPlaceholdersStandInOnlyForAGangThatHasAMember(t *testing.T) {
 
 func TestPlaceholderDoesNotStandInForAnotherGroup(t *testing.T) {
 	g := newGang(1, 2)
-	g.Groups[1].Placeholder = &corev1.PodSpec{}
+	g.Groups[1].Placeholder = &gang.Placeholder{}
 	g.SetMember(gang.Member{Group: g.Groups[1].Ref, UID: "worker"})
 	expect(t, "without the leader", g.Quorum().Message, "PodGroup a has 0 of 1 member")
 	g.SetMember(gang.Member{Group: g.Groups[0].Ref, UID: "leader"})
@@ -180,7 +179,7 @@ func TestPlaceholderDoesNotStandInForAnotherGroup(t *testing.T) {
 func TestOneReplacementMeetsTheQuorumOfARepair(t *testing.T) {
 	for script, met := range map[string]bool{"": false, "; create x3": true} {
 		h := play(3, "bind x0 x1 x2; fail x0 x1"+script)
-		h.Groups[0].Placeholder = &corev1.PodSpec{}
+		h.Groups[0].Placeholder = &gang.Placeholder{}
 		expect(t, "met", h.RepairQuorum().Met(), met)
 		expect(t, "expected", h.RepairQuorum().Expected(), 0)
 	}

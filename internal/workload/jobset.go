@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -45,8 +46,11 @@ type replicatedJob struct {
 		Status string `json:"status"`
 	} `json:"dependsOn"`
 	Template struct {
-		Metadata marks   `json:"metadata"`
-		Spec     jobSpec `json:"spec"`
+		Metadata marks `json:"metadata"`
+		Spec     struct {
+			jobSpec        `json:",inline"`
+			CompletionMode batchv1.CompletionMode `json:"completionMode"`
+		} `json:"spec"`
 	} `json:"template"`
 }
 
@@ -57,7 +61,8 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 			StartupPolicy struct {
 				Order string `json:"startupPolicyOrder"`
 			} `json:"startupPolicy"`
-			ReplicatedJobs []replicatedJob `json:"replicatedJobs"`
+			ReplicatedJobs []replicatedJob     `json:"replicatedJobs"`
+			ClaimPolicies  []volumeClaimPolicy `json:"volumeClaimPolicies"`
 		} `json:"spec"`
 		Status struct {
 			Conditions conditions `json:"conditions"`
@@ -73,16 +78,16 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 		return fmt.Errorf("it has more than %d replicated jobs, or Jobs with exclusive placement; split it", maxJobSetRoles)
 	}
 	gangs := gangsOfJobs(set.Spec.ReplicatedJobs)
+	later := laterJobs{object, set.Spec.ReplicatedJobs, set.Spec.ClaimPolicies}
 	for i, j := range set.Spec.ReplicatedJobs {
 		spec := &j.Template.Spec
 		w.DeadlineSeconds = cmp.Or(w.DeadlineSeconds, spec.Deadline)
 		if domain := j.domain(exclusive); domain != "" {
-			later := spec.Template.laterPods()
 			for index := range j.roles(exclusive) {
 				role := w.addRole(j.Name+"/"+strconv.Itoa(index), spec.size(), &spec.Template)
 				role.Gang = gangs[j.Name]
 				role.Domain = domain
-				role.Later = later
+				role.Later = later.ofExclusiveJob(i, index, domain)
 			}
 			continue
 		}
@@ -90,7 +95,7 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 		role.Gang = gangs[j.Name]
 		waitsForPrevious := i > 0 && set.Spec.StartupPolicy.Order == "InOrder"
 		if waitsForPrevious || j.waitsForReady() {
-			role.Later = spec.Template.laterPods()
+			role.Later = later.ofStage(i)
 		}
 	}
 	return err

@@ -47,6 +47,7 @@ func (leaderWorkerSet) read(object *unstructured.Unstructured, w *Workload) erro
 				Subgroups struct {
 					Size int32 `json:"subGroupSize"`
 				} `json:"subGroupPolicy"`
+				ClaimTemplates []volumeClaimTemplate `json:"volumeClaimTemplates"`
 			} `json:"leaderWorkerTemplate"`
 		} `json:"spec"`
 	}](object)
@@ -61,6 +62,11 @@ func (leaderWorkerSet) read(object *unstructured.Unstructured, w *Workload) erro
 	// With exclusive placement the workers are made once their leader has a node.
 	if set.Spec.StartupPolicy == "LeaderReady" || w.Domain != "" {
 		workers.Later = template.Worker.laterPods()
+		workers.Later.addClaimTemplates(template.ClaimTemplates)
+		workers.Later.Placeholder.CopyOf.WholeGang = template.Leader == nil
+		if w.Segments != nil {
+			workers.Later.keepExclusive(w.Segments.Required, subgroupKeyLabel)
+		}
 	}
 	return err
 }

@@ -8,12 +8,17 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
+
+var noPods = slices.Values([]*corev1.Pod{})
 
 // template stands for TEMPLATE in a manifest.
 const template = `{metadata: {labels: {lockstep-scheduler.io/gang: auto}}, spec: {containers: [{resources: {limits: {x/gpu: 2}}}]}}`
@@ -43,8 +48,10 @@ func describe(w *workload.Workload) string {
 		text := fmt.Sprint(role.Name, "=", role.Size)
 		if role.Later.Placeholder != nil {
 			var amounts []string
-			for _, name := range slices.Sorted(maps.Keys(role.Later.Placeholder.Resources)) {
-				amounts = append(amounts, string(name)+":"+new(role.Later.Placeholder.Resources[name]).String())
+			pod := source.PodToCome(&gang.Spec{Placeholder: &gang.Placeholder{Placeholder: *role.Later.Placeholder}}, noPods, noPods).Pod
+			requests := gang.Requests(pod)
+			for _, name := range slices.Sorted(maps.Keys(requests)) {
+				amounts = append(amounts, string(name)+":"+new(requests[name]).String())
 			}
 			text += "{" + strings.Join(amounts, ",") + "}"
 		}

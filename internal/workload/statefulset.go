@@ -21,6 +21,7 @@ func (statefulSet) read(object *unstructured.Unstructured, w *Workload) error {
 			PodManagementPolicy string                     `json:"podManagementPolicy"`
 			Ordinals            appsv1.StatefulSetOrdinals `json:"ordinals"`
 			Template            podTemplate                `json:"template"`
+			ClaimTemplates      []volumeClaimTemplate      `json:"volumeClaimTemplates"`
 		} `json:"spec"`
 	}](object)
 	role := w.addRole("", ptr.Deref(s.Spec.Replicas, 1), &s.Spec.Template)
@@ -28,6 +29,23 @@ func (statefulSet) read(object *unstructured.Unstructured, w *Workload) error {
 	// By default each pod is made once the one before it is ready.
 	if s.Spec.PodManagementPolicy != "Parallel" {
 		role.Later = s.Spec.Template.laterPods()
+		role.Later.addClaimTemplates(s.Spec.ClaimTemplates)
+		if revision := revisionOfNewPods(object); revision != "" {
+			role.Later.Placeholder.Labels[appsv1.ControllerRevisionHashLabelKey] = revision
+			role.Later.Placeholder.CopyOf.MatchLabels = map[string]string{appsv1.ControllerRevisionHashLabelKey: revision}
+		}
 	}
 	return err
+}
+
+// revisionOfNewPods returns the revision of the pods that a StatefulSet makes now. It returns "" if the status has yet to say, or if a partition makes it depend on the pod.
+func revisionOfNewPods(set *unstructured.Unstructured) string {
+	// A field that is missing reads as zero.
+	revision, _, _ := unstructured.NestedString(set.Object, "status", "updateRevision")
+	observed, _, _ := unstructured.NestedInt64(set.Object, "status", "observedGeneration")
+	partition, _, _ := unstructured.NestedInt64(set.Object, "spec", "updateStrategy", "rollingUpdate", "partition")
+	if observed < set.GetGeneration() || partition > 0 {
+		return ""
+	}
+	return revision
 }

@@ -5,10 +5,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/quantities"
 )
 
@@ -16,11 +15,15 @@ import (
 type podTemplate struct {
 	Metadata marks `json:"metadata"`
 	Spec     struct {
-		placement      `json:",inline"`
-		Containers     []container               `json:"containers"`
-		InitContainers []container               `json:"initContainers"`
-		Resources      requirements              `json:"resources"`
-		ResourceClaims []corev1.PodResourceClaim `json:"resourceClaims"`
+		placement        `json:",inline"`
+		Containers       []container                       `json:"containers"`
+		InitContainers   []container                       `json:"initContainers"`
+		Resources        requirements                      `json:"resources"`
+		ResourceClaims   []corev1.PodResourceClaim         `json:"resourceClaims"`
+		Spreads          []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
+		RuntimeClassName string                            `json:"runtimeClassName"`
+		HostNetwork      bool                              `json:"hostNetwork"`
+		Volumes          []volume                          `json:"volumes"`
 	} `json:"spec"`
 }
 
@@ -31,17 +34,18 @@ type marks struct {
 
 // placement is the fields of a pod that choose its scheduler and its nodes.
 type placement struct {
-	SchedulerName string            `json:"schedulerName"`
-	NodeSelector  map[string]string `json:"nodeSelector"`
-	Affinity      struct {
-		NodeAffinity *corev1.NodeAffinity `json:"nodeAffinity"`
-	} `json:"affinity"`
-	Tolerations []corev1.Toleration `json:"tolerations"`
+	SchedulerName string              `json:"schedulerName"`
+	NodeSelector  map[string]string   `json:"nodeSelector"`
+	Affinity      corev1.Affinity     `json:"affinity"`
+	Tolerations   []corev1.Toleration `json:"tolerations"`
 }
 
 type container struct {
+	Name          string                         `json:"name"`
 	Resources     requirements                   `json:"resources"`
 	RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy"`
+	Ports         []corev1.ContainerPort         `json:"ports"`
+	VolumeMounts  []corev1.VolumeMount           `json:"volumeMounts"`
 }
 
 type requirements struct {
@@ -49,12 +53,23 @@ type requirements struct {
 	Limits   quantities.List `json:"limits"`
 }
 
-// defaulted does what the API server does to a pod: a limit stands for a request that is missing.
-func (r requirements) defaulted() corev1.ResourceRequirements {
-	requests := corev1.ResourceList{}
-	maps.Copy(requests, r.Limits)
-	maps.Copy(requests, r.Requests)
-	return corev1.ResourceRequirements{Requests: requests}
+func (r requirements) converted() schedulingv1alpha1.Requirements {
+	return schedulingv1alpha1.Requirements{Requests: corev1.ResourceList(r.Requests), Limits: corev1.ResourceList(r.Limits)}
+}
+
+type volume struct {
+	Name      string                                    `json:"name"`
+	Claim     *corev1.PersistentVolumeClaimVolumeSource `json:"persistentVolumeClaim"`
+	Ephemeral struct {
+		Template *volumeClaimTemplate `json:"volumeClaimTemplate"`
+	} `json:"ephemeral"`
+}
+
+type volumeClaimTemplate struct {
+	Metadata struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
+	Spec schedulingv1alpha1.VolumeClaimTemplate `json:"spec"`
 }
 
 // addRole adds the role of the pods that are made from t, and returns it. The result is valid until the next call.
@@ -67,35 +82,99 @@ func (w *Workload) addRole(name string, size int32, t *podTemplate) *Role {
 // LaterPods describes the pods of a role that do not exist yet. Its zero value is for a role whose pods all come at once.
 type LaterPods struct {
 	Placeholder *schedulingv1alpha1.Placeholder
-	// ClaimTemplates are the ResourceClaimTemplates of those pods, whose devices the placeholder lacks.
+	// ClaimTemplates is always empty: the scheduler reads a placeholder's ResourceClaimTemplates itself.
 	ClaimTemplates []string
 }
 
-// laterPods returns what a pod that is made from t will ask for.
+// laterPods describes the pods that will be made from t. Any member of their role is taken to be made from it too.
+// The placeholder's labels are its own, and never nil.
 func (t *podTemplate) laterPods() LaterPods {
-	var claimTemplates []string
-	convert := func(containers []container) (converted []corev1.Container) {
-		for _, c := range containers {
-			converted = append(converted, corev1.Container{Resources: c.Resources.defaulted(), RestartPolicy: c.RestartPolicy})
-		}
-		return converted
-	}
+	spec := &t.Spec
 	p := &schedulingv1alpha1.Placeholder{
-		NodeSelector: t.Spec.NodeSelector, NodeAffinity: t.Spec.Affinity.NodeAffinity, Tolerations: slices.Clone(t.Spec.Tolerations),
-		Resources: resourcehelper.PodRequests(&corev1.Pod{Spec: corev1.PodSpec{
-			Containers: convert(t.Spec.Containers), InitContainers: convert(t.Spec.InitContainers), Resources: new(t.Spec.Resources.defaulted()),
-		}}, resourcehelper.PodResourcesOptions{}),
+		Labels:                    map[string]string{},
+		NodeSelector:              spec.NodeSelector,
+		NodeAffinity:              spec.Affinity.NodeAffinity,
+		PodAffinity:               spec.Affinity.PodAffinity,
+		PodAntiAffinity:           spec.Affinity.PodAntiAffinity,
+		TopologySpreadConstraints: spec.Spreads,
+		Tolerations:               spec.Tolerations,
+		RuntimeClassName:          spec.RuntimeClassName,
+		ResourceClaims:            spec.ResourceClaims,
+		CopyOf:                    &schedulingv1alpha1.MemberSelector{},
 	}
-	// Where nodes are tainted with the names of their devices, the admission plugin ExtendedResourceToleration gives pods these.
-	for _, name := range slices.Sorted(maps.Keys(p.Resources)) {
-		if gang.IsDevice(name) {
-			p.Tolerations = append(p.Tolerations, corev1.Toleration{Key: string(name), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	maps.Copy(p.Labels, t.Metadata.Labels)
+	if len(spec.Resources.Requests)+len(spec.Resources.Limits) > 0 {
+		p.PodResources = new(spec.Resources.converted())
+	}
+	for _, c := range spec.InitContainers {
+		kind := schedulingv1alpha1.ContainerInit
+		if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			kind = schedulingv1alpha1.ContainerSidecar
+		}
+		p.Containers = append(p.Containers, c.converted(kind, spec.HostNetwork))
+	}
+	for _, c := range spec.Containers {
+		p.Containers = append(p.Containers, c.converted("", spec.HostNetwork))
+	}
+	for _, v := range spec.Volumes {
+		switch {
+		case v.Claim != nil:
+			p.Volumes = append(p.Volumes, schedulingv1alpha1.PlaceholderVolume{Name: v.Name, ClaimName: v.Claim.ClaimName})
+		case v.Ephemeral.Template != nil:
+			p.Volumes = append(p.Volumes, schedulingv1alpha1.PlaceholderVolume{Name: v.Name, Ephemeral: &v.Ephemeral.Template.Spec})
 		}
 	}
-	for _, claim := range t.Spec.ResourceClaims {
-		if claim.ResourceClaimTemplateName != nil {
-			claimTemplates = append(claimTemplates, *claim.ResourceClaimTemplateName)
+	return LaterPods{Placeholder: p}
+}
+
+// converted counts every port as one of the node if the pod is on the node's network.
+func (c *container) converted(kind schedulingv1alpha1.ContainerType, hostNetwork bool) schedulingv1alpha1.PlaceholderContainer {
+	converted := schedulingv1alpha1.PlaceholderContainer{Name: c.Name, Type: kind, Resources: c.Resources.converted()}
+	for _, port := range c.Ports {
+		if hostNetwork {
+			port.HostPort = port.ContainerPort
+		}
+		if port.HostPort > 0 {
+			converted.HostPorts = append(converted.HostPorts, schedulingv1alpha1.HostPort{Port: port.HostPort, Protocol: port.Protocol, IP: port.HostIP})
 		}
 	}
-	return LaterPods{Placeholder: p, ClaimTemplates: claimTemplates}
+	return converted
+}
+
+// mounts reports whether some container mounts the named volume.
+func (t *podTemplate) mounts(name string) bool {
+	return slices.ContainsFunc(slices.Concat(t.Spec.Containers, t.Spec.InitContainers), func(c container) bool {
+		return slices.ContainsFunc(c.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == name })
+	})
+}
+
+// addClaimTemplates adds the volumes that a StatefulSet makes for each pod. Each takes the place of a volume of its name.
+func (l LaterPods) addClaimTemplates(templates []volumeClaimTemplate) {
+	p := l.Placeholder
+	for _, template := range templates {
+		name := template.Metadata.Name
+		p.Volumes = slices.DeleteFunc(p.Volumes, func(v schedulingv1alpha1.PlaceholderVolume) bool { return v.Name == name })
+		p.Volumes = append(p.Volumes, schedulingv1alpha1.PlaceholderVolume{Name: name, ClaimTemplate: &template.Spec})
+	}
+}
+
+// keepExclusive adds the anti-affinity by which an operator's webhook keeps a domain for the pods that have one value of a label.
+// It holds only among pods that agree in the labels of scope.
+func (l LaterPods) keepExclusive(domain, label string, scope ...string) {
+	antiAffinity := &corev1.PodAntiAffinity{}
+	if written := l.Placeholder.PodAntiAffinity; written != nil {
+		antiAffinity = written.DeepCopy()
+	}
+	term := corev1.PodAffinityTerm{
+		TopologyKey:       domain,
+		LabelSelector:     &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: label, Operator: metav1.LabelSelectorOpExists}}},
+		MismatchLabelKeys: []string{label},
+		MatchLabelKeys:    scope,
+	}
+	// Only JobSet's reaches into other namespaces.
+	if label == jobKeyLabel {
+		term.NamespaceSelector = &metav1.LabelSelector{}
+	}
+	antiAffinity.RequiredDuringSchedulingIgnoredDuringExecution = append(antiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, term)
+	l.Placeholder.PodAntiAffinity = antiAffinity
 }

@@ -90,8 +90,12 @@ func (e *engine) Start(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
+	admissionSynced, err := followAdmission(e.scheduler.Informers, e.rules)
+	if err != nil {
+		return err
+	}
 	legacyregistry.RawMustRegister(e.metrics.collectors()...)
-	go e.run(slices.Concat(groupsSynced, e.scheduler.Synced(), []cache.DoneChecker{quotasSynced}))
+	go e.run(slices.Concat(groupsSynced, admissionSynced, e.scheduler.Synced(), []cache.DoneChecker{quotasSynced}))
 	return nil
 }
 

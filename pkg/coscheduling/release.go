@@ -6,12 +6,15 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -25,6 +28,7 @@ func (a *attempts) newCommit(attempt *loop.Attempt) *host.Commit {
 	if !slices.ContainsFunc(attempt.Members(), func(slot plan.Slot) bool { return slot.Borrowed }) {
 		held = append(held, hold.DevicesOf(attempt.Lent)...)
 	}
+	held = append(held, devicesOfPlaceholders(attempt.Decision.Slots)...)
 	c := a.scheduler.NewCommit(attempt.Members(), held, attempt.CompleteAt, func(c *host.Commit, allWait bool) { a.finishCommit(attempt, c, allWait) })
 	if !attempt.BindsTogether() {
 		return c
@@ -43,6 +47,23 @@ func (a *attempts) newCommit(attempt *loop.Attempt) *host.Commit {
 		},
 	}
 	return c
+}
+
+// devicesOfPlaceholders returns the devices that a plan has chosen for members to come. It leaves out those
+// of a placeholder that shares a claim with a member, since that member has to take them now.
+func devicesOfPlaceholders(slots []plan.Slot) (devices []hold.Device) {
+	claimed := sets.New[types.NamespacedName]()
+	for _, slot := range slots {
+		if slot.HeldAs == "" {
+			claimed.Insert(dra.ClaimsOf(slot.Pod)...)
+		}
+	}
+	for _, slot := range slots {
+		if slot.HeldAs == hold.Placeholder && !claimed.HasAny(dra.ClaimsOf(slot.Pod)...) {
+			devices = append(devices, slot.Devices...)
+		}
+	}
+	return devices
 }
 
 // finishCommit lets every member bind if they all wait in Permit and nothing has changed. Otherwise it turns them all back.

@@ -32,3 +32,15 @@ func (p *Placeholder) UnmarshalJSON(data []byte) error {
 	p.Resources = corev1.ResourceList(placeholder.Resources)
 	return err
 }
+
+// UnmarshalJSON reads amounts as [PodGroupSpec.UnmarshalJSON] does.
+func (r *Requirements) UnmarshalJSON(data []byte) error {
+	var requirements struct {
+		Requests quantities.List `json:"requests"`
+		Limits   quantities.List `json:"limits"`
+	}
+	err := json.Unmarshal(data, &requirements)
+	r.Requests = corev1.ResourceList(requirements.Requests)
+	r.Limits = corev1.ResourceList(requirements.Limits)
+	return err
+}

@@ -142,27 +142,6 @@ type GangTemplateReference struct {
 	Name string `json:"name"`
 }
 
-// Placeholder is what one member that does not exist yet will ask of a node.
-type Placeholder struct {
-	// The member's requests. More than 100 resources, or an amount that is negative or over 1P, keep the gang from starting.
-	// +optional
-	Resources corev1.ResourceList `json:"resources,omitempty"`
-
-	// As in a pod.
-	// +optional
-	// +mapType=atomic
-	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
-
-	// As in a pod's affinity.
-	// +optional
-	NodeAffinity *corev1.NodeAffinity `json:"nodeAffinity,omitempty"`
-
-	// As in a pod.
-	// +optional
-	// +listType=atomic
-	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
-}
-
 // PodGroupStatus is what the controller and the scheduler last saw of a PodGroup.
 type PodGroupStatus struct {
 	// Scheduling: the minimum is bound. Running: it runs or has succeeded. Finished: it has succeeded and

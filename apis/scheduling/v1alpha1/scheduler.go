@@ -70,6 +70,12 @@ type SchedulerStatus struct {
 	// +kubebuilder:validation:MaxItems=256
 	Repairs []RepairHold `json:"repairs,omitempty"`
 
+	// The room that is held for members which have yet to be created.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	Placeholders []PlaceholderHold `json:"placeholders,omitempty"`
+
 	// The part of minResources that is held for members which have yet to come.
 	// +optional
 	// +listType=atomic
@@ -114,6 +120,16 @@ type RepairHold struct {
 	// When the room is given up.
 	// +required
 	Until metav1.Time `json:"until"`
+}
+
+// PlaceholderHold is the room of one member that has yet to be created.
+type PlaceholderHold struct {
+	// The PodGroup that waits for the member.
+	// +required
+	// +kubebuilder:validation:MaxLength=253
+	PodGroup string `json:"podGroup"`
+
+	HeldResources `json:",inline"`
 }
 
 // HeldResources is room on one node that is held for no member in particular.

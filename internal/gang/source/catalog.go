@@ -16,23 +16,25 @@ import (
 // Catalog holds the groups of both kinds and their templates, and the gangs that they define. What it returns is shared
 // and must not be changed. It is not safe for concurrent use.
 type Catalog struct {
-	args       *configv1.LockstepArgs
-	podGroups  map[gang.Ref]*schedulingv1alpha1.PodGroup
-	gangGroups map[gang.Ref]*lockstepv1alpha1.GangGroup
-	ownership  ownership
-	gangs      map[gang.Ref]*gang.Definition
-	templates  templates
+	args         *configv1.LockstepArgs
+	podGroups    map[gang.Ref]*schedulingv1alpha1.PodGroup
+	gangGroups   map[gang.Ref]*lockstepv1alpha1.GangGroup
+	ownership    ownership
+	gangs        map[gang.Ref]*gang.Definition
+	templates    templates
+	placeholders placeholders
 }
 
 // NewCatalog returns an empty catalog. args must have their defaults.
 func NewCatalog(args *configv1.LockstepArgs) *Catalog {
 	return &Catalog{
-		args:       args,
-		podGroups:  map[gang.Ref]*schedulingv1alpha1.PodGroup{},
-		gangGroups: map[gang.Ref]*lockstepv1alpha1.GangGroup{},
-		ownership:  newOwnership(),
-		gangs:      map[gang.Ref]*gang.Definition{},
-		templates:  newTemplates(),
+		args:         args,
+		podGroups:    map[gang.Ref]*schedulingv1alpha1.PodGroup{},
+		gangGroups:   map[gang.Ref]*lockstepv1alpha1.GangGroup{},
+		ownership:    newOwnership(),
+		gangs:        map[gang.Ref]*gang.Definition{},
+		templates:    newTemplates(),
+		placeholders: newPlaceholders(),
 	}
 }
 
@@ -89,6 +91,7 @@ func (c *Catalog) SetPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) []g
 	if pg == nil {
 		c.templates.forgetGroup(ref)
 	}
+	c.placeholders.setPodGroup(ref, pg)
 	return c.redefine(c.ownership.setPodGroup(ref, pg))
 }
 

@@ -23,7 +23,7 @@ func (c *Catalog) define(ref gang.Ref) *gang.Definition {
 	if c.ownership.rootOf(ref) != ref {
 		return nil
 	}
-	definition := c.complete(leafOf(ref, pg), nil, pg)
+	definition := c.complete(c.leafOf(ref, pg), nil, pg)
 	if named := pg.Spec.GangGroup; named != nil {
 		definition.Obstacle = waitingForGangGroup("GangGroup %s does not list PodGroup %s", named.Name, pg.Name)
 		if c.gangGroups[GangGroupRef(pg.Namespace, named.Name)] == nil {
@@ -41,7 +41,7 @@ func (c *Catalog) defineGangGroup(ref gang.Ref, gg *lockstepv1alpha1.GangGroup) 
 	for _, podGroup := range list.owned() {
 		pg := c.podGroups[podGroup]
 		owned = append(owned, pg)
-		root.Children = append(root.Children, leafOf(podGroup, pg))
+		root.Children = append(root.Children, c.leafOf(podGroup, pg))
 	}
 	definition := c.complete(root, gg, owned...)
 	switch podGroup := list.obstacle; {
@@ -92,12 +92,12 @@ func waitingForGangGroup(format string, names ...any) gang.Diagnosis {
 	return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonWaitingForGangGroup, Message: fmt.Sprintf(format, names...)}
 }
 
-func leafOf(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) *gang.Spec {
+func (c *Catalog) leafOf(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) *gang.Spec {
 	return &gang.Spec{
 		Ref: ref, UID: pg.UID, Created: pg.CreationTimestamp.Time,
 		MinMember: max(int(pg.Spec.MinMember), 1), MinResources: pg.Spec.MinResources, Topology: topologyOf(pg.Spec.Topology),
 		FirstRank: int(pg.Spec.FirstRank), SurplusStep: int(pg.Spec.SurplusStep),
-		Placeholder: podSpecOf(pg.Spec.Placeholder),
+		Placeholder: c.placeholders.of(pg),
 	}
 }
 

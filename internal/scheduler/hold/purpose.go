@@ -54,7 +54,7 @@ type traits struct {
 	firm bool
 	// lent room may be used by whoever does not delay the owner.
 	lent bool
-	// stored holds are listed in the owner's status, because no plan would make them again.
+	// stored holds are listed in the owner's status, because no plan would make them again as they were.
 	stored bool
 	// limit is how long the room is held at most.
 	limit func(Limits) time.Duration
@@ -66,7 +66,7 @@ var purposes = map[Purpose]traits{
 	Preemption:   {heldFor: waitingGang, firm: true, limit: maxHold},
 	Bind:         {heldFor: refusedMember, firm: true, limit: maxHold},
 	Repair:       {heldFor: replacement, firm: true, stored: true, limit: repair},
-	Placeholder:  {heldFor: podToCome, firm: true, limit: maxHold},
+	Placeholder:  {heldFor: podToCome, firm: true, stored: true, limit: maxHold},
 	MinResources: {heldFor: podToCome, firm: true, stored: true, limit: timeout},
 }
 

@@ -15,6 +15,7 @@ import (
 // keep all the others to that member's node until the volume exists, and it is not asked for until all of them have a node.
 // Members that bind one by one need none of this.
 func (p *Planner) shareNewVolumes(request *plan.Request) {
+	p.provideClaims(request)
 	if !request.BindsTogether() || !slices.ContainsFunc(request.Root.Leaves(), hasVolumeClaims) {
 		return
 	}
@@ -22,7 +23,17 @@ func (p *Planner) shareNewVolumes(request *plan.Request) {
 	request.Root = request.Root.Map(func(leaf *plan.Part) {
 		leaf.Members = slices.Clone(leaf.Members)
 		for i := range leaf.Members {
-			p.leaveOutAsked(&leaf.Members[i], asked)
+			// A placeholder asks for no volume, so none can be left to it.
+			if member := &leaf.Members[i]; member.HeldAs == "" {
+				p.leaveOutAsked(member, asked)
+			}
+		}
+	})
+	request.Root = request.Root.Map(func(leaf *plan.Part) {
+		for i := range leaf.Members {
+			if member := &leaf.Members[i]; member.HeldAs != "" {
+				p.leaveOutAsked(member, asked)
+			}
 		}
 	})
 }

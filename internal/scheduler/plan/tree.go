@@ -1,16 +1,23 @@
 package plan
 
 import (
-	"fmt"
+	"iter"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
-// Placeholders are the members of one group that do not exist yet. They are all alike, so a request only counts them.
+// Placeholders are the members of one group that do not exist yet. They differ only in their ranks and their own claims, so a request only counts them.
 type Placeholders struct {
 	Sample Candidate
 	Count  int
+	// Each makes the members up. It is nil if Count is 0. A volume that each has for itself is an ephemeral one,
+	// and the name in its template, if any, is that of a claim which may exist already.
+	Each iter.Seq[Candidate]
+	// Obstacle, unless empty, says why they cannot be planned.
+	Obstacle string
+	// Definition is the group's placeholder at the time, or nil.
+	Definition *gang.Placeholder
 }
 
 // Map returns a copy of the tree under p, in which edit has changed each leaf. It is called in the order of the leaves,
@@ -31,12 +38,8 @@ func (p *Part) Map(edit func(leaf *Part)) *Part {
 // WithPlaceholdersAsMembers returns the tree under p with a made-up member for each placeholder, after those that exist.
 func (p *Part) WithPlaceholdersAsMembers() *Part {
 	return p.Map(func(leaf *Part) {
-		sample := leaf.Placeholders.Sample
-		leaf.Members = slices.Clip(leaf.Members)
-		for i := range leaf.Placeholders.Count {
-			pod := *sample.Pod
-			pod.UID = types.UID(fmt.Sprint(sample.Pod.UID, "-", i))
-			leaf.Members = append(leaf.Members, Candidate{Pod: &pod, Shape: sample.Shape, HeldAs: sample.HeldAs})
+		if leaf.Placeholders.Count > 0 {
+			leaf.Members = slices.AppendSeq(slices.Clip(leaf.Members), leaf.Placeholders.Each)
 		}
 		leaf.Placeholders = Placeholders{}
 	})

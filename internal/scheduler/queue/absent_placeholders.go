@@ -6,7 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -23,6 +23,19 @@ type awaitedMembers struct {
 	until time.Time
 	// recheck is set if the gang needs a plan, with or without a pending member, because it may not have that room.
 	recheck bool
+	// planned has each group's placeholder as it was when its room was planned. It is nil if this wait has had no plan.
+	planned map[gang.Ref]*gang.Placeholder
+}
+
+// followDefinition reports whether a placeholder has changed since its room was planned.
+func (a *awaitedMembers) followDefinition(e *entry) (changed bool) {
+	for _, g := range e.Groups {
+		if planned, found := a.planned[g.Ref]; found && planned != g.Placeholder {
+			changed = changed || !equality.Semantic.DeepEqual(planned, g.Placeholder)
+			a.planned[g.Ref] = g.Placeholder
+		}
+	}
+	return changed
 }
 
 // followMembers gives up a recheck for which the gang has no member to plan with. If the gang has stopped, that ends its wait
@@ -33,22 +46,36 @@ func (a *awaitedMembers) followMembers(e *entry) {
 	}
 	a.recheck = false
 	if !e.Running() {
-		a.until = time.Time{}
+		*a = awaitedMembers{}
 	}
 }
 
-// followAwaited ends the wait of a gang that is whole or has stopped. It also resumes that of one which runs after all, because a bind
-// that seemed to have failed has happened. Its placeholders have been held meanwhile, but nothing has watched over their room.
-func (ap *absentPods) followAwaited(e *entry) (resumed bool) {
+// followAwaited ends the wait of a gang that is whole or has stopped, and frees the room of a group that has no placeholder any more.
+//
+// It reports whether the placeholders have to be planned again. They do if one has changed, or if their room has been held while nothing watched over it:
+// by the last leader, or for a gang that runs after all, because a bind that seemed to have failed has happened.
+func (ap *absentPods) followAwaited(e *entry) (recheck bool) {
 	if !e.Running() || e.quorum.Need() == 0 {
 		e.awaited = awaitedMembers{}
 		return false
 	}
-	if !e.awaited.until.IsZero() || !ap.holds.has(e, hold.Placeholder.Is) {
+	for i, g := range e.groups {
+		if e.Groups[i].Placeholder == nil && e.quorum.Groups[i].Missing > 0 {
+			ap.limit(g, hold.Placeholder, 0)
+		}
+	}
+	changed := e.awaited.followDefinition(e)
+	if !ap.holds.has(e, hold.Placeholder.Is) {
 		return false
 	}
-	e.awaited = awaitedMembers{until: ap.holds.of(e, hold.Placeholder.Is)[0].Until, recheck: true}
-	return true
+	unwatched := e.awaited.planned == nil
+	if unwatched {
+		e.awaited.until = ap.holds.of(e, hold.Placeholder.Is)[0].Until
+		e.awaited.planned = map[gang.Ref]*gang.Placeholder{}
+	}
+	recheck = changed || unwatched
+	e.awaited.recheck = e.awaited.recheck || recheck
+	return recheck
 }
 
 // placedByUs returns the members that speak for a gang which asks for placeholders only. One of another scheduler has no profile to plan with.
@@ -56,26 +83,16 @@ func placedByUs(e *entry) []*member {
 	return slices.DeleteFunc(slices.Collect(e.all), func(m *member) bool { return !m.onNode() || !m.counted().Ours })
 }
 
-// placeholdersFor stands for n members of the gang's i-th group. They have the priority and the scheduler of like.
-func placeholdersFor(e *entry, i, n int, like *corev1.Pod) plan.Placeholders {
-	if n == 0 {
-		return plan.Placeholders{}
-	}
-	group := e.Groups[i].Spec
-	sample := &corev1.Pod{Spec: *group.Placeholder, ObjectMeta: metav1.ObjectMeta{
-		Namespace: group.Namespace, Name: group.Name + "-placeholder", UID: group.UID + "/placeholder",
-		Labels: map[string]string{schedulingv1alpha1.PodGroupLabel: group.Name},
-	}}
-	sample.Spec.Priority = like.Spec.Priority
-	sample.Spec.SchedulerName = like.Spec.SchedulerName
-	inheritScope(&sample.Spec, like)
-	return plan.Placeholders{Sample: plan.Candidate{Pod: sample, Shape: gang.ShapeOf(sample), HeldAs: hold.Placeholder}, Count: n}
-}
-
 // takeUpPlaceholders replaces the room of the gang's placeholders by what its attempt has planned for those that are left.
 func (ap *absentPods) takeUpPlaceholders(a *Attempt, now time.Time) {
 	e := a.entry
 	e.awaited.recheck = false
+	e.awaited.planned = map[gang.Ref]*gang.Placeholder{}
+	for _, leaf := range a.Root.Leaves() {
+		if leaf.Placeholders.Count > 0 {
+			e.awaited.planned[leaf.Group] = leaf.Placeholders.Definition
+		}
+	}
 	var holds []*hold.Hold
 	for _, slot := range a.slotsHeldAs(hold.Placeholder) {
 		e.awaited.until = cmp.Or(e.awaited.until, now.Add(ap.holds.limit(e, hold.Placeholder)))
@@ -165,10 +182,14 @@ func (w *placeholderWatch) giveUp(e *entry, now time.Time) {
 	w.settler.refresh(e, now)
 }
 
-// restore has a new leader plan the placeholders again. Their time counts from the start of the run.
+// restore has a new leader plan the placeholders again. Their time counts from the start of the run. Those of a gang that
+// has grown since have more, which their stored holds say.
 func (w *placeholderWatch) restore(e *entry, now time.Time) {
-	if e.Running() && !e.repairing() && e.quorum.Expected() > 0 {
-		e.awaited.until = e.began().Add(w.holds.limit(e, hold.Placeholder))
-		w.recheck(e, now)
+	if !e.Running() || e.repairing() || e.quorum.Expected() == 0 {
+		return
 	}
+	if until := e.began().Add(w.holds.limit(e, hold.Placeholder)); now.Before(until) {
+		e.awaited.until = until
+	}
+	w.recheck(e, now)
 }

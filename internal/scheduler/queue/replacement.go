@@ -48,15 +48,14 @@ func asksForMore(e *entry, asked []*member) bool {
 // outgrows is asksForMore for the i-th group, which asks for newcomers and for its placeholders.
 func outgrows(e *entry, i int, newcomers []*member) bool {
 	g := e.groups[i]
-	placeholder := e.Groups[i].Placeholder
 	switch {
 	case g.had != nil:
 		return len(newcomers) > 0 && exceeds(requestsOfAll(slices.Concat(g.where((*member).onNode), newcomers)), g.had)
 	case e.repairing():
 		return false
-	case placeholder != nil:
+	case e.Groups[i].Placeholder != nil:
 		// A placeholder and its member may give one class of DRA device different names, so only their numbers are compared.
-		wanted := devicesOrClaims(&corev1.Pod{Spec: *placeholder})
+		wanted := devicesOrClaims(podToCome(e, i).Pod)
 		held := ptr.Deref(g.heldDevices, wanted)
 		hasGrown := e.quorum.Groups[i].Expected > 0 && wanted > held
 		return hasGrown || mostDevices(newcomers) > held

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -49,10 +50,11 @@ func statusOf(id gang.ID, d *queue.Durable) *schedulingv1alpha1.SchedulerStatus 
 			PodGroup: h.Group.Name, Member: h.Pod.UID, Node: h.Node(), Priority: h.Key.Priority, Requests: gang.Requests(h.Pod), Until: *apiTime(h.Until),
 		})
 	}
+	for _, h := range listed(d.Holds, hold.Placeholder) {
+		status.Placeholders = append(status.Placeholders, schedulingv1alpha1.PlaceholderHold{PodGroup: h.Group.Name, HeldResources: heldResources(h)})
+	}
 	for _, h := range listed(d.Holds, hold.MinResources) {
-		status.UnusedResources = append(status.UnusedResources, schedulingv1alpha1.HeldResources{
-			Node: h.Node(), Priority: h.Key.Priority, Resources: gang.Requests(h.Pod), Until: *apiTime(h.Until),
-		})
+		status.UnusedResources = append(status.UnusedResources, heldResources(h))
 	}
 	for _, l := range listedLoans(d.Loans) {
 		loan := schedulingv1alpha1.Loan{Borrower: l.Borrower.ReferenceIn(id.Namespace), Since: *apiTime(l.Start), Surplus: l.Surplus}
@@ -63,6 +65,10 @@ func statusOf(id gang.ID, d *queue.Durable) *schedulingv1alpha1.SchedulerStatus 
 		status.Loans = append(status.Loans, loan)
 	}
 	return status
+}
+
+func heldResources(h *hold.Hold) schedulingv1alpha1.HeldResources {
+	return schedulingv1alpha1.HeldResources{Node: h.Node(), Priority: h.Key.Priority, Resources: gang.Requests(h.Pod), Until: *apiTime(h.Until)}
 }
 
 func durableOf(id gang.ID, status *schedulingv1alpha1.SchedulerStatus) queue.Durable {
@@ -90,6 +96,10 @@ func durableOf(id gang.ID, status *schedulingv1alpha1.SchedulerStatus) queue.Dur
 	for _, s := range status.Repairs {
 		pod := gang.Requesting(s.Requests, id.Namespace, s.Member, s.Node, s.Priority)
 		d.Holds = append(d.Holds, &hold.Hold{Purpose: hold.Repair, Group: gang.Ref{Name: s.PodGroup}, Pod: pod, Until: s.Until.Time})
+	}
+	for i, s := range status.Placeholders {
+		pod := gang.Requesting(s.Resources, id.Namespace, types.UID(fmt.Sprint(gang.PlaceholderUID(id.UID), "-stored-", i)), s.Node, s.Priority)
+		d.Holds = append(d.Holds, &hold.Hold{Purpose: hold.Placeholder, Group: gang.Ref{Name: s.PodGroup}, Pod: pod, Until: s.Until.Time})
 	}
 	for _, s := range status.UnusedResources {
 		pod := hold.UnusedResourcesPod(id, s.Resources, s.Node, s.Priority)

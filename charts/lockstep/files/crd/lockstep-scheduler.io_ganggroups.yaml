@@ -495,6 +495,48 @@ spec:
                     format: int32
                     minimum: 0
                     type: integer
+                  placeholders:
+                    description: The room that is held for members which have yet
+                      to be created.
+                    items:
+                      description: PlaceholderHold is the room of one member that
+                        has yet to be created.
+                      properties:
+                        node:
+                          description: The node that has the room.
+                          maxLength: 253
+                          type: string
+                        podGroup:
+                          description: The PodGroup that waits for the member.
+                          maxLength: 253
+                          type: string
+                        priority:
+                          description: The gang's priority. Only a higher one may
+                            take the room.
+                          format: int32
+                          type: integer
+                        resources:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The amounts.
+                          type: object
+                        until:
+                          description: When the room is given up.
+                          format: date-time
+                          type: string
+                      required:
+                      - node
+                      - podGroup
+                      - resources
+                      - until
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
                   reason:
                     description: 'Why the complete gang waits: Unschedulable, Reserving,
                       ExceedsQuota or SchedulerError.'

@@ -35,8 +35,9 @@ type Cluster struct {
 	// Packs is the plugin's argument packDevices.
 	Packs bool
 	// Domains knows the plugin's argument topologyLevels.
-	Domains *domain.Index
-	Devices *dra.Devices
+	Domains   *domain.Index
+	Devices   *dra.Devices
+	NewClaims NewClaims
 
 	cache        internalcache.Cache
 	snapshot     *internalcache.Snapshot
@@ -81,6 +82,7 @@ func NewCluster(sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfi
 		core := fw.SharedInformerFactory().Core().V1()
 		c.volumes = core.PersistentVolumes().Lister()
 		c.volumeClaims = core.PersistentVolumeClaims().Lister()
+		c.NewClaims = newNewClaims(fw.SharedInformerFactory())
 	}
 	if c.snapshot == nil {
 		return nil, errors.New("the scheduler has no profile")

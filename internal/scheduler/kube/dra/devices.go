@@ -16,8 +16,9 @@ import (
 
 // Devices is what all profiles know about DRA. The zero value is for a scheduler that allocates none.
 type Devices struct {
-	Supply *Supply
-	Users  *Users
+	Supply    *Supply
+	Users     *Users
+	Templates Templates
 	// Live and manager are nil if no profile has the DynamicResources plugin.
 	Live    *Live
 	manager fwk.SharedDRAManager
@@ -31,9 +32,10 @@ func NewDevices(factory informers.SharedInformerFactory) *Devices {
 		EnableListTypeAttributes: utilfeature.DefaultFeatureGate.Enabled(features.DRAListTypeAttributes),
 	})
 	return &Devices{
-		Supply: supply,
-		Users:  NewUsers(supply, factory.Resource().V1().ResourceClaims().Lister()),
-		pods:   factory.Core().V1().Pods().Lister(),
+		Supply:    supply,
+		Users:     NewUsers(supply, factory.Resource().V1().ResourceClaims().Lister()),
+		Templates: Templates{factory.Resource().V1().ResourceClaimTemplates().Lister()},
+		pods:      factory.Core().V1().Pods().Lister(),
 	}
 }
 
@@ -53,7 +55,7 @@ func (d *Devices) NewPicture() *Picture {
 	if !d.Enabled() {
 		return NewPicture(Sources{})
 	}
-	return NewPicture(Sources{Claims: d.Live, Slices: d.manager.ResourceSlices(), Pods: d.pods})
+	return NewPicture(Sources{Claims: d.Live, Slices: d.manager.ResourceSlices(), Pods: d.pods, Templates: d.Templates})
 }
 
 // UsedBy reports whether pod has a claim, or asks for a resource that a DeviceClass stands for. It is safe for concurrent use.

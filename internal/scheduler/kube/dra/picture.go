@@ -18,9 +18,10 @@ import (
 
 // Sources are what a [Picture] is taken from.
 type Sources struct {
-	Claims *Live
-	Slices fwk.ResourceSliceLister
-	Pods   corelisters.PodLister
+	Claims    *Live
+	Slices    fwk.ResourceSliceLister
+	Pods      corelisters.PodLister
+	Templates Templates
 }
 
 // Picture is which devices are in use during one plan. It reads the cluster once, when a member first asks for a device,

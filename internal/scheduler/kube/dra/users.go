@@ -178,19 +178,29 @@ func (u *Users) count(user *user) counts {
 		if claim == nil || len(u.byClaim[name]) > 1 {
 			continue
 		}
-		for _, request := range gang.CountedRequests(&claim.Spec) {
-			class := u.supply.ResourceOf(request.DeviceClassName)
-			total[class] += min(request.Count, countless)
-		}
+		u.supply.countClaim(total, claim)
 	}
-	if asksByClass(user.pod) {
-		for name, quantity := range gang.Requests(user.pod) {
-			if class, byClass := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix); byClass && u.supply.ResourceOf(class) != name {
-				total[u.supply.ResourceOf(class)] += quantity.Value()
-			}
-		}
-	}
+	u.supply.countByClass(total, user.pod)
 	return total
+}
+
+// countClaim adds the devices that a claim is sure to take.
+func (s *Supply) countClaim(total counts, claim *resourcev1.ResourceClaim) {
+	for _, request := range gang.CountedRequests(&claim.Spec) {
+		total[s.ResourceOf(request.DeviceClassName)] += min(request.Count, countless)
+	}
+}
+
+// countByClass adds the devices that pod asks for by the name of a class which is counted under another name.
+func (s *Supply) countByClass(total counts, pod *corev1.Pod) {
+	if !asksByClass(pod) {
+		return
+	}
+	for name, quantity := range gang.Requests(pod) {
+		if class, byClass := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix); byClass && s.ResourceOf(class) != name {
+			total[s.ResourceOf(class)] += quantity.Value()
+		}
+	}
 }
 
 // Counted returns pod with its devices among its requests, as they were counted when it was last Set. They are put in the
@@ -202,13 +212,20 @@ func (u *Users) Counted(pod *corev1.Pod) *corev1.Pod {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	user := u.byUID[pod.UID]
-	if user == nil || len(user.counts) == 0 {
+	if user == nil {
+		return Uncounted(pod)
+	}
+	return withCounts(pod, user.counts)
+}
+
+func withCounts(pod *corev1.Pod, total counts) *corev1.Pod {
+	if len(total) == 0 {
 		return Uncounted(pod)
 	}
 	counted := *pod
 	counted.Spec.Overhead = corev1.ResourceList{}
 	maps.Copy(counted.Spec.Overhead, Uncounted(pod).Spec.Overhead)
-	for name, n := range user.counts {
+	for name, n := range total {
 		counted.Spec.Overhead[name] = *resource.NewQuantity(n, resource.DecimalSI)
 	}
 	return &counted

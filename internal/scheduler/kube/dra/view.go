@@ -55,7 +55,7 @@ func (v *View) pools(c *cluster) []pool {
 
 // Get shows a claim as allocated if a placed member has given it devices, so that the next one shares them.
 func (v *View) Get(namespace, name string) (*resourcev1.ResourceClaim, error) {
-	claim, err := v.ResourceClaimTracker.Get(namespace, name)
+	claim, err := v.claim(namespace, name)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +65,18 @@ func (v *View) Get(namespace, name string) (*resourcev1.ResourceClaim, error) {
 		return &shown, nil
 	}
 	return claim, nil
+}
+
+// claim also knows the claims that are made up for a placeholder.
+func (v *View) claim(namespace, name string) (*resourcev1.ResourceClaim, error) {
+	madeUp, err := v.picture.sources.Templates.ClaimsOf(v.pod)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(madeUp, func(claim *resourcev1.ResourceClaim) bool { return claim.Name == name }); i >= 0 {
+		return madeUp[i], nil
+	}
+	return v.ResourceClaimTracker.Get(namespace, name)
 }
 
 // List returns only the claims for the member's extended resources, which is all that the plugin looks for in it.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
@@ -98,9 +99,16 @@ func Factory(devices *dra.Devices) frameworkruntime.PluginFactory {
 
 func (*devicePlugin) Name() string { return Name }
 
-// EventsToRegister adds the end of a hold.
+// EventsToRegister adds the end of a hold. The stock hints are not shown a placeholder's made-up claims, which they would wait for.
 func (p *devicePlugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
 	events, err := p.DynamicResources.EventsToRegister(ctx)
+	for i := range events {
+		if hint := events[i].QueueingHintFn; hint != nil {
+			events[i].QueueingHintFn = func(logger klog.Logger, pod *corev1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
+				return hint(logger, dra.WithoutMadeUpClaims(pod), oldObj, newObj)
+			}
+		}
+	}
 	return append(events, fwk.ClusterEventWithHint{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}, QueueingHintFn: hints.OnlyHolds}), err
 }
 
@@ -112,7 +120,10 @@ func (p *devicePlugin) PreEnqueue(ctx context.Context, pod *corev1.Pod) *fwk.Sta
 				fmt.Sprintf("no ResourceClaim has been made from the ResourceClaimTemplate %s; check that it exists", *ref.ResourceClaimTemplateName))
 		}
 	}
-	return p.DynamicResources.PreEnqueue(ctx, pod)
+	if _, err := p.devices.Templates.ClaimsOf(pod); err != nil {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
+	}
+	return p.DynamicResources.PreEnqueue(ctx, dra.WithoutMadeUpClaims(pod))
 }
 
 func (p *devicePlugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {

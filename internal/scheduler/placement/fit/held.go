@@ -117,7 +117,8 @@ func (p *Placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 		}
 		slot := &heldSlot{node: node}
 		member := h.Pod.UID
-		if rank, ranked := workload.RankOf(h.Pod); ranked && !members.Has(member) {
+		rank, ranked := workload.RankOf(h.Pod)
+		if ranked && !members.Has(member) {
 			member = byRank[rankInGroup{h.Group, rank}]
 		}
 		switch {
@@ -125,6 +126,10 @@ func (p *Placer) heldSlotsOn(nodes []int, batches []*Batch) *heldSlots {
 			held.byMember[member] = slot
 			members.Delete(member)
 		case h.Purpose != hold.MinResources:
+			// A placeholder goes back to the slot of its rank, unless a member takes that first.
+			if ranked && member != "" {
+				held.byMember[member] = slot
+			}
 			held.byShape[h.Shape] = append(held.byShape[h.Shape], slot)
 			held.byGroup[h.Group] = append(held.byGroup[h.Group], slot)
 		}

@@ -4,19 +4,26 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
 // follower is the last member's cycle, for as long as it can be told of every change to the snapshot. Its zero value is none.
 type follower struct {
-	cycle *cycles.Cycle
-	shape gang.Shape
+	cycle  *cycles.Cycle
+	shape  gang.Shape
+	heldAs hold.Purpose
+}
+
+// isLike tells a member from a placeholder of its shape, because only a placeholder may count on other placeholders.
+func (f follower) isLike(member plan.Candidate) bool {
+	return f.shape == member.Shape && f.heldAs == member.HeldAs
 }
 
 // BeginMember is like [Trial.Begin], but carries on from the last member's PreFilter where that gives the same result.
 func (t *Trial) BeginMember(member plan.Candidate) *cycles.Cycle {
-	if last := t.follower; last.cycle != nil && last.shape == member.Shape {
+	if last := t.follower; last.cycle != nil && last.isLike(member) {
 		if cycle := last.cycle.HandOn(member.Pod); cycle != nil {
 			return cycle
 		}
@@ -25,7 +32,7 @@ func (t *Trial) BeginMember(member plan.Candidate) *cycles.Cycle {
 	t.follower = follower{}
 	follows := cycle.StartFollowing()
 	if follows {
-		t.follower = follower{cycle, member.Shape}
+		t.follower = follower{cycle, member.Shape, member.HeldAs}
 		t.OnRollback(func() { t.follower = follower{} })
 	}
 	return cycle

@@ -39,6 +39,8 @@ type Trial struct {
 	// assumed counts, by node, the pods that were added without a change of the node's generation.
 	assumed  map[string]int
 	standIns []cycles.PodInfo
+	// placeholders are those that are placed. To a member they are stand-ins too, since it is bound before they come.
+	placeholders []cycles.PodInfo
 	// standInsOn has the same by node.
 	standInsOn map[string][]fwk.PodInfo
 	indexes    map[string]int
@@ -223,11 +225,15 @@ func (t *Trial) HeldAgainst(sh *Shape, node fwk.NodeInfo) bool {
 
 // Begin runs PreFilter for pod, with all that the trial has done so far.
 func (t *Trial) Begin(pod *corev1.Pod) *cycles.Cycle {
-	return t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, t.standIns, t.Devices)
+	standIns := t.standIns
+	if len(t.placeholders) > 0 && !gang.IsPlaceholder(pod) {
+		standIns = slices.Concat(standIns, t.placeholders)
+	}
+	return t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, standIns, t.Devices)
 }
 
-// HasStandIns reports whether held room is filled.
-func (t *Trial) HasStandIns() bool { return len(t.standIns) > 0 }
+// HasStandIns reports whether held room is filled, or a placeholder is placed.
+func (t *Trial) HasStandIns() bool { return len(t.standIns)+len(t.placeholders) > 0 }
 
 // Place puts a member on a node that has passed its cycle's filters, with its volumes and devices. If a plugin
 // refuses to reserve those, it changes nothing and returns that plugin's status.
@@ -246,7 +252,11 @@ func (t *Trial) Place(cycle *cycles.Cycle, slot plan.Slot) *fwk.Status {
 	info := *t.Shape(slot.Candidate).info
 	info.Pod = gang.Assigned(slot.Pod, slot.Node)
 	t.add(&info)
-	t.tellFollower(&info, true, slot.Shape == t.follower.shape)
+	t.tellFollower(&info, true, t.follower.isLike(slot.Candidate))
+	if slot.HeldAs == hold.Placeholder {
+		t.placeholders = append(t.placeholders, &info)
+		t.OnRollback(func() { t.placeholders = t.placeholders[:len(t.placeholders)-1] })
+	}
 	for _, allowance := range t.charged {
 		allowance.Spend(1)
 	}
