@@ -79,15 +79,19 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 	}
 	gangs := gangsOfJobs(set.Spec.ReplicatedJobs)
 	later := laterJobs{object, set.Spec.ReplicatedJobs, set.Spec.ClaimPolicies}
+	if tooLarge := later.check(exclusive); tooLarge != nil {
+		return tooLarge
+	}
 	for i, j := range set.Spec.ReplicatedJobs {
 		spec := &j.Template.Spec
 		w.DeadlineSeconds = cmp.Or(w.DeadlineSeconds, spec.Deadline)
 		if domain := j.domain(exclusive); domain != "" {
+			laterOf := later.ofExclusiveJobs(i, domain)
 			for index := range j.roles(exclusive) {
 				role := w.addRole(j.Name+"/"+strconv.Itoa(index), spec.size(), &spec.Template)
 				role.Gang = gangs[j.Name]
 				role.Domain = domain
-				role.Later = later.ofExclusiveJob(i, index, domain)
+				role.Later = laterOf(index)
 			}
 			continue
 		}

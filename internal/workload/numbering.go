@@ -46,7 +46,7 @@ func Adopt(pod, sibling *corev1.Pod) {
 	}
 	switch {
 	case has(sibling.Labels, lwsPrefix+"name"):
-		share(lwsPrefix, "name", "group-index", "group-key", "template-revision-hash")
+		share(lwsPrefix, "name", "group-index", "group-key", "template-revision-hash", "subgroup-index", "subgroup-key")
 		adoptWorker(pod, sibling)
 	case has(sibling.Labels, jobSetPrefix+"jobset-name"):
 		share(jobSetPrefix, "jobset-uid", "restart-attempt", "priority")
@@ -126,9 +126,12 @@ func assignOrdinal(pod *corev1.Pod, ordinal int) {
 func assignWorker(pod *corev1.Pod, index int) {
 	assignOrdinal(pod, index)
 	pod.Labels[workerIndexLabel] = strconv.Itoa(index)
-	if size := int(number(pod.Annotations[lwsPrefix+"subgroup-size"])); size > 0 {
-		rank, _ := lwsRankOf(pod, index)
-		subgroup := strconv.Itoa(rank.Number / size)
+	size := int(number(pod.Annotations[lwsPrefix+"subgroup-size"]))
+	if size == 0 {
+		return
+	}
+	rank, _ := lwsRankOf(pod, index)
+	if subgroup := strconv.Itoa(rank.Number / size); subgroup != pod.Labels[lwsPrefix+"subgroup-index"] {
 		pod.Labels[lwsPrefix+"subgroup-index"] = subgroup
 		pod.Labels[subgroupKeyLabel] = keyOf(controllerName(pod), subgroup)
 	}

@@ -3,9 +3,13 @@ package scheduling
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
@@ -104,6 +108,184 @@ func TestPlaceholdersAreHeldOverARestartAndNoLongerThanMaxHoldSeconds(t *testing
 	e.scheduler.Kill()
 	e.startOwnScheduler(withArguments(`{"maxHoldSeconds": 3}`))
 	e.AwaitBound(rival)
+}
+
+// changing edits the placeholder that an earlier option has set.
+func changing(change func(*scheduling.Placeholder)) fixture.PodGroupOption {
+	return func(group *scheduling.PodGroup) { change(group.Spec.Placeholder) }
+}
+
+func TestRoomForTheGrowthOfAnOldGangIsHeldOverARestart(t *testing.T) {
+	e := parallel(t)
+	e.startOwnScheduler()
+	e.AddNodes(3, 1)
+	group := e.AddPodGroup("job", 1, e.expecting("1"))
+	e.AwaitRunning(e.AddMember("job", 1))
+	e.scheduler.Kill()
+	longAgo := metav1.NewTime(time.Now().Add(-24 * time.Hour))
+	e.EditStatus(group, func() { group.Status.RunStartTime = &longAgo })
+	e.startOwnScheduler()
+
+	e.Patch(group, `{"spec": {"minMember": 3}}`)
+	e.AwaitBound(e.AddMember("job", 1))
+	e.AwaitStatus("job", "the held room", func(s scheduling.PodGroupStatus) bool {
+		return s.Scheduler != nil && len(s.Scheduler.Placeholders) == 1
+	})
+	e.scheduler.Kill()
+	rival := e.AddPod(1)
+	e.startOwnScheduler()
+	e.awaitUnschedulable(rival)
+	e.AwaitBound(e.AddMember("job", 1))
+	e.AwaitStatus("job", "no held room", func(s scheduling.PodGroupStatus) bool { return s.Scheduler == nil })
+}
+
+func TestHeldRoomFollowsAnEditOfThePlaceholder(t *testing.T) {
+	e := parallel(t)
+	e.AddNodes(2, 2)
+	group := e.AddPodGroup("job", 2, e.expecting("2"))
+	e.AwaitBound(e.AddMember("job", 2))
+	rival := e.AddPod(1)
+	e.awaitUnschedulable(rival)
+	e.Patch(group, `{"spec": {"placeholder": {"resources": {"nvidia.com/gpu": "1"}}}}`)
+	e.AwaitBound(rival)
+
+	rival = e.AddPod(1)
+	e.awaitUnschedulable(rival)
+	e.Patch(group, `{"spec": {"placeholder": null}}`)
+	e.AwaitBound(rival)
+}
+
+func TestGangAgesForAPlaceholdersSlotThatIsPartlyTaken(t *testing.T) {
+	e := parallel(t)
+	e.AddNodes(2, 2)
+	e.AddPodGroup("job", 2, e.expecting("2"), reserveAfter(1))
+	e.AwaitBound(e.AddMember("job", 2))
+	urgent := e.AddPod(1, priority(high))
+	e.AwaitRunning(urgent)
+	e.awaitDiagnosis("job", scheduling.ReasonReserving, "^holding room for 1 member as it comes free")
+	rival := e.AddPod(1)
+	e.awaitUnschedulable(rival)
+
+	e.SetPhase(corev1.PodSucceeded, urgent)
+	e.AwaitReason("job", scheduling.ReasonReserving, "1 more has yet to be created")
+	e.expectUnbound(rival)
+	e.AwaitBound(e.AddMember("job", 2))
+}
+
+func TestHandWrittenPlaceholderIsACopyOfAMemberOnlyIfItSaysSo(t *testing.T) {
+	e := parallel(t)
+	e.AddNode(4)
+	e.AddPodGroup("copied", 2, e.expecting("1"), changing(func(p *scheduling.Placeholder) { p.CopyOf = &scheduling.MemberSelector{} }))
+	e.AddMember("copied", 1, awayFrom(membersOf("copied")))
+	e.AwaitReason("copied", scheduling.ReasonUnschedulable, "1 of 2 members fit.*anti-affinity")
+	e.AddPodGroup("written", 2, e.expecting("1"))
+	e.AwaitBound(e.AddMember("written", 1, withHostPort))
+}
+
+func TestPlaceholdersKeepApartAndDoNotRepelTheirMembers(t *testing.T) {
+	repel := awayFrom(membersOf("workers"))
+	repelling := &corev1.Pod{}
+	repel(repelling)
+	for name, test := range map[string]struct {
+		placeholder func(*scheduling.Placeholder)
+		member      fixture.PodOption
+	}{
+		"anti-affinity": {func(p *scheduling.Placeholder) { p.PodAntiAffinity = repelling.Spec.Affinity.PodAntiAffinity }, repel},
+		"host port": {func(p *scheduling.Placeholder) {
+			p.Containers = []scheduling.PlaceholderContainer{{HostPorts: []scheduling.HostPort{{Port: 29500}}}}
+		}, withHostPort},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := parallel(t)
+			e.AddNode(8)
+			e.AddGangGroup("job", []string{"leader", "workers"})
+			e.AddPodGroup("workers", 2, partOf("job"), e.expecting("1"), changing(test.placeholder))
+			e.AddPodGroup("leader", 1, partOf("job"))
+			leader := e.AddMember("leader", 1)
+			e.AwaitReason("leader", scheduling.ReasonUnschedulable, "of 3 members fit")
+			e.expectUnbound(leader)
+
+			e.AddNode(8)
+			e.AwaitBound(leader)
+			e.awaitUnschedulable(e.AddPod(0, func(pod *corev1.Pod) {
+				withHostPort(pod)
+				pod.Spec.Affinity = repelling.Spec.Affinity
+			}))
+			e.AwaitBound(e.AddMember("workers", 1, test.member))
+			e.AwaitBound(e.AddMember("workers", 1, test.member))
+		})
+	}
+}
+
+func TestPlaceholderSatisfiesNoAffinityOfAMember(t *testing.T) {
+	e := parallel(t)
+	e.AddNode(8)
+	e.AddGangGroup("job", []string{"leader", "workers"})
+	e.AddPodGroup("workers", 1, partOf("job"), e.expecting("1"))
+	e.AddPodGroup("leader", 1, partOf("job"))
+	leader := e.AddMember("leader", 1, beside(membersOf("workers")))
+	e.AwaitReason("leader", scheduling.ReasonUnschedulable, "pod affinity")
+	e.AwaitBound(leader, e.AddMember("workers", 1))
+}
+
+func TestWhatAPlaceholderNamesIsWaitedForAndDelaysNobody(t *testing.T) {
+	for name, test := range map[string]struct {
+		placeholder func(p *scheduling.Placeholder, name string)
+		message     string
+		create      func(e *env, node *corev1.Node)
+	}{
+		"RuntimeClass": {
+			func(p *scheduling.Placeholder, name string) { p.RuntimeClassName = name },
+			"RuntimeClass %s does not exist",
+			func(e *env, _ *corev1.Node) {
+				e.Create(&nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace}, Handler: "sandbox"})
+			},
+		},
+		"ResourceClaimTemplate": {
+			func(p *scheduling.Placeholder, name string) {
+				p.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: &name}}
+			},
+			"ResourceClaimTemplate %s does not exist",
+			func(e *env, node *corev1.Node) {
+				e.Create(&resourcev1.ResourceClaimTemplate{ObjectMeta: e.Meta(e.Namespace), Spec: resourcev1.ResourceClaimTemplateSpec{Spec: e.DeviceClaim()}})
+				e.AddDevices(node, 1)
+			},
+		},
+		"ResourceClaim": {
+			func(p *scheduling.Placeholder, name string) {
+				p.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: &name}}
+			},
+			"%s",
+			func(e *env, node *corev1.Node) {
+				e.Create(&resourcev1.ResourceClaim{ObjectMeta: e.Meta(e.Namespace), Spec: e.DeviceClaim()})
+				e.AddDevices(node, 1)
+			},
+		},
+		"PersistentVolumeClaim": {
+			func(p *scheduling.Placeholder, name string) {
+				p.Volumes = []scheduling.PlaceholderVolume{{Name: "data", ClaimName: name}}
+			},
+			`persistentvolumeclaim "%s" not found`,
+			func(e *env, node *corev1.Node) {
+				e.WithVolume(e.Namespace, fixture.NoProvisioner)(&corev1.Pod{ObjectMeta: e.Meta(e.Namespace)})
+				e.AddVolume(node, e.Namespace)
+			},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := parallel(t)
+			node := e.AddNode(2)
+			e.AddPodGroup("job", 2, e.expecting("1"), reserveAfter(0), changing(func(p *scheduling.Placeholder) { test.placeholder(p, e.Namespace) }))
+			member := e.AddMember("job", 1)
+			e.AwaitReason("job", scheduling.ReasonUnschedulable, fmt.Sprintf(test.message, e.Namespace))
+			other := e.AddPod(2)
+			e.AwaitRunning(other)
+			e.SetPhase(corev1.PodSucceeded, other)
+			e.expectUnbound(member)
+			test.create(e, node)
+			e.AwaitBound(member)
+		})
+	}
 }
 
 func TestImpossiblePlaceholderIsNamed(t *testing.T) {

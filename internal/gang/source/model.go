@@ -113,7 +113,6 @@ func fromTemplate(group *gang.Spec, own, others iter.Seq[*corev1.Pod]) *corev1.P
 	if sibling != nil && IsDerived(sibling) {
 		workload.Adopt(pod, sibling)
 	}
-	nameOwnClaims(pod, p)
 	applyLabelKeys(pod)
 	if p.CopyOf != nil && p.CopyOf.WholeGang {
 		if model := newest(others, p.CopyOf); model != nil {
@@ -186,15 +185,6 @@ func podOf(p *schedulingv1alpha1.Placeholder) *corev1.Pod {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
 	}
 	return pod
-}
-
-// nameOwnClaims names the claims that come from claim templates, in a pod that has the volumes of p and no others.
-func nameOwnClaims(pod *corev1.Pod, p *gang.Placeholder) {
-	for i, v := range p.Volumes {
-		if v.ClaimTemplate != nil {
-			pod.Spec.Volumes[i].PersistentVolumeClaim.ClaimName = ownClaimName(v.Name, pod.Name)
-		}
-	}
 }
 
 func containerOf(c schedulingv1alpha1.PlaceholderContainer) corev1.Container {

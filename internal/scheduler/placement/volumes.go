@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -20,22 +21,17 @@ func (p *Planner) shareNewVolumes(request *plan.Request) {
 		return
 	}
 	asked := sets.New[types.NamespacedName]()
-	request.Root = request.Root.Map(func(leaf *plan.Part) {
-		leaf.Members = slices.Clone(leaf.Members)
-		for i := range leaf.Members {
-			// A placeholder asks for no volume, so none can be left to it.
-			if member := &leaf.Members[i]; member.HeldAs == "" {
-				p.leaveOutAsked(member, asked)
+	// The members come first, because a volume that is left to a placeholder is not asked for.
+	for _, heldAs := range []hold.Purpose{"", hold.Placeholder} {
+		request.Root = request.Root.Map(func(leaf *plan.Part) {
+			leaf.Members = slices.Clone(leaf.Members)
+			for i := range leaf.Members {
+				if leaf.Members[i].HeldAs == heldAs {
+					p.leaveOutAsked(&leaf.Members[i], asked)
+				}
 			}
-		}
-	})
-	request.Root = request.Root.Map(func(leaf *plan.Part) {
-		for i := range leaf.Members {
-			if member := &leaf.Members[i]; member.HeldAs != "" {
-				p.leaveOutAsked(member, asked)
-			}
-		}
-	})
+		})
+	}
 }
 
 func hasVolumeClaims(leaf *plan.Part) bool {

@@ -101,6 +101,9 @@ func (p *plannedHolds) follow(e *entry, key order.Key, overdue bool, d *plan.Dec
 	if d.Action == plan.Evict {
 		p.supersedeRetained(e, d)
 	}
+	if d.Purpose() == hold.Ageing {
+		p.supersedePlaceholders(e, d)
+	}
 	change := p.holds.ledger.Replace(e.ref(), hold.Purpose.Planned, p.holdsFor(e, d, now))
 	// Only a real change wakes other gangs, or two holders would wake each other for ever.
 	for _, h := range change.Taken {
@@ -130,6 +133,22 @@ func (p *plannedHolds) supersedeRetained(e *entry, d *plan.Decision) {
 			return slices.ContainsFunc(d.Slots, func(slot plan.Slot) bool { return slot.Pod.UID == h.Pod.UID })
 		}
 		return h.Purpose != hold.MinResources || !e.Running()
+	})
+}
+
+// supersedePlaceholders is for a plan that ages. It ends the holds of placeholders whose room is not free any more, or is not where the plan
+// puts them. The gang then waits for that room as any ageing gang does, and lends what it cannot use yet.
+func (p *plannedHolds) supersedePlaceholders(e *entry, d *plan.Decision) {
+	free := map[shapeOnNode]int{}
+	for _, slot := range d.Slots {
+		if slot.Free {
+			free[shapeOnNode{slot.Node, slot.Shape}]++
+		}
+	}
+	p.holds.endWhere(e, hold.Placeholder.Is, func(h *hold.Hold) bool {
+		room := shapeOnNode{h.Node(), h.Shape}
+		free[room]--
+		return free[room] < 0
 	})
 }
 

@@ -4,6 +4,7 @@ kind: GangGroup
 spec:
   podGroups: [{name: workers}]
 status:
+  groups: 1
   readyGroups: 1
   scheduler:
     placeholders:
