@@ -41,7 +41,7 @@ func TestLaterPodsGetTheDefaultsOfALimitRangeAsItIsNow(t *testing.T) {
 	set := e.statefulSet("set", 3)
 	set.Spec.Template.Spec.Containers[0].Resources = corev1.ResourceRequirements{Limits: amount(testcluster.GPU, "1")}
 	e.Create(set)
-	e.awaitNotStarted(set, "at most 1 of the 2 members")
+	e.awaitNotStarted(set, "would not fit an empty cluster")
 	e.Edit(limits, func() { limits.Spec.Limits[0].DefaultRequest = amount(corev1.ResourceCPU, "1") })
 	e.awaitPods("set", 3, 0)
 }
