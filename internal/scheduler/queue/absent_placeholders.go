@@ -27,17 +27,6 @@ type awaitedMembers struct {
 	planned map[gang.Ref]*gang.Placeholder
 }
 
-// followDefinition reports whether a placeholder has changed since its room was planned.
-func (a *awaitedMembers) followDefinition(e *entry) (changed bool) {
-	for _, g := range e.Groups {
-		if planned, found := a.planned[g.Ref]; found && planned != g.Placeholder {
-			changed = changed || !equality.Semantic.DeepEqual(planned, g.Placeholder)
-			a.planned[g.Ref] = g.Placeholder
-		}
-	}
-	return changed
-}
-
 // followMembers gives up a recheck for which the gang has no member to plan with. If the gang has stopped, that ends its wait
 // at once, even during an attempt, so that [absentPods.followAwaited] resumes it if the gang turns out to run after all.
 func (a *awaitedMembers) followMembers(e *entry) {
@@ -50,7 +39,7 @@ func (a *awaitedMembers) followMembers(e *entry) {
 	}
 }
 
-// followAwaited ends the wait of a gang that is whole or has stopped, and frees the room of a group that has no placeholder any more.
+// followAwaited ends the wait of a gang that is whole or has stopped.
 //
 // It reports whether the placeholders have to be planned again. They do if one has changed, or if their room has been held while nothing watched over it:
 // by the last leader, or for a gang that runs after all, because a bind that seemed to have failed has happened.
@@ -59,12 +48,7 @@ func (ap *absentPods) followAwaited(e *entry) (recheck bool) {
 		e.awaited = awaitedMembers{}
 		return false
 	}
-	for i, g := range e.groups {
-		if e.Groups[i].Placeholder == nil && e.quorum.Groups[i].Missing > 0 {
-			ap.limit(g, hold.Placeholder, 0)
-		}
-	}
-	changed := e.awaited.followDefinition(e)
+	changed := ap.followDefinition(e)
 	if !ap.holds.has(e, hold.Placeholder.Is) {
 		return false
 	}
@@ -76,6 +60,24 @@ func (ap *absentPods) followAwaited(e *entry) (recheck bool) {
 	recheck = changed || unwatched
 	e.awaited.recheck = e.awaited.recheck || recheck
 	return recheck
+}
+
+// followDefinition reports whether a placeholder has changed since its room was planned. It frees the room of one that has been removed.
+func (ap *absentPods) followDefinition(e *entry) (changed bool) {
+	for i, g := range e.groups {
+		planned := e.awaited.planned[g.ref]
+		current := e.Groups[i].Placeholder
+		if planned == nil || planned == current {
+			continue
+		}
+		e.awaited.planned[g.ref] = current
+		if current == nil {
+			ap.limit(g, hold.Placeholder, 0)
+		} else if !equality.Semantic.DeepEqual(planned, current) {
+			changed = true
+		}
+	}
+	return changed
 }
 
 // placedByUs returns the members that speak for a gang which asks for placeholders only. One of another scheduler has no profile to plan with.

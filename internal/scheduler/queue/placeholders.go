@@ -28,11 +28,20 @@ func placeholdersFor(e *entry, i, n int, like *corev1.Pod) plan.Placeholders {
 	return placeholdersOf(e.Groups[i].Spec, podToCome(e, i), n, present, like)
 }
 
-// placeholdersLike stands for n members of the gang's i-th group that will be copies of model, whether or not the group has a placeholder.
-// They get the lowest ranks that none of the staying pods has, and the priority and the scheduler of like.
-func placeholdersLike(e *entry, i, n int, model *corev1.Pod, staying []*corev1.Pod, like *corev1.Pod) plan.Placeholders {
+// copiesOf stands for n members of the gang's i-th group that will be like model, which is one of them. The group need not have a placeholder.
+// They take the ranks of the pending members of other templates, and have the priority and the scheduler of like.
+func copiesOf(e *entry, i, n int, model, like *corev1.Pod) plan.Placeholders {
 	if n == 0 {
 		return plan.Placeholders{}
+	}
+	g := e.groups[i]
+	template := g.members[model.UID].counted().Template
+	var staying []*corev1.Pod
+	for _, m := range g.members {
+		isLikeModel := m.pending() && m.counted().Template == template
+		if isLikeModel || m.onNode() {
+			staying = append(staying, m.pod)
+		}
 	}
 	group := e.Groups[i].Spec
 	return placeholdersOf(group, withDevices(source.CopyOf(group, model)), n, staying, like)
