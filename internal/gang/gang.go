@@ -44,7 +44,7 @@ type Spec struct {
 	Life         Life
 	SurplusWaits bool
 	// Placeholder, unless nil, is what a member that does not exist yet will ask for.
-	Placeholder *corev1.PodSpec
+	Placeholder *Placeholder
 	Topology    Topology
 	Children    []*Spec
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -15,16 +16,22 @@ import (
 // keep all the others to that member's node until the volume exists, and it is not asked for until all of them have a node.
 // Members that bind one by one need none of this.
 func (p *Planner) shareNewVolumes(request *plan.Request) {
+	p.provideClaims(request)
 	if !request.BindsTogether() || !slices.ContainsFunc(request.Root.Leaves(), hasVolumeClaims) {
 		return
 	}
 	asked := sets.New[types.NamespacedName]()
-	request.Root = request.Root.Map(func(leaf *plan.Part) {
-		leaf.Members = slices.Clone(leaf.Members)
-		for i := range leaf.Members {
-			p.leaveOutAsked(&leaf.Members[i], asked)
-		}
-	})
+	// The members come first, because a volume that is left to a placeholder is not asked for.
+	for _, heldAs := range []hold.Purpose{"", hold.Placeholder} {
+		request.Root = request.Root.Map(func(leaf *plan.Part) {
+			leaf.Members = slices.Clone(leaf.Members)
+			for i := range leaf.Members {
+				if leaf.Members[i].HeldAs == heldAs {
+					p.leaveOutAsked(&leaf.Members[i], asked)
+				}
+			}
+		})
+	}
 }
 
 func hasVolumeClaims(leaf *plan.Part) bool {

@@ -1,14 +1,10 @@
 package queue
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
-	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -69,17 +65,4 @@ func pendingByTemplate(g *group) (templates [][]*member) {
 	}
 	slices.SortFunc(templates, func(a, b []*member) int { return byAge(slices.MinFunc(b, byAge), slices.MinFunc(a, byAge)) })
 	return templates
-}
-
-// copiesOf stands for n members like model.
-func copiesOf(e *entry, i, n int, model, like *corev1.Pod) plan.Placeholders {
-	if n == 0 {
-		return plan.Placeholders{}
-	}
-	sample := *model
-	sample.UID = e.Groups[i].UID + "/placeholder"
-	sample.Labels = maps.Clone(model.Labels)
-	sample.Labels[schedulingv1alpha1.PodGroupLabel] = e.Groups[i].Name
-	sample.Spec.Priority = like.Spec.Priority
-	return plan.Placeholders{Sample: plan.Candidate{Pod: &sample, Shape: gang.ShapeOf(&sample), HeldAs: hold.Placeholder}, Count: n}
 }
