@@ -1,22 +1,18 @@
 package podgroup
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
-	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/lockstep-scheduler/lockstep/internal/controller/quota"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
 )
@@ -66,12 +62,10 @@ func (q *quotas) refusing(ctx context.Context, observed *observedGang) string {
 		// The status is true without the cause.
 		return ""
 	}
-	slices.SortFunc(all, func(a, b *corev1.ResourceQuota) int { return cmp.Compare(a.Name, b.Name) })
-	for _, quota := range all {
-		if name := exhausted(quota, usageOf(pod)); name != "" {
-			return fmt.Sprintf("ResourceQuota %s has too little %s left for the others; jobs that each get a part of a quota "+
-				"can wait for each other for ever, so raise it, or let Kueue admit whole jobs", quota.Name, name)
-		}
+	if limit, refused := quota.Refusing(all, pod); refused {
+		return fmt.Sprintf("ResourceQuota %s has too little %s left for the others; raise it, or wait for other pods to end. "+
+			"Plain Jobs that each have a part of it take turns; other workloads can wait for each other for ever, unless Kueue admits them whole",
+			limit.Quota, limit.Resource)
 	}
 	return ""
 }
@@ -93,33 +87,4 @@ func (o *observedGang) memberOfShortGroup() (sample *gang.Member) {
 		}
 	}
 	return sample
-}
-
-// usageOf returns what a pod counts for, under the names that quotas use.
-func usageOf(pod *corev1.Pod) corev1.ResourceList {
-	one := resource.MustParse("1")
-	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
-	for name, amount := range gang.Requests(pod) {
-		usage[name] = amount
-		usage[corev1.DefaultResourceRequestsPrefix+name] = amount
-	}
-	for name, amount := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
-		usage["limits."+name] = amount
-	}
-	return usage
-}
-
-// exhausted returns a resource of which the quota has too little for that usage, or "".
-// A quota that has not counted even one such pod has scopes that leave the pod out.
-func exhausted(quota *corev1.ResourceQuota, usage corev1.ResourceList) corev1.ResourceName {
-	for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
-		used := quota.Status.Used[name].DeepCopy()
-		more := usage[name]
-		counted := more.Sign() > 0 && used.Cmp(more) >= 0
-		used.Add(more)
-		if counted && used.Cmp(quota.Status.Hard[name]) > 0 {
-			return name
-		}
-	}
-	return ""
 }

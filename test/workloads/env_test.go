@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -59,6 +60,11 @@ func newEnv(t *testing.T, nodes int) *env {
 	e := &env{t, fixture.New(t, cluster)}
 	e.AddNodes(nodes, 1)
 	return e
+}
+
+// awaitNextSecond makes what happens next later than all before it, also in the API, which keeps times in whole seconds.
+func awaitNextSecond() {
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 }
 
 // template returns pods of one GPU that ask for a gang.
