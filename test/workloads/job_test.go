@@ -1,6 +1,7 @@
 package workloads_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -69,6 +70,33 @@ func TestJobIsFollowedThroughScalingSuspensionAndDeletion(t *testing.T) {
 	e.Delete(job, inBackground)
 	e.AwaitBound(rivals...)
 	e.expectNoLoss()
+}
+
+func TestJobThatIsSuspendedWhileItWaitsKeepsItsPlaceUnlessItGrows(t *testing.T) {
+	for first, resumedWith := range map[string]int32{"older": 2, "younger": 3} {
+		t.Run(first, func(t *testing.T) {
+			e := newEnv(t, 3)
+			occupants := e.AddPods(3, 1)
+			e.AwaitRunning(occupants...)
+			older := e.job("older", 2)
+			older.Spec.Completions = nil
+			for _, job := range []*batchv1.Job{older, e.job("younger", 2)} {
+				e.Create(job)
+				e.awaitTold(job, scheduling.ReasonUnschedulable, "")
+				awaitNextSecond()
+			}
+			e.Patch(older, `{"spec": {"suspend": true}}`)
+			e.awaitMinimums(2)
+			e.awaitPods("older", 0, 0)
+			e.Patch(older, fmt.Sprintf(`{"spec": {"suspend": false, "parallelism": %d}}`, resumedWith))
+			for _, group := range e.awaitMinimums(2, resumedWith) {
+				e.AwaitReason(group.Name, scheduling.ReasonUnschedulable, "")
+			}
+
+			e.SetPhase(corev1.PodSucceeded, occupants...)
+			e.awaitPods(first, 2, 0)
+		})
+	}
 }
 
 func TestShrinkingIsNotLossEvenUnderDeleteGroup(t *testing.T) {
