@@ -36,8 +36,8 @@ type env struct {
 // so that no webhook is registered but down while another test makes pods.
 func newEnv(t *testing.T, nodes int, operators ...*operator) *env {
 	t.Helper()
-	if len(operators) > 0 && !*runOperators {
-		t.Skip("`make test-operators` runs this test")
+	if len(operators) > 0 {
+		skipWithoutOperators(t)
 	}
 	e := &env{t, fixture.New(t, cluster)}
 	for _, o := range operators {
@@ -46,6 +46,13 @@ func newEnv(t *testing.T, nodes int, operators ...*operator) *env {
 	t.Parallel()
 	e.AddNodes(nodes, nodeGPUs)
 	return e
+}
+
+func skipWithoutOperators(t *testing.T) {
+	t.Helper()
+	if !*runOperators {
+		t.Skip("`make test-operators` runs this test")
+	}
 }
 
 // awaitNextSecond makes what happens next later than all before it, also in the API, which keeps times in whole seconds.
@@ -115,7 +122,7 @@ func (e *env) awaitMinimums(want ...int32) []v1alpha1.PodGroup {
 	e.Helper()
 	var list v1alpha1.PodGroupList
 	e.Eventually(func() error {
-		e.Must(cluster.List(e.Context(), &list, client.InNamespace(e.Namespace)))
+		e.Must(e.Cluster.List(e.Context(), &list, client.InNamespace(e.Namespace)))
 		var got []int32
 		for _, pg := range list.Items {
 			if got = append(got, pg.Spec.MinMember); pg.Status.ObservedGeneration != pg.Generation {

@@ -5,11 +5,16 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
 
@@ -115,6 +120,54 @@ func TestJobAndJobSetSurviveEvictionsUnderKueue(t *testing.T) {
 	e.SetPhase(corev1.PodSucceeded, e.survivesEvictions(job, 8)...)
 	e.expectStatus(job, "{.status.failed}{.status.succeeded}", "8")
 	e.survivesEvictions(e.applyRecipe("JobSet", "set", inQueue, remove("/spec/failurePolicy")), 4)
+}
+
+// outwait moves the admission of a job back by more than the default timeout of waitForPodsReady, and waits until Kueue has suspended it.
+func (e *env) outwait(job client.Object) {
+	e.Helper()
+	admission := e.Kubectl("get", "workloads.kueue.x-k8s.io", "--namespace="+e.Namespace, "--selector=kueue.x-k8s.io/job-uid="+string(job.GetUID()),
+		"--output=jsonpath={.items[0].metadata.name}")
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(schema.GroupVersionKind{Group: "kueue.x-k8s.io", Version: "v1beta2", Kind: "Workload"})
+	e.Get(e.Namespace, admission, object)
+	e.EditStatus(object, func() {
+		conditions, _, err := unstructured.NestedSlice(object.Object, "status", "conditions")
+		e.Must(err)
+		for _, condition := range conditions {
+			condition.(map[string]any)["lastTransitionTime"] = time.Now().Add(-31 * time.Minute).UTC().Format(time.RFC3339)
+		}
+		e.Must(unstructured.SetNestedSlice(object.Object, conditions, "status", "conditions"))
+	})
+	e.awaitEventOn(object.GetUID(), "EvictedDueToPodsReadyTimeout")
+	e.awaitPods(job, 0, 0)
+}
+
+// Kueue admits the job again after a minute.
+func TestGangThatWaitsForLongerThanKueueAllowsKeepsItsPlace(t *testing.T) {
+	for recipe, minimum := range map[string]int32{"Job": 8, "JobSet": 4} {
+		t.Run(recipe, func(t *testing.T) {
+			size := int(minimum)
+			e := newEnv(t, size, jobSet, kueue)
+			e.addTeam("timeout-" + strings.ToLower(recipe))
+			occupant := e.AddPod(nodeGPUs)
+			e.AwaitRunning(occupant)
+			older := e.applyRecipe(recipe, "older", inQueue)
+			e.awaitNoRoom(older, 0, size)
+			awaitNextSecond()
+			younger := e.applyRecipe(recipe, "younger")
+			e.awaitNoRoom(younger, 0, size)
+
+			e.outwait(older)
+			e.awaitMinimums(minimum)
+			e.awaitPods(older, 0, size)
+			for _, group := range e.awaitMinimums(minimum, minimum) {
+				e.AwaitReason(group.Name, v1alpha1.ReasonUnschedulable, "")
+			}
+			e.Delete(occupant)
+			e.awaitPods(older, size, 0)
+			e.awaitPods(younger, 0, size)
+		})
+	}
 }
 
 func TestKueueAdmitsJobSetsWhole(t *testing.T) {

@@ -1,15 +1,13 @@
 // Package operators_test applies the recipes of docs/operators.md, with Lockstep installed from its chart.
 // With the flag -operators, which `make test-operators` sets, it runs the real operators.
-// For those that it cannot run, it replays what they write.
 package operators_test
 
 import (
 	"flag"
+	"log"
+	"os"
+	"path/filepath"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	community "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
@@ -22,24 +20,26 @@ var (
 	runOperators = flag.Bool("operators", false, "also run the tests that need the programs in bin/operators")
 
 	cluster *testcluster.Cluster
-	// communityClient knows PodGroups only by the community's Go type, as the operators do.
-	communityClient client.Client
+
+	clusterOptions = fixture.ForRelease(testcluster.Options{ControllerManager: true})
 )
 
 func TestMain(m *testing.M) {
-	fixture.Main(m, fixture.ForRelease(testcluster.Options{ControllerManager: true}), setUp)
+	if filepath.Base(os.Args[0]) == sparkSubmit {
+		if err := submitDriver(os.Args[1:]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	fixture.Main(m, clusterOptions, func(f *fixture.Fixture) {
+		cluster = f.Cluster
+		setUp(f)
+	})
 }
 
 func setUp(f *fixture.Fixture) {
-	cluster = f.Cluster
 	f.Install("--set=extraSchedulerNames={" + raySchedulerName + "}")
 	f.StartReplica(fixture.Scheduler)
 	f.StartReplica(fixture.Controller)
 	f.Kubectl("create", "priorityclass", urgent, "--value=100")
-
-	scheme := runtime.NewScheme()
-	f.Must(community.AddToScheme(scheme))
-	var err error
-	communityClient, err = client.New(cluster.Config, client.Options{Scheme: scheme})
-	f.Must(err)
 }

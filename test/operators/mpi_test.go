@@ -129,3 +129,17 @@ func TestMPIOperatorsOwnPodGroupCountsALateLauncherAsAWorker(t *testing.T) {
 		return status.Failed == 1 && status.Running == 2 && !degraded(status)
 	})
 }
+
+// The operator writes a timeout of zero. Taken literally, that would let go of each slot as soon as it was held.
+func TestMPIOperatorsOwnPodGroupGathers(t *testing.T) {
+	e := newMPIEnv(t, 2, "--gang-scheduling=lockstep")
+	occupant := e.AddPod(nodeGPUs)
+	e.AwaitRunning(occupant)
+	e.applyRecipe("Setting a policy on an operator's PodGroup", "gather")
+	job := e.applyRecipe("MPIJob", "train", withTemplate(mpiLauncher, "gather"), withTemplate(mpiWorkers, "gather"))
+	e.AwaitReason("train", v1alpha1.ReasonReserving, "^holding room")
+	rival := e.addRival()
+	e.Delete(occupant)
+	e.awaitPods(job, 3, 0)
+	e.ExpectNoNode(rival)
+}

@@ -22,7 +22,7 @@ type operator struct {
 	program string
 	// module is its Go module, which is pinned in hack/tools/<pinnedIn>. That is "operators" if pinnedIn is empty.
 	module, pinnedIn string
-	// crds and webhooks are paths in the module. The second is a kustomization.
+	// crds and webhooks are paths in the module. The first may be a pattern, and the second is a kustomization.
 	crds, webhooks string
 	// config is the start of its configuration file. In it, $port is a free port, and $certs a directory with a certificate for 127.0.0.1.
 	// Without one, each test runs the program for its own namespace.
@@ -52,7 +52,9 @@ func (e *env) install(o *operator) {
 	out, err := list.Output()
 	e.Must(err)
 	dir := strings.TrimSpace(string(out))
-	e.Must(cluster.InstallCRDs(filepath.Join(dir, o.crds)))
+	crds, err := filepath.Glob(filepath.Join(dir, o.crds))
+	e.Must(err)
+	e.Must(e.Cluster.InstallCRDs(crds...))
 	if o.config == "" {
 		return
 	}
@@ -64,12 +66,12 @@ func (e *env) install(o *operator) {
 	if o.prepare != nil {
 		o.prepare(e, address)
 	}
-	settings := strings.NewReplacer("$port", ports[0], "$certs", strconv.Quote(cluster.Dir)).Replace(o.config + onlyWebhooks)
-	config, err := cluster.WriteFile(o.program+"-*.yaml", []byte(settings))
+	settings := strings.NewReplacer("$port", ports[0], "$certs", strconv.Quote(e.Cluster.Dir)).Replace(o.config + onlyWebhooks)
+	config, err := e.Cluster.WriteFile(o.program+"-*.yaml", []byte(settings))
 	e.Must(err)
 	process := e.run(o, "--config="+config, "--zap-log-level=info")
 	authorities := x509.NewCertPool()
-	authorities.AppendCertsFromPEM(cluster.Config.CAData)
+	authorities.AppendCertsFromPEM(e.Cluster.Config.CAData)
 	e.Eventually(func() error {
 		e.Must(process.Check())
 		connection, err := (&tls.Dialer{Config: &tls.Config{RootCAs: authorities}}).DialContext(e.Context(), "tcp", address)
@@ -83,8 +85,13 @@ func (e *env) install(o *operator) {
 // run keeps the developer's environment from the operator. With ENABLE_WEBHOOKS, KubeRay would listen on every interface.
 func (e *env) run(o *operator, flags ...string) *testcluster.Process {
 	e.Helper()
-	process, err := cluster.RunWithEnv([]string{"TMPDIR=" + cluster.Dir},
-		testcluster.Path("bin", "operators", o.program), append(flags, "--kubeconfig="+cluster.Kubeconfig)...)
+	return e.runWith(nil, o, flags...)
+}
+
+func (e *env) runWith(environment []string, o *operator, flags ...string) *testcluster.Process {
+	e.Helper()
+	process, err := e.Cluster.RunWithEnv(append(environment, "TMPDIR="+e.Cluster.Dir),
+		testcluster.Path("bin", "operators", o.program), append(flags, "--kubeconfig="+e.Cluster.Kubeconfig)...)
 	e.Must(err)
 	return process
 }
@@ -93,7 +100,7 @@ func (e *env) run(o *operator, flags ...string) *testcluster.Process {
 func (e *env) registerWebhooks(name, kustomization, address string) {
 	e.Helper()
 	redirect := func(config *admissionv1.WebhookClientConfig) {
-		*config = admissionv1.WebhookClientConfig{URL: new("https://" + address + *config.Service.Path), CABundle: cluster.Config.CAData}
+		*config = admissionv1.WebhookClientConfig{URL: new("https://" + address + *config.Service.Path), CABundle: e.Cluster.Config.CAData}
 	}
 	for document := range strings.SplitSeq(e.Kubectl("kustomize", kustomization), "\n---\n") {
 		switch {

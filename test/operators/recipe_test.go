@@ -39,7 +39,7 @@ func (e *env) render(heading, name string, changes ...change) *unstructured.Unst
 	text := schedulerLine.ReplaceAllString(e.recipe(heading), fmt.Sprintf("$0\n${1}nodeSelector: {%s: %s}", fixture.Label, e.Namespace))
 	text = strings.ReplaceAll(text, "{"+lockstep.GangLabel, fmt.Sprintf("{%s: %s, %s", workloadLabel, name, lockstep.GangLabel))
 	if len(changes) > 0 {
-		file, err := cluster.WriteFile("recipe-*.yaml", []byte(text))
+		file, err := e.Cluster.WriteFile("recipe-*.yaml", []byte(text))
 		e.Must(err)
 		text = e.Kubectl("patch", "--local", "--filename="+file, "--type=json", "--output=json", "--patch="+string(e.jsonPatch(changes)))
 	}
@@ -54,7 +54,7 @@ func (e *env) render(heading, name string, changes ...change) *unstructured.Unst
 func (e *env) applyRecipe(heading, name string, changes ...change) *unstructured.Unstructured {
 	e.Helper()
 	object := e.render(heading, name, changes...)
-	e.Must(cluster.Create(e.Context(), object, client.FieldValidation("Strict")))
+	e.Must(e.Cluster.Create(e.Context(), object, client.FieldValidation("Strict")))
 	return object
 }
 
@@ -84,10 +84,17 @@ func (e *env) jsonPatch(changes []change) []byte {
 // update changes an object that exists.
 func (e *env) update(object client.Object, changes ...change) {
 	e.Helper()
-	e.Must(cluster.Patch(e.Context(), object, client.RawPatch(types.JSONPatchType, e.jsonPatch(changes)), client.FieldValidation("Strict")))
+	e.Must(e.Cluster.Patch(e.Context(), object, client.RawPatch(types.JSONPatchType, e.jsonPatch(changes)), client.FieldValidation("Strict")))
 }
 
 // withoutGangLabel takes the label off the pod template of a role.
 func withoutGangLabel(role string) change {
-	return remove(role + "/template/metadata/labels/" + strings.ReplaceAll(lockstep.GangLabel, "/", "~1"))
+	return remove(gangLabelOf(role))
+}
+
+// withTemplate has the pod template of a role name a GangTemplate.
+func withTemplate(role, name string) change { return set(gangLabelOf(role), name) }
+
+func gangLabelOf(role string) string {
+	return role + "/template/metadata/labels/" + strings.ReplaceAll(lockstep.GangLabel, "/", "~1")
 }
