@@ -40,11 +40,16 @@ type API struct {
 	PodsKnowUID bool
 	// versioned is set if another version of the kind is another operator's, and so another kind to Lockstep.
 	versioned bool
+	// unknown is set for a kind that Lockstep does not read.
+	unknown bool
 }
 
-// Name tells the kind from all others. It is part of the names of the groups.
+// Name tells the kind from all others. It is part of the names of the groups, and empty for an unknown kind.
 func (a API) Name() string {
-	if a.versioned {
+	switch {
+	case a.unknown:
+		return ""
+	case a.versioned:
 		return a.Resource.Version + " " + a.Kind
 	}
 	return a.Kind
@@ -85,14 +90,14 @@ func KindNameOf(owner *metav1.OwnerReference) string {
 var kinds = []Kind{
 	nativePodGroup{}, jobSet{}, leaderWorkerSet{}, rayCluster{}, sparkApplication{},
 	mpiJobV1, mpiJob{}, pyTorchJob, tfJob, xgBoostJob, jaxJob, paddleJob,
-	job{}, statefulSet{}, replicaSet{}, deployment{}, cronJob{}, trainJob{},
+	job{}, statefulSet{}, deployment{}, cronJob{}, trainJob{},
 }
 
 // Kinds returns every kind.
 func Kinds() []Kind { return slices.Clone(kinds) }
 
 // parentKinds are the kinds that users write and that make their pods through another workload.
-var parentKinds = []string{"CronJob", "Deployment", "RayJob", "TrainJob"}
+var parentKinds = []string{"CronJob", "RayJob", "TrainJob"}
 
 // Workload is as much of a workload as its gangs depend on. It never changes.
 type Workload struct {
@@ -113,12 +118,24 @@ type Workload struct {
 	Segments *schedulingv1alpha1.Segments
 	// DeadlineSeconds, unless 0, is the workload's own activeDeadlineSeconds. Unlike a pod's, that runs while the pods wait.
 	DeadlineSeconds int64
+	// EndsAt, unless nil, is when that deadline ends it.
+	EndsAt *metav1.Time
+	// Revision is that of the pods which a JobSet makes now.
+	Revision string
+	// Completion is set for a JobSet's Job that has completed pods which no others follow.
+	Completion *Completion
+	// Rollout is set for a workload that replaces its pods a few at a time.
+	Rollout *Rollout
 	// Problems are what the user should be told, each with its remedy.
 	Problems []Problem
 	// Native is set for a PodGroup of scheduling.k8s.io.
 	Native *Native
 	// Interruption is set while the workload is suspended for an eviction.
 	Interruption *Interruption
+	// Pair is set if the workload is one gang with another.
+	Pair *Pair
+	// MinMembers is not read from the workload. It has the GangTemplates that replace the sizes of roles.
+	MinMembers MinMembers
 
 	// templates are set only while the workload is read.
 	templates []*podTemplate
@@ -148,10 +165,10 @@ type Role struct {
 	Domain string
 	// Elastic is set if pods come and go as they are needed, so that one which goes is not missed.
 	Elastic bool
+	// Exact is set if the workload runs no more pods than Size, unless that is about to be raised.
+	Exact bool
 	// Left, unless nil, is how many more pods have to succeed. The last of them may be fewer than Size.
 	Left *int32
-	// Wanted, unless nil, is how many pods the workload wants now. Before the gang starts it is still growing towards Size.
-	Wanted *int32
 }
 
 // Problem is the reason and the message of a warning.
@@ -189,8 +206,15 @@ func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string)
 		w.Roles = nil
 		w.warn(ReasonGangCannotForm, fmt.Sprintf("Lockstep cannot read this %s: %v", kind.API().Kind, err))
 	}
+	switch kind.(type) {
+	case job:
+		w.readJobScheduling(object)
+	case deployment:
+		w.readInferenceService(object)
+	}
 	w.checkMarks(kind.API().Kind, object.GetLabels(), schedulerNames)
 	w.templates = nil
+	w.EndsAt = endOfDeadline(object, w.DeadlineSeconds)
 	w.Stopped = w.Stopped || object.GetDeletionTimestamp() != nil
 	if w.Stopped {
 		w.Roles = nil
