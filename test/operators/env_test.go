@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -58,6 +59,13 @@ func skipWithoutOperators(t *testing.T) {
 // awaitNextSecond makes what happens next later than all before it, also in the API, which keeps times in whole seconds.
 func awaitNextSecond() {
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+}
+
+func withCapacity(name corev1.ResourceName, amount string) fixture.NodeOption {
+	return func(node *corev1.Node) {
+		node.Status.Capacity[name] = resource.MustParse(amount)
+		node.Status.Allocatable[name] = resource.MustParse(amount)
+	}
 }
 
 func (e *env) addRack(name string, nodes int) {

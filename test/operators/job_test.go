@@ -1,9 +1,12 @@
 package operators_test
 
 import (
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lockstep-scheduler/lockstep/internal/controller/quota"
 )
 
 func TestJobsTakeTurns(t *testing.T) {
@@ -15,6 +18,31 @@ func TestJobsTakeTurns(t *testing.T) {
 
 	e.SetPhase(corev1.PodSucceeded, e.awaitPods(first, 8, 0)...)
 	e.awaitPods(second, 8, 0)
+}
+
+func TestJobsThatSplitAResourceQuotaTakeTurns(t *testing.T) {
+	e := newEnv(t, 0)
+	// Each Job has its full size only once the quota is used up, so that the split depends on no race.
+	first := e.applyRecipe("Job", "first", set("/spec/parallelism", "6"))
+	second := e.applyRecipe("Job", "second", set("/spec/parallelism", "6"))
+	e.awaitPods(first, 0, 6)
+	e.awaitPods(second, 0, 6)
+	e.addQuota(12 * nodeGPUs)
+	e.update(first, set("/spec/parallelism", "8"))
+	e.update(second, set("/spec/parallelism", "8"))
+	e.awaitPods(first, 0, 8)
+	e.awaitEventOn(second.GetUID(), quota.ReasonResumed)
+
+	e.AddNodes(8, nodeGPUs)
+	e.SetPhase(corev1.PodSucceeded, e.awaitPods(first, 8, 0)...)
+	e.awaitPods(second, 8, 0)
+}
+
+func (e *env) addQuota(gpus int) {
+	e.Helper()
+	e.Kubectl("create", "quota", "gpus", "--namespace="+e.Namespace, fmt.Sprintf("--hard=requests.nvidia.com/gpu=%d", gpus))
+	limit := &corev1.ResourceQuota{ObjectMeta: e.Meta("gpus")}
+	e.Await(limit, "its usage", func() bool { return len(limit.Status.Used) > 0 })
 }
 
 func TestJobReplacesAFailedWorker(t *testing.T) {

@@ -61,9 +61,7 @@ func (e *env) addTeam(cohort string) {
 
 func TestKueueKeepsTwoJobsFromSplittingAQuota(t *testing.T) {
 	e := newEnv(t, 7, jobSet, kueue)
-	e.Kubectl("create", "quota", "gpus", "--namespace="+e.Namespace, "--hard=requests.nvidia.com/gpu=64")
-	quota := &corev1.ResourceQuota{ObjectMeta: e.Meta("gpus")}
-	e.Await(quota, "its usage", func() bool { return len(quota.Status.Used) > 0 })
+	e.addQuota(64)
 	first := e.applyRecipe("Job", "one", inQueue)
 	second := e.applyRecipe("Job", "other", inQueue)
 	// Both become eligible at the same moment, and Kueue may admit either.

@@ -137,6 +137,7 @@ func TestMPIOperatorsOwnPodGroupGathers(t *testing.T) {
 	e.AwaitRunning(occupant)
 	e.applyRecipe("Setting a policy on an operator's PodGroup", "gather")
 	job := e.applyRecipe("MPIJob", "train", withTemplate(mpiLauncher, "gather"), withTemplate(mpiWorkers, "gather"))
+	e.awaitMinimums(3)
 	e.AwaitReason("train", v1alpha1.ReasonReserving, "^holding room")
 	rival := e.addRival()
 	e.Delete(occupant)

@@ -61,16 +61,17 @@ func TestSparkApplicationSurvivesEvictions(t *testing.T) {
 }
 
 func TestSparkOperatorsOwnPodGroup(t *testing.T) {
-	e := newSparkEnv(t, 2, "--enable-batch-scheduler", "--kube-scheduler-names=lockstep")
-	// A node has 64 CPUs. The PodGroup's minimum is the driver, and only its minResources stand for the executors.
+	e := newSparkEnv(t, 1, "--enable-batch-scheduler", "--kube-scheduler-names=lockstep")
+	// The PodGroup's minimum is the driver, and only its minResources stand for the executors.
+	// Those are more than the nodes of all other tests have, so that it does not matter where the scheduler counts.
 	app := e.applyRecipe("SparkApplication", "train", withoutGangLabel("/spec/driver"), withoutGangLabel("/spec/executor"),
-		set("/spec/batchScheduler", "lockstep"), set("/spec/executor/instances", "3"), set("/spec/executor/cores", "60"))
+		set("/spec/batchScheduler", "lockstep"), set("/spec/executor/cores", "100000"))
 	e.AwaitReason(e.awaitMinimums(1)[0].Name, v1alpha1.ReasonUnschedulable, "")
 	e.awaitPods(app, 0, 1)
-	e.AddNode(nodeGPUs)
-	pods := e.awaitPods(app, 4, 0)
+	e.AddNodes(2, nodeGPUs, withCapacity(corev1.ResourceCPU, "101k"))
+	pods := e.awaitPods(app, 3, 0)
 
 	// The operator submits a changed application again.
-	e.update(app, set("/spec/executor/instances", "2"))
-	e.awaitPodsExcept(app, pods, 3, 0)
+	e.update(app, set("/spec/executor/instances", "1"))
+	e.awaitPodsExcept(app, pods, 2, 0)
 }

@@ -56,7 +56,8 @@ func newEnvWithMPIJobV1(t *testing.T, nodes int) *env {
 	e := &env{t, fixture.New(t, fixture.StartCluster(t, clusterOptions))}
 	setUp(e.Fixture)
 	e.install(&operator{module: trainingModule, crds: "manifests/base/crds/kubeflow.org_mpijobs.yaml"})
-	e.AddNodes(nodes, nodeGPUs)
+	// The operator's init container in the launcher asks for storage.
+	e.AddNodes(nodes, nodeGPUs, withCapacity(corev1.ResourceEphemeralStorage, "100Gi"))
 	return e
 }
 
@@ -98,6 +99,7 @@ func TestTrainingOperatorsOwnPodGroupTakesItsPolicyFromATemplate(t *testing.T) {
 	e := newTrainingEnv(t, "PyTorchJob", 2, "--gang-scheduler-name=lockstep")
 	e.applyRecipe("Setting a policy on an operator's PodGroup", "gather")
 	job := e.applyRecipe("PyTorchJob", "train", withTemplate(torchMaster, "gather"), withTemplate(torchWorkers, "gather"))
+	e.awaitMinimums(3)
 	e.AwaitStatus("train", "three members and the template's mode", func(status v1alpha1.PodGroupStatus) bool {
 		return status.Members == 3 && status.Mode == v1alpha1.ModeNonStrict
 	})

@@ -108,9 +108,11 @@ func TestJobsThatSplitAQuotaTakeTurns(t *testing.T) {
 
 func TestOlderJobGivesUpItsPartOfAQuota(t *testing.T) {
 	for name, prepare := range map[string]func(e *env, older, younger *batchv1.Job){
-		"to a higher priority":   func(_ *env, _, younger *batchv1.Job) { younger.Spec.Template.Spec.PriorityClassName = urgent },
-		"if it could never fit":  func(_ *env, older, _ *batchv1.Job) { older.Spec.Completions = new(int32(7)) },
-		"to a Job under Kueue":   func(_ *env, _, younger *batchv1.Job) { younger.Labels = map[string]string{"kueue.x-k8s.io/queue-name": "jobs"} },
+		"to a higher priority":  func(_ *env, _, younger *batchv1.Job) { younger.Spec.Template.Spec.PriorityClassName = urgent },
+		"if it could never fit": func(_ *env, older, _ *batchv1.Job) { older.Spec.Completions = new(int32(7)) },
+		"to a Job under Kueue": func(_ *env, _, younger *batchv1.Job) {
+			younger.Labels = map[string]string{"kueue.x-k8s.io/queue-name": "jobs"}
+		},
 		"to an operator's child": func(e *env, _, younger *batchv1.Job) { younger.OwnerReferences = []metav1.OwnerReference{e.AddOwner()} },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -197,9 +199,11 @@ func (e *env) splitForGood() (older, younger *batchv1.Job, gpus *corev1.Resource
 
 func TestJobIsResumedOnceTheCauseOfItsSuspensionHasGone(t *testing.T) {
 	for name, remove := range map[string]func(e *env, older *batchv1.Job, gpus *corev1.ResourceQuota){
-		"older deleted":   func(e *env, older *batchv1.Job, _ *corev1.ResourceQuota) { e.Delete(older, inBackground) },
-		"older suspended": func(e *env, older *batchv1.Job, _ *corev1.ResourceQuota) { e.Patch(older, `{"spec": {"suspend": true}}`) },
-		"quota deleted":   func(e *env, _ *batchv1.Job, gpus *corev1.ResourceQuota) { e.Delete(gpus) },
+		"older deleted": func(e *env, older *batchv1.Job, _ *corev1.ResourceQuota) { e.Delete(older, inBackground) },
+		"older suspended": func(e *env, older *batchv1.Job, _ *corev1.ResourceQuota) {
+			e.Patch(older, `{"spec": {"suspend": true}}`)
+		},
+		"quota deleted": func(e *env, _ *batchv1.Job, gpus *corev1.ResourceQuota) { e.Delete(gpus) },
 		"quota raised": func(e *env, _ *batchv1.Job, gpus *corev1.ResourceQuota) {
 			e.Patch(gpus, `{"spec": {"hard": {"requests.nvidia.com/gpu": 8}}}`)
 		},

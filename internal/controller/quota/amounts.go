@@ -63,7 +63,9 @@ func (a amounts) beyond(room amounts) (limits []Limit) {
 			limits = append(limits, limit)
 		}
 	}
-	slices.SortFunc(limits, func(a, b Limit) int { return cmp.Or(cmp.Compare(a.Quota, b.Quota), cmp.Compare(a.Resource, b.Resource)) })
+	slices.SortFunc(limits, func(a, b Limit) int {
+		return cmp.Or(cmp.Compare(a.Quota, b.Quota), cmp.Compare(a.Resource, b.Resource))
+	})
 	return limits
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -55,11 +56,20 @@ func (n *namespace) needsCensus() bool {
 		lacksPods := j.active < j.wanted
 		needsPods := j.labelled
 		if group != nil {
-			needsPods = group.Status.Members-group.Status.Failed-group.Status.Succeeded < group.Spec.MinMember
+			needsPods = group.Status.Members-group.Status.Failed-group.Status.Succeeded < minimumOf(group)
 		}
 		isShort := lacksPods && needsPods
 		return isShort || j.control == taken || j.control == contested
 	})
+}
+
+// minimumOf takes a group that has its minMember from a GangTemplate to need all pods, for as long as it says that it lacks some.
+func minimumOf(pg *schedulingv1alpha1.PodGroup) int32 {
+	scheduled := meta.FindStatusCondition(pg.Status.Conditions, schedulingv1alpha1.ConditionScheduled)
+	if pg.Spec.MinMember == 0 && scheduled != nil && scheduled.Reason == schedulingv1alpha1.ReasonWaitingForMembers {
+		return math.MaxInt32
+	}
+	return max(pg.Spec.MinMember, 1)
 }
 
 func (n *namespace) groupsByName() map[string]*schedulingv1alpha1.PodGroup {
@@ -82,7 +92,7 @@ func (n *namespace) line(pods *census) (line []*contender) {
 	// lacking is how many more members each group needs, and started holds the gangs that have one on a node.
 	lacking := map[string]int{}
 	for name, pg := range groups {
-		lacking[name] = int(pg.Spec.MinMember)
+		lacking[name] = int(minimumOf(pg))
 	}
 	started := map[gang.Ref]bool{}
 	for name, members := range pods.byGroup {
