@@ -136,7 +136,7 @@ func TestMPIOperatorsOwnPodGroupGathers(t *testing.T) {
 	occupant := e.AddPod(nodeGPUs)
 	e.AwaitRunning(occupant)
 	e.applyRecipe("Setting a policy on an operator's PodGroup", "gather")
-	job := e.applyRecipe("MPIJob", "train", withTemplate(mpiLauncher, "gather"), withTemplate(mpiWorkers, "gather"))
+	job := e.applyRecipe("MPIJob", "train", gathering(mpiLauncher), gathering(mpiWorkers))
 	e.awaitMinimums(3)
 	e.AwaitReason("train", v1alpha1.ReasonReserving, "^holding room")
 	rival := e.addRival()

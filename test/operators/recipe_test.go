@@ -92,8 +92,8 @@ func withoutGangLabel(role string) change {
 	return remove(gangLabelOf(role))
 }
 
-// withTemplate has the pod template of a role name a GangTemplate.
-func withTemplate(role, name string) change { return set(gangLabelOf(role), name) }
+// gathering has the pod template of a role name the GangTemplate "gather".
+func gathering(role string) change { return set(gangLabelOf(role), "gather") }
 
 func gangLabelOf(role string) string {
 	return role + "/template/metadata/labels/" + strings.ReplaceAll(lockstep.GangLabel, "/", "~1")

@@ -118,7 +118,7 @@ func runDrivers(ctx context.Context, api client.Client, namespace string) error 
 		}
 		return false, err
 	})
-	if ctx.Err() != nil {
+	if errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err

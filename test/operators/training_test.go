@@ -98,7 +98,7 @@ func TestElasticPyTorchJobStartsWithItsLeastWorkers(t *testing.T) {
 func TestTrainingOperatorsOwnPodGroupTakesItsPolicyFromATemplate(t *testing.T) {
 	e := newTrainingEnv(t, "PyTorchJob", 2, "--gang-scheduler-name=lockstep")
 	e.applyRecipe("Setting a policy on an operator's PodGroup", "gather")
-	job := e.applyRecipe("PyTorchJob", "train", withTemplate(torchMaster, "gather"), withTemplate(torchWorkers, "gather"))
+	job := e.applyRecipe("PyTorchJob", "train", gathering(torchMaster), gathering(torchWorkers))
 	e.awaitMinimums(3)
 	e.AwaitStatus("train", "three members and the template's mode", func(status v1alpha1.PodGroupStatus) bool {
 		return status.Members == 3 && status.Mode == v1alpha1.ModeNonStrict
@@ -113,6 +113,9 @@ func TestTrainingOperatorsOwnPodGroupTakesItsPolicyFromATemplate(t *testing.T) {
 
 	e.update(job, set("/spec/runPolicy", "{suspend: true}"))
 	e.awaitPods(job, 0, 0)
+	// The operator deletes its PodGroup too, and makes another before the next pods.
+	e.awaitMinimums()
 	e.update(job, set("/spec/runPolicy/suspend", "false"))
+	e.awaitPods(job, 3, 0)
 	e.awaitWhole(3)
 }

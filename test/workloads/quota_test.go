@@ -24,7 +24,7 @@ type share struct {
 
 // splitQuota creates the Jobs, each older than the next, and a quota that their shares use up. So that the shares do not
 // depend on a race, the Jobs get their full sizes only then. No node may be free meanwhile.
-func (e *env) splitQuota(shares ...share) *corev1.ResourceQuota {
+func (e *env) splitQuota(shares ...share) {
 	e.Helper()
 	var total int64
 	for _, s := range shares {
@@ -34,11 +34,10 @@ func (e *env) splitQuota(shares ...share) *corev1.ResourceQuota {
 		total += int64(s.pods)
 		awaitNextSecond()
 	}
-	gpus := e.addQuota(total)
+	e.addQuota(total)
 	for _, s := range shares {
 		e.Patch(s.Job, fmt.Sprintf(`{"spec": {"parallelism": %d}}`, *s.Spec.Completions))
 	}
-	return gpus
 }
 
 func (e *env) addQuota(gpus int64) *corev1.ResourceQuota {
