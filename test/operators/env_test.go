@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,8 +37,8 @@ type env struct {
 // so that no webhook is registered but down while another test makes pods.
 func newEnv(t *testing.T, nodes int, operators ...*operator) *env {
 	t.Helper()
-	if len(operators) > 0 && !*runOperators {
-		t.Skip("`make test-operators` runs this test")
+	if len(operators) > 0 {
+		skipWithoutOperators(t)
 	}
 	e := &env{t, fixture.New(t, cluster)}
 	for _, o := range operators {
@@ -48,9 +49,23 @@ func newEnv(t *testing.T, nodes int, operators ...*operator) *env {
 	return e
 }
 
+func skipWithoutOperators(t *testing.T) {
+	t.Helper()
+	if !*runOperators {
+		t.Skip("`make test-operators` runs this test")
+	}
+}
+
 // awaitNextSecond makes what happens next later than all before it, also in the API, which keeps times in whole seconds.
 func awaitNextSecond() {
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+}
+
+func withCapacity(name corev1.ResourceName, amount string) fixture.NodeOption {
+	return func(node *corev1.Node) {
+		node.Status.Capacity[name] = resource.MustParse(amount)
+		node.Status.Allocatable[name] = resource.MustParse(amount)
+	}
 }
 
 func (e *env) addRack(name string, nodes int) {
@@ -115,7 +130,7 @@ func (e *env) awaitMinimums(want ...int32) []v1alpha1.PodGroup {
 	e.Helper()
 	var list v1alpha1.PodGroupList
 	e.Eventually(func() error {
-		e.Must(cluster.List(e.Context(), &list, client.InNamespace(e.Namespace)))
+		e.Must(e.Cluster.List(e.Context(), &list, client.InNamespace(e.Namespace)))
 		var got []int32
 		for _, pg := range list.Items {
 			if got = append(got, pg.Spec.MinMember); pg.Status.ObservedGeneration != pg.Generation {
