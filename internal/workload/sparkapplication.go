@@ -89,7 +89,19 @@ func (sparkApplication) read(object *unstructured.Unstructured, w *Workload) err
 	if gpu := spec.Executor.GPU; gpu.Name != "" && gpu.Quantity > 0 {
 		requests[gpu.Name] = *resource.NewQuantity(gpu.Quantity, resource.DecimalSI)
 	}
-	template.Spec.Containers = slices.Concat(spec.Executor.Sidecars, []container{{Resources: requirements{Requests: requests}}})
+	// Spark lays its requests over those of the template's first container, and keeps the others as they are.
+	containers := slices.Clone(template.Spec.Containers)
+	if len(containers) == 0 {
+		containers = []container{{}}
+	}
+	own := &containers[0].Resources
+	for name, amount := range own.Requests {
+		if _, set := requests[name]; !set {
+			requests[name] = amount
+		}
+	}
+	own.Requests = requests
+	template.Spec.Containers = slices.Concat(spec.Executor.Sidecars, containers)
 	executors.Later = template.laterPods()
 	return errors.Join(err, requestsErr)
 }

@@ -19,6 +19,7 @@ import (
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/controller/grouper"
+	"github.com/lockstep-scheduler/lockstep/internal/controller/quota"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/process/crdcheck"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
@@ -51,6 +52,7 @@ type reconciler struct {
 
 	grouper *grouper.Grouper
 	quotas  *quotas
+	arbiter *quota.Arbiter
 	tracker *memberTracker
 	pacer   *pacer
 	queue   priorityqueue.PriorityQueue[gang.Ref]
@@ -108,6 +110,10 @@ func newReconciler(mgr manager.Manager, options Options) (*reconciler, error) {
 		return nil, fmt.Errorf("create the informers: %w", err)
 	}
 	r.quotas = newQuotas(kube, r.informers.quotas)
+	r.arbiter, err = quota.NewArbiter(kube, options.SchedulerNames, r.informers.quotas, r.informers.podGroups)
+	if err != nil {
+		return nil, err
+	}
 	r.grouper, err = grouper.New(grouper.Config{
 		REST: r.config, Kube: kube, Groups: groups, Workloads: dynamicClient, SchedulerNames: options.SchedulerNames,
 		PodGroups: r.informers.podGroups, GangGroups: r.informers.gangGroups,

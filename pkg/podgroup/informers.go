@@ -80,7 +80,7 @@ func (r *reconciler) watch(ctx context.Context, served crdcheck.Served, giveUp <
 	go follow(i.labelled, handle(r.podChanged), true)(ctx)
 	go follow(i.podGroups, handle(r.podGroupChanged), true)(ctx)
 	go follow(i.nodes, handle(r.nodeChanged), true)(ctx)
-	// Quotas only add to a message.
+	// No status has to wait for quotas.
 	go follow(i.quotas, handle(r.quotaChanged), false)(ctx)
 	go crdcheck.RunOnceServed(ctx, r.config, workload.NativeAPI.Resource, native, follow(i.unlabelled, handle(r.podChanged), native))
 	go crdcheck.RunOnceServed(ctx, r.config, crdcheck.GangGroups, served.GangGroups, follow(i.gangGroups, handle(r.gangGroupChanged), served.GangGroups))

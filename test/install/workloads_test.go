@@ -113,6 +113,7 @@ func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 		"nodes":                                   {"list", "watch"},
 		"limitranges":                             {"get", "list", "watch"},
 		"runtimeclasses.node.k8s.io":              {"get", "list", "watch"},
+		"priorityclasses.scheduling.k8s.io":       {"list", "watch"},
 		"resourcequotas":                          {"list", "watch"},
 		"events.events.k8s.io":                    {"create"},
 		"podgroups.scheduling.x-k8s.io":           {"get", "list", "watch", "create", "patch", "delete"},

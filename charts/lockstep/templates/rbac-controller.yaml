@@ -69,6 +69,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [patch]
+  # For the priority of a Job that has no pod.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
   # To resume a v1 MPIJob after an eviction.
   - apiGroups: [kubeflow.org]
     resources: [mpijobs]
