@@ -139,6 +139,8 @@ func (s *sparkSpec) templateOf(role string, p *sparkPod, conf sparkConf, ownLabe
 	t.Spec.SchedulerName = cmp.Or(p.SchedulerName, conf[prefix+"scheduler.name"], conf["spark.kubernetes.scheduler.name"], t.Spec.SchedulerName)
 	t.Spec.NodeSelector = merged(t.Spec.NodeSelector, conf.under("spark.kubernetes.node.selector."), s.NodeSelector, conf.under(prefix+"node.selector."), p.NodeSelector)
 	t.Spec.Affinity.NodeAffinity = cmp.Or(p.Affinity.NodeAffinity, t.Spec.Affinity.NodeAffinity)
+	t.Spec.Affinity.PodAffinity = cmp.Or(p.Affinity.PodAffinity, t.Spec.Affinity.PodAffinity)
+	t.Spec.Affinity.PodAntiAffinity = cmp.Or(p.Affinity.PodAntiAffinity, t.Spec.Affinity.PodAntiAffinity)
 	t.Spec.Tolerations = append(t.Spec.Tolerations, p.Tolerations...)
 	return &t
 }

@@ -82,8 +82,6 @@ func (w *Workload) addRole(name string, size int32, t *podTemplate) *Role {
 // LaterPods describes the pods of a role that do not exist yet. Its zero value is for a role whose pods all come at once.
 type LaterPods struct {
 	Placeholder *schedulingv1alpha1.Placeholder
-	// ClaimTemplates is always empty: the scheduler reads a placeholder's ResourceClaimTemplates itself.
-	ClaimTemplates []string
 }
 
 // laterPods describes the pods that will be made from t. Any member of their role is taken to be made from it too.

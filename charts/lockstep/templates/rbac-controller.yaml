@@ -37,10 +37,6 @@ rules:
   - apiGroups: [""]
     resources: [resourcequotas]
     verbs: [list, watch]
-  # To hold the devices of members that have yet to be created.
-  - apiGroups: [resource.k8s.io]
-    resources: [resourceclaimtemplates]
-    verbs: [get]
   # A placeholder gets what admission will give its pod.
   - apiGroups: [""]
     resources: [limitranges]

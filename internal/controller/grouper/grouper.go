@@ -183,18 +183,13 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	w, templateMissing, err := g.withDevices(ctx, w)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
 	want, problems := groupsFor(kind.API(), g.withMinMembers(w, pods, have), pods, have)
 	problems = append(problems, g.joinPair(kind, w, want)...)
 	retry, err := g.settle(ctx, key, kind.API(), w, state{pods, have}, want, problems)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	waitsForClaimTemplate := templateMissing && len(pods) > 0
-	return retryIf(retry || interrupted || waitsForClaimTemplate), nil
+	return retryIf(retry || interrupted), nil
 }
 
 // state is what a workload has now.

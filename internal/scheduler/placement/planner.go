@@ -52,6 +52,7 @@ func (p *Planner) decide(ctx context.Context, request *plan.Request) (*plan.Deci
 		return &plan.Decision{Refusal: plan.Refusal{Message: mistake.Error(), Obstacle: plan.NeverFits, Outlook: &plan.Outlook{}}}, nil //nolint:nilerr // The mistake is the user's, who is told of it.
 	}
 	request.Root = root
+	p.provideClaims(request)
 	p.shareNewVolumes(request)
 	search := fit.NewSearch(t, request, p.tables)
 	p.warnOf(ctx, search.Topology.DescribeMissingLevel())

@@ -16,7 +16,6 @@ import (
 // keep all the others to that member's node until the volume exists, and it is not asked for until all of them have a node.
 // Members that bind one by one need none of this.
 func (p *Planner) shareNewVolumes(request *plan.Request) {
-	p.provideClaims(request)
 	if !request.BindsTogether() || !slices.ContainsFunc(request.Root.Leaves(), hasVolumeClaims) {
 		return
 	}
