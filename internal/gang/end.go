@@ -23,6 +23,14 @@ func GracePeriod(pod *corev1.Pod) time.Duration {
 	return time.Duration(min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), math.MaxInt32)) * time.Second
 }
 
+// LongestRun returns how long pod can keep its room, or 0 if it has no limit. At its limit the kubelet only begins to stop it.
+func LongestRun(pod *corev1.Pod) time.Duration {
+	if Limit(pod) == 0 {
+		return 0
+	}
+	return Limit(pod) + GracePeriod(pod)
+}
+
 // EndOf returns when pod will have ended, or zero if that is not known. promised is the end that its gang has promised, if any.
 // The end of a pod that has overrun is not known.
 func EndOf(pod *corev1.Pod, promised, now time.Time) (end time.Time) {
@@ -35,8 +43,8 @@ func EndOf(pod *corev1.Pod, promised, now time.Time) (end time.Time) {
 	if pod.DeletionTimestamp != nil {
 		return credible(pod.DeletionTimestamp.Time)
 	}
-	if limit := Limit(pod); limit > 0 {
-		end = credible(StartOf(pod, now).Add(limit))
+	if longest := LongestRun(pod); longest > 0 {
+		end = credible(StartOf(pod, now).Add(longest))
 	}
 	return Earliest(end, credible(promised))
 }

@@ -18,10 +18,13 @@ import (
 
 // The line is one for the whole scheduler, so the tests of positions run alone.
 
-// awaitExpectedStart waits until a PodGroup expects to start the given seconds after a running pod got its node.
+// awaitExpectedStart waits until a PodGroup expects to start the given seconds, and its grace period, after a running pod got its node.
 func (e *env) awaitExpectedStart(group string, pod *corev1.Pod, seconds time.Duration) {
 	e.Helper()
 	e.AwaitRunning(pod)
+	if gang.Limit(pod) > 0 {
+		seconds += gang.GracePeriod(pod) / time.Second
+	}
 	earliest := pod.CreationTimestamp.Add((seconds - 1) * time.Second)
 	latest := pod.Status.StartTime.Add((seconds + 1) * time.Second)
 	e.AwaitStatus(group, fmt.Sprint("a start by ", latest), func(s scheduling.PodGroupStatus) bool {
@@ -61,7 +64,7 @@ func TestStatusTellsEachGangItsPlaceUntilItStarts(t *testing.T) {
 	second := e.AddGang("second", 2, 1)
 	e.AddGang("giant", 5, 1, priority(high))
 	end := occupant.Status.StartTime.DeepCopy()
-	end.Time = end.Add(forever * time.Second)
+	end.Time = end.Add(forever*time.Second + gang.GracePeriod(occupant))
 	e.awaitWaitingStatus(scheduling.WaitingStatus{
 		QueuePosition: 1, ExpectedStartTime: end, BlockedBy: e.blockers(gang.KindPod, occupant.Name), Devices: "3 nvidia.com/gpu", Priority: new(int32(100)),
 	}, "holder")

@@ -63,7 +63,7 @@ func TestWhoGoesBeforeTheHolderBorrowsNothing(t *testing.T) {
 func TestPlainPodPledgesItsLimitAndAGracePeriodOfUpToFiveMinutes(t *testing.T) {
 	for grace, quick := range map[int64]bool{0: true, 300: true, 301: false} {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{ActiveDeadlineSeconds: new(int64(60)), TerminationGracePeriodSeconds: &grace, Priority: new(int32(3))}}
-		if got, want := hold.PledgeOf(pod, at(10)), (hold.Pledge{StopsQuickly: quick, EndsBy: at(70), MadeAt: at(10), TopPriority: 3}); got != want {
+		if got, want := hold.PledgeOf(pod, at(10)), (hold.Pledge{StopsQuickly: quick, EndsBy: at(70).Add(time.Duration(grace) * time.Second), MadeAt: at(10), TopPriority: 3}); got != want {
 			t.Errorf("grace period %d: got %+v, want %+v", grace, got, want)
 		}
 	}

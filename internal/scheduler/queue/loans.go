@@ -43,7 +43,7 @@ func (l *loan) start(pod *corev1.Pod) time.Time {
 // since that is its job's failure and an eviction would not be.
 func (l *loan) due(pod *corev1.Pod, now time.Time) time.Time {
 	if limit := gang.Limit(pod); limit > 0 && limit <= l.length {
-		return gang.StartOf(pod, now).Add(limit + gang.GracePeriod(pod) + limitSlack)
+		return gang.StartOf(pod, now).Add(gang.LongestRun(pod) + limitSlack)
 	}
 	if pod.Spec.NodeName == "" {
 		return now.Add(l.length)

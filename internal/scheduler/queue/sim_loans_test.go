@@ -101,7 +101,7 @@ func (w *world) limit(g *modelGang) (longest time.Duration) {
 			if p.limit == 0 {
 				return 0
 			}
-			longest = max(longest, p.limit)
+			longest = max(longest, p.limit+p.grace())
 		}
 	}
 	return longest
@@ -210,7 +210,7 @@ func (w *world) schedulePlainPod() {
 	stored := w.api.pod(w.api.ids)
 	p := w.byUID[stored.uid()]
 	c := hold.Claimant{Key: order.KeyOf(p.obj, w.now), Pledge: hold.PledgeOf(p.obj, w.now)}
-	w.require(c.Pledge == hold.Pledge{StopsQuickly: !p.slow, EndsBy: w.now.Add(p.limit), MadeAt: w.now}, "lending: pod %d pledges %v", p.id, &c.Pledge)
+	w.require(c.Pledge == hold.Pledge{StopsQuickly: !p.slow, EndsBy: w.now.Add(p.limit + p.grace()), MadeAt: w.now}, "lending: pod %d pledges %v", p.id, &c.Pledge)
 	blocking, lent := w.state.Holds().Against(c)
 	w.checkOthers(c, nil, blocking, lent)
 	w.voidExpectations(c.Key)
