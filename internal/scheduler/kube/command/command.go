@@ -64,7 +64,7 @@ func New(newEngine func(context.Context, *host.Scheduler) Engine, plugins []app.
 	return cmd
 }
 
-// run returns once the engine has shut down, after a signal or the end of parent.
+// run returns once the engine has shut down, after a signal, the end of parent or an upgrade of the API server.
 func run(parent context.Context, opts *options.Options, newEngine func(context.Context, *host.Scheduler) Engine, plugins []app.Option) error {
 	signalled, stopSignals := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
 	defer stopSignals()
@@ -73,7 +73,7 @@ func run(parent context.Context, opts *options.Options, newEngine func(context.C
 	klog.FromContext(ctx).Info("Starting Lockstep", "version", version.Get())
 
 	stopSetup := context.AfterFunc(signalled, cancel)
-	config, s, engine, err := setup(ctx, opts, newEngine, plugins)
+	p, err := setup(ctx, opts, newEngine, plugins)
 	interrupted := !stopSetup()
 	if interrupted {
 		return nil
@@ -81,6 +81,7 @@ func run(parent context.Context, opts *options.Options, newEngine func(context.C
 	if err != nil {
 		return err
 	}
+	config := p.config
 	if err := extendReadiness(config.Config); err != nil {
 		return err
 	}
@@ -90,11 +91,17 @@ func run(parent context.Context, opts *options.Options, newEngine func(context.C
 	context.AfterFunc(signalled, func() {
 		// A second signal ends the process at once.
 		stopSignals()
-		s.Stop()
-		engine.Shutdown()
+		p.scheduler.Stop()
+		p.engine.Shutdown()
 		cancel()
 	})
-	err = app.Run(ctx, config, s.Upstream())
+	go func() {
+		if upgraded := awaitUpgrade(signalled, config.Client.Discovery().RESTClient(), p.server.version, upgradeInterval); upgraded {
+			klog.FromContext(ctx).Info("The API server has been upgraded, so the scheduler stops, to start again with its feature gates")
+			stopSignals()
+		}
+	}()
+	err = app.Run(ctx, config, p.scheduler.Upstream())
 	if ctx.Err() != nil {
 		// kube-scheduler reports the end of its context as an error.
 		return nil

@@ -11,7 +11,10 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/utils/ptr"
 
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
@@ -44,11 +47,16 @@ type Supply struct {
 	// byNode has the slices that are not local to one node under "", and everywhere is their sum.
 	byNode     multimap.Map[string, *countedSlice]
 	everywhere counts
+	// claims are those that have devices of one node.
+	claims       map[types.NamespacedName]*localClaim
+	claimsByNode multimap.Map[string, *localClaim]
 }
 
 type countedSlice struct {
 	*resourcev1.ResourceSlice
 	counts counts
+	// offered has each device once for each class that selects it.
+	offered sets.Set[usedDevice]
 }
 
 func (s *countedSlice) node() string { return ptr.Deref(s.Spec.NodeName, "") }
@@ -58,6 +66,7 @@ func NewSupply(features cel.Features) *Supply {
 	return &Supply{
 		selectors: cel.NewCache(compiledSelectors, features), classes: map[string]*resourcev1.DeviceClass{},
 		slices: map[string]*countedSlice{}, byNode: multimap.Map[string, *countedSlice]{},
+		claims: map[types.NamespacedName]*localClaim{}, claimsByNode: multimap.Map[string, *localClaim]{},
 	}
 }
 
@@ -70,7 +79,7 @@ func (s *Supply) SetClass(ctx context.Context, name string, class *resourcev1.De
 		delete(s.classes, name)
 	}
 	for _, slice := range s.slices {
-		slice.counts = s.count(ctx, slice.ResourceSlice)
+		s.count(ctx, slice)
 	}
 	s.everywhere = s.sum("", nil)
 }
@@ -86,7 +95,8 @@ func (s *Supply) SetSlice(ctx context.Context, name string, slice *resourcev1.Re
 		nodes = append(nodes, old.node())
 	}
 	if slice != nil {
-		counted := &countedSlice{slice, s.count(ctx, slice)}
+		counted := &countedSlice{ResourceSlice: slice}
+		s.count(ctx, counted)
 		s.slices[name] = counted
 		s.byNode.Insert(counted.node(), counted)
 		nodes = append(nodes, counted.node())
@@ -98,21 +108,23 @@ func (s *Supply) SetSlice(ctx context.Context, name string, slice *resourcev1.Re
 	return nodes, !maps.Equal(before, s.everywhere)
 }
 
-func (s *Supply) count(ctx context.Context, slice *resourcev1.ResourceSlice) counts {
-	found := counts{}
+func (s *Supply) count(ctx context.Context, slice *countedSlice) {
+	slice.counts = counts{}
+	slice.offered = sets.New[usedDevice]()
 	for _, class := range s.classes {
 		name := ResourceOf(class)
 		for i := range slice.Spec.Devices {
-			switch device := &slice.Spec.Devices[i]; {
-			case !s.selects(ctx, class, slice.Spec.Driver, device):
-			case slice.Spec.NodeName == nil || ptr.Deref(device.AllowMultipleAllocations, false):
-				found[name] = countless
-			default:
-				found[name]++
+			device := &slice.Spec.Devices[i]
+			if !s.selects(ctx, class, slice.Spec.Driver, device) {
+				continue
+			}
+			slice.offered.Insert(usedDevice{structured.MakeDeviceID(slice.Spec.Driver, slice.Spec.Pool.Name, device.Name), class.Name})
+			slice.counts[name]++
+			if slice.Spec.NodeName == nil || ptr.Deref(device.AllowMultipleAllocations, false) {
+				slice.counts[name] = countless
 			}
 		}
 	}
-	return found
 }
 
 // selects is true if a selector fails on the device, so that the allocator gets to report that.
@@ -148,6 +160,7 @@ func (s *Supply) sum(node string, base counts) counts {
 func (s *Supply) Counted(node *corev1.Node) *corev1.Node {
 	s.mu.RLock()
 	total := s.sum(node.Name, s.everywhere)
+	s.addWithdrawn(node.Name, total)
 	s.mu.RUnlock()
 	maps.DeleteFunc(total, func(name corev1.ResourceName, _ int64) bool {
 		return !node.Status.Allocatable.Name(name, resource.DecimalSI).IsZero()
@@ -188,6 +201,10 @@ func (s *Supply) ClassOf(name corev1.ResourceName) (class string) {
 func (s *Supply) ResourceOf(class string) corev1.ResourceName {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
+	return s.resourceOf(class)
+}
+
+func (s *Supply) resourceOf(class string) corev1.ResourceName {
 	if known := s.classes[class]; known != nil {
 		return ResourceOf(known)
 	}

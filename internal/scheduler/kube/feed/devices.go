@@ -40,7 +40,8 @@ func CountDevices(ctx context.Context, factory informers.SharedInformerFactory, 
 		api.ResourceSlices().Informer(): onChange(func(name cache.ObjectName, slice *resourcev1.ResourceSlice) {
 			recount(nodes.supply.SetSlice(ctx, name.Name, slice))
 		}),
-		api.ResourceClaims().Informer(): onChange(func(name cache.ObjectName, _ *resourcev1.ResourceClaim) {
+		api.ResourceClaims().Informer(): onChange(func(name cache.ObjectName, claim *resourcev1.ResourceClaim) {
+			recount(nodes.supply.SetClaim(types.NamespacedName(name), claim), false)
 			pods.recount(pods.last.users.ClaimChanged(types.NamespacedName(name)))
 		}),
 	}
