@@ -46,10 +46,13 @@ func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Deci
 	if refusal := refuseHugePlaceholders(t, request.Root); refusal != nil {
 		return &plan.Decision{Refusal: *refusal}, nil
 	}
-	root, mistake := segment.Cut(request.Root.WithPlaceholdersAsMembers())
+	root, incomplete, mistake := segment.Cut(request)
 	if mistake != nil {
 		// Only a change to the gang can help, and that wakes it.
 		return &plan.Decision{Refusal: plan.Refusal{Message: mistake.Error(), Obstacle: plan.NeverFits, Outlook: &plan.Outlook{}}}, nil //nolint:nilerr // The mistake is the user's, who is told of it.
+	}
+	if root.Size() == 0 {
+		return &plan.Decision{Refusal: plan.Refusal{Message: incomplete.Message, Wakeup: plan.Wakeup{RetryAt: incomplete.Until}}}, nil
 	}
 	request.Root = root
 	p.shareNewVolumes(request)
@@ -61,6 +64,7 @@ func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Deci
 	}
 	request.Rights.Preempts = request.Rights.Preempts && search.FirstShape().Cycle.Profile.Preempts
 	decision := p.refuse(search)
+	decision.RetryAt = gang.Earliest(decision.RetryAt, incomplete.Until)
 	return decision, t.Err()
 }
 
@@ -80,6 +84,7 @@ func (p *Planner) refuse(search *fit.Search) *plan.Decision {
 	outOfEffort := search.Explanation.OutOfEffort
 	d := &plan.Decision{}
 	d.Message = closest.Message + search.DescribeDeviceShortage()
+	d.Pool = poolOf(search)
 	if !p.patienceWith(request.Victims, request.Now).IsZero() || t.Devices.Lingers(request.Victims) {
 		d.Obstacle = plan.AwaitsVictims
 	}
@@ -107,6 +112,15 @@ func (p *Planner) refuse(search *fit.Search) *plan.Decision {
 		d.Filter = p.filters.For(search, closest.Fitted, wait.ages, wait.contested)
 	}
 	return d
+}
+
+func poolOf(search *fit.Search) plan.Pool {
+	usable := search.UsableNodes()
+	names := make([]string, len(usable))
+	for n, i := range usable {
+		names[n] = search.Trial.Name(i)
+	}
+	return plan.PoolOf(names, len(search.Trial.Nodes))
 }
 
 func wakeupOf(search *fit.Search) plan.Wakeup {

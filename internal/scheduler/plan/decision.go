@@ -85,6 +85,8 @@ type Refusal struct {
 	Deadlocked bool
 	// Holders are the gangs that hold room which it could use, the first in the order first.
 	Holders []gang.ID
+	// Pool is the nodes that it could use.
+	Pool Pool
 	// Outlook is nil if it has not been worked out.
 	Outlook *Outlook
 	// StaleClaims are the ResourceClaims in which an earlier attempt has left devices with the members. The gang may fit

@@ -20,6 +20,8 @@ import (
 type Candidate struct {
 	Pod   *corev1.Pod
 	Shape gang.Shape
+	// Arrival is when the member began to wait.
+	Arrival time.Time
 	// HeldAs is set if the pod is made up. Its room is then held in that way, and nothing is bound.
 	HeldAs hold.Purpose
 	// SharedVolumes are the PersistentVolumeClaims that are left out of Pod, because another member asks for their volumes.
@@ -32,9 +34,17 @@ type Part struct {
 	Topology gang.Topology
 	// FirstRank and SurplusStep are those of a leaf's group.
 	FirstRank, SurplusStep int
+	// MinMember is that group's too. Missing is how many members it needs that do not exist, and that no placeholder stands for.
+	MinMember, Missing int
+	// Staggered is set if its members may never all exist at once: some have ended, or each is made once another is ready.
+	Staggered bool
 	// Segment is the name of the segment that the part stands for, if it does.
-	Segment  string
-	Children []*Part
+	Segment string
+	// Whole is set if the members under the part start together or not at all, even in a request that is content with any member.
+	Whole bool
+	// MayGrowBy is how many more members may come to it. It would rather take a domain that has room for those too.
+	MayGrowBy int
+	Children  []*Part
 
 	// Members are to be placed, the most important first, and then the Placeholders.
 	Members      []Candidate
@@ -69,6 +79,11 @@ func (p *Part) Size() int {
 		n += child.Size()
 	}
 	return n
+}
+
+// Pinned reports whether some member under p has a node already.
+func (p *Part) Pinned() bool {
+	return len(p.Bound) > 0 || slices.ContainsFunc(p.Children, (*Part).Pinned)
 }
 
 // Pods returns the pods of the Members under p.

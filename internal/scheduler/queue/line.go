@@ -2,22 +2,29 @@ package queue
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
 const (
-	// frontOfLine is how many gangs know their exact position, and whom they wait for. What the others know
+	// frontOfLine is how many gangs of a pool know their exact position, and whom they wait for. What the others know
 	// seldom changes, so that one start costs a few dozen plans and writes however long the line is.
 	frontOfLine = 20
+	// frontOfAllPools bounds the gangs that know whom they wait for, but for the first of each pool.
+	frontOfAllPools = 100
 	// forecastInterval is the least time between two plans that only bring a gang's outlook up to date.
 	forecastInterval = 5 * time.Second
 )
 
-// Place is what a gang knows about its place among those that lack room.
+// Place is what a gang knows about its place among those that lack room and could use the same nodes.
 type Place struct {
 	// Position counts from 1, and is rounded down to its first digit behind the front. It is 0 until the gang
 	// has been numbered, and for one that never fits.
@@ -34,6 +41,9 @@ type Place struct {
 type place struct {
 	Place
 	neverFits bool
+	pool      plan.Pool
+	// startIfFirst is the expected start of a gang that has yet to be numbered. It holds only if nobody is ahead.
+	startIfFirst time.Time
 	// outlookAt is when the outlook was worked out, and outdated is set if there has been a plan without one since.
 	outlookAt time.Time
 	outdated  bool
@@ -56,6 +66,10 @@ func (p *place) nextForecast() time.Time {
 type line struct {
 	phases  *phases
 	effects *Effects
+	pods    podIndex
+	// plainPods are those that have found no node. They count for the positions of gangs, and have none themselves.
+	plainPods map[types.UID]waiter
+	pools     pools
 	// open is set once this replica leads. Until then nobody would read a position or an outlook.
 	open bool
 	// changed is set while some gang's place may be out of date.
@@ -106,6 +120,8 @@ func (l *line) explainRefusal(e *entry, diagnosis gang.Diagnosis, d *plan.Decisi
 	l.explain(e, diagnosis)
 	p := &e.place
 	p.neverFits = d.Obstacle == plan.NeverFits
+	p.pool = d.Pool
+	p.startIfFirst = time.Time{}
 	p.Holders = d.Holders
 	p.Obstacles = fmt.Sprint(p.neverFits, d.RefusedBy)
 	p.outdated = d.Outlook == nil && d.Obstacle != plan.AwaitsVictims && e.lacksRoom()
@@ -115,8 +131,11 @@ func (l *line) explainRefusal(e *entry, diagnosis gang.Diagnosis, d *plan.Decisi
 	p.Outlook = *d.Outlook
 	p.outlookAt = now
 	// A gang that holds nothing gets no room before those ahead of it have had theirs.
-	if first := p.Position == 1 || len(l.phases.waiting) == 1; !first && d.Action == plan.Wait {
+	if p.Position != 1 && d.Action == plan.Wait {
 		p.Outlook.Start = time.Time{}
+	}
+	if p.Position == 0 {
+		p.startIfFirst = d.Outlook.Start
 	}
 }
 
@@ -132,42 +151,90 @@ func (l *line) wantsForecast(e *entry, now time.Time) bool {
 	return l.open && !e.isPlainPod() && e.lacksRoom() && isAtFront && !now.Before(e.place.forecastDue())
 }
 
+// waiter is a gang that lacks room, or a plain pod that has found none.
+type waiter struct {
+	key  order.Key
+	pool plan.Pool
+	// entry is nil for a plain pod.
+	entry *entry
+}
+
+// notePlainPod counts a plain pod as waiting, until it has a node or has gone.
+func (l *line) notePlainPod(uid types.UID, w waiter) {
+	if l.plainPods == nil {
+		l.plainPods = map[types.UID]waiter{}
+	}
+	l.changed = l.changed || l.plainPods[uid] != w
+	l.plainPods[uid] = w
+}
+
+func (l *line) forgetPlainPods() {
+	for uid := range l.plainPods {
+		if pod := l.pods.byUID[uid]; pod == nil || gang.StateOf(pod, true) != gang.Pending || source.IsMember(pod) {
+			delete(l.plainPods, uid)
+			l.changed = true
+		}
+	}
+}
+
 // renumber brings every gang's position up to date.
 func (l *line) renumber() {
+	l.forgetPlainPods()
 	if !l.open || !l.changed {
 		return
 	}
 	l.changed = false
-	var gangs []*entry
-	for e := range l.phases.waiting {
-		if e.lacksRoom() && e.diagnosis.Reason != "" {
-			gangs = append(gangs, e)
-		} else {
-			e.place = place{}
+	waiters, neverFit := l.inOrder()
+	pools := make([]plan.Pool, len(waiters))
+	for i, w := range waiters {
+		pools[i] = w.pool
+	}
+	atFront := 0
+	for i, position := range l.pools.positions(pools) {
+		if e := waiters[i].entry; e != nil {
+			hasPlace := position <= frontOfLine && atFront < frontOfAllPools
+			l.number(e, rounded(position), position == 1 || hasPlace)
+			if e.place.Front {
+				atFront++
+			}
 		}
 	}
-	slices.SortFunc(gangs, func(a, b *entry) int {
-		switch {
-		case a.place.neverFits == b.place.neverFits:
-			return l.phases.ranking(a.summary.key, b.summary.key)
-		case a.place.neverFits:
-			return 1
-		}
-		return -1
-	})
-	for i, e := range gangs {
-		l.number(e, i+1)
+	for i, w := range neverFit {
+		l.number(w.entry, 0, atFront+i < frontOfLine)
 	}
 }
 
-func (l *line) number(e *entry, n int) {
+// inOrder returns those who wait for room, and apart from them the gangs that would never fit. It takes their place from all other gangs.
+func (l *line) inOrder() (waiters, neverFit []waiter) {
+	for e := range l.phases.waiting {
+		w := waiter{key: e.summary.key, pool: e.place.pool, entry: e}
+		switch {
+		case !e.lacksRoom() || e.diagnosis.Reason == "":
+			e.place = place{}
+		case e.place.neverFits:
+			neverFit = append(neverFit, w)
+		default:
+			waiters = append(waiters, w)
+		}
+	}
+	if len(waiters) > 0 {
+		waiters = slices.AppendSeq(waiters, maps.Values(l.plainPods))
+	}
+	byKey := func(a, b waiter) int { return l.phases.ranking(a.key, b.key) }
+	slices.SortFunc(waiters, byKey)
+	slices.SortFunc(neverFit, byKey)
+	return waiters, neverFit
+}
+
+func (l *line) number(e *entry, position int, front bool) {
 	p := &e.place
 	old := p.Place
-	p.Position = rounded(n)
-	p.Front = n <= frontOfLine
-	if p.neverFits {
-		p.Position = 0
+	p.Position = position
+	p.Front = front
+	if position == 1 && !p.startIfFirst.IsZero() {
+		p.Outlook.Start = p.startIfFirst
 	}
+	p.startIfFirst = time.Time{}
 	if p.Position != old.Position {
 		l.effects.tell(e, Updated)
 	}

@@ -93,6 +93,7 @@ func (o *occupancy) describe(e *entry) *rights.RunningGang {
 			running.Surplus.Insert(m.pod.UID)
 		}
 	}
+	running.Sets = surplusSetsOf(e, running.Surplus)
 	return running
 }
 
@@ -112,6 +113,9 @@ func (o *occupancy) borrowers() sets.Set[types.UID] {
 	whole := sets.New[*entry]()
 	for _, pod := range o.loans.borrowers() {
 		pods.Insert(pod.UID)
+		if set := o.current.Gangs[pod.UID].SetOf(pod.UID); set != nil {
+			pods.Insert(set.Members...)
+		}
 		if o.current.Gangs[pod.UID].Needs(pod.UID) {
 			whole.Insert(o.registry.members[pod.UID].group.entry)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
@@ -51,6 +52,13 @@ func (pp *PlainPods) NoRoomFor(uid types.UID, since, now time.Time) {
 	// Until it is old enough to age, a plan would do nothing that its own cycles do not.
 	e.backoff.until = since.Add(pp.policy.ReserveAfter)
 	pp.pods.add(pod, ref, unplaced, since, now)
+}
+
+// WaitsFor counts such a pod for the positions of the gangs that could use some node of its pool.
+func (pp *PlainPods) WaitsFor(pod *corev1.Pod, pool plan.Pool, since time.Time) {
+	key := order.KeyOf(pod, since)
+	key.Since = since
+	pp.pods.settler.line.notePlainPod(pod.UID, waiter{key: key, pool: pool})
 }
 
 // Placed records that a plain pod's cycle has found a node for it. lent are the holds thanks to whose room it has, if any.

@@ -191,6 +191,9 @@ func (w *world) checkPostponed(t *toyAttempt) {
 // checkPositions is for when everything has been said.
 func (w *world) checkPositions() {
 	line := map[*modelGang]order.Key{}
+	// A gang's pool has at least the nodes that are large enough now, and at most those that its pods select.
+	usable := map[*modelGang]pool{}
+	selected := map[*modelGang]pool{}
 	for _, g := range w.gangs {
 		c := w.claim(g)
 		// The real planner does not recognise every gang that never fits.
@@ -200,22 +203,43 @@ func (w *world) checkPositions() {
 		if c != nil && !c.whole && c.fits(w.seen.capacity) {
 			c.rank.Since = g.waitsSince
 			line[g] = c.rank
+			usable[g], selected[g] = w.poolsOf(c)
 		}
 	}
 	for _, g := range w.gangs {
-		var want, got int32
+		var least, most, got int32
 		if rank, waits := line[g]; waits {
-			for _, other := range line {
-				if !precedes(rank, other) {
-					want++
+			for other, otherRank := range line {
+				if precedes(rank, otherRank) {
+					continue
+				}
+				if other == g || usable[g]&usable[other] != 0 {
+					least++
+				}
+				if selected[g]&selected[other] != 0 {
+					most++
 				}
 			}
 		}
 		if report := w.api.statuses.reports[g.key]; report.UID == g.uid && len(g.groups) > 0 {
 			got = report.Waiting.QueuePosition
 		}
-		w.require(got == want, "positions: %v is told %d, want %d", g.key, got, want)
+		w.require(least <= got && got <= most, "positions: %v is told %d, want %d to %d", g.key, got, least, most)
 	}
+}
+
+// poolsOf returns the nodes that c's members could use, and those that they and its spares select. The toy planner tells no pools apart.
+func (w *world) poolsOf(c *claim) (usable, selected pool) {
+	open := w.openNodes(c.all(), nil)
+	for node := range nodes {
+		if w.real == nil || open[node] {
+			usable |= 1 << node
+		}
+		if w.real == nil || slices.ContainsFunc(append(c.all(), c.spares...), func(p *seenPod) bool { return p.pool.has(node) }) {
+			selected |= 1 << node
+		}
+	}
+	return usable, selected
 }
 
 // hasBindHold reports whether g keeps room for a bind that it will retry.

@@ -32,7 +32,7 @@ type summary struct {
 	bestPriority int32
 	// preempts is false if one of those never preempts.
 	preempts bool
-	// pledge lacks its end. limit is the longest of the pending members' limits, or 0 if one has none.
+	// pledge lacks its end. limit is the longest that a pending member can take, its grace period included, or 0 if one has none.
 	pledge hold.Pledge
 	limit  time.Duration
 }
@@ -104,6 +104,7 @@ func (b *treeBuilder) build(spec *gang.Spec) *plan.Part {
 		part.Children = append(part.Children, b.build(child))
 	}
 	if len(spec.Children) == 0 {
+		b.describeAbsent(part)
 		b.fillLeaf(part)
 	}
 	return part
@@ -128,10 +129,18 @@ func (b *treeBuilder) fillLeaf(part *plan.Part) {
 	}
 }
 
+// describeAbsent says what is known of the members of the next leaf that do not exist.
+func (b *treeBuilder) describeAbsent(part *plan.Part) {
+	g := b.entry.Groups[b.leaves]
+	part.MinMember = g.MinMember
+	part.Missing = b.entry.quorum.Groups[b.leaves].Missing
+	part.Staggered = g.Placeholder != nil || g.Members.Count(gang.Succeeded)+g.Members.Count(gang.Failed) > 0
+}
+
 func candidates(members []*member) []plan.Candidate {
 	all := make([]plan.Candidate, len(members))
 	for i, m := range members {
-		all[i] = plan.Candidate{Pod: m.pod, Shape: m.shape}
+		all[i] = plan.Candidate{Pod: m.pod, Shape: m.shape, Arrival: m.arrival}
 	}
 	return all
 }
@@ -161,7 +170,7 @@ func (s *summary) makePledge(e *entry) {
 			continue
 		}
 		if m.pending() {
-			s.limit = max(s.limit, gang.Limit(m.pod))
+			s.limit = max(s.limit, gang.LongestRun(m.pod))
 			unlimited = unlimited || gang.Limit(m.pod) == 0
 		}
 		s.pledge.StopsQuickly = s.pledge.StopsQuickly && hold.StopsQuickly(m.pod)

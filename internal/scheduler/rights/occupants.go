@@ -17,12 +17,29 @@ type RunningGang struct {
 	Priority, LowestPriority int32
 	// Began is when its run did.
 	Began time.Time
-	// Surplus are the members that it can lose one by one. The others go all together or not at all.
+	// Surplus are the members that it can do without. The others go all together or not at all.
 	Surplus sets.Set[types.UID]
+	// Sets has the set of each surplus member that cannot go alone.
+	Sets map[types.UID]*SurplusSet
+}
+
+// SurplusSet is surplus members that are of use only together, such as a segment, and so are evicted together.
+type SurplusSet struct {
+	Members []types.UID
+	// Priority is the highest among them.
+	Priority int32
 }
 
 // Needs reports whether the whole gang would have to go with that member of it. It is false for a nil gang.
 func (g *RunningGang) Needs(member types.UID) bool { return g != nil && !g.Surplus.Has(member) }
+
+// SetOf returns the set of surplus that would have to go with that member, or nil. It is nil for a nil gang.
+func (g *RunningGang) SetOf(member types.UID) *SurplusSet {
+	if g == nil {
+		return nil
+	}
+	return g.Sets[member]
+}
 
 // Occupants is what only the queue knows about the pods on the nodes. It does not change during a plan.
 type Occupants struct {

@@ -69,7 +69,7 @@ type ToEvict struct {
 
 	// borrowers are the pods that have promised to give the claimant's room back, with the times from which they have overstayed.
 	borrowers map[types.UID]time.Time
-	// overstayers holds the UIDs of those that have by now, and of the gangs that cannot do without one of them.
+	// overstayers holds the UIDs of those that have by now, and of the gangs and the surplus members that cannot do without one of them.
 	overstayers sets.Set[types.UID]
 }
 
@@ -86,6 +86,9 @@ func (r *ToEvict) AddBorrower(pod types.UID, running *RunningGang, due, now time
 	r.overstayers.Insert(pod)
 	if running.Needs(pod) {
 		r.overstayers.Insert(running.Gang.UID)
+	}
+	if set := running.SetOf(pod); set != nil {
+		r.overstayers.Insert(set.Members...)
 	}
 }
 
@@ -121,6 +124,9 @@ func (r *ToEvict) PodForfeits(pod *corev1.Pod, running *RunningGang) bool {
 func (r *ToEvict) MayPreempt(pod *corev1.Pod, running *RunningGang) bool {
 	if running.Needs(pod.UID) && !r.Covers(running.Priority) {
 		return false
+	}
+	if set := running.SetOf(pod.UID); set != nil {
+		return r.Covers(set.Priority)
 	}
 	return r.Covers(gang.Priority(pod))
 }

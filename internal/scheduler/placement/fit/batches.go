@@ -159,5 +159,5 @@ func (p *Placer) substitute(missing []*Batch, pick Picker) bool {
 
 // placedSomeSince reports whether the request is content with any of its members, and has more of them placed than before.
 func (p *Placer) placedSomeSince(before int) bool {
-	return p.request.Min == plan.AnyMember && len(p.trial.Slots) > before
+	return p.contentWithAny() && len(p.trial.Slots) > before
 }

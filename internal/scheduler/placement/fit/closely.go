@@ -5,21 +5,38 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
 // levels returns the topology levels at which the members are placed close together without asking. Members that say which pods
-// they would rather be near or far from get what they say, and a lone member has nobody to be close to.
+// they would rather be near or far from get what they say, a lone member has nobody to be close to, and replicas are spread.
 func (s *Search) levels() (levels []string) {
 	if s.lone() || slices.ContainsFunc(s.Leaves, func(leaf *plan.Part) bool { return cycles.PrefersNeighbours(leaf.Members[0].Pod) }) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.Trial.Cluster.Domains.Levels()), func(key string) bool { return !s.Topology.domainsOf(key).Carried() })
+	levels = slices.DeleteFunc(slices.Clone(s.Trial.Cluster.Domains.Levels()), func(key string) bool { return !s.Topology.domainsOf(key).Carried() })
+	if len(levels) > 0 && s.areReplicas() {
+		return nil
+	}
+	return levels
+}
+
+// areReplicas reports whether the members are copies of a service without devices. They gain nothing from a fast network between
+// them, and would all be lost with one rack.
+func (s *Search) areReplicas() bool {
+	return !slices.ContainsFunc(s.Leaves, func(leaf *plan.Part) bool {
+		first := leaf.Members[0]
+		_, ranked := workload.RankOf(first.Pod)
+		sh := s.Trial.Shape(first)
+		return ranked || !gang.RunsForever(first.Pod) || sh.Devices.AsksForDevices() || !s.Tables.spreadByProfile(sh)
+	})
 }
 
 func (s *Search) lone() bool {
-	return s.Size == 1 && len(s.Leaves[0].Substitutes) == 0 && !isPinned(s.Request.Root)
+	return s.Size == 1 && len(s.Leaves[0].Substitutes) == 0 && !s.Request.Root.Pinned()
 }
 
 // wantsCloseness reports whether some part should use fewer domains than it has to.

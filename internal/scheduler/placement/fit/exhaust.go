@@ -32,11 +32,11 @@ func tiedPartsAreAlike(part *plan.Part) bool {
 		if previous != nil {
 			isSmallerLast := i == len(tied)-1 && p.Size() < previous.Size()
 			isAlike := p.Size() == previous.Size() || isSmallerLast
-			if isPinned(p) || !isAlike {
+			if p.Pinned() || !isAlike {
 				return false
 			}
 		}
-		if !isPinned(p) {
+		if !p.Pinned() {
 			previous = p
 		}
 	}

@@ -54,6 +54,9 @@ func (p *Placer) recordShortfall(r refusal) {
 	}
 	*closest = Shortfall{refusal: r, Fitted: fitted, Message: fmt.Sprintf("%d of %d members fit; the next: %s", fitted, p.size, r.reason)}
 	switch {
+	case p.whole != nil && p.whole.size > 1:
+		closest.Message = fmt.Sprintf("the minimum is placed; %d surplus members start together, and %d of them fit; the next: %s",
+			p.whole.size, fitted-p.whole.before, r.reason)
 	case p.request.Min == plan.AnyMember:
 		closest.Message = "the minimum is placed, and no surplus member fits: " + r.reason
 	case p.size == 1:

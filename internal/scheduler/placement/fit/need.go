@@ -13,7 +13,7 @@ import (
 // need is the members under one part, counted by shape. Domains are measured against it.
 type need struct {
 	shapes []*trial.Shape
-	// members counts those to place, and withSurplus their substitutes too. least counts only those for which
+	// members counts those to place, and withSurplus their substitutes and those that may come too. least counts only those for which
 	// arithmetic can rule a domain out.
 	members, withSurplus, least []count
 	chunks                      []chunk
@@ -70,6 +70,9 @@ func needOf(t *trial.Trial, part *plan.Part) *need {
 		}
 		n.bound = append(n.bound, leaf.Bound...)
 		n.groups.Insert(leaf.Group)
+	}
+	if len(n.withSurplus) > 0 {
+		n.withSurplus[0].loose += part.MayGrowBy
 	}
 	for _, tied := range tiedUnder(part) {
 		for shape, size := range NeedsOf(tied.Leaves()) {

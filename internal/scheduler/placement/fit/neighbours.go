@@ -151,7 +151,7 @@ func (a *assignment) arrange(part *plan.Part) {
 		a.arrange(child)
 		members := a.under(child.Leaves())
 		mixed := slices.ContainsFunc(members, func(m *rankedMember) bool { return m.Shape != members[0].Shape })
-		if child.Segment != "" && len(members) == child.Size() && !mixed && !isPinned(child) {
+		if child.Segment != "" && len(members) == child.Size() && !mixed && !child.Pinned() {
 			its := sort{members[0].Shape, len(members)}
 			segments[its] = append(segments[its], members)
 		}

@@ -96,7 +96,8 @@ func (f NoEviction) picker(nodes []int, tightly bool) Picker {
 	inexact := sets.New[*trial.Shape]()
 	return func(sh *trial.Shape, member plan.Candidate, left int) bool {
 		cycle := s.Placer.RankedCycle(sh, member)
-		if cycle == nil || !s.Tables.Has(sh) {
+		followsProfile := !tightly && s.Tables.spreadByProfile(sh)
+		if cycle == nil || !s.Tables.Has(sh) || followsProfile {
 			return exact(sh, member, left)
 		}
 		if ranked[sh] == nil {

@@ -19,7 +19,23 @@ type Placer struct {
 	explanation *Explanation
 	// size is the number of members that the request has to place.
 	size int
+	// whole is set while a part is being placed that has to be whole, in a request that is otherwise content with any member.
+	whole *wholePart
 }
+
+// wholePart is the size of such a part, and how many members were placed before it.
+type wholePart struct {
+	size, before int
+}
+
+// requireAllOf makes every member of part needed, until done is called.
+func (p *Placer) requireAllOf(part *plan.Part) (done func()) {
+	p.whole = &wholePart{size: part.Size(), before: len(p.trial.Slots)}
+	return func() { p.whole = nil }
+}
+
+// contentWithAny reports whether one of the members that are being placed is of use without the others.
+func (p *Placer) contentWithAny() bool { return p.request.Min == plan.AnyMember && p.whole == nil }
 
 // RankedCycle returns member's cycle if it can take its node from its shape's ranking, and otherwise nil.
 func (p *Placer) RankedCycle(sh *trial.Shape, member plan.Candidate) *cycles.Cycle {
@@ -59,6 +75,7 @@ func (p *Placer) placeFiltered(cycle *cycles.Cycle, member plan.Candidate, node 
 }
 
 func (p *Placer) place(cycle *cycles.Cycle, slot plan.Slot) bool {
+	slot.Pod = cycle.WithNodeResources(p.trial.Ctx, slot.Pod, slot.Node)
 	status := p.trial.Place(cycle, slot)
 	if !status.IsSuccess() {
 		p.explanation.latest = refusal{pod: slot.Pod, reason: status.Message()}

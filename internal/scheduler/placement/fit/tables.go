@@ -51,6 +51,8 @@ type table struct {
 	filter func(context.Context, fwk.NodeInfo) *fwk.Status
 	// unnormalised is set when a score that is normalised across nodes has changed.
 	unnormalised bool
+	// scoresNeighbours is set if a node's score depends on the pods of other nodes. Such a table is not cached.
+	scoresNeighbours bool
 }
 
 // Row is what is known about one node for one shape.
@@ -114,11 +116,19 @@ func (ts *Tables) of(sh *trial.Shape) *table {
 		if cacheable {
 			t = ts.cache.of(sh, nodes)
 		}
+		t.scoresNeighbours = !cacheable && !ts.trial.Cluster.Devices.UsedBy(sh.Cycle.Pod)
 	}
 	t.filter = filter
 	t.rows = append(t.rows, make([]Row, max(nodes-len(t.rows), 0))...)[:nodes]
 	ts.byShape[sh] = t
 	return t
+}
+
+// spreadByProfile reports whether the profile would spread the members of a shape without being asked, as it does those of a
+// ReplicaSet, and nothing packs them. Each one that is placed then changes the scores of other nodes, so no ranking serves them all.
+func (ts *Tables) spreadByProfile(sh *trial.Shape) bool {
+	isPacked := ts.trial.Cluster.Packs && sh.Devices.AsksForDevices()
+	return !isPacked && !sh.Follows && ts.Has(sh) && ts.of(sh).scoresNeighbours
 }
 
 // Rows returns a row for every node. Those of the given nodes are up to date.

@@ -240,8 +240,12 @@ func (top *Topology) pinnedDomain(part *plan.Part) int {
 	return slices.MinFunc(slices.Collect(maps.Keys(pins)), func(a, b int) int { return cmp.Or(pins[b]-pins[a], cmp.Compare(m.Name(a), m.Name(b))) })
 }
 
-// keepsTopology reports whether the members under part are in the domains that they require, given the nodes of those that are placed.
+// keepsTopology reports whether the members under part are in the domains that they require, and no part that has to be whole is split,
+// given the nodes of those that are placed.
 func (top *Topology) keepsTopology(part *plan.Part, nodeOf map[types.UID]int) bool {
+	if part.Whole && isSplit(part, nodeOf) {
+		return false
+	}
 	if part.Topology.Required != "" {
 		of := top.domainsOf(part.Topology.Required).Of
 		shared := top.pinnedDomain(part)
@@ -259,4 +263,16 @@ func (top *Topology) keepsTopology(part *plan.Part, nodeOf map[types.UID]int) bo
 		}
 	}
 	return !slices.ContainsFunc(part.Children, func(child *plan.Part) bool { return !top.keepsTopology(child, nodeOf) })
+}
+
+func isSplit(part *plan.Part, nodeOf map[types.UID]int) bool {
+	placed := 0
+	for _, leaf := range part.Leaves() {
+		for _, member := range slices.Concat(leaf.Members, leaf.Substitutes) {
+			if _, found := nodeOf[member.Pod.UID]; found {
+				placed++
+			}
+		}
+	}
+	return placed > 0 && placed < part.Size()
 }

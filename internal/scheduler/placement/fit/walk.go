@@ -36,6 +36,9 @@ func (w *walk) placeAll(nodes []int) bool {
 
 // placePart narrows nodes down to what part's topology allows, and places its members on the best choice.
 func (w *walk) placePart(part *plan.Part, nodes []int) bool {
+	if placer := w.search.Placer; part.Whole && placer.contentWithAny() {
+		defer placer.requireAllOf(part)()
+	}
 	place := w.closely(part, func(nodes []int) bool { return w.placeChildren(part, nodes) })
 	if part.Topology.Required == "" {
 		return place(nodes)
@@ -45,22 +48,18 @@ func (w *walk) placePart(part *plan.Part, nodes []int) bool {
 	return w.placeInOne(part, w.search.Topology.partition(w.strategy, part.Topology.Required, needOf(w.search.Trial, part), nodes), place)
 }
 
-// splitChildren returns the children that are placed one by one, and the leaves without a topology, which are placed together
+// splitChildren returns the children that are placed one by one, and the leaves that need no domain and need not be whole, which are placed together
 // after those. Children that have no choice of a domain are first, and then the largest.
 func splitChildren(part *plan.Part) (single, together []*plan.Part) {
 	for _, child := range withMembers(part.Children) {
-		if child.Topology == (gang.Topology{}) && len(child.Children) == 0 {
+		if child.Topology == (gang.Topology{}) && len(child.Children) == 0 && !child.Whole {
 			together = append(together, child)
 		} else {
 			single = append(single, child)
 		}
 	}
-	slices.SortStableFunc(single, func(a, b *plan.Part) int { return cmp.Or(CompareBool(isPinned(b), isPinned(a)), b.Size()-a.Size()) })
+	slices.SortStableFunc(single, func(a, b *plan.Part) int { return cmp.Or(CompareBool(b.Pinned(), a.Pinned()), b.Size()-a.Size()) })
 	return single, together
-}
-
-func isPinned(part *plan.Part) bool {
-	return len(part.Bound) > 0 || slices.ContainsFunc(part.Children, isPinned)
 }
 
 // tiedUnder returns the outermost parts below the given one that require a domain, in the order in which they are placed.
@@ -84,7 +83,7 @@ func (w *walk) placeChildren(part *plan.Part, nodes []int) bool {
 	start := w.search.Trial.Checkpoint()
 	before := len(w.search.Trial.Slots)
 	all := true
-	goesOn := func() bool { return all || w.search.Request.Min == plan.AnyMember }
+	goesOn := func() bool { return all || w.search.Placer.contentWithAny() }
 	for _, child := range single {
 		if goesOn() {
 			placed := w.placePart(child, nodes)

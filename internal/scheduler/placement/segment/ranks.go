@@ -61,6 +61,9 @@ func ranksOf(leaves []*plan.Part) (ranks, error) {
 		}
 	}
 	for _, leaf := range leaves {
+		r.addPlaceholders(leaf)
+	}
+	for _, leaf := range leaves {
 		r.numberPlaceholders(leaf)
 	}
 	for _, leaf := range leaves {
@@ -71,7 +74,19 @@ func ranksOf(leaves []*plan.Part) (ranks, error) {
 	return r, nil
 }
 
-// numberPlaceholders gives leaf's placeholders the lowest ranks that are free, in the series of its other members.
+// addPlaceholders takes in those of leaf's placeholders that have a rank which no other member has.
+func (r ranks) addPlaceholders(leaf *plan.Part) {
+	for _, member := range leaf.Members {
+		if member.HeldAs == "" {
+			continue
+		}
+		if rank, ranked := workload.RankOf(member.Pod); ranked && r.byRank[rank] == nil {
+			r.set(member.Pod, rank)
+		}
+	}
+}
+
+// numberPlaceholders gives leaf's other placeholders the lowest ranks that are free, in the series of its other members.
 func (r ranks) numberPlaceholders(leaf *plan.Part) {
 	var next workload.Rank
 	switch {
@@ -80,9 +95,9 @@ func (r ranks) numberPlaceholders(leaf *plan.Part) {
 	case len(leaf.Members) > 0:
 		next = r.byPod[leaf.Members[0].Pod]
 	}
-	next.Number = 0
+	next.Number = leaf.FirstRank
 	for _, member := range leaf.Members {
-		if member.HeldAs == "" {
+		if _, ranked := r.of(member.Pod); ranked || member.HeldAs == "" {
 			continue
 		}
 		for r.byRank[next] != nil {

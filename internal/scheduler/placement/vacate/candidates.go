@@ -102,6 +102,7 @@ func (o *occupancy) evictable() (found candidates, entitled bool) {
 		}
 		return minimums[running]
 	}
+	bySet := map[*rights.SurplusSet]*unit{}
 	o.eachOtherPod(func(node int, info fwk.PodInfo, running *rights.RunningGang) {
 		pod := info.GetPod()
 		u := &unit{class: int64(gang.Priority(pod))}
@@ -117,13 +118,19 @@ func (o *occupancy) evictable() (found candidates, entitled bool) {
 		case !o.rights.MayPreempt(pod, running) || !o.safeUntil(pod).IsZero():
 			return
 		}
-		switch {
+		switch set := running.SetOf(pod.UID); {
 		case running == nil:
-		case running.Surplus.Has(pod.UID):
+		case running.Needs(pod.UID):
+			u = minimumOf(running)
+		case bySet[set] != nil:
+			bySet[set].class = max(bySet[set].class, u.class)
+			u = bySet[set]
+		default:
 			u.parent = minimumOf(running)
 			u.parent.surplus = append(u.parent.surplus, u)
-		default:
-			u = minimumOf(running)
+			if set != nil {
+				bySet[set] = u
+			}
 		}
 		entitled = true
 		u.size++

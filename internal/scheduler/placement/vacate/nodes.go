@@ -32,7 +32,7 @@ type costHeap struct {
 	shape  *trial.Shape
 	costs  *fit.Heap[nodeCost]
 	nodes  sets.Set[int]
-	// gains is how many slots the leaving of each gang's minimum would open.
+	// gains is how many slots the leaving of each unit would open.
 	gains map[*unit]int
 	// since is the number of members that were placed when the heap was made.
 	since int
@@ -216,9 +216,10 @@ func (h *costHeap) estimateUnitsOnNode(node int, present []*unitOnNode) (units [
 	return units, capacity
 }
 
-// gain estimates how many slots the leaving of a gang's minimum would open. It is 0 for any other unit.
+// gain estimates how many slots the leaving of a gang's minimum, or of a set on several nodes, would open. It is 0 for any other unit.
 func (h *costHeap) gain(u *unit) int {
-	if gain, known := h.gains[u]; known || !u.minimum {
+	reachesOtherNodes := u.minimum || len(u.onNodes) > 1
+	if gain, known := h.gains[u]; known || !reachesOtherNodes {
 		return gain
 	}
 	byNode := map[int][]fwk.PodInfo{}

@@ -30,7 +30,7 @@ const (
 	endless = math.MaxInt64
 )
 
-// unit is pods that leave together or not at all: a plain pod, a surplus member, or a gang's minimum.
+// unit is pods that leave together or not at all: a plain pod, a surplus member or a set of them, or a gang's minimum.
 type unit struct {
 	onNodes []*unitOnNode
 	class   int64

@@ -154,6 +154,9 @@ func needOf(s *fit.Search, all, fitted int, ages bool) int {
 		return all
 	case len(s.Trial.Shapes()) > 1:
 		return 0
+	case !s.Request.BindsTogether():
+		// Those that fitted are of a set that starts together, and another set may be smaller.
+		return 1
 	}
 	return min(fitted+1, s.Size)
 }
