@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"errors"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,5 +31,10 @@ func (statefulSet) read(object *unstructured.Unstructured, w *Workload) error {
 	if s.Spec.PodManagementPolicy != "Parallel" {
 		role.Later = s.Spec.Template.laterPods()
 	}
-	return err
+	if err := errors.Join(err, w.readRollout(object)); err != nil {
+		return err
+	}
+	// An ordered set deletes the pods that it has too many only once those that it wants are ready.
+	role.Exact = s.Spec.PodManagementPolicy == "Parallel" || w.Rollout.Pods <= role.Size
+	return nil
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // gap is how far the group is below its minimum even if every unexplained member succeeded.
-func (g *observedGroup) gap() int { return g.MinMember - g.Members.Started() - g.history.unexplained }
+func (g *observedGroup) gap() int { return g.Minimum() - g.Started() - g.history.unexplained }
 
 // broken reports whether the group is below its minimum and would not be but for the members that it lost.
 func (g *observedGroup) broken() bool { return g.gap() > 0 && g.history.lost >= g.gap() }
@@ -79,7 +79,7 @@ func (o *observedGang) planDeletion(brokenGroup *observedGroup) (*gangDeletion, 
 	if d.cause.Reason != schedulingv1alpha1.ReasonGroupDeleted {
 		d.cause = gang.Diagnosis{Reason: schedulingv1alpha1.ReasonGroupDeleted,
 			Message: fmt.Sprintf("the gang was deleted because PodGroup %s stayed below its minimum of %d for %s after %s",
-				brokenGroup.Name, brokenGroup.MinMember, o.gang.Policy.Repair, d.cause.Message)}
+				brokenGroup.Name, brokenGroup.Minimum(), o.gang.Policy.Repair, d.cause.Message)}
 	}
 	var members []*gang.Member
 	for _, group := range o.groups {
