@@ -34,7 +34,7 @@ type Part struct {
 	Topology gang.Topology
 	// FirstRank and SurplusStep are those of a leaf's group.
 	FirstRank, SurplusStep int
-	// MinMember is that group's too. Missing is how many members it needs that do not exist, and that no placeholder stands for.
+	// MinMember is the minimum that the group has reached. Missing is how many members it needs that do not exist, and that no placeholder stands for.
 	MinMember, Missing int
 	// Staggered is set if its members may never all exist at once: some have ended, or each is made once another is ready.
 	Staggered bool

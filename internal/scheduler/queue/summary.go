@@ -142,7 +142,7 @@ func (b *treeBuilder) fillLeaf(part *plan.Part) {
 // describeAbsent says what is known of the members of the next leaf that do not exist.
 func (b *treeBuilder) describeAbsent(part *plan.Part) {
 	g := b.entry.Groups[b.leaves]
-	part.MinMember = g.MinMember
+	part.MinMember = g.Minimum()
 	part.Missing = b.entry.quorum.Groups[b.leaves].Missing
 	part.Staggered = g.Placeholder != nil || g.Members.Count(gang.Succeeded)+g.Members.Count(gang.Failed) > 0
 }
