@@ -186,7 +186,7 @@ func TestAgeingOutlastsMaxHoldSecondsAndEndsAtMaxAgeingSeconds(t *testing.T) {
 	e := parallel(t)
 	e.startOwnScheduler(withArguments(fmt.Sprintf(`{"maxHoldSeconds": 1, "maxAgeingSeconds": %d}`, maxAgeing)))
 	// Its end is within the life of every hold, so the gang never takes it for a service.
-	e.AddPod(1, on(e.AddNode(2)), limit(1), slowToStop)
+	e.AddPod(1, on(e.AddNode(2)), limit(1), grace(0), slowToStop)
 	e.awaitNodesKnown()
 	start := time.Now()
 	e.addAgeingGang("large", 1, 2)

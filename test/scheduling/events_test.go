@@ -97,7 +97,7 @@ func TestEventsTellAPlainPodThatItBorrowedAndOverstayed(t *testing.T) {
 	e := parallel(t)
 	occupant, _ := e.addLender()
 	pod := e.AddPod(2, limit(moment), grace(1), slowToStop)
-	e.AwaitEvent("Borrowing", "held for PodGroup .*/holder; it has promised to end within 1s", pod)
+	e.AwaitEvent("Borrowing", "held for PodGroup .*/holder; it has promised to end within 2s", pod)
 	e.SetPhase(corev1.PodSucceeded, occupant)
 	e.AwaitEvent("Overstayed", "evicted for PodGroup .*/holder", pod)
 }

@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -22,7 +23,8 @@ func addNodeWithHungryDevices(f *fixture.Fixture) *corev1.Node {
 			corev1.ResourceCPU: {Mapping: &resourcev1.NodeAllocatableMapping{DeviceMultiplier: new(resource.MustParse("48"))}},
 		}
 	}
-	f.Create(slice)
+	// Admission refuses the slice until it has seen the node.
+	f.Eventually(func() error { return f.Cluster.Create(context.Background(), slice) })
 	return node
 }
 
