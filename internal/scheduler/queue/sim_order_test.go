@@ -228,10 +228,7 @@ func (w *world) checkPostponed(t *toyAttempt) {
 
 // checkPositions is for when everything has been said.
 func (w *world) checkPositions() {
-	line := map[*modelGang]order.Key{}
-	// A gang's pool has at least the nodes that are large enough now, and at most those that its pods select.
-	usable := map[*modelGang]pool{}
-	selected := map[*modelGang]pool{}
+	line := map[*modelGang]modelPlace{}
 	for _, g := range w.gangs {
 		c := w.claim(g)
 		// The real planner does not recognise every gang that never fits.
@@ -240,30 +237,42 @@ func (w *world) checkPositions() {
 		}
 		if c != nil && !c.whole && c.fits(w.seen.capacity) {
 			c.rank.Since = g.waitsSince
-			line[g] = c.rank
-			usable[g], selected[g] = w.poolsOf(c)
+			usable, selected := w.poolsOf(c)
+			line[g] = modelPlace{c.rank, usable, selected}
 		}
 	}
 	for _, g := range w.gangs {
 		var least, most, got int32
-		if rank, waits := line[g]; waits {
-			for other, otherRank := range line {
-				if precedes(rank, otherRank) {
-					continue
-				}
-				if other == g || usable[g]&usable[other] != 0 {
-					least++
-				}
-				if selected[g]&selected[other] != 0 {
-					most++
-				}
-			}
+		if _, waits := line[g]; waits {
+			least, most = positionIn(line, g)
 		}
 		if report := w.api.statuses.reports[g.key]; report.UID == g.uid && len(g.groups) > 0 {
 			got = report.Waiting.QueuePosition
 		}
 		w.require(least <= got && got <= most, "positions: %v is told %d, want %d to %d", g.key, got, least, most)
 	}
+}
+
+// modelPlace is a waiting gang. Its pool has at least the nodes that are usable now, and at most those that its pods select.
+type modelPlace struct {
+	rank             order.Key
+	usable, selected pool
+}
+
+func positionIn(line map[*modelGang]modelPlace, g *modelGang) (least, most int32) {
+	own := line[g]
+	for other, place := range line {
+		if precedes(own.rank, place.rank) {
+			continue
+		}
+		if other == g || own.usable&place.usable != 0 {
+			least++
+		}
+		if own.selected&place.selected != 0 {
+			most++
+		}
+	}
+	return least, most
 }
 
 // poolsOf returns the nodes that c's members could use, and those that they and its spares select. The toy planner tells no pools apart.

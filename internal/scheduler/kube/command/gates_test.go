@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -36,9 +37,7 @@ func serverWith(different gateValues) apiServer {
 	for _, name := range followedGates {
 		server.gates[name] = utilfeature.DefaultFeatureGate.Enabled(name)
 	}
-	for name, on := range different {
-		server.gates[name] = on
-	}
+	maps.Copy(server.gates, different)
 	return server
 }
 
