@@ -228,7 +228,7 @@ func (w *world) checkPostponed(t *toyAttempt) {
 
 // checkPositions is for when everything has been said.
 func (w *world) checkPositions() {
-	line := map[*modelGang]order.Key{}
+	line := map[*modelGang]modelPlace{}
 	for _, g := range w.gangs {
 		c := w.claim(g)
 		// The real planner does not recognise every gang that never fits.
@@ -237,23 +237,56 @@ func (w *world) checkPositions() {
 		}
 		if c != nil && !c.whole && c.fits(w.seen.capacity) {
 			c.rank.Since = g.waitsSince
-			line[g] = c.rank
+			usable, selected := w.poolsOf(c)
+			line[g] = modelPlace{c.rank, usable, selected}
 		}
 	}
 	for _, g := range w.gangs {
-		var want, got int32
-		if rank, waits := line[g]; waits {
-			for _, other := range line {
-				if !precedes(rank, other) {
-					want++
-				}
-			}
+		var least, most, got int32
+		if _, waits := line[g]; waits {
+			least, most = positionIn(line, g)
 		}
 		if report := w.api.statuses.reports[g.key]; report.UID == g.uid && len(g.groups) > 0 {
 			got = report.Waiting.QueuePosition
 		}
-		w.require(got == want, "positions: %v is told %d, want %d", g.key, got, want)
+		w.require(least <= got && got <= most, "positions: %v is told %d, want %d to %d", g.key, got, least, most)
 	}
+}
+
+// modelPlace is a waiting gang. Its pool has at least the nodes that are usable now, and at most those that its pods select.
+type modelPlace struct {
+	rank             order.Key
+	usable, selected pool
+}
+
+func positionIn(line map[*modelGang]modelPlace, g *modelGang) (least, most int32) {
+	own := line[g]
+	for other, place := range line {
+		if precedes(own.rank, place.rank) {
+			continue
+		}
+		if other == g || own.usable&place.usable != 0 {
+			least++
+		}
+		if own.selected&place.selected != 0 {
+			most++
+		}
+	}
+	return least, most
+}
+
+// poolsOf returns the nodes that c's members could use, and those that they and its spares select. The toy planner tells no pools apart.
+func (w *world) poolsOf(c *claim) (usable, selected pool) {
+	open := w.openNodes(c.all(), nil)
+	for node := range nodes {
+		if w.real == nil || open[node] {
+			usable |= 1 << node
+		}
+		if w.real == nil || slices.ContainsFunc(append(c.all(), c.spares...), func(p *seenPod) bool { return p.pool.has(node) }) {
+			selected |= 1 << node
+		}
+	}
+	return usable, selected
 }
 
 // hasBindHold reports whether g keeps room for a bind that it will retry.
