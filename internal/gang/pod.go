@@ -71,9 +71,9 @@ func Devices(pods ...*corev1.Pod) map[corev1.ResourceName]int64 {
 	return sums
 }
 
-// Requests returns all that pod requests.
+// Requests returns all that pod requests, and what its devices take of its node's CPUs and memory.
 func Requests(pod *corev1.Pod) corev1.ResourceList {
-	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseDRANodeAllocatableResourceClaimStatus: true})
 }
 
 // Requesting returns a made-up pod that takes so much room on a node, and does nothing else.

@@ -24,10 +24,11 @@ func (p *plainPods) Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hol
 	p.rules.Apply(func(now time.Time) { p.rules.loop.Placed(pod, pledge, lent, now) })
 }
 
-func (p *plainPods) NotBound(pod *corev1.Pod, noRoom bool, since time.Time) {
+func (p *plainPods) NotBound(pod *corev1.Pod, waitsFor *plan.Pool, since time.Time) {
 	p.rules.apply(func(q *queue.Queue, now time.Time) {
 		q.PlainPods.NotBound(pod.UID)
-		if noRoom {
+		if waitsFor != nil {
+			q.PlainPods.WaitsFor(pod, *waitsFor, since)
 			q.PlainPods.NoRoomFor(pod.UID, since, now)
 		}
 	})

@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // WaitingStatus tells the owner of a complete gang that has no room what to expect. It is present only while the
 // gang waits. The PodGroups of a GangGroup show that of the GangGroup.
 type WaitingStatus struct {
-	// The gang's place among all that wait for room: 1 is next. Past 20 it is rounded down to its first digit,
+	// The gang's place among the gangs and plain pods that wait for the same nodes: 1 is next. Past 20 it is rounded down to its first digit,
 	// so 300 stands for 300 to 399. A gang that would not fit an empty cluster has none.
 	// +optional
 	// +kubebuilder:validation:Minimum=0

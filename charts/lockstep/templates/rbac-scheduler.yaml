@@ -25,6 +25,9 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaimtemplates]
     verbs: [list, watch]
+  # The scheduler follows the API server's feature gates, which only its metrics show.
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
   # For status.scheduler.
   - apiGroups: [scheduling.x-k8s.io]
     resources: [podgroups/status]

@@ -27,6 +27,7 @@ func (ap *absentPods) takeUp(a *Attempt, newcomers []*member, now time.Time) {
 	for _, m := range newcomers {
 		ap.takeUpRepair(m)
 	}
+	ap.holdForRestOfSets(a, now)
 	ap.takeUpMinResources(a, now)
 	switch {
 	case a.Replaces:

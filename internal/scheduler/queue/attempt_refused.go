@@ -80,7 +80,7 @@ func (a *Attempt) diagnose(message string) gang.Diagnosis {
 		message += fmt.Sprintf("; the room that it had freed was taken by %s, so it evicts no more until %s", period.takenBy, period.PausedUntil.UTC().Format(time.RFC3339))
 	case held > 0:
 		what := gang.Counted(min(held, a.Root.Size()), "member")
-		if held > a.Root.Size() {
+		if held > a.Root.Size() && len(a.MinResources) > 0 {
 			what += " and minResources"
 		}
 		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonReserving, Message: fmt.Sprintf("holding room for %s %s; %s", what, whyHeld(period), message)}

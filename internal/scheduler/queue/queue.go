@@ -71,7 +71,7 @@ func New(config Config) *Queue {
 	args := config.Args
 	q := &Queue{effects: &Effects{}, registry: newRegistry(config.Profiles)}
 	q.phases = newPhases(config.Ranking, q.effects)
-	q.line = &line{phases: q.phases, effects: q.effects}
+	q.line = &line{phases: q.phases, effects: q.effects, pods: q.registry.pods}
 	q.holds = newHoldBook(config, q.registry, q.phases, q.effects)
 	q.planned = newPlannedHolds(config, q.holds, q.phases)
 	q.retries = &retryHolds{holds: q.holds}

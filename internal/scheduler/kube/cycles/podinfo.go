@@ -16,6 +16,15 @@ type PodInfo = *framework.PodInfo
 
 // PodInfo returns the PodInfo of pod, which has the given shape. It is safe for concurrent use.
 func (c *Cluster) PodInfo(pod *corev1.Pod, shape gang.Shape) PodInfo {
+	if TakesNodeResources(pod) {
+		// Others of its shape may have been given devices that take more or less.
+		own, _ := framework.NewPodInfo(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec, Status: corev1.PodStatus{
+			NodeAllocatableResourceClaimStatuses: pod.Status.NodeAllocatableResourceClaimStatuses,
+		}})
+		own.CalculateResource()
+		own.Pod = pod
+		return own
+	}
 	key := struct {
 		namespace string
 		shape     gang.Shape

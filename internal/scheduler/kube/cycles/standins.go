@@ -93,6 +93,7 @@ func requesting(pod *corev1.Pod, requests corev1.ResourceList) *corev1.Pod {
 		return containers
 	}
 	changed := *pod
+	changed.Status.NodeAllocatableResourceClaimStatuses = nil
 	spec := &changed.Spec
 	spec.Resources = nil
 	spec.Overhead = nil

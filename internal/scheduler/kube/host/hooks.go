@@ -13,6 +13,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/feed"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
 // Hooks is how the scheduler calls the engine.
@@ -38,8 +39,9 @@ type Hooks interface {
 
 	// Placed is called for a plain pod that has been given a node, thanks to the room of the lent holds if there are any.
 	Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold)
-	// NotBound is called for one whose cycle has failed. noRoom is set if no node took it. It has waited since the given time.
-	NotBound(pod *corev1.Pod, noRoom bool, since time.Time)
+	// NotBound is called for one whose cycle has failed. If no node took it, waitsFor has those that could, and is otherwise nil.
+	// It has waited since the given time.
+	NotBound(pod *corev1.Pod, waitsFor *plan.Pool, since time.Time)
 
 	// EndOf returns when a pod that has a node will have ended, or zero if that is not known.
 	EndOf(pod *corev1.Pod, now time.Time) time.Time

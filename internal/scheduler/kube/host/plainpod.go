@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cyclestate"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/draplugin"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
@@ -55,4 +56,23 @@ func (s *Scheduler) schedulePlainPod(ctx context.Context, fw framework.Framework
 	// Nobody is evicted for room that may no longer be lent by the time that they have gone.
 	state.Write(claimantKey, claimantState(owner))
 	return result, err
+}
+
+// poolOfRefused returns the nodes that could take a plain pod if enough pods left, or nil unless its cycle has failed for want of a node.
+func (s *Scheduler) poolOfRefused(status *fwk.Status) *plan.Pool {
+	refusal, refused := errors.AsType[*framework.FitError](status.AsError())
+	if !refused {
+		return nil
+	}
+	// kube-scheduler reports a rejection on the way to the bind as that of one node. That is on another goroutine, which must not read the snapshot.
+	if refusal.NumAllNodes <= 1 {
+		return &plan.Pool{}
+	}
+	var usable []string
+	for _, node := range s.Cluster.Nodes() {
+		if name := node.Node().Name; refusal.Diagnosis.NodeToStatus.Get(name).Code() != fwk.UnschedulableAndUnresolvable {
+			usable = append(usable, name)
+		}
+	}
+	return new(plan.PoolOf(usable, len(s.Cluster.Nodes())))
 }

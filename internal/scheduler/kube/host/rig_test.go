@@ -117,7 +117,7 @@ func (r *rig) PodDeleted(pod *corev1.Pod)                                       
 func (r *rig) Unreserved(pod *corev1.Pod)                                        { r.note("unreserved", pod.Name) }
 func (r *rig) Returned(pod *corev1.Pod, _ *fwk.Status)                           { r.note("returned", pod.Name) }
 func (*rig) Placed(*corev1.Pod, hold.Pledge, []*hold.Hold)                       {}
-func (*rig) NotBound(*corev1.Pod, bool, time.Time)                               {}
+func (*rig) NotBound(*corev1.Pod, *plan.Pool, time.Time)                         {}
 func (*rig) EndOf(*corev1.Pod, time.Time) time.Time                              { return time.Time{} }
 func (*rig) Holds() hold.Set                                                     { return hold.Set{} }
 func (*rig) InGang(types.UID) bool                                               { return true }

@@ -167,8 +167,7 @@ func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 		if source.IsMember(info.Pod) {
 			hooks.Returned(info.Pod, status)
 		} else {
-			_, noRoom := errors.AsType[*framework.FitError](status.AsError())
-			hooks.NotBound(info.Pod, noRoom, keyOf(info).Since)
+			hooks.NotBound(info.Pod, s.poolOfRefused(status), keyOf(info).Since)
 			handleFailure(ctx, fw, info, status, nominating, start)
 		}
 	}

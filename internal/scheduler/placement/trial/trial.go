@@ -250,6 +250,9 @@ func (t *Trial) Place(cycle *cycles.Cycle, slot plan.Slot) *fwk.Status {
 	}
 	// The copy keeps the shape's parsed affinity and summed requests.
 	info := *t.Shape(slot.Candidate).info
+	if cycles.TakesNodeResources(slot.Pod) {
+		info = *t.Cluster.PodInfo(slot.Pod, slot.Shape)
+	}
 	info.Pod = gang.Assigned(slot.Pod, slot.Node)
 	t.add(&info)
 	t.tellFollower(&info, true, t.follower.isLike(slot.Candidate))
