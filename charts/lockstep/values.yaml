@@ -26,6 +26,10 @@ routing:
   # Namespaces to leave alone, besides kube-system.
   excludedNamespaces: []
 
+demandPods:
+  # Show node autoscalers the members that a gang still lacks, as pods in the release's namespace that never run.
+  enabled: true
+
 # Arguments of the Lockstep plugin, laid over those in config/scheduler.yaml.
 pluginArgs: {}
 

@@ -77,7 +77,8 @@ func run(ctx context.Context) error {
 	restConfig.DisableCompression = true
 	restConfig.UserAgent = program + "/" + version.Get()
 
-	leaseName := types.NamespacedName{Namespace: leaseNamespace(options.LeaseNamespace), Name: program}
+	options.Namespace = ownNamespace(options.LeaseNamespace)
+	leaseName := types.NamespacedName{Namespace: options.Namespace, Name: program}
 	mgr, err := manager.New(restConfig, manager.Options{
 		LeaderElection:                *leaderElect,
 		LeaderElectionID:              leaseName.Name,
@@ -119,8 +120,8 @@ func addProbes(mgr manager.Manager, leaseName types.NamespacedName) error {
 	)
 }
 
-// leaseNamespace is the pod's own, if this runs in one.
-func leaseNamespace(outsidePod string) string {
+// ownNamespace is the pod's, if this runs in one.
+func ownNamespace(outsidePod string) string {
 	if namespace, err := os.ReadFile(namespaceFile); err == nil {
 		return string(namespace)
 	}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/controller/demand"
 	"github.com/lockstep-scheduler/lockstep/internal/controller/grouper"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/process/crdcheck"
@@ -39,6 +40,9 @@ type Options struct {
 	Args *configv1.LockstepArgs
 	// LeaderElect says that the manager takes part in an election, and so may be a standby.
 	LeaderElect bool
+	// Namespace is Lockstep's own. If it has the PodTemplate lockstep-demand, the controller keeps pods there that show
+	// placeholders to node autoscalers. It keeps none if this is empty.
+	Namespace string
 }
 
 type reconciler struct {
@@ -50,6 +54,8 @@ type reconciler struct {
 	informers informers
 
 	grouper *grouper.Grouper
+	// demand is nil without [Options.Namespace].
+	demand  *demand.Keeper
 	quotas  *quotas
 	tracker *memberTracker
 	pacer   *pacer
@@ -108,6 +114,17 @@ func newReconciler(mgr manager.Manager, options Options) (*reconciler, error) {
 		return nil, fmt.Errorf("create the informers: %w", err)
 	}
 	r.quotas = newQuotas(kube, r.informers.quotas)
+	if options.Namespace != "" {
+		// A client of its own has a rate limit of its own, so demand pods do not delay Events and deletions.
+		demandClient, err := kubernetes.NewForConfigAndClient(protobuf, mgr.GetHTTPClient())
+		if err != nil {
+			return nil, fmt.Errorf("create the client for demand pods: %w", err)
+		}
+		r.demand = demand.New(demand.Config{
+			Kube: demandClient, Namespace: options.Namespace, Quotas: r.informers.quotas, Usage: usageOf,
+			Describe: func(ref gang.Ref) *demand.Gang { return demandOf(r.tracker, ref) },
+		})
+	}
 	r.grouper, err = grouper.New(grouper.Config{
 		REST: r.config, Kube: kube, Groups: groups, Workloads: dynamicClient, SchedulerNames: options.SchedulerNames,
 		PodGroups: r.informers.podGroups, GangGroups: r.informers.gangGroups,

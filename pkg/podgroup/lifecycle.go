@@ -48,6 +48,9 @@ func (r *reconciler) run(ctx context.Context, served crdcheck.Served) error {
 	r.tracker.restoreFromStatus(time.Now())
 	r.synced.Store(true)
 	go r.followSchema(ctx)
+	if r.demand != nil {
+		go r.keepDemand(ctx)
+	}
 	// Without Lockstep's own CRDs, the API server would drop most of what a workload's groups say.
 	go crdcheck.RunOnceServed(ctx, r.config, crdcheck.GangTemplates, served.GangTemplates, r.grouper.Run)
 	if err := loop.Start(ctx); err != nil {

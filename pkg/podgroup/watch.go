@@ -100,6 +100,9 @@ func (r *reconciler) gangGroupChanged(before, after *lockstepv1alpha1.GangGroup)
 // markChanged notes a change to some gangs. Only the first of a series reaches the queue.
 func (r *reconciler) markChanged(gangs ...gang.Ref) {
 	for _, key := range gangs {
+		if r.demand != nil {
+			r.demand.Notice(key)
+		}
 		first := r.pacer.change(key, time.Now())
 		if first {
 			r.queue.AddAfter(key, settleTime)

@@ -26,6 +26,7 @@ var scenarios = []struct {
 	{"loss", brokenGangIsDeleted},
 	{"job", labelledJobFollowsItsTemplate},
 	{"jobloss", brokenJobIsDeleted},
+	{"demand", demandFollowsTheGang},
 }
 
 // runScenarios returns the namespace of each scenario, by name.

@@ -1,0 +1,137 @@
+package demand
+
+import (
+	"slices"
+	"sort"
+
+	corev1 "k8s.io/api/core/v1"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+)
+
+// MaxPerNamespace is how many demand pods the gangs of one namespace have at most.
+const MaxPerNamespace = 5000
+
+// allowance is how many more demand pods a tenant may have. Together they ask for no more than its quotas have left,
+// so a tenant gets no nodes for pods that it could not create.
+type allowance struct {
+	pods   int
+	quotas []*corev1.ResourceQuota
+	// left has what each of the quotas has.
+	left  []corev1.ResourceList
+	usage func(*corev1.Pod) corev1.ResourceList
+}
+
+func newAllowance(quotas []*corev1.ResourceQuota, usage func(*corev1.Pod) corev1.ResourceList) *allowance {
+	a := &allowance{pods: MaxPerNamespace, quotas: quotas, usage: usage}
+	for _, q := range quotas {
+		a.left = append(a.left, quota.SubtractWithNonNegativeResult(q.Spec.Hard, q.Status.Used))
+	}
+	return a
+}
+
+// takeAll returns the batches of a request, or none if they do not all fit. Room for a part of a gang would only stand idle.
+func (a *allowance) takeAll(r *request) []batch {
+	trial := *a
+	trial.left = slices.Clone(a.left)
+	for _, b := range r.batches {
+		if trial.take(b) < b.count {
+			return nil
+		}
+	}
+	*a = trial
+	return r.batches
+}
+
+// takeSome returns as much of a request as fits. A quota counts a new member a moment before its gang does.
+func (a *allowance) takeSome(r *request) []batch {
+	batches := slices.Clone(r.batches)
+	for i := range batches {
+		batches[i].count = a.take(batches[i])
+	}
+	return batches
+}
+
+// take spends what as many pods of b need as fit, and returns their number.
+func (a *allowance) take(b batch) int {
+	n := min(b.count, a.pods)
+	charges := make([]corev1.ResourceList, len(a.quotas))
+	for i, q := range a.quotas {
+		if b.charged != nil && inScope(q, b.charged) {
+			charges[i] = quota.Mask(a.usage(b.charged), quota.ResourceNames(q.Spec.Hard))
+			n = timesWithin(charges[i], a.left[i], n)
+		}
+	}
+	for i, charge := range charges {
+		a.left[i] = quota.Subtract(a.left[i], multiplied(charge, n))
+	}
+	a.pods -= n
+	return n
+}
+
+// timesWithin returns how often charge fits into left, up to most.
+func timesWithin(charge, left corev1.ResourceList, most int) int {
+	return sort.Search(most, func(n int) bool {
+		fits, _ := quota.LessThanOrEqual(multiplied(charge, n+1), left)
+		return !fits
+	})
+}
+
+func multiplied(list corev1.ResourceList, n int) corev1.ResourceList {
+	product := corev1.ResourceList{}
+	for name, amount := range list {
+		amount = amount.DeepCopy()
+		amount.Mul(int64(n))
+		product[name] = amount
+	}
+	return product
+}
+
+// inScope reports whether a quota applies to pod.
+func inScope(q *corev1.ResourceQuota, pod *corev1.Pod) bool {
+	var requirements []corev1.ScopedResourceSelectorRequirement
+	for _, scope := range q.Spec.Scopes {
+		requirements = append(requirements, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+	}
+	if q.Spec.ScopeSelector != nil {
+		requirements = append(requirements, q.Spec.ScopeSelector.MatchExpressions...)
+	}
+	return !slices.ContainsFunc(requirements, func(r corev1.ScopedResourceSelectorRequirement) bool { return !meets(pod, r) })
+}
+
+func meets(pod *corev1.Pod, r corev1.ScopedResourceSelectorRequirement) bool {
+	switch r.ScopeName {
+	case corev1.ResourceQuotaScopeTerminating:
+		return pod.Spec.ActiveDeadlineSeconds != nil
+	case corev1.ResourceQuotaScopeNotTerminating:
+		return pod.Spec.ActiveDeadlineSeconds == nil
+	case corev1.ResourceQuotaScopeBestEffort:
+		return isBestEffort(pod)
+	case corev1.ResourceQuotaScopeNotBestEffort:
+		return !isBestEffort(pod)
+	case corev1.ResourceQuotaScopePriorityClass:
+		return hasPriorityClass(pod.Spec.PriorityClassName, r)
+	default:
+		// The other scopes are about volumes, and about pods of other namespaces. A demand pod has to do with neither.
+		return false
+	}
+}
+
+func isBestEffort(pod *corev1.Pod) bool {
+	requests := gang.Requests(pod)
+	return requests.Cpu().IsZero() && requests.Memory().IsZero()
+}
+
+func hasPriorityClass(class string, r corev1.ScopedResourceSelectorRequirement) bool {
+	switch r.Operator {
+	case corev1.ScopeSelectorOpIn:
+		return slices.Contains(r.Values, class)
+	case corev1.ScopeSelectorOpNotIn:
+		return !slices.Contains(r.Values, class)
+	case corev1.ScopeSelectorOpDoesNotExist:
+		return class == ""
+	default:
+		return class != ""
+	}
+}
