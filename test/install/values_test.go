@@ -220,6 +220,7 @@ func TestGoMemoryLimitFollowsTheContainersUnlessItIsSet(t *testing.T) {
 func TestBadValuesFailByName(t *testing.T) {
 	for values, want := range map[string]string{
 		"replicaCount: 3":                                                "replicaCount",
+		"extraSchedulerNames: [lockstep-demand]":                         "lockstep-demand is for pods that must never run",
 		"scheduler: {replica: 3}":                                        "'replica'",
 		"scheduler: {replicas: two}":                                     "/scheduler/replicas",
 		"scheduler: {leaderElect: false}":                                "scheduler.replicas is 2 but scheduler.leaderElect is false",

@@ -1,5 +1,8 @@
 {{- /* Under --reuse-values the setting may be absent. */}}
 {{- $enabled := .Values.demandPods | default dict | dig "enabled" true }}
+{{- if has "lockstep-demand" (include "lockstep.schedulerNames" . | fromJsonArray) }}
+  {{- fail "extraSchedulerNames: lockstep-demand is for pods that must never run" }}
+{{- end }}
 {{- $image := .Values.image -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
