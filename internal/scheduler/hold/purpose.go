@@ -14,6 +14,8 @@ const (
 	Gathering Purpose = "gathering"
 	// Ageing is a slot, free or not, for a gang that has waited too long.
 	Ageing Purpose = "ageing"
+	// Added is a free slot on a node that has joined the cluster while the gang waited, and so was probably added for it.
+	Added Purpose = "added"
 	// Preemption is a slot of a gang that has evicted others.
 	Preemption Purpose = "preemption"
 	// Bind is the slot of a member whose bind failed.
@@ -25,6 +27,10 @@ const (
 	// MinResources is a part of a started gang's minResources that its members do not use yet.
 	MinResources Purpose = "minResources"
 )
+
+// NewNodeAge is how long a node counts as added. The rest of a scale-up has come by then, and Cluster Autoscaler
+// by default leaves an empty node standing for as long.
+const NewNodeAge = 10 * time.Minute
 
 // Limits are the settings that bound one gang's holds.
 type Limits struct {
@@ -63,6 +69,7 @@ type traits struct {
 var purposes = map[Purpose]traits{
 	Gathering:    {heldFor: waitingGang, limit: timeout},
 	Ageing:       {heldFor: waitingGang, lent: true, limit: maxAgeing},
+	Added:        {heldFor: waitingGang, limit: newNodeAge},
 	Preemption:   {heldFor: waitingGang, firm: true, limit: maxHold},
 	Bind:         {heldFor: refusedMember, firm: true, limit: maxHold},
 	Repair:       {heldFor: replacement, firm: true, stored: true, limit: repair},
@@ -70,10 +77,11 @@ var purposes = map[Purpose]traits{
 	MinResources: {heldFor: podToCome, firm: true, stored: true, limit: timeout},
 }
 
-func maxHold(l Limits) time.Duration   { return l.MaxHold }
-func maxAgeing(l Limits) time.Duration { return l.MaxAgeing }
-func timeout(l Limits) time.Duration   { return min(l.Timeout, l.MaxHold) }
-func repair(l Limits) time.Duration    { return min(l.Repair, l.MaxHold) }
+func maxHold(l Limits) time.Duration    { return l.MaxHold }
+func maxAgeing(l Limits) time.Duration  { return l.MaxAgeing }
+func timeout(l Limits) time.Duration    { return min(l.Timeout, l.MaxHold) }
+func newNodeAge(l Limits) time.Duration { return min(NewNodeAge, l.MaxHold) }
+func repair(l Limits) time.Duration     { return min(l.Repair, l.MaxHold) }
 
 // Purposes lists every purpose.
 func Purposes() []Purpose { return slices.Sorted(maps.Keys(purposes)) }

@@ -52,6 +52,8 @@ type holdPeriod struct {
 	triedWhileOverdue bool
 	// takenBy describes a pod that Lockstep did not place and that has come to the room which the victims left.
 	takenBy string
+	// added has deadlines of its own, which a pause leaves as they are.
+	added addedRoom
 }
 
 // deadline is zero between periods.
@@ -155,11 +157,12 @@ func (p *plannedHolds) holdsFor(e *entry, d *plan.Decision, now time.Time) (hold
 			holds = append(holds, newPlanned(e, d, slot, now))
 		}
 	}
-	if len(holds) > 0 {
-		p.setDeadlines(e, now)
+	if len(holds) == 0 {
+		return nil
 	}
+	until := p.setDeadlines(e, now)
 	for _, h := range holds {
-		h.Until = e.period.deadline()
+		h.Until = until
 	}
 	return holds
 }
@@ -186,10 +189,15 @@ func newPlanned(e *entry, d *plan.Decision, slot plan.Slot, now time.Time) *hold
 }
 
 // setDeadlines starts the clocks that the period's purpose calls for, and stops the others. A clock that runs is not set back.
-func (p *plannedHolds) setDeadlines(e *entry, now time.Time) {
+// It returns when the holds end.
+func (p *plannedHolds) setDeadlines(e *entry, now time.Time) time.Time {
 	period := &e.period
 	start := func(until time.Time, purpose hold.Purpose) time.Time {
 		return gang.Earliest(until, now.Add(p.holds.limit(e, purpose)))
+	}
+	if period.purpose == hold.Added {
+		period.added.until = start(period.added.until, hold.Added)
+		return period.added.until
 	}
 	period.AgesUntil = start(period.AgesUntil, hold.Ageing)
 	period.HoldsUntil = start(period.HoldsUntil, hold.Preemption)
@@ -200,6 +208,7 @@ func (p *plannedHolds) setDeadlines(e *entry, now time.Time) {
 	if period.purpose != hold.Gathering {
 		period.GathersUntil = time.Time{}
 	}
+	return period.deadline()
 }
 
 // wakeOn has the gangs plan again whose planned holds on node match.
@@ -240,7 +249,7 @@ func (p *plannedHolds) backOff(e *entry, now time.Time) {
 
 func (p *plannedHolds) pause(e *entry, pause time.Duration, now time.Time) {
 	pause += time.Duration(p.jitter.Int64N(int64(pause / 2)))
-	e.period = holdPeriod{Period: Period{Pauses: e.period.Pauses + 1, PausedUntil: now.Add(pause)}}
+	e.period = holdPeriod{Period: Period{Pauses: e.period.Pauses + 1, PausedUntil: now.Add(pause)}, added: e.period.added}
 	p.holds.endAll(e, hold.Purpose.Planned)
 	p.phases.wake(e)
 }

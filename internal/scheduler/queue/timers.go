@@ -26,6 +26,7 @@ func (q *Queue) newTimers() []timer {
 		{waiting, recheckEndsAt, q.placeholders.giveUp},
 		{waiting, wakesAt, q.phases.endWait},
 		{waiting, func(e *entry) time.Time { return e.period.deadline() }, q.planned.endPeriod},
+		{waiting, func(e *entry) time.Time { return e.period.added.until }, q.planned.giveUpAddedRoom},
 	}
 }
 
