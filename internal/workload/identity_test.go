@@ -40,12 +40,16 @@ func TestPodsBelongToTheHighestKindThatIsKnown(t *testing.T) {
 		{"batch/v1 Job", "batch.kubernetes.io/job-completion-index=3", id{Kind: "Job", Name: "owner", UID: "uid"}, 3},
 		{"batch.volcano.sh/v1alpha1 Job", "", id{Name: "owner", UID: "uid"}, math.MaxInt64},
 		{"apps/v1 ReplicaSet", "", id{Name: "owner", UID: "uid"}, math.MaxInt64},
+		{"apps/v1 ReplicaSet", "pod-template-hash=other", id{Name: "owner", UID: "uid"}, math.MaxInt64},
 		{"batch/v1 Job", js + "jobset-name=a," + js + "jobset-uid=u," + js + "replicatedjob-name=r," + js + "restart-attempt=2," + js + "job-global-index=1," +
 			"batch.kubernetes.io/job-completion-index=3", id{Kind: "JobSet", Name: "a", UID: "u", Role: "r", Revision: "2"}, 1<<32 + 3},
 		{"apps/v1 StatefulSet", lws + "name=a," + lws + "group-index=7," + lws + "worker-index=0," + lws + "template-revision-hash=h,apps.kubernetes.io/pod-index=7",
 			id{Kind: "LeaderWorkerSet", Name: "a", Replica: "7", Role: "leader", Revision: "h"}, 0},
 		{"batch/v1 Job", kf + "operator-name=mpi-operator," + kf + "job-name=a," + kf + "job-role=launcher", id{Kind: "MPIJob", Name: "a", Role: "launcher"}, -1},
 		{"kubeflow.org/v1 PyTorchJob", kf + "replica-type=worker," + kf + "replica-index=0", id{Kind: "PyTorchJob", Name: "owner", UID: "uid", Role: "worker"}, 0},
+		{"kubeflow.org/v2beta1 MPIJob", kf + "operator-name=mpi-operator," + kf + "job-name=a," + kf + "job-role=launcher", id{Kind: "MPIJob", Name: "a", Role: "launcher"}, -1},
+		{"kubeflow.org/v1 MPIJob", kf + "replica-type=launcher," + kf + "job-role=master", id{Kind: "v1 MPIJob", Name: "owner", UID: "uid", Role: "launcher"}, -1},
+		{"kubeflow.org/v1 TFJob", kf + "replica-type=ps," + kf + "replica-index=1", id{Kind: "TFJob", Name: "owner", UID: "uid", Role: "ps"}, 1},
 		{"ray.io/v1 RayCluster", "ray.io/group=headgroup,ray.io/node-type=head", id{Kind: "RayCluster", Name: "owner", UID: "uid", Role: "headgroup"}, -1},
 		{"v1 Pod", "sparkoperator.k8s.io/app-name=a,spark-role=executor", id{Kind: "SparkApplication", Name: "a", Role: "executor"}, math.MaxInt64},
 	} {

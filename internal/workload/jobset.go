@@ -65,10 +65,12 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 			ClaimPolicies  []volumeClaimPolicy `json:"volumeClaimPolicies"`
 		} `json:"spec"`
 		Status struct {
+			Restarts   int        `json:"restarts"`
 			Conditions conditions `json:"conditions"`
 		} `json:"status"`
 	}](object)
 	w.Stopped = set.Spec.Suspend || set.Status.Conditions.anyTrue("Completed", "Failed")
+	w.Revision = strconv.Itoa(set.Status.Restarts)
 	exclusive := object.GetAnnotations()[jobSetExclusive]
 	roles := 0
 	for _, j := range set.Spec.ReplicatedJobs {
@@ -79,20 +81,26 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 	}
 	gangs := gangsOfJobs(set.Spec.ReplicatedJobs)
 	later := laterJobs{object, set.Spec.ReplicatedJobs, set.Spec.ClaimPolicies}
+	if tooLarge := later.check(exclusive); tooLarge != nil {
+		return tooLarge
+	}
 	for i, j := range set.Spec.ReplicatedJobs {
 		spec := &j.Template.Spec
 		w.DeadlineSeconds = cmp.Or(w.DeadlineSeconds, spec.Deadline)
 		if domain := j.domain(exclusive); domain != "" {
+			laterOf := later.ofExclusiveJobs(i, domain)
 			for index := range j.roles(exclusive) {
 				role := w.addRole(j.Name+"/"+strconv.Itoa(index), spec.size(), &spec.Template)
 				role.Gang = gangs[j.Name]
+				role.Exact = true
 				role.Domain = domain
-				role.Later = later.ofExclusiveJob(i, index, domain)
+				role.Later = laterOf(index)
 			}
 			continue
 		}
 		role := w.addRole(j.Name, times(ptr.Deref(j.Replicas, 1), spec.size()), &spec.Template)
 		role.Gang = gangs[j.Name]
+		role.Exact = true
 		waitsForPrevious := i > 0 && set.Spec.StartupPolicy.Order == "InOrder"
 		if waitsForPrevious || j.waitsForReady() {
 			role.Later = later.ofStage(i)

@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"errors"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,7 +37,12 @@ func (statefulSet) read(object *unstructured.Unstructured, w *Workload) error {
 			role.Later.Placeholder.CopyOf.MatchLabels = map[string]string{appsv1.ControllerRevisionHashLabelKey: revision}
 		}
 	}
-	return err
+	if err := errors.Join(err, w.readRollout(object)); err != nil {
+		return err
+	}
+	// An ordered set deletes the pods that it has too many only once those that it wants are ready.
+	role.Exact = s.Spec.PodManagementPolicy == "Parallel" || w.Rollout.Pods <= role.Size
+	return nil
 }
 
 // revisionOfNewPods returns the revision of the pods that a StatefulSet makes now. It returns "" if the status has yet to say, or if a partition makes it depend on the pod.

@@ -38,6 +38,26 @@ type API struct {
 	Selector string
 	// PodsKnowUID is set if every pod carries its workload's UID, which is then part of the names of the groups.
 	PodsKnowUID bool
+	// versioned is set if another version of the kind is another operator's, and so another kind to Lockstep.
+	versioned bool
+	// unknown is set for a kind that Lockstep does not read.
+	unknown bool
+}
+
+// Name tells the kind from all others. It is part of the names of the groups, and empty for an unknown kind.
+func (a API) Name() string {
+	switch {
+	case a.unknown:
+		return ""
+	case a.versioned:
+		return a.Resource.Version + " " + a.Kind
+	}
+	return a.Kind
+}
+
+func (a API) onlyThisVersion() API {
+	a.versioned = true
+	return a
 }
 
 func served(kind, group, version, resource string) API {
@@ -51,20 +71,33 @@ func (a API) withUID() API {
 
 // isKindOf also compares the API group, since other groups have kinds of the same names.
 func (a API) isKindOf(owner *metav1.OwnerReference) bool {
-	return owner.Kind == a.Kind && strings.HasPrefix(owner.APIVersion, a.Resource.Group+"/")
+	group, version, _ := strings.Cut(owner.APIVersion, "/")
+	versionMatches := !a.versioned || version == a.Resource.Version
+	return owner.Kind == a.Kind && group == a.Resource.Group && versionMatches
 }
 
-// kinds has an operator's kind before the built-in one through which it makes its pods.
+// KindNameOf returns the [API.Name] of an owner's kind, or "" if that is not known.
+func KindNameOf(owner *metav1.OwnerReference) string {
+	for _, kind := range kinds {
+		if api := kind.API(); api.isKindOf(owner) {
+			return api.Name()
+		}
+	}
+	return ""
+}
+
+// kinds has an operator's kind before the built-in one through which it makes its pods, and one version of a kind before all its others.
 var kinds = []Kind{
-	nativePodGroup{}, jobSet{}, leaderWorkerSet{}, mpiJob{}, pyTorchJob{}, rayCluster{}, sparkApplication{},
-	job{}, statefulSet{}, replicaSet{}, deployment{}, cronJob{}, trainJob{},
+	nativePodGroup{}, jobSet{}, leaderWorkerSet{}, rayCluster{}, sparkApplication{},
+	mpiJobV1, mpiJob{}, pyTorchJob, tfJob, xgBoostJob, jaxJob, paddleJob,
+	job{}, statefulSet{}, deployment{}, cronJob{}, trainJob{},
 }
 
 // Kinds returns every kind.
 func Kinds() []Kind { return slices.Clone(kinds) }
 
 // parentKinds are the kinds that users write and that make their pods through another workload.
-var parentKinds = []string{"CronJob", "Deployment", "RayJob", "TrainJob"}
+var parentKinds = []string{"CronJob", "RayJob", "TrainJob"}
 
 // Workload is as much of a workload as its gangs depend on. It never changes.
 type Workload struct {
@@ -85,10 +118,24 @@ type Workload struct {
 	Segments *schedulingv1alpha1.Segments
 	// DeadlineSeconds, unless 0, is the workload's own activeDeadlineSeconds. Unlike a pod's, that runs while the pods wait.
 	DeadlineSeconds int64
+	// EndsAt, unless nil, is when that deadline ends it.
+	EndsAt *metav1.Time
+	// Revision is that of the pods which a JobSet makes now.
+	Revision string
+	// Completion is set for a JobSet's Job that has completed pods which no others follow.
+	Completion *Completion
+	// Rollout is set for a workload that replaces its pods a few at a time.
+	Rollout *Rollout
 	// Problems are what the user should be told, each with its remedy.
 	Problems []Problem
 	// Native is set for a PodGroup of scheduling.k8s.io.
 	Native *Native
+	// Interruption is set while the workload is suspended for an eviction.
+	Interruption *Interruption
+	// Pair is set if the workload is one gang with another.
+	Pair *Pair
+	// MinMembers is not read from the workload. It has the GangTemplates that replace the sizes of roles.
+	MinMembers MinMembers
 
 	// templates are set only while the workload is read.
 	templates []*podTemplate
@@ -104,6 +151,8 @@ type Role struct {
 	Gang string
 	// Size is the minimum. A role of size 0 has no PodGroup.
 	Size int32
+	// Spare is how many pods the workload makes on top of Size.
+	Spare int32
 	// Template is the GangTemplate that the role's pod template names. It is empty if that lacks the label.
 	Template string
 	// Later is set if some of the role's pods are made only once other members have started.
@@ -116,10 +165,10 @@ type Role struct {
 	Domain string
 	// Elastic is set if pods come and go as they are needed, so that one which goes is not missed.
 	Elastic bool
+	// Exact is set if the workload runs no more pods than Size, unless that is about to be raised.
+	Exact bool
 	// Left, unless nil, is how many more pods have to succeed. The last of them may be fewer than Size.
 	Left *int32
-	// Wanted, unless nil, is how many pods the workload wants now. Before the gang starts it is still growing towards Size.
-	Wanted *int32
 }
 
 // Problem is the reason and the message of a warning.
@@ -157,8 +206,15 @@ func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string)
 		w.Roles = nil
 		w.warn(ReasonGangCannotForm, fmt.Sprintf("Lockstep cannot read this %s: %v", kind.API().Kind, err))
 	}
+	switch kind.(type) {
+	case job:
+		w.readJobScheduling(object)
+	case deployment:
+		w.readInferenceService(object)
+	}
 	w.checkMarks(kind.API().Kind, object.GetLabels(), schedulerNames)
 	w.templates = nil
+	w.EndsAt = endOfDeadline(object, w.DeadlineSeconds)
 	w.Stopped = w.Stopped || object.GetDeletionTimestamp() != nil
 	if w.Stopped {
 		w.Roles = nil

@@ -109,7 +109,10 @@ func nativePodGroupIsAGang(e *env) {
 func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 	want := map[string][]string{
 		"pods":                                    {"get", "list", "watch", "delete"},
+		"pods/status":                             {"patch"},
 		"nodes":                                   {"list", "watch"},
+		"limitranges":                             {"get", "list", "watch"},
+		"runtimeclasses.node.k8s.io":              {"get", "list", "watch"},
 		"resourcequotas":                          {"list", "watch"},
 		"events.events.k8s.io":                    {"create"},
 		"podgroups.scheduling.x-k8s.io":           {"get", "list", "watch", "create", "patch", "delete"},
@@ -123,8 +126,12 @@ func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 	for _, kind := range workload.Kinds() {
 		verbs := []string{"get", "list", "watch"}
 		// These own no groups, so they are never read afresh.
-		if slices.Contains([]string{"CronJob", "Deployment", "TrainJob"}, kind.API().Kind) {
+		if slices.Contains([]string{"CronJob", "TrainJob"}, kind.API().Kind) {
 			verbs = verbs[1:]
+		}
+		// These are suspended and resumed.
+		if slices.Contains([]string{"Job", "MPIJob"}, kind.API().Kind) {
+			verbs = append(verbs, "patch")
 		}
 		want[kind.API().Resource.GroupResource().String()] = verbs
 	}

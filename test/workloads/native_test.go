@@ -9,6 +9,8 @@ import (
 
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
@@ -61,4 +63,25 @@ func TestBasicPodGroupStartsItsPodsOneByOne(t *testing.T) {
 	e.Create(group)
 	e.AddPods(3, 1, inNativeGroup)
 	e.awaitPods("native", 2, 1)
+}
+
+// This also pins the form of that PodGroup's name, by which Lockstep knows it.
+func TestLabelWinsOverThePodGroupThatAJobGetsUnasked(t *testing.T) {
+	t.Parallel()
+	const gates = "--feature-gates=GenericWorkload=true,WorkloadWithJob=true"
+	own := fixture.StartCluster(t, testcluster.Options{APIServerFlags: []string{gates, "--runtime-config=scheduling.k8s.io/v1beta1=true,scheduling.k8s.io/v1alpha3=true"}})
+	e := &env{t, fixture.New(t, own)}
+	_, err := own.Run(testcluster.Binary("kube-controller-manager"), gates, "--kubeconfig="+own.Kubeconfig, "--controllers=job", "--secure-port=0", "--leader-elect=false")
+	e.Must(err)
+	e.StartLockstep(testcluster.SchedulerOptions{})
+	e.AddNodes(2, 1)
+	e.Create(e.job("job", 3))
+	e.AwaitPodCount(3)
+	pods := e.ListPods()
+	group := &schedulingv1beta1.PodGroup{ObjectMeta: e.Meta(*pods[0].Spec.SchedulingGroup.PodGroupName)}
+	e.awaitNativeCondition(group, schedulingv1beta1.PodGroupReasonUnschedulable)
+	e.ExpectNoNode(pods...)
+	e.AddNode(1)
+	e.AwaitBound(pods...)
+	e.awaitNativeCondition(group, scheduling.ReasonScheduled)
 }
