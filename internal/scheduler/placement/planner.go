@@ -42,9 +42,12 @@ func New(cluster *cycles.Cluster) *Planner {
 // decide is [Planner.Decide] for the request's Root.
 func (p *Planner) decide(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
 	t := trial.New(ctx, p.cluster)
+	asked := request
 	request = new(*request)
 	if refusal := refuseHugePlaceholders(t, request.Root); refusal != nil {
-		return &plan.Decision{Refusal: *refusal}, nil
+		decision := &plan.Decision{Refusal: *refusal}
+		p.holdAddedRoom(t, asked, decision)
+		return decision, t.Err()
 	}
 	root, incomplete, mistake := segment.Cut(request)
 	if mistake != nil {
@@ -66,6 +69,7 @@ func (p *Planner) decide(ctx context.Context, request *plan.Request) (*plan.Deci
 	request.Rights.Preempts = request.Rights.Preempts && search.FirstShape().Cycle.Profile.Preempts
 	decision := p.refuse(search)
 	decision.RetryAt = gang.Earliest(decision.RetryAt, incomplete.Until)
+	p.holdAddedRoom(t, asked, decision)
 	return decision, t.Err()
 }
 

@@ -29,12 +29,14 @@ func (a Action) String() string { return [...]string{"Wait", "Hold", "Evict", "S
 // Decision is the planner's answer.
 type Decision struct {
 	Action Action
-	// Slots is a place for every member. There are none for Wait.
+	// Slots is a place for every member, or with OnAddedNodes for some. There are none for Wait.
 	Slots []Slot
 	// Victims go with Evict.
 	Victims []*corev1.Pod
 	// Ageing goes with Hold. It is nil if the gang only gathers the slots that are free.
 	Ageing *Ageing
+	// OnAddedNodes goes with Hold. It is set if the slots are those that new nodes have free.
+	OnAddedNodes bool
 	// Refusal goes with every action but Start.
 	Refusal
 }
@@ -48,6 +50,8 @@ func (d *Decision) Purpose() hold.Purpose {
 		return ""
 	case d.Ageing != nil:
 		return hold.Ageing
+	case d.OnAddedNodes:
+		return hold.Added
 	}
 	return hold.Gathering
 }

@@ -147,6 +147,8 @@ type Request struct {
 	Occupants *rights.Occupants
 	// Ages is set if the gang has waited long enough to hold room that is not free yet, and Gathers if it holds free room otherwise.
 	Ages, Gathers bool
+	// AddedAfter, unless zero, lets the gang hold the free room of new nodes that were created after that time.
+	AddedAfter time.Time
 	// Endless are the pods that the gang has waited for in vain. They count as services.
 	Endless sets.Set[types.UID]
 	// Broken is set for a running gang that lacks members. It holds the UIDs of the others that do, which it cannot expect to end.

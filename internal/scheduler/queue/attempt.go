@@ -135,6 +135,7 @@ func (a *Attempt) grantRights() {
 	}
 	a.Ages = a.overdue
 	a.Gathers = e.Policy.Mode == schedulingv1alpha1.ModeNonStrict
+	a.AddedAfter = addedAfter(e, a.Now)
 	a.Endless = q.patience.review(e, a.Now)
 	a.Broken = q.idlers.brokenBesides(e)
 	// Only a look ahead shows a deadlock.

@@ -94,6 +94,8 @@ func whyHeld(period *holdPeriod) string {
 		return "while it waits for " + gang.Counted(len(period.victims), "evicted pod") + " to leave"
 	case !period.outageEnds.IsZero():
 		return "until " + period.outageEnds.UTC().Format(time.RFC3339)
+	case period.purpose == hold.Added:
+		return "on nodes that were added while it waited"
 	case period.purpose == hold.Ageing:
 		return "as it comes free, because the gang has waited past reserveAfterSeconds"
 	}
