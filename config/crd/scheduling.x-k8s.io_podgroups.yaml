@@ -1978,7 +1978,7 @@ spec:
                 type: integer
               queuePosition:
                 description: |-
-                  The gang's place among all that wait for room: 1 is next. Past 20 it is rounded down to its first digit,
+                  The gang's place among the gangs and plain pods that wait for the same nodes: 1 is next. Past 20 it is rounded down to its first digit,
                   so 300 stands for 300 to 399. A gang that would not fit an empty cluster has none.
                 format: int32
                 minimum: 0

@@ -19,6 +19,8 @@ type Placeholder struct {
 	ContainerDefaults corev1.ResourceRequirements
 	// DefaultsSince is when those were last seen to change. A member that is older may have had others.
 	DefaultsSince metav1.Time
+	// ToleratesDevices is set if admission lets a pod tolerate the taints that are named after its extended resources.
+	ToleratesDevices bool
 	// RuntimeClass is nil if none is named, or if it does not exist.
 	RuntimeClass *nodev1.RuntimeClass
 	// ClaimTemplates has those of the named ResourceClaimTemplates that exist.

@@ -45,6 +45,9 @@ type rules struct {
 
 func newRules(ctx context.Context, logger klog.Logger, s *host.Scheduler) *rules {
 	r := &rules{ctx: ctx, logger: logger, scheduler: s, planner: placement.New(s.Cluster), catalog: source.NewCatalog(s.Args)}
+	if s.ToleratesDevices {
+		r.catalog.TolerateDevices()
+	}
 	devices := s.Cluster.Devices
 	config := queue.Config{
 		Args:      s.Args,

@@ -127,7 +127,7 @@ func newReconciler(mgr manager.Manager, options Options) (*reconciler, error) {
 			return nil, fmt.Errorf("create the client for demand pods: %w", err)
 		}
 		r.demand = demand.New(demand.Config{
-			Kube: demandClient, Namespace: options.Namespace, Quotas: r.informers.quotas, Usage: usageOf,
+			Kube: demandClient, Namespace: options.Namespace, Quotas: r.informers.quotas,
 			Describe: func(ref gang.Ref) *demand.Gang { return demandOf(r.tracker, ref) },
 		})
 	}

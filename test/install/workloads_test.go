@@ -111,8 +111,6 @@ func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 		"pods":                                    {"get", "list", "watch", "delete"},
 		"pods/status":                             {"patch"},
 		"nodes":                                   {"list", "watch"},
-		"limitranges":                             {"get", "list", "watch"},
-		"runtimeclasses.node.k8s.io":              {"get", "list", "watch"},
 		"priorityclasses.scheduling.k8s.io":       {"list", "watch"},
 		"resourcequotas":                          {"list", "watch"},
 		"events.events.k8s.io":                    {"create"},

@@ -110,3 +110,28 @@ func TestDeviceThatLeavesItsSliceWhileInUseCostsNoOther(t *testing.T) {
 	e.AwaitBound(e.AddPod(0, device))
 	e.expectUnbound(pair...)
 }
+
+func TestPlaceholderToleratesItsDevicesOnlyWhereAdmissionLetsPods(t *testing.T) {
+	t.Parallel()
+	for _, plugin := range []string{"ExtendedResourceToleration", "Priority"} {
+		t.Run("with the plugin "+plugin, func(t *testing.T) {
+			f := fixture.New(t, fixture.StartCluster(t, testcluster.Options{Kubelets: true, APIServerFlags: []string{"--enable-admission-plugins=" + plugin}}))
+			f.StartLockstep(testcluster.SchedulerOptions{})
+			f.AddNode(0)
+			f.AddNode(1, func(node *corev1.Node) {
+				node.Spec.Taints = []corev1.Taint{{Key: string(testcluster.GPU), Effect: corev1.TaintEffectNoSchedule}}
+			})
+			f.AddPodGroup("job", 2, func(group *scheduling.PodGroup) {
+				group.Spec.Placeholder = &scheduling.Placeholder{Resources: corev1.ResourceList{testcluster.GPU: resource.MustParse("1")}}
+			})
+			driver := f.AddMember("job", 0)
+			if plugin == "Priority" {
+				f.AwaitReason("job", scheduling.ReasonUnschedulable, "untolerated taint")
+				f.ExpectNoNode(driver)
+				return
+			}
+			f.AwaitBound(driver)
+			f.AwaitBound(f.AddMember("job", 1))
+		})
+	}
+}

@@ -25,7 +25,7 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaimtemplates]
     verbs: [list, watch]
-  # The scheduler follows the API server's feature gates, which only its metrics show.
+  # The scheduler follows the API server's feature gates and its admission plugin ExtendedResourceToleration, which only its metrics show.
   - nonResourceURLs: [/metrics]
     verbs: [get]
   # For status.scheduler.

@@ -5,9 +5,9 @@ import (
 	"sort"
 
 	corev1 "k8s.io/api/core/v1"
-	quota "k8s.io/apiserver/pkg/quota/v1"
+	resourcelists "k8s.io/apiserver/pkg/quota/v1"
 
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/controller/quota"
 )
 
 // MaxPerNamespace is how many demand pods the gangs of one namespace have at most.
@@ -19,14 +19,13 @@ type allowance struct {
 	pods   int
 	quotas []*corev1.ResourceQuota
 	// left has what each of the quotas has.
-	left  []corev1.ResourceList
-	usage func(*corev1.Pod) corev1.ResourceList
+	left []corev1.ResourceList
 }
 
-func newAllowance(quotas []*corev1.ResourceQuota, usage func(*corev1.Pod) corev1.ResourceList) *allowance {
-	a := &allowance{pods: MaxPerNamespace, quotas: quotas, usage: usage}
+func newAllowance(quotas []*corev1.ResourceQuota) *allowance {
+	a := &allowance{pods: MaxPerNamespace, quotas: quotas}
 	for _, q := range quotas {
-		a.left = append(a.left, quota.SubtractWithNonNegativeResult(q.Spec.Hard, q.Status.Used))
+		a.left = append(a.left, resourcelists.SubtractWithNonNegativeResult(q.Spec.Hard, q.Status.Used))
 	}
 	return a
 }
@@ -58,13 +57,13 @@ func (a *allowance) take(b batch) int {
 	n := min(b.count, a.pods)
 	charges := make([]corev1.ResourceList, len(a.quotas))
 	for i, q := range a.quotas {
-		if b.charged != nil && inScope(q, b.charged) {
-			charges[i] = quota.Mask(a.usage(b.charged), quota.ResourceNames(q.Spec.Hard))
+		if b.charged != nil {
+			charges[i] = quota.Charge(q, b.charged)
 			n = timesWithin(charges[i], a.left[i], n)
 		}
 	}
 	for i, charge := range charges {
-		a.left[i] = quota.Subtract(a.left[i], multiplied(charge, n))
+		a.left[i] = resourcelists.Subtract(a.left[i], multiplied(charge, n))
 	}
 	a.pods -= n
 	return n
@@ -73,7 +72,7 @@ func (a *allowance) take(b batch) int {
 // timesWithin returns how often charge fits into left, up to most.
 func timesWithin(charge, left corev1.ResourceList, most int) int {
 	return sort.Search(most, func(n int) bool {
-		fits, _ := quota.LessThanOrEqual(multiplied(charge, n+1), left)
+		fits, _ := resourcelists.LessThanOrEqual(multiplied(charge, n+1), left)
 		return !fits
 	})
 }
@@ -86,52 +85,4 @@ func multiplied(list corev1.ResourceList, n int) corev1.ResourceList {
 		product[name] = amount
 	}
 	return product
-}
-
-// inScope reports whether a quota applies to pod.
-func inScope(q *corev1.ResourceQuota, pod *corev1.Pod) bool {
-	var requirements []corev1.ScopedResourceSelectorRequirement
-	for _, scope := range q.Spec.Scopes {
-		requirements = append(requirements, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
-	}
-	if q.Spec.ScopeSelector != nil {
-		requirements = append(requirements, q.Spec.ScopeSelector.MatchExpressions...)
-	}
-	return !slices.ContainsFunc(requirements, func(r corev1.ScopedResourceSelectorRequirement) bool { return !meets(pod, r) })
-}
-
-func meets(pod *corev1.Pod, r corev1.ScopedResourceSelectorRequirement) bool {
-	switch r.ScopeName {
-	case corev1.ResourceQuotaScopeTerminating:
-		return pod.Spec.ActiveDeadlineSeconds != nil
-	case corev1.ResourceQuotaScopeNotTerminating:
-		return pod.Spec.ActiveDeadlineSeconds == nil
-	case corev1.ResourceQuotaScopeBestEffort:
-		return isBestEffort(pod)
-	case corev1.ResourceQuotaScopeNotBestEffort:
-		return !isBestEffort(pod)
-	case corev1.ResourceQuotaScopePriorityClass:
-		return hasPriorityClass(pod.Spec.PriorityClassName, r)
-	default:
-		// The other scopes are about volumes, and about pods of other namespaces. A demand pod has to do with neither.
-		return false
-	}
-}
-
-func isBestEffort(pod *corev1.Pod) bool {
-	requests := gang.Requests(pod)
-	return requests.Cpu().IsZero() && requests.Memory().IsZero()
-}
-
-func hasPriorityClass(class string, r corev1.ScopedResourceSelectorRequirement) bool {
-	switch r.Operator {
-	case corev1.ScopeSelectorOpIn:
-		return slices.Contains(r.Values, class)
-	case corev1.ScopeSelectorOpNotIn:
-		return !slices.Contains(r.Values, class)
-	case corev1.ScopeSelectorOpDoesNotExist:
-		return class == ""
-	default:
-		return class != ""
-	}
 }

@@ -39,8 +39,6 @@ type Config struct {
 	Describe func(gang.Ref) *Gang
 	// Quotas has the ResourceQuotas, indexed by namespace. The caller runs it.
 	Quotas cache.SharedIndexInformer
-	// Usage returns what a pod counts for, under the names that quotas use.
-	Usage func(*corev1.Pod) corev1.ResourceList
 }
 
 // Keeper keeps the demand pods of all gangs. Its unit of work is a tenant, because the gangs of a namespace share its quotas.

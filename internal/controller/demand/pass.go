@@ -101,7 +101,7 @@ func (p *pass) grant(ctx context.Context, records []record) (grants []grant, err
 	slices.SortFunc(grants, byClaim)
 	// A cache's List does not fail.
 	quotas, _ := p.quotas.ResourceQuotas(grants[0].Root.Namespace).List(labels.Everything())
-	left := newAllowance(quotas, p.config.Usage)
+	left := newAllowance(quotas)
 	for i, g := range grants {
 		if g.Stage == Started {
 			grants[i].batches = left.takeSome(g.request)

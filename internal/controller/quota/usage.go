@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,19 @@ func Refusing(quotas []*corev1.ResourceQuota, pod *corev1.Pod) (Limit, bool) {
 		return Limit{}, false
 	}
 	return exceeded[0], true
+}
+
+// Charge returns what pod counts for against a quota, under the names that this limits. It is empty if the quota's scopes leave the pod out.
+func Charge(quota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
+	d := demandOf(pod)
+	if !d.isInScopes(&quota.Spec) {
+		return nil
+	}
+	maps.DeleteFunc(d.usage, func(name corev1.ResourceName, _ resource.Quantity) bool {
+		_, limited := quota.Spec.Hard[name]
+		return !limited
+	})
+	return d.usage
 }
 
 // demand is all that a ResourceQuota sees of a pod.

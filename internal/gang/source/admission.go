@@ -178,17 +178,6 @@ func deviceTolerations(pod *corev1.Pod) (tolerations []corev1.Toleration) {
 	return tolerations
 }
 
-// showsDeviceTolerations reports whether admission has given a member a toleration for its devices. One that its user has written comes before
-// the toleration of unreachable nodes, which every pod gets from an earlier plugin. One that comes after it may also be from a RuntimeClass.
-func showsDeviceTolerations(member *corev1.Pod) bool {
-	tolerations := member.Spec.Tolerations
-	i := slices.IndexFunc(tolerations, func(t corev1.Toleration) bool { return t.Key == corev1.TaintNodeUnreachable })
-	if i < 0 || member.Spec.RuntimeClassName != nil {
-		return false
-	}
-	return slices.ContainsFunc(deviceTolerations(member), func(t corev1.Toleration) bool { return slices.Contains(tolerations[i:], t) })
-}
-
 // overlaid returns a new map with the entries of all layers, of which the last wins. It is nil if there are none.
 func overlaid(layers ...map[string]string) (all map[string]string) {
 	for _, layer := range layers {

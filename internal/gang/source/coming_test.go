@@ -113,16 +113,6 @@ func TestDefaultThatWouldOverflowIsAnObstacle(t *testing.T) {
 	}
 }
 
-func TestDeviceTolerationsAreAddedOnlyWhereAdmissionHasAddedThem(t *testing.T) {
-	const device = `{key: x/nic, operator: Exists, effect: NoSchedule}`
-	const standard = `{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute}`
-	group := lastGroupOf(t, "StatefulSet", `spec: {template: {spec: {containers: [{resources: {limits: {x/gpu: 1}}}]}}}`)
-	for tolerations, want := range map[string]string{standard: "0", device + "," + standard: "0", standard + "," + device: "1"} {
-		other := parsed[*corev1.Pod](t, `spec: {containers: [{resources: {requests: {x/nic: 1}}}], tolerations: [`+tolerations+`]}`)
-		expectEach(t, podsToCome(group, 1, nil, other), func(pod *corev1.Pod) string { return fmt.Sprint(len(pod.Spec.Tolerations)) }, want)
-	}
-}
-
 func TestStatefulSetsLaterPodsAreCopiesOfTheNewestMemberOfTheirRevision(t *testing.T) {
 	member := func(ordinal int, revision string, cpus int) *corev1.Pod {
 		return parsed[*corev1.Pod](t, fmt.Sprintf(`{metadata: {name: set-%d, generateName: set-, labels: {GANG, apps.kubernetes.io/pod-index: "%[1]d", controller-revision-hash: %s}},

@@ -119,22 +119,13 @@ func fromTemplate(group *gang.Spec, own, others iter.Seq[*corev1.Pod]) *corev1.P
 			takeSpec(pod, copyOfMember(model, p), group.Topology.Required)
 		}
 	}
-	if someShowDeviceTolerations(own) || someShowDeviceTolerations(others) {
+	if p.ToleratesDevices {
 		defaultResources(pod, p)
 		for _, toleration := range deviceTolerations(pod) {
 			tolerate(pod, toleration)
 		}
 	}
 	return pod
-}
-
-func someShowDeviceTolerations(members iter.Seq[*corev1.Pod]) bool {
-	for member := range members {
-		if showsDeviceTolerations(member) {
-			return true
-		}
-	}
-	return false
 }
 
 // takeSpec gives pod the spec of a member of another group, but for what says where that group is. domain is the node label of which each group has one value.

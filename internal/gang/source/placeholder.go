@@ -23,10 +23,11 @@ import (
 // placeholders holds the objects that shape the pods which placeholders stand for, and the PodGroups that have a placeholder.
 type placeholders struct {
 	// groups and limits are by namespace.
-	groups         multimap.Map[string, gang.Ref]
-	limits         map[string]namespaceLimits
-	runtimeClasses map[string]*nodev1.RuntimeClass
-	claimTemplates map[types.NamespacedName]*resourcev1.ResourceClaimTemplate
+	groups           multimap.Map[string, gang.Ref]
+	limits           map[string]namespaceLimits
+	runtimeClasses   map[string]*nodev1.RuntimeClass
+	claimTemplates   map[types.NamespacedName]*resourcev1.ResourceClaimTemplate
+	toleratesDevices bool
 }
 
 // namespaceLimits are the LimitRanges of one namespace, and when one of them last came, changed or went.
@@ -68,6 +69,7 @@ func (p *placeholders) of(pg *schedulingv1alpha1.PodGroup) *gang.Placeholder {
 		Placeholder:       *spec,
 		ContainerDefaults: containerDefaults(p.limits[pg.Namespace].byName),
 		DefaultsSince:     metav1.NewTime(p.limits[pg.Namespace].changed),
+		ToleratesDevices:  p.toleratesDevices,
 		RuntimeClass:      p.runtimeClasses[spec.RuntimeClassName],
 		ClaimTemplates:    map[string]*resourcev1.ResourceClaimSpec{},
 	}
@@ -81,6 +83,9 @@ func (p *placeholders) of(pg *schedulingv1alpha1.PodGroup) *gang.Placeholder {
 	}
 	return placeholder
 }
+
+// TolerateDevices records that the API server has the admission plugin ExtendedResourceToleration on. It is called before any group is set.
+func (c *Catalog) TolerateDevices() { c.placeholders.toleratesDevices = true }
 
 // SetLimitRange records the named LimitRange as it is now, with nil if it is gone. It returns the gangs whose placeholders have changed.
 func (c *Catalog) SetLimitRange(name types.NamespacedName, limitRange *corev1.LimitRange, now time.Time) []gang.Change {

@@ -27,6 +27,8 @@ import (
 const (
 	// gateMetric is the only place where an API server shows its feature gates.
 	gateMetric = "kubernetes_feature_enabled"
+	// deviceTolerationMetric is there if that admission plugin is on, since it sees every request that creates something.
+	deviceTolerationMetric = `apiserver_admission_controller_admission_duration_seconds_count{name="ExtendedResourceToleration"`
 	// metricsTimeout bounds the wait for those metrics.
 	metricsTimeout = 30 * time.Second
 	// upgradeInterval is how often the server's version is read again.
@@ -40,6 +42,8 @@ type apiServer struct {
 	// gates is nil if they could not be read.
 	gates            gateValues
 	servesTaintRules bool
+	// toleratesDevices is set if the admission plugin ExtendedResourceToleration is on.
+	toleratesDevices bool
 }
 
 // inspect asks the server. It logs what it cannot be sure of.
@@ -60,8 +64,8 @@ func inspect(ctx context.Context, client rest.Interface) (server apiServer, err 
 		logger.Error(nil, "The API server is newer than any that this Lockstep knows, so it may overlook fields that matter to scheduling; upgrade Lockstep",
 			"server", server.version.String(), "newestKnown", newestKnown.String())
 	}
-	if server.gates, err = readGates(ctx, client); err != nil {
-		logger.Error(err, "Cannot read the API server's feature gates from its /metrics, and goes by its version", "server", server.version.String())
+	if err := server.readMetrics(ctx, client); err != nil {
+		logger.Error(err, "Cannot read the API server's feature gates and admission plugins from its /metrics, and goes by its version", "server", server.version.String())
 	}
 	return server, nil
 }
@@ -82,29 +86,35 @@ func readVersion(ctx context.Context, client rest.Interface) (*version.Version, 
 	return version.ParseMajorMinor(info.Major + "." + info.Minor)
 }
 
-func readGates(ctx context.Context, client rest.Interface) (gateValues, error) {
+// readMetrics keeps only the lines that it needs. The others can be tens of megabytes.
+func (s *apiServer) readMetrics(ctx context.Context, client rest.Interface) error {
 	ctx, cancel := context.WithTimeout(ctx, metricsTimeout)
 	defer cancel()
 	body, err := client.Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").Stream(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	gates, err := parseGates(body)
-	return gates, errors.Join(err, body.Close())
-}
-
-// parseGates parses only the lines of gateMetric. The others can be tens of megabytes.
-func parseGates(metrics io.Reader) (gateValues, error) {
-	var wanted bytes.Buffer
-	lines := bufio.NewScanner(metrics)
+	var gateLines bytes.Buffer
+	lines := bufio.NewScanner(body)
 	for lines.Scan() {
-		if bytes.HasPrefix(lines.Bytes(), []byte(gateMetric+"{")) {
-			wanted.WriteString(lines.Text() + "\n")
+		switch {
+		case bytes.HasPrefix(lines.Bytes(), []byte(gateMetric+"{")):
+			gateLines.WriteString(lines.Text() + "\n")
+		case bytes.HasPrefix(lines.Bytes(), []byte(deviceTolerationMetric)):
+			s.toleratesDevices = true
 		}
 	}
+	if err := errors.Join(lines.Err(), body.Close()); err != nil {
+		return err
+	}
+	s.gates, err = parseGates(&gateLines)
+	return err
+}
+
+func parseGates(metrics io.Reader) (gateValues, error) {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(&wanted)
-	if err := errors.Join(lines.Err(), err); err != nil {
+	families, err := parser.TextToMetricFamilies(metrics)
+	if err != nil {
 		return nil, err
 	}
 	gates := gateValues{}

@@ -40,6 +40,7 @@ func setup(ctx context.Context, opts *options.Options, newEngine func(context.Co
 	if err := options.LogOrWriteConfig(klog.FromContext(ctx), opts.WriteConfigTo, &c.ComponentConfig, s.CompletedProfiles); err != nil {
 		return nil, err
 	}
+	s.ToleratesDevices = server.toleratesDevices
 	engine := newEngine(ctx, s)
 	if err := errors.Join(s.Attach(ctx, engine), engine.Start(c.KubeConfig)); err != nil {
 		return nil, err

@@ -47,6 +47,8 @@ type Scheduler struct {
 	Claims    dra.Releaser
 	// CompletedProfiles are the profiles with their defaults.
 	CompletedProfiles []config.KubeSchedulerProfile
+	// ToleratesDevices is set if the API server has the admission plugin ExtendedResourceToleration on.
+	ToleratesDevices bool
 	// These are set by Attach.
 	Queue *PodQueue
 	Hints *hints.Hints
