@@ -115,6 +115,26 @@ func (g Gang) RestoreMinimum(reachedBy func(Group) int) {
 	g.NoteMinimum()
 }
 
+// Adopt is for a gang whose groups have just been made. A service that has members running already has reached as many.
+func (g Gang) Adopt() {
+	isService := slices.ContainsFunc(g.Groups, func(group Group) bool { return group.Life == Service })
+	if isService && g.Running() && !g.WasWhole() {
+		g.RestoreMinimum(Group.Started)
+	}
+}
+
+// AwaitsIndexes reports whether the gang waits for the very members that it has lost, so that its growth cannot take their place.
+func (g Gang) AwaitsIndexes() bool {
+	return slices.ContainsFunc(g.Groups, func(group Group) bool { return group.Members.reached.vacant.Len() > 0 })
+}
+
+// ForgetIndexes lets any member take the place of one that is lost.
+func (g Gang) ForgetIndexes() {
+	for _, group := range g.Groups {
+		group.Members.reached.vacant = nil
+	}
+}
+
 // noteChange follows one member from its old version to its new one. Either may be nil.
 func (r *reached) noteChange(old, m *Member) {
 	wasBound := old != nil && old.State == Bound

@@ -12,9 +12,9 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
-// live plays a script like [play], in which "min" sets minMember. A member has the digit in its name as its index if it is written with an i.
-func live(life gang.Life, minMember int, script string) *history {
-	h := &history{Gang: newGang(minMember), now: epoch, members: map[string]gang.Member{}}
+// live plays a script like [play], in which "min" changes minMember from 2. A member has the digit in its name as its index if it is written with an i.
+func live(life gang.Life, script string) *history {
+	h := &history{Gang: newGang(2), now: epoch, members: map[string]gang.Member{}}
 	h.Groups[0].Life = life
 	for step := range strings.SplitSeq(script, ";") {
 		words := strings.Fields(step)
@@ -75,12 +75,12 @@ func TestWhatAGangAsksForNext(t *testing.T) {
 		"a Job's retry beside a success":     {gang.Batch, "min 3; bind a0 a1 a2; succeed a0; fail a1; create a3", "repair 1 [a3]"},
 		"successes count for a fixed size":   {gang.Fixed, "bind a0 a1; succeed a0; create a2", "extend 0 [a2]"},
 	} {
-		expect(t, name, live(tc.life, 2, tc.script).next(), tc.want)
+		expect(t, name, live(tc.life, tc.script).next(), tc.want)
 	}
 }
 
 func TestSurplusThatWaitsStartsOnlyOnceTheMinimumIsRaised(t *testing.T) {
-	h := live(gang.Service, 2, "bind a0 a1; create a2")
+	h := live(gang.Service, "bind a0 a1; create a2")
 	h.Groups[0].SurplusWaits = true
 	expect(t, "before", h.next(), "PodGroup a runs its minMember of 2, and its surplusPolicy is Wait")
 	h.Groups[0].MinMember = 3
@@ -88,20 +88,30 @@ func TestSurplusThatWaitsStartsOnlyOnceTheMinimumIsRaised(t *testing.T) {
 }
 
 func TestEachPodOfASweepTakesItsPlaceInLine(t *testing.T) {
-	h := live(gang.Batch, 1, "bind a0; create a1 a2")
+	h := live(gang.Batch, "min 1; bind a0; create a1 a2")
 	h.Independent = true
 	expect(t, "next", h.next(), "grow 1 [a1 a2]")
 }
 
+func TestServiceWhoseGroupIsMadeWhileItRunsHasReachedAsMuch(t *testing.T) {
+	for life, want := range map[gang.Life]string{gang.Service: "repair 1 [a2]", gang.Fixed: "PodGroup a has 2 of 4 members"} {
+		h := live(life, "min 4; bind a0 a1")
+		h.Adopt()
+		h.act("fail", "a0")
+		h.act("create", "a2")
+		expect(t, "next", h.next(), want)
+	}
+}
+
 func TestRestartedProcessKnowsTheMinimumThatWasReached(t *testing.T) {
-	h := live(gang.Fixed, 2, "bind a0 a1; min 4; create a2 a3; delete a0")
+	h := live(gang.Fixed, "bind a0 a1; min 4; create a2 a3; delete a0")
 	h.Gang = h.restarted(gang.StoredRun{Reached: h.Groups[0].Reached()})
 	expect(t, "next", h.next(), "repair 1 [a2 a3]")
 }
 
 func TestDeletedPodThatItsJobCountsAsSucceededIsNoLoss(t *testing.T) {
 	for tracked, want := range map[bool]int{true: 0, false: 1} {
-		h := live(gang.Fixed, 2, "bind a0 a1; kill a0")
+		h := live(gang.Fixed, "bind a0 a1; kill a0")
 		m := h.members["a0"]
 		m.Phase = corev1.PodSucceeded
 		m.Job.Tracked = tracked

@@ -36,6 +36,8 @@ type Rollout struct {
 	Selector string
 	// Pods and UpdatedPods change with each step of an update.
 	Pods, UpdatedPods int32
+	// Settled is set if its controller has seen its spec, and all its pods are of its latest template.
+	Settled bool
 	// UnderWay is set while its controller deletes pods in order to update them.
 	UnderWay bool
 }
@@ -48,8 +50,9 @@ func (w *Workload) readRollout(object *unstructured.Unstructured) error {
 			Strategy appsv1.StatefulSetUpdateStrategy `json:"updateStrategy"`
 		} `json:"spec"`
 		Status struct {
-			Replicas        int32 `json:"replicas"`
-			UpdatedReplicas int32 `json:"updatedReplicas"`
+			ObservedGeneration int64 `json:"observedGeneration"`
+			Replicas           int32 `json:"replicas"`
+			UpdatedReplicas    int32 `json:"updatedReplicas"`
 		} `json:"status"`
 	}](object)
 	if err != nil {
@@ -64,6 +67,7 @@ func (w *Workload) readRollout(object *unstructured.Unstructured) error {
 	goesOn := !r.Spec.Paused && strategy.Type != appsv1.OnDeleteStatefulSetStrategyType
 	w.Rollout = &Rollout{
 		Selector: selector.String(), Pods: r.Status.Replicas, UpdatedPods: r.Status.UpdatedReplicas,
+		Settled:  r.Status.ObservedGeneration == object.GetGeneration() && r.Status.UpdatedReplicas == r.Status.Replicas,
 		UnderWay: goesOn && r.Status.UpdatedReplicas < r.Status.Replicas-partition,
 	}
 	return nil

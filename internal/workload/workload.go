@@ -101,7 +101,7 @@ var parentKinds = []string{"CronJob", "RayJob", "TrainJob"}
 
 // Workload is as much of a workload as its gangs depend on. It never changes.
 type Workload struct {
-	// Meta has only what identifies the object and its version.
+	// Meta has only what identifies the object and its version, and when it was created.
 	Meta metav1.ObjectMeta
 	// Parent, unless nil, is the object that the user has written, and that has made this one.
 	Parent *metav1.OwnerReference
@@ -198,6 +198,7 @@ func (w *Workload) warn(reason, message string) {
 func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string) *Workload {
 	w := &Workload{Meta: metav1.ObjectMeta{
 		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
+		CreationTimestamp: object.GetCreationTimestamp(),
 	}}
 	if owner := metav1.GetControllerOf(object); owner != nil && slices.Contains(parentKinds, owner.Kind) {
 		w.Parent = owner

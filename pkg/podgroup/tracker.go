@@ -59,18 +59,23 @@ func (t *memberTracker) setMember(m gang.Member, now time.Time) gang.Ref {
 	if was == nil && wasRunning {
 		r.noteLate(&m)
 	}
+	r.follow(was, &m, g, now)
+	return g.Root.Ref
+}
+
+// follow takes in a member's change from was, which is nil for a new one.
+func (r *record) follow(was, m *gang.Member, g gang.Gang, now time.Time) {
 	wasBound := was != nil && was.State == gang.Bound
 	counts := m.State == gang.Bound || m.State == gang.Succeeded
 	hadNode := was != nil && was.Node != ""
 	switch {
 	case wasBound && !counts:
-		r.depart(&m, specOf(g, m.Group), now)
+		r.depart(m, specOf(g, m.Group), now)
 	case counts && !hadNode:
-		r.arrive(&m)
+		r.arrive(m)
 	case was != nil && was.Phase != m.Phase && m.CompletedWhileDeleted():
-		r.complete(&m)
+		r.complete(m)
 	}
-	return g.Root.Ref
 }
 
 // deleteMember takes a pod that is no longer a member of the group that it named.
@@ -115,7 +120,11 @@ func (t *memberTracker) setPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGrou
 		r.history = history{}
 	}
 	changes := t.catalog.SetPodGroup(ref, pg)
-	t.gang(t.catalog.GangOf(ref)).NoteMinimum()
+	g := t.gang(t.catalog.GangOf(ref))
+	g.NoteMinimum()
+	if createdOrDeleted {
+		g.Adopt()
+	}
 	t.prune(ref)
 	return gangsOf(changes, t.catalog.GangOf(ref).Root.Ref)
 }

@@ -88,3 +88,18 @@ func TestDeleteGroupCompletesNoIndex(t *testing.T) {
 	e.awaitPods("job", 2, 0)
 	e.Await(job, "one failure and no success", func() bool { return job.Status.Failed == 1 && job.Status.Succeeded == 0 })
 }
+
+func TestOrderedGrowthThatItsQuotaCutsShortDoesNotBegin(t *testing.T) {
+	e := newEnv(t, 4)
+	quota := &corev1.ResourceQuota{ObjectMeta: e.Meta("pods"), Spec: corev1.ResourceQuotaSpec{Hard: amount(corev1.ResourcePods, "3")}}
+	e.Create(quota)
+	e.Await(quota, "a status", func() bool { return len(quota.Status.Used) > 0 })
+	set := e.statefulSet("set", 2)
+	e.Create(set)
+	e.awaitPods("set", 2, 0)
+	e.Patch(set, `{"spec": {"replicas": 4}}`)
+	e.AwaitReason(e.awaitMinimums(4)[0].Name, scheduling.ReasonUnschedulable, "neither starts nor holds room")
+	e.awaitPods("set", 2, 1)
+	e.Patch(quota, `{"spec": {"hard": {"pods": "4"}}}`)
+	e.awaitPods("set", 4, 0)
+}

@@ -5,6 +5,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -153,4 +154,22 @@ func TestVersionThatFitsNowhereLeavesTheOldOneRunningAndRepaired(t *testing.T) {
 	if events := e.ListEvents(scheduling.ReasonGroupDeleted); len(events) > 0 {
 		t.Error(events[0].Message)
 	}
+}
+
+func TestNewDeploymentDoesNotGetTheRoomOfAnEarlierOneOfItsName(t *testing.T) {
+	e := newEnv(t, 2)
+	first := e.deployment("web", 2)
+	e.Create(first)
+	old := e.awaitPods("web", 2, 0)
+	older := e.AddGang("older", 2, 1)
+	e.AwaitReason("older", scheduling.ReasonUnschedulable, "")
+	// An orphan of another selector stands for a garbage collector that is slow.
+	e.Delete(first, client.PropagationPolicy(metav1.DeletePropagationOrphan))
+	second := e.deployment("other", 2)
+	second.Name = first.Name
+	e.Eventually(func() error { return cluster.Create(e.Context(), second) })
+	e.awaitPods("other", 0, 2)
+	e.Delete(&appsv1.ReplicaSet{ObjectMeta: e.Meta(metav1.GetControllerOf(old[0]).Name)}, inBackground)
+	e.AwaitBound(older...)
+	e.awaitPods("other", 0, 2)
 }

@@ -85,9 +85,11 @@ type PodGroupSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	ExpectedRunSeconds *int32 `json:"expectedRunSeconds,omitempty"`
 
-	// When the group's members will have ended, whenever they start. It is a promise like expectedRunSeconds, and the earlier of the two counts.
+	// When the group's members will have ended, whenever they start, such as 2027-01-05T08:00:00Z. It is a promise like expectedRunSeconds, and the earlier of the two counts.
 	// In a GangGroup it counts only if every PodGroup has one, and then the latest does.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	ExpectedEndTime *metav1.Time `json:"expectedEndTime,omitempty"`
 
 	// The GangGroup that this group waits for, even if that does not exist yet.

@@ -175,6 +175,10 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 		_, err := g.apply(ctx, have, groups{})
 		return reconcile.Result{}, err
 	}
+	if awaitsCollection(kind.API(), w, pods, have, time.Now()) {
+		_, err := g.apply(ctx, have, groups{})
+		return retryIf(err == nil), err
+	}
 	interrupted, err := g.resume(ctx, kind, w)
 	if err != nil {
 		return reconcile.Result{}, err

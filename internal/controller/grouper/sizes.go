@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
@@ -84,7 +85,7 @@ func mayHaveOutsiders(w *workload.Workload, pods map[Pod]int, have groups) bool 
 	role := w.Roles[0]
 	for _, pg := range have.podGroups {
 		hasItsFullSize := pg.Spec.MinMember == role.Size && pg.Spec.SurplusPolicy == schedulingv1alpha1.SurplusWait
-		mayBeAddingIt := w.Rollout.UpdatedPods < w.Rollout.Pods && !hasItsFullSize
+		mayBeAddingIt := !w.Rollout.Settled && !hasItsFullSize
 		return mayBeAddingIt || role.Template == ""
 	}
 	return len(pods) > 0
@@ -116,4 +117,25 @@ func subtractOutsiders(role *workload.Role, outsiders int32, hasMembers bool) {
 	if hasMembers {
 		role.Size = max(role.Size, 1)
 	}
+}
+
+// collectionTime is how long a new workload waits for the garbage collector to delete the pods of an earlier one of its name.
+const collectionTime = 10 * time.Second
+
+// awaitsCollection reports whether a new Deployment has more pods in its name than it has made. Its gang must not take those
+// for its own, or it would get their room.
+func awaitsCollection(api workload.API, w *workload.Workload, pods map[Pod]int, have groups, now time.Time) bool {
+	if w.Rollout == nil || api.PodsKnowUID || now.Sub(w.Meta.CreationTimestamp.Time) > collectionTime {
+		return false
+	}
+	for _, pg := range have.podGroups {
+		if metav1.IsControlledBy(pg, &w.Meta) {
+			return false
+		}
+	}
+	named := 0
+	for _, n := range pods {
+		named += n
+	}
+	return named > int(w.Rollout.Pods)
 }

@@ -21,7 +21,8 @@ func (c *Catalog) applyMinMembers(definition *gang.Definition) {
 
 func (c *Catalog) applyMinMember(definition *gang.Definition, leaf *gang.Spec, pg *schedulingv1alpha1.PodGroup) {
 	template, _ := c.templates.of(pg)
-	if Managed(pg) && workload.IsOfUnknownKind(pg) {
+	ofUnknownKind := Managed(pg) && workload.IsOfUnknownKind(pg)
+	if ofUnknownKind {
 		// Nothing says whether such a controller has stopped or will replace a pod, so its group is like one that is written by hand.
 		definition.FollowsWorkload = false
 	}
@@ -29,7 +30,7 @@ func (c *Catalog) applyMinMember(definition *gang.Definition, leaf *gang.Spec, p
 	switch {
 	case sized && pg.Spec.MinMember == 0:
 		leaf.MinMember = int(template.MinMember)
-	case Managed(pg) && pg.Spec.MinMember == 0:
+	case ofUnknownKind && pg.Spec.MinMember == 0:
 		definition.Obstacle = cmp.Or(definition.Obstacle, gang.Diagnosis{Reason: schedulingv1alpha1.ReasonWaitingForTemplate,
 			Message: fmt.Sprintf("GangTemplate %s has no minMember, and nothing else gives the size of this gang", c.templates.nameOf(pg))})
 	}

@@ -71,6 +71,8 @@ func withMembersFor(t *trial.Trial, root *plan.Part, nodes []int) *plan.Part {
 		placeholders := leaf.Placeholders
 		leaf.Placeholders = plan.Placeholders{}
 		leaf.Substitutes = nil
+		// Room for a part of a step is of use too, since more nodes will come.
+		leaf.SurplusStep = 0
 		if placeholders.Count == 0 {
 			return
 		}

@@ -62,7 +62,7 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 		a.shortfall = q.Quotas.refuses(e)
 	}
 	switch {
-	case a.shortfall.forPlaceholders && !e.Running():
+	case a.shortfall.forPlaceholders && startsWhole(e):
 		// It would start in part and stay so.
 		a.Refuse(&plan.Decision{Refusal: plan.Refusal{Obstacle: plan.NeverFits, Outlook: &plan.Outlook{}}}, now)
 		return nil
@@ -71,6 +71,12 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 		a.grantRights()
 	}
 	return a
+}
+
+// startsWhole is true of a gang that does not run, and of growth of which no member has started.
+func startsWhole(e *entry) bool {
+	growthBegins := e.growing() && e.awaited.until.IsZero()
+	return !e.Running() || growthBegins
 }
 
 // first returns the gang that is tried next, or nil.

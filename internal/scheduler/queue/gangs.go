@@ -74,6 +74,7 @@ func (gs *Gangs) define(definition *gang.Definition, now time.Time) *entry {
 		e = &entry{}
 		gs.registry.gangs[definition.Root.Ref] = e
 	}
+	hadSurplus := slices.ContainsFunc(e.Groups, func(group gang.Group) bool { return group.Members.Count(gang.Bound) > group.MinMember })
 	e.groups = nil
 	e.Gang = gang.New(definition, func(ref gang.Ref) *gang.Members {
 		g := gs.registry.group(ref)
@@ -82,12 +83,18 @@ func (gs *Gangs) define(definition *gang.Definition, now time.Time) *entry {
 		return &g.counts
 	})
 	if isNew {
+		e.Adopt()
 		gs.formerAges.passOn(e)
 		gs.effects.tell(e, Added)
 	}
 	// What was retained for a group that has left would be in the way of its own members.
 	gs.holds.endWhere(e, hold.Purpose.Retained, func(h *hold.Hold) bool { return groupNamed(e, h.Group.Name) == nil })
 	gs.settler.refresh(e, now)
+	// A member of the growth may have come before the new minMember, and started as surplus. The others get their room all the same.
+	if hadSurplus && e.growing() && e.quorum.Expected() > 0 && e.awaited.until.IsZero() {
+		e.awaited = awaitedMembers{until: now.Add(gs.holds.limit(e, hold.Placeholder)), recheck: true}
+		gs.settler.refresh(e, now)
+	}
 	return e
 }
 

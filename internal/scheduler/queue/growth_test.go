@@ -1,9 +1,14 @@
 package queue_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
@@ -56,4 +61,35 @@ func TestNewLeaderFinishesGrowthThatIsPartlyBoundBeforeItsEquals(t *testing.T) {
 		s.restart()
 		expect(t, "standing", s.begin("a").Key.Standing, want)
 	}
+}
+
+func TestGrowthTakesThePlaceOfALostIndexOnlyOnceItsRoomIsNoLongerHeld(t *testing.T) {
+	s := newScript(t, "")
+	s.podGroup("a", spec{MinMember: 2})
+	for i := range 4 {
+		if i == 2 {
+			s.start("a", false)
+			s.podGroup("a", spec{MinMember: 4})
+		}
+		s.add("a", 1)
+		s.edit(fmt.Sprint("a", i), func(pod *corev1.Pod) { pod.Labels[appsv1.PodIndexLabel] = fmt.Sprint(i) })
+	}
+	s.failAll()
+	s.remove("a0")
+	s.wait(29 * time.Second)
+	s.noAttempt()
+	s.wait(time.Second)
+	expect(t, "replaces", s.begin("a").Replaces, true)
+}
+
+func TestGrowthWhoseFirstMemberStartedAsSurplusGetsRoomForItsPlaceholders(t *testing.T) {
+	s := newScript(t, "")
+	placeholder := &schedulingv1alpha1.Placeholder{}
+	s.podGroup("a", spec{MinMember: 1, Placeholder: placeholder})
+	for range 2 {
+		s.add("a", 1)
+		s.start("a", false)
+	}
+	s.podGroup("a", spec{MinMember: 3, Placeholder: placeholder})
+	expect(t, "placeholders", s.begin("a").Root.Placeholders.Count, 1)
 }

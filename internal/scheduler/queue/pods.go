@@ -140,11 +140,14 @@ func (ps *Pods) update(m *member, pod *corev1.Pod, now time.Time) {
 	case is.State != was.State:
 		ps.noteDeparture(m, oldPod, was, is, now)
 	}
-	completesLate := is.CompletedWhileDeleted() && !was.CompletedWhileDeleted()
-	countsDifferently := completesLate || is.State != was.State || is.Controller != was.Controller || is.Node != was.Node
-	if asksAnew || countsDifferently {
+	if asksAnew || countsDifferently(was, is) {
 		ps.settler.refresh(e, now)
 	}
+}
+
+func countsDifferently(was, is *gang.Member) bool {
+	completesLate := is.CompletedWhileDeleted() && !was.CompletedWhileDeleted()
+	return completesLate || is.State != was.State || is.Controller != was.Controller || is.Node != was.Node
 }
 
 // sameRequest is false if something has changed that a plugin could read.

@@ -87,6 +87,20 @@ func (s *settler) expireRetained(e *entry, now time.Time) {
 	}
 }
 
+// forgetsIndexesAt is due for a growing gang whose lost members have not come back while their room was held. They may never:
+// a member of the growth can have taken their share of a quota.
+func (s *settler) forgetsIndexesAt(e *entry) time.Time {
+	if !e.growing() || !e.AwaitsIndexes() || s.holds.has(e, hold.Repair.Is) {
+		return time.Time{}
+	}
+	return e.began()
+}
+
+func (s *settler) forgetIndexes(e *entry, now time.Time) {
+	e.ForgetIndexes()
+	s.refresh(e, now)
+}
+
 // forget removes every trace of a gang that is gone.
 func (s *settler) forget(e *entry) {
 	s.loans.forgive(e)

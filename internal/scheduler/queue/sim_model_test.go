@@ -33,6 +33,8 @@ type model struct {
 	// lostForGood is set if it has since lost one whose room was borrowed, or whose limit was up.
 	lostForGood [podGroups]bool
 	loans       []*modelLoan
+	// firstWaits has, for each name of a gang that follows its workload, the gang that first waited under it and since when.
+	firstWaits map[gang.Ref]order.Key
 	// lostAt is when each member stopped counting in its group.
 	lostAt                          map[types.UID]time.Time
 	lastFailure, lastTick, lastPlan time.Time

@@ -158,8 +158,7 @@ func (w *world) checkKey(t *queue.Attempt, g *modelGang, c *claim) {
 		c.rank.Since = t.Key.Since
 		w.reached[keptAges]++
 	}
-	keepsAgeOfGrowth := !g.growsSince.IsZero() && !t.Key.Since.Before(g.growsSince)
-	if (c.grows || c.retries) && keepsAgeOfGrowth {
+	if mayHaveAgeOfGrowth(g, c, t.Key.Since) || w.mayHaveAgeFromBeforeSuspension(g, c, t.Key) {
 		c.rank.Since = earlier(c.rank.Since, t.Key.Since)
 	}
 	if c.runs && !c.whole {
@@ -172,6 +171,26 @@ func (w *world) checkKey(t *queue.Attempt, g *modelGang, c *claim) {
 	w.require(!queued || precedes(t.Key, head) || areEquals(t.Key, head) && slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
 		return other.uid == types.UID(head.TieBreak) && other.postponed
 	}), "order: %v goes before a gang that precedes it", t.Gang.Ref)
+}
+
+func mayHaveAgeOfGrowth(g *modelGang, c *claim, since time.Time) bool {
+	continuesRun := c.grows || c.retries
+	return continuesRun && !g.growsSince.IsZero() && !since.Before(g.growsSince)
+}
+
+// mayHaveAgeFromBeforeSuspension is for a gang whose workload has had other groups of the same name. It remembers the first of those to wait.
+func (w *world) mayHaveAgeFromBeforeSuspension(g *modelGang, c *claim, key order.Key) bool {
+	if !g.follows || c.runs {
+		return false
+	}
+	first, found := w.firstWaits[g.key]
+	if !found {
+		if w.firstWaits == nil {
+			w.firstWaits = map[gang.Ref]order.Key{}
+		}
+		w.firstWaits[g.key] = key
+	}
+	return found && first.TieBreak != key.TieBreak && !key.Since.Before(first.Since)
 }
 
 // checkStanding is for a gang that runs and lacks members.

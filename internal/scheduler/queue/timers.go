@@ -23,6 +23,7 @@ func (q *Queue) newTimers() []timer {
 	return []timer{
 		{maps.Keys(q.idlers.neverRan), q.idlers.announcesNeverRanAt, q.idlers.announceNeverRan},
 		{q.holds.holders, q.holds.retainedUntil, q.settler.expireRetained},
+		{waiting, q.settler.forgetsIndexesAt, q.settler.forgetIndexes},
 		{waiting, recheckEndsAt, q.placeholders.giveUp},
 		{waiting, wakesAt, q.phases.endWait},
 		{waiting, func(e *entry) time.Time { return e.period.deadline() }, q.planned.endPeriod},

@@ -91,9 +91,10 @@ spec:
             properties:
               expectedEndTime:
                 description: |-
-                  When the group's members will have ended, whenever they start. It is a promise like expectedRunSeconds, and the earlier of the two counts.
+                  When the group's members will have ended, whenever they start, such as 2027-01-05T08:00:00Z. It is a promise like expectedRunSeconds, and the earlier of the two counts.
                   In a GangGroup it counts only if every PodGroup has one, and then the latest does.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               expectedRunSeconds:
                 description: |-
