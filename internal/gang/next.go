@@ -91,10 +91,14 @@ func (g Gang) surplusQuorum() Quorum {
 
 func (g Group) isFull() bool { return g.SurplusWaits && g.Members.Count(Bound) >= g.MinMember }
 
-// surges reports whether a rolling update has made a pod on top of those that run. Each revision then has a controller of its own.
+// surges reports whether a rolling update waits for a pod on top of the minimum. Where surplus waits, that is only one which
+// the update has made on top of all others, and each revision then has a controller of its own.
 func (g Group) surges() bool {
 	if g.Life != Service || g.Members.Count(Pending) == 0 {
 		return false
+	}
+	if !g.SurplusWaits && g.Updating() {
+		return true
 	}
 	return activeDiffer(g.Members, func(m *Member) types.UID { return m.Controller })
 }

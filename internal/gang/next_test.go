@@ -103,6 +103,16 @@ func TestServiceWhoseGroupIsMadeWhileItRunsHasReachedAsMuch(t *testing.T) {
 	}
 }
 
+func TestOrderedServiceCannotReplaceAPodWhileAnotherIsNotReady(t *testing.T) {
+	h := live(gang.Service, "bind a0 a1; delete a1")
+	h.Groups[0].Placeholder = &gang.Placeholder{}
+	expect(t, "while it is not", h.ReplaceableFrom(h.now), h.now)
+	m := h.members["a0"]
+	m.Ready = true
+	h.SetMember(m)
+	expect(t, "once it is", h.ReplaceableFrom(h.now).IsZero(), true)
+}
+
 func TestRestartedProcessKnowsTheMinimumThatWasReached(t *testing.T) {
 	h := live(gang.Fixed, "bind a0 a1; min 4; create a2 a3; delete a0")
 	h.Gang = h.restarted(gang.StoredRun{Reached: h.Groups[0].Reached()})

@@ -11,12 +11,18 @@ import (
 //
 // It is no earlier than now while such a pod is still stopping, because many operators wait for it. For one that is stuck,
 // it is when it became so. It is no earlier than the end of the Job controller's backoff either, which may be still to come.
+// Nor is it while an ordered StatefulSet has a pod that is not ready.
 // It is zero if nothing holds a replacement up.
 //
 // The pods do not say whether their Job has failed for good, and then no replacement comes at the end of the backoff.
 func (g Gang) ReplaceableFrom(now time.Time) (from time.Time) {
 	for _, group := range g.Groups {
 		from = Latest(from, group.Members.stoppedAt(now))
+		// An ordered StatefulSet makes each pod once the one before it is ready.
+		isOrdered := group.Life == Service && group.Placeholder != nil
+		if isOrdered && group.Members.ready < group.Members.Count(Bound) {
+			from = Latest(from, now)
+		}
 		for _, backoff := range group.Members.backoffs.byJob {
 			from = Latest(from, backoff.end())
 		}

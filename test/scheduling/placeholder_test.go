@@ -340,3 +340,14 @@ func TestUnusedMinResourcesAreHeldForTheTimeoutOnly(t *testing.T) {
 	e.AwaitBound(e.AddMember("job", 1))
 	e.AwaitBound(e.AddPod(1))
 }
+
+func TestPlaceholderRepelsAPlainPodThatNoMemberWould(t *testing.T) {
+	e := parallel(t)
+	e.AddNode(8)
+	noisy := map[string]string{"test/noisy": "yes"}
+	repelling := &corev1.Pod{}
+	awayFrom(&metav1.LabelSelector{MatchLabels: noisy})(repelling)
+	e.AddPodGroup("job", 2, e.expecting("1"), changing(func(p *scheduling.Placeholder) { p.PodAntiAffinity = repelling.Spec.Affinity.PodAntiAffinity }))
+	e.AwaitBound(e.AddMember("job", 1))
+	e.awaitUnschedulable(e.AddPod(1, func(pod *corev1.Pod) { pod.Labels = noisy }))
+}

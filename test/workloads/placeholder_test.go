@@ -179,3 +179,18 @@ func TestLaterPodsWaitForTheDevicesThatTheirClaimsSelect(t *testing.T) {
 	e.SetPhase(corev1.PodSucceeded, busy)
 	e.awaitPods("set", 2, 0)
 }
+
+func TestOrderedStatefulSetWaitsForTheQuotaOfAllItsVolumes(t *testing.T) {
+	e := newEnv(t, 2)
+	quota := &corev1.ResourceQuota{ObjectMeta: e.Meta("disks"), Spec: corev1.ResourceQuotaSpec{Hard: amount(corev1.ResourcePersistentVolumeClaims, "1")}}
+	e.Create(quota)
+	e.Await(quota, "a status", func() bool { return len(quota.Status.Used) > 0 })
+	set := e.statefulSet("set", 2)
+	set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, Resources: corev1.VolumeResourceRequirements{Requests: amount(corev1.ResourceStorage, "1Gi")},
+	}}}
+	e.Create(set)
+	e.awaitNotStarted(set, "has 0 persistentvolumeclaims left, and the volumes that have yet to be created need 1")
+	e.Patch(quota, `{"spec": {"hard": {"persistentvolumeclaims": "2"}}}`)
+	e.awaitNotStarted(set, "unbound immediate PersistentVolumeClaims")
+}

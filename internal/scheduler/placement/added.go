@@ -4,6 +4,9 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -22,8 +25,7 @@ func (p *Planner) holdAddedRoom(t *trial.Trial, request *plan.Request, d *plan.D
 		return
 	}
 	nodes := addedNodes(t, request)
-	cannotBeWhole := slices.ContainsFunc(request.Root.Leaves(), func(leaf *plan.Part) bool { return leaf.Placeholders.Obstacle != "" })
-	if len(nodes) == 0 || cannotBeWhole {
+	if len(nodes) == 0 || slices.ContainsFunc(request.Root.Leaves(), func(leaf *plan.Part) bool { return p.lacksObjects(t, leaf) }) {
 		return
 	}
 	some := *request
@@ -51,10 +53,37 @@ func (p *Planner) holdAddedRoom(t *trial.Trial, request *plan.Request, d *plan.D
 	}
 }
 
+// lacksObjects reports whether a group waits for something that no node brings, such as a claim. Its first member and its first placeholder speak for it.
+func (p *Planner) lacksObjects(t *trial.Trial, leaf *plan.Part) bool {
+	speakers := slices.Clip(leaf.Members[:min(len(leaf.Members), 1)])
+	if leaf.Placeholders.Obstacle != "" {
+		return true
+	}
+	if leaf.Placeholders.Count > 0 {
+		for first := range leaf.Placeholders.Each {
+			speakers = append(speakers, first)
+			break
+		}
+	}
+	return slices.ContainsFunc(speakers, func(member plan.Candidate) bool {
+		pod := member.Pod
+		isMissing := func(v corev1.Volume) bool {
+			claim := v.PersistentVolumeClaim
+			return claim != nil && !p.cluster.NewClaims.Exists(types.NamespacedName{Namespace: pod.Namespace, Name: claim.ClaimName})
+		}
+		lacksDevices := len(pod.Spec.ResourceClaims) > 0 && !t.Cluster.ProfileOf(pod).PreEnqueue(t.Ctx, pod).IsSuccess()
+		return lacksDevices || slices.ContainsFunc(pod.Spec.Volumes, isMissing)
+	})
+}
+
 // addedNodes returns the nodes that are new, and whose room the request may hold.
 func addedNodes(t *trial.Trial, request *plan.Request) []int {
 	after := gang.Latest(request.AddedAfter, request.Now.Add(-hold.NewNodeAge))
-	return slices.DeleteFunc(t.AllNodes(), func(node int) bool { return !createdAt(t, node).After(after) })
+	required := request.Root.RequiredLabels()
+	return slices.DeleteFunc(t.AllNodes(), func(node int) bool {
+		lacksLabel := func(key string) bool { return !metav1.HasLabel(t.Nodes[node].Node().ObjectMeta, key) }
+		return !createdAt(t, node).After(after) || slices.ContainsFunc(required, lacksLabel)
+	})
 }
 
 func createdAt(t *trial.Trial, node int) time.Time {
@@ -62,12 +91,14 @@ func createdAt(t *trial.Trial, node int) time.Time {
 }
 
 // withMembersFor makes members of no more placeholders than nodes could take, and leaves out the substitutes.
+// It leaves out the topology too, since nothing says yet in which domain the nodes will be enough.
 func withMembersFor(t *trial.Trial, root *plan.Part, nodes []int) *plan.Part {
 	podsLeft := 0
 	for _, node := range nodes {
 		podsLeft += t.Nodes[node].GetAllocatable().GetAllowedPodNumber()
 	}
-	return root.Map(func(leaf *plan.Part) {
+	some := root.Map(func(leaf *plan.Part) {
+		leaf.Topology = gang.Topology{}
 		placeholders := leaf.Placeholders
 		leaf.Placeholders = plan.Placeholders{}
 		leaf.Substitutes = nil
@@ -87,4 +118,6 @@ func withMembersFor(t *trial.Trial, root *plan.Part, nodes []int) *plan.Part {
 			podsLeft--
 		}
 	})
+	some.Topology = gang.Topology{}
+	return some
 }

@@ -83,3 +83,24 @@ func TestNoMorePlaceholdersAreMadeThanAddedNodesCouldTake(t *testing.T) {
 	expect(t, "the held slots", byNode(d.Slots), "a-0:2 a-1:2")
 	expect(t, "the placeholders that were made", made, 4)
 }
+
+func TestGangHoldsAddedNodesOfEveryDomain(t *testing.T) {
+	c := withNodesOfAges(t, 1, 1, 1)
+	for i, name := range []string{"r1", "r2"} {
+		c.editNode(i, func(node *corev1.Node) { node.Labels["added/rack"] = name })
+	}
+	request := waitingFor(5, c.members("job", 3, 2))
+	request.Root.Topology.Required = "added/rack"
+	_, d := c.decide(request)
+	expect(t, "the held slots", byNode(d.Slots), "a-0:1 a-1:1")
+}
+
+func TestGangThatLacksAClaimHoldsNoAddedNode(t *testing.T) {
+	c := withNodesOfAges(t, 1)
+	request := waitingFor(5, c.members("driver", 1, 1))
+	executor := c.members("executor", 1, 2)[0]
+	executor.Pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "missing"}}}}
+	request.Root.Children[0].Placeholders = plan.Placeholders{Sample: executor, Count: 1, Each: slices.Values([]plan.Candidate{executor})}
+	_, d := c.decide(request)
+	expect(t, "the held slots", byNode(d.Slots), "")
+}

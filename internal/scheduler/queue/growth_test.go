@@ -93,3 +93,12 @@ func TestGrowthWhoseFirstMemberStartedAsSurplusGetsRoomForItsPlaceholders(t *tes
 	s.podGroup("a", spec{MinMember: 3, Placeholder: placeholder})
 	expect(t, "placeholders", s.begin("a").Root.Placeholders.Count, 1)
 }
+
+func TestNewLeaderOffersAReplacementBeforeItsFirstAttempt(t *testing.T) {
+	s := newScript(t, "")
+	s.grow()
+	s.remove("a0")
+	s.restart()
+	head, _ := s.Head()
+	expect(t, "standing", head.Standing, order.PartlyBound)
+}

@@ -34,6 +34,8 @@ type Config struct {
 	DevicesOf func(pod types.UID) []hold.Device
 	// QuotaUsage returns what a pod counts for against a ResourceQuota. It is needed only for [Quotas.Set].
 	QuotaUsage func(*corev1.ResourceQuota, *corev1.Pod) corev1.ResourceList
+	// HasVolumeClaim reports whether a PersistentVolumeClaim exists. It is needed only where a quota limits those.
+	HasVolumeClaim func(types.NamespacedName) bool
 	// Seed decides the jitter of pauses.
 	Seed uint64
 }

@@ -23,25 +23,27 @@ const ReasonExceedsQuota = "ExceedsQuota"
 
 // Quotas takes in the ResourceQuotas. Room that is held for pods which do not exist counts against what is left of them.
 type Quotas struct {
-	registry     *registry
-	holds        *holdBook
-	phases       *phases
-	placeholders *placeholderWatch
-	effects      *Effects
-	use          *quotaUses
+	registry       *registry
+	holds          *holdBook
+	phases         *phases
+	placeholders   *placeholderWatch
+	effects        *Effects
+	use            *quotaUses
+	hasVolumeClaim func(types.NamespacedName) bool
 	// short holds, by namespace, the gangs that a quota has stopped from holding room.
 	short multimap.Map[string, *entry]
 }
 
 func newQuotas(config Config, registry *registry, holds *holdBook, placeholders *placeholderWatch) *Quotas {
 	return &Quotas{
-		registry:     registry,
-		holds:        holds,
-		phases:       holds.phases,
-		placeholders: placeholders,
-		effects:      holds.effects,
-		use:          newQuotaUses(config.QuotaUsage),
-		short:        multimap.Map[string, *entry]{},
+		registry:       registry,
+		holds:          holds,
+		phases:         holds.phases,
+		placeholders:   placeholders,
+		effects:        holds.effects,
+		use:            newQuotaUses(config.QuotaUsage),
+		hasVolumeClaim: config.HasVolumeClaim,
+		short:          multimap.Map[string, *entry]{},
 	}
 }
 
@@ -134,6 +136,9 @@ func (q *Quotas) refuses(e *entry) shortfall {
 // shortfallOf is for a gang that has its quorum.
 func (q *Quotas) shortfallOf(e *entry) (found shortfall) {
 	for _, use := range q.use.in(e.Root.Namespace) {
+		if message := q.describeRefusedStorage(e, use); message != "" {
+			return shortfall{message: message, forPlaceholders: true}
+		}
 		found.message = cmp.Or(found.message, q.describeRefusedClaims(use, neededPods(e)))
 		placeholders, all := q.usageToCome(e, use)
 		if len(all) == 0 {

@@ -31,6 +31,8 @@ type quotaUse struct {
 	// used is the sum of byPod.
 	used  corev1.ResourceList
 	byPod map[types.UID]corev1.ResourceList
+	// storageUsed is from the quota's status, since the queue sees no PersistentVolumeClaims.
+	storageUsed corev1.ResourceList
 }
 
 func newQuotaUses(usageOf func(*corev1.ResourceQuota, *corev1.Pod) corev1.ResourceList) *quotaUses {
@@ -42,6 +44,10 @@ func (qs *quotaUses) set(name types.NamespacedName, object *corev1.ResourceQuota
 	all := qs.byNamespace
 	old := all[name.Namespace][name.Name]
 	if old != nil && object != nil && equality.Semantic.DeepEqual(old.object.Spec, object.Spec) {
+		if used := storageOf(object.Status.Used); !quota.Equals(used, old.storageUsed) {
+			old.storageUsed = used
+			qs.changed.Insert(name.Namespace)
+		}
 		return
 	}
 	qs.changed.Insert(name.Namespace)
@@ -52,7 +58,7 @@ func (qs *quotaUses) set(name types.NamespacedName, object *corev1.ResourceQuota
 		}
 		return
 	}
-	use := &quotaUse{object: object, byPod: map[types.UID]corev1.ResourceList{}}
+	use := &quotaUse{object: object, byPod: map[types.UID]corev1.ResourceList{}, storageUsed: storageOf(object.Status.Used)}
 	for _, pod := range pods {
 		if pod.Namespace == name.Namespace {
 			use.set(pod.UID, qs.usageOf(object, pod))

@@ -33,8 +33,8 @@ type model struct {
 	// lostForGood is set if it has since lost one whose room was borrowed, or whose limit was up.
 	lostForGood [podGroups]bool
 	loans       []*modelLoan
-	// firstWaits has, for each name of a gang that follows its workload, the gang that first waited under it and since when.
-	firstWaits map[gang.Ref]order.Key
+	// firstOfName has the first gang of each name that has followed a workload.
+	firstOfName map[gang.Ref]*modelGang
 	// lostAt is when each member stopped counting in its group.
 	lostAt                          map[types.UID]time.Time
 	lastFailure, lastTick, lastPlan time.Time
@@ -120,6 +120,7 @@ func (w *world) resolve() {
 		}
 		g.past = &past{}
 		g.follows = g.uid != "" && len(g.groups) > 0 && len(w.seen.podGroups[g.groups[0]].Labels) > 0
+		w.noteName(g)
 		if i := slices.IndexFunc(before, func(old *modelGang) bool { return old.key == g.key && old.uid == g.uid }); i >= 0 && len(g.groups) > 0 {
 			g.past = before[i].past
 		}
@@ -127,6 +128,15 @@ func (w *world) resolve() {
 	w.followRegrouping(gangOf)
 	w.forgetEmptyGroups()
 	w.observe()
+}
+
+func (w *world) noteName(g *modelGang) {
+	if w.firstOfName == nil {
+		w.firstOfName = map[gang.Ref]*modelGang{}
+	}
+	if g.follows && w.firstOfName[g.key] == nil {
+		w.firstOfName[g.key] = g
+	}
 }
 
 // followRegrouping is given the gangs as they were.

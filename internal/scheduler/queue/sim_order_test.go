@@ -178,19 +178,10 @@ func mayHaveAgeOfGrowth(g *modelGang, c *claim, since time.Time) bool {
 	return continuesRun && !g.growsSince.IsZero() && !since.Before(g.growsSince)
 }
 
-// mayHaveAgeFromBeforeSuspension is for a gang whose workload has had other groups of the same name. It remembers the first of those to wait.
+// mayHaveAgeFromBeforeSuspension is for a gang whose workload has had other groups of the same name.
 func (w *world) mayHaveAgeFromBeforeSuspension(g *modelGang, c *claim, key order.Key) bool {
-	if !g.follows || c.runs {
-		return false
-	}
-	first, found := w.firstWaits[g.key]
-	if !found {
-		if w.firstWaits == nil {
-			w.firstWaits = map[gang.Ref]order.Key{}
-		}
-		w.firstWaits[g.key] = key
-	}
-	return found && first.TieBreak != key.TieBreak && !key.Since.Before(first.Since)
+	first := w.firstOfName[g.key]
+	return g.follows && !c.runs && first.uid != g.uid && !key.Since.Before(first.created)
 }
 
 // checkStanding is for a gang that runs and lacks members.

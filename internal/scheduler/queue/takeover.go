@@ -39,6 +39,8 @@ func (q *Queue) TakeOver(stored map[gang.Ref]Durable, now time.Time) {
 			q.settler.refresh(e, now)
 		}
 	}
+	// The keys that the gangs got while the lists came in would let plain pods pass them.
+	q.phases.sortQueued()
 }
 
 func (q *Queue) restore(e *entry, stored *Durable, now time.Time) {

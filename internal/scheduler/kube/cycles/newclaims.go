@@ -44,13 +44,18 @@ func (n *NewClaims) Reset() {
 	n.reserved = nil
 }
 
+// Exists is false for a claim that is being deleted, which will be made anew. It is safe for concurrent use.
+func (n *NewClaims) Exists(name types.NamespacedName) bool {
+	existing, err := corelisters.NewPersistentVolumeClaimLister(n.store).PersistentVolumeClaims(name.Namespace).Get(name.Name)
+	return err == nil && existing.DeletionTimestamp == nil
+}
+
 // For returns the claim that one of a placeholder's own volumes is planned with. That is the one which its template names, if that exists,
 // and otherwise a made-up one. It returns "" if the volume will be provided before the pod has a node, since nothing says where.
 func (n *NewClaims) For(pod *corev1.Pod, v *corev1.Volume) string {
 	template := v.Ephemeral.VolumeClaimTemplate
 	name := types.NamespacedName{Namespace: pod.Namespace, Name: template.Name}
-	// A claim that is being deleted will be made anew.
-	if existing, err := corelisters.NewPersistentVolumeClaimLister(n.store).PersistentVolumeClaims(name.Namespace).Get(name.Name); err == nil && existing.DeletionTimestamp == nil {
+	if n.Exists(name) {
 		return name.Name
 	}
 	claim := &corev1.PersistentVolumeClaim{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: string(pod.UID) + "/" + v.Name}}

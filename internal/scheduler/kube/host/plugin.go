@@ -2,14 +2,17 @@ package host
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cyclestate"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
@@ -111,10 +114,21 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 		}
 	}
 	status := p.handle.RunFilterPlugins(ctx, state, pod, node)
-	if status.IsRejected() {
+	if status.IsRejected() || someRepel(standIns, pod, node.Node()) {
 		return fwk.NewStatus(fwk.Unschedulable, "node(s) had room held for "+hold.First(holds.Ranking, blocking).Owner.DescribeTo(pod.Namespace))
 	}
 	return status
+}
+
+// someRepel reports whether a stand-in on node has a required anti-affinity against pod. The plugin for that
+// is skipped for the whole cycle unless a real pod has one too.
+func someRepel(standIns []cycles.PodInfo, pod *corev1.Pod, node *corev1.Node) bool {
+	repels := func(term fwk.AffinityTerm) bool {
+		return metav1.HasLabel(node.ObjectMeta, term.TopologyKey) && term.Matches(pod, nil)
+	}
+	return slices.ContainsFunc(standIns, func(standIn cycles.PodInfo) bool {
+		return slices.ContainsFunc(standIn.RequiredAntiAffinityTerms, repels)
+	})
 }
 
 func (*plugin) Reserve(context.Context, fwk.CycleState, *corev1.Pod, string) *fwk.Status { return nil }
