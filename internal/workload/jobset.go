@@ -70,7 +70,7 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 		} `json:"status"`
 	}](object)
 	w.Stopped = set.Spec.Suspend || set.Status.Conditions.anyTrue("Completed", "Failed")
-	w.Revision = strconv.Itoa(set.Status.Restarts)
+	w.Restarts = set.Status.Restarts
 	exclusive := object.GetAnnotations()[jobSetExclusive]
 	roles := 0
 	for _, j := range set.Spec.ReplicatedJobs {

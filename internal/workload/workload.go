@@ -120,8 +120,8 @@ type Workload struct {
 	DeadlineSeconds int64
 	// EndsAt, unless nil, is when that deadline ends it.
 	EndsAt *metav1.Time
-	// Revision is that of the pods which a JobSet makes now.
-	Revision string
+	// Restarts is how often a JobSet has restarted, which is the revision of the pods that it makes now.
+	Restarts int
 	// Completion is set for a JobSet's Job that has completed pods which no others follow.
 	Completion *Completion
 	// Rollout is set for a workload that replaces its pods a few at a time.

@@ -130,7 +130,7 @@ func TestOnlyTheCompletedJobsOfAJobSetsPresentAttemptLeaveItsMinimum(t *testing.
 		"one of an earlier JobSet": {workload.Identity{UID: "earlier", Role: "x", Revision: "1"}, 6},
 		"one of another role":      {workload.Identity{UID: "uid", Role: "y", Revision: "1"}, 6},
 	} {
-		w := &workload.Workload{Meta: metav1.ObjectMeta{UID: "uid"}, Revision: "1", Roles: []workload.Role{{Name: "x", Size: 6}}}
+		w := &workload.Workload{Meta: metav1.ObjectMeta{UID: "uid"}, Restarts: 1, Roles: []workload.Role{{Name: "x", Size: 6}}}
 		subtractCompleted(w, &workload.Completion{Of: test.of, Pods: 4})
 		if got := w.Roles[0].Size; got != test.expected {
 			t.Errorf("%s: got %d, want %d", name, got, test.expected)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,6 +57,10 @@ func (g *Grouper) withSizesNow(ctx context.Context, key gang.Ref, w *workload.Wo
 	jobs, _ := g.kinds[workload.JobKind].informer.GetIndexer().ByIndex(byJobSet, key.String())
 	changed := *w
 	changed.Roles = slices.Clone(w.Roles)
+	for pod := range pods {
+		// The pods of a restart may be seen before their JobSet says so.
+		changed.Restarts = max(changed.Restarts, restartsOf(pod.Identity))
+	}
 	for _, job := range jobs {
 		subtractCompleted(&changed, job.(*workload.Workload).Completion)
 	}
@@ -71,9 +76,15 @@ func (g *Grouper) withSizesNow(ctx context.Context, key gang.Ref, w *workload.Wo
 func subtractCompleted(w *workload.Workload, c *workload.Completion) {
 	sameJobSet := c.Of.UID == "" || c.Of.UID == w.Meta.UID
 	i := slices.IndexFunc(w.Roles, func(role workload.Role) bool { return role.Name == c.Of.Role })
-	if sameJobSet && c.Of.Revision == w.Revision && i >= 0 {
+	if sameJobSet && restartsOf(c.Of) >= w.Restarts && i >= 0 {
 		w.Roles[i].Size = max(w.Roles[i].Size-c.Pods, 0)
 	}
+}
+
+// restartsOf returns how often a JobSet had restarted when it made these pods. It is 0 for a revision that is no number.
+func restartsOf(pods workload.Identity) int {
+	n, _ := strconv.Atoi(pods.Revision)
+	return n
 }
 
 // mayHaveOutsiders reports whether some of w's pods may lack the label. That takes an update which adds it, and so comes
