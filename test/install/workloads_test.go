@@ -120,7 +120,6 @@ func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 		"ganggroups.lockstep-scheduler.io":        {"list", "watch", "create", "patch", "delete"},
 		"ganggroups/status.lockstep-scheduler.io": {"update"},
 		"gangtemplates.lockstep-scheduler.io":     {"list", "watch"},
-		"resourceclaimtemplates.resource.k8s.io":  {"get"},
 	}
 	for _, kind := range workload.Kinds() {
 		verbs := []string{"get", "list", "watch"}
