@@ -98,7 +98,7 @@ func TestAbsurdMinMemberIsRefusedAndDelaysNobody(t *testing.T) {
 
 func TestHugeNumbersOfPlaceholdersCostNoMemory(t *testing.T) {
 	const groups, size = 5, 100_000
-	e := parallel(t)
+	e := alone(t)
 	e.startOwnScheduler()
 	e.AddNode(2)
 	e.awaitNodesKnown()
@@ -109,6 +109,8 @@ func TestHugeNumbersOfPlaceholdersCostNoMemory(t *testing.T) {
 		e.AddMember(name, 1)
 		e.awaitDiagnosis(name, scheduling.ReasonUnschedulable, "would not fit an empty cluster")
 	}
+	e.AddNode(2)
+	e.awaitDiagnosis("huge-0", scheduling.ReasonReserving, "holding room")
 	// A pod takes well over a thousand bytes.
 	if each := (e.metric("go_memstats_alloc_bytes_total", "") - before) / (groups * size); each <= 0 || each > 100 {
 		t.Errorf("the scheduler has allocated %.0f bytes for each placeholder", each)
