@@ -1,4 +1,4 @@
-// Package quantities decodes the amounts of resources in objects that a CRD has admitted.
+// Package quantities decodes the amounts of resources in objects that a CRD has admitted, and multiplies them.
 //
 // The usual pattern for a quantity lets through amounts that resource.Quantity refuses (1e1.5) or computes
 // for hours (1e-999999999). One such object would stop every informer of its kind.

@@ -83,13 +83,16 @@ type Completion struct {
 
 // endOfDeadline returns when a workload's own deadline ends it, or nil if it has none or has yet to start.
 func endOfDeadline(object *unstructured.Unstructured, seconds int64) *metav1.Time {
+	if seconds <= 0 || seconds > math.MaxInt32 {
+		return nil
+	}
 	// The API server has validated the time.
 	o, _ := decode[struct {
 		Status struct {
 			StartTime *metav1.Time `json:"startTime"`
 		} `json:"status"`
 	}](object)
-	if seconds <= 0 || seconds > math.MaxInt32 || o.Status.StartTime == nil {
+	if o.Status.StartTime == nil {
 		return nil
 	}
 	return new(metav1.NewTime(o.Status.StartTime.Add(time.Duration(seconds) * time.Second)))

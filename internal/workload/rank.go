@@ -2,7 +2,6 @@ package workload
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -10,6 +9,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
 // Rank is the number that a workload gives one of its pods.
@@ -114,5 +115,5 @@ func IndexOf(pod *corev1.Pod) int64 {
 	if rank, ranked := RankOf(pod); ranked {
 		return int64(rank.SeriesIndex)<<32 + int64(rank.Number)
 	}
-	return math.MaxInt64
+	return gang.NoIndex
 }

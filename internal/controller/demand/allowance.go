@@ -8,6 +8,7 @@ import (
 	resourcelists "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/controller/quota"
+	"github.com/lockstep-scheduler/lockstep/internal/quantities"
 )
 
 // MaxPerNamespace is how many demand pods the gangs of one namespace have at most.
@@ -63,7 +64,7 @@ func (a *allowance) take(b batch) int {
 		}
 	}
 	for i, charge := range charges {
-		a.left[i] = resourcelists.Subtract(a.left[i], multiplied(charge, n))
+		a.left[i] = resourcelists.Subtract(a.left[i], quantities.Times(charge, n))
 	}
 	a.pods -= n
 	return n
@@ -72,17 +73,7 @@ func (a *allowance) take(b batch) int {
 // timesWithin returns how often charge fits into left, up to most.
 func timesWithin(charge, left corev1.ResourceList, most int) int {
 	return sort.Search(most, func(n int) bool {
-		fits, _ := resourcelists.LessThanOrEqual(multiplied(charge, n+1), left)
+		fits, _ := resourcelists.LessThanOrEqual(quantities.Times(charge, n+1), left)
 		return !fits
 	})
-}
-
-func multiplied(list corev1.ResourceList, n int) corev1.ResourceList {
-	product := corev1.ResourceList{}
-	for name, amount := range list {
-		amount = amount.DeepCopy()
-		amount.Mul(int64(n))
-		product[name] = amount
-	}
-	return product
 }

@@ -98,17 +98,22 @@ func New(config Config) (*Grouper, error) {
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 			AddFunc: groupChanged, UpdateFunc: func(_, obj any) { groupChanged(obj) }, DeleteFunc: groupDeleted,
 		})
-		errs = append(errs, err, informer.AddIndexers(cache.Indexers{byWorkload: func(obj any) ([]string, error) {
-			if key, made := workloadOf(obj); made {
-				return []string{key.String()}, nil
-			}
-			return nil, nil
-		}}))
+		errs = append(errs, err, informer.AddIndexers(cache.Indexers{byWorkload: indexBy(workloadOf)}))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, fmt.Errorf("watch the workloads: %w", err)
 	}
 	return g, nil
+}
+
+// indexBy indexes the objects for which keyOf finds a workload.
+func indexBy(keyOf func(obj any) (gang.Ref, bool)) cache.IndexFunc {
+	return func(obj any) ([]string, error) {
+		if key, found := keyOf(obj); found {
+			return []string{key.String()}, nil
+		}
+		return nil, nil
+	}
 }
 
 // workloadOf returns the workload from which a group was made, if it was.

@@ -43,12 +43,7 @@ func (g *Grouper) followJobs(jobs cache.SharedIndexInformer) error {
 		changed(old)
 		changed(obj)
 	}})
-	return errors.Join(err, jobs.AddIndexers(cache.Indexers{byJobSet: func(obj any) ([]string, error) {
-		if key, found := jobSetOf(obj); found {
-			return []string{key.String()}, nil
-		}
-		return nil, nil
-	}}))
+	return errors.Join(err, jobs.AddIndexers(cache.Indexers{byJobSet: indexBy(jobSetOf)}))
 }
 
 // withSizesNow returns w without the pods that its gang need not wait for, which w itself does not show.

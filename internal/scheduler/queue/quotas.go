@@ -15,6 +15,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
+	"github.com/lockstep-scheduler/lockstep/internal/quantities"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 )
 
@@ -225,10 +226,10 @@ func (q *Quotas) usageToCome(e *entry, use *quotaUse) (placeholders, all corev1.
 		share := e.quorum.Groups[i]
 		if share.Expected > 0 {
 			sample := placeholdersFor(e, i, share.Expected, like).Sample
-			placeholders = quota.Add(placeholders, multiplied(q.use.usageOf(use.object, sample.Pod), share.Expected))
+			placeholders = quota.Add(placeholders, quantities.Times(q.use.usageOf(use.object, sample.Pod), share.Expected))
 		}
 		if pending := g.where((*member).pending); share.Missing > 0 && len(pending) > 0 {
-			all = quota.Add(all, multiplied(use.byPod[pending[0].pod.UID], share.Missing))
+			all = quota.Add(all, quantities.Times(use.byPod[pending[0].pod.UID], share.Missing))
 		}
 	}
 	all = quota.Add(all, placeholders)

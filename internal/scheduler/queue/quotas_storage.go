@@ -26,8 +26,11 @@ func storageOf(list corev1.ResourceList) corev1.ResourceList {
 // Their controller could then never create them.
 func (q *Quotas) describeRefusedStorage(e *entry, use *quotaUse) string {
 	limits := storageOf(use.object.Spec.Hard)
+	if len(limits) == 0 || !startsWhole(e) {
+		return ""
+	}
 	speakers := slices.DeleteFunc(slices.Collect(e.all), func(m *member) bool { return !m.pending() && !m.onNode() })
-	if len(limits) == 0 || len(speakers) == 0 || !startsWhole(e) {
+	if len(speakers) == 0 {
 		return ""
 	}
 	var needed corev1.ResourceList

@@ -111,13 +111,3 @@ func firstExceeded(needed, left corev1.ResourceList) corev1.ResourceName {
 	}
 	return ""
 }
-
-func multiplied(list corev1.ResourceList, n int) corev1.ResourceList {
-	product := corev1.ResourceList{}
-	for name, amount := range list {
-		amount = amount.DeepCopy()
-		amount.Mul(int64(n))
-		product[name] = amount
-	}
-	return product
-}
