@@ -43,6 +43,9 @@ type LockstepArgs struct {
 	// MinRunSeconds is how long a gang or a pod is safe from preemption, unless it has borrowed its room.
 	MinRunSeconds *int32 `json:"minRunSeconds,omitempty"`
 
+	// MaxTurnDelaySeconds is the most by which a gang's turn comes after its arrival. At 0, the order is by age.
+	MaxTurnDelaySeconds *int32 `json:"maxTurnDelaySeconds,omitempty"`
+
 	// PackDevices puts pods that ask for devices on the fullest nodes, and keeps other pods off nodes that have devices.
 	// False leaves the choice of nodes to the profile's scores.
 	PackDevices *bool `json:"packDevices,omitempty"`
@@ -87,6 +90,7 @@ func (a *LockstepArgs) setDefaults() {
 	a.MaxAgeingSeconds = cmp.Or(a.MaxAgeingSeconds, new(int32(7*24*3600)))
 	a.MaxHoldSeconds = cmp.Or(a.MaxHoldSeconds, new(int32(3600)))
 	a.MinRunSeconds = cmp.Or(a.MinRunSeconds, new(int32(0)))
+	a.MaxTurnDelaySeconds = cmp.Or(a.MaxTurnDelaySeconds, new(int32(48*3600)))
 	a.PackDevices = cmp.Or(a.PackDevices, new(true))
 }
 
@@ -102,6 +106,7 @@ func (a *LockstepArgs) validate() field.ErrorList {
 		atLeast("maxHoldSeconds", *a.MaxHoldSeconds, 1),
 		atLeast("maxAgeingSeconds", *a.MaxAgeingSeconds, 1),
 		atLeast("minRunSeconds", *a.MinRunSeconds, 0),
+		atLeast("maxTurnDelaySeconds", *a.MaxTurnDelaySeconds, 0),
 		distinctLabelKeys("topologyLevels", a.TopologyLevels),
 	)
 }

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// SchemeGroupVersion is the API group and version of GangGroup and GangTemplate.
+// SchemeGroupVersion is the API group and version of GangGroup, GangTemplate and Team.
 var SchemeGroupVersion = schema.GroupVersion{Group: "lockstep-scheduler.io", Version: "v1alpha1"}
 
 // Resource qualifies a resource name with this package's API group.
@@ -14,9 +14,9 @@ func Resource(resource string) schema.GroupResource {
 	return SchemeGroupVersion.WithResource(resource).GroupResource()
 }
 
-// AddToScheme registers both kinds and their lists.
+// AddToScheme registers the kinds and their lists.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &GangGroup{}, &GangGroupList{}, &GangTemplate{}, &GangTemplateList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &GangGroup{}, &GangGroupList{}, &GangTemplate{}, &GangTemplateList{}, &Team{}, &TeamList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 // SchedulerStatus is the part of a gang's status that the scheduler writes. The controller builds the
 // conditions on it, and a scheduler that takes over the Lease reads its deadlines and evictions back.
 type SchedulerStatus struct {
-	// Why the complete gang waits: Unschedulable, Reserving, ExceedsQuota or SchedulerError.
+	// Why the complete gang waits: Unschedulable, Reserving, ExceedsQuota, ExceedsTeamMax or SchedulerError.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason,omitempty"`
@@ -27,6 +27,15 @@ type SchedulerStatus struct {
 	// The time by which the gang takes its place in line, if the creation of its members does not show that.
 	// +optional
 	WaitingSince *metav1.Time `json:"waitingSince,omitempty"`
+
+	// The turn that the gang had before it was evicted, and keeps. Any other gang's turn is worked out from what its namespace uses.
+	// +optional
+	Turn *metav1.Time `json:"turn,omitempty"`
+
+	// Within for a gang that is within its Team's guarantee, and that no other team can evict. Over for one whose devices
+	// can be reclaimed. It is absent if the gang has no devices, or no Team guarantees any.
+	// +optional
+	Guarantee Guarantee `json:"guarantee,omitempty"`
 
 	// Set if a running gang asks for more room than it has had, because its minimum was raised or its replacements are larger.
 	// That does not put it ahead of others.
@@ -213,3 +222,15 @@ type Reference struct {
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
 }
+
+// Guarantee says where a gang stands against its Team's guarantee.
+//
+// +kubebuilder:validation:Enum=Within;Over
+type Guarantee string
+
+const (
+	// GuaranteeWithin is for a gang that its Team's guarantee covers, but for its surplus.
+	GuaranteeWithin Guarantee = "Within"
+	// GuaranteeOver is for a gang that can be reclaimed.
+	GuaranteeOver Guarantee = "Over"
+)

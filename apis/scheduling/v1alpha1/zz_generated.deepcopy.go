@@ -564,6 +564,10 @@ func (in *SchedulerStatus) DeepCopyInto(out *SchedulerStatus) {
 		in, out := &in.WaitingSince, &out.WaitingSince
 		*out = (*in).DeepCopy()
 	}
+	if in.Turn != nil {
+		in, out := &in.Turn, &out.Turn
+		*out = (*in).DeepCopy()
+	}
 	if in.AgesUntil != nil {
 		in, out := &in.AgesUntil, &out.AgesUntil
 		*out = (*in).DeepCopy()

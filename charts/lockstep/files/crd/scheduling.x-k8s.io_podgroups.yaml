@@ -2084,6 +2084,14 @@ spec:
                     description: When a NonStrict gang stops gathering.
                     format: date-time
                     type: string
+                  guarantee:
+                    description: |-
+                      Within for a gang that is within its Team's guarantee, and that no other team can evict. Over for one whose devices
+                      can be reclaimed. It is absent if the gang has no devices, or no Team guarantees any.
+                    enum:
+                    - Within
+                    - Over
+                    type: string
                   holdsUntil:
                     description: When the gang lets go of the room that it has gathered
                       or preempted for.
@@ -2209,7 +2217,7 @@ spec:
                     x-kubernetes-list-type: atomic
                   reason:
                     description: 'Why the complete gang waits: Unschedulable, Reserving,
-                      ExceedsQuota or SchedulerError.'
+                      ExceedsQuota, ExceedsTeamMax or SchedulerError.'
                     maxLength: 64
                     type: string
                   repairs:
@@ -2256,6 +2264,12 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: atomic
+                  turn:
+                    description: The turn that the gang had before it was evicted,
+                      and keeps. Any other gang's turn is worked out from what its
+                      namespace uses.
+                    format: date-time
+                    type: string
                   unplaceableMember:
                     description: |-
                       The UID of a replacement for which there is no room, in a gang with memberLossPolicy DeleteGroup.

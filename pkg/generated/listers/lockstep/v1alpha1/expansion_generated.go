@@ -17,3 +17,7 @@ type GangTemplateListerExpansion interface{}
 // GangTemplateNamespaceListerExpansion allows custom methods to be added to
 // GangTemplateNamespaceLister.
 type GangTemplateNamespaceListerExpansion interface{}
+
+// TeamListerExpansion allows custom methods to be added to
+// TeamLister.
+type TeamListerExpansion interface{}

@@ -12,6 +12,8 @@ type Interface interface {
 	GangGroups() TypedGangGroupInformer
 	// GangTemplates returns a GangTemplateInformer.
 	GangTemplates() TypedGangTemplateInformer
+	// Teams returns a TeamInformer.
+	Teams() TypedTeamInformer
 }
 
 type version struct {
@@ -33,4 +35,9 @@ func (v *version) GangGroups() TypedGangGroupInformer {
 // GangTemplates returns a TypedGangTemplateInformer.
 func (v *version) GangTemplates() TypedGangTemplateInformer {
 	return &gangTemplateInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// Teams returns a TypedTeamInformer.
+func (v *version) Teams() TypedTeamInformer {
+	return &teamInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }

@@ -5,3 +5,5 @@ package v1alpha1
 type GangGroupExpansion interface{}
 
 type GangTemplateExpansion interface{}
+
+type TeamExpansion interface{}

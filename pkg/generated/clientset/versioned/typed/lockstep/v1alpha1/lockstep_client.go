@@ -14,6 +14,7 @@ type LockstepV1alpha1Interface interface {
 	RESTClient() rest.Interface
 	GangGroupsGetter
 	GangTemplatesGetter
+	TeamsGetter
 }
 
 // LockstepV1alpha1Client is used to interact with features provided by the lockstep-scheduler.io group.
@@ -27,6 +28,10 @@ func (c *LockstepV1alpha1Client) GangGroups(namespace string) GangGroupInterface
 
 func (c *LockstepV1alpha1Client) GangTemplates(namespace string) GangTemplateInterface {
 	return newGangTemplates(c, namespace)
+}
+
+func (c *LockstepV1alpha1Client) Teams() TeamInterface {
+	return newTeams(c)
 }
 
 // NewForConfig creates a new LockstepV1alpha1Client for the given config.
