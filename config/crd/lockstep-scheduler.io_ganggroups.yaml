@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Scheduled")].reason
       name: Reason
       type: string
+    - jsonPath: .status.scheduler.guarantee
+      name: Guarantee
+      type: string
     - jsonPath: .status.queuePosition
       name: Position
       type: integer
@@ -351,7 +354,8 @@ spec:
                 type: integer
               scheduler:
                 description: Written by the scheduler, while the gang waits, holds
-                  room or is evicted. It has the same fields as a PodGroup's.
+                  room, is evicted or has devices that a Team guarantees. It has the
+                  same fields as a PodGroup's.
                 properties:
                   agesUntil:
                     description: When the gang lets go of the room that it holds for
@@ -402,8 +406,8 @@ spec:
                         - kind
                         type: object
                       reason:
-                        description: 'Why the gang goes: the reason of its Event.
-                          Absent means Preempted.'
+                        description: 'Why the gang goes: the reason of its Event,
+                          such as Reclaimed. Absent means Preempted.'
                         maxLength: 64
                         type: string
                     required:

@@ -14,7 +14,40 @@ spec:
     singular: team
   scope: Cluster
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: .status.summary.devices
+      name: Devices
+      type: string
+    - jsonPath: .status.summary.guaranteed
+      name: Guaranteed
+      type: string
+    - jsonPath: .status.summary.max
+      name: Max
+      type: string
+    - jsonPath: .status.summary.inUse
+      name: In use
+      type: string
+    - jsonPath: .status.summary.over
+      name: Over
+      type: string
+    - jsonPath: .status.summary.waiting
+      name: Waiting
+      type: string
+    - jsonPath: .status.summary.problems
+      name: Problems
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.reclaimAfterSeconds
+      name: Reclaim after
+      priority: 1
+      type: integer
+    - jsonPath: .spec.namespaces
+      name: Namespaces
+      priority: 1
+      type: string
+    name: v1alpha1
     schema:
       openAPIV3Schema:
         description: Team gives some namespaces a guarantee of devices, a ceiling,
@@ -51,32 +84,96 @@ spec:
                     guaranteed:
                       description: How many of the devices the team can always get.
                       format: int32
+                      maximum: 10000000
+                      minimum: 0
                       type: integer
                     max:
                       description: How many it may use at most. Without this, it may
                         use all that are idle.
                       format: int32
+                      maximum: 10000000
+                      minimum: 0
                       type: integer
                     nodeSelector:
                       additionalProperties:
+                        description: LabelValue is the value of a label. It is a string
+                          that the CRD has rules for.
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                         type: string
                       description: The labels of the nodes that the entry is about.
                         Without any, it is about all nodes.
+                      maxProperties: 16
                       type: object
+                      x-kubernetes-validations:
+                      - message: each key must be a label key
+                        rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
                     resource:
                       description: An extended resource, such as nvidia.com/gpu, or
-                        the name of a DeviceClass.
+                        a DeviceClass, as CLASS or as deviceclass.resource.kubernetes.io/CLASS.
+                      maxLength: 317
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*(/[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                       type: string
+                      x-kubernetes-validations:
+                      - message: 'must be a device: an extended resource or a DeviceClass'
+                        rule: self.startsWith('deviceclass.resource.kubernetes.io/')
+                          || !(self in ['cpu', 'memory', 'pods', 'storage', 'ephemeral-storage']
+                          || self.startsWith('hugepages-') || self.startsWith('attachable-volumes-')
+                          || self.startsWith('requests.') || self.startsWith('limits.')
+                          || self.contains('kubernetes.io/'))
                   required:
                   - resource
                   type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .max
+                    message: max must not be below guaranteed
+                    rule: '!has(self.max) || !has(self.guaranteed) || self.max >=
+                      self.guaranteed'
+                maxItems: 32
                 type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: no entry repeats the resource and the nodeSelector of another
+                  messageExpression: '''an entry for '' + self[self.transformList(j,
+                    b, self.exists(i, a, i < j && (a.resource == b.resource || a.resource
+                    == ''deviceclass.resource.kubernetes.io/'' + b.resource || b.resource
+                    == ''deviceclass.resource.kubernetes.io/'' + a.resource) && (has(a.nodeSelector)
+                    && has(b.nodeSelector) ? a.nodeSelector == b.nodeSelector : size(a.?nodeSelector.orValue({}))
+                    + size(b.?nodeSelector.orValue({})) == 0)), j)[0]].resource +
+                    '' repeats the resource and the nodeSelector of an earlier one'''
+                  rule: '!self.exists(j, b, self.exists(i, a, i < j && (a.resource
+                    == b.resource || a.resource == ''deviceclass.resource.kubernetes.io/''
+                    + b.resource || b.resource == ''deviceclass.resource.kubernetes.io/''
+                    + a.resource) && (has(a.nodeSelector) && has(b.nodeSelector) ?
+                    a.nodeSelector == b.nodeSelector : size(a.?nodeSelector.orValue({}))
+                    + size(b.?nodeSelector.orValue({})) == 0)))'
+                - message: no entry follows one for the same resource that matches
+                    all its nodes
+                  messageExpression: '''an entry for '' + self[self.transformList(j,
+                    b, self.exists(i, a, i < j && (a.resource == b.resource || a.resource
+                    == ''deviceclass.resource.kubernetes.io/'' + b.resource || b.resource
+                    == ''deviceclass.resource.kubernetes.io/'' + a.resource) && size(a.?nodeSelector.orValue({}))
+                    < size(b.?nodeSelector.orValue({})) && (!has(a.nodeSelector) ||
+                    a.nodeSelector.all(k, k in b.nodeSelector && b.nodeSelector[k]
+                    == a.nodeSelector[k]))), j)[0]].resource + '' is unreachable,
+                    since an earlier one matches all its nodes: put the narrower nodeSelector
+                    first'''
+                  rule: '!self.exists(j, b, self.exists(i, a, i < j && (a.resource
+                    == b.resource || a.resource == ''deviceclass.resource.kubernetes.io/''
+                    + b.resource || b.resource == ''deviceclass.resource.kubernetes.io/''
+                    + a.resource) && size(a.?nodeSelector.orValue({})) < size(b.?nodeSelector.orValue({}))
+                    && (!has(a.nodeSelector) || a.nodeSelector.all(k, k in b.nodeSelector
+                    && b.nodeSelector[k] == a.nodeSelector[k]))))'
               namespaces:
                 description: The namespaces whose pods belong to the team. If two
                   Teams list one, the older Team has it.
                 items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                   type: string
+                maxItems: 1024
                 type: array
+                x-kubernetes-list-type: set
               reclaimAfterSeconds:
                 default: 300
                 description: How long a gang within the guarantee waits before it
@@ -89,6 +186,8 @@ spec:
             description: What the team uses and waits for. The scheduler writes it.
             properties:
               conditions:
+                description: NamespaceConflict, NamespaceNotFound, ResourceNotFound
+                  and Overcommitted. Each is true while the Team has that problem.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -143,10 +242,82 @@ spec:
                   - status
                   - type
                   type: object
+                maxItems: 16
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              devices:
+                description: The numbers for each entry of spec.devices, in the same
+                  order.
+                items:
+                  description: TeamDevicesStatus counts the devices of one entry.
+                  properties:
+                    guaranteed:
+                      description: The entry's guarantee.
+                      format: int64
+                      type: integer
+                    inUse:
+                      description: The devices that the team's pods have, whichever
+                        scheduler bound them, and those that are held for its running
+                        gangs.
+                      format: int64
+                      type: integer
+                    nodeSelector:
+                      additionalProperties:
+                        type: string
+                      description: The entry's nodeSelector.
+                      type: object
+                    over:
+                      description: |-
+                        The part of inUse that the guarantee does not cover, and that others can reclaim.
+                        A gang is covered whole or not at all, so this can be more than inUse less guaranteed.
+                      format: int64
+                      type: integer
+                    resource:
+                      description: The entry's resource.
+                      type: string
+                    waiting:
+                      description: The devices that the team's complete gangs and
+                        plain pods wait for.
+                      format: int64
+                      type: integer
+                  required:
+                  - resource
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              summary:
+                description: The columns of kubectl get teams. Each has one value
+                  for each entry, separated by commas.
+                properties:
+                  devices:
+                    description: The resources, each with the values of its nodeSelector.
+                    type: string
+                  guaranteed:
+                    description: The guarantees.
+                    type: string
+                  inUse:
+                    description: The devices in use.
+                    type: string
+                  max:
+                    description: The ceilings, with a dash where there is none.
+                    type: string
+                  over:
+                    description: The devices that can be reclaimed.
+                    type: string
+                  problems:
+                    description: The types of the conditions that are true.
+                    type: string
+                  waiting:
+                    description: The devices that are waited for.
+                    type: string
+                type: object
             type: object
         required:
         - spec

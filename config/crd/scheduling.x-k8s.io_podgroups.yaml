@@ -33,6 +33,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Scheduled")].reason
       name: Reason
       type: string
+    - jsonPath: .status.scheduler.guarantee
+      name: Guarantee
+      type: string
     - jsonPath: .status.queuePosition
       name: Position
       type: integer
@@ -2020,8 +2023,8 @@ spec:
                 type: integer
               scheduler:
                 description: |-
-                  Written by the scheduler, while the gang waits, holds room or is evicted. For a PodGroup that is
-                  in a GangGroup, it is in the GangGroup's status.
+                  Written by the scheduler, while the gang waits, holds room, is evicted or has devices that a Team guarantees.
+                  For a PodGroup that is in a GangGroup, it is in the GangGroup's status, and only guarantee is repeated here.
                 properties:
                   agesUntil:
                     description: When the gang lets go of the room that it holds for
@@ -2072,8 +2075,8 @@ spec:
                         - kind
                         type: object
                       reason:
-                        description: 'Why the gang goes: the reason of its Event.
-                          Absent means Preempted.'
+                        description: 'Why the gang goes: the reason of its Event,
+                          such as Reclaimed. Absent means Preempted.'
                         maxLength: 64
                         type: string
                     required:

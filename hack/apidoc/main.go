@@ -117,13 +117,22 @@ func rules(schema apiextensionsv1.JSONSchemaProps, required bool) string {
 	}
 	found = slices.Concat(found,
 		bound("at least %v", schema.Minimum),
+		bound("at most %.0f", schema.Maximum),
 		bound("at most %v characters", schema.MaxLength),
 		bound("at least %v item", schema.MinItems),
-		bound("at most %v items", schema.MaxItems))
+		bound("at most %v items", schema.MaxItems),
+		bound("at most %v keys", schema.MaxProperties))
+	if schema.XListType != nil && *schema.XListType == "set" {
+		found = append(found, "each once")
+	}
 	for _, key := range schema.XListMapKeys {
 		found = append(found, "each `"+key+"` once")
 	}
-	for _, rule := range schema.XValidations {
+	validations := schema.XValidations
+	if schema.Items != nil {
+		validations = slices.Concat(validations, schema.Items.Schema.XValidations)
+	}
+	for _, rule := range validations {
 		found = append(found, rule.Message)
 	}
 	return strings.Join(found, "; ")

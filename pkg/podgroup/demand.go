@@ -113,7 +113,7 @@ func stageOf(status schedulingv1alpha1.SchedulerStatus, running, degraded bool) 
 		}
 		return demand.Undecided, true
 	}
-	// The gang exceeds a quota.
+	// The gang exceeds a quota, or its Team's max.
 	return demand.Undecided, false
 }
 

@@ -32,8 +32,8 @@ func (b statusBuilder) waiting() conditionValue {
 	switch {
 	case !b.observed.quorum.Met():
 		return waitingFor(b.observed.quorum.Diagnosis)
-	case b.observed.scheduler.Reason == schedulingv1alpha1.ReasonReserving:
-		return conditionValue{metav1.ConditionFalse, schedulingv1alpha1.ReasonReserving, b.observed.scheduler.Message}
+	case b.observed.scheduler.Reason == schedulingv1alpha1.ReasonReserving, b.observed.scheduler.Reason == schedulingv1alpha1.ReasonExceedsTeamMax:
+		return conditionValue{metav1.ConditionFalse, b.observed.scheduler.Reason, b.observed.scheduler.Message}
 	case b.observed.scheduler.Reason != "":
 		return conditionValue{metav1.ConditionFalse, schedulingv1alpha1.ReasonUnschedulable, b.observed.scheduler.Message}
 	case b.observed.awaitsCreation():

@@ -63,6 +63,9 @@ func (b statusBuilder) podGroupStatus(g *observedGroup) schedulingv1alpha1.PodGr
 		status.WaitingStatus = pg.Status.WaitingStatus
 	} else {
 		status.WaitingStatus = b.observed.gangGroup.Status.WaitingStatus
+		if guarantee := b.observed.scheduler.Guarantee; guarantee != "" {
+			status.Scheduler = &schedulingv1alpha1.SchedulerStatus{Guarantee: guarantee}
+		}
 	}
 	return status
 }

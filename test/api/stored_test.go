@@ -49,6 +49,7 @@ func TestStoredObjectsReadBackWhole(t *testing.T) {
 		{"testdata/podgroup*.yaml", "podgroups.scheduling.x-k8s.io", &schedulingv1alpha1.PodGroup{}},
 		{"testdata/ganggroup*.yaml", "ganggroups.lockstep-scheduler.io", &lockstepv1alpha1.GangGroup{}},
 		{"testdata/gangtemplate*.yaml", "gangtemplates.lockstep-scheduler.io", &lockstepv1alpha1.GangTemplate{}},
+		{"testdata/team*.yaml", "teams.lockstep-scheduler.io", &lockstepv1alpha1.Team{}},
 	} {
 		var crd apiextensionsv1.CustomResourceDefinition
 		fixture.Must(t, cluster.Get(t.Context(), client.ObjectKey{Name: kind.crd}, &crd))
@@ -64,6 +65,7 @@ func TestStoredObjectsReadBackWhole(t *testing.T) {
 			e.store(object)
 			e.expectWhole(object, object.DeepCopy())
 			e.expectWhole(object, kind.typed.DeepCopyObject().(client.Object))
+			e.Delete(object)
 			neverSet = neverSet.Intersection(sets.New(unset("", schema, object.Object)...))
 		}
 		if neverSet.Len() > 0 {

@@ -17,6 +17,7 @@ import (
 // +kubebuilder:printcolumn:name="Groups",type=integer,JSONPath=`.status.groups`
 // +kubebuilder:printcolumn:name="Ready",type=integer,JSONPath=`.status.readyGroups`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Scheduled")].reason`
+// +kubebuilder:printcolumn:name="Guarantee",type=string,JSONPath=`.status.scheduler.guarantee`
 // +kubebuilder:printcolumn:name="Position",type=integer,JSONPath=`.status.queuePosition`
 // +kubebuilder:printcolumn:name="Expected start",type=string,JSONPath=`.status.expectedStartTime`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -101,7 +102,7 @@ type GangGroupStatus struct {
 
 	schedulingv1alpha1.WaitingStatus `json:",inline"`
 
-	// Written by the scheduler, while the gang waits, holds room or is evicted. It has the same fields as a PodGroup's.
+	// Written by the scheduler, while the gang waits, holds room, is evicted or has devices that a Team guarantees. It has the same fields as a PodGroup's.
 	// +optional
 	Scheduler *schedulingv1alpha1.SchedulerStatus `json:"scheduler,omitempty"`
 

@@ -36,6 +36,8 @@ const (
 	ReasonWaitingForTemplate = "WaitingForTemplate"
 	// ReasonUnschedulable means that the gang is complete and has no room.
 	ReasonUnschedulable = "Unschedulable"
+	// ReasonExceedsTeamMax means that the gang would take its Team past a max.
+	ReasonExceedsTeamMax = "ExceedsTeamMax"
 	// ReasonReserving means that room is being held for the gang.
 	ReasonReserving = "Reserving"
 	// ReasonConflict means that a PodGroup is claimed by more than one GangGroup.

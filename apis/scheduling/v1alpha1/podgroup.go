@@ -20,6 +20,7 @@ const PodGroupLabel = "scheduling.x-k8s.io/pod-group"
 // +kubebuilder:printcolumn:name="Scheduled",type=integer,JSONPath=`.status.scheduled`
 // +kubebuilder:printcolumn:name="Running",type=integer,JSONPath=`.status.running`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Scheduled")].reason`
+// +kubebuilder:printcolumn:name="Guarantee",type=string,JSONPath=`.status.scheduler.guarantee`
 // +kubebuilder:printcolumn:name="Position",type=integer,JSONPath=`.status.queuePosition`
 // +kubebuilder:printcolumn:name="Expected start",type=string,JSONPath=`.status.expectedStartTime`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -206,8 +207,8 @@ type PodGroupStatus struct {
 
 	WaitingStatus `json:",inline"`
 
-	// Written by the scheduler, while the gang waits, holds room or is evicted. For a PodGroup that is
-	// in a GangGroup, it is in the GangGroup's status.
+	// Written by the scheduler, while the gang waits, holds room, is evicted or has devices that a Team guarantees.
+	// For a PodGroup that is in a GangGroup, it is in the GangGroup's status, and only guarantee is repeated here.
 	// +optional
 	Scheduler *SchedulerStatus `json:"scheduler,omitempty"`
 

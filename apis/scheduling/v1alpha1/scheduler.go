@@ -183,7 +183,7 @@ type Loan struct {
 
 // Eviction is the decision to evict a whole gang.
 type Eviction struct {
-	// Why the gang goes: the reason of its Event. Absent means Preempted.
+	// Why the gang goes: the reason of its Event, such as Reclaimed. Absent means Preempted.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason,omitempty"`
