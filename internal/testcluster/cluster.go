@@ -53,7 +53,7 @@ type Options struct {
 
 // Cluster is a running control plane. Its clients have every right, no cache and no rate limit.
 type Cluster struct {
-	// Client knows the built-in kinds, CRDs, PodGroups and GangGroups.
+	// Client knows the built-in kinds, CRDs and Lockstep's kinds.
 	client.Client
 	Kube   kubernetes.Interface
 	Config *rest.Config

@@ -78,3 +78,15 @@ func GangGroup(namespace, name string, podGroups ...string) *lockstepv1alpha1.Ga
 	}
 	return group
 }
+
+// Team returns a Team of the namespaces that is guaranteed some GPUs on any nodes, and reclaims them at once.
+func Team(name string, guaranteed int32, namespaces ...string) *lockstepv1alpha1.Team {
+	return &lockstepv1alpha1.Team{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: lockstepv1alpha1.TeamSpec{
+			Namespaces:          namespaces,
+			Devices:             []lockstepv1alpha1.TeamDevices{{Resource: string(GPU), Guaranteed: guaranteed}},
+			ReclaimAfterSeconds: new(int32(0)),
+		},
+	}
+}
