@@ -30,6 +30,7 @@ func TestRelease(t *testing.T) {
 
 	e.subtest("PodsAreAdmittedAndProtected", (*env).podsAreAdmittedAndProtected)
 	e.subtest("UsersWriteGroupsButNotStatus", (*env).usersWriteGroupsButNotStatus)
+	e.subtest("UsersHaveNoRightToTeams", (*env).usersHaveNoRightToTeams)
 	e.subtest("RequestsDoNotQueueWithWorkloads", (*env).requestsDoNotQueueWithWorkloads)
 
 	leaders := map[string]*fixture.Replica{}
@@ -119,6 +120,32 @@ func (e *env) usersWriteGroupsButNotStatus() {
 					}
 					return nil
 				})
+			}
+		}
+	}
+}
+
+// usersHaveNoRightToTeams binds the roles for the whole cluster, since a RoleBinding could grant nothing cluster-scoped anyway.
+func (e *env) usersHaveNoRightToTeams() {
+	may := func(user, verb, resource string) bool {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: user, ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: "lockstep-scheduler.io", Resource: resource},
+		}}
+		e.Create(review)
+		return review.Status.Allowed
+	}
+	for _, role := range []string{"view", "edit", "admin"} {
+		user := "everywhere-" + role
+		e.Kubectl("create", "clusterrolebinding", user, "--clusterrole="+role, "--user="+user)
+		e.Eventually(func() error {
+			if !may(user, "list", "ganggroups") {
+				return fmt.Errorf("the binding of %s is not in force", user)
+			}
+			return nil
+		})
+		for _, verb := range []string{"get", "list", "create", "update", "patch", "delete"} {
+			if may(user, verb, "teams") {
+				e.Errorf("%s may %s Teams", role, verb)
 			}
 		}
 	}

@@ -101,7 +101,7 @@ func TestValuesReachEveryProfile(t *testing.T) {
 	got := renderedConfig(t, `
 extraSchedulerNames: [other]
 pluginArgs: {mode: NonStrict, repairSeconds: 0, reserveAfterSeconds: -1, maxHoldSeconds: 10000000, maxAgeingSeconds: 9, minRunSeconds: 5, packDevices: false,
-  topologyLevels: [example.com/block, rack]}
+  maxTurnDelaySeconds: 0, topologyLevels: [example.com/block, rack]}
 scheduler: {clientConnection: {qps: 7}}
 extenders: [{urlPrefix: "http://extender", filterVerb: filter}]
 profile:
@@ -121,7 +121,7 @@ profile:
 	fixture.Must(t, yaml.Unmarshal([]byte(`
 - name: Lockstep
   args: {scheduleTimeoutSeconds: 60, mode: NonStrict, repairSeconds: 0, reserveAfterSeconds: -1, memberLossPolicy: Keep, maxHoldSeconds: 10000000,
-    maxAgeingSeconds: 9, minRunSeconds: 5, packDevices: false, topologyLevels: [example.com/block, rack]}
+    maxAgeingSeconds: 9, minRunSeconds: 5, maxTurnDelaySeconds: 0, packDevices: false, topologyLevels: [example.com/block, rack]}
 - name: NodeResourcesFit
   args: {scoringStrategy: {type: MostAllocated}}
 `), &profile.PluginConfig))
@@ -240,6 +240,7 @@ func TestBadValuesFailByName(t *testing.T) {
 		"pluginArgs: {topologyLevels: [rack, rack]}":                     "/pluginArgs/topologyLevels",
 		"pluginArgs: {topologyLevels: rack}":                             "/pluginArgs/topologyLevels",
 		"pluginArgs: {minRunSeconds: -1}":                                "/pluginArgs/minRunSeconds",
+		"pluginArgs: {maxTurnDelaySeconds: -1}":                          "/pluginArgs/maxTurnDelaySeconds",
 		"routing: {enabled: 'false'}":                                    "/routing/enabled",
 		"routing: {enable: true}":                                        "'enable'",
 		"routing: {excludedNamespaces: ['team-*']}":                      "/routing/excludedNamespaces/0",

@@ -10,9 +10,9 @@ func TestParseArgsFillsInTheDefaults(t *testing.T) {
 	const (
 		header   = `{"kind":"LockstepArgs","apiVersion":"kubescheduler.config.k8s.io/v1",`
 		defaults = header + `"scheduleTimeoutSeconds":60,"mode":"Strict","reserveAfterSeconds":300,"repairSeconds":30,"memberLossPolicy":"Keep",` +
-			`"maxHoldSeconds":3600,"maxAgeingSeconds":604800,"minRunSeconds":0,"packDevices":true}`
+			`"maxHoldSeconds":3600,"maxAgeingSeconds":604800,"minRunSeconds":0,"maxTurnDelaySeconds":172800,"packDevices":true}`
 		extremes = header + `"scheduleTimeoutSeconds":1,"mode":"NonStrict","reserveAfterSeconds":-1,"repairSeconds":0,"memberLossPolicy":"DeleteGroup",` +
-			`"maxHoldSeconds":2147483647,"maxAgeingSeconds":1,"minRunSeconds":600,"packDevices":false,"topologyLevels":["example.com/block","rack"]}`
+			`"maxHoldSeconds":2147483647,"maxAgeingSeconds":1,"minRunSeconds":600,"maxTurnDelaySeconds":0,"packDevices":false,"topologyLevels":["example.com/block","rack"]}`
 	)
 	for input, want := range map[string]string{
 		"":                       defaults,
@@ -52,6 +52,7 @@ func TestParseArgsNamesWhatItRefuses(t *testing.T) {
 		"maxAgeingSeconds: 7d",
 		"maxAgeingSeconds: 4000000000",
 		"minRunSeconds: -1",
+		"maxTurnDelaySeconds: -1",
 		"packDevices: 1",
 		"topologyLevels: rack",
 		"topologyLevels: [block, rack, block]",

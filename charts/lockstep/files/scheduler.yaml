@@ -28,5 +28,6 @@ profiles:
           maxHoldSeconds: 3600
           maxAgeingSeconds: 604800
           minRunSeconds: 0
+          maxTurnDelaySeconds: 172800
           packDevices: true
           topologyLevels: []

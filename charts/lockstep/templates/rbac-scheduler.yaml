@@ -9,7 +9,7 @@ rules:
     resources: [podgroups]
     verbs: [list, watch]
   - apiGroups: [lockstep-scheduler.io]
-    resources: [ganggroups, gangtemplates]
+    resources: [ganggroups, gangtemplates, teams]
     verbs: [list, watch]
   # Room that is held for pods which do not exist yet counts against their namespace's quotas.
   - apiGroups: [""]
@@ -34,6 +34,10 @@ rules:
     verbs: [update]
   - apiGroups: [lockstep-scheduler.io]
     resources: [ganggroups/status]
+    verbs: [update]
+  # For what each Team uses and waits for.
+  - apiGroups: [lockstep-scheduler.io]
+    resources: [teams/status]
     verbs: [update]
   # A victim's workload is read before an eviction, for its failure policy and for the Event.
   - apiGroups: [batch]
