@@ -77,7 +77,7 @@ func newDriver(ctx context.Context, t trace, o options) (*driver, error) {
 		outcome: outcome{policy: "lockstep", starts: make([]seconds, len(t.jobs))},
 		rackOf:  map[string]int{}, spans: spans{network: o.network},
 	}
-	config := queue.Config{Args: s.Args, Profiles: s.Profiles, Ranking: order.ByAge, StoredRun: catalog.StoredRun, Seed: o.seed}
+	config := queue.Config{Args: s.Args, Profiles: s.Profiles, Ranking: order.ByTurn, StoredRun: catalog.StoredRun, Seed: o.seed}
 	d.host = &virtualHost{timeline: &d.timeline, cluster: s.Cluster, planner: placement.New(s.Cluster), allRetries: o.allRetries}
 	d.loop = loop.New(config, catalog.SchedulerStatus, d.host)
 	d.queue = d.loop.Queue
@@ -89,6 +89,7 @@ func (d *driver) addNodes(n network) {
 	add := func(labels map[string]string, i int) string {
 		node := d.templates.node(i, labels)
 		d.scheduler.Upstream().Cache.AddNode(d.logger, node)
+		d.queue.Nodes.Set(node.Name, node)
 		return node.Name
 	}
 	if n.nodesPerRack == 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
@@ -17,6 +18,9 @@ import (
 
 // unusedHooks are never called, because the replay starts neither the informers nor the scheduler's loop.
 type unusedHooks struct{ host.Hooks }
+
+// NodeChanged is the exception. The replay tells its queue of the nodes itself.
+func (unusedHooks) NodeChanged(string, *corev1.Node) {}
 
 // newScheduler builds the scheduler that a configuration file describes, on a client that reaches no cluster.
 // It also returns the name of the first profile.

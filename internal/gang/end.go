@@ -101,6 +101,9 @@ func RunsForever(pod *corev1.Pod) bool {
 	return Permanent(pod) || controlledBy(pod, "ReplicaSet", "ReplicationController", "StatefulSet")
 }
 
+// IsService is true of a pod that is meant to run for ever, and has no limit.
+func IsService(pod *corev1.Pod) bool { return RunsForever(pod) && Limit(pod) == 0 }
+
 func controlledBy(pod *corev1.Pod, kinds ...string) bool {
 	for i := range pod.OwnerReferences {
 		if owner := &pod.OwnerReferences[i]; ptr.Deref(owner.Controller, false) {

@@ -26,6 +26,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
 )
@@ -94,8 +95,12 @@ func (e *engine) Start(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
+	teamsSynced, err := followTeams(e.ctx, groups.teams, e.rules, served, config)
+	if err != nil {
+		return err
+	}
 	legacyregistry.RawMustRegister(e.metrics.collectors()...)
-	go e.run(slices.Concat(groupsSynced, admissionSynced, e.scheduler.Synced(), []cache.DoneChecker{quotasSynced}))
+	go e.run(slices.Concat(groupsSynced, teamsSynced, admissionSynced, e.scheduler.Synced(), []cache.DoneChecker{quotasSynced}))
 	return nil
 }
 
@@ -193,8 +198,23 @@ func (e *engine) EndOf(pod *corev1.Pod, now time.Time) time.Time {
 
 func (e *engine) Holds() hold.Set { return read(e.rules, (*queue.Queue).Holds) }
 
-func (e *engine) InGang(pod types.UID) bool {
-	return read(e.rules, func(q *queue.Queue) bool { return q.Pods.InGang(pod) })
+func (e *engine) LeftToPlanner(pod types.UID) bool {
+	return read(e.rules, func(q *queue.Queue) bool { return q.Pods.InGang(pod) || q.PlainPods.IsGuaranteed(pod) })
+}
+
+// ClaimOf works out no turn from lists that are incomplete, since a turn never moves back.
+func (e *engine) ClaimOf(pod *corev1.Pod) (claim queue.Claim) {
+	select {
+	case <-e.synced:
+		e.rules.apply(func(q *queue.Queue, now time.Time) { claim = q.PlainPods.ClaimOf(pod, now) })
+	default:
+		claim.Key = order.KeyOf(pod, time.Now())
+	}
+	return claim
+}
+
+func (e *engine) NodeChanged(name string, node *corev1.Node) {
+	e.rules.apply(func(q *queue.Queue, _ time.Time) { q.Nodes.Set(name, node) })
 }
 
 func (e *engine) Writer() *apiwriter.Writer { return e.rules.writer }

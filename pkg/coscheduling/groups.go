@@ -15,17 +15,19 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/process/crdcheck"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions"
 	lockstepinformers "github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions/lockstep/v1alpha1"
 	schedulinginformers "github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions/scheduling/v1alpha1"
 )
 
-// groupInformers watch the PodGroups, the GangGroups and the GangTemplates.
+// groupInformers watch the PodGroups, the GangGroups, the GangTemplates and the Teams.
 type groupInformers struct {
 	podGroups  schedulinginformers.PodGroupInformer
 	gangGroups lockstepinformers.GangGroupInformer
 	templates  lockstepinformers.GangTemplateInformer
+	teams      lockstepinformers.TeamInformer
 }
 
 func newGroupInformers(client versioned.Interface) groupInformers {
@@ -35,7 +37,8 @@ func newGroupInformers(client versioned.Interface) groupInformers {
 		}
 		return obj, nil
 	}))
-	return groupInformers{factory.Scheduling().V1alpha1().PodGroups(), factory.Lockstep().V1alpha1().GangGroups(), factory.Lockstep().V1alpha1().GangTemplates()}
+	own := factory.Lockstep().V1alpha1()
+	return groupInformers{factory.Scheduling().V1alpha1().PodGroups(), own.GangGroups(), own.GangTemplates(), own.Teams()}
 }
 
 func (g groupInformers) reports(client versioned.Interface) *apiwriter.Reports {
@@ -75,6 +78,22 @@ func (g groupInformers) feed(ctx context.Context, r *rules, served crdcheck.Serv
 		synced = append(synced, templates.HasSyncedChecker())
 	}
 	return synced, nil
+}
+
+// followTeams starts an informer, and has it keep r up to date. It returns what is done once r knows the Teams that exist.
+func followTeams(ctx context.Context, teams lockstepinformers.TeamInformer, r *rules, served crdcheck.Served, config *rest.Config) ([]cache.DoneChecker, error) {
+	registration, err := follow(teams.Informer(), r, func(q *queue.Queue, name cache.ObjectName, _ time.Time) {
+		team, _ := teams.Lister().Get(name.Name)
+		q.Teams.Set(name.Name, share.TeamOf(team))
+	})
+	if err != nil {
+		return nil, fmt.Errorf("watch the Teams: %w", err)
+	}
+	go crdcheck.RunOnceServed(ctx, config, crdcheck.Teams, served.Teams, teams.Informer().RunWithContext)
+	if !served.Teams {
+		return nil, nil
+	}
+	return []cache.DoneChecker{registration.HasSyncedChecker()}, nil
 }
 
 // followQuotas has an informer, which the scheduler starts, keep r up to date. It returns what is done once r knows the quotas that exist.

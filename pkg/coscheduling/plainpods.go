@@ -20,28 +20,22 @@ type plainPods struct {
 	rules     *rules
 }
 
-func (p *plainPods) Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold) {
-	p.rules.Apply(func(now time.Time) { p.rules.loop.Placed(pod, pledge, lent, now) })
+func (p *plainPods) Placed(pod *corev1.Pod, placement queue.Placement) {
+	p.rules.Apply(func(now time.Time) { p.rules.loop.Placed(pod, placement, now) })
 }
 
-func (p *plainPods) NotBound(pod *corev1.Pod, waitsFor *plan.Pool, since time.Time) {
-	p.rules.apply(func(q *queue.Queue, now time.Time) {
-		q.PlainPods.NotBound(pod.UID)
-		if waitsFor != nil {
-			q.PlainPods.WaitsFor(pod, *waitsFor, since)
-			q.PlainPods.NoRoomFor(pod.UID, since, now)
-		}
-	})
+func (p *plainPods) NotBound(pod *corev1.Pod, waitsFor *plan.Pool, nominated bool) {
+	p.rules.apply(func(q *queue.Queue, now time.Time) { q.PlainPods.NotBound(pod.UID, waitsFor, nominated, now) })
 }
 
 // Preempt evicts for a plain pod, as for a gang of one.
-func (p *plainPods) Preempt(ctx context.Context, pod *corev1.Pod, claimant hold.Claimant) (string, error) {
-	request := read(p.rules, func(q *queue.Queue) *plan.Request { return p.requestOf(q, pod, claimant) })
+func (p *plainPods) Preempt(ctx context.Context, pod *corev1.Pod, claim *queue.Claim) (string, error) {
+	request := read(p.rules, func(q *queue.Queue) *plan.Request { return p.requestOf(q, pod, claim) })
 	if request == nil {
 		return "", nil
 	}
 	answer, err := p.rules.planner.Preempt(ctx, request)
-	p.rules.apply(func(q *queue.Queue, now time.Time) { q.Evictions.ForPlainPod(claimant.Gang, answer.Victims, now) })
+	p.rules.apply(func(q *queue.Queue, now time.Time) { q.Evictions.ForPlainPod(request.Gang, answer.Victims, now) })
 	if !answer.RetryAt.IsZero() {
 		p.scheduler.Queue.ActivateAt(pod, answer.RetryAt)
 	}
@@ -49,8 +43,9 @@ func (p *plainPods) Preempt(ctx context.Context, pod *corev1.Pod, claimant hold.
 }
 
 // requestOf returns what to ask the planner, or nil if the choice of the pod's victims is left to kube-scheduler.
-func (p *plainPods) requestOf(q *queue.Queue, pod *corev1.Pod, claimant hold.Claimant) *plan.Request {
-	toEvict := q.PlainPods.RightsOf(pod)
+func (p *plainPods) requestOf(q *queue.Queue, pod *corev1.Pod, claim *queue.Claim) *plan.Request {
+	claimant := hold.Claimant{Gang: gang.PodID(pod), Key: claim.Key}
+	toEvict := q.PlainPods.RightsOf(claim.Key)
 	if !p.choosesVictims(q, pod, &toEvict) {
 		return nil
 	}
@@ -59,6 +54,7 @@ func (p *plainPods) requestOf(q *queue.Queue, pod *corev1.Pod, claimant hold.Cla
 	return &plan.Request{
 		Claimant:  claimant,
 		Root:      &plan.Part{Members: []plan.Candidate{{Pod: pod, Shape: gang.ShapeOf(pod)}}},
+		Fence:     claim.Fence,
 		Others:    others,
 		Ranking:   holds.Ranking,
 		Rights:    toEvict,

@@ -5,11 +5,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
@@ -52,14 +51,15 @@ func newRules(ctx context.Context, logger klog.Logger, s *host.Scheduler) *rules
 	config := queue.Config{
 		Args:      s.Args,
 		Profiles:  s.Profiles,
-		Ranking:   order.ByAge,
+		Ranking:   order.ByTurn,
 		StoredRun: r.catalog.StoredRun,
 		DevicesOf: devices.Users.DevicesOf,
 		QuotaUsage: func(resourceQuota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
 			return podquota.Usage(devices, resourceQuota, pod)
 		},
-		HasVolumeClaim: s.Cluster.NewClaims.Exists,
-		Seed:           uint64(time.Now().UnixNano()),
+		HasVolumeClaim:  s.Cluster.NewClaims.Exists,
+		ResourceOfClass: devices.Supply.ResourceOf,
+		Seed:            uint64(time.Now().UnixNano()),
 	}
 	r.loop = loop.New(config, r.catalog.SchedulerStatus, r)
 	return r

@@ -42,11 +42,12 @@ var podGroups = schedulingv1alpha1.SchemeGroupVersion.WithResource("podgroups")
 var (
 	GangGroups    = lockstepv1alpha1.SchemeGroupVersion.WithResource("ganggroups")
 	GangTemplates = lockstepv1alpha1.SchemeGroupVersion.WithResource("gangtemplates")
+	Teams         = lockstepv1alpha1.SchemeGroupVersion.WithResource("teams")
 )
 
 // Served says which optional kinds the cluster serves.
 type Served struct {
-	GangGroups, GangTemplates bool
+	GangGroups, GangTemplates, Teams bool
 }
 
 // Check fails if the cluster serves no PodGroups. If it serves an older PodGroup schema or lacks another kind,
@@ -66,7 +67,8 @@ func Check(ctx context.Context, config *rest.Config) (Served, error) {
 	}
 	gangGroups, gangGroupsErr := await(ctx, client, GangGroups, otherPatience)
 	templates, templatesErr := await(ctx, client, GangTemplates, otherPatience)
-	if err := cmp.Or(gangGroupsErr, templatesErr); err != nil {
+	teams, teamsErr := await(ctx, client, Teams, otherPatience)
+	if err := cmp.Or(gangGroupsErr, templatesErr, teamsErr); err != nil {
 		return Served{}, err
 	}
 	logger := klog.FromContext(ctx)
@@ -76,6 +78,9 @@ func Check(ctx context.Context, config *rest.Config) (Served, error) {
 	if !templates {
 		logger.Info("The GangTemplate CRD is not installed, so no gang is made from a workload and its pods will wait", "fix", installCommand)
 	}
+	if !teams {
+		logger.Info("The Team CRD is not installed, so nobody has a guarantee or a ceiling", "fix", installCommand)
+	}
 	switch older, err := servesOlderSchema(ctx, client); {
 	case err != nil:
 		// OpenAPI is published later than discovery, and nothing but this advice depends on it.
@@ -83,7 +88,7 @@ func Check(ctx context.Context, config *rest.Config) (Served, error) {
 	case older:
 		logger.Info("The PodGroup CRD has an older schema, so the API server drops Lockstep's own fields", "fix", installCommand)
 	}
-	return Served{GangGroups: gangGroups, GangTemplates: templates}, nil
+	return Served{GangGroups: gangGroups, GangTemplates: templates, Teams: teams}, nil
 }
 
 // Serves reports whether the cluster serves a resource now.

@@ -22,6 +22,8 @@ type Ledger struct {
 	frozen ByNode
 	// changed holds the namespaces whose holds have changed since they were last taken.
 	changed sets.Set[string]
+	// changedOwners is the same for the owners of firm holds.
+	changedOwners sets.Set[gang.Ref]
 }
 
 // section is the holds of one purpose for one group.
@@ -36,6 +38,8 @@ func NewLedger() *Ledger {
 		byOwner: map[gang.Ref]map[section]map[types.UID]*Hold{},
 		byNode:  multimap.Map[string, *Hold]{},
 		changed: sets.New[string](),
+
+		changedOwners: sets.New[gang.Ref](),
 	}
 }
 
@@ -55,8 +59,7 @@ func (l *Ledger) Put(h *Hold) {
 	}
 	sections[key][h.Pod.UID] = h
 	l.byNode.Insert(h.Node(), h)
-	l.changed.Insert(owner.Namespace)
-	l.frozen = nil
+	l.noteChange(h)
 }
 
 // Remove ends h, which must be in the ledger.
@@ -71,7 +74,14 @@ func (l *Ledger) Remove(h *Hold) {
 		delete(l.byOwner, h.Owner.Ref)
 	}
 	l.byNode.Delete(h.Node(), h)
+	l.noteChange(h)
+}
+
+func (l *Ledger) noteChange(h *Hold) {
 	l.changed.Insert(h.Owner.Namespace)
+	if h.Purpose.Firm() {
+		l.changedOwners.Insert(h.Owner.Ref)
+	}
 	l.frozen = nil
 }
 
@@ -129,6 +139,12 @@ func (l *Ledger) Replace(owner gang.Ref, match func(Purpose) bool, holds []*Hold
 func (l *Ledger) TakeChanged() []string {
 	defer clear(l.changed)
 	return l.changed.UnsortedList()
+}
+
+// TakeFirmlyChanged returns the owners whose firm holds have changed since the last call.
+func (l *Ledger) TakeFirmlyChanged() []gang.Ref {
+	defer clear(l.changedOwners)
+	return l.changedOwners.UnsortedList()
 }
 
 // Find returns the hold of one purpose for one pod, or nil.

@@ -31,6 +31,8 @@ type Pledge struct {
 	EndsBy, MadeAt time.Time
 	// TopPriority is the highest among its pods. It takes a higher one to evict all of them.
 	TopPriority int32
+	// Guaranteed is set if it is within its Team's guarantee. No priority is then sure to evict it.
+	Guaranteed bool
 }
 
 // Loan is held room that one pod uses.
@@ -59,7 +61,8 @@ func (h *Hold) LendsTo(p Pledge) bool {
 	if !h.Purpose.Lent() || !p.StopsQuickly {
 		return false
 	}
-	return h.EndsInTime(p) || h.Terms.Evicts.Covers(p.TopPriority)
+	isEvictable := !p.Guaranteed && h.Terms.Evicts.Covers(p.TopPriority)
+	return h.EndsInTime(p) || isEvictable
 }
 
 // EndsInTime reports whether the pledge is to have ended when the owner needs its room. Room is not lent

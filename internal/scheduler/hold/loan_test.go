@@ -17,7 +17,7 @@ func at(seconds int) time.Time { return time.Unix(int64(seconds), 0) }
 var holder = gang.ID{Ref: gang.Ref{Name: "holder"}}
 
 func only(h *hold.Hold) hold.Set {
-	return hold.Set{Ranking: order.ByAge, ByNode: hold.ByNode{"n": {h}}}
+	return hold.Set{Ranking: order.ByTurn, ByNode: hold.ByNode{"n": {h}}}
 }
 
 func TestRoomIsLentOnlyIfThatCannotDelayTheHolder(t *testing.T) {

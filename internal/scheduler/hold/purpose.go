@@ -56,7 +56,7 @@ const (
 // traits is all that differs between purposes.
 type traits struct {
 	heldFor beneficiary
-	// firm holds yield only to a higher priority. The others yield to whatever goes before their owner.
+	// firm holds yield only to a guarantee or a higher priority. The others yield to whatever goes before their owner.
 	firm bool
 	// lent room may be used by whoever does not delay the owner.
 	lent bool
@@ -104,7 +104,7 @@ func (p Purpose) Retained() bool { return !p.Planned() }
 // ForPodToCome matches the room of the pods that a gang has started without.
 func (p Purpose) ForPodToCome() bool { return purposes[p].heldFor == podToCome }
 
-// Firm matches the holds that yield only to a higher priority.
+// Firm matches the holds that yield only to a guarantee or a higher priority.
 func (p Purpose) Firm() bool { return purposes[p].firm }
 
 // Lent matches the holds whose room can be borrowed.

@@ -13,7 +13,6 @@ import (
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -46,7 +45,7 @@ func TestAGangGivesWayToPlainPodsForAsLongAsOneOfThemIsPlaced(t *testing.T) {
 	}
 	now := time.Unix(1e9, 0)
 	catalog := source.NewCatalog(args)
-	config := queue.Config{Args: args, Profiles: sets.New("lockstep"), Ranking: order.ByAge, StoredRun: catalog.StoredRun}
+	config := queue.Config{Args: args, Profiles: sets.New("lockstep"), Ranking: order.ByTurn, StoredRun: catalog.StoredRun}
 	l := loop.New(config, catalog.SchedulerStatus, roomy{now})
 	meta := metav1.ObjectMeta{Namespace: "team", Name: "job", UID: "job", Labels: map[string]string{schedulingv1alpha1.PodGroupLabel: "job"}}
 	l.Queue.Gangs.Set(catalog.SetPodGroup(source.PodGroupRef("team", "job"), &schedulingv1alpha1.PodGroup{ObjectMeta: meta}), now)
@@ -59,7 +58,7 @@ func TestAGangGivesWayToPlainPodsForAsLongAsOneOfThemIsPlaced(t *testing.T) {
 	}
 
 	expect("at first", loop.Requeued)
-	l.Placed(&corev1.Pod{}, hold.Pledge{}, nil, now)
+	l.Placed(&corev1.Pod{}, queue.Placement{}, now)
 	expect("after a plain pod has been placed", loop.Requeued)
 	expect("after none has", loop.Committed)
 }

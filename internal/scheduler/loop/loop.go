@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
@@ -117,9 +116,9 @@ func (l *Loop) Returned(member *corev1.Pod, cause string, now time.Time) (bindFa
 	return bindFailed
 }
 
-// Placed records that a plain pod's cycle has found a node for it. lent are the holds thanks to whose room it has, if any.
+// Placed records that a plain pod's cycle has found a node for it.
 // A gang that has let such a pod go first has lost its room to it, and gives way again when it next fits.
-func (l *Loop) Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold, now time.Time) {
+func (l *Loop) Placed(pod *corev1.Pod, placement queue.Placement, now time.Time) {
 	l.gaveWay = gang.Ref{}
-	l.Queue.PlainPods.Placed(pod, pledge, lent, now)
+	l.Queue.PlainPods.Placed(pod, placement, now)
 }

@@ -78,7 +78,7 @@ func behind(failure *plan.Decision, request *plan.Request) *plan.Request {
 	request.Key.Since = epoch.Add(time.Second)
 	request.Now = epoch
 	request.Pledge = hold.PledgeOf(request.Root.Leaves()[0].Members[0].Pod, epoch)
-	request.Others, request.Lent = hold.Set{Ranking: order.ByAge, ByNode: hold.GroupByNode(holdsOf(failure))}.Against(request.Claimant)
+	request.Others, request.Lent = hold.Set{Ranking: order.ByTurn, ByNode: hold.GroupByNode(holdsOf(failure))}.Against(request.Claimant)
 	return request
 }
 

@@ -234,7 +234,7 @@ func requestOf(parts ...plan.Part) *plan.Request {
 	request := &plan.Request{
 		Claimant: hold.Claimant{Gang: gang.ID{Ref: gang.Ref{Namespace: "default", Name: "waiting"}}, Key: order.Key{Priority: priority}},
 		Root:     &plan.Part{},
-		Ranking:  order.ByAge,
+		Ranking:  order.ByTurn,
 		Rights:   rights.ToEvict{ByPriority: rights.ByPriority{Preempts: true, Priority: priority}, SomeAreLower: priority > 0},
 		Now:      time.Now(),
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 const deviceClass = "gpu.example.com"
@@ -114,9 +115,11 @@ func (c *deviceCluster) start(members, devices int, podOptions ...podOption) (wa
 	return waiting
 }
 
-func (c *deviceCluster) PodChanged(pod *corev1.Pod) { c.counted.Store(pod.UID, pod) }
-func (*deviceCluster) Observe(hints.ClusterEvent)   {}
-func (*deviceCluster) InGang(types.UID) bool        { return false }
+func (c *deviceCluster) PodChanged(pod *corev1.Pod)     { c.counted.Store(pod.UID, pod) }
+func (*deviceCluster) Observe(hints.ClusterEvent)       {}
+func (*deviceCluster) ClaimOf(*corev1.Pod) queue.Claim  { return queue.Claim{} }
+func (*deviceCluster) NodeChanged(string, *corev1.Node) {}
+func (*deviceCluster) LeftToPlanner(types.UID) bool     { return false }
 func (c *deviceCluster) EndOf(pod *corev1.Pod, at time.Time) time.Time {
 	return c.occupants.EndOf(pod, at)
 }

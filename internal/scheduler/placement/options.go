@@ -6,9 +6,8 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// Decide says whether the gang starts, and otherwise what it holds and whom it evicts.
-// Of several options, it starts with the first that fits now. If none does, it waits for the first that could.
-func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
+// decideAmongOptions starts the gang with the first of its options that fits now. If none does, it waits for the first that could.
+func (p *Planner) decideAmongOptions(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
 	if len(request.Options) == 0 {
 		return p.decide(ctx, request)
 	}

@@ -159,7 +159,7 @@ func TestOverriddenRoomIsTakenOnlyInThePlaceOfTheGangsOwn(t *testing.T) {
 		request := needs(c.members("job", 2, 2))
 		request.Gang = gang.ID{Ref: gang.Ref{Name: "job"}}
 		request.Own = []*hold.Hold{retained("job", epoch)}
-		holds := hold.Set{Ranking: order.ByAge, ByNode: hold.GroupByNode([]*hold.Hold{request.Own[0], retained("other", epoch.Add(time.Second))})}
+		holds := hold.Set{Ranking: order.ByTurn, ByNode: hold.GroupByNode([]*hold.Hold{request.Own[0], retained("other", epoch.Add(time.Second))})}
 		request.Others, _ = holds.Against(request.Claimant)
 		request.Overridden = holds.Overridden(request.Claimant, request.Own)
 		slots, _ := c.decide(request)

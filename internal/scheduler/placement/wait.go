@@ -54,6 +54,7 @@ func (w *wait) decide(closest fit.Shortfall, cache *fit.TableCache) {
 		w.decision.Outlook = &plan.Outlook{BlockedBy: w.decision.Holders}
 	}
 	if closest.Unresolvable {
+		w.decision.Unresolvable = true
 		return
 	}
 	evicts := w.preempt()
@@ -86,6 +87,7 @@ func (w *wait) explainTooLarge(cache *fit.TableCache) {
 		w.decision.Obstacle = plan.Outage
 	} else {
 		node = missedNode(w.search, cache)
+		w.decision.Unresolvable = true
 	}
 	if node != "" {
 		w.explainOutage(node)
@@ -172,6 +174,7 @@ func (w *wait) lookAhead() {
 		w.decision.Obstacle = plan.Outage
 		w.explainOutage(heldNodeOutOfService(w.search))
 	case behindEndless != nil:
+		w.decision.BehindEndless = true
 		w.explainEndless(behindEndless)
 	}
 }

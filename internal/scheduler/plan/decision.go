@@ -37,6 +37,8 @@ type Decision struct {
 	Ageing *Ageing
 	// OnAddedNodes goes with Hold. It is set if the slots are those that new nodes have free.
 	OnAddedNodes bool
+	// Wider goes with Start. It is set if the slots are those of the request's wider one.
+	Wider bool
 	// Refusal goes with every action but Start.
 	Refusal
 }
@@ -85,6 +87,14 @@ const (
 type Refusal struct {
 	Message  string
 	Obstacle Obstacle
+	// Unresolvable is set if the gang lacks something that no pod's end would give it. That goes without saying if it NeverFits.
+	Unresolvable bool
+	// Fenced is set if it is only on the nodes which its fence leaves it that it is hopeless.
+	Fenced bool
+	// PastCeiling is set if the room that it has found would take its team past a ceiling.
+	PastCeiling bool
+	// BehindEndless is set if it is old enough to hold room, and could start only if a service or a stuck pod ended.
+	BehindEndless bool
 	// Deadlocked is set if the gang could start only in the room of other gangs that are Broken.
 	Deadlocked bool
 	// Holders are the gangs that hold room which it could use, the first in the order first.
@@ -98,6 +108,9 @@ type Refusal struct {
 	StaleClaims []types.NamespacedName
 	Wakeup
 }
+
+// Hopeless reports whether the gang could not start however many pods ended.
+func (r *Refusal) Hopeless() bool { return r.Obstacle == NeverFits || r.Unresolvable }
 
 // Outlook says whom a gang waits for, and for how long.
 type Outlook struct {

@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Candidate is a member that needs a node.
@@ -131,6 +132,10 @@ type Request struct {
 	Min Minimum
 	// MinResources must be free in the cluster as a whole. The answer has slots for what the members leave of them.
 	MinResources corev1.ResourceList
+	// Fence is what the gang's Team allows it.
+	Fence share.Fence
+	// Wider is set if that closes some nodes. It is a request by which the gang may start on more, and do nothing else.
+	Wider *Request
 	// Avoid are nodes that the members take only if no others will do.
 	Avoid sets.Set[string]
 	// Own is the room that is held for the gang, and Others the holds that it must respect. Lent are the holds

@@ -23,6 +23,8 @@ const (
 type age struct {
 	// since is the time by which the gang waited for its latest run, or waits now.
 	since time.Time
+	// turn is the one with which that run began. It is zero if that is not known, and counts only for as long as since does.
+	turn time.Time
 	// interrupted is when that run last lost a member to a failure or an eviction. It is zero while the gang is whole.
 	interrupted time.Time
 	// devices is how many that run was given. A larger one has not waited that long. It is nil if another leader started the run.
@@ -44,6 +46,7 @@ func (a *age) forNewRun(members []*member, completeAt time.Time) time.Time {
 	outgrown := a.devices != nil && asked > *a.devices
 	if a.interrupted.IsZero() || completeAt.Sub(a.interrupted) > keepsAgeFor || outgrown {
 		a.since = completeAt
+		a.turn = time.Time{}
 	}
 	// While a suspension takes the groups away one by one, the gang asks for less than it has waited for.
 	a.waitsFor = new(max(asked, ptr.Deref(a.waitsFor, 0)))
@@ -63,8 +66,9 @@ func devicesOf(members []*member) (sum int64) {
 }
 
 // noteRelease is for members that are about to bind.
-func (a *age) noteRelease(slots []plan.Slot, beginsRun bool) {
+func (a *age) noteRelease(slots []plan.Slot, beginsRun bool, turn time.Time) {
 	if beginsRun {
+		a.turn = turn
 		a.devices = new(int64(0))
 		a.waitsFor = nil
 	}

@@ -29,7 +29,7 @@ func TestAgeOverASuspension(t *testing.T) {
 			before := createdAt(arrival)
 			before.history.age.forNewRun(nil, arrival)
 			if c.started {
-				before.history.age.noteRelease(nil, true)
+				before.history.age.noteRelease(nil, true, time.Time{})
 			}
 			former.remember(before, arrival.Add(waited))
 

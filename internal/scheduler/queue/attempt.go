@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Attempt is one try to start a gang, or its surplus: a plan and, if that fits, its commit. Only one is
@@ -27,6 +28,11 @@ type Attempt struct {
 	// version is the gang's at the start.
 	version int
 	overdue bool
+	// verdict is what its Team meant to the gang at the start, and byGuarantee what that lets it evict.
+	verdict     share.Verdict
+	byGuarantee rights.ByGuarantee
+	// mayHold is false during a pause, and while a quota keeps it from that.
+	mayHold bool
 	// shortfall is set if a quota keeps the gang from holding room and from evicting.
 	shortfall shortfall
 	// woken is set if something has happened since the start that would wake the gang.
@@ -47,15 +53,19 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 	if e == nil || passed {
 		return nil
 	}
+	w := q.book.Waiter(e.ref())
+	e.plannedWith = w.Verdict
 	a := &Attempt{
-		Request:    q.requestOf(e, now),
-		Surplus:    !e.lacksRoom(),
-		Replaces:   e.repairing(),
-		CompleteAt: e.summary.completeAt,
-		queue:      q,
-		entry:      e,
-		version:    e.version,
-		overdue:    isDue(e.agesAt(), now),
+		Request:     q.fencedRequestOf(e, w, now),
+		verdict:     w.Verdict,
+		byGuarantee: rightsByGuarantee(w, e.summary.completeAt, now),
+		Surplus:     !e.lacksRoom(),
+		Replaces:    e.repairing(),
+		CompleteAt:  e.summary.completeAt,
+		queue:       q,
+		entry:       e,
+		version:     e.version,
+		overdue:     isDue(e.agesAt(), now),
 	}
 	q.phases.begin(a)
 	if !a.Surplus {
@@ -68,6 +78,7 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 		return nil
 	case a.shortfall.message == "" && !now.Before(e.period.PausedUntil):
 		e.period.endPause(now)
+		a.mayHold = true
 		a.grantRights()
 	}
 	return a
@@ -82,6 +93,7 @@ func startsWhole(e *entry) bool {
 // first returns the gang that is tried next, or nil.
 func (q *Queue) first(now time.Time) (e *entry) {
 	q.phases.sortQueued()
+	q.Teams.balance(now)
 	// Tick passes over a gang during its attempt, and a busy gang may be in one at every tick, so its
 	// deadlines are looked at here too. The end of its holds can queue a gang that goes before it.
 	for q.phases.head() != e {
@@ -91,15 +103,16 @@ func (q *Queue) first(now time.Time) (e *entry) {
 		}
 		q.tickFor(e, now)
 		q.phases.sortQueued()
+		q.Teams.balance(now)
 	}
 	return e
 }
 
 // requestOf returns what a gang asks for if it may neither hold room nor evict.
-func (q *Queue) requestOf(e *entry, now time.Time) plan.Request {
+func (q *Queue) requestOf(e *entry, claimant hold.Claimant, now time.Time) plan.Request {
 	holds := q.Holds()
 	r := plan.Request{
-		Claimant:  claimantOf(e, now),
+		Claimant:  claimant,
 		Root:      e.summary.root,
 		Options:   e.summary.options,
 		Min:       minimumOf(e),
@@ -124,11 +137,17 @@ func (q *Queue) requestOf(e *entry, now time.Time) plan.Request {
 	return r
 }
 
-// grantRights lets the gang hold room and evict, as far as its policy, its age and its priority allow.
+// grantRights lets the gang hold room and evict, as far as its policy, its age, its priority and its Team allow.
 func (a *Attempt) grantRights() {
 	q := a.queue
 	e := a.entry
+	// Until a plain pod ages or reclaims, its own cycles do all that could be done for it.
+	leftToOwnCycle := e.isPlainPod() && !a.overdue && !a.byGuarantee.Reclaims
+	if a.verdict.Behind || leftToOwnCycle {
+		return
+	}
 	a.Rights = q.registry.pods.rightsAt(a.Key.Priority, e.summary.preempts)
+	a.Rights.ByGuarantee = a.byGuarantee
 	for pod, due := range q.loans.promisesTo(e, a.Now) {
 		a.Rights.AddBorrower(pod, a.Occupants.Gangs[pod], due, a.Now)
 	}
@@ -137,7 +156,9 @@ func (a *Attempt) grantRights() {
 	}
 	a.Rights.Forfeits = q.idlers.forfeitsTo(e, a.Now)
 	for _, borrower := range q.loans.borrowersOutOfReach(e, a.Rights.ByPriority, a.Occupants) {
-		a.Rights.Forfeits[borrower] = rights.Preempted
+		if a.Occupants.Guarantees[borrower] == "" {
+			a.Rights.Forfeits[borrower] = rights.Preempted
+		}
 	}
 	a.Ages = a.overdue
 	a.Gathers = e.Policy.Mode == schedulingv1alpha1.ModeNonStrict

@@ -54,7 +54,9 @@ func (a *Attempt) Release(now time.Time) bool {
 		return false
 	}
 	beginsRun := !e.Running() && !e.quorum.Continues
-	e.history.noteRelease(a.members, beginsRun, a.Surplus)
+	e.history.noteRelease(a.members, beginsRun, a.Surplus, a.Key.Turn)
+	a.noteGuarantee(a.members)
+	q.phases.stopWaiting(e)
 	if !a.Replaces && e.quorum.Continues {
 		e.history.growth = growth{}
 	}

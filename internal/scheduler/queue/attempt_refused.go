@@ -19,8 +19,8 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 	if !a.current() {
 		return false
 	}
-	changed := a.gangHasChanged()
 	evicts := len(d.Victims) > 0
+	changed := a.gangHasChanged() || (evicts && a.guaranteesHaveMoved(d.Victims, now))
 	if changed && (evicts || !e.hasMembersToPlace()) {
 		a.Requeue(now)
 		return false
@@ -35,7 +35,11 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 	q.planned.follow(e, a.Key, a.overdue, d, now)
 	patienceEnds := q.patience.start(e, d, now)
 	mayEvictAt := q.idlers.noteDeadlock(e, d.Deadlocked, now)
-	q.line.explainRefusal(e, a.diagnose(d.Message), d, now)
+	q.book.Note(q.book.Waiter(e.ref()), a.findingOf(d))
+	q.line.explainRefusal(e, a.diagnose(d), d, now)
+	if evicts {
+		a.noteGuarantee(d.Slots)
+	}
 	switch {
 	case changed:
 		a.Requeue(now)
@@ -44,8 +48,10 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 		a.Requeue(now)
 	case a.woken:
 		q.phases.set(e, Queued)
+	case a.isCapped(d) && a.verdict.Full != 0 && (d.Fenced || !d.Hopeless()):
+		q.phases.putToSleepAtCeiling(e, now)
 	default:
-		wakeup := a.wakeup(d.Wakeup, patienceEnds, mayEvictAt, q.loans.nextDue(e, a.Now), e.place.nextForecast(), e.period.outageEnds)
+		wakeup := a.wakeup(d.Wakeup, patienceEnds, mayEvictAt, a.reclaimsLater(), q.loans.nextDue(e, a.Now), e.place.nextForecast(), e.period.outageEnds)
 		q.phases.putToSleep(e, wakeup, q.holds.has(e, hold.Any), now)
 	}
 	q.Evictions.evict(a.Gang, d.Victims, a.Rights.CausesOf(d.Victims, q.registry.gangOf), now)
@@ -61,14 +67,21 @@ func (a *Attempt) wakeup(wakeup plan.Wakeup, deadlines ...time.Time) plan.Wakeup
 	if len(a.Others)+len(a.Lent)+len(a.Overridden) > 0 {
 		wakeup.RefusedBy = append(wakeup.RefusedBy, refusedByHolds)
 	}
-	if a.Ages || a.Rights.PreemptsNow() || len(a.Rights.Forfeits) > 0 {
+	if a.Ages || a.Rights.PreemptsNow() || a.Rights.ReclaimsNow() || len(a.Rights.Forfeits) > 0 {
 		wakeup.RefusedBy = append(wakeup.RefusedBy, refusedByGangs)
 	}
 	return wakeup
 }
 
 // diagnose adds to the planner's message what the gang does about its wait.
-func (a *Attempt) diagnose(message string) gang.Diagnosis {
+func (a *Attempt) diagnose(d *plan.Decision) gang.Diagnosis {
+	if a.waitsForCeiling(d) {
+		return ceilingDiagnosis(a.queue.book.Waiter(a.Gang.Ref))
+	}
+	message := d.Message
+	if from := a.reclaimsLater(); !from.IsZero() && a.Rights.Preempts {
+		message += "; it may reclaim from " + from.UTC().Format(time.RFC3339)
+	}
 	period := &a.entry.period
 	held := a.queue.holds.ledger.Count(a.entry.ref(), hold.Purpose.Planned)
 	switch {

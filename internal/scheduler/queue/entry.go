@@ -4,7 +4,11 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // entry is one gang in the queue. Each of its parts has one owner, which is named here. Others may read it.
@@ -31,6 +35,11 @@ type entry struct {
 	awaited  awaitedMembers
 	occupant occupant
 	eviction *EvictionRecord
+
+	// These belong to Teams and to charges. plannedWith is the verdict of its last attempt.
+	guarantee   guarantee
+	plannedWith share.Verdict
+	surplus     sets.Set[types.UID]
 
 	// history is what the gang's runs have left behind.
 	history history

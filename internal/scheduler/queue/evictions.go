@@ -57,7 +57,7 @@ func (es *Evictions) ForPlainPod(preemptor gang.ID, victims []*corev1.Pod, now t
 
 // Cancel takes back the eviction of a pod that was not deleted after all.
 func (es *Evictions) Cancel(uid types.UID, now time.Time) {
-	es.registry.pods.evicted.Delete(uid)
+	es.registry.pods.setEvicted(uid, false)
 	if m := es.registry.members[uid]; m != nil {
 		es.pods.update(m, m.pod, now)
 	}
@@ -103,7 +103,7 @@ func (es *Evictions) evict(preemptor gang.ID, victims []*corev1.Pod, causes map[
 	for e := range losses {
 		e.eviction = evictionUnderWay(e)
 	}
-	pods := &es.registry.pods
+	pods := es.registry.pods
 	for _, pod := range victims {
 		if pods.hasGone(pod.UID) {
 			continue
@@ -112,7 +112,7 @@ func (es *Evictions) evict(preemptor gang.ID, victims []*corev1.Pod, causes map[
 		if isNews && !es.pods.InGang(pod.UID) && causes[pod.UID] == rights.Overstayed {
 			eviction.Overstayers++
 		}
-		pods.evicted.Insert(pod.UID)
+		pods.setEvicted(pod.UID, true)
 		if m := es.registry.members[pod.UID]; m != nil {
 			es.pods.update(m, m.pod, now)
 		}

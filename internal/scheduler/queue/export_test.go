@@ -3,6 +3,7 @@ package queue
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -27,6 +28,7 @@ func (q *Queue) HoldForOther(h *hold.Hold) { q.holds.ledger.Put(h) }
 // Remains counts what q still keeps, by where. It is empty for a queue that knows of nothing.
 func (q *Queue) Remains() map[string]int {
 	r := q.registry
+	q.Teams.balance(time.Time{})
 	occupants := q.Occupants()
 	remains := map[string]int{
 		"gangs": len(r.gangs), "groups": len(r.groups), "members": len(r.members), "binding": q.Binds.UnderWay(), "stranded": len(r.stranded),
@@ -34,7 +36,8 @@ func (q *Queue) Remains() map[string]int {
 		"waiting": len(q.phases.waiting), "queued": q.phases.queued.Len(), "unsorted": len(q.phases.unsorted), "sleeping": len(q.phases.sleeping),
 		"holders": len(slices.Collect(q.holds.ledger.Owners())), "holds": len(q.Holds().ByNode),
 		"lenders": len(q.loans.byLender), "borrowers": len(q.loans.byPod), "broken": len(q.idlers.broken), "never ran": len(q.idlers.neverRan),
-		"occupants": len(occupants.Gangs), "promises": len(occupants.PromisedEnds),
+		"occupants": len(occupants.Gangs), "promises": len(occupants.PromisedEnds), "guarantees": len(occupants.Guarantees),
+		"shares": q.book.Len(), "held charges": len(q.Teams.charges.held), "hold order": len(q.holdOrder.holderOf), "placed": len(r.pods.placed),
 	}
 	if q.phases.attempt != nil {
 		remains["attempt"] = 1

@@ -87,6 +87,10 @@ func (gs *Gangs) define(definition *gang.Definition, now time.Time) *entry {
 		gs.formerAges.passOn(e)
 		gs.effects.tell(e, Added)
 	}
+	// The definition says which of the members are within a guarantee together.
+	for m := range e.all {
+		gs.registry.pods.changed.Insert(m.pod.UID)
+	}
 	// What was retained for a group that has left would be in the way of its own members.
 	gs.holds.endWhere(e, hold.Purpose.Retained, func(h *hold.Hold) bool { return groupNamed(e, h.Group.Name) == nil })
 	gs.settler.refresh(e, now)

@@ -41,7 +41,8 @@ func TestGrowthKeepsItsAgeWhenOneOfItsMembersReplacesALostOne(t *testing.T) {
 	s.add("a", 1)
 	for _, leader := range []string{"the first leader", "the next"} {
 		growth := s.begin("a")
-		expect(t, leader+": key", growth.Key, order.Key{Standing: order.Waiting, Since: since, TieBreak: "a"})
+		expect(t, leader+": standing", growth.Key.Standing, order.Waiting)
+		expect(t, leader+": since", growth.Key.Since, since)
 		expect(t, leader+": size", growth.Root.Size(), 2)
 		s.fail(growth)
 		s.wait(time.Minute)

@@ -19,8 +19,8 @@ type history struct {
 }
 
 // noteRelease is for members that are about to bind.
-func (h *history) noteRelease(slots []plan.Slot, beginsRun, surplus bool) {
-	h.age.noteRelease(slots, beginsRun)
+func (h *history) noteRelease(slots []plan.Slot, beginsRun, surplus bool, turn time.Time) {
+	h.age.noteRelease(slots, beginsRun, turn)
 	if !surplus {
 		h.restart = restart{goneAt: h.restart.goneAt}
 		h.failures.followOn = false

@@ -82,11 +82,14 @@ func (b *holdBook) find(m *member, purpose hold.Purpose) *hold.Hold {
 // Such a hold ranks like a gang that is partly bound.
 func (b *holdBook) newRetained(purpose hold.Purpose, g *group, pod *corev1.Pod, devices []hold.Device, since time.Time) *hold.Hold {
 	e := g.entry
+	key := order.Key{Priority: gang.Priority(pod), Standing: order.PartlyBound, Since: since, TieBreak: string(e.Root.UID)}
+	key.Guarantee = e.guarantee.team
+	key.Turn = since
 	return &hold.Hold{
 		Owner:   e.id(),
 		Group:   g.ref,
 		Purpose: purpose,
-		Key:     order.Key{Priority: gang.Priority(pod), Standing: order.PartlyBound, Since: since, TieBreak: string(e.Root.UID)},
+		Key:     key,
 		Pod:     pod,
 		Shape:   gang.ShapeOf(pod),
 		Devices: devices,
@@ -138,4 +141,35 @@ func (b *holdBook) announce(freed []*hold.Hold) {
 	}
 	b.effects.Freed = freed[0].Pod
 	b.phases.wakeRefusedBy(refusedByHolds, freed[0].Owner.Ref)
+}
+
+// rekey gives e's holds the share of the key that the gang has now.
+func (b *holdBook) rekey(e *entry) {
+	var changed []*hold.Hold
+	crossedGuarantee := false
+	for _, h := range b.of(e, hold.Any) {
+		current := h.Key.Share
+		current.Guarantee = e.guarantee.team
+		if h.Purpose.Planned() {
+			current = e.period.key.Share
+		}
+		if current == h.Key.Share {
+			continue
+		}
+		crossedGuarantee = crossedGuarantee || current.Guarantee != h.Key.Guarantee
+		rekeyed := *h
+		rekeyed.Key.Share = current
+		b.ledger.Put(&rekeyed)
+		changed = append(changed, h)
+	}
+	if !crossedGuarantee {
+		return
+	}
+	// Who yields to whom has changed, for this gang and against it.
+	b.announce(changed)
+	for other := range b.holders {
+		if b.has(other, hold.Purpose.Planned) {
+			b.phases.wake(other)
+		}
+	}
 }

@@ -61,6 +61,9 @@ func (p *holdPeriod) deadline() time.Time {
 	return cmp.Or(gang.Earliest(p.HoldsUntil, p.GathersUntil), p.AgesUntil)
 }
 
+// underWay is true from the first hold by plan until the gang starts or gives up.
+func (p *holdPeriod) underWay() bool { return !p.AgesUntil.IsZero() || !p.added.until.IsZero() }
+
 func (p *holdPeriod) reset() { *p = holdPeriod{} }
 
 func (p *holdPeriod) forgetVictims() { p.victims = nil }
@@ -77,15 +80,17 @@ func (p *holdPeriod) endPause(now time.Time) {
 type plannedHolds struct {
 	holds  *holdBook
 	phases *phases
+	order  *holdOrder
 	// maxOutage is how long an ageing hold outlasts the loss of a node that it needs.
 	maxOutage time.Duration
 	jitter    *rand.Rand
 }
 
-func newPlannedHolds(config Config, holds *holdBook, phases *phases) *plannedHolds {
+func newPlannedHolds(config Config, holds *holdBook, phases *phases, order *holdOrder) *plannedHolds {
 	return &plannedHolds{
 		holds:     holds,
 		phases:    phases,
+		order:     order,
 		maxOutage: seconds(config.Args.ReserveAfterSeconds),
 		jitter:    rand.New(rand.NewPCG(config.Seed, 0)), //nolint:gosec // Jitter is no secret.
 	}
@@ -100,6 +105,8 @@ func (p *plannedHolds) follow(e *entry, key order.Key, overdue bool, d *plan.Dec
 	e.period.victims = d.Victims
 	e.period.purpose = d.Purpose()
 	e.period.key = key
+	// Its turn may have moved during the plan.
+	e.period.key.Share = e.summary.key.Share
 	if d.Action == plan.Evict {
 		p.supersedeRetained(e, d)
 	}
@@ -112,7 +119,7 @@ func (p *plannedHolds) follow(e *entry, key order.Key, overdue bool, d *plan.Dec
 		p.wakeOn(h.Node(), func(other *hold.Hold) bool { return other.Owner != h.Owner && !h.YieldsTo(p.phases.ranking, other.Key) })
 	}
 	if len(change.Taken) > 0 && d.Purpose() == hold.Ageing {
-		p.wakeAgeingAfter(key)
+		p.wakeAgeingAfter(e.period.key)
 	}
 	p.holds.announce(change.Freed)
 }
@@ -180,8 +187,10 @@ func (p *plannedHolds) holdsFor(e *entry, d *plan.Decision, now time.Time) (hold
 		return nil
 	}
 	until := p.setDeadlines(e, now)
+	p.order.noteHolds(e, purpose, holds, now)
 	for _, h := range holds {
 		h.Until = until
+		h.Key = e.period.key
 	}
 	return holds
 }
@@ -192,7 +201,6 @@ func newPlanned(e *entry, d *plan.Decision, slot plan.Slot, now time.Time) *hold
 		Owner:   e.id(),
 		Group:   group,
 		Purpose: d.Purpose(),
-		Key:     e.period.key,
 		Pod:     gang.Assigned(slot.Pod, slot.Node),
 		Shape:   slot.Shape,
 		Devices: slot.Devices,

@@ -147,7 +147,9 @@ func (is *idlers) forfeitsTo(e *entry, now time.Time) map[types.UID]rights.Cause
 		}
 	}
 	for other := range is.neverRan {
-		if other != e && isDue(is.neverRanFrom(other), now) {
+		// A gang that is within its guarantee would come back and reclaim the room, so only its own team may take that.
+		mayTake := other.guarantee.team == "" || other.guarantee.team == is.phases.book.TeamOf(e.Root.Namespace)
+		if other != e && mayTake && isDue(is.neverRanFrom(other), now) {
 			forfeits[other.Root.UID] = rights.NeverRan
 		}
 	}

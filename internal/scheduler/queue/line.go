@@ -2,16 +2,15 @@ package queue
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 const (
@@ -66,9 +65,8 @@ func (p *place) nextForecast() time.Time {
 type line struct {
 	phases  *phases
 	effects *Effects
-	pods    podIndex
 	// plainPods are those that have found no node. They count for the positions of gangs, and have none themselves.
-	plainPods map[types.UID]waiter
+	plainPods map[gang.Ref]plan.Pool
 	pools     pools
 	// open is set once this replica leads. Until then nobody would read a position or an outlook.
 	open bool
@@ -81,8 +79,8 @@ func (l *line) forget(e *entry) {
 	l.effects.tell(e, Removed)
 }
 
-// follow takes in a change of e's members or definition.
-func (l *line) follow(e *entry, hadQuorum, hasStoredHolds bool) {
+// follow takes in a change of e's members or definition. hasStatus says that it has something to store even if it does not wait.
+func (l *line) follow(e *entry, hadQuorum, hasStatus bool) {
 	l.changed = l.changed || e.place.Front || e.place.Position > 0
 	topic := MembersChanged
 	switch {
@@ -98,7 +96,7 @@ func (l *line) follow(e *entry, hadQuorum, hasStoredHolds bool) {
 		e.diagnosis = gang.Diagnosis{}
 	}
 	l.effects.tell(e, topic)
-	if hasStoredHolds {
+	if hasStatus {
 		l.effects.tell(e, Updated)
 	}
 }
@@ -119,7 +117,8 @@ func (l *line) explain(e *entry, diagnosis gang.Diagnosis) {
 func (l *line) explainRefusal(e *entry, diagnosis gang.Diagnosis, d *plan.Decision, now time.Time) {
 	l.explain(e, diagnosis)
 	p := &e.place
-	p.neverFits = d.Obstacle == plan.NeverFits
+	// A gang that its ceiling keeps waiting is in no line for nodes.
+	p.neverFits = d.Obstacle == plan.NeverFits || diagnosis.Reason == ReasonExceedsTeamMax
 	p.pool = d.Pool
 	p.startIfFirst = time.Time{}
 	p.Holders = d.Holders
@@ -159,22 +158,28 @@ type waiter struct {
 	entry *entry
 }
 
-// notePlainPod counts a plain pod as waiting, until it has a node or has gone.
-func (l *line) notePlainPod(uid types.UID, w waiter) {
-	if l.plainPods == nil {
-		l.plainPods = map[types.UID]waiter{}
-	}
-	l.changed = l.changed || l.plainPods[uid] != w
-	l.plainPods[uid] = w
+// notePlainPod counts a plain pod as waiting for a pool, until it has a node or has gone.
+func (l *line) notePlainPod(pod *corev1.Pod, pool plan.Pool) {
+	old, known := l.plainPods[gang.PodRef(pod)]
+	l.changed = l.changed || !known || old != pool
+	l.plainPods[gang.PodRef(pod)] = pool
 }
 
 func (l *line) forgetPlainPods() {
-	for uid := range l.plainPods {
-		if pod := l.pods.byUID[uid]; pod == nil || gang.StateOf(pod, true) != gang.Pending || source.IsMember(pod) {
-			delete(l.plainPods, uid)
+	for ref := range l.plainPods {
+		if l.phases.book.Waiter(ref) == nil {
+			delete(l.plainPods, ref)
 			l.changed = true
 		}
 	}
+}
+
+// poolOf returns the nodes that a waiter is known to wait for, or else any. e is its entry, or nil.
+func (l *line) poolOf(w *share.Waiter, e *entry) plan.Pool {
+	if e == nil || e.isPlainPod() {
+		return l.plainPods[w.Owner]
+	}
+	return e.place.pool
 }
 
 // renumber brings every gang's position up to date.
@@ -218,7 +223,11 @@ func (l *line) inOrder() (waiters, neverFit []waiter) {
 		}
 	}
 	if len(waiters) > 0 {
-		waiters = slices.AppendSeq(waiters, maps.Values(l.plainPods))
+		for ref, pool := range l.plainPods {
+			if w := l.phases.book.Waiter(ref); !w.Verdict.Behind {
+				waiters = append(waiters, waiter{key: w.Key, pool: pool})
+			}
+		}
 	}
 	byKey := func(a, b waiter) int { return l.phases.ranking(a.key, b.key) }
 	slices.SortFunc(waiters, byKey)

@@ -91,8 +91,9 @@ func (ls *loans) remove(l *loan) {
 	ls.touchGangOf(l.pod)
 }
 
-// touchGangOf is for a pod whose loans have changed. They decide whether it is surplus.
+// touchGangOf is for a pod whose loans have changed. They decide whether it is surplus, and whether a guarantee may cover it.
 func (ls *loans) touchGangOf(pod types.UID) {
+	ls.registry.pods.changed.Insert(pod)
 	// A group is in no gang for a moment while gangs are defined anew.
 	if m := ls.registry.members[pod]; m != nil && m.group.entry != nil {
 		ls.registry.touch(m.group.entry)

@@ -11,16 +11,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 const lender = "lender"
 
 // newLender returns a gang that ages on n0, and expects to start in an hour.
-func newLender(t *testing.T) *script {
-	s := newScript(t, "{reserveAfterSeconds: 0, maxHoldSeconds: 100, maxAgeingSeconds: 100000}")
+func newLender(t *testing.T) *script { return newLenderWith(t, "") }
+
+// newLenderWith takes further arguments of the plugin.
+func newLenderWith(t *testing.T, args string) *script {
+	s := newScript(t, "{reserveAfterSeconds: 0, maxHoldSeconds: 100, maxAgeingSeconds: 100000, "+args+"}")
 	s.roomFreeAt = s.now.Add(time.Hour)
 	s.job(lender, 1)
 	s.fail(s.begin(lender))
@@ -119,13 +124,14 @@ func TestGangThatBorrowsNothingOwesNothing(t *testing.T) {
 func TestPlainPodOwesUntilItEndsOrItsBindFails(t *testing.T) {
 	for name, end := range map[string]func(*script){
 		"it ends":        func(s *script) { s.edit("p", succeeded) },
-		"its bind fails": func(s *script) { s.PlainPods.NotBound("p") },
+		"its bind fails": func(s *script) { s.PlainPods.NotBound("p", nil, false, s.now) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newLender(t)
 			s.pods["p"] = newPod("p", s.now, limited(time.Minute))
 			s.edit("p")
-			s.PlainPods.Placed(s.pods["p"], hold.PledgeOf(s.pods["p"], s.now), s.Holds().ByNode["n0"], s.now)
+			borrower := hold.Claimant{Gang: gang.PodID(s.pods["p"]), Pledge: hold.PledgeOf(s.pods["p"], s.now)}
+			s.PlainPods.Placed(s.pods["p"], queue.Placement{Node: "n0", Claimant: borrower, Lent: s.Holds().ByNode["n0"]}, s.now)
 			s.events("p Borrowing")
 			s.owed("p 1m10s")
 			end(s)

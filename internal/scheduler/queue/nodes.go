@@ -5,17 +5,24 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Nodes takes in the nodes that come, go and change.
 type Nodes struct {
+	book         *share.Book
 	registry     *registry
 	phases       *phases
 	holds        *holdBook
 	placeholders *placeholderWatch
 	pods         *Pods
 }
+
+// Set records the labels of the named node and what it has, with its DRA devices counted. It is nil if it is gone.
+func (ns *Nodes) Set(name string, node *corev1.Node) { ns.book.SetNode(name, node) }
 
 // Remove stops counting the members whose node is gone. Their pods stay for a while, and would pin their gang to its domain.
 func (ns *Nodes) Remove(gone func(node string) bool, now time.Time) {

@@ -19,6 +19,8 @@ type occupancy struct {
 	registry *registry
 	loans    *loans
 	current  rights.Occupants
+	// guarantees holds the changes to the current ones that are still to be made. An empty name is for a run that has none.
+	guarantees rights.Guarantees
 }
 
 // occupant is what one gang has entered in the occupants.
@@ -29,7 +31,8 @@ type occupant struct {
 }
 
 func newOccupancy(args *configv1.LockstepArgs, registry *registry, loans *loans) *occupancy {
-	return &occupancy{registry: registry, loans: loans, current: rights.Occupants{
+	return &occupancy{registry: registry, loans: loans, guarantees: rights.Guarantees{}, current: rights.Occupants{
+		Guarantees:   rights.Guarantees{},
 		Gangs:        map[types.UID]*rights.RunningGang{},
 		PromisedEnds: map[types.UID]time.Time{},
 		MinRun:       seconds(args.MinRunSeconds),
@@ -52,6 +55,13 @@ func (o *occupancy) update() *rights.Occupants {
 			o.enter(e)
 		}
 	}
+	for run, team := range o.guarantees {
+		o.current.Guarantees[run] = team
+		if team == "" {
+			delete(o.current.Guarantees, run)
+		}
+	}
+	clear(o.guarantees)
 	if !o.current.Evicted.Equal(o.registry.pods.evicted) {
 		o.current.Evicted = o.registry.pods.evicted.Clone()
 	}
@@ -60,6 +70,22 @@ func (o *occupancy) update() *rights.Occupants {
 	}
 	return &o.current
 }
+
+// setGuarantee records the Team within whose guarantee a run is, or "". It reports whether the run was within one.
+func (o *occupancy) setGuarantee(run types.UID, team string) (wasWithin bool) {
+	before, changed := o.guarantees[run]
+	if !changed {
+		before = o.current.Guarantees[run]
+	}
+	o.guarantees[run] = team
+	if team == o.current.Guarantees[run] {
+		delete(o.guarantees, run)
+	}
+	return before != ""
+}
+
+// hasGainedGuarantee reports whether a run has come within a guarantee since the last update.
+func (o *occupancy) hasGainedGuarantee(run types.UID) bool { return o.guarantees[run] != "" }
 
 func (o *occupancy) enter(e *entry) {
 	if e.exists() && e.Running() {
@@ -81,28 +107,37 @@ func (o *occupancy) enter(e *entry) {
 }
 
 func (o *occupancy) describe(e *entry) *rights.RunningGang {
-	running := &rights.RunningGang{Gang: e.id(), Priority: math.MinInt32, LowestPriority: math.MaxInt32, Began: e.began(), Surplus: sets.New[types.UID]()}
+	running := &rights.RunningGang{Gang: e.id(), Priority: math.MinInt32, LowestPriority: math.MaxInt32, Began: e.began(), Surplus: o.surplusOf(e)}
 	for m := range e.all {
 		if m.onNode() {
 			running.Priority = max(running.Priority, gang.Priority(m.pod))
 			running.LowestPriority = min(running.LowestPriority, gang.Priority(m.pod))
-		}
-	}
-	for i, g := range e.groups {
-		minimum := e.Groups[i].MinMember
-		if e.Independent {
-			minimum = 0
-		}
-		for _, m := range o.surplusOf(g, minimum) {
-			running.Surplus.Insert(m.pod.UID)
+			running.HasDevices = running.HasDevices || rights.HasDevices(m.pod)
 		}
 	}
 	running.Sets = surplusSetsOf(e, running.Surplus)
 	return running
 }
 
-// surplusOf returns the members on nodes that a group has beyond its minimum. One that has borrowed its room as surplus stays surplus, whatever its rank.
-func (o *occupancy) surplusOf(g *group, minimum int) []*member {
+// surplusOf returns the members on nodes that e can do without, or nil.
+func (o *occupancy) surplusOf(e *entry) (surplus sets.Set[types.UID]) {
+	for i, g := range e.groups {
+		minimum := e.Groups[i].MinMember
+		if e.Independent {
+			minimum = 0
+		}
+		for _, m := range o.beyond(g, minimum) {
+			if surplus == nil {
+				surplus = sets.New[types.UID]()
+			}
+			surplus.Insert(m.pod.UID)
+		}
+	}
+	return surplus
+}
+
+// beyond returns the members on nodes that a group has beyond its minimum. One that has borrowed its room as surplus stays surplus, whatever its rank.
+func (o *occupancy) beyond(g *group, minimum int) []*member {
 	if g.counts.Count(gang.Bound) <= minimum {
 		return nil
 	}

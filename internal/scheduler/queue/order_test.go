@@ -96,6 +96,9 @@ func (s *script) startAll(borrowed bool) (names []string) {
 	return names
 }
 
+// byAge leaves it to the rule under test alone to put short gangs first.
+const byAge = "maxTurnDelaySeconds: 0"
+
 func TestEqualsPassAnAgeingGangShortestFirst(t *testing.T) {
 	for name, tc := range map[string]struct {
 		ages, borrowed bool
@@ -106,7 +109,7 @@ func TestEqualsPassAnAgeingGangShortestFirst(t *testing.T) {
 		"a promise counts for a borrower": {true, true, []string{"high", "c-promises", "d-short", "b-long", "a-endless"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newLender(t)
+			s := newLenderWith(t, byAge)
 			if !tc.ages {
 				s.remove(lender + "0")
 			}
@@ -121,7 +124,7 @@ func TestEqualsPassAnAgeingGangShortestFirst(t *testing.T) {
 }
 
 func TestAPostponedGangThatNoLongerFitsHasItsPlaceBack(t *testing.T) {
-	s := newLender(t)
+	s := newLenderWith(t, byAge)
 	s.job("a", 1)
 	s.job("b", 1, limited(time.Minute))
 	attempt := s.begin("a")
@@ -244,7 +247,7 @@ func TestTimeBehindAGateIsNoAgeUnderTheNextLeader(t *testing.T) {
 }
 
 func TestAPostponedGangIsTriedAlthoughEqualsKeepComing(t *testing.T) {
-	s := newLender(t)
+	s := newLenderWith(t, byAge)
 	s.promise("long", 1, 600)
 	s.wait(time.Second)
 	s.promise("short", 1, 1)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // newOutwaiter returns a gang called a that ages, with a patience of 100 s. The pods p and q run and have no end.
@@ -109,8 +110,10 @@ func TestPlainPodAgesFromReserveAfterSecondsUntilItIsPlaced(t *testing.T) {
 	for name, options := range map[string][]podOption{"p": {withGPUs(1)}, "no-devices": nil} {
 		s.pods[name] = newPod(name, s.now, options...)
 		s.edit(name)
-		s.PlainPods.NoRoomFor(types.UID(name), s.now, s.now)
+		s.PlainPods.NotBound(types.UID(name), &plan.Pool{}, false, s.now)
 	}
+	s.fail(s.begin("p"))
+	s.holds()
 	s.wait(59 * time.Second)
 	s.noAttempt()
 	s.wait(time.Second)
@@ -125,7 +128,7 @@ func TestPlainPodAgesFromReserveAfterSecondsUntilItIsPlaced(t *testing.T) {
 	attempt.HandOver(slotsOf(attempt, 1), s.now)
 	expectAll(t, "pods to try", s.effects().Activate, s.pods["p"])
 	s.holds("gathering p n0")
-	s.PlainPods.Placed(s.pods["p"], hold.Pledge{}, nil, s.now)
+	s.PlainPods.Placed(s.pods["p"], queue.Placement{Node: "n0"}, s.now)
 	s.holds()
 	s.remove("p")
 	s.remove("no-devices")

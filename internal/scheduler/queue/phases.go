@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Phase says what a gang is waiting for.
@@ -95,6 +96,7 @@ func doubled(first time.Duration, times int, limit time.Duration) time.Duration 
 // phases moves gangs from phase to phase, and keeps an index for each phase that needs one.
 type phases struct {
 	ranking order.Ranking
+	book    *share.Book
 	effects *Effects
 	// waiting holds every gang that is not Idle.
 	waiting sets.Set[*entry]
@@ -109,9 +111,10 @@ type phases struct {
 	attempt *Attempt
 }
 
-func newPhases(ranking order.Ranking, effects *Effects) *phases {
+func newPhases(ranking order.Ranking, book *share.Book, effects *Effects) *phases {
 	return &phases{
 		ranking:  ranking,
+		book:     book,
 		effects:  effects,
 		waiting:  sets.New[*entry](),
 		queued:   gangHeap{ranking: ranking},
@@ -123,6 +126,9 @@ func newPhases(ranking order.Ranking, effects *Effects) *phases {
 // settle puts a gang that has changed, or whose attempt has ended, into the phase that its members call for.
 func (p *phases) settle(e *entry, now time.Time) {
 	p.endSleep(e)
+	if !e.hasMembersToPlace() {
+		p.stopWaiting(e)
+	}
 	switch {
 	case e.idle():
 		p.set(e, Idle)
@@ -151,10 +157,24 @@ func (p *phases) head() *entry {
 // sortQueued brings the order of the queued gangs up to date.
 func (p *phases) sortQueued() {
 	for e := range p.unsorted {
-		e.summary = summarize(e)
+		p.summarize(e)
 		heap.Fix(&p.queued, e.heapIndex)
 	}
 	clear(p.unsorted)
+}
+
+// summarize sums up what e asks for, and enters that in the book of shares.
+func (p *phases) summarize(e *entry) {
+	e.summary = summarize(e)
+	e.summary.key = p.book.Wait(shareRequestOf(e)).Key
+}
+
+// stopWaiting takes a gang out of the book of shares. A plain pod stays there for as long as it waits, with an entry or without.
+func (p *phases) stopWaiting(e *entry) {
+	e.plannedWith = share.Verdict{}
+	if !e.isPlainPod() {
+		p.book.StopWaiting(e.ref())
+	}
 }
 
 // begin makes a the attempt that is under way.
@@ -193,7 +213,7 @@ func (p *phases) set(e *entry, to Phase) {
 		p.waiting.Delete(e)
 	case Queued:
 		if e.summary.outdated {
-			e.summary = summarize(e)
+			p.summarize(e)
 		}
 		heap.Push(&p.queued, e)
 	default:

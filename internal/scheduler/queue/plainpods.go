@@ -14,79 +14,171 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // PlainPods takes in what becomes of the cycles of pods that are no members.
 //
-// A plain pod that asks for devices and finds no room ages like a gang of one. For that it has an entry while it waits.
-// kube-scheduler's own cycle still binds it and tells it why it waits, so the entry only ever holds room.
+// A plain pod that asks for devices and finds no room waits, ages and reclaims like a gang of one. For that it has an entry.
+// kube-scheduler's own cycle still binds it and tells it why it waits, so the entry only ever gets it room.
 type PlainPods struct {
 	registry *registry
+	book     *share.Book
 	loans    *loans
 	pods     *Pods
-	// policy is that of a plain pod that ages.
+	teams    *Teams
+	// policy is that of a plain pod's entry.
 	policy gang.Policy
 }
 
-func newPlainPods(args *configv1.LockstepArgs, pods *Pods) *PlainPods {
-	return &PlainPods{registry: pods.registry, loans: pods.loans, pods: pods, policy: gang.Policy{
+func newPlainPods(args *configv1.LockstepArgs, pods *Pods, teams *Teams) *PlainPods {
+	return &PlainPods{registry: pods.registry, book: pods.book, loans: pods.loans, pods: pods, teams: teams, policy: gang.Policy{
 		Mode:         schedulingv1alpha1.ModeStrict,
 		Timeout:      seconds(args.ScheduleTimeoutSeconds),
 		ReserveAfter: seconds(args.ReserveAfterSeconds),
 	}}
 }
 
-// mayAge is true of a plain pod that needs an entry if it has no room. One that is nominated has its room.
-func mayAge(pod *corev1.Pod) bool {
+// needsEntry is true of a plain pod that needs an entry if it has no room. One that is nominated has its room.
+func needsEntry(pod *corev1.Pod) bool {
 	return !source.IsMember(pod) && gang.StateOf(pod, true) == gang.Pending && pod.Status.NominatedNodeName == ""
 }
 
-// NoRoomFor records that a plain pod's cycle has found no node for it. The pod has waited since the given time.
-func (pp *PlainPods) NoRoomFor(uid types.UID, since, now time.Time) {
+// Claim is what the cycle of a plain pod has to know about its place in the order.
+type Claim struct {
+	Key   order.Key
+	Fence share.Fence
+	// Ceiling, unless zero, is what to tell the pod if its Team's ceiling keeps it waiting. That is so if it is Capped, if its
+	// fence leaves it no node, and if it finds no room while it is Behind.
+	Ceiling        gang.Diagnosis
+	Capped, Behind bool
+	// HasEvicted is set while it waits for the victims of its entry.
+	HasEvicted bool
+	// GangIsAhead is set if one that goes before it is due to be tried.
+	GangIsAhead bool
+}
+
+// WiderKey is the pod's key outside the nodes of its guarantee.
+func (c *Claim) WiderKey() order.Key { return overGuarantee(hold.Claimant{Key: c.Key}).Key }
+
+// ClaimOf returns a plain pod's place in the order as it is now.
+func (pp *PlainPods) ClaimOf(pod *corev1.Pod, now time.Time) Claim {
+	phases := pp.teams.phases
+	phases.sortQueued()
+	pp.teams.balance(now)
+	c := Claim{Key: order.KeyOf(pod, now)}
+	if w := pp.waiterOf(pod); w != nil {
+		c = Claim{Key: w.Key, Fence: w.Fence(), Capped: w.Verdict.Capped, Behind: w.Verdict.Behind}
+		if w.Verdict.Behind || w.Verdict.Full != 0 {
+			c.Ceiling = ceilingDiagnosis(w)
+		}
+	}
+	own := pp.registry.gangs[gang.PodRef(pod)]
+	c.HasEvicted = own != nil && pp.teams.holds.has(own, hold.Preemption.Is)
+	head := phases.head()
+	c.GangIsAhead = head != nil && head != own && phases.ranking.Before(head.summary.key, c.Key)
+	return c
+}
+
+func (pp *PlainPods) waiterOf(pod *corev1.Pod) *share.Waiter {
+	if w := pp.book.Waiter(gang.PodRef(pod)); w != nil && w.Run == pod.UID {
+		return w
+	}
+	return nil
+}
+
+// NotBound records that a plain pod's cycle has failed. pool is nil unless it has found no node, and then has those that could take it.
+// nominated is set if it has evicted others.
+func (pp *PlainPods) NotBound(uid types.UID, pool *plan.Pool, nominated bool, now time.Time) {
+	pp.loans.endFor(uid)
 	pod := pp.registry.pods.byUID[uid]
-	if pod == nil || pp.registry.members[uid] != nil || pp.policy.ReserveAfter < 0 || !mayAge(pod) || devicesOrClaims(pod) == 0 {
+	if pod == nil {
+		return
+	}
+	placed, hadNode := pp.registry.pods.placed[uid]
+	if hadNode {
+		pp.registry.pods.unplace(uid)
+		pp.pods.followPlainPod(pod, placed.waitedSince)
+	}
+	if pool == nil || pp.waiterOf(pod) == nil {
+		return
+	}
+	pp.teams.line.notePlainPod(pod, *pool)
+	// It is not for lack of room that a bind fails, and an entry would have the pod tried again without its backoff.
+	if !nominated && !hadNode {
+		pp.addEntry(pod, now)
+	}
+}
+
+func (pp *PlainPods) addEntry(pod *corev1.Pod, now time.Time) {
+	w := pp.waiterOf(pod)
+	if w == nil || pp.registry.members[pod.UID] != nil || !needsEntry(pod) || devicesOrClaims(pod) == 0 {
 		return
 	}
 	ref := gang.PodRef(pod)
-	e := pp.pods.gangs.define(&gang.Definition{Root: &gang.Spec{Ref: ref, UID: uid, MinMember: 1}, Policy: pp.policy}, now)
-	// Until it is old enough to age, a plan would do nothing that its own cycles do not.
-	e.backoff.until = since.Add(pp.policy.ReserveAfter)
-	pp.pods.add(pod, ref, unplaced, since, now)
+	pp.pods.gangs.define(&gang.Definition{Root: &gang.Spec{Ref: ref, UID: pod.UID, MinMember: 1}, Policy: pp.policy}, now)
+	pp.pods.add(pod, ref, unplaced, w.Key.Since, now)
 }
 
-// WaitsFor counts such a pod for the positions of the gangs that could use some node of its pool.
-func (pp *PlainPods) WaitsFor(pod *corev1.Pod, pool plan.Pool, since time.Time) {
-	key := order.KeyOf(pod, since)
-	key.Since = since
-	pp.pods.settler.line.notePlainPod(pod.UID, waiter{key: key, pool: pool})
+// restore gives the plain pods an entry that the last leader has found no room for. Their own cycles would come by age.
+func (pp *PlainPods) restore(now time.Time) {
+	for _, pod := range pp.registry.pods.byUID {
+		if gang.Condition(pod, corev1.PodScheduled, corev1.ConditionFalse) != nil {
+			pp.addEntry(pod, now)
+		}
+	}
 }
 
-// Placed records that a plain pod's cycle has found a node for it. lent are the holds thanks to whose room it has, if any.
-func (pp *PlainPods) Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold, now time.Time) {
+// Placement is the node that a plain pod's cycle has found for it.
+type Placement struct {
+	Node     string
+	Claimant hold.Claimant
+	// Lent are the holds thanks to whose room it has, if any.
+	Lent []*hold.Hold
+}
+
+// Placed records that a plain pod's cycle has found a node for it. It counts for its namespace from now on.
+func (pp *PlainPods) Placed(pod *corev1.Pod, p Placement, now time.Time) {
 	if m := pp.registry.members[pod.UID]; m != nil && m.group.entry.isPlainPod() {
 		pp.pods.remove(m, m.pod, now)
 	}
-	if !pp.registry.pods.hasGone(pod.UID) && len(lent) > 0 {
-		slot := plan.Slot{Candidate: plan.Candidate{Pod: pod}, Node: lent[0].Node(), Borrowed: true}
-		pp.loans.borrow(hold.Claimant{Gang: gang.PodID(pod), Pledge: pledge}, []plan.Slot{slot}, lent, false, now)
+	if pp.registry.pods.hasGone(pod.UID) {
+		return
+	}
+	if w := pp.waiterOf(pod); w != nil {
+		pp.registry.pods.place(pod.UID, placement{node: p.Node, waitedSince: w.Key.Since})
+		pp.book.StopWaiting(w.Owner)
+	}
+	if p.Claimant.Key.Within() {
+		pp.book.Remember(pod.UID, gang.PodRef(pod), share.WasWithin)
+	}
+	if len(p.Lent) > 0 {
+		slot := plan.Slot{Candidate: plan.Candidate{Pod: pod}, Node: p.Node, Borrowed: true}
+		pp.loans.borrow(p.Claimant, []plan.Slot{slot}, p.Lent, false, now)
 	}
 }
 
-// NotBound takes back the loans of a plain pod whose cycle has failed.
-func (pp *PlainPods) NotBound(pod types.UID) { pp.loans.endFor(pod) }
-
-// RightsOf returns whom a plain pod that preempts may evict.
-func (pp *PlainPods) RightsOf(pod *corev1.Pod) rights.ToEvict {
-	return pp.registry.pods.rightsAt(gang.Priority(pod), true)
+// RightsOf returns whom the cycle of a plain pod may evict. Only its entry reclaims, since a nomination would not
+// keep the room from a victim's replacement that has a higher priority.
+func (pp *PlainPods) RightsOf(key order.Key) rights.ToEvict {
+	toEvict := pp.registry.pods.rightsAt(key.Priority, true)
+	toEvict.Guarantee = key.Guarantee
+	return toEvict
 }
 
-// ForPlainPod reports whether the attempt only looks for room to hold. If that is free, it ends with [Attempt.HandOver].
+// IsGuaranteed reports whether a pod that runs by itself is within its Team's guarantee.
+func (pp *PlainPods) IsGuaranteed(pod types.UID) bool {
+	r := pp.book.Run(pod)
+	return r != nil && r.Guarantee != ""
+}
+
+// ForPlainPod reports whether the attempt only looks for room. If that is free, it ends with [Attempt.HandOver].
 func (a *Attempt) ForPlainPod() bool { return a.Gang.Kind == gang.KindPod }
 
 // HandOver ends the attempt of a plain pod that fits. The slot is held like gathered room, until the pod's own cycle has had its turn.
 func (a *Attempt) HandOver(slots []plan.Slot, now time.Time) {
 	decision := &plan.Decision{Action: plan.Wait}
-	if a.Ages {
+	if a.mayHold {
 		decision = &plan.Decision{Action: plan.Hold, Slots: slots}
 	}
 	a.queue.effects.Activate = append(a.queue.effects.Activate, slots[0].Pod)

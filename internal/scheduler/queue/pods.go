@@ -12,12 +12,14 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
 // Pods takes in every version of every pod, member or not.
 type Pods struct {
 	registry     *registry
+	book         *share.Book
 	holds        *holdBook
 	planned      *plannedHolds
 	retries      *retryHolds
@@ -35,6 +37,7 @@ type Pods struct {
 func (ps *Pods) Set(pod *corev1.Pod, now time.Time) {
 	arrived := ps.registry.pods.set(pod)
 	ps.quotas.use.charge(pod, false)
+	ps.followPlainPod(pod, gang.Arrival(pod, now))
 	ref, isMember := ps.groupOf(pod)
 	m := ps.registry.members[pod.UID]
 	if m != nil && m.group.ref == ref {
@@ -64,8 +67,27 @@ func (ps *Pods) Delete(pod *corev1.Pod, now time.Time) {
 		ps.remove(m, pod, now)
 	}
 	ps.registry.pods.delete(pod.UID)
+	ps.followPlainPod(pod, now)
 	ps.quotas.use.charge(pod, true)
 	ps.loans.endFor(pod.UID)
+}
+
+// followPlainPod has pod count as a waiter for as long as it waits as a plain pod. If it has not so far, it has waited since the given time.
+func (ps *Pods) followPlainPod(pod *corev1.Pod, since time.Time) {
+	ref := gang.PodRef(pod)
+	w := ps.book.Waiter(ref)
+	isOwn := w != nil && w.Run == pod.UID
+	_, isPlaced := ps.registry.pods.placed[pod.UID]
+	isPending := gang.StateOf(pod, ps.registry.isOurs(pod)) == gang.Pending && !ps.registry.pods.hasGone(pod.UID)
+	switch {
+	case isPending && !isPlaced && !source.IsMember(pod):
+		if isOwn {
+			since = w.Key.Since
+		}
+		ps.book.Wait(plainPodRequest(pod, since))
+	case isOwn:
+		ps.book.StopWaiting(ref)
+	}
 }
 
 // InGang reports whether the pod is a member of a group that exists.
@@ -76,7 +98,7 @@ func (ps *Pods) EndOf(pod *corev1.Pod, now time.Time) time.Time { return ps.regi
 
 // groupOf returns the group in which the queue counts pod. It reports false for a plain pod that has no entry, or needs it no longer.
 func (ps *Pods) groupOf(pod *corev1.Pod) (gang.Ref, bool) {
-	if m := ps.registry.members[pod.UID]; m != nil && m.group.entry.isPlainPod() && mayAge(pod) {
+	if m := ps.registry.members[pod.UID]; m != nil && m.group.entry.isPlainPod() && needsEntry(pod) {
 		return m.group.ref, true
 	}
 	return source.GroupOf(pod)

@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Config is what a queue is made from.
@@ -36,6 +37,8 @@ type Config struct {
 	QuotaUsage func(*corev1.ResourceQuota, *corev1.Pod) corev1.ResourceList
 	// HasVolumeClaim reports whether a PersistentVolumeClaim exists. It is needed only where a quota limits those.
 	HasVolumeClaim func(types.NamespacedName) bool
+	// ResourceOfClass, unless nil, returns the name under which the devices of a DeviceClass are counted.
+	ResourceOfClass func(class string) corev1.ResourceName
 	// Seed decides the jitter of pauses.
 	Seed uint64
 }
@@ -48,14 +51,17 @@ type Queue struct {
 	PlainPods *PlainPods
 	Nodes     *Nodes
 	Quotas    *Quotas
+	Teams     *Teams
 	Binds     *Binds
 	Evictions *Evictions
 
 	effects      *Effects
 	registry     *registry
+	book         *share.Book
 	phases       *phases
 	line         *line
 	holds        *holdBook
+	holdOrder    *holdOrder
 	planned      *plannedHolds
 	retries      *retryHolds
 	absent       *absentPods
@@ -72,16 +78,26 @@ type Queue struct {
 func New(config Config) *Queue {
 	args := config.Args
 	q := &Queue{effects: &Effects{}, registry: newRegistry(config.Profiles)}
-	q.phases = newPhases(config.Ranking, q.effects)
-	q.line = &line{phases: q.phases, effects: q.effects, pods: q.registry.pods}
+	maxTurnDelay := seconds(args.MaxTurnDelaySeconds)
+	q.book = share.New(share.Config{MaxDelay: maxTurnDelay, ResourceOfClass: config.ResourceOfClass})
+	q.phases = newPhases(config.Ranking, q.book, q.effects)
+	q.line = &line{phases: q.phases, effects: q.effects, plainPods: map[gang.Ref]plan.Pool{}}
 	q.holds = newHoldBook(config, q.registry, q.phases, q.effects)
-	q.planned = newPlannedHolds(config, q.holds, q.phases)
+	q.holdOrder = &holdOrder{
+		book: q.book, registry: q.registry, phases: q.phases, line: q.line, holds: q.holds,
+		turnsMove: maxTurnDelay > 0, holderOf: map[gang.Ref]*entry{},
+	}
+	q.planned = newPlannedHolds(config, q.holds, q.phases, q.holdOrder)
 	q.retries = &retryHolds{holds: q.holds}
 	q.absent = &absentPods{holds: q.holds}
 	q.loans = newLoans(q.registry, q.phases, q.effects)
 	q.idlers = newIdlers(q.registry, q.phases, q.holds.maxHold)
 	q.patience = &patienceRules{registry: q.registry, holds: q.holds, loans: q.loans}
 	q.occupancy = newOccupancy(args, q.registry, q.loans)
+	q.Teams = &Teams{
+		book: q.book, registry: q.registry, phases: q.phases, line: q.line, holds: q.holds, holdOrder: q.holdOrder, occupancy: q.occupancy,
+		charges: newCharges(q.book, q.holds, q.occupancy),
+	}
 	q.settler = &settler{registry: q.registry, phases: q.phases, line: q.line, holds: q.holds, absent: q.absent, loans: q.loans, idlers: q.idlers}
 	q.placeholders = &placeholderWatch{registry: q.registry, phases: q.phases, holds: q.holds, settler: q.settler}
 
@@ -91,11 +107,11 @@ func New(config Config) *Queue {
 		storedRun: config.StoredRun, formerAges: formerAges{},
 	}
 	q.Pods = &Pods{
-		registry: q.registry, holds: q.holds, planned: q.planned, retries: q.retries, absent: q.absent, loans: q.loans, idlers: q.idlers,
+		registry: q.registry, book: q.book, holds: q.holds, planned: q.planned, retries: q.retries, absent: q.absent, loans: q.loans, idlers: q.idlers,
 		settler: q.settler, placeholders: q.placeholders, quotas: q.Quotas, gangs: q.Gangs, effects: q.effects,
 	}
-	q.PlainPods = newPlainPods(args, q.Pods)
-	q.Nodes = &Nodes{registry: q.registry, phases: q.phases, holds: q.holds, placeholders: q.placeholders, pods: q.Pods}
+	q.PlainPods = newPlainPods(args, q.Pods, q.Teams)
+	q.Nodes = &Nodes{book: q.book, registry: q.registry, phases: q.phases, holds: q.holds, placeholders: q.placeholders, pods: q.Pods}
 	q.Binds = &Binds{registry: q.registry, line: q.line, holds: q.holds, retries: q.retries, settler: q.settler}
 	q.Evictions = &Evictions{registry: q.registry, phases: q.phases, holds: q.holds, settler: q.settler, pods: q.Pods, effects: q.effects}
 	q.timers = q.newTimers()

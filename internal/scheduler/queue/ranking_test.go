@@ -13,13 +13,13 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
-// youngestFirst is a ranking that agrees with [order.ByAge] on no two gangs of different ages.
+// youngestFirst is a ranking that agrees with [order.ByTurn] on no two gangs of different ages.
 func youngestFirst(a, b order.Key) int {
-	return cmp.Or(b.Since.Compare(a.Since), order.ByAge(a, b))
+	return cmp.Or(b.Since.Compare(a.Since), order.ByTurn(a, b))
 }
 
 func TestTurnsHoldsAndPositionsAllFollowTheOneRanking(t *testing.T) {
-	for first, ranking := range map[string]order.Ranking{"old": order.ByAge, "young": youngestFirst} {
+	for first, ranking := range map[string]order.Ranking{"old": order.ByTurn, "young": youngestFirst} {
 		second := map[string]string{"old": "young", "young": "old"}[first]
 		s := newScript(t, "reserveAfterSeconds: 0")
 		s.ranking = ranking

@@ -20,13 +20,15 @@ type registry struct {
 	gangs   map[gang.Ref]*entry
 	groups  map[gang.Ref]*group
 	members map[types.UID]*member
-	pods    podIndex
+	pods    *podIndex
 	// stranded holds the members that have no node any more, by its name.
 	stranded multimap.Map[string, *member]
 	// binding counts the members in that state.
 	binding int
 	// touched holds the gangs that have changed since the occupants were last updated.
 	touched sets.Set[*entry]
+	// recounted holds those that have changed since they were last charged.
+	recounted sets.Set[*entry]
 }
 
 // group is a leaf of some gang's tree. It exists while its PodGroup or one of its members does.
@@ -45,13 +47,14 @@ type group struct {
 
 func newRegistry(profiles sets.Set[string]) *registry {
 	return &registry{
-		profiles: profiles,
-		gangs:    map[gang.Ref]*entry{},
-		groups:   map[gang.Ref]*group{},
-		members:  map[types.UID]*member{},
-		pods:     podIndex{byUID: map[types.UID]*corev1.Pod{}, priorities: map[int32]int{}, evicted: sets.New[types.UID]()},
-		stranded: multimap.Map[string, *member]{},
-		touched:  sets.New[*entry](),
+		profiles:  profiles,
+		gangs:     map[gang.Ref]*entry{},
+		groups:    map[gang.Ref]*group{},
+		members:   map[types.UID]*member{},
+		pods:      newPodIndex(),
+		stranded:  multimap.Map[string, *member]{},
+		touched:   sets.New[*entry](),
+		recounted: sets.New[*entry](),
 	}
 }
 
@@ -78,7 +81,18 @@ func (r *registry) forget(e *entry) {
 	}
 }
 
-func (r *registry) touch(e *entry) { r.touched.Insert(e) }
+func (r *registry) touch(e *entry) {
+	r.touched.Insert(e)
+	r.recounted.Insert(e)
+}
+
+func (r *registry) takeRecounted() []*entry {
+	recounted := r.recounted.UnsortedList()
+	if len(recounted) > 0 {
+		r.recounted = sets.New[*entry]()
+	}
+	return recounted
+}
 
 func (r *registry) takeTouched() []*entry {
 	touched := r.touched.UnsortedList()
@@ -127,6 +141,7 @@ func (r *registry) setState(m *member, step memberStep) {
 // knows of a release and of an eviction before the API server does, and that a member without its node counts for nothing.
 func (r *registry) recount(m *member) {
 	g := m.group
+	r.pods.changed.Insert(m.pod.UID)
 	counted := source.MemberOf(m.pod, g.ref, r.isOurs(m.pod))
 	if r.pods.evicted.Has(m.pod.UID) {
 		counted.State = gang.Terminating

@@ -58,7 +58,7 @@ type script struct {
 
 // newScript takes the plugin's arguments in YAML.
 func newScript(t *testing.T, args string) *script {
-	s := &script{T: t, args: parseArgs(t, args), ranking: order.ByAge, stored: newStatuses(), now: epoch, pods: map[string]*corev1.Pod{}, created: map[string]int{}}
+	s := &script{T: t, args: parseArgs(t, args), ranking: order.ByTurn, stored: newStatuses(), now: epoch, pods: map[string]*corev1.Pod{}, created: map[string]int{}}
 	s.catalog = source.NewCatalog(s.args)
 	s.restart()
 	return s

@@ -53,7 +53,8 @@ func (s *settler) settle(e *entry, hadQuorum bool, now time.Time) {
 	if e.idle() {
 		e.period.reset()
 	}
-	s.line.follow(e, hadQuorum, s.holds.has(e, hold.Purpose.Stored))
+	hasGuarantee := e.guarantee.runs && s.phases.book.HasGuarantees()
+	s.line.follow(e, hadQuorum, hasGuarantee || s.holds.has(e, hold.Purpose.Stored))
 	s.phases.settle(e, now)
 }
 
@@ -107,6 +108,7 @@ func (s *settler) forget(e *entry) {
 	s.idlers.forget(e)
 	s.holds.endAll(e, hold.Any)
 	s.phases.set(e, Idle)
+	s.phases.stopWaiting(e)
 	s.line.forget(e)
 	s.registry.forget(e)
 }

@@ -221,7 +221,7 @@ func (w *world) schedulePlainPod() {
 	}
 	if !stored.gone && w.freeRoom(slices.Concat(blocking, lent))[node] < p.size {
 		_, lent = w.state.Holds().AgainstOn(nodeNames[node], c)
-		w.state.PlainPods.Placed(p.obj, c.Pledge, lent, w.now)
+		w.state.PlainPods.Placed(p.obj, queue.Placement{Node: nodeNames[node], Claimant: c, Lent: lent}, w.now)
 		w.lend(modelLoan{pod: p.obj.UID}, c.Pledge, lent, nodeNames[node])
 		w.reached[plainLoans]++
 	}

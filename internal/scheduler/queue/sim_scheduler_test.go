@@ -109,7 +109,7 @@ type process struct {
 
 func (w *world) restart() {
 	unfinished := w.evictions
-	scheduler := newLoop(w.args, order.ByAge, w.api.statuses, toyDriver{w})
+	scheduler := newLoop(w.args, order.ByTurn, w.api.statuses, toyDriver{w})
 	w.process = process{
 		loop: scheduler, state: scheduler.Queue,
 		catalog: source.NewCatalog(w.args), byUID: map[types.UID]*seenPod{}, model: model{lostAt: map[types.UID]time.Time{}},

@@ -117,7 +117,7 @@ func TestPromisesHoldWithTheRealPlanner(t *testing.T) {
 // runHistories runs so many from a fixed seed, unless -rapid.checks and -rapid.seed say otherwise. Some must get to each of wanted.
 func runHistories(t *testing.T, checks string, realPlanner *realCluster, wanted ...string) {
 	defaultFlags(t, map[string]string{"rapid.checks": checks, "rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "5s"})
-	args := parseArgs(t, "{maxHoldSeconds: 200, maxAgeingSeconds: 1000, reserveAfterSeconds: 60}")
+	args := parseArgs(t, "{maxHoldSeconds: 200, maxAgeingSeconds: 1000, reserveAfterSeconds: 60, maxTurnDelaySeconds: 0}")
 	// Slices of slices are long when drawn, and can still shrink to nothing.
 	histories := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint64(), 0, 20), 10, 12)
 	reached := map[string]int{}

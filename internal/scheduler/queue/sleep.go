@@ -29,6 +29,14 @@ type sleep struct {
 	since, until time.Time
 	// holdsRoom is set if the gang has holds of its own. Room that others free could make those better, though it is not enough to start.
 	holdsRoom bool
+	// atCeiling is set if its Team's ceiling has no room for the gang. Only another verdict can help it then.
+	atCeiling bool
+}
+
+// putToSleepAtCeiling ends the attempt of a gang that its verdict keeps from starting.
+func (p *phases) putToSleepAtCeiling(e *entry, now time.Time) {
+	p.putToSleep(e, plan.Wakeup{}, false, now)
+	e.sleep.atCeiling = true
 }
 
 // putToSleep ends the attempt of a gang that did not fit.
@@ -112,6 +120,9 @@ func (p *phases) passOver(holds hold.Set, now time.Time) (passed bool) {
 }
 
 func (p *phases) isStillBlocked(e *entry, holds hold.Set, now time.Time) bool {
+	if e.sleep.atCeiling {
+		return p.book.Waiter(e.ref()).Verdict == e.plannedWith
+	}
 	if e.sleep.Filter == nil {
 		return false
 	}

@@ -31,6 +31,8 @@ type GangState struct {
 	Root  *plan.Part
 	Key   order.Key
 	Place Place
+	// Sharing says what its namespace's use has to do with that place. It is empty if nothing, and behind the front of the line.
+	Sharing string
 	// Groups has an entry for each group that has pending members.
 	Groups []GroupState
 	// Unplaceable is a replacement for which there is no room, in a gang that is deleted if it cannot be repaired. It is empty for any other.
@@ -54,6 +56,12 @@ type Durable struct {
 	Patience time.Duration
 	// WaitingSince is zero if the members' creation shows it.
 	WaitingSince time.Time
+	// Turn is the one that it has kept over an eviction, or zero.
+	Turn time.Time
+	// Guarantee is empty if the gang has no devices, or no Team guarantees any.
+	Guarantee schedulingv1alpha1.Guarantee
+	// HeldRoom is set if it held room by a plan. It is only ever read back.
+	HeldRoom bool
 	// AsksForMore is set for a running gang that waits for more room than it has had.
 	AsksForMore bool
 	// BindRefusedAt is when the bind of a pending member first failed, or zero.
@@ -93,11 +101,12 @@ func (q *Queue) stateOf(e *entry) GangState {
 		HasQuorum: e.quorum.Met(),
 		LacksRoom: e.lacksRoom(),
 		Durable: Durable{
-			Period:   e.period.Period,
-			Patience: e.patience.length,
-			Eviction: evictionUnderWay(e),
-			Holds:    q.holds.of(e, hold.Any),
-			Loans:    q.loans.of(e),
+			Period:    e.period.Period,
+			Patience:  e.patience.length,
+			Guarantee: q.Teams.statusOf(e),
+			Eviction:  evictionUnderWay(e),
+			Holds:     q.holds.of(e, hold.Any),
+			Loans:     q.loans.of(e),
 		},
 	}
 	state.Place.Holders = e.place.Holders
@@ -108,6 +117,12 @@ func (q *Queue) stateOf(e *entry) GangState {
 		state.AsksForMore = e.summary.asksForMore
 		if membersHideAge := e.summary.waitingSince.Before(e.summary.completeAt) || e.summary.mayHaveBeenGated; membersHideAge {
 			state.WaitingSince = e.summary.waitingSince
+		}
+		if w := q.book.Waiter(e.ref()); w != nil {
+			state.Turn = w.KeptTurn
+			if e.place.Front && e.place.Position > 0 {
+				state.Sharing = q.book.DescribePlace(w)
+			}
 		}
 	}
 	oldest := state.addPending(e)

@@ -195,6 +195,7 @@ func (s *summary) makePledge(e *entry) {
 func claimantOf(e *entry, now time.Time) hold.Claimant {
 	c := hold.Claimant{Gang: e.id(), Key: e.summary.key, Pledge: e.summary.pledge}
 	c.MadeAt = now
+	c.Guaranteed = c.Key.Within()
 	switch {
 	case e.Policy.ExpectedRun == 0:
 	case !e.quorum.Continues:

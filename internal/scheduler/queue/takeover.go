@@ -40,7 +40,15 @@ func (q *Queue) TakeOver(stored map[gang.Ref]Durable, now time.Time) {
 		}
 	}
 	// The keys that the gangs got while the lists came in would let plain pods pass them.
+	q.PlainPods.restore(now)
 	q.phases.sortQueued()
+	for _, e := range gangs {
+		q.Teams.restore(e, stored[e.ref()].Guarantee)
+		if stored[e.ref()].HeldRoom {
+			q.holdOrder.restore(e, now)
+		}
+	}
+	q.Teams.balance(now)
 }
 
 func (q *Queue) restore(e *entry, stored *Durable, now time.Time) {
@@ -77,6 +85,9 @@ func growthHasBegun(e *entry) bool {
 func restorePlace(e *entry, stored *Durable, now time.Time) {
 	if !stored.WaitingSince.IsZero() && !e.Running() {
 		e.history.age = age{since: gang.Latest(stored.WaitingSince, e.Root.Created), interrupted: now}
+		if !stored.Turn.IsZero() {
+			e.history.age.turn = gang.Latest(stored.Turn, e.history.age.since)
+		}
 	}
 	// Without the controller, nothing has stored the minimum that the gang has reached.
 	if stored.AsksForMore && e.Running() && !e.Growing() {

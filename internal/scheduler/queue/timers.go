@@ -47,6 +47,7 @@ func (q *Queue) Tick(now time.Time) {
 			t.fire(e, now)
 		}
 	}
+	q.Teams.balance(now)
 }
 
 // tickFor is [Queue.Tick] for the deadlines of one gang.

@@ -34,6 +34,8 @@ func statusOf(id gang.ID, d *queue.Durable) *schedulingv1alpha1.SchedulerStatus 
 		Pauses:          int32(min(d.Period.Pauses, maxPauses)), //nolint:gosec // It is bounded here.
 		PatienceSeconds: int32(d.Patience / time.Second),        //nolint:gosec // It is at most maxAgeingSeconds.
 		WaitingSince:    apiTime(d.WaitingSince),
+		Turn:            apiTime(d.Turn),
+		Guarantee:       d.Guarantee,
 		MinimumRaised:   d.AsksForMore,
 		BindRefusedAt:   apiTime(d.BindRefusedAt),
 	}
@@ -82,6 +84,9 @@ func durableOf(id gang.ID, status *schedulingv1alpha1.SchedulerStatus) queue.Dur
 		},
 		Patience:      time.Duration(status.PatienceSeconds) * time.Second,
 		WaitingSince:  timeOf(status.WaitingSince),
+		Turn:          timeOf(status.Turn),
+		Guarantee:     status.Guarantee,
+		HeldRoom:      status.Reason == schedulingv1alpha1.ReasonReserving,
 		AsksForMore:   status.MinimumRaised,
 		BindRefusedAt: timeOf(status.BindRefusedAt),
 	}

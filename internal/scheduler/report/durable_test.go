@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
@@ -24,6 +25,9 @@ func TestTheNextLeaderReadsBackAllThatIsStored(t *testing.T) {
 		Period:        queue.Period{AgesUntil: at(1), HoldsUntil: at(2), GathersUntil: at(3), PausedUntil: at(4), Pauses: 5},
 		Patience:      6 * time.Second,
 		WaitingSince:  at(7),
+		Turn:          at(15),
+		Guarantee:     schedulingv1alpha1.GuaranteeWithin,
+		HeldRoom:      true,
 		AsksForMore:   true,
 		BindRefusedAt: at(8),
 		Eviction:      &queue.EvictionRecord{Preemptor: id, Cause: rights.Deadlocked, CreatedUntil: at(9), BoundUntil: at(10)},
@@ -39,7 +43,9 @@ func TestTheNextLeaderReadsBackAllThatIsStored(t *testing.T) {
 			t.Errorf("the test does not set %s", field.Name)
 		}
 	}
-	got := durableOf(id, statusOf(id, &want))
+	status := statusOf(id, &want)
+	status.Reason = schedulingv1alpha1.ReasonReserving
+	got := durableOf(id, status)
 	if diff := gocmp.Diff(want, got, cmpopts.EquateComparable(gang.Shape{})); diff != "" {
 		t.Error(diff)
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +15,9 @@ import (
 
 // reasonTooLarge replaces Unschedulable on a member whose gang has outgrown [gang.MaxMembers].
 const reasonTooLarge = "GangTooLarge"
+
+// reasonsThatNoNodeHelps stay on a member's pod. Any other becomes Unschedulable there, for autoscalers.
+var reasonsThatNoNodeHelps = []string{corev1.PodReasonSchedulerError, queue.ReasonExceedsQuota, queue.ReasonExceedsTeamMax}
 
 // Notice is what one pending member is told.
 type Notice struct {
@@ -135,7 +139,7 @@ func podStatus(hasQuorum bool, diagnosis gang.Diagnosis, last PodStatus, secured
 		if secured.Purpose == hold.Preemption {
 			status.Node = secured.Node()
 		}
-	case diagnosis.Reason != corev1.PodReasonSchedulerError && diagnosis.Reason != queue.ReasonExceedsQuota:
+	case !slices.Contains(reasonsThatNoNodeHelps, diagnosis.Reason):
 		status.Reason = corev1.PodReasonUnschedulable
 	}
 	return status

@@ -81,11 +81,14 @@ func messageOf(state *queue.GangState, waiting schedulingv1alpha1.WaitingStatus,
 	return state.Diagnosis.Message
 }
 
-// fullDiagnosis returns the gang's diagnosis, with the first gang that holds room in its way.
+// fullDiagnosis returns the gang's diagnosis, with the first gang that holds room in its way, and why it stands where it does.
 func fullDiagnosis(state *queue.GangState) gang.Diagnosis {
 	d := state.Diagnosis
 	if holders := state.Place.Holders; len(holders) > 0 {
 		d.Message += "; room is held for " + holders[0].DescribeTo(state.Gang.Namespace)
+	}
+	if state.Sharing != "" {
+		d.Message += "; " + state.Sharing
 	}
 	return d
 }

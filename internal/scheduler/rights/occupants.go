@@ -15,6 +15,8 @@ type RunningGang struct {
 	Gang gang.ID
 	// Priority is the highest among those members, and LowestPriority the lowest.
 	Priority, LowestPriority int32
+	// HasDevices is set if some of them have.
+	HasDevices bool
 	// Began is when its run did.
 	Began time.Time
 	// Surplus are the members that it can do without. The others go all together or not at all.
@@ -47,6 +49,8 @@ type Occupants struct {
 	Gangs map[types.UID]*RunningGang
 	// PromisedEnds has, for each member whose gang has promised to end, when that is.
 	PromisedEnds map[types.UID]time.Time
+	// Guarantees has the Team of each gang's minimum, and of each pod that runs by itself, that is within a guarantee.
+	Guarantees Guarantees
 	// Evicted are on their way out, whether or not the API server shows that yet.
 	Evicted sets.Set[types.UID]
 	// MinRun is how long a gang or a pod is safe from preemption, unless it is among the Borrowers.
@@ -93,12 +97,12 @@ func (o *Occupants) Spares(pod *corev1.Pod, now time.Time) bool {
 }
 
 // MatterTo reports whether a preemptor could go wrong without knowing the occupants: if it could evict a member of some gang,
-// if it could count on an eviction that the API server does not show yet, or if young pods are safe.
+// if it could count on an eviction that the API server does not show yet, or if young or guaranteed pods are safe.
 func (o *Occupants) MatterTo(preemptor ByPriority) bool {
 	for _, running := range o.Gangs {
 		if preemptor.Covers(running.LowestPriority) {
 			return true
 		}
 	}
-	return len(o.Evicted) > 0 || o.MinRun > 0
+	return len(o.Evicted) > 0 || o.MinRun > 0 || len(o.Guarantees) > 0
 }

@@ -23,6 +23,8 @@ type Cause string
 const (
 	// Preempted victims have a lower priority.
 	Preempted Cause = "Preempted"
+	// Reclaimed victims are over their guarantee, and make room for a gang that is within its own.
+	Reclaimed Cause = "Reclaimed"
 	// Overstayed victims have borrowed held room, and are past their promise.
 	Overstayed Cause = "Overstayed"
 	// NeverRan victims have never been ready, and an image or a crash loop has kept them from running for maxHoldSeconds.
@@ -35,6 +37,8 @@ const (
 func (c Cause) Explain(preemptor gang.ID, namespace string) string {
 	var why string
 	switch c {
+	case Reclaimed:
+		why = "which is within its Team's guarantee and has reclaimed devices that were used beyond one"
 	case Overstayed:
 		why = "which lent its room only until the promised end"
 	case NeverRan:
@@ -62,6 +66,7 @@ func (r ByPriority) Covers(priority int32) bool { return r.Preempts && priority 
 // Several methods take a pod together with its running gang. That is nil for a pod which is evicted by itself.
 type ToEvict struct {
 	ByPriority
+	ByGuarantee
 	// SomeAreLower is set if some pod has a lower priority.
 	SomeAreLower bool
 	// Forfeits are the gangs, by UID, that have to give up their room whatever their priority.
@@ -105,7 +110,9 @@ func (r *ToEvict) Overstays(pod types.UID) bool { return r.overstayers.Has(pod) 
 func (r *ToEvict) PreemptsNow() bool { return r.Preempts && r.SomeAreLower }
 
 // Any reports whether there may be some pod to evict now.
-func (r *ToEvict) Any() bool { return r.PreemptsNow() || len(r.Forfeits) > 0 || len(r.overstayers) > 0 }
+func (r *ToEvict) Any() bool {
+	return r.PreemptsNow() || r.ReclaimsNow() || len(r.Forfeits) > 0 || len(r.overstayers) > 0
+}
 
 // AnySoon is [ToEvict.Any], and is also true while some borrower has yet to overstay.
 func (r *ToEvict) AnySoon() bool { return r.Any() || len(r.borrowers) > 0 }
@@ -120,8 +127,8 @@ func (r *ToEvict) PodForfeits(pod *corev1.Pod, running *RunningGang) bool {
 	return r.Overstays(pod.UID) || r.GangForfeits(running)
 }
 
-// MayPreempt reports whether pod's priority is low enough, and that of all that would have to go with it.
-func (r *ToEvict) MayPreempt(pod *corev1.Pod, running *RunningGang) bool {
+// outranks reports whether pod's priority is low enough, and that of all that would have to go with it.
+func (r *ToEvict) outranks(pod *corev1.Pod, running *RunningGang) bool {
 	if running.Needs(pod.UID) && !r.Covers(running.Priority) {
 		return false
 	}
@@ -133,13 +140,14 @@ func (r *ToEvict) MayPreempt(pod *corev1.Pod, running *RunningGang) bool {
 
 // Entitles reports whether the claimant has a right to pod's room, and does not merely wait for it.
 func (r *ToEvict) Entitles(pod *corev1.Pod, running *RunningGang) bool {
-	return r.Covers(gang.Priority(pod)) || r.PodForfeits(pod, running)
+	isReclaimed := r.Reclaims && r.mayReclaim(pod, running)
+	return r.Covers(gang.Priority(pod)) || isReclaimed || r.PodForfeits(pod, running)
 }
 
 // CouldEvict is true of every pod that these rights may come to cover, and of some more. It needs nothing but the pod,
 // so it stays right while gangs change and time passes.
 func (r *ToEvict) CouldEvict(pod *corev1.Pod) bool {
-	if r.Covers(gang.Priority(pod)) || !r.DueAt(pod.UID).IsZero() {
+	if r.Covers(gang.Priority(pod)) || r.ReclaimsNow() || !r.DueAt(pod.UID).IsZero() {
 		return true
 	}
 	someGangMayGo := len(r.Forfeits) > 0 || len(r.borrowers) > 0
@@ -150,17 +158,28 @@ func (r *ToEvict) CouldEvict(pod *corev1.Pod) bool {
 func (r *ToEvict) CausesOf(victims []*corev1.Pod, gangOf func(pod types.UID) types.UID) map[types.UID]Cause {
 	// A gang that goes with one of its members is told what that member is.
 	withOverstayer := sets.New[types.UID]()
+	reclaimed := sets.New[types.UID]()
 	for _, pod := range victims {
-		if owner := gangOf(pod.UID); owner != "" && r.Overstays(pod.UID) {
+		owner := gangOf(pod.UID)
+		if owner != "" && r.Overstays(pod.UID) {
 			withOverstayer.Insert(owner)
+		}
+		if r.Reclaims && !r.Covers(gang.Priority(pod)) {
+			reclaimed.Insert(cmp.Or(owner, pod.UID))
 		}
 	}
 	causes := make(map[types.UID]Cause, len(victims))
 	for _, pod := range victims {
 		owner := gangOf(pod.UID)
-		causes[pod.UID] = cmp.Or(r.Forfeits[owner], Preempted)
-		if r.Overstays(pod.UID) || withOverstayer.Has(owner) {
+		switch {
+		case r.Overstays(pod.UID), withOverstayer.Has(owner):
 			causes[pod.UID] = Overstayed
+		case r.Forfeits[owner] != "":
+			causes[pod.UID] = r.Forfeits[owner]
+		case reclaimed.Has(cmp.Or(owner, pod.UID)):
+			causes[pod.UID] = Reclaimed
+		default:
+			causes[pod.UID] = Preempted
 		}
 	}
 	return causes

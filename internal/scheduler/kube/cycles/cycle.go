@@ -27,6 +27,8 @@ type Cycle struct {
 	// Local is set if, besides, only local filters care about the pod. A verdict on a node then stands
 	// until that node changes, and is the same for every pod of its shape.
 	Local bool
+	// Fenced is set if the pod's Team closes some nodes to it. Its verdicts then hold for no other gang's pods.
+	Fenced bool
 
 	state   fwk.CycleState
 	devices *draplugin.Planned
@@ -36,10 +38,17 @@ type Cycle struct {
 	readLabels sets.Set[string]
 }
 
-// newCycle takes the arguments of [draplugin.BeginPlanned].
-func (p *Profile) newCycle(pod *corev1.Pod, picture *dra.Picture, nodeByNode bool) *Cycle {
+// Scope is what a cycle has to know of its plan, besides the snapshot.
+type Scope struct {
+	Devices *dra.Picture
+	Fence   Fence
+}
+
+// newCycle passes nodeByNode on to [draplugin.BeginPlanned].
+func (p *Profile) newCycle(pod *corev1.Pod, scope Scope, nodeByNode bool) *Cycle {
 	state := framework.NewCycleState()
-	return &Cycle{Profile: p, Pod: pod, state: state, devices: draplugin.BeginPlanned(state, picture, nodeByNode)}
+	scope.Fence.WriteTo(state)
+	return &Cycle{Profile: p, Pod: pod, Fenced: scope.Fence != nil, state: state, devices: draplugin.BeginPlanned(state, scope.Devices, nodeByNode)}
 }
 
 // Begin runs PreFilter for pod, on the snapshot as it is now.
@@ -49,8 +58,8 @@ func (p *Profile) newCycle(pod *corev1.Pod, picture *dra.Picture, nodeByNode boo
 // them and without, as kube-scheduler has it for nominated pods.
 //
 // Filter follows the changes to devices that come after this.
-func (p *Profile) Begin(ctx context.Context, pod *corev1.Pod, standIns []PodInfo, devices *dra.Picture) *Cycle {
-	c := p.newCycle(pod, devices, true)
+func (p *Profile) Begin(ctx context.Context, pod *corev1.Pod, standIns []PodInfo, scope Scope) *Cycle {
+	c := p.newCycle(pod, scope, true)
 	var result *fwk.PreFilterResult
 	result, c.Status, _ = p.framework.RunPreFilterPlugins(ctx, c.state, pod)
 	c.Ranked = c.Status.IsSuccess() && p.Known && result.AllNodes() && !p.scoresDependOnOthers(pod)

@@ -60,8 +60,9 @@ type Profile struct {
 	// Preempts is set unless the user has turned DefaultPreemption off.
 	Preempts bool
 
-	framework       framework.Framework
-	cluster         *Cluster
+	framework framework.Framework
+	cluster   *Cluster
+	// remoteFilters leaves Lockstep out. In the planner's cycles, that filters by a [Fence] only.
 	remoteFilters   sets.Set[string]
 	neighbourScores []string
 	loadWeights     map[string]int64
@@ -80,7 +81,7 @@ func newProfile(cluster *Cluster, fw framework.Framework, completed config.KubeS
 
 		framework:       fw,
 		cluster:         cluster,
-		remoteFilters:   filters.Difference(localFilters),
+		remoteFilters:   filters.Difference(localFilters).Delete(configv1.PluginName),
 		loadWeights:     map[string]int64{},
 		neighbourScores: sets.List(NamesOf(plugins.Score).Intersection(neighbourPlugins)),
 	}

@@ -11,8 +11,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
 )
 
 // SearchResult is the outcome of kube-scheduler's own search for a node.
@@ -34,14 +32,14 @@ func NoNodeReason(n int, counts []string) string {
 }
 
 // Search chooses one of nodes for a member as kube-scheduler would, extenders included.
-func (p *Profile) Search(ctx context.Context, member PodInfo, nodes []fwk.NodeInfo, packing Packing, devices *dra.Picture) (SearchResult, error) {
+func (p *Profile) Search(ctx context.Context, member PodInfo, nodes []fwk.NodeInfo, packing Packing, scope Scope) (SearchResult, error) {
 	// A nominated node would be tried first, wherever it is.
 	pod := member.Pod
 	info := *member
 	unnominated := *pod
 	unnominated.Status.NominatedNodeName = ""
 	info.Pod = &unnominated
-	result := SearchResult{Cycle: p.newCycle(pod, devices, false)}
+	result := SearchResult{Cycle: p.newCycle(pod, scope, false)}
 	found, err := p.cluster.Search(ctx, p.framework, result.Cycle.state, &framework.QueuedPodInfo{PodInfo: &info}, nodes, packing)
 	fitError, refused := errors.AsType[*framework.FitError](err)
 	switch {

@@ -70,25 +70,34 @@ func onChange[T any](set func(cache.ObjectName, *T)) cache.ResourceEventHandler 
 	}
 }
 
+// NodeObserver is shown every version of every node, with its devices counted, just before the scheduler's cache gets it.
+type NodeObserver interface {
+	// NodeChanged gets nil for a node that is gone.
+	NodeChanged(name string, node *corev1.Node)
+}
+
 // Nodes puts nodes into the scheduler's cache with their devices counted.
 type Nodes struct {
 	internalcache.Cache
-	supply *dra.Supply
+	supply   *dra.Supply
+	observer NodeObserver
 
 	mu    sync.Mutex
 	nodes map[string]countedNode
 }
 
 // NewNodes wraps the scheduler's cache.
-func NewNodes(wrapped internalcache.Cache, supply *dra.Supply) *Nodes {
-	return &Nodes{Cache: wrapped, supply: supply, nodes: map[string]countedNode{}}
+func NewNodes(wrapped internalcache.Cache, supply *dra.Supply, observer NodeObserver) *Nodes {
+	return &Nodes{Cache: wrapped, supply: supply, observer: observer, nodes: map[string]countedNode{}}
 }
 
 type countedNode struct{ stored, counted *corev1.Node }
 
 func (c *Nodes) count(node *corev1.Node) *corev1.Node {
-	c.nodes[node.Name] = countedNode{node, c.supply.Counted(node)}
-	return c.nodes[node.Name].counted
+	counted := c.supply.Counted(node)
+	c.nodes[node.Name] = countedNode{node, counted}
+	c.observer.NodeChanged(node.Name, counted)
+	return counted
 }
 
 // AddNode is called by the scheduler's handler of nodes.
@@ -110,6 +119,7 @@ func (c *Nodes) RemoveNode(logger klog.Logger, node *corev1.Node) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.nodes, node.Name)
+	c.observer.NodeChanged(node.Name, nil)
 	return c.Cache.RemoveNode(logger, node)
 }
 

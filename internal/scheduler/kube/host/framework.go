@@ -93,14 +93,14 @@ func (f *memberFramework) RunReservePluginsUnreserve(ctx context.Context, state 
 	f.hooks.Observe(hints.Unreserved(pod))
 }
 
-// RunPostFilterPlugins asks the hooks first, since a plain pod could evict a gang.
+// RunPostFilterPlugins asks the hooks first, since a plain pod could evict a gang. A member has no claim, and evicts nobody here.
 func (f *memberFramework) RunPostFilterPlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	if source.IsMember(pod) {
+	claim, _ := cyclestate.Read[*claimState](state, claimKey)
+	if claim == nil || claim.evictsNobody {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 	}
 	if f.preempts && gang.MayPreempt(pod) {
-		claimant, _ := cyclestate.Read[claimantState](state, claimantKey)
-		node, err := f.hooks.Preempt(ctx, pod, hold.Claimant(claimant))
+		node, err := f.hooks.Preempt(ctx, pod, &claim.Claim)
 		if err != nil {
 			return nil, fwk.AsStatus(err)
 		}

@@ -21,12 +21,19 @@ type memberGate struct {
 	queue.SchedulingQueue
 	hooks Hooks
 	users *dra.Users
+	keys  *sortKeys
 }
 
 func (g memberGate) Add(ctx context.Context, pod *corev1.Pod) {
 	if !source.IsMember(pod) {
+		g.keys.add(pod.UID, g.hooks.ClaimOf(pod).Key)
 		g.SchedulingQueue.Add(ctx, pod)
 	}
+}
+
+func (g memberGate) Delete(logger klog.Logger, pod *corev1.Pod) {
+	g.SchedulingQueue.Delete(logger, pod)
+	g.keys.delete(pod.UID)
 }
 
 func (g memberGate) Update(ctx context.Context, old, pod *corev1.Pod) {

@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/feed"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // Hooks is how the scheduler calls the engine.
@@ -24,11 +25,14 @@ type Hooks interface {
 	AttemptGang() *Commit
 	// Preempt is called on the scheduling goroutine for a plain pod that fits nowhere. It returns the node that
 	// its victims are leaving, or "" to leave that to kube-scheduler.
-	Preempt(ctx context.Context, pod *corev1.Pod, claimant hold.Claimant) (node string, err error)
+	Preempt(ctx context.Context, pod *corev1.Pod, claim *queue.Claim) (node string, err error)
+	// ClaimOf returns a plain pod's place in the order as it is now.
+	ClaimOf(pod *corev1.Pod) queue.Claim
 	// ChoseVictim is called for each victim that kube-scheduler's own preemption has chosen.
 	ChoseVictim(preemptor gang.ID, victim *corev1.Pod)
 
 	feed.Observer
+	feed.NodeObserver
 	// Observe shows a change that could help a pod that was refused. The scheduler's cache has it already.
 	Observe(event hints.ClusterEvent)
 
@@ -37,18 +41,18 @@ type Hooks interface {
 	// Returned replaces the scheduler's failure handler for members. They never go back to its queue.
 	Returned(member *corev1.Pod, status *fwk.Status)
 
-	// Placed is called for a plain pod that has been given a node, thanks to the room of the lent holds if there are any.
-	Placed(pod *corev1.Pod, pledge hold.Pledge, lent []*hold.Hold)
+	// Placed is called for a plain pod that has been given a node.
+	Placed(pod *corev1.Pod, placement queue.Placement)
 	// NotBound is called for one whose cycle has failed. If no node took it, waitsFor has those that could, and is otherwise nil.
-	// It has waited since the given time.
-	NotBound(pod *corev1.Pod, waitsFor *plan.Pool, since time.Time)
+	// nominated is set if it has evicted others.
+	NotBound(pod *corev1.Pod, waitsFor *plan.Pool, nominated bool)
 
 	// EndOf returns when a pod that has a node will have ended, or zero if that is not known.
 	EndOf(pod *corev1.Pod, now time.Time) time.Time
 	// Holds returns the holds as they are now.
 	Holds() hold.Set
-	// InGang reports whether a pod is a member of a group that exists.
-	InGang(pod types.UID) bool
+	// LeftToPlanner reports whether a pod is a member of a group that exists, or is within its Team's guarantee.
+	LeftToPlanner(pod types.UID) bool
 	// Writer returns what paces the binds of members and records their Events.
 	Writer() *apiwriter.Writer
 }

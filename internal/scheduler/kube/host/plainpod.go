@@ -15,47 +15,104 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cyclestate"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/draplugin"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
-// schedulePlainPod finds a node for a plain pod. It borrows held room only if there is no other.
+// claimState is a plain pod's place in the order, during its cycle.
+type claimState struct {
+	queue.Claim
+	evictsNobody bool
+}
+
+func (s *claimState) Clone() fwk.StateData { return s }
+
+// schedulePlainPod finds a node for a plain pod. It leaves the nodes of its guarantee only if they have no room.
 func (s *Scheduler) schedulePlainPod(ctx context.Context, fw framework.Framework, state fwk.CycleState, info *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
 	if mistake := workload.MistakeOf(info.Pod); mistake != "" && info.Attempts <= 1 {
 		fw.EventRecorder().Eventf(info.Pod, nil, corev1.EventTypeWarning, workload.ReasonNotAGang, "Scheduling", "%s", mistake)
 	}
-	now := time.Now()
-	borrower := hold.Claimant{Gang: gang.PodID(info.Pod), Key: keyOf(info), Pledge: hold.PledgeOf(info.Pod, now)}
-	owner := hold.Claimant{Gang: borrower.Gang, Key: borrower.Key}
-	packing := cycles.Packing{On: s.Cluster.Packs, Alone: true, EndsBy: borrower.EndsBy, EndOf: func(pod *corev1.Pod) time.Time { return s.hooks.EndOf(pod, now) }}
-	search := func(claimant hold.Claimant) (scheduler.ScheduleResult, error) {
-		state.Write(claimantKey, claimantState(claimant))
-		return s.Cluster.Search(ctx, fw, state, info, s.Cluster.Nodes(), packing)
+	claim := &claimState{Claim: s.claim, evictsNobody: s.claim.Behind || s.claim.HasEvicted}
+	state.Write(claimKey, claim)
+	if claim.Capped {
+		return scheduler.ScheduleResult{}, atCeiling(&framework.FitError{Pod: info.Pod, Diagnosis: framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus()}}, claim)
 	}
-	draplugin.BeginPlain(state, func() []hold.Device {
-		claimant, _ := cyclestate.Read[claimantState](state, claimantKey)
-		blocking, _ := s.hooks.Holds().Against(hold.Claimant(claimant))
-		return hold.DevicesOf(blocking)
-	})
-	result, err := search(owner)
+	search := &plainSearch{scheduler: s, ctx: ctx, fw: fw, state: state, info: info, now: time.Now()}
+	draplugin.BeginPlain(state, search.heldDevices)
+	result, err := search.inside(claim.Fence, claim.Key)
+	refusal, refused := errors.AsType[*framework.FitError](err)
+	if !refused {
+		return result, err
+	}
+	if claim.Fence.Guaranteed() != 0 {
+		if result, err := search.inside(claim.Fence.Wider(), claim.WiderKey()); err == nil {
+			return result, nil
+		}
+		// It evicts inside its guarantee, and the plugins' state has to be that of the refusal.
+		return search.inside(claim.Fence, claim.Key)
+	}
+	if claim.Behind || (claim.Ceiling.Reason != "" && len(s.usableNodes(refusal, claim.Fence.For(info.Pod))) == 0) {
+		return result, atCeiling(refusal, claim)
+	}
+	return result, err
+}
+
+// plainSearch is the looks for a node in one cycle of a plain pod.
+type plainSearch struct {
+	scheduler *Scheduler
+	ctx       context.Context
+	fw        framework.Framework
+	state     fwk.CycleState
+	info      *framework.QueuedPodInfo
+	now       time.Time
+}
+
+// inside looks for a node inside a fence. The pod borrows held room only if there is no other.
+func (p *plainSearch) inside(fence share.Fence, key order.Key) (scheduler.ScheduleResult, error) {
+	hooks := p.scheduler.hooks
+	pod := p.info.Pod
+	cycles.Fence(fence.For(pod)).WriteTo(p.state)
+	owner := hold.Claimant{Gang: gang.PodID(pod), Key: key}
+	borrower := owner
+	borrower.Pledge = hold.PledgeOf(pod, p.now)
+	borrower.Guaranteed = key.Within()
+
+	result, err := p.as(owner, borrower.EndsBy)
 	if err == nil {
-		s.hooks.Placed(info.Pod, hold.Pledge{}, nil)
+		hooks.Placed(pod, queue.Placement{Node: result.SuggestedHost, Claimant: owner})
 	}
 	if _, refused := errors.AsType[*framework.FitError](err); !refused {
 		return result, err
 	}
-	if _, lent := s.hooks.Holds().Against(borrower); len(lent) == 0 {
+	if _, lent := hooks.Holds().Against(borrower); len(lent) == 0 {
 		return result, err
 	}
-	result, err = search(borrower)
+	result, err = p.as(borrower, borrower.EndsBy)
 	if err == nil {
-		holds, _ := cyclestate.Read[holdsState](state, holdsKey)
+		holds, _ := cyclestate.Read[holdsState](p.state, holdsKey)
 		_, lent := hold.Set(holds).AgainstOn(result.SuggestedHost, borrower)
-		s.hooks.Placed(info.Pod, borrower.Pledge, lent)
+		hooks.Placed(pod, queue.Placement{Node: result.SuggestedHost, Claimant: borrower, Lent: lent})
 	}
 	// Nobody is evicted for room that may no longer be lent by the time that they have gone.
-	state.Write(claimantKey, claimantState(owner))
+	p.state.Write(claimantKey, claimantState(owner))
 	return result, err
+}
+
+func (p *plainSearch) as(claimant hold.Claimant, endsBy time.Time) (scheduler.ScheduleResult, error) {
+	s := p.scheduler
+	packing := cycles.Packing{On: s.Cluster.Packs, Alone: true, EndsBy: endsBy, EndOf: func(pod *corev1.Pod) time.Time { return s.hooks.EndOf(pod, p.now) }}
+	p.state.Write(claimantKey, claimantState(claimant))
+	return s.Cluster.Search(p.ctx, p.fw, p.state, p.info, s.Cluster.Nodes(), packing)
+}
+
+// heldDevices returns the DRA devices that the current look must leave alone.
+func (p *plainSearch) heldDevices() []hold.Device {
+	claimant, _ := cyclestate.Read[claimantState](p.state, claimantKey)
+	blocking, _ := p.scheduler.hooks.Holds().Against(hold.Claimant(claimant))
+	return hold.DevicesOf(blocking)
 }
 
 // poolOfRefused returns the nodes that could take a plain pod if enough pods left, or nil unless its cycle has failed for want of a node.
@@ -68,11 +125,16 @@ func (s *Scheduler) poolOfRefused(status *fwk.Status) *plan.Pool {
 	if refusal.NumAllNodes <= 1 {
 		return &plan.Pool{}
 	}
-	var usable []string
-	for _, node := range s.Cluster.Nodes() {
-		if name := node.Node().Name; refusal.Diagnosis.NodeToStatus.Get(name).Code() != fwk.UnschedulableAndUnresolvable {
-			usable = append(usable, name)
+	return new(plan.PoolOf(s.usableNodes(refusal, nil), len(s.Cluster.Nodes())))
+}
+
+// usableNodes returns the nodes inside a fence that could take a refused pod if enough pods left.
+func (s *Scheduler) usableNodes(refusal *framework.FitError, fence cycles.Fence) (usable []string) {
+	for _, info := range s.Cluster.Nodes() {
+		node := info.Node()
+		if refusal.Diagnosis.NodeToStatus.Get(node.Name).Code() != fwk.UnschedulableAndUnresolvable && fence.Filter(node) == nil {
+			usable = append(usable, node.Name)
 		}
 	}
-	return new(plan.PoolOf(usable, len(s.Cluster.Nodes())))
+	return usable
 }

@@ -38,10 +38,12 @@ var _ interface {
 	fwk.PermitPlugin
 } = (*plugin)(nil)
 
-// What the plugin keeps in a cycle's state. A cycle that the planner runs has none of it.
+// What the plugin keeps in a cycle's state. A cycle that the planner runs has none of it, and at most a fence.
 const (
 	// claimantKey holds a plain pod's right to room.
 	claimantKey fwk.StateKey = configv1.PluginName + "/claimant"
+	// claimKey holds its place in the order.
+	claimKey fwk.StateKey = configv1.PluginName + "/claim"
 	// holdsKey holds the room that is held during a plain pod's cycle.
 	holdsKey fwk.StateKey = configv1.PluginName + "/holds"
 	// committedKey holds a [committedMember] in the real cycle of a member.
@@ -67,7 +69,9 @@ func (*plugin) PreEnqueue(_ context.Context, pod *corev1.Pod) *fwk.Status {
 }
 
 // Less puts plain pods and the next gang's ticket in the one order.
-func (*plugin) Less(a, b fwk.QueuedEntityInfo) bool { return order.ByAge(keyOf(a), keyOf(b)) < 0 }
+func (p *plugin) Less(a, b fwk.QueuedEntityInfo) bool {
+	return order.ByTurn(p.scheduler.keys.of(a), p.scheduler.keys.of(b)) < 0
+}
 
 // SignPod adds nothing, since a node that batching suggests still has to pass Filter.
 func (*plugin) SignPod(context.Context, *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
@@ -90,14 +94,20 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, _ *corev1.Po
 			return nil, nil
 		}
 	}
+	if cycles.FenceOf(state) != nil {
+		return nil, nil
+	}
 	return nil, fwk.NewStatus(fwk.Skip)
 }
 
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
-// Filter runs the other filters once more, with the held room filled.
+// Filter keeps to the fence of the pod's Team. Then it runs the other filters once more, with the held room filled.
 func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
-	holds, _ := cyclestate.Read[holdsState](state, holdsKey)
+	holds, found := cyclestate.Read[holdsState](state, holdsKey)
+	if status := cycles.FenceOf(state).Filter(node.Node()); status != nil || !found {
+		return status
+	}
 	claimant, _ := cyclestate.Read[claimantState](state, claimantKey)
 	blocking, _ := hold.Set(holds).AgainstOn(node.Node().Name, hold.Claimant(claimant))
 	standIns := p.scheduler.Cluster.StandInsNow(node, blocking)

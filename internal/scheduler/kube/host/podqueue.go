@@ -11,11 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
-	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
@@ -23,11 +20,7 @@ import (
 // A ticket is a made-up pod that keeps the next gang's place among the plain pods in the scheduler's queue.
 // It never reaches the API server, and no real pod can have its namespace. It names no profile, so no
 // PreEnqueue plugin is asked about it.
-const (
-	ticketNamespace = "lockstep/tickets"
-	ticketStanding  = "standing"
-	ticketTieBreak  = "tieBreak"
-)
+const ticketNamespace = "lockstep/tickets"
 
 // mostAhead bounds the plain pods that are taken out of backoff ahead of one gang.
 const mostAhead = 64
@@ -37,6 +30,7 @@ type PodQueue struct {
 	ctx    context.Context
 	logger klog.Logger
 	queue  queue.SchedulingQueue
+	keys   *sortKeys
 
 	mu sync.Mutex
 	// head returns the key of the gang that is next, if one is due.
@@ -47,8 +41,8 @@ type PodQueue struct {
 	paused bool
 }
 
-func newPodQueue(ctx context.Context, q queue.SchedulingQueue) *PodQueue {
-	return &PodQueue{ctx: ctx, logger: klog.FromContext(ctx), queue: q, paused: true}
+func newPodQueue(ctx context.Context, q queue.SchedulingQueue, keys *sortKeys) *PodQueue {
+	return &PodQueue{ctx: ctx, logger: klog.FromContext(ctx), queue: q, keys: keys, paused: true}
 }
 
 // OfferTicket makes the ticket match the gang that is next. head says which that is, and whether there is one.
@@ -65,7 +59,7 @@ func (q *PodQueue) OfferTicket(head func() (order.Key, bool)) {
 func (q *PodQueue) replaceTicket() {
 	key, due := q.head()
 	old := q.ticket
-	if due && old != nil && ticketKey(old) == key {
+	if due && old != nil && q.keys.ofPod(old) == key {
 		return
 	}
 	// The new one goes in first, so that no plain pod slips through in between.
@@ -73,11 +67,13 @@ func (q *PodQueue) replaceTicket() {
 	if due {
 		q.issued++
 		q.ticket = newTicket("ticket-"+strconv.Itoa(q.issued), key)
+		q.keys.add(q.ticket.UID, key)
 		// The queue would log an error for each ticket, because it names no profile.
 		q.queue.Add(klog.NewContext(q.ctx, klog.Logger{}), q.ticket)
 	}
 	if old != nil {
 		q.queue.Delete(q.logger, old)
+		q.keys.delete(old.UID)
 	}
 }
 
@@ -90,6 +86,7 @@ func (q *PodQueue) redeem(ticket *corev1.Pod) bool {
 	if q.ticket == nil || q.ticket.UID != ticket.UID {
 		return false
 	}
+	q.keys.delete(ticket.UID)
 	q.ticket = nil
 	q.paused = true
 	return true
@@ -106,46 +103,17 @@ func (q *PodQueue) resumeTickets() {
 
 func newTicket(name string, key order.Key) *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: ticketNamespace, Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(key.Since),
-			Annotations: map[string]string{ticketStanding: strconv.Itoa(int(key.Standing)), ticketTieBreak: key.TieBreak},
-		},
-		Spec: corev1.PodSpec{Priority: &key.Priority},
+		ObjectMeta: metav1.ObjectMeta{Namespace: ticketNamespace, Name: name, UID: types.UID(name)},
+		Spec:       corev1.PodSpec{Priority: &key.Priority},
 	}
 }
 
 func isTicket(pod *corev1.Pod) bool { return pod.Namespace == ticketNamespace }
 
-func ticketKey(ticket *corev1.Pod) order.Key {
-	standing, _ := strconv.Atoi(ticket.Annotations[ticketStanding]) // newTicket wrote it.
-	return order.Key{
-		Priority: gang.Priority(ticket), Standing: order.Standing(standing),
-		Since: ticket.CreationTimestamp.Time, TieBreak: ticket.Annotations[ticketTieBreak],
-	}
-}
-
-// keyOf reads nothing that changes while the entity is in a heap.
-func keyOf(entity fwk.QueuedEntityInfo) order.Key {
-	info, ok := entity.(*framework.QueuedPodInfo)
-	if !ok {
-		return order.Key{Priority: entity.GetPriority(), Since: entity.GetTimestamp()}
-	}
-	if isTicket(info.Pod) {
-		return ticketKey(info.Pod)
-	}
-	seen := info.Timestamp
-	if info.InitialAttemptTimestamp != nil {
-		seen = *info.InitialAttemptTimestamp
-	}
-	return order.KeyOf(info.Pod, seen)
-}
-
-// ActivateAhead ends the backoff of the plain pods that may come before the given key, and reports whether there were any.
-// Only the queue knows when it first saw each, so they are taken to be as old as they could be.
+// ActivateAhead ends the backoff of the plain pods that came before the given key at their last cycle, and reports whether there were any.
 func (q *PodQueue) ActivateAhead(key order.Key) bool {
-	atBest := func(pod *corev1.Pod) order.Key { return order.KeyOf(pod, pod.CreationTimestamp.Time) }
-	ahead := slices.DeleteFunc(q.queue.PodsInBackoffQ(), func(pod *corev1.Pod) bool { return order.ByAge(atBest(pod), key) >= 0 })
-	slices.SortFunc(ahead, func(a, b *corev1.Pod) int { return order.ByAge(atBest(a), atBest(b)) })
+	ahead := slices.DeleteFunc(q.queue.PodsInBackoffQ(), func(pod *corev1.Pod) bool { return order.ByTurn(q.keys.ofPod(pod), key) >= 0 })
+	slices.SortFunc(ahead, func(a, b *corev1.Pod) int { return order.ByTurn(q.keys.ofPod(a), q.keys.ofPod(b)) })
 	for _, pod := range ahead[:min(len(ahead), mostAhead)] {
 		q.Activate(pod)
 	}

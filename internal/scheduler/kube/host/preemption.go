@@ -12,12 +12,11 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 // restrictStockPreemption is for kube-scheduler's own preemption, which chooses victims only where an extender has a say in that.
-// Its victims are evicted like any other. It leaves members to the planner, which evicts gangs whole. It also leaves it the pods that have run for less than
+// Its victims are evicted like any other. It leaves members to the planner, which evicts gangs whole. It also leaves it the pods that a guarantee covers or that have run for less than
 // minRunSeconds, and every preemptor that uses DRA devices, since only the planner knows that an earlier victim's are about to come free.
 func (s *Scheduler) restrictStockPreemption(fw framework.Framework) {
 	hooks := s.hooks
@@ -27,8 +26,7 @@ func (s *Scheduler) restrictStockPreemption(fw framework.Framework) {
 	}
 	spared := func(info fwk.PodInfo) bool {
 		pod := info.GetPod()
-		inGang := source.IsMember(pod) && hooks.InGang(pod.UID)
-		return inGang || occupants.Spares(pod, time.Now())
+		return hooks.LeftToPlanner(pod.UID) || occupants.Spares(pod, time.Now())
 	}
 	for _, plugin := range fw.EnqueueExtensions() {
 		if stock, ok := plugin.(*defaultpreemption.DefaultPreemption); ok {

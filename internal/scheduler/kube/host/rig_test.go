@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -28,11 +29,13 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // rig is a real scheduler on a fake API. It is its own hooks, which note each call. The test runs the cycles.
@@ -110,18 +113,27 @@ func (r *rig) eventually(what string, done func() bool) {
 	}
 }
 
-func (*rig) Lead() error                                                         { return nil }
-func (*rig) Preempt(context.Context, *corev1.Pod, hold.Claimant) (string, error) { return "", nil }
-func (r *rig) PodChanged(pod *corev1.Pod)                                        { r.note("changed", string(pod.UID)) }
-func (r *rig) PodDeleted(pod *corev1.Pod)                                        { r.note("deleted", string(pod.UID)) }
-func (r *rig) Unreserved(pod *corev1.Pod)                                        { r.note("unreserved", pod.Name) }
-func (r *rig) Returned(pod *corev1.Pod, _ *fwk.Status)                           { r.note("returned", pod.Name) }
-func (*rig) Placed(*corev1.Pod, hold.Pledge, []*hold.Hold)                       {}
-func (*rig) NotBound(*corev1.Pod, *plan.Pool, time.Time)                         {}
-func (*rig) EndOf(*corev1.Pod, time.Time) time.Time                              { return time.Time{} }
-func (*rig) Holds() hold.Set                                                     { return hold.Set{} }
-func (*rig) InGang(types.UID) bool                                               { return true }
-func (r *rig) Writer() *apiwriter.Writer                                         { return r.writer }
+func (*rig) Lead() error                                                        { return nil }
+func (*rig) Preempt(context.Context, *corev1.Pod, *queue.Claim) (string, error) { return "", nil }
+func (r *rig) PodChanged(pod *corev1.Pod)                                       { r.note("changed", string(pod.UID)) }
+func (r *rig) PodDeleted(pod *corev1.Pod)                                       { r.note("deleted", string(pod.UID)) }
+func (r *rig) Unreserved(pod *corev1.Pod)                                       { r.note("unreserved", pod.Name) }
+func (r *rig) Returned(pod *corev1.Pod, _ *fwk.Status)                          { r.note("returned", pod.Name) }
+func (*rig) Placed(*corev1.Pod, queue.Placement)                                {}
+func (*rig) NotBound(*corev1.Pod, *plan.Pool, bool)                             {}
+func (*rig) EndOf(*corev1.Pod, time.Time) time.Time                             { return time.Time{} }
+func (*rig) Holds() hold.Set                                                    { return hold.Set{} }
+func (*rig) NodeChanged(string, *corev1.Node)                                   {}
+func (r *rig) Writer() *apiwriter.Writer                                        { return r.writer }
+
+func (*rig) ClaimOf(pod *corev1.Pod) queue.Claim {
+	return queue.Claim{Key: order.KeyOf(pod, pod.CreationTimestamp.Time)}
+}
+
+func (r *rig) LeftToPlanner(uid types.UID) bool {
+	pods, _ := r.Informers.Core().V1().Pods().Lister().List(labels.Everything())
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == uid && source.IsMember(pod) })
+}
 
 func (r *rig) ChoseVictim(preemptor gang.ID, victim *corev1.Pod) {
 	r.note("evicted", victim.Name+" for "+preemptor.String())

@@ -33,6 +33,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/feed"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/domain"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // Scheduler is a kube-scheduler whose members go through [Hooks]. Plain pods take the paths that they always did.
@@ -55,6 +56,7 @@ type Scheduler struct {
 
 	sched         *scheduler.Scheduler
 	hooks         Hooks
+	keys          *sortKeys
 	devicesSynced []cache.DoneChecker
 	// rejections is held while a pod that waits in Permit is rejected. kube-scheduler does that under a read lock, so
 	// a commit that is abandoned would race with the deletion of one of its members.
@@ -65,6 +67,9 @@ type Scheduler struct {
 	// These belong to the scheduling goroutine.
 	leading bool
 	commit  *Commit
+	// popped is a plain pod that has left the queue, and waits for the gangs that go before it. claim is that of the last such pod.
+	popped *framework.QueuedPodInfo
+	claim  queue.Claim
 }
 
 // New builds the scheduler that c describes, with the Lockstep plugin and any others built in. It replaces c's informers.
@@ -74,7 +79,7 @@ func New(ctx context.Context, c *appconfig.Config, plugins ...app.Option) (*Sche
 	if err != nil {
 		return nil, err
 	}
-	s := &Scheduler{Args: args, Profiles: profileNames, Client: c.Client, Pods: &feed.Pods{}}
+	s := &Scheduler{Args: args, Profiles: profileNames, Client: c.Client, Pods: &feed.Pods{}, keys: newSortKeys()}
 	s.Informers = s.Pods.NewInformerFactory(c.Client)
 	c.InformerFactory = s.Informers
 	devices := dra.NewDevices(s.Informers)
@@ -127,7 +132,7 @@ func New(ctx context.Context, c *appconfig.Config, plugins ...app.Option) (*Sche
 func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 	sched := s.sched
 	s.hooks = hooks
-	s.Queue = newPodQueue(ctx, sched.SchedulingQueue)
+	s.Queue = newPodQueue(ctx, sched.SchedulingQueue, s.keys)
 	if s.Hints, err = hints.New(ctx, sched.Profiles); err != nil {
 		return err
 	}
@@ -135,7 +140,7 @@ func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 	if err := errors.Join(s.Pods.Attach(hooks, devices.Users), s.observeNamespaces()); err != nil {
 		return err
 	}
-	nodes := feed.NewNodes(sched.Cache, devices.Supply)
+	nodes := feed.NewNodes(sched.Cache, devices.Supply, hooks)
 	s.devicesSynced, err = feed.CountDevices(ctx, s.Informers, nodes, s.Pods, func(event hints.ClusterEvent) {
 		sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(klog.FromContext(ctx), event.Type, event.Old, event.New, nil)
 	})
@@ -153,7 +158,7 @@ func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 			rejections:   &s.rejections,
 		}
 	}
-	sched.SchedulingQueue = memberGate{sched.SchedulingQueue, hooks, devices.Users}
+	sched.SchedulingQueue = memberGate{sched.SchedulingQueue, hooks, devices.Users, s.keys}
 	sched.Cache = assumedMembers{nodeRemovals{nodes, hooks}, s}
 
 	pop := sched.NextEntity
@@ -168,8 +173,12 @@ func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 	sched.FailureHandler = func(ctx context.Context, fw framework.Framework, info *framework.QueuedPodInfo, status *fwk.Status, nominating *fwk.NominatingInfo, start time.Time) {
 		if source.IsMember(info.Pod) {
 			hooks.Returned(info.Pod, status)
+			return
+		}
+		hooks.NotBound(info.Pod, s.poolOfRefused(status), nominating != nil && nominating.NominatedNodeName != "")
+		if ceiling := ceilingOf(status); ceiling != "" {
+			s.waitAtCeiling(ctx, info, ceiling)
 		} else {
-			hooks.NotBound(info.Pod, s.poolOfRefused(status), keyOf(info).Since)
 			handleFailure(ctx, fw, info, status, nominating, start)
 		}
 	}
@@ -189,6 +198,12 @@ func (s *Scheduler) next(ctx context.Context, logger klog.Logger, pop func(klog.
 		if member := s.nextMember(); member != nil {
 			return member, nil
 		}
+		if s.popped != nil && !s.stopping.Load() {
+			if info := s.admitPopped(); info != nil {
+				return info, nil
+			}
+			continue
+		}
 		s.Queue.resumeTickets()
 		entity, err := pop(logger)
 		if s.stopping.Load() {
@@ -200,14 +215,29 @@ func (s *Scheduler) next(ctx context.Context, logger klog.Logger, pop func(klog.
 			return entity, err
 		}
 		if !isTicket(info.Pod) {
-			countDevices(s.Cluster.Devices.Users, info)
-			return info, err
+			s.popped = info
+			continue
 		}
 		valid := s.Queue.redeem(info.Pod)
 		if valid {
 			s.commit = s.hooks.AttemptGang()
 		}
 	}
+}
+
+// admitPopped returns the plain pod that has left the queue if its turn has come. Otherwise it attempts the gang that goes before it.
+func (s *Scheduler) admitPopped() *framework.QueuedPodInfo {
+	info := s.popped
+	s.claim = s.hooks.ClaimOf(info.Pod)
+	if s.claim.GangIsAhead {
+		s.commit = s.hooks.AttemptGang()
+		return nil
+	}
+	s.popped = nil
+	s.keys.renew(info.Pod.UID, s.claim.Key)
+	s.Queue.resumeTickets()
+	countDevices(s.Cluster.Devices.Users, info)
+	return info
 }
 
 // nextMember returns the next member of the commit. After the last, or after one has failed, it ends the commit and returns nil.

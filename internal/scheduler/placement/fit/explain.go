@@ -122,7 +122,7 @@ func (p *Placer) explainExactRefusal(member plan.Candidate, nodes []fwk.NodeInfo
 	case 0:
 		return cycles.NoNodeReason(len(nodes), held)
 	}
-	result, err := sh.Cycle.Profile.Search(t.Ctx, t.Cluster.PodInfo(member.Pod, member.Shape), others, p.tables.packing, t.Devices)
+	result, err := sh.Cycle.Profile.Search(t.Ctx, t.Cluster.PodInfo(member.Pod, member.Shape), others, p.tables.packing, t.Scope(member.Pod))
 	t.Fail(err)
 	return cmp.Or(result.Reason, reason) + "; besides, " + held[0]
 }

@@ -97,7 +97,7 @@ func (p *Placer) placeExactly(member plan.Candidate, nodes []int, free bool) boo
 		p.explanation.latest = refusal{pod: member.Pod, reason: cycles.NoNodeReason(len(nodes), refused.reasons())}
 		return false
 	}
-	result, err := profile.Search(t.Ctx, t.Cluster.PodInfo(member.Pod, member.Shape), candidates, p.tables.packing, t.Devices)
+	result, err := profile.Search(t.Ctx, t.Cluster.PodInfo(member.Pod, member.Shape), candidates, p.tables.packing, t.Scope(member.Pod))
 	t.Fail(err)
 	if result.Node == "" {
 		t.RefusedBy.Insert(result.Plugins...)

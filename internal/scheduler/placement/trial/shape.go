@@ -45,7 +45,7 @@ func (t *Trial) Shape(member plan.Candidate) *Shape {
 	info := t.Cluster.PodInfo(member.Pod, member.Shape)
 	sh := &Shape{
 		Key:     member.Shape,
-		Cycle:   t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, nil, t.Devices),
+		Cycle:   t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, nil, t.Scope(pod)),
 		info:    info,
 		Demand:  DemandOf(info),
 		Devices: pack.DemandOf(info),

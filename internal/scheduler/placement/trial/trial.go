@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Trial is the snapshot during the work on one request. A node is known by its index in Nodes.
@@ -27,6 +28,8 @@ type Trial struct {
 	Nodes   []fwk.NodeInfo
 	// Devices is the same for DRA devices, which the snapshot only counts.
 	Devices *dra.Picture
+	// Fence closes some nodes to the members that ask for devices.
+	Fence share.Fence
 	// Slots are the members that are placed now.
 	Slots []plan.Slot
 	// RefusedBy are the plugins that have refused a member.
@@ -229,7 +232,12 @@ func (t *Trial) Begin(pod *corev1.Pod) *cycles.Cycle {
 	if len(t.placeholders) > 0 && !gang.IsPlaceholder(pod) {
 		standIns = slices.Concat(standIns, t.placeholders)
 	}
-	return t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, standIns, t.Devices)
+	return t.Cluster.ProfileOf(pod).Begin(t.Ctx, pod, standIns, t.Scope(pod))
+}
+
+// Scope returns what a cycle for pod has to know of the trial, besides the snapshot.
+func (t *Trial) Scope(pod *corev1.Pod) cycles.Scope {
+	return cycles.Scope{Devices: t.Devices, Fence: t.Fence.For(pod)}
 }
 
 // HasStandIns reports whether held room is filled, or a placeholder is placed.

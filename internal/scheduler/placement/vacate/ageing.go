@@ -104,12 +104,11 @@ func (o *occupancy) endClass(pod *corev1.Pod, running *rights.RunningGang) int64
 	if !request.Endless.Has(pod.UID) {
 		end = gang.Earliest(end, o.occupants.EndOf(pod, request.Now))
 	}
-	if o.rights.MayPreempt(pod, running) {
-		safeUntil := o.safeUntil(pod)
-		if safeUntil.IsZero() {
+	if cause, from := o.right(pod, running); cause != "" {
+		if from.IsZero() {
 			return forfeit
 		}
-		end = gang.Earliest(end, safeUntil)
+		end = gang.Earliest(end, from)
 	}
 	switch {
 	case !end.IsZero():
@@ -139,8 +138,7 @@ func (o *occupancy) addHeldRoom(found candidates, firm []*hold.Hold) (standIns [
 		} else {
 			filling = node.GetPods()[slices.IndexFunc(node.GetPods(), func(pod fwk.PodInfo) bool { return pod.GetPod().UID == h.Pod.UID })]
 		}
-		isService := gang.RunsForever(h.Pod) && gang.Limit(h.Pod) == 0
-		if !isService && !s.Request.Broken.Has(h.Owner.UID) && !found.has(i, filling) {
+		if !gang.IsService(h.Pod) && !s.Request.Broken.Has(h.Owner.UID) && !found.has(i, filling) {
 			found.add(&unit{class: unknownEnd, size: s.FirstShape().Demand.ShareTakenBy(filling, node), heldBy: h}, i, filling)
 		}
 	}

@@ -105,7 +105,7 @@ func (o *occupancy) evictable() (found candidates, entitled bool) {
 	bySet := map[*rights.SurplusSet]*unit{}
 	o.eachOtherPod(func(node int, info fwk.PodInfo, running *rights.RunningGang) {
 		pod := info.GetPod()
-		u := &unit{class: int64(gang.Priority(pod))}
+		u := &unit{class: forfeit}
 		switch {
 		case gang.Stuck(pod, s.Request.Now), o.lingers(pod):
 			return
@@ -113,15 +113,19 @@ func (o *occupancy) evictable() (found candidates, entitled bool) {
 			entitled = entitled || o.entitled(pod)
 			found.add(&unit{class: terminating, stopsIn: timeToStop(pod, s.Request.Now)}, node, info)
 			return
-		case o.rights.PodForfeits(pod, running):
-			u.class = forfeit
-		case !o.rights.MayPreempt(pod, running) || !o.safeUntil(pod).IsZero():
-			return
+		case !o.rights.PodForfeits(pod, running):
+			cause, from := o.right(pod, running)
+			if cause == "" || !from.IsZero() {
+				return
+			}
+			u.class = o.classOf(pod, running, cause)
 		}
 		switch set := running.SetOf(pod.UID); {
 		case running == nil:
 		case running.Needs(pod.UID):
-			u = minimumOf(running)
+			minimum := minimumOf(running)
+			minimum.class = max(minimum.class, u.class)
+			u = minimum
 		case bySet[set] != nil:
 			bySet[set].class = max(bySet[set].class, u.class)
 			u = bySet[set]

@@ -28,6 +28,34 @@ func (o *occupancy) safeUntil(pod *corev1.Pod) time.Time {
 	return until
 }
 
+// right returns the cause for which the request may evict a pod that has not forfeited its room, or "".
+// Unless from is zero, it may only from then on.
+func (o *occupancy) right(pod *corev1.Pod, running *rights.RunningGang) (cause rights.Cause, from time.Time) {
+	cause = o.rights.CauseFor(pod, running, o.occupants.Guarantees.Of(pod.UID, running))
+	switch {
+	case cause == "":
+		return "", time.Time{}
+	case cause == rights.Reclaimed && !o.rights.Reclaims:
+		return cause, gang.Latest(o.rights.ReclaimsFrom, o.occupants.SafeUntil(pod, o.search.Request.Now))
+	}
+	return cause, o.safeUntil(pod)
+}
+
+// classOf returns the class of a victim that has not forfeited its room.
+func (o *occupancy) classOf(pod *corev1.Pod, running *rights.RunningGang, cause rights.Cause) int64 {
+	class := int64(gang.Priority(pod))
+	if running.Needs(pod.UID) {
+		class = int64(running.Priority)
+	}
+	switch {
+	case o.occupants.Guarantees.Of(pod.UID, running) != "":
+		return class + guaranteed
+	case cause == rights.Reclaimed && gang.IsService(pod):
+		return class + reclaimedService
+	}
+	return class
+}
+
 func (o *occupancy) entitled(pod *corev1.Pod) bool {
 	return o.rights.Entitles(pod, o.occupants.Gangs[pod.UID])
 }

@@ -30,6 +30,14 @@ const (
 	endless = math.MaxInt64
 )
 
+// These are added to a victim's priority. Each is beyond any priority.
+const (
+	// reclaimedService puts services after all jobs, where it is not their priority that lets them be evicted.
+	reclaimedService = 1 << 33
+	// guaranteed puts the work that is within a guarantee after all that is over.
+	guaranteed = 1 << 34
+)
+
 // unit is pods that leave together or not at all: a plain pod, a surplus member or a set of them, or a gang's minimum.
 type unit struct {
 	onNodes []*unitOnNode

@@ -98,7 +98,7 @@ func mayLeave(toEvict rights.ToEvict, mayDisplace, ages bool) func(fwk.PodInfo) 
 		pod := info.GetPod()
 		isAwaited := mayDisplace && pod.DeletionTimestamp != nil
 		// Whether a member is a service depends on its gang.
-		mayEnd := !gang.RunsForever(pod) || gang.Limit(pod) > 0 || source.IsMember(pod)
+		mayEnd := !gang.IsService(pod) || source.IsMember(pod)
 		isOutwaited := ages && mayEnd
 		return isAwaited || isOutwaited || toEvict.CouldEvict(pod)
 	}

@@ -68,6 +68,10 @@ type probe func(*vacancy) bool
 func probeOf(ctx context.Context, sh *trial.Shape) probe {
 	shape := sh.Key
 	filter := sh.Cycle.LocalFilter()
+	if sh.Cycle.Fenced {
+		// The verdicts that other gangs have had for the shape do not hold for this one.
+		return func(v *vacancy) bool { return filter(ctx, v.node).Code() != fwk.UnschedulableAndUnresolvable }
+	}
 	return func(v *vacancy) bool {
 		code, known := v.codes[shape]
 		if !known {
@@ -137,7 +141,7 @@ func (fs *Filters) For(s *fit.Search, fitted int, ages bool, contested []*hold.H
 		filters:  fs,
 		suits:    probeOfAll(s, slices.Collect(maps.Values(t.Shapes()))),
 		global:   len(s.Request.MinResources) > 0 || t.RefusedBy.Has(cycles.Extender),
-		preempts: s.Request.Rights.PreemptsNow(),
+		preempts: s.Request.Rights.PreemptsNow() || s.Request.Rights.ReclaimsNow(),
 		ages:     ages,
 	}
 	if s.Request.Ages && !ages {

@@ -1,0 +1,44 @@
+package cycles
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cyclestate"
+)
+
+const fenceKey fwk.StateKey = configv1.PluginName + "/fence"
+
+// Fence says why a node is closed to a pod however empty it is, or returns "". nil closes none.
+// Lockstep's plugin finds it in a cycle's state, and filters by it.
+type Fence func(*corev1.Node) string
+
+// Clone implements [fwk.StateData].
+func (f Fence) Clone() fwk.StateData { return f }
+
+// WriteTo makes f the fence of a cycle.
+func (f Fence) WriteTo(state fwk.CycleState) {
+	if f == nil {
+		state.Delete(fenceKey)
+		return
+	}
+	state.Write(fenceKey, f)
+}
+
+// FenceOf returns the fence of a cycle.
+func FenceOf(state fwk.CycleState) Fence {
+	f, _ := cyclestate.Read[Fence](state, fenceKey)
+	return f
+}
+
+// Filter returns the status for one node.
+func (f Fence) Filter(node *corev1.Node) *fwk.Status {
+	if f == nil {
+		return nil
+	}
+	if reason := f(node); reason != "" {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+	}
+	return nil
+}

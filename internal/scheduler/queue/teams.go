@@ -1,0 +1,164 @@
+package queue
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
+)
+
+// Teams takes in the Teams, and carries what the book of shares works out over to the gangs: their keys, the keys
+// of their holds, and who may be reclaimed. All of that changes in one step, so both sides of a conflict are judged alike.
+type Teams struct {
+	book      *share.Book
+	charges   *charges
+	registry  *registry
+	phases    *phases
+	line      *line
+	holds     *holdBook
+	holdOrder *holdOrder
+	occupancy *occupancy
+}
+
+// guarantee is where a gang's devices stand against its Team's guarantee.
+type guarantee struct {
+	// runs is set if it has devices, or holds some firmly.
+	runs bool
+	// team is empty unless all of its minimum is within that Team's guarantee.
+	team string
+}
+
+// Set records the named Team as it is now, with nil if it is gone.
+func (t *Teams) Set(name string, team *share.Team) { t.book.SetTeam(name, team) }
+
+// balance brings the order, the guarantees and the ceilings up to date. Nothing is decided without it.
+func (t *Teams) balance(now time.Time) {
+	t.holdOrder.review()
+	t.charges.update(now)
+	hadGuarantees := t.book.HasGuarantees()
+	changes := t.book.Balance(now)
+	t.followRuns(changes.Runs)
+	for _, w := range changes.Waiters {
+		t.line.changed = true
+		if e := t.registry.gangs[w.Owner]; e != nil {
+			t.followWaiter(e, w)
+		}
+	}
+	if changes.Teams {
+		t.followEdit(hadGuarantees)
+	}
+}
+
+// followRuns is for the runs that are new, gone, or have come within a guarantee or left it.
+func (t *Teams) followRuns(runs []*share.Run) {
+	owners := sets.New[*entry]()
+	someWentOver := false
+	for _, r := range runs {
+		wasWithin := t.occupancy.setGuarantee(r.ID, r.Guarantee)
+		someWentOver = someWentOver || (wasWithin && r.Guarantee == "" && t.book.Run(r.ID) == r)
+		if e := t.registry.gangs[r.Owner]; e != nil {
+			owners.Insert(e)
+		}
+	}
+	for _, e := range sortByName(owners.UnsortedList()) {
+		current := t.guaranteeOf(e)
+		if current == e.guarantee {
+			continue
+		}
+		e.guarantee = current
+		t.holds.rekey(e)
+		if t.book.HasGuarantees() {
+			t.line.effects.tell(e, Updated)
+		}
+	}
+	if someWentOver {
+		t.phases.wakeRefusedBy(refusedByGangs, gang.Ref{})
+		// A plain pod may now be able to preempt.
+		t.line.effects.Freed = gang.Requesting(nil, "", "", "", 0)
+	}
+}
+
+func (t *Teams) guaranteeOf(e *entry) (found guarantee) {
+	if r := t.book.Run(e.Root.UID); r != nil {
+		return guarantee{runs: true, team: r.Guarantee}
+	}
+	if !e.Independent || !t.book.HasGuarantees() {
+		return found
+	}
+	for m := range e.all {
+		r := t.book.Run(m.pod.UID)
+		switch {
+		case r == nil, !m.onNode():
+		case r.Guarantee == "":
+			return guarantee{runs: true}
+		default:
+			found = guarantee{runs: true, team: r.Guarantee}
+		}
+	}
+	return found
+}
+
+// followWaiter is for a gang whose key or verdict has changed. A new turn wakes nobody, because no turn passes a gang that holds room.
+func (t *Teams) followWaiter(e *entry, w *share.Waiter) {
+	t.holdOrder.rekey(e, w)
+	planned := e.plannedWith
+	switch current := w.Verdict; {
+	case e.sleep.atCeiling:
+		// When the ceiling gets room for one more, the first gang takes it, and the others go back to sleep without a plan.
+		if current != planned {
+			t.phases.urge(e, plan.InTurn)
+		}
+	case current.Capped && planned.Behind:
+		// It is told the same either way, and holds nothing.
+	case current != planned:
+		t.phases.wake(e)
+	}
+}
+
+// followEdit is for a change of the Teams. A verdict that reads the same may mean other nodes, or another time to reclaim.
+func (t *Teams) followEdit(hadGuarantees bool) {
+	for _, e := range sortByName(slices.Collect(maps.Values(t.registry.gangs))) {
+		if e.plannedWith != (share.Verdict{}) {
+			t.phases.wake(e)
+		}
+		if hadGuarantees != t.book.HasGuarantees() {
+			e.guarantee = t.guaranteeOf(e)
+			t.line.effects.tell(e, Updated)
+		}
+	}
+}
+
+// statusOf returns what a gang's status says about its guarantee.
+func (t *Teams) statusOf(e *entry) schedulingv1alpha1.Guarantee {
+	g := e.guarantee
+	if w := t.book.Waiter(e.ref()); !g.runs && w != nil && w.Amounts.HasDevices() {
+		g = guarantee{runs: true, team: w.Key.Guarantee}
+	}
+	switch {
+	case !g.runs, !t.book.HasGuarantees():
+		return ""
+	case g.team != "":
+		return schedulingv1alpha1.GuaranteeWithin
+	}
+	return schedulingv1alpha1.GuaranteeOver
+}
+
+// restore takes over whether the last leader had a gang within its guarantee. That only decides between equals.
+func (t *Teams) restore(e *entry, stored schedulingv1alpha1.Guarantee) {
+	switch {
+	case stored == schedulingv1alpha1.GuaranteeOver && !e.Independent:
+		t.book.Remember(e.Root.UID, e.ref(), share.WasOver)
+	case stored == schedulingv1alpha1.GuaranteeWithin && !e.Independent:
+		t.book.Remember(e.Root.UID, e.ref(), share.WasWithin)
+	case stored == schedulingv1alpha1.GuaranteeWithin:
+		for m := range e.all {
+			t.book.Remember(m.pod.UID, e.ref(), share.WasWithin)
+		}
+	}
+}

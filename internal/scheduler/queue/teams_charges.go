@@ -1,0 +1,171 @@
+package queue
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
+)
+
+// charges tells the book of shares what room each namespace has. That is the room of its pods, from the moment at which
+// they are given a node until they have gone, and the room that is held firmly for it.
+type charges struct {
+	book      *share.Book
+	registry  *registry
+	holds     *holdBook
+	loans     *loans
+	occupancy *occupancy
+
+	// heldBy lists, for each owner, the pods whose held room is charged, and held has them all. A hold takes the place
+	// of its pod's own charge, so that a member which is still stopping counts once.
+	heldBy map[gang.Ref][]types.UID
+	held   sets.Set[types.UID]
+}
+
+func newCharges(book *share.Book, holds *holdBook, occupancy *occupancy) *charges {
+	return &charges{
+		book:      book,
+		registry:  holds.registry,
+		holds:     holds,
+		loans:     occupancy.loans,
+		occupancy: occupancy,
+		heldBy:    map[gang.Ref][]types.UID{},
+		held:      sets.New[types.UID](),
+	}
+}
+
+// update charges anew what has changed since the last call.
+func (c *charges) update(now time.Time) {
+	owners := sets.New(c.holds.ledger.TakeFirmlyChanged()...)
+	for _, e := range c.registry.takeRecounted() {
+		c.markSurplus(e)
+		if len(c.heldBy[e.ref()]) > 0 {
+			owners.Insert(e.ref())
+		}
+	}
+	for owner := range owners {
+		c.held.Delete(c.heldBy[owner]...)
+		c.registry.pods.changed.Insert(c.heldBy[owner]...)
+		delete(c.heldBy, owner)
+	}
+	for owner := range owners {
+		if e := c.registry.gangs[owner]; e != nil {
+			c.chargeHolds(e)
+		}
+	}
+	for _, uid := range c.registry.pods.takeChanged() {
+		if !c.held.Has(uid) {
+			c.book.Charge(uid, c.chargeOf(uid, now))
+		}
+	}
+}
+
+// markSurplus notes which of e's members its minimum can do without. Those of a sweep each stand for themselves instead.
+func (c *charges) markSurplus(e *entry) {
+	var surplus sets.Set[types.UID]
+	if c.registry.knows(e) && e.exists() && !e.Independent {
+		surplus = c.occupancy.surplusOf(e)
+	}
+	if len(surplus)+len(e.surplus) > 0 {
+		c.registry.pods.changed.Insert(surplus.SymmetricDifference(e.surplus).UnsortedList()...)
+	}
+	e.surplus = surplus
+}
+
+// runOf returns the run that a pod of e's minimum belongs to.
+func runOf(e *entry, pod types.UID) types.UID {
+	if e.exists() && !e.Independent {
+		return e.Root.UID
+	}
+	return pod
+}
+
+func newCharge(owner gang.Ref, pod *corev1.Pod, node string, amounts share.Amounts) *share.Charge {
+	return &share.Charge{
+		Owner:    owner,
+		User:     share.UserOf(pod),
+		Node:     node,
+		Amounts:  amounts,
+		Run:      pod.UID,
+		Priority: gang.Priority(pod),
+		Service:  gang.IsService(pod),
+	}
+}
+
+func (c *charges) chargeHolds(e *entry) {
+	byShape := map[gang.Shape]share.Amounts{}
+	waiter := c.book.Waiter(e.ref())
+	asksForSurplus := !e.lacksRoom() || (waiter != nil && waiter.AlwaysOver)
+	for _, h := range c.holds.of(e, hold.Purpose.Firm) {
+		if _, known := byShape[h.Shape]; !known {
+			byShape[h.Shape] = share.RequestedBy(h.Pod)
+		}
+		charge := newCharge(e.ref(), h.Pod, h.Node(), byShape[h.Shape])
+		charge.Since = h.Created
+		charge.Awaits = !asksForSurplus || (h.Purpose != hold.Repair && h.Purpose != hold.Placeholder)
+		isForPendingMember := h.Purpose == hold.Preemption || h.Purpose == hold.Bind
+		charge.AlwaysOver = h.Key.Standing == order.Surplus || (asksForSurplus && isForPendingMember)
+		if !charge.AlwaysOver {
+			charge.Run = runOf(e, h.Pod.UID)
+		}
+		c.book.Charge(h.Pod.UID, charge)
+		c.held.Insert(h.Pod.UID)
+		c.heldBy[e.ref()] = append(c.heldBy[e.ref()], h.Pod.UID)
+	}
+}
+
+// chargeOf returns the room that a pod has, or nil.
+func (c *charges) chargeOf(uid types.UID, now time.Time) *share.Charge {
+	pod := c.registry.pods.byUID[uid]
+	if pod == nil {
+		return nil
+	}
+	m := c.registry.members[uid]
+	if m != nil && m.group.entry.isPlainPod() {
+		m = nil
+	}
+	node, isNominated := c.nodeOf(pod, m)
+	if node == "" {
+		return nil
+	}
+	charge := newCharge(gang.PodRef(pod), pod, node, share.RequestedBy(pod))
+	charge.Awaits = isNominated
+	charge.AlwaysOver = pod.DeletionTimestamp != nil || c.registry.pods.evicted.Has(uid)
+	charge.Borrowed = c.loans.owes(uid)
+	charge.Since = gang.StartOf(pod, now)
+	charge.End = gang.EndOf(pod, time.Time{}, now)
+	if m == nil {
+		return charge
+	}
+	e := m.group.entry
+	charge.Owner = e.ref()
+	charge.AlwaysOver = charge.AlwaysOver || e.surplus.Has(uid)
+	if !charge.AlwaysOver {
+		charge.Run = runOf(e, uid)
+	}
+	return charge
+}
+
+// nodeOf returns the node on which a pod has room, or "". m is nil for a plain pod, which also has the room that it has evicted for.
+func (c *charges) nodeOf(pod *corev1.Pod, m *member) (node string, isNominated bool) {
+	switch {
+	case m != nil && m.stranded:
+		return "", false
+	case pod.Spec.NodeName != "":
+		return pod.Spec.NodeName, false
+	case m != nil && m.state == binding:
+		return m.node, false
+	case m != nil:
+		return "", false
+	}
+	if placed, found := c.registry.pods.placed[pod.UID]; found {
+		return placed.node, false
+	}
+	return pod.Status.NominatedNodeName, true
+}

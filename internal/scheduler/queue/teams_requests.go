@@ -1,0 +1,106 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
+)
+
+// shareRequestOf returns what a gang with a fresh summary waits for.
+func shareRequestOf(e *entry) share.Request {
+	s := &e.summary
+	if e.isPlainPod() {
+		return plainPodRequest(s.weakest, s.key.Since)
+	}
+	first := s.weakest
+	if pods := s.root.Leaves()[0].Members; len(pods) > 0 {
+		first = pods[0].Pod
+	}
+	r := share.Request{
+		Owner:   e.ref(),
+		Key:     s.key,
+		User:    share.UserOf(first),
+		Limit:   s.limit,
+		Run:     runOf(e, first.UID),
+		Service: gang.IsService(first),
+		// The pod that an update makes on top of the minimum is surplus once it runs.
+		AlwaysOver: !e.lacksRoom() || (e.growing() && !e.Growing() && !e.Independent),
+	}
+	all, least := amountsUnder(s.root)
+	r.Amounts = all
+	switch {
+	case !e.lacksRoom():
+		r.Amounts = least
+		r.Surplus = all
+	case !e.quorum.Continues:
+		r.Amounts = all.AtLeast(share.AmountsOf(minResourcesOf(e)))
+	}
+	if !e.Running() && s.key.Since.Before(s.completeAt) {
+		r.KeptTurn = e.history.age.turn
+	}
+	return r
+}
+
+func plainPodRequest(pod *corev1.Pod, since time.Time) share.Request {
+	return share.Request{
+		Owner:   gang.PodRef(pod),
+		Key:     order.Key{Priority: gang.Priority(pod), Since: since, TieBreak: string(pod.UID)},
+		User:    share.UserOf(pod),
+		Amounts: share.RequestedBy(pod),
+		Limit:   gang.LongestRun(pod),
+		Run:     pod.UID,
+		Service: gang.IsService(pod),
+	}
+}
+
+// amountsUnder returns what all the members and placeholders under root ask for, and what the one with the fewest devices does.
+func amountsUnder(root *plan.Part) (all, least share.Amounts) {
+	counts := map[gang.Shape]int{}
+	var samples []plan.Candidate
+	add := func(m plan.Candidate, n int) {
+		if counts[m.Shape] == 0 && n > 0 {
+			samples = append(samples, m)
+		}
+		counts[m.Shape] += n
+	}
+	for _, leaf := range root.Leaves() {
+		for _, m := range leaf.Members {
+			add(m, 1)
+		}
+		add(leaf.Placeholders.Sample, leaf.Placeholders.Count)
+	}
+	for _, m := range samples {
+		all = all.Plus(share.RequestedBy(m.Pod), counts[m.Shape])
+	}
+	if len(samples) > 0 {
+		least = share.RequestedBy(slices.MinFunc(samples, func(a, b plan.Candidate) int { return cmp.Compare(sumOfDevices(a.Pod), sumOfDevices(b.Pod)) }).Pod)
+	}
+	return all, least
+}
+
+// underCeiling returns a request for surplus without the members that the ceiling has no room for.
+// If it has room for none, all stay, and the planner turns them down.
+func underCeiling(root *plan.Part, w *share.Waiter) *plan.Part {
+	var sum share.Amounts
+	fewer := root.Map(func(leaf *plan.Part) {
+		leaf.Members = slices.DeleteFunc(slices.Clone(leaf.Members), func(m plan.Candidate) bool {
+			with := sum.Plus(share.RequestedBy(m.Pod), 1)
+			if !w.HasRoomFor(with) {
+				return true
+			}
+			sum = with
+			return false
+		})
+	})
+	if fewer.Size() == 0 {
+		return root
+	}
+	return fewer
+}

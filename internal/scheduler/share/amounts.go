@@ -1,0 +1,96 @@
+package share
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+)
+
+// largest bounds what one pod or node counts for, so that no sum overflows.
+const largest = 1 << 36
+
+// Amount is a number of devices of one resource, or thousandths of a CPU.
+type Amount struct {
+	Name  corev1.ResourceName
+	Value int64
+}
+
+// Amounts has at most one amount of each resource and none of zero, in the order of their names. No exported method changes it.
+type Amounts []Amount
+
+// AmountsOf returns the devices and the CPUs in a list. No other resource is shared out.
+func AmountsOf(list corev1.ResourceList) (amounts Amounts) {
+	for name, quantity := range list {
+		switch {
+		case name == corev1.ResourceCPU:
+			amounts.add(name, bounded(quantity, resource.Milli))
+		case gang.IsDevice(name):
+			amounts.add(name, bounded(quantity, 0))
+		}
+	}
+	return amounts
+}
+
+func bounded(quantity resource.Quantity, scale resource.Scale) int64 {
+	if quantity.Cmp(*resource.NewScaledQuantity(largest, scale)) > 0 {
+		return largest
+	}
+	return max(quantity.ScaledValue(scale), 0)
+}
+
+// RequestedBy returns the devices and the CPUs that pod asks for.
+func RequestedBy(pod *corev1.Pod) Amounts { return AmountsOf(gang.Requests(pod)) }
+
+// Of returns the amount of one resource.
+func (a Amounts) Of(name corev1.ResourceName) int64 {
+	for i := range a {
+		if a[i].Name == name {
+			return a[i].Value
+		}
+	}
+	return 0
+}
+
+// HasDevices reports whether there is anything but CPUs.
+func (a Amounts) HasDevices() bool { return len(a) > 1 || (len(a) == 1 && !a[0].isCPU()) }
+
+func (a Amount) isCPU() bool { return a.Name == corev1.ResourceCPU }
+
+// Plus returns the sum of a and so many times other.
+func (a Amounts) Plus(other Amounts, times int) Amounts {
+	sum := slices.Clone(a)
+	sum.addAll(other, int64(times))
+	return sum
+}
+
+// AtLeast returns the greater of a and other for each resource.
+func (a Amounts) AtLeast(other Amounts) Amounts {
+	most := slices.Clone(a)
+	for _, amount := range other {
+		most.add(amount.Name, max(amount.Value-a.Of(amount.Name), 0))
+	}
+	return most
+}
+
+func (a *Amounts) addAll(other Amounts, times int64) {
+	for _, amount := range other {
+		a.add(amount.Name, times*amount.Value)
+	}
+}
+
+func (a *Amounts) add(name corev1.ResourceName, n int64) {
+	i, found := slices.BinarySearchFunc(*a, name, func(amount Amount, name corev1.ResourceName) int { return cmp.Compare(amount.Name, name) })
+	switch {
+	case n == 0:
+	case !found:
+		*a = slices.Insert(*a, i, Amount{name, n})
+	case (*a)[i].Value+n == 0:
+		*a = slices.Delete(*a, i, i+1)
+	default:
+		(*a)[i].Value += n
+	}
+}

@@ -1,0 +1,253 @@
+// Package share says how a cluster is shared: when it is whose turn, who is within a Team's guarantee, and who is at its ceiling.
+//
+// A [Book] is told of the nodes, the Teams, the room that is taken and who waits. It works everything out from those as they
+// are now, and keeps no past use. All that it remembers is the earliest turn that each waiter has had, and which runs are within.
+package share
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+)
+
+// Config is what a book is made from.
+type Config struct {
+	// MaxDelay is the most by which a turn comes after the arrival.
+	MaxDelay time.Duration
+	// ResourceOfClass, unless nil, returns the name under which the devices of a DeviceClass are counted.
+	ResourceOfClass func(class string) corev1.ResourceName
+}
+
+// Book is the accounts of all namespaces and teams. Changes cost little, and take effect in [Book.Balance].
+// It is not safe for concurrent use.
+type Book struct {
+	config Config
+
+	nodes    map[string]node
+	capacity Amounts
+	specs    map[string]*Team
+
+	// teams and teamOf are made from the specs and the nodes. outdated is set once either has changed.
+	teams    map[string]*team
+	teamOf   map[string]*team
+	outdated bool
+	// guarantees is set if some Team guarantees something.
+	guarantees bool
+
+	namespaces map[string]*namespace
+	charges    map[types.UID]*Charge
+	runs       map[types.UID]*Run
+	waiters    map[gang.Ref]*Waiter
+
+	// These hold what has changed since the last balance.
+	changedNamespaces sets.Set[*namespace]
+	changedRuns       sets.Set[*Run]
+	changedTeams      sets.Set[*team]
+	changes           Changes
+}
+
+type node struct {
+	labels      map[string]string
+	allocatable Amounts
+}
+
+// team is the account of a Team that exists.
+type team struct {
+	*Team
+	// entries are the spec's, with the names under which their resources are counted. capacity has what the nodes of each have.
+	entries  Entries
+	capacity []int64
+	// total holds the entries whose resource is on no node that the team has no entry for.
+	total EntrySet
+
+	// runs and waiters are in the order of the last balance, with the newest at the end.
+	runs    []*Run
+	waiters []*Waiter
+	// used has the devices of all runs, for each entry.
+	used []int64
+	// keeps is set while some waiter keeps a part of the ceiling. Who may pass that one changes with the time.
+	keeps bool
+}
+
+// New returns a book of an empty cluster.
+func New(config Config) *Book {
+	if config.ResourceOfClass == nil {
+		config.ResourceOfClass = func(class string) corev1.ResourceName {
+			return corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + class)
+		}
+	}
+	return &Book{
+		config:            config,
+		nodes:             map[string]node{},
+		specs:             map[string]*Team{},
+		namespaces:        map[string]*namespace{},
+		charges:           map[types.UID]*Charge{},
+		runs:              map[types.UID]*Run{},
+		waiters:           map[gang.Ref]*Waiter{},
+		changedNamespaces: sets.New[*namespace](),
+		changedRuns:       sets.New[*Run](),
+		changedTeams:      sets.New[*team](),
+	}
+}
+
+// SetNode records the named node as it is now, with nil if it is gone.
+func (b *Book) SetNode(name string, object *corev1.Node) {
+	old, existed := b.nodes[name]
+	if object == nil {
+		delete(b.nodes, name)
+		b.capacity.addAll(old.allocatable, -1)
+		b.outdated = b.outdated || existed
+		return
+	}
+	current := node{labels: object.Labels, allocatable: AmountsOf(object.Status.Allocatable)}
+	b.nodes[name] = current
+	b.capacity.addAll(old.allocatable, -1)
+	b.capacity.addAll(current.allocatable, 1)
+	b.outdated = b.outdated || !slices.Equal(old.allocatable, current.allocatable) || !maps.Equal(old.labels, current.labels)
+}
+
+// SetTeam records the named Team as it is now, with nil if it is gone.
+func (b *Book) SetTeam(name string, spec *Team) {
+	if reflect.DeepEqual(b.specs[name], spec) {
+		return
+	}
+	b.outdated = true
+	b.specs[name] = spec
+	if spec == nil {
+		delete(b.specs, name)
+	}
+}
+
+// Changes is what a balance has found.
+type Changes struct {
+	// Waiters are those whose key or verdict has changed.
+	Waiters []*Waiter
+	// Runs are those that are new, gone, or have come within a guarantee or left it.
+	Runs []*Run
+	// Teams is set if the Teams have changed, or what their entries mean.
+	Teams bool
+}
+
+// Balance brings the turns, the guarantees and the ceilings up to date, all in one step.
+func (b *Book) Balance(now time.Time) Changes {
+	sharesChanged := b.outdated
+	if b.outdated {
+		b.rebuildTeams()
+	}
+	b.sumUpRuns()
+	b.balanceTurns(sharesChanged)
+	for t := range b.changedTeams {
+		if !t.keeps {
+			b.changedTeams.Delete(t)
+		}
+		b.balanceTeam(t, now)
+	}
+	changes := b.changes
+	b.changes = Changes{}
+	for _, w := range changes.Waiters {
+		w.reported = false
+	}
+	return changes
+}
+
+func (b *Book) balanceTeam(t *team, now time.Time) {
+	t.runs = slices.DeleteFunc(t.runs, func(r *Run) bool { return r.gone })
+	t.waiters = slices.DeleteFunc(t.waiters, func(w *Waiter) bool { return w.gone })
+	b.coverRuns(t)
+	slices.SortFunc(t.waiters, inTeamOrder)
+	verdicts := t.coverWaiters(b.runs)
+	t.applyCeilings(verdicts, b.nodes, now)
+	for i, w := range t.waiters {
+		b.setVerdict(w, verdicts[i])
+	}
+	if t.keeps {
+		b.changedTeams.Insert(t)
+	}
+}
+
+// rebuildTeams makes the accounts of all teams anew. If two list a namespace, the older has it.
+func (b *Book) rebuildTeams() {
+	b.outdated = false
+	if len(b.specs) == 0 && len(b.teams) == 0 {
+		return
+	}
+	former := b.teams
+	b.teams = map[string]*team{}
+	b.teamOf = map[string]*team{}
+	b.guarantees = false
+	clear(b.changedTeams)
+	for _, spec := range slices.SortedFunc(maps.Values(b.specs), oldestFirst) {
+		t := b.newTeam(spec)
+		b.teams[spec.Name] = t
+		b.changedTeams.Insert(t)
+		b.guarantees = b.guarantees || slices.ContainsFunc(t.entries, func(e Entry) bool { return e.Guaranteed > 0 })
+		for _, name := range spec.Namespaces {
+			b.teamOf[name] = cmp.Or(b.teamOf[name], t)
+		}
+	}
+	b.changes.Teams = !maps.EqualFunc(former, b.teams, func(a, b *team) bool { return a.Team == b.Team && reflect.DeepEqual(a.entries, b.entries) })
+	for _, ns := range b.namespaces {
+		ns.team = b.teamOf[ns.name]
+	}
+	for _, r := range b.runs {
+		b.enrolRun(r)
+	}
+	for _, w := range b.waiters {
+		b.enrolWaiter(w)
+	}
+}
+
+func oldestFirst(a, b *Team) int {
+	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
+}
+
+func (b *Book) newTeam(spec *Team) *team {
+	t := &team{Team: spec, entries: spec.Entries.withClassesResolved(b.config.ResourceOfClass)}
+	t.capacity = make([]int64, len(t.entries))
+	t.used = make([]int64, len(t.entries))
+	for i, entry := range t.entries {
+		if len(entry.NodeSelector) == 0 {
+			t.total |= t.entries.about(entry.Resource)
+		}
+		if len(entry.NodeSelector) == 0 && t.entries.about(entry.Resource) == EntrySet(0).with(i) {
+			t.capacity[i] = b.capacity.Of(entry.Resource)
+			continue
+		}
+		for _, n := range b.nodes {
+			if t.entries.on(entry.Resource, n.labels) == i {
+				t.capacity[i] += n.allocatable.Of(entry.Resource)
+			}
+		}
+	}
+	return t
+}
+
+// touchTeam has a team balanced again. It does nothing for nil.
+func (b *Book) touchTeam(t *team) {
+	if t != nil {
+		b.changedTeams.Insert(t)
+	}
+}
+
+// TeamOf returns the name of the Team that has a namespace, or "".
+func (b *Book) TeamOf(namespace string) string {
+	if t := b.teamOf[namespace]; t != nil {
+		return t.Name
+	}
+	return ""
+}
+
+// HasGuarantees reports whether some Team guarantees something, so that work can be reclaimed.
+func (b *Book) HasGuarantees() bool { return b.guarantees }
+
+// Len returns the number of namespaces, charges, runs and waiters that the book remembers.
+func (b *Book) Len() int { return len(b.namespaces) + len(b.charges) + len(b.runs) + len(b.waiters) }

@@ -1,0 +1,65 @@
+package share
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// DescribeCeiling says which ceilings a waiter is up against. It has no number that changes while others start and end.
+func (w *Waiter) DescribeCeiling() string {
+	t := w.namespace.team
+	if t == nil {
+		return ""
+	}
+	var ceilings []string
+	never := false
+	for _, amount := range w.Amounts {
+		about := t.entries.about(amount.Name)
+		for i := range about.all {
+			if entry := &t.entries[i]; entry.hasMax() {
+				ceilings = append(ceilings, fmt.Sprintf("%d %s", entry.Max, entry.describe()))
+			}
+		}
+		tooSmall := about.where(func(i int) bool { return t.entries[i].Max < amount.Value })
+		never = never || (about&t.total != 0 && tooSmall == about)
+	}
+	message := fmt.Sprintf("Team %s has a max of %s, ", t.Name, strings.Join(ceilings, " and "))
+	if never {
+		return message + "which is less than this needs by itself"
+	}
+	return message + "which has no room for this beside what the team runs and has waiting ahead of it"
+}
+
+func (e *Entry) describe() string {
+	if len(e.NodeSelector) == 0 {
+		return displayName(e.Resource)
+	}
+	return displayName(e.Resource) + " on nodes with " + labels.Set(e.NodeSelector).String()
+}
+
+// DescribePlace says why a waiter stands where it does. It is empty if sharing has nothing to do with that.
+func (b *Book) DescribePlace(w *Waiter) string {
+	t := w.namespace.team
+	if w.Key.Within() {
+		return "it is within the guarantee of Team " + w.Key.Guarantee
+	}
+	for _, amount := range w.Amounts {
+		if t == nil {
+			break
+		}
+		if i := t.entries.about(amount.Name).first(func(i int) bool { return t.entries[i].Guaranteed > 0 }); i != noEntry {
+			return fmt.Sprintf("it is over the guarantee: your team runs %d of its %d %s", t.used[i], t.entries[i].Guaranteed, t.entries[i].describe())
+		}
+	}
+	ns := w.namespace
+	for _, amount := range w.Amounts {
+		share := ns.shareOf(amount.Name)
+		isShared := share >= 0 && share < float64(b.capacity.Of(amount.Name))
+		if running := ns.running.Of(amount.Name); !amount.isCPU() && isShared && float64(running) >= share {
+			return fmt.Sprintf("its turn is late: your namespace runs %d %s, and its share is %.0f", running, displayName(amount.Name), share)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,130 @@
+package share
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+)
+
+// inTeamOrder is the order in which a team's waiters get its guarantee.
+func inTeamOrder(a, b *Waiter) int {
+	if c := cmp.Or(cmp.Compare(b.Key.Priority, a.Key.Priority), cmp.Compare(a.Key.Standing, b.Key.Standing), trueFirst(a.Service, b.Service)); c != 0 {
+		return c
+	}
+	return order.AmongPeers(&a.Key, &b.Key)
+}
+
+// guaranteeLine hands what a team does not run of its guarantee to its waiters, one after the other.
+type guaranteeLine struct {
+	team *team
+	// uncounted are the runs of a lower priority than any waiter so far.
+	uncounted []*Run
+	// taken has, for each entry, the devices of the other runs and of the waiters that are within.
+	taken []int64
+	// closed are the entries that some waiter has not fitted in. Nobody passes that one, so a large gang gets its turn.
+	closed EntrySet
+}
+
+// coverWaiters returns a verdict for each of the team's waiters, with nothing about the ceiling. They and its runs must be sorted.
+func (t *team) coverWaiters(runs map[types.UID]*Run) []Verdict {
+	line := guaranteeLine{team: t, uncounted: t.runs, taken: make([]int64, len(t.entries))}
+	verdicts := make([]Verdict, len(t.waiters))
+	for i, w := range t.waiters {
+		if entries := line.admit(w, runs[w.Run]); entries != 0 {
+			verdicts[i] = Verdict{Guarantee: t.Name, Entries: entries}
+		}
+	}
+	return verdicts
+}
+
+// admit returns the entries within which a waiter is, or none. own is the run that it joins, or nil.
+func (l *guaranteeLine) admit(w *Waiter, own *Run) EntrySet {
+	for len(l.uncounted) > 0 && l.uncounted[0].priority >= w.Key.Priority {
+		addTo(l.taken, l.uncounted[0].use)
+		l.uncounted = l.uncounted[1:]
+	}
+	switch {
+	case w.AlwaysOver:
+		return 0
+	case own == nil:
+	case own.Guarantee == "":
+		// A gang is within as a whole.
+		return 0
+	case w.Key.Standing == order.PartlyBound, l.team.hasRoomFor(w, own):
+		return own.entries()
+	}
+	if w.finding.Hopeless {
+		return 0
+	}
+	chosen, tooFull := l.choose(w, own)
+	if w.finding.Stuck {
+		return chosen
+	}
+	l.closed |= tooFull
+	for entry := range chosen.all {
+		l.taken[entry] += l.team.lacks(w, own, entry)
+	}
+	return chosen
+}
+
+// choose returns the first entry with room for each of the waiter's resources that the team has entries for, or none.
+// tooFull are those that it could have used, if it is for their lack of room that it gets none.
+func (l *guaranteeLine) choose(w *Waiter, own *Run) (chosen, tooFull EntrySet) {
+	entries := l.team.entries
+	for _, amount := range w.Amounts {
+		about := entries.about(amount.Name)
+		if about == 0 {
+			continue
+		}
+		possible := (about &^ w.finding.Unfit).where(func(i int) bool { return amount.Value <= entries[i].Guaranteed })
+		if possible == 0 {
+			return 0, 0
+		}
+		entry := (possible &^ l.closed).first(func(i int) bool { return l.taken[i]+l.team.lacks(w, own, i) <= entries[i].Guaranteed })
+		if entry == noEntry {
+			tooFull |= possible
+		} else {
+			chosen = chosen.with(entry)
+		}
+	}
+	if tooFull != 0 {
+		return 0, tooFull
+	}
+	return chosen, 0
+}
+
+// lacks returns how many devices a waiter would add to an entry, beyond the room that is held for it there.
+func (t *team) lacks(w *Waiter, own *Run, entry int) int64 {
+	asked := w.Amounts.Of(t.entries[entry].Resource)
+	if own == nil {
+		return asked
+	}
+	return max(asked-own.awaited[entry], 0)
+}
+
+// hasRoomFor reports whether the waiter asks for no more than is held for it, which counts as running.
+func (t *team) hasRoomFor(w *Waiter, own *Run) bool {
+	for _, amount := range w.Amounts {
+		about := t.entries.about(amount.Name)
+		held := int64(0)
+		for entry := range about.all {
+			held += own.awaited[entry]
+		}
+		if about != 0 && held < amount.Value {
+			return false
+		}
+	}
+	return true
+}
+
+// entries returns those that the run has devices of.
+func (r *Run) entries() (used EntrySet) {
+	for entry, n := range r.use {
+		if n > 0 {
+			used = used.with(entry)
+		}
+	}
+	return used
+}
