@@ -28,7 +28,7 @@ const samples = 180
 const roundingError = 1e-6
 
 // colours are those of the outcomes, in their order.
-var colours = []string{svg.Blue, svg.Grey, svg.Orange}
+var colours = []string{svg.Blue, svg.Grey, svg.Orange, "#1a7f37"}
 
 // drawing is a chart that is being made.
 type drawing struct {
@@ -44,7 +44,9 @@ func chart(t trace, outcomes []outcome) string {
 	d := &drawing{trace: t, outcomes: outcomes, span: float64(hour)}
 	for i, o := range outcomes {
 		// The plots end with the last wait. What follows is only the cluster running empty.
-		d.span = max(d.span, float64(slices.Max(o.starts)))
+		for _, r := range o.runs {
+			d.span = max(d.span, float64(r.start))
+		}
 		x := plotLeft + 110*i
 		fmt.Fprintf(&d.text, `<rect x="%d" y="18" width="20" height="4" fill="%s"/><text x="%d" y="24">%s</text>`+"\n", x, colours[i], x+26, o.policy)
 	}

@@ -13,9 +13,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// column says what one column of a trace may hold.
+// column is one column of a trace. If that holds numbers, it says which.
 type column struct {
 	name        string
 	least, most float64
@@ -34,10 +36,14 @@ var (
 	podsColumn  = column{name: "pods", least: 1, most: 1e6, counts: true}
 	gpusColumn  = column{name: "gpus", least: 1, most: 1e6, counts: true}
 
-	columns = []column{submitColumn, durationColumn, limitColumn, podsColumn, gpusColumn}
+	namespaceColumn = column{name: "namespace", optional: true}
+	userColumn      = column{name: "user", optional: true}
+
+	numberColumns = []column{submitColumn, durationColumn, limitColumn, podsColumn, gpusColumn}
+	columns       = append([]column{namespaceColumn, userColumn}, numberColumns...)
 )
 
-// parse reads one cell.
+// parse reads one number.
 func (c column) parse(cell string) (int64, error) {
 	if cell == "" && c.optional {
 		return 0, nil
@@ -168,7 +174,7 @@ func missingColumn(c column, header string) error {
 	case strings.Contains(header, "\t"):
 		return errors.New("the columns are separated by tabs; save the file with commas")
 	}
-	return fmt.Errorf("the header %.80q has no column %q; the first row must name submit, duration, pods, gpus and optionally limit, with commas between them", header, c.name)
+	return fmt.Errorf("the header %.80q has no column %q; the first row must name submit, duration, pods, gpus and optionally limit, namespace and user, with commas between them", header, c.name)
 }
 
 func (s *sheet) unusedColumns() []string {
@@ -186,7 +192,7 @@ func (s *sheet) readJob(c cluster) (job, error) {
 		return job{}, s.rowError(fmt.Errorf("the row has %d columns and the header has %d", len(s.row), len(s.header)))
 	}
 	values := map[column]int64{}
-	for _, col := range columns {
+	for _, col := range numberColumns {
 		i := slices.Index(s.header, col.name)
 		if i < 0 {
 			continue
@@ -200,8 +206,20 @@ func (s *sheet) readJob(c cluster) (job, error) {
 	j := job{
 		submit: seconds(values[submitColumn]), duration: seconds(values[durationColumn]), limit: seconds(values[limitColumn]),
 		pods: int(values[podsColumn]), gpus: int(values[gpusColumn]),
+		owner: owner{namespace: cmp.Or(s.cell(namespaceColumn), metav1.NamespaceDefault), user: s.cell(userColumn)},
+	}
+	if err := checkNamespace(j.namespace); err != nil {
+		return job{}, s.cellError(slices.Index(s.header, namespaceColumn.name), err)
 	}
 	return j, s.checkFit(j, c)
+}
+
+// cell returns the row's text in a column, which is empty if the file lacks that.
+func (s *sheet) cell(c column) string {
+	if i := slices.Index(s.header, c.name); i >= 0 {
+		return s.row[i]
+	}
+	return ""
 }
 
 func (s *sheet) checkFit(j job, c cluster) error {

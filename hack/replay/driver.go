@@ -34,6 +34,7 @@ type driver struct {
 	ctx       context.Context
 	logger    klog.Logger
 	templates templates
+	recovery  recovery
 
 	scheduler *host.Scheduler
 	catalog   *source.Catalog
@@ -44,8 +45,7 @@ type driver struct {
 	// byGang holds the jobs that wait or run, and byJob the same by their index in the trace.
 	byGang map[gang.Ref]*submission
 	byJob  map[int]*submission
-	// serial counts the submissions, and lastChange is when a job was last submitted or ended.
-	serial     int
+	// lastChange is when a job was last submitted or ended.
 	lastChange seconds
 	outcome    outcome
 	// rackOf is by the node's name, and is empty without racks.
@@ -53,11 +53,12 @@ type driver struct {
 	spans  spans
 }
 
-// submission is a job's PodGroup and pods. An evicted job is submitted again, with new ones.
+// submission is a job's PodGroup and pods. An evicted job keeps its PodGroup, and gets new pods.
 type submission struct {
 	job  int
 	gang gang.Ref
-	// running is empty until the job starts.
+	progress
+	// running is empty while the job waits.
 	running []*corev1.Pod
 	// whyWaiting is what the planner has said last.
 	whyWaiting string
@@ -72,9 +73,9 @@ func newDriver(ctx context.Context, t trace, o options) (*driver, error) {
 	catalog := source.NewCatalog(s.Args)
 	d := &driver{
 		timeline: timeline{jobs: t.jobs}, ctx: ctx, logger: klog.FromContext(ctx), templates: templates{t.cluster, name},
-		scheduler: s, catalog: catalog,
+		recovery: o.recovery, scheduler: s, catalog: catalog,
 		byGang: map[gang.Ref]*submission{}, byJob: map[int]*submission{},
-		outcome: outcome{policy: "lockstep", starts: make([]seconds, len(t.jobs))},
+		outcome: outcome{policy: "lockstep", runs: make([]run, len(t.jobs))},
 		rackOf:  map[string]int{}, spans: spans{network: o.network},
 	}
 	config := queue.Config{Args: s.Args, Profiles: s.Profiles, Ranking: order.ByTurn, StoredRun: catalog.StoredRun, Seed: o.seed}
@@ -161,14 +162,17 @@ func (d *driver) step(now seconds) error {
 }
 
 func (d *driver) submit(i int) {
-	d.serial++
-	group, pods := d.templates.objects(d.jobs[i], d.serial, d.now)
-	s := &submission{job: i, gang: source.PodGroupRef(group.Namespace, group.Name)}
+	group := d.templates.group(i, d.jobs[i], d.now)
+	s := &submission{job: i, gang: source.PodGroupRef(group.Namespace, group.Name), progress: progress{left: d.jobs[i].runTime()}}
 	d.byGang[s.gang] = s
 	d.byJob[i] = s
 	d.lastChange = d.now
 	d.queue.Gangs.Set(d.catalog.SetPodGroup(s.gang, group), d.now.time())
-	for _, pod := range pods {
+	d.createPods(s)
+}
+
+func (d *driver) createPods(s *submission) {
+	for _, pod := range d.templates.pods(d.jobs[s.job], s, d.now) {
 		d.queue.Pods.Set(pod, d.now.time())
 	}
 }
@@ -217,23 +221,31 @@ func (d *driver) bind(s *submission, slots []plan.Slot) error {
 		}
 		d.spans.add(d.templates.cluster, d.jobs[s.job], racks)
 	}
-	d.outcome.starts[s.job] = d.now
-	d.started(s.job)
+	d.outcome.runs[s.job] = d.started(s.job, s.nextRun())
 	return nil
 }
 
-// end frees a running job's room, and deletes its objects. Its pods succeed first, or the queue would hold
-// their room for replacements.
-func (d *driver) end(s *submission) error {
+// stop frees a running job's room, and deletes its pods. ended returns the last version of a pod.
+func (d *driver) stop(s *submission, ended func(*corev1.Pod) *corev1.Pod) error {
 	for _, pod := range s.running {
-		d.queue.Pods.Set(succeeded(pod), d.now.time())
+		d.queue.Pods.Set(ended(pod), d.now.time())
 		if err := d.scheduler.Upstream().Cache.RemovePod(d.logger, pod); err != nil {
 			return err
 		}
 		d.observe(hints.PodGone(pod))
 	}
 	for _, pod := range s.running {
-		d.queue.Pods.Delete(succeeded(pod), d.now.time())
+		d.queue.Pods.Delete(ended(pod), d.now.time())
+	}
+	s.running = nil
+	return nil
+}
+
+// end deletes the objects of a job that has done its work. Its pods succeed first, or the queue would hold
+// their room for replacements.
+func (d *driver) end(s *submission) error {
+	if err := d.stop(s, succeeded); err != nil {
+		return err
 	}
 	d.queue.Gangs.Set(d.catalog.SetPodGroup(s.gang, nil), d.now.time())
 	delete(d.byGang, s.gang)
@@ -242,22 +254,24 @@ func (d *driver) end(s *submission) error {
 	return nil
 }
 
-// evict ends each job that has a victim, and submits it again to run from its beginning.
+// evict stops each job that has a victim, and gives it new pods for the work that it has left.
 func (d *driver) evict(evictions []queue.Eviction) error {
 	for _, eviction := range evictions {
 		for _, victim := range eviction.Victims {
 			ref, _ := source.GroupOf(victim)
 			s := d.byGang[ref]
-			if s == nil {
-				// The job has ended with an earlier victim.
+			if s == nil || len(s.running) == 0 {
+				// The job has ended, or was stopped for an earlier victim.
 				continue
 			}
-			d.ends.remove(s.job)
-			if err := d.end(s); err != nil {
+			if err := d.stop(s, func(pod *corev1.Pod) *corev1.Pod { return preempted(pod, d.now) }); err != nil {
 				return err
 			}
-			d.submit(s.job)
-			d.outcome.evictions++
+			start := d.outcome.runs[s.job].start
+			d.ends.remove(s.job)
+			d.outcome.evicted = append(d.outcome.evicted, run{job: s.job, start: start, end: d.now})
+			s.progress = d.recovery.after(s.progress, d.now-start)
+			d.createPods(s)
 		}
 	}
 	return nil

@@ -1,14 +1,18 @@
 package main
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
@@ -56,7 +60,7 @@ func TestJobsStartWholeAndNoNodeIsOvercommitted(t *testing.T) {
 				continue
 			}
 			ran[i] = true
-			if j, start := jobs.jobs[i], d.outcome.starts[i]; len(s.running) != j.pods || start < j.submit || d.now >= start+j.runTime() {
+			if j, start := jobs.jobs[i], d.outcome.runs[i].start; len(s.running) != j.pods || start < j.submit || d.now >= start+j.runTime() {
 				t.Fatalf("at %d, job %+v has run since %d with %d pods", d.now, j, start, len(s.running))
 			}
 			for _, pod := range s.running {
@@ -76,7 +80,7 @@ func TestJobsStartWholeAndNoNodeIsOvercommitted(t *testing.T) {
 
 func TestTwoReplaysAgree(t *testing.T) {
 	first := played(t, driverFor(t, busyTrace(), defaultConfig))
-	expectStarts(t, played(t, driverFor(t, busyTrace(), defaultConfig)), first.starts)
+	expectStarts(t, played(t, driverFor(t, busyTrace(), defaultConfig)), startsOf(first))
 }
 
 // This fails if Tick acts on a deadline that NextDeadline does not know.
@@ -87,7 +91,7 @@ func TestSkippingSecondsChangesNothing(t *testing.T) {
 		for now := seconds(0); !d.done(); now++ {
 			must(t, d.step(now))
 		}
-		expectStarts(t, d.outcome, want.starts)
+		expectStarts(t, d.outcome, startsOf(want))
 	}
 }
 
@@ -96,7 +100,7 @@ func TestSkippingRoutineRetriesChangesNothing(t *testing.T) {
 	d := driverFor(t, busyTrace(), defaultConfig)
 	d.host.allRetries = true
 	want := played(t, d)
-	expectStarts(t, played(t, driverFor(t, busyTrace(), defaultConfig)), want.starts)
+	expectStarts(t, played(t, driverFor(t, busyTrace(), defaultConfig)), startsOf(want))
 }
 
 func TestAJobStartsWhenALimitFreesItsRoom(t *testing.T) {
@@ -119,16 +123,29 @@ func TestTheConfigurationDecides(t *testing.T) {
 	expectStarts(t, played(t, driverFor(t, jobs, after("86400"))), []seconds{0, 5900, 900})
 }
 
-func TestAnEvictedJobStartsOver(t *testing.T) {
-	d := driverFor(t, traceOf(t, "0,100,,2,8", "10,50,,2,8"), defaultConfig)
+func TestAnEvictedJobKeepsItsPlaceAndItsCheckpoints(t *testing.T) {
+	// The second job would be next, if the first lost its place.
+	d := driverFor(t, traceOf(t, "0,1000,,2,8", "10,50,,2,8"), defaultConfig)
+	d.recovery = recovery{checkpoint: 100 * time.Second, restart: 7 * time.Second}
 	must(t, d.step(0))
 	must(t, d.step(10))
+	victim := d.byJob[0].running[0]
 	d.queue.Evictions.ForPlainPod(gang.ID{Ref: gang.Ref{Kind: "Pod", Name: "urgent"}}, d.byJob[0].running, d.now.time())
-	must(t, d.step(20))
+	must(t, d.step(250))
+	if again := d.byJob[0].running; len(again) != 2 || again[0].UID == victim.UID || !maps.Equal(again[0].Labels, victim.Labels) {
+		t.Fatalf("want new pods of the same group to run, got %v", again)
+	}
 	got := played(t, d)
-	expectStarts(t, got, []seconds{70, 20})
-	if got.evictions != 1 || d.now != 170 {
-		t.Errorf("got %d evictions and an end at %d, want 1 and 170", got.evictions, d.now)
+	if want := []run{{0, 250, 1057}, {1, 1057, 1107}, {0, 0, 250}}; !slices.Equal(got.allRuns(), want) {
+		t.Errorf("got the runs %v, want %v", got.allRuns(), want)
+	}
+}
+
+func TestPodsHaveTheirOwnersNamespaceAndLabel(t *testing.T) {
+	d := driverFor(t, sharedTrace(t, "", "vision,ann,0,100,,1,8"), defaultConfig)
+	must(t, d.step(0))
+	if pod := d.byJob[0].running[0]; pod.Namespace != "vision" || pod.Labels[lockstepv1alpha1.UserLabel] != "ann" {
+		t.Errorf("got a pod in %s with the labels %v", pod.Namespace, pod.Labels)
 	}
 }
 

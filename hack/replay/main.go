@@ -1,5 +1,5 @@
 // Command replay plays a trace of jobs through Lockstep's own rules and planner, on a virtual clock and with no
-// API server. It reports waits and GPU use beside those of two textbook policies, so that a setting can be tried
+// API server. It reports waits and GPU use beside those of three textbook policies, so that a setting can be tried
 // on a cluster's history before it is rolled out.
 //
 // Scheduling takes no time here: a job runs from the second in which it is given its nodes. All nodes are alike,
@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/pprof"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
@@ -24,15 +25,17 @@ import (
 const usage = `Usage: replay [-trace FILE -nodes N] [flags]
 
 Plays a trace of jobs through Lockstep's rules and planner on a virtual clock, and compares the waits with those
-of first-come-first-served (fifo) and of reservation with backfill (backfill).
+of first-come-first-served (fifo), of reservation with backfill (backfill), and of backfill in the order of past use (fairshare).
 
 A trace is a CSV file with a header and a row for each job. Its columns, in any order:
 
-  submit    when the job was submitted, in seconds from any fixed moment
-  duration  how long it ran, in seconds
-  limit     optional: its time limit in seconds, which becomes activeDeadlineSeconds and ends the job
-  pods      how many pods it has, all of which must start together
-  gpus      how many GPUs each pod needs
+  submit     when the job was submitted, in seconds from any fixed moment
+  duration   how long it ran, in seconds
+  limit      optional: its time limit in seconds, which becomes activeDeadlineSeconds and ends the job
+  pods       how many pods it has, all of which must start together
+  gpus       how many GPUs each pod needs
+  namespace  optional: its namespace, which decides its Team
+  user       optional: whose job it is, which becomes the pod label lockstep-scheduler.io/user
 
 Times are rounded to whole seconds. Jobs of the same second are submitted in the order of their rows.
 
@@ -49,21 +52,24 @@ const (
 
 // options are the command's flags.
 type options struct {
-	trace, config, chart, profile string
-	cluster                       cluster
-	network                       network
-	seed                          uint64
-	ignoreLimits, allRetries      bool
+	trace, teams, config, chart, profile string
+	recovery                             recovery
+	cluster                              cluster
+	network                              network
+	seed                                 uint64
+	ignoreLimits, allRetries             bool
 }
 
 func main() {
 	log.SetFlags(0)
 	klog.SetLogger(logr.Discard())
-	// Plans make much 	debug.SetGCPercent(400)
 	var o options
 	// Imported packages add flags of their own to the default set.
 	flags := flag.NewFlagSet("replay", flag.ExitOnError)
 	flags.StringVar(&o.trace, "trace", "", "CSV `file` with the jobs. Without it, a trace is made up from -seed.")
+	flags.StringVar(&o.teams, "teams", "", "YAML `file` with Team objects, as kubectl takes them.")
+	flags.DurationVar(&o.recovery.checkpoint, "checkpoint", 30*time.Minute, "How often a job saves its work. An evicted one loses what it has done since. 0 means never.")
+	flags.DurationVar(&o.recovery.restart, "restart", 5*time.Minute, "How long an evicted job takes to get going again, once it has its nodes.")
 	flags.IntVar(&o.cluster.nodes, "nodes", 0, fmt.Sprintf("Number of nodes. It is required with -trace, and otherwise %d.", madeUpNodes))
 	flags.IntVar(&o.cluster.gpusPerNode, "gpus-per-node", 8, "GPUs of each node.")
 	flags.IntVar(&o.network.nodesPerRack, "nodes-per-rack", 0,
@@ -119,7 +125,7 @@ func replay(ctx context.Context, o options, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	outcomes := []outcome{lockstep, playFIFO(t), playBackfill(t)}
+	outcomes := []outcome{lockstep, playFIFO(t), playBackfill(t), playFairShare(t)}
 	if _, err := io.WriteString(out, describeOutcomes(t, outcomes)+d.spans.report()); err != nil || o.chart == "" {
 		return err
 	}
@@ -148,6 +154,10 @@ func (o options) load() (t trace, err error) {
 		return t, fmt.Errorf("-nodes-per-rack must be from 1 to %d, or 0 for no racks", maxNodes)
 	case o.network.nodesPerRack > 0 && o.network.racksPerBlock < 1:
 		return t, errors.New("-racks-per-block must be at least 1")
+	case o.recovery.checkpoint < 0 || o.recovery.checkpoint%time.Second != 0:
+		return t, errors.New("-checkpoint must be whole seconds, or 0 for never")
+	case o.recovery.restart < 0 || o.recovery.restart%time.Second != 0:
+		return t, errors.New("-restart must be whole seconds, and not negative")
 	case o.trace == "":
 		t = makeUp(c, madeUpJobs, o.seed)
 	default:
@@ -158,5 +168,9 @@ func (o options) load() (t trace, err error) {
 			t.jobs[i].limit = noLimit
 		}
 	}
+	if err != nil || o.teams == "" {
+		return t, err
+	}
+	t.teams, err = readTeams(o.teams, t.jobs)
 	return t, err
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 // optionsFor writes a trace in which the second job waits for the first, which has a limit of half its two hours.
@@ -25,16 +26,12 @@ func expectLines(t *testing.T, o options, lines ...string) {
 	t.Helper()
 	var out strings.Builder
 	must(t, replay(t.Context(), o, &out))
-	for _, line := range lines {
-		if !strings.Contains(strings.Join(strings.Fields(out.String()), " "), line) {
-			t.Errorf("%q is missing from\n%s", line, &out)
-		}
-	}
+	expectText(t, out.String(), lines...)
 }
 
 func TestTheReportAndTheChart(t *testing.T) {
 	o := optionsFor(t)
-	expectLines(t, o, "Jobs: 3 in 0.2 days, 1 with a limit, 1 cut short", "lockstep fifo backfill",
+	expectLines(t, o, "Jobs: 3 in 0.2 days, 1 with a limit, 1 cut short", "lockstep fifo backfill fairshare",
 		"mean 0.333 0.333 0.333", "95th percentile 1.000 1.000 1.000", "worst 1.000 1.000 1.000", "32 GPUs or more 0.500 0.500 0.500",
 		"1 GPU (1) 0.000 0.000 0.000", "32 to 63 GPUs (2) 0.500 0.500 0.500", "last submission 0.500 0.500 0.500")
 
@@ -46,8 +43,8 @@ func TestTheReportAndTheChart(t *testing.T) {
 		} `xml:"polyline"`
 	}
 	must(t, xml.Unmarshal(raw, &picture))
-	if len(picture.Lines) != 6 || len(strings.Fields(picture.Lines[0].Points)) != samples || strings.Contains(string(raw), "NaN") {
-		t.Errorf("want two plots of three whole lines, got\n%s", raw)
+	if len(picture.Lines) != 8 || len(strings.Fields(picture.Lines[0].Points)) != samples || strings.Contains(string(raw), "NaN") {
+		t.Errorf("want two plots of four whole lines, got\n%s", raw)
 	}
 }
 
@@ -79,6 +76,9 @@ func TestBadOptions(t *testing.T) {
 		"-gpus-per-node":   func(o *options) { o.cluster.gpusPerNode = -1 },
 		"-nodes-per-rack":  func(o *options) { o.network.nodesPerRack = -1 },
 		"-racks-per-block": func(o *options) { o.network.nodesPerRack = 2 },
+		"-checkpoint":      func(o *options) { o.recovery.checkpoint = time.Millisecond },
+		"-restart":         func(o *options) { o.recovery.restart = -time.Second },
+		"no-teams.yaml":    func(o *options) { o.teams = "no-teams.yaml" },
 		"missing.csv":      func(o *options) { o.trace = "missing.csv" },
 		"missing.yaml":     func(o *options) { o.config = "missing.yaml" },
 		"moode":            func(o *options) { o.config = configWith(t, "mode:", "moode:") },

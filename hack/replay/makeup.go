@@ -3,6 +3,8 @@ package main
 import (
 	"math"
 	"math/rand/v2"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // madeUpLoad is the share of the cluster's GPU time that a made-up trace asks for.
@@ -18,6 +20,7 @@ func makeUp(c cluster, n int, seed uint64) trace {
 	var work float64
 	for i := range t.jobs {
 		j := &t.jobs[i]
+		j.namespace = metav1.NamespaceDefault
 		size := min(madeUpSizes[random.IntN(len(madeUpSizes))], max(c.gpus()/2, 1))
 		j.gpus = min(size, c.gpusPerNode)
 		j.pods = size / j.gpus

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
@@ -34,27 +36,35 @@ func (t templates) node(i int, labels map[string]string) *corev1.Node {
 	return testcluster.Node(fmt.Sprintf("node-%05d", i), int64(t.gpusPerNode), labels)
 }
 
-// objects returns the PodGroup and the pods of a job that is submitted now. serial counts the submissions.
-func (t templates) objects(j job, serial int, now seconds) (*schedulingv1alpha1.PodGroup, []*corev1.Pod) {
+// group returns the PodGroup of the trace's job i, which is submitted now.
+func (templates) group(i int, j job, now seconds) *schedulingv1alpha1.PodGroup {
 	// Gangs of the same moment are ordered by their UIDs, so those must sort as the submissions do.
-	name := fmt.Sprintf("job-%09d", serial)
-	group := testcluster.PodGroup(metav1.NamespaceDefault, name, int32(j.pods)) //nolint:gosec // The job fits the cluster.
+	group := testcluster.PodGroup(j.namespace, fmt.Sprintf("job-%09d", i), int32(j.pods)) //nolint:gosec // The job fits the cluster.
 	stamp(&group.ObjectMeta, now)
+	return group
+}
+
+// pods returns the pods that are created now for the next run of a job.
+func (t templates) pods(j job, s *submission, now seconds) []*corev1.Pod {
 	requests := t.share(j.gpus)
 	pods := make([]*corev1.Pod, j.pods)
 	for i := range pods {
-		pod := testcluster.Member(group.Namespace, fmt.Sprint(name, "-", i), name, int64(j.gpus))
+		pod := testcluster.Member(j.namespace, fmt.Sprint(s.gang.Name, "-", s.evictions, "-", i), s.gang.Name, int64(j.gpus))
 		stamp(&pod.ObjectMeta, now)
 		pod.Spec.SchedulerName = t.schedulerName
 		pod.Spec.Containers[0].Resources.Requests = requests
 		pod.Labels[batchv1.JobCompletionIndexAnnotation] = strconv.Itoa(i)
+		if j.user != "" {
+			pod.Labels[lockstepv1alpha1.UserLabel] = j.user
+		}
 		pod.Status.Phase = corev1.PodPending
 		if j.limit != noLimit {
-			pod.Spec.ActiveDeadlineSeconds = new(int64(j.limit))
+			// The time for a restart may take a run past the job's limit, and the job still gets to finish.
+			pod.Spec.ActiveDeadlineSeconds = new(int64(max(j.limit, s.nextRun())))
 		}
 		pods[i] = pod
 	}
-	return group, pods
+	return pods
 }
 
 func stamp(meta *metav1.ObjectMeta, now seconds) {
@@ -88,5 +98,17 @@ func runningOn(pod *corev1.Pod, node string, now seconds) *corev1.Pod {
 func succeeded(pod *corev1.Pod) *corev1.Pod {
 	ended := *pod
 	ended.Status.Phase = corev1.PodSucceeded
+	return &ended
+}
+
+// preempted returns a copy of pod that the scheduler has marked and deleted just now, and that has stopped.
+func preempted(pod *corev1.Pod, now seconds) *corev1.Pod {
+	at := metav1.NewTime(now.time())
+	ended := *pod
+	ended.DeletionTimestamp = &at
+	ended.Status.Phase = corev1.PodFailed
+	ended.Status.Conditions = append(slices.Clone(pod.Status.Conditions), corev1.PodCondition{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler, LastTransitionTime: at,
+	})
 	return &ended
 }

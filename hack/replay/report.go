@@ -61,6 +61,12 @@ func describeOutcomes(t trace, outcomes []outcome) string {
 	b.figures("95th percentile", func(o outcome) float64 { return waitsOf(t, o, 1, anySize).percentile(95) })
 	b.figures("worst", func(o outcome) float64 { return waitsOf(t, o, 1, anySize).percentile(100) })
 	b.figures(fmt.Sprintf("mean for %d GPUs or more", largeJob), func(o outcome) float64 { return waitsOf(t, o, largeJob, anySize).mean() })
+	if light, all := lightUsers(t); all > 1 {
+		b.figures(fmt.Sprintf("mean for light users (%d of %d)", len(light), all), func(o outcome) float64 { return meanOfUsers(t, o, light) })
+	}
+	if len(t.teams) > 0 {
+		b.figures("within guarantee, 99th percentile", func(o outcome) float64 { return waitsWithinGuarantee(t, o).percentile(99) })
+	}
 
 	b.heading("Mean wait in hours, by size (jobs)")
 	for _, class := range sizeClasses {
@@ -70,15 +76,36 @@ func describeOutcomes(t trace, outcomes []outcome) string {
 		}
 	}
 
+	if len(t.teams) > 0 {
+		b.compareTeams(t)
+	}
+
 	b.heading("Share of GPUs in use")
 	b.figures("up to the last submission", func(o outcome) float64 { return gpuUse(t, o, 0, float64(t.lastSubmit())) })
 
-	if slices.ContainsFunc(outcomes, func(o outcome) bool { return o.evictions > 0 }) {
-		b.text.WriteByte('\n')
-		b.row("Evictions", func(o outcome) string { return strconv.Itoa(o.evictions) })
-		b.text.WriteString("An evicted job starts over. The time that it has lost counts as waiting, and not as GPU use.\n")
+	if slices.ContainsFunc(outcomes, func(o outcome) bool { return len(o.evicted) > 0 }) {
+		b.heading("Evictions")
+		b.row("  runs cut short", func(o outcome) string { return strconv.Itoa(len(o.evicted)) })
+		b.figures("work lost, in percent", func(o outcome) float64 { return 100 * workLost(t, o) })
 	}
 	return b.text.String()
+}
+
+// compareTeams shows how long each team waits, and how much longer that is than if it did not share.
+func (b *table) compareTeams(t trace) {
+	b.heading("Mean wait in hours, by team (GPUs)")
+	for _, team := range t.teams {
+		b.figures(fmt.Sprintf("%s (%d)", team.Name, team.guaranteed()), func(o outcome) float64 { return waitsOfTeam(t, o, team).mean() })
+	}
+	if len(t.namespacesWithoutTeam()) > 0 {
+		b.figures("in no Team", func(o outcome) float64 { return waitsOfTeam(t, o, nil).mean() })
+	}
+
+	b.heading("Excess over own nodes, in hours")
+	for _, team := range t.teams {
+		alone := meanWaitAlone(t, team)
+		b.figures(team.Name, func(o outcome) float64 { return waitsOfTeam(t, o, team).mean() - alone })
+	}
 }
 
 // describe says how the trace was understood, so that a misspelt column or a wrong unit shows.
@@ -95,8 +122,33 @@ func describe(t trace) string {
 	}
 	text := fmt.Sprintf("Jobs: %d in %.1f days, %d with a limit, %d cut short by it\nNodes: %d with %d GPUs each\n",
 		len(t.jobs), float64(t.lastSubmit())/float64(day), limited, cut, t.nodes, t.gpusPerNode)
+	if len(t.teams) > 0 {
+		text += describeTeams(t)
+	}
 	if len(t.unusedColumns) > 0 {
 		text += fmt.Sprintf("Columns not used: %q\n", t.unusedColumns)
+	}
+	return text
+}
+
+// describeTeams points out where the Teams and the trace do not match.
+func describeTeams(t trace) string {
+	guaranteed := 0
+	var unused []string
+	for _, team := range t.teams {
+		guaranteed += team.guaranteed()
+		for _, entry := range team.Spec.Devices {
+			if entry.Resource != gpuResource {
+				unused = append(unused, team.Name+": "+entry.Resource)
+			}
+		}
+	}
+	text := fmt.Sprintf("Teams: %d, which are guaranteed %d of the %d GPUs\n", len(t.teams), guaranteed, t.gpus())
+	if others := t.namespacesWithoutTeam(); len(others) > 0 {
+		text += fmt.Sprintf("Namespaces in no Team: %d, such as %s\n", len(others), others[0])
+	}
+	if len(unused) > 0 {
+		text += fmt.Sprintf("Entries not used, since the nodes have only %s: %q\n", gpuResource, unused)
 	}
 	return text
 }

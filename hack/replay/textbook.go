@@ -12,45 +12,56 @@ type textbook struct {
 	deadlines endings
 	// nodesOf holds the node of each pod of each job that has started.
 	nodesOf [][]int
-	starts  []seconds
+	runs    []run
+}
+
+func newTextbook(t trace) *textbook {
+	return &textbook{
+		timeline: timeline{jobs: t.jobs}, free: slices.Repeat([]int{t.gpusPerNode}, t.nodes),
+		nodesOf: make([][]int, len(t.jobs)), runs: make([]run, len(t.jobs)),
+	}
 }
 
 // playFIFO starts the jobs strictly in the order of their submission.
 func playFIFO(t trace) outcome {
-	return outcome{policy: "fifo", starts: playTextbook(t, func(*textbook) {})}
+	b := newTextbook(t)
+	for b.next() != never {
+		b.step()
+		b.startInOrder()
+	}
+	return outcome{policy: "fifo", runs: b.runs}
 }
 
 // playBackfill is the policy known as EASY: room is reserved for the first job that waits, and later ones may pass
 // it as long as they do not delay it.
 func playBackfill(t trace) outcome {
-	return outcome{policy: "backfill", starts: playTextbook(t, (*textbook).backfill)}
+	b := newTextbook(t)
+	for b.next() != never {
+		b.step()
+		b.startInOrder()
+		b.backfill()
+	}
+	return outcome{policy: "backfill", runs: b.runs}
 }
 
-// playTextbook returns the start of each job. It calls whenBlocked each time the oldest waiting job does not fit.
-func playTextbook(t trace, whenBlocked func(*textbook)) []seconds {
-	b := &textbook{
-		timeline: timeline{jobs: t.jobs}, free: slices.Repeat([]int{t.gpusPerNode}, t.nodes),
-		nodesOf: make([][]int, len(t.jobs)), starts: make([]seconds, len(t.jobs)),
-	}
-	for b.next() != never {
-		ended, submitted := b.advance(b.next())
-		for _, i := range ended {
-			b.deadlines.remove(i)
-			for _, node := range b.nodesOf[i] {
-				b.free[node] += b.jobs[i].gpus
-			}
-		}
-		b.waiting = append(b.waiting, submitted...)
-		for len(b.waiting) > 0 {
-			if !fits(b.jobs[b.waiting[0]], b.free) {
-				whenBlocked(b)
-				break
-			}
-			b.start(b.waiting[0], b.free)
-			b.waiting = b.waiting[1:]
+// step moves the clock to the next event. It frees the room of the jobs that end then, and queues those that are submitted.
+func (b *textbook) step() {
+	ended, submitted := b.advance(b.next())
+	for _, i := range ended {
+		b.deadlines.remove(i)
+		for _, node := range b.nodesOf[i] {
+			b.free[node] += b.jobs[i].gpus
 		}
 	}
-	return b.starts
+	b.waiting = append(b.waiting, submitted...)
+}
+
+// startInOrder starts the waiting jobs up to the first that does not fit.
+func (b *textbook) startInOrder() {
+	for len(b.waiting) > 0 && fits(b.jobs[b.waiting[0]], b.free) {
+		b.start(b.waiting[0], b.free)
+		b.waiting = b.waiting[1:]
+	}
 }
 
 // fits reports whether all of j's pods fit into room, which holds GPUs by node.
@@ -75,8 +86,7 @@ func (b *textbook) start(i int, room []int) {
 		b.nodesOf[i] = append(b.nodesOf[i], slices.Repeat([]int{node}, pods)...)
 		b.free[node] -= pods * j.gpus
 	}
-	b.starts[i] = b.now
-	b.started(i)
+	b.runs[i] = b.started(i, j.runTime())
 	b.deadlines.add(b.deadlineOf(j), i)
 }
 
@@ -91,6 +101,9 @@ func (b *textbook) deadlineOf(j job) seconds {
 // backfill starts the jobs that fit beside the first one's reservation, or that are sure to have left it in time.
 // A reservation that waits for a job without a limit has no time, and none of it is lent.
 func (b *textbook) backfill() {
+	if len(b.waiting) < 2 {
+		return
+	}
 	reserved, at := b.reservation(b.jobs[b.waiting[0]])
 	unreserved := b.freeBeside(reserved)
 	left := b.waiting[:1]

@@ -48,9 +48,16 @@ func TestTextbookPolicies(t *testing.T) {
 	}
 }
 
+func startsOf(o outcome) (starts []seconds) {
+	for _, r := range o.runs {
+		starts = append(starts, r.start)
+	}
+	return starts
+}
+
 func expectStarts(t *testing.T, got outcome, want []seconds) {
 	t.Helper()
-	if !slices.Equal(got.starts, want) {
-		t.Errorf("%s starts the jobs at %v, want %v", got.policy, got.starts, want)
+	if !slices.Equal(startsOf(got), want) {
+		t.Errorf("%s starts the jobs at %v, want %v", got.policy, startsOf(got), want)
 	}
 }

@@ -65,5 +65,8 @@ func (t *timeline) advance(now seconds) (ended, submitted []int) {
 	return ended, submitted
 }
 
-// started notes that a job runs from now.
-func (t *timeline) started(job int) { t.ends.add(t.now+t.jobs[job].runTime(), job) }
+// started notes that a job runs from now, for so long.
+func (t *timeline) started(job int, length seconds) run {
+	t.ends.add(t.now+length, job)
+	return run{job: job, start: t.now, end: t.now + length}
+}

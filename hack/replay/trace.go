@@ -17,7 +17,11 @@ type job struct {
 	submit, duration, limit seconds
 	// gpus is what each of the pods needs.
 	pods, gpus int
+	owner
 }
+
+// owner is whose job it is. user is empty if the trace does not say.
+type owner struct{ namespace, user string }
 
 // size returns the GPUs of the whole job.
 func (j job) size() int { return j.pods * j.gpus }
@@ -29,6 +33,9 @@ func (j job) runTime() seconds {
 	}
 	return min(j.duration, j.limit)
 }
+
+// work returns the GPU-seconds that the job needs.
+func (j job) work() float64 { return float64(j.size()) * float64(j.runTime()) }
 
 // cluster is a number of nodes that are all alike.
 type cluster struct{ nodes, gpusPerNode int }
@@ -42,17 +49,10 @@ func (c cluster) podsThatFit(gpus int) int { return c.nodes * (c.gpusPerNode / g
 type trace struct {
 	cluster
 	// jobs are in the order of submission, and the first is submitted at 0.
-	jobs []job
+	jobs  []job
+	teams teams
 	// unusedColumns are those of the file that mean nothing here.
 	unusedColumns []string
 }
 
 func (t trace) lastSubmit() seconds { return t.jobs[len(t.jobs)-1].submit }
-
-// outcome is what one policy has made of a trace.
-type outcome struct {
-	policy string
-	// starts has an element for each job. For one that was evicted, it is the start of the run that finished.
-	starts    []seconds
-	evictions int
-}
