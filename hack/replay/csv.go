@@ -43,6 +43,9 @@ var (
 	columns       = append([]column{namespaceColumn, userColumn}, numberColumns...)
 )
 
+// plainLineEnds is for the readers of CSV and YAML. They do not end a line at a carriage return alone, as some programs for macOS do.
+var plainLineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // parse reads one number.
 func (c column) parse(cell string) (int64, error) {
 	if cell == "" && c.optional {
@@ -80,8 +83,7 @@ func parseTrace(data []byte, c cluster) (trace, error) {
 	if bytes.ContainsRune(data, 0) {
 		return trace{}, errors.New("the file has zero bytes in it, as UTF-16 text or a workbook does; save it as CSV in UTF-8")
 	}
-	// encoding/csv does not end a line at a carriage return alone, as some spreadsheets for macOS do.
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	text := plainLineEnds.Replace(string(data))
 	s := &sheet{reader: csv.NewReader(strings.NewReader(strings.TrimPrefix(text, "\ufeff")))}
 	// An empty row may have any number of cells, so the others are counted here.
 	s.reader.FieldsPerRecord = -1

@@ -2,7 +2,7 @@ package main
 
 import (
 	"bufio"
-	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -41,15 +41,15 @@ func readTeams(path string, jobs []job) (teams, error) {
 
 // parseTeams takes what kubectl apply does: documents of YAML or JSON, each an object or a list. It skips other kinds, such as Namespaces.
 func parseTeams(data []byte) (ts teams, err error) {
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(text))
+	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
+	if err != nil {
+		return nil, err
+	}
+	next := documentsOf(plainLineEnds.Replace(text))
 	for n := 1; ; n++ {
-		document, err := documents.Read()
+		document, err := next()
 		if errors.Is(err, io.EOF) {
 			break
-		}
-		if err == nil {
-			document, err = yaml.YAMLToJSONStrict(document)
 		}
 		if err == nil {
 			err = ts.addObject(document)
@@ -64,9 +64,30 @@ func parseTeams(data []byte) (ts teams, err error) {
 	return ts, nil
 }
 
+// documentsOf returns a function that returns each document of a text as JSON, and then io.EOF.
+func documentsOf(text string) func() ([]byte, error) {
+	if utilyaml.IsJSONBuffer([]byte(text)) {
+		values := utilyaml.NewYAMLOrJSONDecoder(strings.NewReader(text), len(text))
+		return func() ([]byte, error) {
+			var value json.RawMessage
+			err := values.Decode(&value)
+			return value, err
+		}
+	}
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
+	return func() ([]byte, error) {
+		document, err := documents.Read()
+		if err != nil {
+			return nil, err
+		}
+		// Being strict about repeated keys shows a missing "---", which would otherwise hide a Team.
+		return yaml.YAMLToJSONStrict(document)
+	}
+}
+
 // addObject adds the Teams in one JSON value.
 func (ts *teams) addObject(object []byte) error {
-	if string(object) == "null" {
+	if len(object) == 0 || string(object) == "null" {
 		return nil
 	}
 	var head struct {
@@ -113,6 +134,8 @@ func (t *team) check(earlier teams) error {
 	switch after := t.Spec.ReclaimAfterSeconds; {
 	case t.Name == "":
 		return errors.New("metadata.name is missing")
+	case len(validation.IsDNS1123Subdomain(t.Name)) > 0:
+		return errors.New("metadata.name must be lower-case letters, digits, and inner hyphens and dots")
 	case slices.ContainsFunc(earlier, func(other *team) bool { return other.Name == t.Name }):
 		return errors.New("an earlier Team has the same name")
 	case after != nil && *after < -1:

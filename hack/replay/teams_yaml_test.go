@@ -31,6 +31,8 @@ func TestWaysToWriteTeams(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain":           plain,
 		"Notepad":         "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(plain, "\n", "\r"),
+		"jq":              item("a", 8) + "\n" + item("b", 4),
 		"PowerShell":      utf16,
 		"empty documents": "# Our teams.\n---\n" + plain + "---\n",
 		"other kinds":     "apiVersion: v1\nkind: Namespace\nmetadata: {name: a}\n" + plain,
@@ -54,6 +56,7 @@ func TestBadTeams(t *testing.T) {
 		{"apiVersion: lockstep-scheduler.io/v1alpha1\nkind: team\n", "it is a team of"},
 		{"{apiVersion: v1, kind: List, items: [8]}", "item 1: it must be a Kubernetes object"},
 		{teamHead, "metadata.name is missing"},
+		{teamWith("Vision", ""), "metadata.name must be lower-case"},
 		{teamOwning("a", 8) + teamOwning("a", 4), "the same name"},
 		{teamOwning("a", 8) + teamWith("b", "namespaces: [b, a]"), `the Team "b": spec.namespaces[1]: the Team "a" lists a already`},
 		{teamWith("a", "namespaces: [a b]"), `"a b" must be the name of a namespace`},
