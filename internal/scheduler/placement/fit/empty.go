@@ -93,7 +93,9 @@ func (s *Search) mayFitEmptyNodes(part *plan.Part, nodes []int) bool {
 	empty := emptyNodes{s.Tables}
 	key := part.Topology.Required
 	if key == "" {
-		return s.Topology.mayFit(empty, n, n.least, nodes)
+		// For most gangs a node for each member is room enough, and the others then need no count.
+		few := nodes[:min(totalOf(n.least), len(nodes))]
+		return s.Topology.mayFit(empty, n, n.least, few) || s.Topology.mayFit(empty, n, n.least, nodes)
 	}
 	return totalOf(n.least) == 0 || len(s.Topology.partition(empty, key, n, nodes).fitting(n.least)) > 0
 }
