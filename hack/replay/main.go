@@ -15,6 +15,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"runtime/pprof"
 	"time"
 
@@ -63,6 +64,8 @@ type options struct {
 func main() {
 	log.SetFlags(0)
 	klog.SetLogger(logr.Discard())
+	// Plans make much garbage, and little lives on.
+	debug.SetGCPercent(400)
 	var o options
 	// Imported packages add flags of their own to the default set.
 	flags := flag.NewFlagSet("replay", flag.ExitOnError)
