@@ -19,6 +19,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
@@ -83,6 +84,9 @@ func newDriver(ctx context.Context, t trace, o options) (*driver, error) {
 	d.loop = loop.New(config, catalog.SchedulerStatus, d.host)
 	d.queue = d.loop.Queue
 	d.addNodes(o.network)
+	for _, team := range t.teams {
+		d.queue.Teams.Set(team.Name, share.TeamOf(&team.Team))
+	}
 	return d, nil
 }
 

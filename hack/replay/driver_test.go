@@ -141,6 +141,21 @@ func TestAnEvictedJobKeepsItsPlaceAndItsCheckpoints(t *testing.T) {
 	}
 }
 
+func TestATeamReclaimsItsGuarantee(t *testing.T) {
+	jobs := sharedTrace(t, teamOwning("a", 8)+teamOwning("b", 8), "a,,0,9000,,1,8", "a,,1,9000,9000,1,8", "b,,2000,100,,1,8")
+	d := driverFor(t, jobs, defaultConfig)
+	d.recovery = recovery{checkpoint: 30 * time.Minute, restart: 5 * time.Minute}
+	got := played(t, d)
+	if want := []run{{0, 0, 9000}, {1, 2400, 9900}, {2, 2300, 2400}, {1, 1, 2300}}; !slices.Equal(got.allRuns(), want) {
+		t.Errorf("got the runs %v, want %v", got.allRuns(), want)
+	}
+}
+
+func TestAJobWaitsAtItsTeamsMax(t *testing.T) {
+	jobs := sharedTrace(t, teamWith("a", "namespaces: [a], devices: [{resource: nvidia.com/gpu, max: 8}]"), "a,,0,100,,1,8", "a,,1,100,,1,8")
+	expectStarts(t, played(t, driverFor(t, jobs, defaultConfig)), []seconds{0, 100})
+}
+
 func TestPodsHaveTheirOwnersNamespaceAndLabel(t *testing.T) {
 	d := driverFor(t, sharedTrace(t, "", "vision,ann,0,100,,1,8"), defaultConfig)
 	must(t, d.step(0))
