@@ -57,9 +57,10 @@ func newRules(ctx context.Context, logger klog.Logger, s *host.Scheduler) *rules
 		QuotaUsage: func(resourceQuota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
 			return podquota.Usage(devices, resourceQuota, pod)
 		},
-		HasVolumeClaim:  s.Cluster.NewClaims.Exists,
-		ResourceOfClass: devices.Supply.ResourceOf,
-		Seed:            uint64(time.Now().UnixNano()),
+		HasVolumeClaim:    s.Cluster.NewClaims.Exists,
+		ResourceOfClass:   devices.Supply.ResourceOf,
+		UncountedClaimsOf: devices.Users.UncountedClaimsOf,
+		Seed:              uint64(time.Now().UnixNano()),
 	}
 	r.loop = loop.New(config, r.catalog.SchedulerStatus, r)
 	return r

@@ -58,6 +58,6 @@ func (p *Planner) staysUnderCeiling(tally *share.Tally, slots []plan.Slot) bool 
 			byShape[slot.Shape] = share.RequestedBy(slot.Pod)
 		}
 		node, _ := p.cluster.Node(slot.Node)
-		return !tally.Add(byShape[slot.Shape], node.Node())
+		return !tally.Add(slot.Pod.UID, byShape[slot.Shape], node.Node())
 	})
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // memberState says how far the scheduler has got with a member. What the pod itself says is a [gang.PodState].
@@ -89,6 +90,8 @@ type member struct {
 	stranded bool
 	// shape is zero until the member has been pending.
 	shape gang.Shape
+	// claims are its ResourceClaims as they were at its last update while it was pending.
+	claims []share.Claim
 	// node is the one that it has, or was last given.
 	node string
 	// releasedAt is when it was last released, and refusedAt when its bind first failed.

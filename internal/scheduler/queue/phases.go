@@ -97,6 +97,7 @@ func doubled(first time.Duration, times int, limit time.Duration) time.Duration 
 type phases struct {
 	ranking order.Ranking
 	book    *share.Book
+	claims  *claimUsers
 	effects *Effects
 	// waiting holds every gang that is not Idle.
 	waiting sets.Set[*entry]
@@ -111,10 +112,11 @@ type phases struct {
 	attempt *Attempt
 }
 
-func newPhases(ranking order.Ranking, book *share.Book, effects *Effects) *phases {
+func newPhases(ranking order.Ranking, book *share.Book, claims *claimUsers, effects *Effects) *phases {
 	return &phases{
 		ranking:  ranking,
 		book:     book,
+		claims:   claims,
 		effects:  effects,
 		waiting:  sets.New[*entry](),
 		queued:   gangHeap{ranking: ranking},
@@ -166,7 +168,7 @@ func (p *phases) sortQueued() {
 // summarize sums up what e asks for, and enters that in the book of shares.
 func (p *phases) summarize(e *entry) {
 	e.summary = summarize(e)
-	e.summary.key = p.book.Wait(shareRequestOf(e)).Key
+	e.summary.key = p.book.Wait(shareRequestOf(e, p.claims)).Key
 }
 
 // stopWaiting takes a gang out of the book of shares. A plain pod stays there for as long as it waits, with an entry or without.

@@ -84,7 +84,7 @@ func (ps *Pods) followPlainPod(pod *corev1.Pod, since time.Time) {
 		if isOwn {
 			since = w.Key.Since
 		}
-		ps.book.Wait(plainPodRequest(pod, since))
+		ps.book.Wait(plainPodRequest(pod, since, ps.registry.claims))
 	case isOwn:
 		ps.book.StopWaiting(ref)
 	}
@@ -161,6 +161,11 @@ func (ps *Pods) update(m *member, pod *corev1.Pod, now time.Time) {
 		ps.noteBound(m, now)
 	case is.State != was.State:
 		ps.noteDeparture(m, oldPod, was, is, now)
+	}
+	if m.pending() && len(pod.Spec.ResourceClaims) > 0 {
+		claims := ps.registry.claims.of(pod.UID)
+		asksAnew = asksAnew || !share.SameClaims(m.claims, claims)
+		m.claims = claims
 	}
 	if asksAnew || countsDifferently(was, is) {
 		ps.settler.refresh(e, now)

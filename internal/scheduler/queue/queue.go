@@ -37,6 +37,8 @@ type Config struct {
 	QuotaUsage func(*corev1.ResourceQuota, *corev1.Pod) corev1.ResourceList
 	// HasVolumeClaim reports whether a PersistentVolumeClaim exists. It is needed only where a quota limits those.
 	HasVolumeClaim func(types.NamespacedName) bool
+	// UncountedClaimsOf, unless nil, returns a pod's ResourceClaims.
+	UncountedClaimsOf func(pod types.UID) []share.Claim
 	// ResourceOfClass, unless nil, returns the name under which the devices of a DeviceClass are counted.
 	ResourceOfClass func(class string) corev1.ResourceName
 	// Seed decides the jitter of pauses.
@@ -77,10 +79,10 @@ type Queue struct {
 // New returns a queue without gangs. Each part is made from those above it, and calls no other.
 func New(config Config) *Queue {
 	args := config.Args
-	q := &Queue{effects: &Effects{}, registry: newRegistry(config.Profiles)}
+	q := &Queue{effects: &Effects{}, registry: newRegistry(config)}
 	maxTurnDelay := seconds(args.MaxTurnDelaySeconds)
 	q.book = share.New(share.Config{MaxDelay: maxTurnDelay, ResourceOfClass: config.ResourceOfClass})
-	q.phases = newPhases(config.Ranking, q.book, q.effects)
+	q.phases = newPhases(config.Ranking, q.book, q.registry.claims, q.effects)
 	q.line = &line{phases: q.phases, effects: q.effects, plainPods: map[gang.Ref]plan.Pool{}}
 	q.holds = newHoldBook(config, q.registry, q.phases, q.effects)
 	q.holdOrder = &holdOrder{

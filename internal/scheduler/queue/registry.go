@@ -21,6 +21,7 @@ type registry struct {
 	groups  map[gang.Ref]*group
 	members map[types.UID]*member
 	pods    *podIndex
+	claims  *claimUsers
 	// stranded holds the members that have no node any more, by its name.
 	stranded multimap.Map[string, *member]
 	// binding counts the members in that state.
@@ -45,9 +46,10 @@ type group struct {
 	inCycle sets.Set[*member]
 }
 
-func newRegistry(profiles sets.Set[string]) *registry {
+func newRegistry(config Config) *registry {
 	return &registry{
-		profiles:  profiles,
+		profiles:  config.Profiles,
+		claims:    newClaimUsers(config.UncountedClaimsOf),
 		gangs:     map[gang.Ref]*entry{},
 		groups:    map[gang.Ref]*group{},
 		members:   map[types.UID]*member{},

@@ -59,10 +59,16 @@ func (c *charges) update(now time.Time) {
 			c.chargeHolds(e)
 		}
 	}
+	claims := sets.New[types.UID]()
 	for _, uid := range c.registry.pods.takeChanged() {
+		charge := c.chargeOf(uid, now)
+		c.registry.claims.follow(uid, charge != nil, claims)
 		if !c.held.Has(uid) {
-			c.book.Charge(uid, c.chargeOf(uid, now))
+			c.book.Charge(uid, charge)
 		}
+	}
+	for uid := range claims {
+		c.book.Charge(uid, c.chargeOfClaim(uid, now))
 	}
 }
 

@@ -14,10 +14,10 @@ import (
 )
 
 // shareRequestOf returns what a gang with a fresh summary waits for.
-func shareRequestOf(e *entry) share.Request {
+func shareRequestOf(e *entry, claims *claimUsers) share.Request {
 	s := &e.summary
 	if e.isPlainPod() {
-		return plainPodRequest(s.weakest, s.key.Since)
+		return plainPodRequest(s.weakest, s.key.Since, claims)
 	}
 	first := s.weakest
 	if pods := s.root.Leaves()[0].Members; len(pods) > 0 {
@@ -34,6 +34,10 @@ func shareRequestOf(e *entry) share.Request {
 		AlwaysOver: !e.lacksRoom() || (e.growing() && !e.Growing() && !e.Independent),
 	}
 	all, least := amountsUnder(s.root)
+	r.Claimed = claims.askedBy(s.root.Pods())
+	for _, amounts := range r.Claimed {
+		all = all.Plus(amounts, 1)
+	}
 	r.Amounts = all
 	switch {
 	case !e.lacksRoom():
@@ -48,12 +52,14 @@ func shareRequestOf(e *entry) share.Request {
 	return r
 }
 
-func plainPodRequest(pod *corev1.Pod, since time.Time) share.Request {
+func plainPodRequest(pod *corev1.Pod, since time.Time, claims *claimUsers) share.Request {
+	claimed := claims.askedBy([]*corev1.Pod{pod})
 	return share.Request{
 		Owner:   gang.PodRef(pod),
 		Key:     order.Key{Priority: gang.Priority(pod), Since: since, TieBreak: string(pod.UID)},
 		User:    share.UserOf(pod),
-		Amounts: share.RequestedBy(pod),
+		Amounts: share.RequestedBy(pod).Plus(claimed[pod.UID], 1),
+		Claimed: claimed,
 		Limit:   gang.LongestRun(pod),
 		Run:     pod.UID,
 		Service: gang.IsService(pod),
@@ -91,7 +97,7 @@ func underCeiling(root *plan.Part, w *share.Waiter) *plan.Part {
 	var sum share.Amounts
 	fewer := root.Map(func(leaf *plan.Part) {
 		leaf.Members = slices.DeleteFunc(slices.Clone(leaf.Members), func(m plan.Candidate) bool {
-			with := sum.Plus(share.RequestedBy(m.Pod), 1)
+			with := sum.Plus(share.RequestedBy(m.Pod), 1).Plus(w.Claimed[m.Pod.UID], 1)
 			if !w.HasRoomFor(with) {
 				return true
 			}

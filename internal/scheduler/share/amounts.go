@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
@@ -44,6 +45,23 @@ func bounded(quantity resource.Quantity, scale resource.Scale) int64 {
 
 // RequestedBy returns the devices and the CPUs that pod asks for.
 func RequestedBy(pod *corev1.Pod) Amounts { return AmountsOf(gang.Requests(pod)) }
+
+// Claim is a ResourceClaim, with those of its devices that are not among the requests of its pods.
+type Claim struct {
+	UID     types.UID
+	Amounts Amounts
+}
+
+// SameClaims reports whether two lists of one pod's claims add the same devices.
+func SameClaims(a, b []Claim) bool {
+	sum := func(claims []Claim) (all Amounts) {
+		for _, claim := range claims {
+			all.addAll(claim.Amounts, 1)
+		}
+		return all
+	}
+	return slices.Equal(sum(a), sum(b))
+}
 
 // Of returns the amount of one resource.
 func (a Amounts) Of(name corev1.ResourceName) int64 {

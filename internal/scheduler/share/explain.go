@@ -1,6 +1,7 @@
 package share
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -45,12 +46,9 @@ func (b *Book) DescribePlace(w *Waiter) string {
 	if w.Key.Within() {
 		return "it is within the guarantee of Team " + w.Key.Guarantee
 	}
-	for _, amount := range w.Amounts {
-		if t == nil {
-			break
-		}
-		if i := t.entries.about(amount.Name).first(func(i int) bool { return t.entries[i].Guaranteed > 0 }); i != noEntry {
-			return fmt.Sprintf("it is over the guarantee: your team runs %d of its %d %s", t.used[i], t.entries[i].Guaranteed, t.entries[i].describe())
+	if t != nil {
+		if why := t.describeOver(w); why != "" {
+			return "it is over the guarantee: " + why
 		}
 	}
 	ns := w.namespace
@@ -62,4 +60,27 @@ func (b *Book) DescribePlace(w *Waiter) string {
 		}
 	}
 	return ""
+}
+
+// describeOver says why the guarantee does not cover a waiter. It is empty if that is for none of the waiter's devices.
+func (t *team) describeOver(w *Waiter) string {
+	var why string
+	for _, amount := range w.Amounts {
+		for i := range t.entries.about(amount.Name).all {
+			entry := &t.entries[i]
+			runs := fmt.Sprintf("your team runs %d of its %d %s", t.used[i], entry.Guaranteed, entry.describe())
+			switch {
+			case entry.Guaranteed == 0:
+			case w.finding.Unfit.has(i):
+				why = cmp.Or(why, "it cannot start on the nodes of your team's "+entry.describe())
+			case t.used[i] >= entry.Guaranteed:
+				return runs
+			case t.used[i]+amount.Value > entry.Guaranteed:
+				return fmt.Sprintf("%s, and this needs %d", runs, amount.Value)
+			default:
+				why = runs + ", and the rest is for its gangs that are ahead"
+			}
+		}
+	}
+	return why
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Fence says on which nodes a waiter may take devices, and how many. It never changes, and the zero value allows all.
@@ -13,6 +14,8 @@ type Fence struct {
 	only, closed EntrySet
 	// room has how many devices it may take of each entry, or is empty.
 	room []int64
+	// claimed is that of the request.
+	claimed map[types.UID]Amounts
 }
 
 // Fence returns the fence of the waiter's verdict. One that is capped is kept from no node, since a plan is to tell it
@@ -22,7 +25,7 @@ func (w *Waiter) Fence() Fence {
 	if t == nil {
 		return Fence{}
 	}
-	f := Fence{entries: t.entries, room: slices.Clone(w.room)}
+	f := Fence{entries: t.entries, room: slices.Clone(w.room), claimed: w.Claimed}
 	if !w.Verdict.Capped {
 		f.closed = w.Verdict.Full
 		// An entry that is alone and has no selector keeps nobody from any node.
@@ -54,7 +57,14 @@ func (f Fence) For(pod *corev1.Pod) func(*corev1.Node) string {
 	if !f.ClosesNodes() {
 		return nil
 	}
-	fenced := slices.DeleteFunc(RequestedBy(pod), func(a Amount) bool { return f.entries.about(a.Name)&(f.only|f.closed) == 0 })
+	asked := RequestedBy(pod)
+	// The pods of one shape must get the same answer, whichever of them stands for a claim that they share.
+	if len(pod.Spec.ResourceClaims) > 0 {
+		for _, amounts := range f.claimed {
+			asked = asked.AtLeast(amounts)
+		}
+	}
+	fenced := slices.DeleteFunc(asked, func(a Amount) bool { return f.entries.about(a.Name)&(f.only|f.closed) == 0 })
 	if len(fenced) == 0 {
 		return nil
 	}
@@ -74,8 +84,8 @@ func (f Fence) For(pod *corev1.Pod) func(*corev1.Node) string {
 
 // Tally counts pods against the ceilings of a fence.
 type Tally struct {
-	entries Entries
-	room    []int64
+	fence Fence
+	room  []int64
 }
 
 // Tally returns a count of no pods, or nil if there is no ceiling.
@@ -83,13 +93,13 @@ func (f Fence) Tally() *Tally {
 	if len(f.room) == 0 {
 		return nil
 	}
-	return &Tally{f.entries, slices.Clone(f.room)}
+	return &Tally{f, slices.Clone(f.room)}
 }
 
 // Add counts a pod on a node, and reports whether all so far are under the ceilings.
-func (t *Tally) Add(amounts Amounts, node *corev1.Node) bool {
-	for _, amount := range amounts {
-		if entry := t.entries.on(amount.Name, node.Labels); entry != noEntry {
+func (t *Tally) Add(pod types.UID, requested Amounts, node *corev1.Node) bool {
+	for _, amount := range requested.Plus(t.fence.claimed[pod], 1) {
+		if entry := t.fence.entries.on(amount.Name, node.Labels); entry != noEntry {
 			t.room[entry] -= amount.Value
 		}
 	}

@@ -21,6 +21,8 @@ type Request struct {
 	Amounts Amounts
 	// Surplus is set for members of which any may start, and is the sum of them all. Amounts are then what the smallest needs.
 	Surplus Amounts
+	// Claimed has the part of those that is not among the requests of its pods, by the pod whose claim it is in.
+	Claimed map[types.UID]Amounts
 	// Limit is how long it runs at most, or 0 if it has no limit.
 	Limit time.Duration
 	// Run is the one that its members will be a part of.

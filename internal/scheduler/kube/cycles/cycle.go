@@ -27,8 +27,9 @@ type Cycle struct {
 	// Local is set if, besides, only local filters care about the pod. A verdict on a node then stands
 	// until that node changes, and is the same for every pod of its shape.
 	Local bool
-	// Fenced is set if the pod's Team closes some nodes to it. Its verdicts then hold for no other gang's pods.
-	Fenced bool
+	// Fence is nil unless the pod's Team closes some nodes to it. Its verdicts then hold for no other gang's pods.
+	// It is asked before the plugins, the first of which to refuse would say that pods could leave.
+	Fence Fence
 
 	state   fwk.CycleState
 	devices *draplugin.Planned
@@ -47,8 +48,7 @@ type Scope struct {
 // newCycle passes nodeByNode on to [draplugin.BeginPlanned].
 func (p *Profile) newCycle(pod *corev1.Pod, scope Scope, nodeByNode bool) *Cycle {
 	state := framework.NewCycleState()
-	scope.Fence.WriteTo(state)
-	return &Cycle{Profile: p, Pod: pod, Fenced: scope.Fence != nil, state: state, devices: draplugin.BeginPlanned(state, scope.Devices, nodeByNode)}
+	return &Cycle{Profile: p, Pod: pod, Fence: scope.Fence, state: state, devices: draplugin.BeginPlanned(state, scope.Devices, nodeByNode)}
 }
 
 // Begin runs PreFilter for pod, on the snapshot as it is now.
@@ -98,6 +98,9 @@ func (c *Cycle) leaveOut(ctx context.Context, standIns []PodInfo) {
 
 // Filter runs every filter on one node.
 func (c *Cycle) Filter(ctx context.Context, node fwk.NodeInfo) *fwk.Status {
+	if status := c.Fence.Filter(node.Node()); status != nil {
+		return status
+	}
 	status := c.Profile.framework.RunFilterPluginsWithNominatedPods(ctx, c.state, c.Pod, node)
 	if !status.IsSuccess() {
 		return status
@@ -122,7 +125,11 @@ func (c *Cycle) LocalFilter() func(context.Context, fwk.NodeInfo) *fwk.Status {
 	// A filter that outlives the plan must not keep the plan's picture of all devices alive.
 	draplugin.ForgetPlanned(state)
 	state.SetSkipFilterPlugins(c.Profile.remoteFilters.Union(state.GetSkipFilterPlugins()))
+	fence := c.Fence
 	return c.Profile.cluster.withoutClassless(pod, func(ctx context.Context, node fwk.NodeInfo) *fwk.Status {
+		if status := fence.Filter(node.Node()); status != nil {
+			return status
+		}
 		return fw.RunFilterPlugins(ctx, state, pod, node)
 	})
 }

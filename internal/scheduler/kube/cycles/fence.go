@@ -11,7 +11,7 @@ import (
 const fenceKey fwk.StateKey = configv1.PluginName + "/fence"
 
 // Fence says why a node is closed to a pod however empty it is, or returns "". nil closes none.
-// Lockstep's plugin finds it in a cycle's state, and filters by it.
+// In kube-scheduler's own search, Lockstep's plugin finds it in the cycle's state and filters by it.
 type Fence func(*corev1.Node) string
 
 // Clone implements [fwk.StateData].
@@ -38,7 +38,7 @@ func (f Fence) Filter(node *corev1.Node) *fwk.Status {
 		return nil
 	}
 	if reason := f(node); reason != "" {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason).WithPlugin(configv1.PluginName)
 	}
 	return nil
 }

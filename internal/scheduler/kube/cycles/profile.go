@@ -60,9 +60,8 @@ type Profile struct {
 	// Preempts is set unless the user has turned DefaultPreemption off.
 	Preempts bool
 
-	framework framework.Framework
-	cluster   *Cluster
-	// remoteFilters leaves Lockstep out. In the planner's cycles, that filters by a [Fence] only.
+	framework       framework.Framework
+	cluster         *Cluster
 	remoteFilters   sets.Set[string]
 	neighbourScores []string
 	loadWeights     map[string]int64
@@ -81,7 +80,7 @@ func newProfile(cluster *Cluster, fw framework.Framework, completed config.KubeS
 
 		framework:       fw,
 		cluster:         cluster,
-		remoteFilters:   filters.Difference(localFilters).Delete(configv1.PluginName),
+		remoteFilters:   filters.Difference(localFilters),
 		loadWeights:     map[string]int64{},
 		neighbourScores: sets.List(NamesOf(plugins.Score).Intersection(neighbourPlugins)),
 	}

@@ -40,6 +40,7 @@ func (p *Profile) Search(ctx context.Context, member PodInfo, nodes []fwk.NodeIn
 	unnominated.Status.NominatedNodeName = ""
 	info.Pod = &unnominated
 	result := SearchResult{Cycle: p.newCycle(pod, scope, false)}
+	scope.Fence.WriteTo(result.Cycle.state)
 	found, err := p.cluster.Search(ctx, p.framework, result.Cycle.state, &framework.QueuedPodInfo{PodInfo: &info}, nodes, packing)
 	fitError, refused := errors.AsType[*framework.FitError](err)
 	switch {

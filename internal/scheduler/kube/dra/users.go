@@ -16,6 +16,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Users follows the pods that ask for devices: how many of each class they ask for, and which they have been given.
@@ -27,11 +28,16 @@ type Users struct {
 	mu      sync.Mutex
 	byUID   map[types.UID]*user
 	byClaim multimap.Map[types.NamespacedName, *user]
+	// counters has, for each claim, the number of pods in whose counts it is.
+	counters map[types.NamespacedName]int
 }
 
 type user struct {
 	pod    *corev1.Pod
 	counts counts
+	// counted are the claims that are in its counts, and uncounted all its claims with what is not.
+	counted   []types.NamespacedName
+	uncounted []share.Claim
 	// early is set if it was counted before one of its claims had been seen.
 	early bool
 	// devices are the last that its claims have had. A claim can be emptied before the end of its pod is seen.
@@ -40,7 +46,13 @@ type user struct {
 
 // NewUsers returns users without a pod.
 func NewUsers(supply *Supply, claims resourcelisters.ResourceClaimLister) *Users {
-	return &Users{supply: supply, claims: claims, byUID: map[types.UID]*user{}, byClaim: multimap.Map[types.NamespacedName, *user]{}}
+	return &Users{
+		supply:   supply,
+		claims:   claims,
+		byUID:    map[types.UID]*user{},
+		byClaim:  multimap.Map[types.NamespacedName, *user]{},
+		counters: map[types.NamespacedName]int{},
+	}
 }
 
 // ClaimsOf returns the names of the claims in pod's spec, as far as they have been made.
@@ -100,6 +112,11 @@ func (u *Users) Set(pod *corev1.Pod) {
 	u.noteDevices(next)
 	next.early = slices.ContainsFunc(ClaimsOf(pod), func(name types.NamespacedName) bool { return u.claim(name) == nil })
 	next.counts = u.count(next)
+	next.counted = slices.DeleteFunc(ClaimsOf(pod), func(name types.NamespacedName) bool { return u.claim(name) == nil || len(u.byClaim[name]) > 1 })
+	for _, name := range next.counted {
+		u.counters[name]++
+	}
+	next.uncounted = u.uncountedClaims(next)
 }
 
 // Delete forgets a pod that has ended or gone.
@@ -115,6 +132,12 @@ func (u *Users) remove(pod types.UID) *user {
 		delete(u.byUID, pod)
 		for _, name := range allClaimsOf(old.pod) {
 			u.byClaim.Delete(name, old)
+		}
+		for _, name := range old.counted {
+			u.counters[name]--
+			if u.counters[name] == 0 {
+				delete(u.counters, name)
+			}
 		}
 	}
 	return old
@@ -142,7 +165,7 @@ func (u *Users) Stale() (stale []*corev1.Pod) {
 }
 
 func (u *Users) appendIfStale(stale []*corev1.Pod, user *user) []*corev1.Pod {
-	if maps.Equal(user.counts, u.count(user)) {
+	if maps.Equal(user.counts, u.count(user)) && share.SameClaims(user.uncounted, u.uncountedClaims(user)) {
 		return stale
 	}
 	return append(stale, user.pod)

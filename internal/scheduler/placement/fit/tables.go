@@ -113,7 +113,7 @@ func (ts *Tables) of(sh *trial.Shape) *table {
 	if sh.Cycle.Ranked {
 		cacheable, status := sh.Cycle.PreScore(ts.trial.Ctx, ts.trial.Nodes)
 		ts.trial.Note(status)
-		if cacheable && !sh.Cycle.Fenced {
+		if cacheable && sh.Cycle.Fence == nil {
 			t = ts.cache.of(sh, nodes)
 		}
 		t.scoresNeighbours = !cacheable && !ts.trial.Cluster.Devices.UsedBy(sh.Cycle.Pod)

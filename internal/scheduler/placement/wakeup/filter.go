@@ -68,7 +68,7 @@ type probe func(*vacancy) bool
 func probeOf(ctx context.Context, sh *trial.Shape) probe {
 	shape := sh.Key
 	filter := sh.Cycle.LocalFilter()
-	if sh.Cycle.Fenced {
+	if sh.Cycle.Fence != nil {
 		// The verdicts that other gangs have had for the shape do not hold for this one.
 		return func(v *vacancy) bool { return filter(ctx, v.node).Code() != fwk.UnschedulableAndUnresolvable }
 	}
