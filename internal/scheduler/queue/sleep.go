@@ -94,7 +94,7 @@ func (p *phases) urge(e *entry, urgency plan.Urgency) {
 		p.set(e, Queued)
 	case plan.Later:
 		// Further back in the line a gang gets no forecast, so the cost of this does not grow with the backlog.
-		if e.phase == Sleeping && e.place.Front {
+		if e.phase == Sleeping && e.place.Front && !e.sleep.atCeiling {
 			e.sleep.until = gang.Earliest(e.sleep.until, e.sleep.since.Add(forecastInterval))
 		}
 	case plan.Never:
