@@ -44,6 +44,7 @@ type engine struct {
 	*plainPods
 	scheduler *host.Scheduler
 	rules     *rules
+	usage     *usagePublisher
 	// synced is closed once the queue knows every group and pod that existed at the start.
 	synced  chan struct{}
 	leading atomic.Bool
@@ -99,6 +100,9 @@ func (e *engine) Start(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
+	e.usage = &usagePublisher{
+		rules: e.rules, client: groupClient.LockstepV1alpha1().Teams(), teams: groups.teams.Lister(), namespaces: e.scheduler.Informers.Core().V1().Namespaces().Lister(),
+	}
 	legacyregistry.RawMustRegister(e.metrics.collectors()...)
 	go e.run(slices.Concat(groupsSynced, teamsSynced, admissionSynced, e.scheduler.Synced(), []cache.DoneChecker{quotasSynced}))
 	return nil
@@ -141,6 +145,7 @@ func (e *engine) Lead() error {
 	// This comes after the takeover, which has resumed the evictions of whole gangs.
 	e.rules.evictor.finishLastLeadersWork()
 	e.leading.Store(true)
+	e.usage.start(e.ctx)
 	return nil
 }
 

@@ -80,7 +80,7 @@ func (v *evictor) evict(victims []evict.Victim, eviction *queue.Eviction) {
 		case !recorded:
 			v.cancel(victim.Pod)
 		case v.scheduler.TurnBack(victim.Pod.UID):
-			v.deletions.Inc()
+			v.count(victim)
 			v.tellPod(victim, eviction.Preemptor)
 			v.cancel(victim.Pod)
 		default:
@@ -97,7 +97,7 @@ func (v *evictor) evict(victims []evict.Victim, eviction *queue.Eviction) {
 		}
 		v.evicting.Delete(result.Pod.UID)
 		if result.Outcome == evict.Deleted {
-			v.deletions.Inc()
+			v.count(result.Victim)
 			v.tellPod(result.Victim, eviction.Preemptor)
 			mu.Lock()
 			defer mu.Unlock()
@@ -109,6 +109,14 @@ func (v *evictor) evict(victims []evict.Victim, eviction *queue.Eviction) {
 	})
 	for hit, pods := range hits {
 		v.tellWorkload(hit, pods)
+	}
+}
+
+func (v *evictor) count(victim evict.Victim) {
+	v.deletions.Inc()
+	if victim.Why.Reason == string(rights.Reclaimed) {
+		namespace := victim.Pod.Namespace
+		v.rules.metrics.usage.CountReclaimed(read(v.rules, func(q *queue.Queue) string { return q.Teams.Of(namespace) }), namespace)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/loop"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/usage"
 )
 
 // The results of an attempt.
@@ -26,6 +27,7 @@ type metrics struct {
 	start, planning       prometheus.Histogram
 	victims, bindFailures prometheus.Counter
 	loans, overstays      prometheus.Counter
+	usage                 *usage.Meter
 
 	waiting, heldMembers, heldResources, backlog *prometheus.Desc
 	idleDevices, borrowedDevices                 *prometheus.Desc
@@ -34,6 +36,7 @@ type metrics struct {
 func newMetrics(e *engine) *metrics {
 	m := &metrics{
 		engine: e,
+		usage:  usage.NewMeter(),
 		attempts: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "lockstep_attempts_total", Help: "Attempts to start a gang or its surplus members, by result.",
 		}, []string{"result"}),
@@ -71,7 +74,7 @@ func newMetrics(e *engine) *metrics {
 }
 
 func (m *metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{m, m.attempts, m.start, m.planning, m.victims, m.bindFailures, m.loans, m.overstays}
+	return []prometheus.Collector{m, m.attempts, m.start, m.planning, m.victims, m.bindFailures, m.loans, m.overstays, m.usage}
 }
 
 func (m *metrics) count(effects *loop.Effects) {

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
@@ -34,7 +35,9 @@ type serviceMonitor struct {
 type families = map[string]*dto.MetricFamily
 
 func (e *env) monitoringNamesOnlyWhatIsExported(leaders map[string]*fixture.Replica) {
-	// Some series exist only while a gang waits, room is held, and some of that is lent.
+	// Some series exist only while a gang waits, room is held, some of that is lent, and there is a Team.
+	team := e.AddTeam(0, func(team *lockstep.Team) { team.Spec.Devices[0].Max = new(int32(100)) })
+	defer e.Delete(team)
 	e.AddNode(3)
 	endsIn := func(seconds int32) func(*v1alpha1.PodGroup) {
 		return func(group *v1alpha1.PodGroup) { group.Spec.ExpectedRunSeconds = &seconds }
@@ -48,6 +51,7 @@ func (e *env) monitoringNamesOnlyWhatIsExported(leaders map[string]*fixture.Repl
 	e.AddPodGroup("short", 1, endsIn(3600))
 	e.AddMembers("short", 1, 1)
 	e.awaitGroupRunning("short", 1)
+	e.Await(team, "a status", func() bool { return team.Status.Summary.InUse == "2" })
 
 	e.Kubectl("create", "clusterrolebinding", "prometheus", "--clusterrole=system:monitoring", "--serviceaccount="+e.Namespace+":default")
 	token := e.Token(e.Namespace, "default")
@@ -139,7 +143,7 @@ func dashboardQueries(t *testing.T, objects manifest) (queries []string) {
 var (
 	selector   = regexp.MustCompile(`(\w+)\{job=~?"([^"]+)"([^}]*)\}`)
 	matcher    = regexp.MustCompile(`(\w+)(=|=~|!=|!~)"([^"]*)"`)
-	grouping   = regexp.MustCompile(`by \((\w+)\)`)
+	grouping   = regexp.MustCompile(`by \(([\w, ]+)\)`)
 	bareMetric = regexp.MustCompile(`\b[a-z]+(_[a-z]+)+\b($|[^(])`)
 )
 
@@ -159,8 +163,10 @@ func checkQuery(query string, exported map[string]families) error {
 				return fmt.Errorf("%s does not export %s", job, name)
 			}
 			for _, by := range grouping.FindAllStringSubmatch(query, -1) {
-				if by[1] != "job" && by[1] != "le" {
-					faults = append(faults, checkLabel(family, by[1], ".+"))
+				for label := range strings.SplitSeq(by[1], ", ") {
+					if label != "job" && label != "le" {
+						faults = append(faults, checkLabel(family, label, ".+"))
+					}
 				}
 			}
 			for _, m := range matcher.FindAllStringSubmatch(matchers, -1) {

@@ -52,7 +52,7 @@ type TeamDevicesStatus struct {
 	// +optional
 	Guaranteed int64 `json:"guaranteed"`
 
-	// The devices that the team's pods have, whichever scheduler bound them, and those that are held for its running gangs.
+	// The devices that the team's pods have, whichever scheduler bound them, and those that are held for a gang which has started or evicted others.
 	// +optional
 	InUse int64 `json:"inUse"`
 
@@ -61,7 +61,7 @@ type TeamDevicesStatus struct {
 	// +optional
 	Over int64 `json:"over"`
 
-	// The devices that the team's complete gangs and plain pods wait for.
+	// The devices that the team's complete gangs, surplus members and plain pods wait for.
 	// +optional
 	Waiting int64 `json:"waiting"`
 }

@@ -17,6 +17,8 @@ spec:
     - port: metrics
       interval: {{ $monitoring.serviceMonitor.interval }}
       {{- if eq . "scheduler" }}
+      # The label "namespace" names a tenant. Prometheus would otherwise put the scheduler's own there.
+      honorLabels: true
       scheme: https
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
       tlsConfig:

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -14,7 +15,7 @@ import (
 )
 
 // ReasonExceedsTeamMax replaces Unschedulable on a pod that its Team's ceiling keeps waiting, so that no autoscaler acts on it.
-const ReasonExceedsTeamMax = "ExceedsTeamMax"
+const ReasonExceedsTeamMax = schedulingv1alpha1.ReasonExceedsTeamMax
 
 // fencedRequestOf is [Queue.requestOf] inside what the gang's Team allows it.
 func (q *Queue) fencedRequestOf(e *entry, w *share.Waiter, now time.Time) plan.Request {

@@ -37,6 +37,12 @@ type guarantee struct {
 // Set records the named Team as it is now, with nil if it is gone.
 func (t *Teams) Set(name string, team *share.Team) { t.book.SetTeam(name, team) }
 
+// Usage returns what the teams and the namespaces use and wait for.
+func (t *Teams) Usage() share.Usage { return t.book.Usage() }
+
+// Of returns the name of the Team that has a namespace, or "".
+func (t *Teams) Of(namespace string) string { return t.book.TeamOf(namespace) }
+
 // balance brings the order, the guarantees and the ceilings up to date. Nothing is decided without it.
 func (t *Teams) balance(now time.Time) {
 	t.holdOrder.review()

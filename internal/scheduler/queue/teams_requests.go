@@ -24,12 +24,13 @@ func shareRequestOf(e *entry, claims *claimUsers) share.Request {
 		first = pods[0].Pod
 	}
 	r := share.Request{
-		Owner:   e.ref(),
-		Key:     s.key,
-		User:    share.UserOf(first),
-		Limit:   s.limit,
-		Run:     runOf(e, first.UID),
-		Service: gang.IsService(first),
+		Owner:        e.ref(),
+		Key:          s.key,
+		User:         share.UserOf(first),
+		Limit:        s.limit,
+		Run:          runOf(e, first.UID),
+		Service:      gang.IsService(first),
+		NodeSelector: first.Spec.NodeSelector,
 		// The pod that an update makes on top of the minimum is surplus once it runs.
 		AlwaysOver: !e.lacksRoom() || (e.growing() && !e.Growing() && !e.Independent),
 	}
@@ -55,14 +56,15 @@ func shareRequestOf(e *entry, claims *claimUsers) share.Request {
 func plainPodRequest(pod *corev1.Pod, since time.Time, claims *claimUsers) share.Request {
 	claimed := claims.askedBy([]*corev1.Pod{pod})
 	return share.Request{
-		Owner:   gang.PodRef(pod),
-		Key:     order.Key{Priority: gang.Priority(pod), Since: since, TieBreak: string(pod.UID)},
-		User:    share.UserOf(pod),
-		Amounts: share.RequestedBy(pod).Plus(claimed[pod.UID], 1),
-		Claimed: claimed,
-		Limit:   gang.LongestRun(pod),
-		Run:     pod.UID,
-		Service: gang.IsService(pod),
+		Owner:        gang.PodRef(pod),
+		Key:          order.Key{Priority: gang.Priority(pod), Since: since, TieBreak: string(pod.UID)},
+		User:         share.UserOf(pod),
+		Amounts:      share.RequestedBy(pod).Plus(claimed[pod.UID], 1),
+		Claimed:      claimed,
+		Limit:        gang.LongestRun(pod),
+		Run:          pod.UID,
+		Service:      gang.IsService(pod),
+		NodeSelector: pod.Spec.NodeSelector,
 	}
 }
 

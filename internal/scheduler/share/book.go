@@ -42,6 +42,8 @@ type Book struct {
 	outdated bool
 	// guarantees is set if some Team guarantees something.
 	guarantees bool
+	// shortages is nil until it is asked for, and again when the teams have been made anew.
+	shortages map[teamEntry]Shortage
 
 	namespaces map[string]*namespace
 	charges    map[types.UID]*Charge
@@ -181,6 +183,7 @@ func (b *Book) rebuildTeams() {
 		return
 	}
 	former := b.teams
+	b.shortages = nil
 	b.teams = map[string]*team{}
 	b.teamOf = map[string]*team{}
 	b.guarantees = false

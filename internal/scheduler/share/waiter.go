@@ -31,6 +31,8 @@ type Request struct {
 	AlwaysOver bool
 	// KeptTurn, unless zero, is the turn that it had before it was evicted.
 	KeptTurn time.Time
+	// NodeSelector is that of one of its pods. It only decides under which entry it is shown as waiting.
+	NodeSelector map[string]string
 }
 
 // Waiter is a request, and what the book has made of it.

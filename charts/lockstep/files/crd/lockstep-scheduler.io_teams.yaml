@@ -259,8 +259,8 @@ spec:
                       type: integer
                     inUse:
                       description: The devices that the team's pods have, whichever
-                        scheduler bound them, and those that are held for its running
-                        gangs.
+                        scheduler bound them, and those that are held for a gang which
+                        has started or evicted others.
                       format: int64
                       type: integer
                     nodeSelector:
@@ -278,8 +278,8 @@ spec:
                       description: The entry's resource.
                       type: string
                     waiting:
-                      description: The devices that the team's complete gangs and
-                        plain pods wait for.
+                      description: The devices that the team's complete gangs, surplus
+                        members and plain pods wait for.
                       format: int64
                       type: integer
                   required:
