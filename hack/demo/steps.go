@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
@@ -20,6 +21,13 @@ import (
 // demo has the steps that the scenes are made of. A step that fails ends the demo.
 type demo struct {
 	*fixture.Fixture
+}
+
+// in returns the steps for the objects of another namespace.
+func (d demo) in(namespace string) demo {
+	other := *d.Fixture
+	other.Namespace = namespace
+	return demo{&other}
 }
 
 func (d demo) kubectl(args ...string) {
@@ -70,6 +78,24 @@ func (d demo) awaitGroupRunning(job string, members int) {
 	})
 }
 
+// awaitGuarantee requires that a Job runs, and that its group says whether it can be reclaimed.
+func (d demo) awaitGuarantee(job string, members int, want scheduling.Guarantee) {
+	d.awaitGroupRunning(job, members)
+	d.AwaitStatus(d.groupOf(job), string(want), func(status scheduling.PodGroupStatus) bool {
+		return status.Scheduler != nil && status.Scheduler.Guarantee == want
+	})
+}
+
+// awaitTeam requires these numbers of a Team that has one entry.
+func (d demo) awaitTeam(name string, inUse, over, waiting int64) {
+	team := &lockstep.Team{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	d.Await(team, fmt.Sprintf("%d in use, %d over and %d waiting", inUse, over, waiting), func() bool {
+		return slices.ContainsFunc(team.Status.Devices, func(devices lockstep.TeamDevicesStatus) bool {
+			return devices.InUse == inUse && devices.Over == over && devices.Waiting == waiting
+		})
+	})
+}
+
 // awaitWaiting requires that a Job's group gives this reason for its wait, and that no member has started.
 func (d demo) awaitWaiting(job, reason string) {
 	d.AwaitReason(d.groupOf(job), reason, "")
@@ -94,12 +120,12 @@ func (d demo) awaitBorrowing(job string) {
 }
 
 // awaitEvicted requires that no member is left on a node, and that each was told why.
-func (d demo) awaitEvicted(job string, members int) {
+func (d demo) awaitEvicted(job, reason string, members int) {
 	d.AwaitStatus(d.groupOf(job), "stopped", func(status scheduling.PodGroupStatus) bool { return status.Scheduled == 0 })
 	d.Eventually(func() error {
-		events := slices.DeleteFunc(d.ListEvents("Preempted"), func(event corev1.Event) bool { return event.InvolvedObject.Kind != "Pod" })
+		events := slices.DeleteFunc(d.ListEvents(reason), func(event corev1.Event) bool { return event.InvolvedObject.Kind != "Pod" })
 		if len(events) != members {
-			return fmt.Errorf("%d pods have a Preempted Event, want the %d of %s", len(events), members, job)
+			return fmt.Errorf("%d pods have a %s Event, want the %d of %s", len(events), reason, members, job)
 		}
 		return nil
 	})

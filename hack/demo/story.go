@@ -1,6 +1,10 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
 
 type scene struct {
 	caption string
@@ -80,7 +84,7 @@ var story = []scene{
 	{"An urgent gang needs 3 whole nodes, and 2 are free. The gang in its way is evicted whole.", func(d demo) {
 		d.apply("preemption.yaml")
 		d.awaitGroupRunning("hotfix", 3)
-		d.awaitEvicted("allreduce", 4)
+		d.awaitEvicted("allreduce", "Preempted", 4)
 		d.kubectl("get", "events", "--field-selector", "reason=Preempted")
 		d.showPodGroups()
 	}},
@@ -102,6 +106,28 @@ var story = []scene{
 		d.apply("sweep.yaml")
 		d.awaitGroupRunning("trials", 4)
 		d.showPodGroups()
+	}},
+	{"Two Teams own 16 GPUs each. While speech is away, vision uses all 32. Its groups say which of them can be reclaimed.", func(d demo) {
+		d.kubectl("delete", "jobs", "trials", "allreduce", "--cascade=foreground")
+		vision := d.in("vision")
+		d.apply("teams.yaml", "-l", "step=1")
+		vision.awaitGuarantee("detector", 2, scheduling.GuaranteeWithin)
+		d.apply("teams.yaml", "-l", "step=2")
+		vision.awaitGuarantee("ablation", 2, scheduling.GuaranteeOver)
+		d.awaitTeam("vision", 32, 16, 0)
+		d.awaitTeam("speech", 0, 0, 0)
+		d.kubectl("get", "teams")
+		d.kubectl("get", "podgroups", "-n", "vision")
+	}},
+	{"Speech wants its GPUs back. The gang that is over vision's guarantee is evicted whole, is told why, and waits again.", func(d demo) {
+		vision := d.in("vision")
+		d.apply("teams.yaml", "-l", "step=3")
+		d.in("speech").awaitGuarantee("transcribe", 2, scheduling.GuaranteeWithin)
+		vision.awaitEvicted("ablation", "Reclaimed", 2)
+		d.awaitTeam("vision", 16, 0, 16)
+		d.awaitTeam("speech", 16, 0, 0)
+		d.kubectl("events", "-n", "vision", "--for", "job/ablation", "--types", "Warning")
+		d.kubectl("get", "teams")
 	}},
 }
 
