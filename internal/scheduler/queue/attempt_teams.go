@@ -14,9 +14,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
-// ReasonExceedsTeamMax replaces Unschedulable on a pod that its Team's ceiling keeps waiting, so that no autoscaler acts on it.
-const ReasonExceedsTeamMax = schedulingv1alpha1.ReasonExceedsTeamMax
-
 // fencedRequestOf is [Queue.requestOf] inside what the gang's Team allows it.
 func (q *Queue) fencedRequestOf(e *entry, w *share.Waiter, now time.Time) plan.Request {
 	r := q.requestOf(e, claimantOf(e, now), now)
@@ -88,7 +85,7 @@ func (a *Attempt) waitsForCeiling(d *plan.Decision) bool {
 }
 
 func ceilingDiagnosis(w *share.Waiter) gang.Diagnosis {
-	return gang.Diagnosis{Reason: ReasonExceedsTeamMax, Message: w.DescribeCeiling()}
+	return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonExceedsTeamMax, Message: w.DescribeCeiling()}
 }
 
 // findingOf returns what a decision shows about the gang's use for its Team's guarantee and ceiling.

@@ -10,7 +10,7 @@ import (
 
 // Effects is what the caller has to do about the changes that it has made.
 type Effects struct {
-	// Freed is the stand-in of some hold that has ended, or nil. Plain pods that were refused may fit now.
+	// Freed is nil, or stands for a hold that has ended or a pod that has lost its guarantee. Plain pods that were refused may fit or preempt now.
 	Freed *corev1.Pod
 	// Activate are plain pods for which there is room now.
 	Activate  []*corev1.Pod

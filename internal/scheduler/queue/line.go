@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -118,7 +119,7 @@ func (l *line) explainRefusal(e *entry, diagnosis gang.Diagnosis, d *plan.Decisi
 	l.explain(e, diagnosis)
 	p := &e.place
 	// A gang that its ceiling keeps waiting is in no line for nodes.
-	p.neverFits = d.Obstacle == plan.NeverFits || diagnosis.Reason == ReasonExceedsTeamMax
+	p.neverFits = d.Obstacle == plan.NeverFits || diagnosis.Reason == schedulingv1alpha1.ReasonExceedsTeamMax
 	p.pool = d.Pool
 	p.startIfFirst = time.Time{}
 	p.Holders = d.Holders

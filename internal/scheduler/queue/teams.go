@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -64,10 +65,12 @@ func (t *Teams) balance(now time.Time) {
 // followRuns is for the runs that are new, gone, or have come within a guarantee or left it.
 func (t *Teams) followRuns(runs []*share.Run) {
 	owners := sets.New[*entry]()
-	someWentOver := false
+	var wentOverOn string
 	for _, r := range runs {
 		wasWithin := t.occupancy.setGuarantee(r.ID, r.Guarantee)
-		someWentOver = someWentOver || (wasWithin && r.Guarantee == "" && t.book.Run(r.ID) == r)
+		if wasWithin && r.Guarantee == "" {
+			wentOverOn = cmp.Or(wentOverOn, r.SomeNode())
+		}
 		if e := t.registry.gangs[r.Owner]; e != nil {
 			owners.Insert(e)
 		}
@@ -83,10 +86,10 @@ func (t *Teams) followRuns(runs []*share.Run) {
 			t.line.effects.tell(e, Updated)
 		}
 	}
-	if someWentOver {
+	if wentOverOn != "" {
 		t.phases.wakeRefusedBy(refusedByGangs, gang.Ref{})
 		// A plain pod may now be able to preempt.
-		t.line.effects.Freed = gang.Requesting(nil, "", "", "", 0)
+		t.line.effects.Freed = gang.Requesting(nil, "", "", wentOverOn, 0)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
@@ -34,7 +33,7 @@ func TestOneEndAtTheCeilingCostsOnePlanAndAFewWritesHoweverLongTheLineIs(t *test
 		s.job(inLine(i+1), 1, withGPUs(1))
 	}
 	s.writesIn(time.Minute, "no room")
-	expect(t, "reason", s.status(inLine(2000)).Reason, queue.ReasonExceedsTeamMax)
+	expect(t, "reason", s.status(inLine(2000)).Reason, schedulingv1alpha1.ReasonExceedsTeamMax)
 
 	s.edit("running0", succeeded)
 	s.start(inLine(1), false)

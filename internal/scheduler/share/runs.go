@@ -51,6 +51,14 @@ type Run struct {
 	runSum
 }
 
+// SomeNode returns one of the nodes that the run has devices on, or "" if it is gone.
+func (r *Run) SomeNode() string {
+	for c := range r.charges {
+		return c.Node
+	}
+	return ""
+}
+
 // Seniority decides between a team's runs of one priority, before their age does.
 type Seniority int8
 

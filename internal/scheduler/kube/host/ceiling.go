@@ -10,15 +10,15 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
 
 // atCeiling marks the refusal of a plain pod that its Team's ceiling keeps waiting. The mark stands among the plugins that have refused it.
 func atCeiling(refusal *framework.FitError, claim *claimState) *framework.FitError {
 	claim.evictsNobody = true
-	refusal.Diagnosis.UnschedulablePlugins = sets.New(queue.ReasonExceedsTeamMax)
+	refusal.Diagnosis.UnschedulablePlugins = sets.New(schedulingv1alpha1.ReasonExceedsTeamMax)
 	refusal.Diagnosis.PreFilterMsg = claim.Ceiling.Message
 	return refusal
 }
@@ -26,7 +26,7 @@ func atCeiling(refusal *framework.FitError, claim *claimState) *framework.FitErr
 // ceilingOf returns the message of a refusal that has that mark, or "".
 func ceilingOf(status *fwk.Status) string {
 	refusal, refused := errors.AsType[*framework.FitError](status.AsError())
-	if !refused || !refusal.Diagnosis.UnschedulablePlugins.Has(queue.ReasonExceedsTeamMax) {
+	if !refused || !refusal.Diagnosis.UnschedulablePlugins.Has(schedulingv1alpha1.ReasonExceedsTeamMax) {
 		return ""
 	}
 	return refusal.Diagnosis.PreFilterMsg
@@ -52,7 +52,7 @@ func (s *Scheduler) waitAtCeiling(ctx context.Context, info *framework.QueuedPod
 	if err := podQueue.AddUnschedulablePodIfNotPresent(logger, info, podQueue.SchedulingCycle()); err != nil {
 		logger.Error(err, "Could not put a pod back in the queue", "pod", klog.KObj(pod))
 	}
-	why := gang.Diagnosis{Reason: queue.ReasonExceedsTeamMax, Message: message}
+	why := gang.Diagnosis{Reason: schedulingv1alpha1.ReasonExceedsTeamMax, Message: message}
 	if status := (report.PodStatus{Diagnosis: why}); report.StatusOf(pod) != status {
 		s.hooks.Writer().Notify([]report.Notice{{Pod: pod, Event: why, Status: status}})
 	}
