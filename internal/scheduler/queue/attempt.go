@@ -49,7 +49,7 @@ type Attempt struct {
 // has gone back to sleep, because a plain pod may come before the next. The planner's snapshot must be up to date.
 func (q *Queue) Begin(now time.Time) *Attempt {
 	e := q.first(now)
-	passed := q.phases.passOver(q.Holds(), now)
+	passed := q.phases.passOver(q.Holds(), q.holds.holders, now)
 	if e == nil || passed {
 		return nil
 	}

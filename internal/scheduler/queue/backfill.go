@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"container/heap"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -45,6 +46,25 @@ func (a *Attempt) Postpone(slots []plan.Slot, now time.Time) bool {
 	}
 	a.Requeue(now)
 	return true
+}
+
+// postponeUnplanned is [Attempt.Postpone] for a gang that was woken in turn, and that would pass an ageing one on whichever node it fitted.
+// It keeps its sleep, so it is never planned if shorter gangs take the room.
+func (p *phases) postponeUnplanned(e *entry, holders iter.Seq[*entry]) bool {
+	mayWait := e.sleep.Filter != nil && !e.sleep.holdsRoom && e.summary.key.Standing == order.Waiting
+	// What a promise counts for depends on the room that a plan finds.
+	if !mayWait || e.isPlainPod() || e.Policy.ExpectedRun > 0 {
+		return false
+	}
+	for holder := range holders {
+		agesAhead := holder.period.purpose == hold.Ageing && p.ranking.Before(holder.period.key, e.summary.key)
+		if agesAhead && !holder.isPlainPod() && holder.place.pool == e.place.pool {
+			postponed := p.postpone(e, false)
+			heap.Fix(&p.queued, e.heapIndex)
+			return postponed
+		}
+	}
+	return false
 }
 
 // postpone puts e behind its peers, and reports whether it has. That takes a queued peer which is shorter.

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"iter"
 	"time"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -102,12 +103,20 @@ func (p *phases) urge(e *entry, urgency plan.Urgency) {
 }
 
 // passOver sends the first gangs back to sleep as long as they were woken in turn, and the room has gone. When a job ends
-// or a holder starts, that saves a plan for each gang of a backlog. It reports whether there were any.
-func (p *phases) passOver(holds hold.Set, now time.Time) (passed bool) {
+// or a holder starts, that saves a plan for each gang of a backlog. It also postpones those that a plan would only
+// get postponed. It reports whether there were any of either.
+func (p *phases) passOver(holds hold.Set, holders iter.Seq[*entry], now time.Time) (passed bool) {
 	for range mostPassedOver {
 		e := p.head()
-		if e == nil || !p.isStillBlocked(e, holds, now) {
+		if e == nil {
 			break
+		}
+		if !p.isStillBlocked(e, holds, now) {
+			if postponed := p.postponeUnplanned(e, holders); !postponed {
+				break
+			}
+			passed = true
+			continue
 		}
 		p.set(e, Sleeping)
 		p.urge(e, plan.Later)

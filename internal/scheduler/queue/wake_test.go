@@ -56,6 +56,39 @@ func TestTheEndOfAHoldPlansOnlyTheGangsThatItsRoomCouldHelp(t *testing.T) {
 	s.begin("c")
 }
 
+func TestAGangThatWouldOnlyBePostponedIsNotPlanned(t *testing.T) {
+	for name, tc := range map[string]struct {
+		pool    plan.Pool
+		planned bool
+	}{
+		"in the pool of the gang that ages": {plan.Pool{}, false},
+		"in another pool":                   {plan.PoolOf([]string{"n9"}, 10), true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newLenderWith(t, byAge)
+			s.job("a-long", 1)
+			s.job("b-short", 1, limited(time.Minute))
+			filter := &scriptedFilter{}
+			refusal := plan.Refusal{Pool: tc.pool, Wakeup: plan.Wakeup{Filter: filter, RefusedBy: []string{"a plugin"}}}
+			s.begin("a-long").Refuse(&plan.Decision{Refusal: refusal}, s.now)
+			s.begin("b-short").Refuse(&plan.Decision{Refusal: refusal}, s.now)
+
+			s.Wake("a plugin", judged(plan.InTurn))
+			if tc.planned {
+				s.begin("a-long")
+				return
+			}
+			s.noAttempt()
+			s.start("b-short", false)
+			s.fail(s.begin(lender))
+			filter.blocked = true
+			s.noAttempt()
+			_, due := s.Head()
+			expect(t, "a gang is due", due, false)
+		})
+	}
+}
+
 func TestAGangIsNotTriedWhileItsStaleClaimsAreBeingReleased(t *testing.T) {
 	s := newScript(t, "{}")
 	s.job("a", 2)
