@@ -27,16 +27,25 @@ import (
 // maxProbes bounds what a filter keeps, and its work for each pod that ends.
 const maxProbes = 16
 
+// maxRemembered bounds each kind of answer that the filters share.
+const maxRemembered = 256
+
 // Filters makes the wake filters of all gangs. Those read the cache and not the snapshot, so they can be used on
 // any goroutine, but no two at the same time.
 type Filters struct {
 	cluster *cycles.Cluster
 	// last is the vacancy that some filter has looked at last. The next gang's is asked about the same.
 	last *vacancy
+	// held has some nodes on which room is held, by their generation, which is unique across nodes.
+	held map[int64]*vacancy
+	// covers says, for the terms of a holder and those of an earlier one, whether the first has all the nodes of the second.
+	covers map[[2]*hold.Terms]bool
 }
 
 // NewFilters returns filters that read the nodes from cluster's cache.
-func NewFilters(cluster *cycles.Cluster) *Filters { return &Filters{cluster: cluster} }
+func NewFilters(cluster *cycles.Cluster) *Filters {
+	return &Filters{cluster: cluster, held: map[int64]*vacancy{}, covers: map[[2]*hold.Terms]bool{}}
+}
 
 // vacancy is a node on which room has come free.
 type vacancy struct {
@@ -59,6 +68,35 @@ func (fs *Filters) vacancyOf(pod *corev1.Pod) *vacancy {
 		}
 	}
 	return fs.last
+}
+
+// heldVacancy returns a vacancy for a node of the snapshot, whose verdicts all the gangs of a backlog share.
+func (fs *Filters) heldVacancy(node fwk.NodeInfo) *vacancy {
+	v := fs.held[node.GetGeneration()]
+	if v == nil {
+		v = newVacancy(node)
+		remember(fs.held, node.GetGeneration(), v)
+	}
+	v.node = node
+	return v
+}
+
+// takesPlaceOf reports whether a holder closes all the nodes that a rival did.
+func (fs *Filters) takesPlaceOf(holder, rival *hold.Terms) bool {
+	pair := [2]*hold.Terms{holder, rival}
+	covers, known := fs.covers[pair]
+	if !known {
+		covers = holder == rival || holder.Nodes.IsSuperset(rival.Nodes)
+		remember(fs.covers, pair, covers)
+	}
+	return covers
+}
+
+func remember[K comparable, V any](known map[K]V, key K, value V) {
+	if len(known) == maxRemembered {
+		clear(known)
+	}
+	known[key] = value
 }
 
 // probe reports whether a vacancy's node could take one of certain members, if enough pods left.
@@ -195,12 +233,12 @@ func (f *filter) stillHasRivals(holds []*hold.Hold) bool {
 		if h.Terms == nil || current.Has(h.Terms) {
 			continue
 		}
-		if node, exists := f.filters.cluster.Node(h.Node()); exists && f.suitsMember(newVacancy(node)) {
+		if node, exists := f.filters.cluster.Node(h.Node()); exists && f.suitsMember(f.filters.heldVacancy(node)) {
 			current.Insert(h.Terms)
 		}
 	}
 	for rival := range f.rivals {
-		takesItsPlace := func(other *hold.Terms) bool { return other == rival || other.Nodes.IsSuperset(rival.Nodes) }
+		takesItsPlace := func(other *hold.Terms) bool { return f.filters.takesPlaceOf(other, rival) }
 		if !slices.ContainsFunc(current.UnsortedList(), takesItsPlace) {
 			return false
 		}
