@@ -19,8 +19,8 @@ import (
 // cost is what a subject has used since it started.
 type cost struct {
 	cpuSeconds, peakMiB, writes float64
-	// controllerMiB is the controller's part of peakMiB.
-	controllerMiB float64
+	// controllerSeconds and controllerMiB are the controller's parts of cpuSeconds and peakMiB.
+	controllerSeconds, controllerMiB float64
 }
 
 func (r *run) cost(ctx context.Context) (total cost, err error) {
@@ -41,6 +41,7 @@ func (r *run) cost(ctx context.Context) (total cost, err error) {
 		peakMiB := float64(status.VmHWM) / (1 << 20)
 		total.peakMiB += peakMiB
 		if i > 0 {
+			total.controllerSeconds += stat.CPUTime()
 			total.controllerMiB += peakMiB
 		}
 	}
@@ -50,7 +51,7 @@ func (r *run) cost(ctx context.Context) (total cost, err error) {
 
 var (
 	writeVerbs       = sets.New("POST", "PUT", "PATCH", "APPLY", "DELETE")
-	writtenResources = sets.New("pods", "events", "podgroups", "resourceclaims")
+	writtenResources = sets.New("pods", "events", "podgroups", "resourceclaims", "teams")
 	// ownWrites are those of the benchmark itself. No subject makes them.
 	ownWrites = sets.New("POST pods/", "POST podgroups/", "POST resourceclaims/", "PUT pods/status")
 )

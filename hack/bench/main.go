@@ -70,7 +70,7 @@ func benchmark(ctx context.Context) error {
 		rows = append(rows, measured...)
 	}
 	// What was measured before a failure is still worth having.
-	fmt.Print(table(rows))
+	fmt.Print(table(rows), startCosts(rows))
 	if *chartFile != "" && err == nil {
 		return os.WriteFile(*chartFile, []byte(chart(rows)), 0o600)
 	}

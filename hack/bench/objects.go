@@ -60,6 +60,7 @@ func (w workload) initialObjects(d dialect) []client.Object {
 			next++
 		}
 	}
+	objects = append(objects, w.turnover.objects(w.nodes[0])...)
 	for _, b := range slices.Concat(w.blocked, w.backlog) {
 		for i := range b.gangs {
 			objects = append(objects, b.objects(i, d)...)
@@ -100,29 +101,30 @@ func (w workload) addJobs(ctx context.Context, c client.Client, objects []client
 // objects returns one gang: its group, then its pods.
 func (b batch) objects(index int, d dialect) []client.Object {
 	gang := b.gangName(index)
+	tenant := b.namespaceOf(index)
 	size := int32(b.size) //nolint:gosec // No gang that fits in memory overflows.
 	var objects []client.Object
-	newPod := func(name string) *corev1.Pod { return testcluster.Pod(namespace, name, b.gpus) }
+	newPod := func(name string) *corev1.Pod { return testcluster.Pod(tenant, name, b.gpus) }
 	switch {
 	case b.kind == plain:
 	case b.kind == jobWithLabel:
 		newPod = func(name string) *corev1.Pod {
-			pod := testcluster.Pod(namespace, name, b.gpus)
+			pod := testcluster.Pod(tenant, name, b.gpus)
 			pod.Labels[lockstepv1alpha1.GangLabel] = lockstepv1alpha1.AutoTemplate
 			return pod
 		}
 	case d == kubernetesGroups:
-		group := &schedulingv1beta1.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: gang}}
+		group := &schedulingv1beta1.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: tenant, Name: gang}}
 		group.Spec.SchedulingPolicy.Gang = &schedulingv1beta1.GangSchedulingPolicy{MinCount: size}
 		objects = append(objects, group)
 		newPod = func(name string) *corev1.Pod {
-			pod := testcluster.Pod(namespace, name, b.gpus)
+			pod := testcluster.Pod(tenant, name, b.gpus)
 			pod.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: &gang}
 			return pod
 		}
 	default:
-		objects = append(objects, testcluster.PodGroup(namespace, gang, size))
-		newPod = func(name string) *corev1.Pod { return testcluster.Member(namespace, name, gang, b.gpus) }
+		objects = append(objects, testcluster.PodGroup(tenant, gang, size))
+		newPod = func(name string) *corev1.Pod { return testcluster.Member(tenant, name, gang, b.gpus) }
 	}
 	for i := range b.size {
 		pod := newPod(podName(gang, i))
@@ -134,6 +136,9 @@ func (b batch) objects(index int, d dialect) []client.Object {
 			pod.Spec.Containers[0].Resources.Limits[corev1.ResourceCPU] = *resource.NewMilliQuantity(int64(1000+i), resource.DecimalSI)
 		}
 		objects = append(objects, constrain(pod, b.kind)...)
+	}
+	if b.limited {
+		giveLimit(objects, index)
 	}
 	return objects
 }

@@ -25,7 +25,9 @@ import (
 type checklist struct {
 	mu   sync.Mutex
 	open sets.Set[string]
-	last time.Time
+	// spare is how many of the names may stay open.
+	spare int
+	last  time.Time
 }
 
 // tick reports whether the name was open.
@@ -43,7 +45,7 @@ func (c *checklist) tick(name string) bool {
 func (c *checklist) state() (open int, last time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.open), c.last
+	return max(len(c.open)-c.spare, 0), c.last
 }
 
 // progress is what the API server has yet to show: the pods' binds and Scheduled Events, and the groups' status.
@@ -69,6 +71,12 @@ func newProgress(w workload, subject string) *progress {
 				p.statuses.open.Insert(gang)
 			}
 		}
+	}
+	if ends := w.turnover.ends; ends > 0 {
+		// The scheduler chooses which gangs of the backlog start.
+		p.statuses.spare = w.backlog[0].gangs - ends
+		p.binds.spare = p.statuses.spare * w.backlog[0].size
+		p.events.spare = p.binds.spare
 	}
 	if subject != blind {
 		p.events.open = p.binds.open.Clone()

@@ -13,6 +13,8 @@ type result struct {
 	cost
 
 	lastBind, caughtUp, lostEvents float64
+	// starts is the number of gangs that a turnover has let start.
+	starts float64
 	// fastest and slowest are the extremes of lastBind, in a median of several runs.
 	fastest, slowest float64
 }
@@ -34,11 +36,13 @@ func median(results []result) result {
 		slowest:    lastBinds[len(results)-1],
 		caughtUp:   of(func(r result) float64 { return r.caughtUp }),
 		lostEvents: of(func(r result) float64 { return r.lostEvents }),
+		starts:     results[0].starts,
 		cost: cost{
-			cpuSeconds:    of(func(r result) float64 { return r.cpuSeconds }),
-			peakMiB:       of(func(r result) float64 { return r.peakMiB }),
-			controllerMiB: of(func(r result) float64 { return r.controllerMiB }),
-			writes:        of(func(r result) float64 { return r.writes }),
+			controllerSeconds: of(func(r result) float64 { return r.controllerSeconds }),
+			cpuSeconds:        of(func(r result) float64 { return r.cpuSeconds }),
+			peakMiB:           of(func(r result) float64 { return r.peakMiB }),
+			controllerMiB:     of(func(r result) float64 { return r.controllerMiB }),
+			writes:            of(func(r result) float64 { return r.writes }),
 		},
 	}
 }

@@ -26,3 +26,15 @@ func TestRunsPastTheLimitSortLastAndShowNoTime(t *testing.T) {
 		t.Errorf("the chart is wrong (%v):\n%s", err, svg)
 	}
 }
+
+func TestAStartCostsOnlyTheSchedulersCPUInRunsThatFinished(t *testing.T) {
+	rows := []row{
+		{workload: "backlog", result: result{cost: cost{cpuSeconds: 9}}},
+		{workload: "one", result: result{starts: 100, cost: cost{cpuSeconds: 3, controllerSeconds: 1}}},
+		{workload: "many", result: result{starts: 100, cost: cost{cpuSeconds: 7, controllerSeconds: 4}}},
+		{workload: "unfinished", result: result{starts: 100, lastBind: math.Inf(1)}},
+	}
+	if got := startCosts(rows); !strings.HasSuffix(got, "--:|\n| one | 100 | 20.0 ms | 1.00 |\n| many | 100 | 30.0 ms | 1.50 |\n") {
+		t.Errorf("the table is wrong:\n%s", got)
+	}
+}

@@ -51,6 +51,9 @@ func runAll(ctx context.Context, w workload, d dialect, subjects []string, resul
 		return err
 	}
 	defer func() { cluster.Stop(err != nil && ctx.Err() == nil) }()
+	if err := w.turnover.addNamespaces(ctx, cluster); err != nil {
+		return err
+	}
 	objects := w.initialObjects(d)
 	if err := w.addJobs(ctx, cluster, objects); err != nil {
 		return err
@@ -107,10 +110,13 @@ func (r *run) execute(ctx context.Context) (measured result, err error) {
 	var background errgroup.Group
 	background.Go(func() error { return r.profile(ctx) })
 	background.Go(func() error { return r.arrive(ctx, start) })
+	background.Go(func() error { return r.endGangs(ctx, start) })
 	measured = r.await(ctx, start)
 	after, err := r.cost(ctx)
 	measured.cost = after
 	measured.cpuSeconds = after.cpuSeconds - before.cpuSeconds
+	measured.controllerSeconds = after.controllerSeconds - before.controllerSeconds
+	measured.starts = float64(r.workload.turnover.ends)
 	measured.writes = after.writes - before.writes
 	return measured, errors.Join(err, background.Wait(), context.Cause(ctx))
 }
@@ -124,7 +130,7 @@ func (r *run) begin(ctx context.Context) (start time.Time, spent cost, err error
 		return start, spent, err
 	}
 	start = time.Now()
-	if err := r.startSubject(ctx); err != nil || r.workload.arrivals.gangs == 0 {
+	if err := r.startSubject(ctx); err != nil || r.workload.arrivals.gangs+r.workload.turnover.ends == 0 {
 		return start, spent, err
 	}
 	if err := r.settle(ctx); err != nil {
@@ -142,7 +148,7 @@ func (r *run) settle(ctx context.Context) error {
 		}
 	}
 	var previous float64
-	if len(r.workload.blocked) > 0 {
+	if len(r.workload.blocked)+len(r.workload.backlog) > 0 {
 		// Every subject has something to say about those, so silence means that it has not begun.
 		previous = -1
 	}
@@ -153,7 +159,11 @@ func (r *run) settle(ctx context.Context) error {
 		if writes > 0 {
 			previous = writes
 		}
-		return quiet || time.Now().After(deadline), err
+		late := time.Now().After(deadline)
+		if late && !quiet {
+			log.Printf("%s: %s is still writing when the clock starts", r.workload.name, r.subject)
+		}
+		return quiet || late, err
 	})
 }
 

@@ -9,8 +9,8 @@ import (
 
 const defaultSet = "default"
 
-// workload is a cluster and the pods to place on it. Without arrivals, the clock starts with the subject.
-// With them, it starts at the first arrival, once the subject has dealt with the backlog.
+// workload is a cluster and the pods to place on it. Without arrivals or a turnover, the clock starts with the subject.
+// With them, it starts at the first arrival or end, once the subject has dealt with the backlog.
 type workload struct {
 	name, set, about string
 	subjects         []string
@@ -22,7 +22,8 @@ type workload struct {
 	// settle is the longest wait for the subject to fall quiet before the arrivals.
 	settle   time.Duration
 	arrivals batch
-	// every is the time between two gangs that arrive. At 0 they come as fast as they can be created.
+	turnover turnover
+	// every is the time between two gangs that arrive or end. At 0 they come as fast as they can be created.
 	every time.Duration
 	// runFor is how long a gang runs once it is whole. At 0 it runs for ever.
 	runFor time.Duration
@@ -43,6 +44,10 @@ type batch struct {
 	shapes int
 	// unlike gives each member a CPU request of its own.
 	unlike bool
+	// namespaces, if set, is how many namespaces the gangs are dealt to.
+	namespaces int
+	// limited gives the gangs run limits, and lets them age at once.
+	limited bool
 }
 
 type podKind int
@@ -61,6 +66,13 @@ const (
 
 func (b batch) gangName(i int) string { return fmt.Sprintf("%s-%04d", b.name, i) }
 
+func (b batch) namespaceOf(i int) string {
+	if b.namespaces == 0 {
+		return namespace
+	}
+	return fmt.Sprintf("tenant-%04d", i%b.namespaces)
+}
+
 // timed returns the batches whose pods have to bind.
 func (w workload) timed() []batch {
 	return append(slices.Clone(w.backlog), w.arrivals)
@@ -71,7 +83,7 @@ type scaler func(int) int
 
 func catalog(factor float64) []workload {
 	n := func(count int) int { return int(math.Ceil(float64(count) * factor)) }
-	return slices.Concat(defaultWorkloads(n), plainWorkloads(n), exactWorkloads(n), claimWorkloads(n), jobWorkloads(n), scalingWorkloads(n))
+	return slices.Concat(defaultWorkloads(n), plainWorkloads(n), exactWorkloads(n), claimWorkloads(n), jobWorkloads(n), sharingWorkloads(n), scalingWorkloads(n))
 }
 
 func defaultWorkloads(n scaler) []workload {
