@@ -14,12 +14,14 @@ import (
 // Length is the time within which every step of a history is due, those that mend a node included.
 const Length = 50 * time.Second
 
-// History is a pool of nodes, two tenants, their workloads, and what happens to them. Its seed and its name fix all of that.
+// History is a pool of nodes, two tenants, their Teams and workloads, and what happens to them. Its seed and its name fix all of that.
 type History struct {
 	// Name is also the pool's.
-	Name      string
-	Pool      Pool
-	Tenants   []*Tenant
+	Name    string
+	Pool    Pool
+	Tenants []*Tenant
+	// Teams are those that exist at first.
+	Teams     []*Team
 	Workloads []*Workload
 	Steps     []Step
 }
@@ -28,8 +30,9 @@ type History struct {
 type Step struct {
 	At     time.Duration
 	Action Action
-	// Workload is nil for a step that is about nodes.
+	// A step is about a workload, a Team or some nodes.
 	Workload *Workload
+	Team     *Team
 	Nodes    []string
 	// Number is the new size, or picks a pod.
 	Number int
@@ -41,6 +44,7 @@ func New(seed uint64, round, number int) *History {
 	h := &History{Name: Name(round, number)}
 	h.Pool = newPool(d, h.Name)
 	h.Tenants = newTenants(d, h.Pool)
+	h.Teams = newTeams(d, h.Pool, h.Tenants)
 	kinds := append(few(d, Job, Job, StatefulSet, StatefulSet, Deployment, Pod, Elastic, Stages), Job)
 	for i := range d.between(4, 8) {
 		// The first workloads find room, and the others come into a busy pool.
@@ -48,11 +52,16 @@ func New(seed uint64, round, number int) *History {
 		if i < 2 {
 			at = d.time(0, 2*time.Second)
 		}
-		h.submit(d, pick(d, kinds...), at)
+		h.submit(d, pick(d, kinds...), h.tenantOf(d, i < 2), at)
 	}
 	chosen := append(few(d, workloadDisturbances...), pick(d, nodeDisturbances...), pick(d, workloadDisturbances...))
 	for range d.between(1, 10) {
 		h.disturb(d, pick(d, chosen...))
+	}
+	if h.Teams != nil && d.enabled("changes of Teams") {
+		for range d.between(1, 3) {
+			h.disturbTeams(d)
+		}
 	}
 	slices.SortStableFunc(h.Steps, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
 	return h
@@ -61,8 +70,18 @@ func New(seed uint64, round, number int) *History {
 // Name returns what a history is called.
 func Name(round, number int) string { return fmt.Sprintf("r%dh%02d", round, number) }
 
-func (h *History) submit(d *dice, kind Kind, at time.Duration) {
-	tenant := pick(d, h.Tenants...)
+// tenantOf picks whose a workload is. A guest has the first ones, and few of the others.
+func (h *History) tenantOf(d *dice, first bool) *Tenant {
+	switch {
+	case !h.Tenants[0].Guest:
+		return pick(d, h.Tenants...)
+	case first, d.IntN(4) == 0:
+		return h.Tenants[0]
+	}
+	return h.Tenants[1]
+}
+
+func (h *History) submit(d *dice, kind Kind, tenant *Tenant, at time.Duration) {
 	w := newWorkload(d, fmt.Sprintf("%s-%c", tenant.Name, 'a'+len(h.Workloads)), kind, tenant, h.Pool)
 	w.submitted = at
 	h.Workloads = append(h.Workloads, w)
@@ -99,6 +118,9 @@ func (h *History) disturb(d *dice, disturbance disturbance) {
 func (h *History) Until(end time.Duration) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "          %s\n          %s\n", fields(h.Pool), fields(h.Tenants))
+	for _, team := range h.Teams {
+		fmt.Fprintf(&b, "          Team %s\n", fields(team))
+	}
 	for _, step := range h.Steps {
 		if step.At <= end {
 			fmt.Fprintf(&b, "  %5.1f s %s\n", step.At.Seconds(), step)
@@ -113,6 +135,10 @@ func (s Step) String() string {
 		return "submit " + fields(s.Workload)
 	case s.Action == Scale:
 		return fmt.Sprintf("scale %s to %d", s.Workload.Name, s.Number)
+	case s.Action == ApplyTeam:
+		return fmt.Sprintf("%s %s", s.Action, fields(s.Team))
+	case s.Team != nil:
+		return fmt.Sprintf("%s %s", s.Action, s.Team.Name)
 	case s.Workload != nil:
 		return fmt.Sprintf("%s %s", s.Action, s.Workload.Name)
 	}
@@ -128,7 +154,7 @@ func (h *History) Workload(name string) *Workload {
 }
 
 // fields tells those of a value that are set.
-func fields[T Pool | []*Tenant | *Workload](value T) string {
+func fields[T Pool | []*Tenant | *Team | *Workload](value T) string {
 	// These types have nothing that JSON could not take.
 	text, _ := json.Marshal(value)
 	return strings.NewReplacer(`"`, "", ",", ", ", ":true", "", ":", ": ").Replace(string(text))
@@ -149,6 +175,10 @@ const (
 	CrashPod       Action = "crash a pod of"
 	DeletePod      Action = "delete a pod of"
 	RecreateGroups Action = "delete and create again the groups of"
+
+	// These are done to Teams.
+	ApplyTeam  Action = "create or edit Team"
+	DeleteTeam Action = "delete Team"
 
 	// These are done to nodes.
 	Cordon       Action = "cordon"

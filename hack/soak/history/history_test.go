@@ -18,12 +18,17 @@ func TestASeedAndANameFixAHistory(t *testing.T) {
 }
 
 func TestHistoriesRenderUseEveryDisturbanceAndEndInTime(t *testing.T) {
-	unused := slices.Concat(workloadDisturbances, nodeDisturbances)
+	unused := slices.Concat(workloadDisturbances, nodeDisturbances, []disturbance{{begin: ApplyTeam}, {begin: DeleteTeam}})
 	for number := range 60 {
 		h := New(1, 1, number)
 		for _, w := range h.Workloads {
 			if len(w.controllers()) == 0 || w.Kind != Pod && len(w.render("groups")) == 0 || w.Claims != (len(w.render("claims")) > 0) {
 				t.Fatalf("objects of %s are missing", fields(w))
+			}
+		}
+		for _, team := range h.Teams {
+			if team.object().GetName() != team.Name {
+				t.Fatalf("the object of %s has another name", fields(team))
 			}
 		}
 		for _, step := range h.Steps {

@@ -17,7 +17,7 @@ var files embed.FS
 var templates = template.Must(template.ParseFS(files, "*.tmpl"))
 
 // render returns the objects of a template. It panics if that is wrong, which a test shows.
-func render[T *Workload | *Tenant | map[string]int](name, namespace string, data T) []client.Object {
+func render[T *Workload | *Tenant | *Team | map[string]int](name, namespace string, data T) []client.Object {
 	var text strings.Builder
 	if err := templates.ExecuteTemplate(&text, name, data); err != nil {
 		panic(err)

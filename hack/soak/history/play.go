@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,7 +26,7 @@ type Player struct {
 	Cluster *testcluster.Cluster
 }
 
-// SetUp creates the pool and the namespaces.
+// SetUp creates the pool, the namespaces and the Teams.
 func (p Player) SetUp(ctx context.Context) error {
 	objects := p.Pool.objects()
 	for _, tenant := range p.Tenants {
@@ -34,14 +35,25 @@ func (p Player) SetUp(ctx context.Context) error {
 		}
 		objects = append(objects, render("tenant", tenant.Namespace, tenant)...)
 	}
+	for _, team := range p.Teams {
+		objects = append(objects, team.object())
+	}
 	return p.create(ctx, objects...)
 }
 
-// TearDown deletes the pool and the groups. The namespaces stay, since deleting one costs the API server more than its history.
+// TearDown deletes the pool, the groups and the Teams. The namespaces stay, since deleting one costs the API server more than its history.
 func (p Player) TearDown(ctx context.Context) error {
 	objects := p.Pool.objects()
 	for _, w := range p.Workloads {
 		objects = append(objects, w.render("groups")...)
+	}
+	for _, team := range p.Teams {
+		objects = append(objects, team.object())
+	}
+	for _, step := range p.Steps {
+		if step.Action == ApplyTeam {
+			objects = append(objects, step.Team.object())
+		}
 	}
 	return p.delete(ctx, objects...)
 }
@@ -60,6 +72,9 @@ func (p Player) Play(ctx context.Context, start time.Time) error {
 }
 
 func (p Player) take(ctx context.Context, step Step) error {
+	if step.Team != nil {
+		return p.actOnTeam(ctx, step)
+	}
 	w := step.Workload
 	if w == nil {
 		return each(ctx, step.Nodes, func(node string) error { return p.actOnNode(ctx, step.Action, node) })
@@ -94,6 +109,15 @@ func (p Player) scale(ctx context.Context, w *Workload, size int) error {
 	default:
 		return p.patch(ctx, w.controllers()[0], `{"spec": {"replicas": %d}}`, size)
 	}
+}
+
+func (p Player) actOnTeam(ctx context.Context, step Step) error {
+	if step.Action == DeleteTeam {
+		return p.delete(ctx, step.Team.object())
+	}
+	// What came from YAML can be written as JSON.
+	whole, _ := json.Marshal(step.Team.object())
+	return errors.Join(p.create(ctx, step.Team.object()), p.patch(ctx, step.Team.object(), "%s", whole))
 }
 
 // actOnPod does nothing if no pod of the workload runs.

@@ -10,8 +10,11 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
-// sandbox is the taint that the RuntimeClass tolerates.
-const sandbox = "sandbox"
+const (
+	// sandbox is the taint that the RuntimeClass tolerates.
+	sandbox   = "sandbox"
+	poolLabel = "example.com/pool"
+)
 
 // Pool is the nodes of a history, which only its pods select.
 type Pool struct {
@@ -38,6 +41,8 @@ func newPool(d *dice, name string) Pool {
 
 func (p Pool) nodeName(i int) string { return fmt.Sprintf("n%d-%s", i, p.Name) }
 
+func (p Pool) rackOf(i int) string { return fmt.Sprintf("%s-rack%d", p.Name, i/p.NodesPerRack) }
+
 // someNodes returns one node, or at times a whole rack.
 func (p Pool) someNodes(d *dice) []string {
 	chosen := d.IntN(p.Nodes)
@@ -54,7 +59,7 @@ func (p Pool) someNodes(d *dice) []string {
 func (p Pool) objects() []client.Object {
 	var objects []client.Object
 	for i := range p.Nodes {
-		labels := map[string]string{"example.com/pool": p.Name, observer.RackLabel: fmt.Sprintf("%s-rack%d", p.Name, i/p.NodesPerRack)}
+		labels := map[string]string{poolLabel: p.Name, observer.RackLabel: p.rackOf(i)}
 		node := testcluster.Node(p.nodeName(i), int64(p.GPUsPerNode), labels)
 		if p.Tainted {
 			node.Spec.Taints = []corev1.Taint{{Key: sandbox, Effect: corev1.TaintEffectNoSchedule}}
@@ -78,6 +83,8 @@ type Tenant struct {
 	Quota int `json:",omitempty"`
 	// DefaultCPUs is the request that a LimitRange gives each pod, and 0 for none.
 	DefaultCPUs int `json:",omitempty"`
+	// Guest is set for a tenant that comes first and is guaranteed little, so that the other has something to reclaim.
+	Guest bool `json:",omitempty"`
 }
 
 func newTenants(d *dice, pool Pool) []*Tenant {
@@ -93,5 +100,6 @@ func newTenants(d *dice, pool Pool) []*Tenant {
 		}
 		tenants = append(tenants, tenant)
 	}
+	tenants[0].Guest = d.enabled("Teams") && d.IntN(4) > 0
 	return tenants
 }

@@ -51,6 +51,7 @@ type PodSpec struct {
 	// Claims is set if they ask through a ResourceClaimTemplate.
 	Claims   bool   `json:",omitempty"`
 	Priority string `json:",omitempty"`
+	User     string `json:",omitempty"`
 	// Apart is an anti-affinity among them.
 	Apart     bool `json:",omitempty"`
 	Sandboxed bool `json:",omitempty"`
@@ -122,7 +123,10 @@ func newPodSpec(d *dice, pool Pool) PodSpec {
 		ExitsClean: d.uses("exit code 0"),
 	}
 	if d.enabled("priorities") {
-		spec.Priority = pick(d, "low", "", "high", "urgent")
+		spec.Priority = pick(d, "low", "low", "", "", "high", "patient", "urgent", "urgent")
+	}
+	if d.uses("users") {
+		spec.User = pick(d, "ann", "bo")
 	}
 	if d.uses("slow starts") {
 		spec.Start = d.between(1, 3)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
 // judgeBind applies the rules that a bind can break. A bind is right if any world that Lockstep may have seen makes it so.
@@ -16,6 +18,7 @@ func (r *Record) judgeBind(l *life) []Finding {
 		check func(*life) string
 	}{
 		{Overcommitted, r.overcommits},
+		{PastMax, r.passesMax},
 		{StartedInPart, r.startsInPart},
 		{StartedInPart, r.startsPartOfSegment},
 		{TopologyBroken, r.breaksTopology},
@@ -27,13 +30,17 @@ func (r *Record) judgeBind(l *life) []Finding {
 	return slices.Concat(found, r.judgeOvertaking(l), r.judgeRepairRoom(l))
 }
 
-// overcommits needs no other world than that of the bind, since pods arrive on one watch and in order.
+// worldOfBind has the pods that were there together with a pod that has just been bound, since pods arrive on one watch and in order.
 // Only an outage breaks that watch. The pods are then listed again, in any order.
-func (r *Record) overcommits(l *life) string {
-	w := r.worldAt(l.bound)
+func (r *Record) worldOfBind(l *life) *world {
 	if !r.outages.calm(l.bound, l.bound) {
-		w = r.worldAt(l.bound.Add(watchSkew))
+		return r.worldAt(l.bound.Add(watchSkew))
 	}
+	return r.worldAt(l.bound)
+}
+
+func (r *Record) overcommits(l *life) string {
+	w := r.worldOfBind(l)
 	n := w.node(l.pod.Spec.NodeName)
 	if n == nil {
 		return ""
@@ -149,11 +156,19 @@ func (w *world) agesFirst(name string) bool {
 	g := w.gang(name)
 	rival := func(other *gang) bool {
 		earlier := other.priority > g.priority || !other.lastBind.IsZero() || other.waitingSince.Before(g.waitingSince.Add(watchSkew))
-		return other.has(waits) && earlier && (!other.waitingSince.IsZero() || other.has(active))
+		// A later gang with an earlier turn keeps the room that it has begun to hold.
+		holdsFirst := other.Mode == schedulingv1alpha1.ModeNonStrict ||
+			other.reserveAfter() >= 0 && other.waitingSince.Add(other.reserveAfter()).Before(g.waitingSince.Add(g.reserveAfter()+watchSkew))
+		return other.has(waits) && (w.mayBeWithin(other) || (earlier || holdsFirst) && (!other.waitingSince.IsZero() || other.has(active)))
+	}
+	// A gang within its guarantee lends its room to those that it could reclaim.
+	overAndUncapped := !w.mayBeWithin(g) && !w.mayMeetCeiling(g)
+	unguaranteed := func(owner *gang, pod *corev1.Pod) bool {
+		return g.outlasts(owner, pod) && !(owner.isService() && w.mayBeWithin(owner))
 	}
 	_, limited := w.quotas[g.namespace]
 	simple := g.Mode == "" && !g.updating && !limited && g.schedulerStatus().Pauses == 0
-	return simple && !slices.ContainsFunc(w.others(g), rival) && w.fits(g, g.next(), supposing{gone: g.outlasts})
+	return simple && overAndUncapped && !slices.ContainsFunc(w.others(g), rival) && w.fits(g, g.next(), supposing{gone: unguaranteed})
 }
 
 // judgeRepairRoom finds the gangs whose room a bind has taken while it should have been held for a replacement.
@@ -186,15 +201,20 @@ func (r *Record) holdsForRepair(lost *life, at time.Time) bool {
 		return false
 	}
 	stillShort := r.worldAt(at).gang(lost.workload).short() > 0 && r.worldAt(lost.left).gang(lost.workload).broken()
-	return stillShort && !slices.ContainsFunc(r.between(lost.left.Add(-calmLag), at.Add(watchSkew)), func(w *world) bool { return w.mayEndRepair(lost, before) })
+	return stillShort && !slices.ContainsFunc(r.between(lost.left.Add(-calmLag), at.Add(watchSkew)), func(w *world) bool { return r.mayEndRepair(w, lost, before) })
 }
 
 // mayEndRepair reports whether something has happened since a loss that could have ended the hold for it.
-func (w *world) mayEndRepair(lost *life, before *gang) bool {
+func (r *Record) mayEndRepair(w *world, lost *life, before *gang) bool {
 	g := w.gang(lost.workload)
 	n := w.node(lost.pod.Spec.NodeName)
-	outranked := slices.ContainsFunc(w.gangs, func(other *gang) bool {
-		return other.priority > g.priority && (other.has(waits) || other.absent() > 0 || other.lastBind.After(lost.left))
+	within := r.runsWithin(w, g, w.at)
+	outranked := slices.ContainsFunc(w.others(g), func(other *gang) bool {
+		outranks := other.priority > g.priority || w.mayBeWithin(other)
+		if within {
+			outranks = other.priority > g.priority && other.sharesTeamWith(g)
+		}
+		return outranks && (other.has(waits) || other.absent() > 0 || other.lastBind.After(lost.left))
 	})
 	gangChanged := g.demand != before.demand || g.updating || g.lastBind.After(lost.left)
 	reachedLimit := g.has(func(pod *corev1.Pod) bool { return pod.Status.Reason == "DeadlineExceeded" })

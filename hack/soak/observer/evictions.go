@@ -23,10 +23,24 @@ func (r *Record) judgeEviction(victim *life) []Finding {
 		return victim.finding(EvictedUntold, victim.workload, "but it had overstayed")
 	case claimants == nil:
 		return victim.finding(EvictedUnjustly, victim.workload, "and no waiting gang had that right")
+	case victim.cause == causeReclaimed:
+		return r.judgeReclaim(claimants, victim)
 	case !slices.ContainsFunc(claimants, func(name string) bool { return r.gainsRoom(name, victim) }):
 		return victim.finding(EvictedInVain, claimants[0], "and that gave no gang its room")
 	case victim.cause == causePreempted && len(claimants) == 1:
 		return r.judgeChoice(claimants[0], victim)
+	}
+	return nil
+}
+
+// judgeReclaim takes the gangs that may have been within their guarantee. One of them must have waited its time, and gain room.
+func (r *Record) judgeReclaim(claimants []string, victim *life) []Finding {
+	gaining := slices.DeleteFunc(slices.Clone(claimants), func(name string) bool { return !r.gainsRoom(name, victim) })
+	switch {
+	case len(gaining) == 0:
+		return victim.finding(ReclaimedInVain, claimants[0], "and that gave no gang its room within its guarantee")
+	case !slices.ContainsFunc(gaining, func(name string) bool { return r.waitedToReclaim(name, victim) }):
+		return victim.finding(ReclaimedEarly, gaining[0], "before a gang that gained by it had waited reclaimAfterSeconds")
 	}
 	return nil
 }
@@ -53,7 +67,7 @@ func (r *Record) claimants(victim *life, cause string) []string {
 	for _, w := range r.around(victim.left) {
 		g := w.gang(victim.workload)
 		for _, other := range w.others(g) {
-			if other.has(waits) && !slices.Contains(names, other.name) && r.hasRight(other, victim, cause) {
+			if other.has(waits) && !slices.Contains(names, other.name) && r.hasRight(w, other, victim, cause) {
 				names = append(names, other.name)
 			}
 		}
@@ -61,11 +75,13 @@ func (r *Record) claimants(victim *life, cause string) []string {
 	return names
 }
 
-func (r *Record) hasRight(claimant *gang, victim *life, cause string) bool {
+func (r *Record) hasRight(w *world, claimant *gang, victim *life, cause string) bool {
 	longAgo := r.between(victim.left.Add(-MaxHold-watchSkew), victim.left.Add(-MaxHold+calmLag))
 	switch cause {
 	case causePreempted:
-		return claimant.priority > *victim.pod.Spec.Priority
+		return claimant.preempts && claimant.priority > *victim.pod.Spec.Priority
+	case causeReclaimed:
+		return claimant.reclaims() && w.mayBeWithin(claimant)
 	case causeOverstayed:
 		return r.borrowed(victim.workload) && slices.ContainsFunc(r.livesOf(victim.workload), func(l *life) bool { return r.overstays(l, claimant.name, victim.left) })
 	case causeDeadlocked:
@@ -122,11 +138,18 @@ func (r *Record) gainsRoom(name string, victim *life) bool {
 	}}
 	return slices.ContainsFunc(r.around(victim.left), func(w *world) bool {
 		g := w.gang(name)
-		fewest := g.toStart()
-		if g.has(active) || g.completed > 0 {
-			fewest = 1
+		ranks := g.unbound(g.fewest())
+		// A gang may take the room that is held for it past its Team's max.
+		capped := w.isAtCeiling(g) && !g.awaitsMembers(w.at)
+		if !g.has(waits) || capped || !w.quotaAllows(g, min(len(ranks), g.absent()), live) {
+			return false
 		}
-		return g.has(waits) && w.quotaAllows(g, min(fewest, g.absent()), live) && w.fits(g, g.unbound(fewest), leaving)
+		if victim.cause != causeReclaimed {
+			return w.fits(g, ranks, leaving)
+		}
+		return slices.ContainsFunc(g.team.entries, func(e *entry) bool {
+			return e.guaranteed > 0 && w.fits(g, ranks, leaving.closing(g.team.outside(e)))
+		})
 	})
 }
 
@@ -141,16 +164,16 @@ func (r *Record) judgeChoice(preemptor string, victim *life) []Finding {
 		recent := func(at time.Time) bool { return at.After(decided.Add(-calmLag)) && at.Before(victim.left) }
 		return recent(l.bound) || !l.evicted() && recent(l.gone)
 	})
-	hasSurplus := evicted.count(active) > evicted.minimum-evicted.completed || evicted.updating
-	if moved || hasSurplus || w.hasPod(stopping) || !r.outages.calm(decided, victim.left) || r.heldAgainst(w, g, decided) {
+	if moved || evicted.mayHaveSurplus() || w.mayBeFenced(g) || w.hasPod(stopping) || !r.outages.calm(decided, victim.left) || r.heldAgainst(w, g, decided) {
 		return nil
 	}
 	// The preemptor's own pods may have come in the last second.
 	g = r.worldAt(victim.left).gang(preemptor)
 	for _, other := range w.others(g) {
-		isSmaller := int64(other.count(active))*other.request.gpus < int64(evicted.count(active))*evicted.request.gpus
+		isSmaller := other.gpus(other.count(active)) < evicted.gpus(evicted.count(active))
 		without := supposing{gone: func(owner *gang, _ *corev1.Pod) bool { return owner == other }}
-		if other.has(active) && isSmaller && other.priority <= evicted.priority && w.fits(g, g.unbound(max(g.short(), 1)), without) {
+		isNoBetter := other.priority <= evicted.priority && !w.mayBeWithin(other)
+		if other.has(active) && isSmaller && isNoBetter && w.fits(g, g.unbound(max(g.short(), 1)), without) {
 			return victim.finding(EvictedTooMuch, preemptor, "though "+other.name+" had fewer devices and would have done")
 		}
 	}

@@ -21,6 +21,7 @@ import (
 type gang struct {
 	name      string
 	namespace string
+	team      *team
 	shape
 	demand
 	settings
@@ -35,6 +36,8 @@ type gang struct {
 type shape struct {
 	request  room
 	priority int32
+	// preempts is false for preemptionPolicy Never.
+	preempts bool
 	// apart is set if no two of the pods may share a node.
 	apart bool
 	// limit is the pods' activeDeadlineSeconds, and grace their grace period.
@@ -105,6 +108,25 @@ func (g *gang) short() int { return max(g.minimum-g.count(active), 0) }
 // absent returns how many pods the minimum lacks.
 func (g *gang) absent() int { return max(g.minimum-g.count(live), 0) }
 
+// lacking returns how many more pods the gang may want room for.
+func (g *gang) lacking() int {
+	return max(max(g.wanted, g.minimum)+g.surge-g.count(active), g.count(waits))
+}
+
+// gpus returns those of so many members.
+func (g *gang) gpus(members int) int64 { return int64(members) * g.request.gpus }
+
+// mayHaveSurplus is false if the gang can do without none of its bound members.
+func (g *gang) mayHaveSurplus() bool { return g.count(active) > g.minimum-g.completed || g.updating }
+
+// firstWaitingPod returns when the oldest pod that waits was created, rounded down to a second. It is zero if none waits.
+func (g *gang) firstWaitingPod() time.Time {
+	if i := slices.IndexFunc(g.pods, waits); i >= 0 {
+		return g.pods[i].CreationTimestamp.Time
+	}
+	return time.Time{}
+}
+
 // broken is true of a running gang that has lost members.
 func (g *gang) broken() bool { return !g.restarting && g.count(active) < g.reached }
 
@@ -112,6 +134,14 @@ func (g *gang) brokeWhileGrowing() bool { return g.broken() && g.reached < g.min
 
 // toStart returns how many members start the gang. A service that has run starts again with as many as it had, and grows afterwards.
 func (g *gang) toStart() int { return cmp.Or(g.reached, g.minimum) }
+
+// fewest returns the least number of members that the gang may need room for to get further.
+func (g *gang) fewest() int {
+	if g.has(active) || g.completed > 0 {
+		return 1
+	}
+	return g.toStart()
+}
 
 // isService is the docs' word for a pod whose end no gang may wait for.
 func (g *gang) isService() bool { return g.restartsForEver && !g.hasEnd() }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Rule is a kind of broken promise. docs/soak.md defines each.
@@ -40,6 +42,15 @@ const (
 	WrongStatus       Rule = "Status disagrees with the pods"
 	WrongMessage      Rule = "Told that it can never fit"
 	NamesOtherTenants Rule = "Names another namespace"
+	PastMax           Rule = "Team past its max"
+	GuaranteeBroken   Rule = "Evicted within its guarantee"
+	ReclaimedEarly    Rule = "Reclaimed too early"
+	ReclaimedInVain   Rule = "Reclaimed in vain"
+	NotReclaiming     Rule = "Waits for devices that it may reclaim"
+	EvictionLoop      Rule = "Eviction loop"
+	AsksForNodes      Rule = "Unschedulable at the ceiling"
+	WrongCeiling      Rule = "Told of a ceiling that has room"
+	WrongGuarantee    Rule = "Wrong about its guarantee"
 )
 
 // Rules lists them all.
@@ -47,6 +58,7 @@ var Rules = []Rule{
 	StartedInPart, TopologyBroken, Overcommitted, WrongDevices, NeverRuns, QuotaSplit, RolloutStuck, Idle, WaitsForGrowth, NotPreempting, Deadlock, Overtaken,
 	RoomLost, EvictedUnjustly, EvictedInVain, EvictedTooMuch, EvictedInPart, EvictedAsSurplus, EvictedUntold, DeletedUnjustly, EvictionCounted,
 	GroupDeletedEarly, DeletionCounted, NominatedInVain, BeyondQuota, WrongStatus, WrongMessage, NamesOtherTenants,
+	PastMax, GuaranteeBroken, ReclaimedEarly, ReclaimedInVain, NotReclaiming, EvictionLoop, AsksForNodes, WrongCeiling, WrongGuarantee,
 }
 
 // Grace is how long something may look wrong while there is no outage. It is well above the pace of status,
@@ -96,7 +108,7 @@ func (r *Record) Judge(end time.Time) []Finding {
 			found = append(found, r.judgeBind(l)...)
 		}
 		if l.evicted() {
-			found = slices.Concat(found, r.judgeEviction(l), r.judgeAftermath(l, end))
+			found = slices.Concat(found, r.judgeEviction(l), r.judgeGuarantee(l), r.judgeLoop(l), r.judgeAftermath(l, end))
 		}
 	}
 
@@ -120,6 +132,10 @@ func (r *Record) stateRules() []stateRule {
 		{BeyondQuota, Grace, holdsBeyondQuota},
 		{WrongStatus, Grace, hasWrongStatus},
 		{WrongMessage, Grace, isWronglyToldItCannotFit},
+		{NotReclaiming, Grace, r.waitsToReclaim},
+		{AsksForNodes, Grace, isUnschedulableAtCeiling},
+		{WrongCeiling, Grace, isWronglyToldOfCeiling},
+		{WrongGuarantee, Grace, r.hasWrongGuarantee},
 	}
 }
 
@@ -145,15 +161,25 @@ func (r *Record) judgeState(rule stateRule, end time.Time) []Finding {
 	return found
 }
 
+// WaitsAtCeiling is the one count of a tally that is not of Events.
+const WaitsAtCeiling = "Pods that waited as " + reasonExceedsTeamMax
+
 // Tally counts some Events by their reason, so that a report can tell a rule that held from one that was never needed.
 func (r *Record) Tally() map[string]int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	tallied := []string{"Scheduled", "Completed", "GroupDeleted", reasonBorrowing, causePreempted, causeOverstayed, causeNeverRan, causeDeadlocked}
+	tallied := []string{"Scheduled", "Completed", "GroupDeleted", reasonBorrowing, causePreempted, causeReclaimed, causeOverstayed, causeNeverRan, causeDeadlocked}
 	tally := map[string]int{}
 	for _, event := range r.events {
 		if slices.Contains(tallied, event.Reason) && event.Series == nil {
 			tally[event.Reason+" Events of a "+event.InvolvedObject.Kind]++
+		}
+	}
+	for _, l := range r.lives {
+		if slices.ContainsFunc(r.worlds, func(w *world) bool {
+			return w.gang(l.workload).has(func(pod *corev1.Pod) bool { return pod.UID == l.pod.UID && waitsAs(reasonExceedsTeamMax)(pod) })
+		}) {
+			tally[WaitsAtCeiling]++
 		}
 	}
 	return tally

@@ -22,6 +22,8 @@ var (
 	inPairs  = submission{template: lockstepv1alpha1.GangTemplateSpec{
 		Topology: &schedulingv1alpha1.Topology{Segments: &schedulingv1alpha1.Segments{Size: 2, Required: RackLabel}},
 	}}
+	agesAtOnce   = submission{template: lockstepv1alpha1.GangTemplateSpec{Policy: schedulingv1alpha1.Policy{ReserveAfterSeconds: new(int32(0))}}}
+	patient      = submission{preemption: new(corev1.PreemptNever)}
 	deletesGroup = submission{template: lockstepv1alpha1.GangTemplateSpec{
 		Policy: schedulingv1alpha1.Policy{MemberLossPolicy: schedulingv1alpha1.MemberLossDeleteGroup},
 	}}
@@ -34,12 +36,14 @@ func either[T any](breaks bool, wrong, right T) T {
 	return right
 }
 
-// Each case is played twice. It differs in one thing, which breaks the rule or keeps it.
-var cases = []struct {
+// ruleCase is played twice. It differs in one thing, which breaks the rule or keeps it.
+type ruleCase struct {
 	rule Rule
 	name string
 	play func(s *script, breaks bool)
-}{
+}
+
+var cases = []ruleCase{
 	{Overcommitted, "two pods have one GPU", func(s *script, breaks bool) {
 		s.start("amber-a", plain, "n0", either(breaks, "n0", "n1"))
 	}},
@@ -115,6 +119,14 @@ var cases = []struct {
 		s.submit("amber-b", 4, plain)
 		s.wait(ReserveAfter + calmLag + time.Second)
 		s.start("amber-c", either(breaks, plain, promises), "n1")
+	}},
+	{Overtaken, "no later gang began to hold the room first", func(s *script, breaks bool) {
+		s.start("amber-a", plain, "n0")
+		s.submit("amber-b", 4, plain)
+		s.wait(2 * watchSkew)
+		s.submit("amber-c", 1, either(breaks, plain, agesAtOnce))
+		s.wait(ReserveAfter + calmLag)
+		s.bind("amber-c", "n1")
 	}},
 	{RoomLost, "an equal takes a failed member's room during the Job's backoff", func(s *script, breaks bool) {
 		s.start("amber-a", plain, "n0", "n1")
@@ -269,7 +281,7 @@ var cases = []struct {
 
 func TestEachRuleTellsRightFromWrong(t *testing.T) {
 	untested := slices.Clone(Rules)
-	for _, c := range cases {
+	for _, c := range slices.Concat(cases, teamCases) {
 		untested = slices.DeleteFunc(untested, func(rule Rule) bool { return rule == c.rule })
 		t.Run(string(c.rule)+": "+c.name, func(t *testing.T) {
 			for _, breaks := range []bool{true, false} {

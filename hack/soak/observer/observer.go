@@ -26,7 +26,7 @@ const (
 	MaxHold      = 30 * time.Second
 )
 
-// Observer keeps a Record for each pool. The name of a pool is the second word of the names of its namespaces and nodes.
+// Observer keeps a Record for each pool. The name of a pool is the second word of the names of its namespaces, Teams and nodes.
 type Observer struct {
 	Outages Outages
 
@@ -57,6 +57,7 @@ func Start(ctx context.Context, cluster *testcluster.Cluster) (*Observer, error)
 		groups.Scheduling().V1alpha1().PodGroups().Informer(),
 		groups.Lockstep().V1alpha1().GangGroups().Informer(),
 		groups.Lockstep().V1alpha1().GangTemplates().Informer(),
+		groups.Lockstep().V1alpha1().Teams().Informer(),
 	} {
 		handler := cache.ResourceEventHandlerFuncs{AddFunc: o.added, UpdateFunc: o.updated, DeleteFunc: o.deleted}
 		if _, err := informer.AddEventHandler(handler); err != nil {
@@ -114,7 +115,7 @@ func (o *Observer) note(object metav1.Object, deleted bool) {
 	}
 }
 
-// recordOf takes the name of a namespace, a node or a node's ResourceSlice, and returns nil if its pool is not watched.
+// recordOf takes the name of a namespace, a Team, a node or a node's ResourceSlice, and returns nil if its pool is not watched.
 func (o *Observer) recordOf(name string) *Record {
 	_, rest, _ := strings.Cut(name, "-")
 	pool, _, _ := strings.Cut(rest, ".")

@@ -19,6 +19,7 @@ import (
 // The causes of an eviction, as docs/troubleshooting.md lists them.
 const (
 	causePreempted  = "Preempted"
+	causeReclaimed  = "Reclaimed"
 	causeOverstayed = "Overstayed"
 	causeNeverRan   = "NeverRan"
 	causeDeadlocked = "Deadlocked"

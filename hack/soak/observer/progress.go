@@ -16,7 +16,7 @@ const overstayAllowance = 10 * time.Second
 
 // waitsBesideIdleDevices is about a gang that fits the free room, where no other gang has a right to hold that.
 func (r *Record) waitsBesideIdleDevices(w *world, g *gang, now time.Time) string {
-	if !w.couldGoOn(g, supposing{}) || r.heldAgainst(w, g, now) {
+	if !w.couldGoOn(g, supposing{}, now) || r.heldAgainst(w, g, now) {
 		return ""
 	}
 	return fmt.Sprintf("%d of its %d members were bound, there was room for the next %d, and nobody had a right to hold it",
@@ -25,21 +25,29 @@ func (r *Record) waitsBesideIdleDevices(w *world, g *gang, now time.Time) string
 
 // waitsForEvictablePods is about a gang that would fit without the pods of lower priority and its overdue borrowers.
 func (r *Record) waitsForEvictablePods(w *world, g *gang, now time.Time) string {
-	status := g.schedulerStatus()
-	paused := status.PausedUntil != nil && now.Before(status.PausedUntil.Time)
-	if g.short() == 0 || g.brokeWhileGrowing() || paused || w.hasPod(stopping) || w.couldGoOn(g, supposing{}) {
+	// A gang within a guarantee evicts on the nodes of one entry only.
+	if !w.mustEvict(g, now) || w.mayBeFenced(g) && w.mayBeWithin(g) {
 		return ""
 	}
+	within := r.isWithinEverywhere(w, g, now)
 	evictable := func(owner *gang, pod *corev1.Pod) bool {
-		overdue := slices.ContainsFunc(status.Loans, func(loan schedulingv1alpha1.Loan) bool {
+		overdue := slices.ContainsFunc(g.schedulerStatus().Loans, func(loan schedulingv1alpha1.Loan) bool {
 			return loan.Borrower.UID == pod.UID && !loan.Until.IsZero() && now.Sub(loan.Until.Time) > overstayAllowance
 		})
-		return owner.priority < g.priority || overdue
+		unguarded := w.runsOver(owner, pod) || within && owner.sharesTeamWith(g)
+		return g.preempts && owner.priority < g.priority && unguarded || overdue
 	}
-	if !w.couldGoOn(g, supposing{gone: evictable}) || r.heldAgainst(w, g, now) {
+	if !w.couldGoOn(g, supposing{gone: evictable}, now) || r.heldAgainst(w, g, now) {
 		return ""
 	}
 	return "only pods of lower priority and overdue borrowers were in its way"
+}
+
+// mustEvict is true of a gang whose minimum lacks room, and that has no cause to wait before it evicts.
+func (w *world) mustEvict(g *gang, now time.Time) bool {
+	status := g.schedulerStatus()
+	paused := status.PausedUntil != nil && now.Before(status.PausedUntil.Time)
+	return g.short() > 0 && !g.brokeWhileGrowing() && !paused && !w.hasPod(stopping) && !w.couldGoOn(g, supposing{}, now)
 }
 
 // isDeadlocked is about two gangs that have lost members, each of which could be whole only with the room of the other.
@@ -49,7 +57,7 @@ func isDeadlocked(w *world, g *gang, _ time.Time) string {
 		withoutRest := supposing{gone: func(other *gang, _ *corev1.Pod) bool { return other != owner && other != waiter }, mended: true}
 		ranks := waiter.unbound(waiter.short())
 		complete := waiter.broken() && waiter.reached == waiter.minimum && waiter.absent() == 0
-		return complete && w.fits(waiter, ranks, withoutOwner) && !w.fits(waiter, ranks, withoutRest)
+		return complete && !w.mayMeetCeiling(waiter) && w.fits(waiter, ranks, withoutOwner) && !w.fits(waiter, ranks, withoutRest)
 	}
 	for _, other := range w.others(g) {
 		if needsRoomOf(g, other) && needsRoomOf(other, g) {
@@ -59,11 +67,11 @@ func isDeadlocked(w *world, g *gang, _ time.Time) string {
 	return ""
 }
 
-// couldGoOn reports whether a gang waits for room that it would find. A rollout is judged by its end alone.
-func (w *world) couldGoOn(g *gang, s supposing) bool {
+// couldGoOn reports whether a gang waits for room that it would find, under its Team's max. A rollout is judged by its end alone.
+func (w *world) couldGoOn(g *gang, s supposing, now time.Time) bool {
 	ranks := g.next()
 	rollsOut := g.kind == kindDeployment && g.updating
-	return ranks != nil && !rollsOut && w.quotaAllows(g, g.absent(), notEnded) && w.fits(g, ranks, s)
+	return ranks != nil && !rollsOut && w.quotaAllows(g, g.absent(), notEnded) && w.fits(g, ranks, w.underCeiling(g, max(len(ranks), g.short()), s, now))
 }
 
 // heldAgainst reports whether some gang may hold room that g has to respect. The API does not show where, so any hold counts.
@@ -71,7 +79,7 @@ func (r *Record) heldAgainst(w *world, g *gang, now time.Time) bool {
 	_, limited := w.quotas[g.namespace]
 	return slices.ContainsFunc(w.others(g), func(holder *gang) bool {
 		sharesQuota := limited && holder.namespace == g.namespace
-		return (holder.priority >= g.priority || sharesQuota) && r.mayHold(w, holder, now)
+		return r.mayHold(w, holder, now) && (sharesQuota || r.mayGoFirst(w, holder, g, now))
 	})
 }
 
@@ -80,10 +88,10 @@ func (r *Record) mayHold(w *world, g *gang, now time.Time) bool {
 	if g.short() == 0 && !g.updating {
 		return false
 	}
-	lacksRoom := g.next() != nil && !w.couldGoOn(g, supposing{})
+	lacksRoom := g.next() != nil && !w.couldGoOn(g, supposing{}, now)
 	awaitsVictims := w.hasPod(func(pod *corev1.Pod) bool { return stopping(pod) && evictionCause(pod) != "" })
 	gathers := g.Mode == schedulingv1alpha1.ModeNonStrict && w.fitsEmptyPool(g)
-	return g.awaitsMembers(now) || lacksRoom && (awaitsVictims || gathers || r.mayAge(w, g, now))
+	return g.awaitsMembers(now) || lacksRoom && (awaitsVictims || !w.isAtCeiling(g) && (gathers || r.mayAge(w, g, now)))
 }
 
 // awaitsMembers is true of a gang that may hold room for replacements or placeholders.
@@ -105,14 +113,17 @@ func (g *gang) outlasts(owner *gang, pod *corev1.Pod) bool {
 
 func (r *Record) mayAge(w *world, g *gang, now time.Time) bool {
 	ranks := g.next()
-	if g.reserveAfter() < 0 || !w.fits(g, ranks, supposing{gone: g.outlasts, mended: true}) {
+	outlasts := func(owner *gang, pod *corev1.Pod) bool {
+		return g.outlasts(owner, pod) || owner != g && g.reclaims() && w.mayBeWithin(g)
+	}
+	if g.reserveAfter() < 0 || !w.fits(g, ranks, supposing{gone: outlasts, mended: true}) {
 		return false
 	}
 	// The gangs that wait age in turn. When its patience is over, a gang ages on other nodes, unless an endless pod is on one that it must have.
-	periods := len(slices.DeleteFunc(slices.Clone(w.gangs), func(other *gang) bool { return other.next() == nil || w.couldGoOn(other, supposing{}) }))
+	periods := len(slices.DeleteFunc(slices.Clone(w.gangs), func(other *gang) bool { return other.next() == nil || w.couldGoOn(other, supposing{}, now) }))
 	indispensable := func(n *node) bool {
 		butEndless := func(owner *gang, pod *corev1.Pod) bool {
-			return g.outlasts(owner, pod) && (pod.Spec.NodeName != n.name || owner.hasEnd())
+			return outlasts(owner, pod) && (pod.Spec.NodeName != n.name || owner.hasEnd())
 		}
 		return !w.fits(g, ranks, supposing{gone: butEndless, mended: true})
 	}
@@ -125,7 +136,7 @@ func (r *Record) mayAge(w *world, g *gang, now time.Time) bool {
 		patience = 2 * MaxHold
 	}
 	start := latest(g.waitingSince.Add(g.reserveAfter()), w.lastDeparture, r.outages.lastBefore(now))
-	withEnds := func(owner *gang, pod *corev1.Pod) bool { return g.outlasts(owner, pod) && owner.hasEnd() }
+	withEnds := func(owner *gang, pod *corev1.Pod) bool { return outlasts(owner, pod) && owner.hasEnd() }
 	return now.Sub(start) < time.Duration(periods)*patience || w.fits(g, ranks, supposing{gone: withEnds, mended: true})
 }
 
@@ -156,7 +167,7 @@ func (r *Record) Unblock(since, now time.Time) []string {
 	}
 
 	i := slices.IndexFunc(remaining, func(g *gang) bool {
-		return w.fitsBesideOthers(g) && !r.heldAgainst(w, g, since.Add(calmLag)) && !r.mayBeBackingOff(g)
+		return w.fitsBesideOthers(g, since.Add(calmLag)) && !r.heldAgainst(w, g, since.Add(calmLag)) && !r.mayBeBackingOff(g)
 	})
 	if i < 0 {
 		return []string{slices.MaxFunc(remaining, func(a, b *gang) int { return a.count(active) - b.count(active) }).name}
@@ -188,14 +199,18 @@ func (g *gang) satisfied() bool {
 func (w *world) couldEverRun(g *gang) bool {
 	pods := g.wanted + g.surge
 	nobody := func(*corev1.Pod) bool { return false }
-	return w.fits(g, g.ranks(pods, live), emptyPool) && w.quotaAllows(g, pods, nobody)
+	tooSmall := func(n *node) bool {
+		e := g.team.entryOn(n)
+		return e != nil && g.gpus(pods) > e.max
+	}
+	return w.fits(g, g.ranks(pods, live), emptyPool.closing(tooSmall)) && w.quotaAllows(g, pods, nobody)
 }
 
-// fitsBesideOthers reports whether there is room and quota for all that a workload lacks, beside the pods that are bound.
+// fitsBesideOthers reports whether there is room, quota and ceiling for all that a workload lacks, beside the pods that are bound.
 // The size of its pods is known only if it has one.
-func (w *world) fitsBesideOthers(g *gang) bool {
+func (w *world) fitsBesideOthers(g *gang, now time.Time) bool {
 	lacking := max(g.wanted+g.surge-g.count(active), 0)
-	return len(g.pods) > 0 && w.fits(g, g.unbound(lacking), supposing{}) && w.quotaAllows(g, lacking, occupies)
+	return len(g.pods) > 0 && w.fits(g, g.unbound(lacking), w.underCeiling(g, lacking, supposing{}, now)) && w.quotaAllows(g, lacking, occupies)
 }
 
 // mayBeBackingOff is true of a Job that lacks pods after failures. Its controller waits up to ten minutes.

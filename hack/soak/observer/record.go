@@ -145,6 +145,7 @@ func (r *Record) shapeOf(pod *corev1.Pod) shape {
 	return shape{
 		request:  request,
 		priority: ptr.Deref(pod.Spec.Priority, 0),
+		preempts: ptr.Deref(pod.Spec.PreemptionPolicy, "") != corev1.PreemptNever,
 		apart:    pod.Spec.Affinity != nil,
 		limit:    seconds(pod.Spec.ActiveDeadlineSeconds),
 		grace:    seconds(pod.Spec.TerminationGracePeriodSeconds),

@@ -3,6 +3,7 @@ package observer
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,6 +20,12 @@ import (
 )
 
 const namespace = "amber-pool"
+
+// namespaceOf returns that of a workload or a pod.
+func namespaceOf(name string) string {
+	tenant, _, _ := strings.Cut(name, "-")
+	return tenant + "-pool"
+}
 
 // script shows a record what an API server would, on a clock of its own. The nodes n0 to n3 have one GPU each, and two make a rack.
 type script struct {
@@ -64,28 +71,36 @@ func edit[T interface {
 
 // newPod has the request that the API server would add.
 func newPod(name string) *corev1.Pod {
-	pod := testcluster.Pod(namespace, name, 1)
+	pod := testcluster.Pod(namespaceOf(name), name, 1)
 	pod.Spec.Containers[0].Resources.Requests = pod.Spec.Containers[0].Resources.Limits
 	return pod
 }
 
 type submission struct {
-	priority int32
-	template lockstepv1alpha1.GangTemplateSpec
+	priority   int32
+	preemption *corev1.PreemptionPolicy
+	template   lockstepv1alpha1.GangTemplateSpec
 }
 
 // submit adds a labelled Indexed Job with its PodGroup, and its pods NAME-0, NAME-1 and so on.
 func (s *script) submit(name string, size int32, with submission) {
-	meta := metav1.ObjectMeta{Namespace: namespace, Name: name}
+	meta := metav1.ObjectMeta{Namespace: namespaceOf(name), Name: name}
 	s.put(&lockstepv1alpha1.GangTemplate{ObjectMeta: meta, Spec: with.template})
 	job := &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: &size, Completions: &size, Suspend: new(false)}}
 	s.put(job)
-	s.put(testcluster.PodGroup(namespace, name, size))
+	s.put(testcluster.PodGroup(namespaceOf(name), name, size))
+	s.addPods(name, 0, size, with)
+}
+
+// addPods adds so many pods to a Job. They are called NAME-FIRST and so on, and have the indexes from 0.
+func (s *script) addPods(name string, first int, size int32, with submission) {
+	job := s.byName[key(&batchv1.Job{}, name)]
 	for i := range int(size) {
-		pod := newPod(fmt.Sprintf("%s-%d", name, i))
+		pod := newPod(fmt.Sprintf("%s-%d", name, first+i))
 		pod.Labels[batchv1.JobCompletionIndexAnnotation] = strconv.Itoa(i)
-		pod.OwnerReferences = []metav1.OwnerReference{{UID: job.UID, Controller: new(true)}}
+		pod.OwnerReferences = []metav1.OwnerReference{{UID: job.GetUID(), Controller: new(true)}}
 		pod.Spec.Priority = &with.priority
+		pod.Spec.PreemptionPolicy = with.preemption
 		s.put(pod)
 	}
 }
@@ -135,7 +150,7 @@ func (s *script) mark(cause string, pods ...string) {
 
 func (s *script) event(job, reason string) {
 	s.put(&corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: job + reason}, Reason: reason,
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespaceOf(job), Name: job + reason}, Reason: reason,
 		InvolvedObject: corev1.ObjectReference{Kind: kindJob, Name: job},
 	})
 }
@@ -165,4 +180,33 @@ func (s *script) deploy(name string, nodes ...string) {
 func (s *script) limit(gpus string) {
 	hard := corev1.ResourceList{corev1.DefaultResourceRequestsPrefix + testcluster.GPU: resource.MustParse(gpus)}
 	s.put(&corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "quota"}, Spec: corev1.ResourceQuotaSpec{Hard: hard}})
+}
+
+// teamTerms are those of a Team with one entry. A max of 0 stands for none, and an empty rack for all nodes.
+type teamTerms struct {
+	guaranteed   int32
+	max          int32
+	rack         string
+	reclaimAfter int32
+}
+
+// grant gives a tenant a Team of its own, or changes that, and waits until Lockstep must have seen it.
+func (s *script) grant(tenant string, terms teamTerms) {
+	object := testcluster.Team(namespaceOf(tenant), terms.guaranteed, namespaceOf(tenant))
+	object.Spec.ReclaimAfterSeconds = &terms.reclaimAfter
+	if terms.max > 0 {
+		object.Spec.Devices[0].Max = &terms.max
+	}
+	if terms.rack != "" {
+		object.Spec.Devices[0].NodeSelector = map[string]string{RackLabel: terms.rack}
+	}
+	s.put(object)
+	s.wait(2 * calmLag)
+}
+
+// tell gives a pod the reason for which it waits.
+func (s *script) tell(pod, reason string) {
+	edit(s, pod, func(pod *corev1.Pod) {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: reason}}
+	})
 }

@@ -1,6 +1,7 @@
 package observer
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,8 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
@@ -49,7 +52,11 @@ func describe(object metav1.Object) string {
 	case *corev1.Pod:
 		return describePod(o)
 	case *corev1.Node:
-		return fmt.Sprintf("Node %+v", *newNode(o))
+		return describeNode(newNode(o))
+	case *lockstepv1alpha1.Team:
+		// What came from the API server can be written as JSON.
+		spec, _ := json.Marshal(o.Spec)
+		return fmt.Sprintf("Team %s: %s", o.Name, spec)
 	case *batchv1.Job:
 		return fmt.Sprintf("Job %s: parallelism %d, suspend %t, %d succeeded, %d failed",
 			o.Name, *o.Spec.Parallelism, *o.Spec.Suspend, o.Status.Succeeded, o.Status.Failed)
@@ -57,8 +64,8 @@ func describe(object metav1.Object) string {
 		return fmt.Sprintf("Deployment %s: replicas %d, %d of %d updated", o.Name, *o.Spec.Replicas, o.Status.UpdatedReplicas, o.Status.Replicas)
 	case *schedulingv1alpha1.PodGroup:
 		status := ptr.Deref(o.Status.Scheduler, schedulingv1alpha1.SchedulerStatus{})
-		return fmt.Sprintf("PodGroup %s: minMember %d, %s, %d repairs, %d loans %s %s",
-			o.Name, o.Spec.MinMember, o.Status.Phase, len(status.Repairs), len(status.Loans), status.Reason, status.Message)
+		return fmt.Sprintf("PodGroup %s: minMember %d, %s, %d repairs, %d loans %s %s %s",
+			o.Name, o.Spec.MinMember, o.Status.Phase, len(status.Repairs), len(status.Loans), status.Guarantee, status.Reason, status.Message)
 	case *corev1.Event:
 		// The status of a group says why it waits.
 		repeatsStatus := slices.Contains([]string{"Scheduled", "Unschedulable", "Reserving"}, o.Reason)
@@ -69,8 +76,15 @@ func describe(object metav1.Object) string {
 	return ""
 }
 
+func describeNode(n *node) string {
+	return fmt.Sprintf("Node %s: in %s, %+v of %+v allocatable, in service %t", n.name, n.rack, n.allocatable, n.size, n.inService)
+}
+
 func describePod(pod *corev1.Pod) string {
 	words := []string{"Pod " + pod.Name + ":", string(pod.Status.Phase), pod.Status.Reason, evictionCause(pod)}
+	if _, scheduled := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled); scheduled != nil {
+		words = append(words, scheduled.Reason)
+	}
 	if bound(pod) {
 		words = append(words, "on", pod.Spec.NodeName)
 	}

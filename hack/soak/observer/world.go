@@ -10,9 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
@@ -24,6 +26,8 @@ type world struct {
 	at    time.Time
 	nodes []*node
 	gangs []*gang
+	// teams has the oldest first.
+	teams []*team
 	// quotas has the GPUs of each namespace that has a ResourceQuota.
 	quotas map[string]int64
 	// devices has the node of each device that a pod's claims give it.
@@ -33,8 +37,9 @@ type world struct {
 }
 
 type node struct {
-	name string
-	rack string
+	name   string
+	rack   string
+	labels labels.Set
 	// size is all that the node has, and allocatable leaves out devices that are unhealthy.
 	size        room
 	allocatable room
@@ -72,6 +77,8 @@ func newWorld(at time.Time, objects []metav1.Object) *world {
 		switch o := object.(type) {
 		case *corev1.Node:
 			w.nodes = append(w.nodes, newNode(o))
+		case *lockstepv1alpha1.Team:
+			w.teams = append(w.teams, newTeam(o))
 		case *resourcev1.ResourceSlice:
 			draDevices[*o.Spec.NodeName] += int64(len(o.Spec.Devices))
 		case *resourcev1.ResourceClaim:
@@ -93,6 +100,7 @@ func newWorld(at time.Time, objects []metav1.Object) *world {
 	}
 	for _, g := range w.gangs {
 		g.readHandWrittenGroups()
+		g.team = w.teamOf(g.namespace)
 	}
 	return w
 }
@@ -103,6 +111,7 @@ func newNode(object *corev1.Node) *node {
 	})
 	return &node{
 		name:        object.Name,
+		labels:      object.Labels,
 		rack:        object.Labels[RackLabel],
 		size:        roomOf(object.Status.Capacity),
 		allocatable: roomOf(object.Status.Allocatable),
@@ -124,7 +133,7 @@ func (w *world) gang(name string) *gang {
 	if i := slices.IndexFunc(w.gangs, func(g *gang) bool { return g.name == name }); i >= 0 {
 		return w.gangs[i]
 	}
-	return &gang{name: name}
+	return &gang{name: name, team: w.teamOf("")}
 }
 
 // node returns nil for a node that has been deleted.
@@ -148,10 +157,10 @@ func (w *world) quotaAllows(g *gang, n int, counts func(*corev1.Pod) bool) bool 
 	left, limited := w.quotas[g.namespace]
 	for _, other := range w.gangs {
 		if other.namespace == g.namespace {
-			left -= int64(other.count(counts)) * other.request.gpus
+			left -= other.gpus(other.count(counts))
 		}
 	}
-	return !limited || n == 0 || int64(n)*g.request.gpus <= left
+	return !limited || n == 0 || g.gpus(n) <= left
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
@@ -166,6 +175,15 @@ type supposing struct {
 	gone func(*gang, *corev1.Pod) bool
 	// mended brings every node back into service, with all its devices.
 	mended bool
+	// closed, unless nil, picks nodes that the gang may not use.
+	closed func(*node) bool
+}
+
+// closing returns s with some more nodes closed.
+func (s supposing) closing(more func(*node) bool) supposing {
+	closed := s.closed
+	s.closed = func(n *node) bool { return more(n) || closed != nil && closed(n) }
+	return s
 }
 
 // emptyPool leaves nothing that could be in a gang's way.
@@ -195,7 +213,7 @@ func (w *world) free(n *node, s supposing) room {
 func (w *world) slots(g *gang, s supposing) map[string]int {
 	slots := map[string]int{}
 	for _, n := range w.nodes {
-		if !n.inService && !s.mended {
+		if !n.inService && !s.mended || s.closed != nil && s.closed(n) {
 			continue
 		}
 		count := w.free(n, s).holds(g.request)
