@@ -178,7 +178,11 @@ func (a *Attempt) ForPlainPod() bool { return a.Gang.Kind == gang.KindPod }
 // HandOver ends the attempt of a plain pod that fits. The slot is held like gathered room, until the pod's own cycle has had its turn.
 func (a *Attempt) HandOver(slots []plan.Slot, now time.Time) {
 	decision := &plan.Decision{Action: plan.Wait}
-	if a.mayHold {
+	switch {
+	case a.queue.holds.has(a.entry, hold.Preemption.Is):
+		// It keeps the firm hold on the room that it has evicted for.
+		decision.Obstacle = plan.AwaitsVictims
+	case a.mayHold:
 		decision = &plan.Decision{Action: plan.Hold, Slots: slots}
 	}
 	a.queue.effects.Activate = append(a.queue.effects.Activate, slots[0].Pod)

@@ -117,6 +117,9 @@ func (t *Teams) guaranteeOf(e *entry) (found guarantee) {
 func (t *Teams) followWaiter(e *entry, w *share.Waiter) {
 	t.holdOrder.rekey(e, w)
 	planned := e.plannedWith
+	if e.isPlainPod() && meansOtherCycle(planned, w.Verdict) {
+		t.line.effects.Activate = append(t.line.effects.Activate, e.summary.weakest)
+	}
 	switch current := w.Verdict; {
 	case e.sleep.atCeiling:
 		// When the ceiling gets room for one more, the first gang takes it, and the others go back to sleep without a plan.
@@ -128,6 +131,12 @@ func (t *Teams) followWaiter(e *entry, w *share.Waiter) {
 	case current != planned:
 		t.phases.wake(e)
 	}
+}
+
+// meansOtherCycle reports whether a plain pod's own cycle would tell it something else, or may evict others, under a new verdict.
+func meansOtherCycle(old, current share.Verdict) bool {
+	hasOtherNodes := old.Full != current.Full && !current.Behind
+	return old.Guarantee != current.Guarantee || old.Behind != current.Behind || hasOtherNodes
 }
 
 // followEdit is for a change of the Teams. A verdict that reads the same may mean other nodes, or another time to reclaim.

@@ -40,6 +40,8 @@ type Book struct {
 	teams    map[string]*team
 	teamOf   map[string]*team
 	outdated bool
+	// keepingTeams are those in which a waiter keeps a part of the ceiling.
+	keepingTeams sets.Set[*team]
 	// guarantees is set if some Team guarantees something.
 	guarantees bool
 	// shortages is nil until it is asked for, and again when the teams have been made anew.
@@ -76,8 +78,9 @@ type team struct {
 	waiters []*Waiter
 	// used has the devices of all runs, for each entry.
 	used []int64
-	// keeps is set while some waiter keeps a part of the ceiling. Who may pass that one changes with the time.
-	keeps bool
+	// keeps is set while some waiter keeps a part of the ceiling. Who may pass that one changes with the time since balancedAt.
+	keeps      bool
+	balancedAt time.Time
 }
 
 // New returns a book of an empty cluster.
@@ -97,6 +100,7 @@ func New(config Config) *Book {
 		waiters:           map[gang.Ref]*Waiter{},
 		changedNamespaces: sets.New[*namespace](),
 		changedRuns:       sets.New[*Run](),
+		keepingTeams:      sets.New[*team](),
 		changedTeams:      sets.New[*team](),
 	}
 }
@@ -147,12 +151,15 @@ func (b *Book) Balance(now time.Time) Changes {
 	}
 	b.sumUpRuns()
 	b.balanceTurns(sharesChanged)
-	for t := range b.changedTeams {
-		if !t.keeps {
-			b.changedTeams.Delete(t)
+	for t := range b.keepingTeams {
+		if now.Sub(t.balancedAt) >= time.Second {
+			b.touchTeam(t)
 		}
+	}
+	for t := range b.changedTeams {
 		b.balanceTeam(t, now)
 	}
+	clear(b.changedTeams)
 	changes := b.changes
 	b.changes = Changes{}
 	for _, w := range changes.Waiters {
@@ -163,7 +170,7 @@ func (b *Book) Balance(now time.Time) Changes {
 
 func (b *Book) balanceTeam(t *team, now time.Time) {
 	t.runs = slices.DeleteFunc(t.runs, func(r *Run) bool { return r.gone })
-	t.waiters = slices.DeleteFunc(t.waiters, func(w *Waiter) bool { return w.gone })
+	t.waiters = slices.DeleteFunc(t.waiters, isGone)
 	b.coverRuns(t)
 	slices.SortFunc(t.waiters, inTeamOrder)
 	verdicts := t.coverWaiters(b.runs)
@@ -171,8 +178,10 @@ func (b *Book) balanceTeam(t *team, now time.Time) {
 	for i, w := range t.waiters {
 		b.setVerdict(w, verdicts[i])
 	}
+	t.balancedAt = now
+	b.keepingTeams.Delete(t)
 	if t.keeps {
-		b.changedTeams.Insert(t)
+		b.keepingTeams.Insert(t)
 	}
 }
 
@@ -188,6 +197,7 @@ func (b *Book) rebuildTeams() {
 	b.teamOf = map[string]*team{}
 	b.guarantees = false
 	clear(b.changedTeams)
+	clear(b.keepingTeams)
 	for _, spec := range slices.SortedFunc(maps.Values(b.specs), oldestFirst) {
 		t := b.newTeam(spec)
 		b.teams[spec.Name] = t
@@ -240,6 +250,9 @@ func (b *Book) touchTeam(t *team) {
 		b.changedTeams.Insert(t)
 	}
 }
+
+// VerdictsMayChange reports whether some team has changed since the last balance.
+func (b *Book) VerdictsMayChange() bool { return len(b.changedTeams) > 0 }
 
 // TeamOf returns the name of the Team that has a namespace, or "".
 func (b *Book) TeamOf(namespace string) string {

@@ -161,3 +161,12 @@ func TestHeldRoomCanBeTakenPastALoweredCeiling(t *testing.T) {
 	c.wait("a/other", 1)
 	c.expectCeiling("a/other", "")
 }
+
+func TestRunStaysWithinWhileRoomIsHeldOnANodeThatIsLost(t *testing.T) {
+	c := newCluster(t, 32)
+	c.team("a", devices{NodeSelector: model("new"), Guaranteed: 2})
+	c.run("a/job", 2)
+	c.SetNode("new", nil)
+	c.run("a/job", 2, func(charge *share.Charge) { charge.Awaits = true })
+	c.expectRuns("a/job", "")
+}

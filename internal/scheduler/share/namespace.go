@@ -23,6 +23,9 @@ type namespace struct {
 	waiting       Amounts
 	waitingByUser map[string]int
 
+	// people is nil until two people have jobs waiting.
+	people *people
+
 	// shares has an element for each resource that it ran or waited for at the last balance.
 	shares []resourceShare
 	// fresh counts the waiters that have yet to get a turn. eased is set if some load may have fallen.
@@ -89,6 +92,7 @@ func (ns *namespace) add(w *Waiter) {
 	ns.arrived.addAll(w.counted(), 1)
 	ns.waitingByUser[w.User]++
 	ns.fresh++
+	ns.people.add(w)
 }
 
 func (ns *namespace) remove(w *Waiter) {

@@ -32,6 +32,9 @@ type Charge struct {
 	Borrowed bool
 	// Since is when the room was taken. End is when it will be free, or zero if that is not known.
 	Since, End time.Time
+
+	// nodeLabels are the last that its node has had. The room that is held on a node which is lost still counts for that node's entry.
+	nodeLabels map[string]string
 }
 
 // UserOf returns the person whose pod it is, or "".
@@ -94,6 +97,9 @@ func (b *Book) Charge(pod types.UID, c *Charge) {
 		if old.Amounts.HasDevices() {
 			b.run(old.Run, old.Owner).charges.Delete(old)
 		}
+	}
+	if old != nil && c != nil && old.Node == c.Node {
+		c.nodeLabels = old.nodeLabels
 	}
 	if c != nil {
 		b.charges[pod] = c
@@ -177,8 +183,11 @@ func sumOf(charges sets.Set[*Charge], entries Entries, nodes map[string]node) ru
 	mustBeOver := false
 	endless := false
 	for c := range charges {
+		if n, exists := nodes[c.Node]; exists {
+			c.nodeLabels = n.labels
+		}
 		for _, amount := range c.Amounts {
-			entry := entries.on(amount.Name, nodes[c.Node].labels)
+			entry := entries.on(amount.Name, c.nodeLabels)
 			if entry == noEntry {
 				mustBeOver = mustBeOver || entries.about(amount.Name) != 0
 				continue

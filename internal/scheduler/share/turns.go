@@ -49,6 +49,8 @@ func (b *Book) balanceTurns(sharesChanged bool) {
 	for ns := range b.changedNamespaces {
 		if len(ns.waitingByUser) > 1 && b.config.MaxDelay > 0 {
 			ns.swapTickets(b.config.MaxDelay)
+		} else {
+			ns.people = nil
 		}
 		b.moveTurns(ns)
 		if ns.isEmpty() {
