@@ -23,13 +23,15 @@ type guaranteeLine struct {
 	uncounted []*Run
 	// taken has, for each entry, the devices of the other runs and of the waiters that are within.
 	taken []int64
+	// covered is the same without the runs that are over, and with no waiters but replacements.
+	covered []int64
 	// closed are the entries that some waiter has not fitted in. Nobody passes that one, so a large gang gets its turn.
 	closed EntrySet
 }
 
 // coverWaiters returns a verdict for each of the team's waiters, with nothing about the ceiling. They and its runs must be sorted.
 func (t *team) coverWaiters(runs map[types.UID]*Run) []Verdict {
-	line := guaranteeLine{team: t, uncounted: t.runs, taken: make([]int64, len(t.entries))}
+	line := guaranteeLine{team: t, uncounted: t.runs, taken: make([]int64, len(t.entries)), covered: make([]int64, len(t.entries))}
 	verdicts := make([]Verdict, len(t.waiters))
 	for i, w := range t.waiters {
 		if entries := line.admit(w, runs[w.Run]); entries != 0 {
@@ -43,6 +45,9 @@ func (t *team) coverWaiters(runs map[types.UID]*Run) []Verdict {
 func (l *guaranteeLine) admit(w *Waiter, own *Run) EntrySet {
 	for len(l.uncounted) > 0 && l.uncounted[0].priority >= w.Key.Priority {
 		addTo(l.taken, l.uncounted[0].use)
+		if l.uncounted[0].Guarantee != "" {
+			addTo(l.covered, l.uncounted[0].use)
+		}
 		l.uncounted = l.uncounted[1:]
 	}
 	switch {
@@ -52,8 +57,10 @@ func (l *guaranteeLine) admit(w *Waiter, own *Run) EntrySet {
 	case own.Guarantee == "":
 		// A gang is within as a whole.
 		return 0
-	case w.Key.Standing == order.PartlyBound, l.team.hasRoomFor(w, own):
+	case l.team.hasRoomFor(w, own):
 		return own.entries()
+	case w.Key.Standing == order.PartlyBound:
+		return l.admitReplacements(w, own)
 	}
 	if w.finding.Hopeless {
 		return 0
@@ -67,6 +74,21 @@ func (l *guaranteeLine) admit(w *Waiter, own *Run) EntrySet {
 		l.taken[entry] += l.team.lacks(w, own, entry)
 	}
 	return chosen
+}
+
+// admitReplacements is for a run that is within, and has lost members for which no room is held.
+// It may be within only because they are missing, and would then reclaim for a gang that is over once they have started.
+func (l *guaranteeLine) admitReplacements(w *Waiter, own *Run) EntrySet {
+	entries := own.entries()
+	for entry := range entries.all {
+		if l.covered[entry]+l.team.lacks(w, own, entry) > l.team.entries[entry].Guaranteed {
+			return 0
+		}
+	}
+	for entry := range entries.all {
+		l.covered[entry] += l.team.lacks(w, own, entry)
+	}
+	return entries
 }
 
 // choose returns the first entry with room for each of the waiter's resources that the team has entries for, or none.

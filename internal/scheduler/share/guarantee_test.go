@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
@@ -169,4 +170,18 @@ func TestRunStaysWithinWhileRoomIsHeldOnANodeThatIsLost(t *testing.T) {
 	c.SetNode("new", nil)
 	c.run("a/job", 2, func(charge *share.Charge) { charge.Awaits = true })
 	c.expectRuns("a/job", "")
+}
+
+func TestReplacementIsWithinOnlyIfItsGangWillBeSoAsAWhole(t *testing.T) {
+	replaces := func(r *share.Request) { r.Key.Standing = order.PartlyBound }
+	c := newCluster(t, 32)
+	c.team("a", devices{Guaranteed: 6})
+	c.run("a/whole", 2)
+	c.run("a/over", 5)
+	c.run("a/broken", 2)
+	c.expectRuns("a/whole a/broken", "a/over")
+	c.wait("a/broken", 2, replaces)
+	c.expectWithin("a/broken")
+	c.wait("a/broken", 3, replaces)
+	c.expectWithin("")
 }
