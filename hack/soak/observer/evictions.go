@@ -81,7 +81,7 @@ func (r *Record) hasRight(w *world, claimant *gang, victim *life, cause string) 
 	case causePreempted:
 		return claimant.preempts && claimant.priority > *victim.pod.Spec.Priority
 	case causeReclaimed:
-		return claimant.reclaims() && w.mayBeWithin(claimant)
+		return claimant.reclaims() && w.mayBeWithin(claimant) && claimant.mayStayWithin()
 	case causeOverstayed:
 		return r.borrowed(victim.workload) && slices.ContainsFunc(r.livesOf(victim.workload), func(l *life) bool { return r.overstays(l, claimant.name, victim.left) })
 	case causeDeadlocked:

@@ -39,6 +39,15 @@ func (w *world) mayBeWithinEntry(g *gang, e *entry) bool {
 	return taken+g.gpus(g.fewest()) <= e.guaranteed
 }
 
+// mayStayWithin is false of a gang that would be over its guarantee with one more member.
+func (g *gang) mayStayWithin() bool {
+	var guaranteed int64
+	for _, e := range g.team.entries {
+		guaranteed += e.guaranteed
+	}
+	return g.gpus(min(g.count(active), max(g.toStart()-1, 0))+1) <= guaranteed
+}
+
 // runsWithin reports whether all that g runs is surely within its guarantee.
 func (r *Record) runsWithin(w *world, g *gang, now time.Time) bool {
 	outside := func(pod *corev1.Pod) bool { return active(pod) && g.team.entryOn(w.node(pod.Spec.NodeName)) == nil }

@@ -54,6 +54,14 @@ var teamCases = []ruleCase{
 		s.submit("cobalt-c", 3, plain)
 		s.evict(causeReclaimed, "amber-a-0")
 	}},
+	{EvictedUnjustly, "reclaimed for a gang that is within only while it lacks a member", func(s *script, breaks bool) {
+		s.grant("cobalt", teamTerms{guaranteed: either[int32](breaks, 2, 3)})
+		s.start("cobalt-b", plain, "n0", "n1", "n2")
+		s.remove("cobalt-b-2")
+		s.start("amber-a", plain, "n2", "n3")
+		s.addPods("cobalt-b", 3, 1, plain)
+		s.evict(causeReclaimed, "amber-a-0", "amber-a-1")
+	}},
 	{EvictedUnjustly, "reclaimed for preemptionPolicy Never", func(s *script, breaks bool) {
 		s.grant("cobalt", teamTerms{guaranteed: 4})
 		s.start("amber-a", plain, "n0")
