@@ -207,7 +207,7 @@ func (e *engine) LeftToPlanner(pod types.UID) bool {
 	return read(e.rules, func(q *queue.Queue) bool { return q.Pods.InGang(pod) || q.PlainPods.IsGuaranteed(pod) })
 }
 
-// ClaimOf works out no turn from lists that are incomplete, since a turn never moves back.
+// ClaimOf works out no turn while the first lists come in. It would be wrong, and cost a balance for each pod.
 func (e *engine) ClaimOf(pod *corev1.Pod) (claim queue.Claim) {
 	select {
 	case <-e.synced:

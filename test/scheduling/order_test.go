@@ -161,9 +161,11 @@ func (e *env) rerunAfter(end func(member *corev1.Pod)) (rerun, rival []*corev1.P
 	return e.AddMembers("job", 1, 2, elsewhere), rival
 }
 
-func TestALimitGetsAGangAheadOnlyBehindAnAgeingGang(t *testing.T) {
+func TestALimitOfOverADayGetsAGangAheadOnlyBehindAnAgeingGang(t *testing.T) {
 	t.Parallel()
-	limited := func(e *env) []*corev1.Pod { return e.AddGang("short", 2, 1, limit(forever), selectingRack("ours")) }
+	// For the turn, such a limit counts as none does.
+	const twoDays = 2 * 24 * 3600
+	limited := func(e *env) []*corev1.Pod { return e.AddGang("short", 2, 1, limit(twoDays), selectingRack("ours")) }
 	promised := func(e *env) []*corev1.Pod { return e.addPromisingGang("short", moment, selectingRack("ours")) }
 	for name, c := range map[string]struct {
 		ageingRack string

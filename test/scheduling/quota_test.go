@@ -140,6 +140,8 @@ func TestRoomForARepairIsGivenUpWhenItsTenantSpendsTheQuotaElsewhere(t *testing.
 	other, here := e.neighbour()
 	theirs := other.AddGang("theirs", 2, 2, here)
 	other.awaitUnschedulable(theirs...)
+	// The gang would race the next pod for the room that is given up.
+	other.DeleteAndWait(theirs[0])
 
 	second := e.AddPod(2)
 	e.AwaitRunning(second)

@@ -41,6 +41,7 @@ func (q *Queue) TakeOver(stored map[gang.Ref]Durable, now time.Time) {
 	}
 	// The keys that the gangs got while the lists came in would let plain pods pass them.
 	q.PlainPods.restore(now)
+	q.book.Forget()
 	q.phases.sortQueued()
 	for _, e := range gangs {
 		q.Teams.restore(e, stored[e.ref()].Guarantee)

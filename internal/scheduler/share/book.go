@@ -251,6 +251,25 @@ func (b *Book) touchTeam(t *team) {
 	}
 }
 
+// Forget drops all that the book remembers: the turns, and which runs were within. It is for a new leader, which has worked those out
+// without the holds and ages that the last one has stored.
+func (b *Book) Forget() {
+	for _, r := range b.runs {
+		b.Remember(r.ID, r.Owner, Unknown)
+	}
+	for _, w := range b.waiters {
+		ns := b.namespace(w.Owner.Namespace)
+		w.ticket = newTicket(w.Key.Since)
+		w.due = w.Key.Since.Add(w.length())
+		w.userTurn = time.Time{}
+		w.fresh = true
+		ns.fresh = len(ns.waiters)
+	}
+	for _, ns := range b.namespaces {
+		slices.SortFunc(ns.waiters, byDue)
+	}
+}
+
 // VerdictsMayChange reports whether some team has changed since the last balance.
 func (b *Book) VerdictsMayChange() bool { return len(b.changedTeams) > 0 }
 
