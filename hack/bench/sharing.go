@@ -97,21 +97,27 @@ func giveLimit(gang []client.Object, index int) {
 	}
 }
 
-// endGangs stands in for the kubelets of the running gangs that end.
+// endGangs stands in for the kubelets of the running gangs that end. None waits for another, so a slow API server does not slow the pace.
 func (r *run) endGangs(ctx context.Context, start time.Time) error {
 	running := r.workload.turnover.running
+	var kubelets errgroup.Group
 	for i := range r.workload.turnover.ends {
 		time.Sleep(time.Until(start.Add(time.Duration(i) * r.workload.every)))
 		for member := range running.size {
-			pod, err := r.kube.CoreV1().Pods(running.namespaceOf(i)).Get(ctx, podName(running.gangName(i), member), metav1.GetOptions{})
-			if err != nil {
-				return fmt.Errorf("read a running pod: %w", err)
-			}
-			pod.Status.Phase = corev1.PodSucceeded
-			if _, err := r.kube.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err != nil {
-				return fmt.Errorf("finish %s: %w", pod.Name, err)
-			}
+			kubelets.Go(func() error { return r.finish(ctx, running.namespaceOf(i), podName(running.gangName(i), member)) })
 		}
+	}
+	return kubelets.Wait()
+}
+
+func (r *run) finish(ctx context.Context, tenant, name string) error {
+	pod, err := r.kube.CoreV1().Pods(tenant).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
+	pod.Status.Phase = corev1.PodSucceeded
+	if _, err := r.kube.CoreV1().Pods(tenant).UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err != nil {
+		return fmt.Errorf("finish %s: %w", name, err)
 	}
 	return nil
 }
