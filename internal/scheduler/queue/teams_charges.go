@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,10 +23,10 @@ type charges struct {
 	loans     *loans
 	occupancy *occupancy
 
-	// heldBy lists, for each owner, the pods whose held room is charged, and held has them all. A hold takes the place
-	// of its pod's own charge, so that a member which is still stopping counts once.
+	// heldBy lists, for each owner, the pods whose room it holds firmly. held has the charges for that, by the pod.
+	// A pod that has changed gangs can have several.
 	heldBy map[gang.Ref][]types.UID
-	held   sets.Set[types.UID]
+	held   map[types.UID][]*share.Charge
 }
 
 func newCharges(book *share.Book, holds *holdBook, occupancy *occupancy) *charges {
@@ -36,7 +37,7 @@ func newCharges(book *share.Book, holds *holdBook, occupancy *occupancy) *charge
 		loans:     occupancy.loans,
 		occupancy: occupancy,
 		heldBy:    map[gang.Ref][]types.UID{},
-		held:      sets.New[types.UID](),
+		held:      map[types.UID][]*share.Charge{},
 	}
 }
 
@@ -50,26 +51,60 @@ func (c *charges) update(now time.Time) {
 		}
 	}
 	for owner := range owners {
-		c.held.Delete(c.heldBy[owner]...)
-		c.registry.pods.changed.Insert(c.heldBy[owner]...)
-		delete(c.heldBy, owner)
-	}
-	for owner := range owners {
+		c.forgetHolds(owner)
 		if e := c.registry.gangs[owner]; e != nil {
-			c.chargeHolds(e)
+			c.noteHolds(e)
 		}
 	}
 	claims := sets.New[types.UID]()
 	for _, uid := range c.registry.pods.takeChanged() {
 		charge := c.chargeOf(uid, now)
 		c.registry.claims.follow(uid, charge != nil, claims)
-		if !c.held.Has(uid) {
-			c.book.Charge(uid, charge)
-		}
+		c.chargeOnce(uid, charge)
 	}
 	for uid := range claims {
 		c.book.Charge(uid, c.chargeOfClaim(uid, now))
 	}
+}
+
+// chargeOnce charges either the room that a pod has, which may be nil, or what is held for it. The hold counts for a member that
+// is still stopping. The pod does if it runs on, as after a bind whose reply was lost.
+func (c *charges) chargeOnce(uid types.UID, own *share.Charge) {
+	stays := own != nil && !own.Awaits && !c.isLeaving(uid)
+	for i, held := range c.held[uid] {
+		switch {
+		case stays:
+			held = nil
+		case i == 0:
+			// Under the pod's name, the hold keeps what the book knows of a node that is lost.
+			own = held
+			held = nil
+		}
+		c.book.Charge(holdID(uid, c.held[uid][i].Owner), held)
+	}
+	c.book.Charge(uid, own)
+}
+
+// isLeaving is for a pod that exists.
+func (c *charges) isLeaving(uid types.UID) bool {
+	return c.registry.pods.byUID[uid].DeletionTimestamp != nil || c.registry.pods.evicted.Has(uid)
+}
+
+// holdID names the charge for the room that a further owner holds for a pod.
+func holdID(pod types.UID, owner gang.Ref) types.UID {
+	return pod + types.UID("/"+string(owner.Kind)+"/"+owner.Name)
+}
+
+func (c *charges) forgetHolds(owner gang.Ref) {
+	for _, uid := range c.heldBy[owner] {
+		c.book.Charge(holdID(uid, owner), nil)
+		c.registry.pods.changed.Insert(uid)
+		c.held[uid] = slices.DeleteFunc(c.held[uid], func(held *share.Charge) bool { return held.Owner == owner })
+		if len(c.held[uid]) == 0 {
+			delete(c.held, uid)
+		}
+	}
+	delete(c.heldBy, owner)
 }
 
 // markSurplus notes which of e's members its minimum can do without. Those of a sweep each stand for themselves instead.
@@ -104,10 +139,9 @@ func newCharge(owner gang.Ref, pod *corev1.Pod, node string, amounts share.Amoun
 	}
 }
 
-func (c *charges) chargeHolds(e *entry) {
+func (c *charges) noteHolds(e *entry) {
 	byShape := map[gang.Shape]share.Amounts{}
-	waiter := c.book.Waiter(e.ref())
-	asksForSurplus := !e.lacksRoom() || (waiter != nil && waiter.AlwaysOver)
+	asksForSurplus := asksBeyondMinimum(e)
 	for _, h := range c.holds.of(e, hold.Purpose.Firm) {
 		if _, known := byShape[h.Shape]; !known {
 			byShape[h.Shape] = share.RequestedBy(h.Pod)
@@ -120,8 +154,9 @@ func (c *charges) chargeHolds(e *entry) {
 		if !charge.AlwaysOver {
 			charge.Run = runOf(e, h.Pod.UID)
 		}
-		c.book.Charge(h.Pod.UID, charge)
-		c.held.Insert(h.Pod.UID)
+		others := slices.DeleteFunc(c.held[h.Pod.UID], func(held *share.Charge) bool { return held.Owner == charge.Owner })
+		c.held[h.Pod.UID] = append(others, charge)
+		c.registry.pods.changed.Insert(h.Pod.UID)
 		c.heldBy[e.ref()] = append(c.heldBy[e.ref()], h.Pod.UID)
 	}
 }
@@ -142,7 +177,7 @@ func (c *charges) chargeOf(uid types.UID, now time.Time) *share.Charge {
 	}
 	charge := newCharge(gang.PodRef(pod), pod, node, share.RequestedBy(pod))
 	charge.Awaits = isNominated
-	charge.AlwaysOver = pod.DeletionTimestamp != nil || c.registry.pods.evicted.Has(uid)
+	charge.AlwaysOver = c.isLeaving(uid)
 	charge.Borrowed = c.loans.owes(uid)
 	charge.Since = gang.StartOf(pod, now)
 	charge.End = gang.EndOf(pod, time.Time{}, now)

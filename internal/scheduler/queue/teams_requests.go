@@ -31,8 +31,7 @@ func shareRequestOf(e *entry, claims *claimUsers) share.Request {
 		Run:          runOf(e, first.UID),
 		Service:      gang.IsService(first),
 		NodeSelector: first.Spec.NodeSelector,
-		// The pod that an update makes on top of the minimum is surplus once it runs.
-		AlwaysOver: !e.lacksRoom() || (e.growing() && !e.Growing() && !e.Independent),
+		AlwaysOver:   asksBeyondMinimum(e),
 	}
 	all, least := amountsUnder(s.root)
 	r.Claimed = claims.askedBy(s.root.Pods())
@@ -47,10 +46,16 @@ func shareRequestOf(e *entry, claims *claimUsers) share.Request {
 	case !e.quorum.Continues:
 		r.Amounts = all.AtLeast(share.AmountsOf(minResourcesOf(e)))
 	}
-	if !e.Running() && s.key.Since.Before(s.completeAt) {
+	hasKeptAge := s.key.Since.Before(s.completeAt) && s.key.Since.Equal(e.history.age.since)
+	if !e.Running() && hasKeptAge {
 		r.KeptTurn = e.history.age.turn
 	}
 	return r
+}
+
+// asksBeyondMinimum is true of a gang that asks for surplus, or for the pod that an update makes on top. That is surplus once it runs.
+func asksBeyondMinimum(e *entry) bool {
+	return !e.lacksRoom() || (e.growing() && !e.Growing() && !e.Independent)
 }
 
 func plainPodRequest(pod *corev1.Pod, since time.Time, claims *claimUsers) share.Request {
