@@ -143,7 +143,7 @@ func (a *Attempt) grantRights() {
 	e := a.entry
 	// Until a plain pod ages or reclaims, its own cycles do all that could be done for it.
 	leftToOwnCycle := e.isPlainPod() && !a.overdue && !a.byGuarantee.Reclaims
-	if a.verdict.Behind || leftToOwnCycle {
+	if a.verdict.Yields || leftToOwnCycle {
 		return
 	}
 	a.Rights = q.registry.pods.rightsAt(a.Key.Priority, e.summary.preempts)

@@ -48,7 +48,7 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 		a.Requeue(now)
 	case a.woken:
 		q.phases.set(e, Queued)
-	case a.isCapped(d) && a.verdict.Full != 0 && (d.Fenced || !d.Hopeless()):
+	case a.onlyCeilingCanHelp(d):
 		q.phases.putToSleepAtCeiling(e, now)
 	default:
 		wakeup := a.wakeup(d.Wakeup, patienceEnds, mayEvictAt, a.reclaimsLater(), q.loans.nextDue(e, a.Now), e.place.nextForecast(), e.period.outageEnds)
@@ -64,13 +64,18 @@ func (a *Attempt) wakeup(wakeup plan.Wakeup, deadlines ...time.Time) plan.Wakeup
 		wakeup.RetryAt = gang.Earliest(wakeup.RetryAt, deadline)
 	}
 	wakeup.RefusedBy = slices.Clip(wakeup.RefusedBy)
-	if len(a.Others)+len(a.Lent)+len(a.Overridden) > 0 {
+	if meetsHolds(&a.Request) || meetsHolds(a.Wider) {
 		wakeup.RefusedBy = append(wakeup.RefusedBy, refusedByHolds)
 	}
 	if a.Ages || a.Rights.PreemptsNow() || a.Rights.ReclaimsNow() || len(a.Rights.Forfeits) > 0 {
 		wakeup.RefusedBy = append(wakeup.RefusedBy, refusedByGangs)
 	}
 	return wakeup
+}
+
+// meetsHolds reports whether a request, which may be nil, is planned around the holds of others.
+func meetsHolds(r *plan.Request) bool {
+	return r != nil && len(r.Others)+len(r.Lent)+len(r.Overridden) > 0
 }
 
 // diagnose adds to the planner's message what the gang does about its wait.

@@ -40,6 +40,7 @@ func (q *Queue) fencedRequestOf(e *entry, w *share.Waiter, now time.Time) plan.R
 func overGuarantee(c hold.Claimant) hold.Claimant {
 	c.Key.Guarantee = ""
 	c.Key.HoldsSince = time.Time{}
+	c.Guaranteed = false
 	return c
 }
 
@@ -65,7 +66,7 @@ func (a *Attempt) reclaimsLater() time.Time {
 func (a *Attempt) guaranteesHaveMoved(victims []*corev1.Pod, now time.Time) bool {
 	q := a.queue
 	q.Teams.balance(now)
-	if w := q.book.Waiter(a.Gang.Ref); w == nil || w.Verdict.Guarantee != a.verdict.Guarantee || w.Verdict.Behind {
+	if w := q.book.Waiter(a.Gang.Ref); w == nil || w.Verdict.Guarantee != a.verdict.Guarantee || w.Verdict.Yields {
 		return true
 	}
 	return slices.ContainsFunc(victims, func(pod *corev1.Pod) bool {
@@ -75,13 +76,28 @@ func (a *Attempt) guaranteesHaveMoved(victims []*corev1.Pod, now time.Time) bool
 
 // isCapped reports whether its Team's ceiling leaves the gang no room that it could start in.
 func (a *Attempt) isCapped(d *plan.Decision) bool {
-	byFence := d.Fenced && a.Fence.Guaranteed() == 0
+	guaranteed := a.Fence.Guaranteed()
+	byFence := a.isFencedOut(d) && (guaranteed == 0 || guaranteed&a.verdict.Full != 0)
 	return a.verdict.Capped || d.PastCeiling || byFence
+}
+
+// isFencedOut reports whether its fence may be all that keeps the gang from ever starting. A wider plan that was
+// itself kept from some nodes does not show otherwise.
+func (a *Attempt) isFencedOut(d *plan.Decision) bool {
+	return d.Fenced || (d.Hopeless() && a.Wider != nil && a.Wider.Fence.ClosesNodes())
 }
 
 // waitsForCeiling is also true of a gang that more nodes would not help, because others of its team would get them.
 func (a *Attempt) waitsForCeiling(d *plan.Decision) bool {
 	return a.isCapped(d) || a.verdict.Behind || a.verdict.Short > 0
+}
+
+// onlyCeilingCanHelp reports whether room that comes free is of no use to the gang, unless its verdict changes with that.
+func (a *Attempt) onlyCeilingCanHelp(d *plan.Decision) bool {
+	if a.verdict.Capped {
+		return !d.Hopeless()
+	}
+	return d.Fenced && a.Fence.Guaranteed() == 0
 }
 
 func ceilingDiagnosis(w *share.Waiter) gang.Diagnosis {
@@ -90,8 +106,9 @@ func ceilingDiagnosis(w *share.Waiter) gang.Diagnosis {
 
 // findingOf returns what a decision shows about the gang's use for its Team's guarantee and ceiling.
 func (a *Attempt) findingOf(d *plan.Decision) share.Finding {
-	found := share.Finding{Hopeless: d.Hopeless() && !d.Fenced, Stuck: d.BehindEndless, AtCeiling: a.isCapped(d)}
-	if d.Fenced {
+	found := share.Finding{Hopeless: d.Hopeless() && !a.isFencedOut(d), Stuck: d.BehindEndless, AtCeiling: a.isCapped(d)}
+	// Nodes that a ceiling has closed have not been looked at.
+	if a.isFencedOut(d) && !found.AtCeiling {
 		found.Unfit = a.Fence.Guaranteed()
 	}
 	if len(d.Slots) > 0 {

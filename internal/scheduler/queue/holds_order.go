@@ -54,7 +54,7 @@ func (o *holdOrder) noteHolds(e *entry, purpose hold.Purpose, holds []*hold.Hold
 // its time, and keeps the room against all who came later.
 func staysAhead(other, holder *share.Waiter, purpose hold.Purpose, ranking order.Ranking) bool {
 	switch {
-	case !other.Key.HoldsSince.IsZero(), other.Verdict.Behind:
+	case !other.Key.HoldsSince.IsZero(), other.Verdict.Yields:
 		return false
 	case purpose == hold.Ageing && other.Key.Since.After(holder.Key.Since):
 		return false

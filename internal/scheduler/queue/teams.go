@@ -60,6 +60,9 @@ func (t *Teams) balance(now time.Time) {
 	if changes.Teams {
 		t.followEdit(hadGuarantees)
 	}
+	if changes.Nodes {
+		t.followNodes()
+	}
 }
 
 // followRuns is for the runs that are new, gone, or have come within a guarantee or left it.
@@ -126,7 +129,7 @@ func (t *Teams) followWaiter(e *entry, w *share.Waiter) {
 		if current != planned {
 			t.phases.urge(e, plan.InTurn)
 		}
-	case current.Capped && planned.Behind:
+	case current.Capped && planned.Yields:
 		// It is told the same either way, and holds nothing.
 	case current != planned:
 		t.phases.wake(e)
@@ -148,6 +151,15 @@ func (t *Teams) followEdit(hadGuarantees bool) {
 		if hadGuarantees != t.book.HasGuarantees() {
 			e.guarantee = t.guaranteeOf(e)
 			t.line.effects.tell(e, Updated)
+		}
+	}
+}
+
+// followNodes wakes the gangs that could start only on nodes whose ceiling is full. There may be others now.
+func (t *Teams) followNodes() {
+	for e := range t.phases.waiting {
+		if e.sleep.atCeiling && !e.plannedWith.Capped {
+			t.phases.wake(e)
 		}
 	}
 }

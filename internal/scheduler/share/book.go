@@ -141,6 +141,8 @@ type Changes struct {
 	Runs []*Run
 	// Teams is set if the Teams have changed, or what their entries mean.
 	Teams bool
+	// Nodes is set if there are Teams, and the nodes may have changed.
+	Nodes bool
 }
 
 // Balance brings the turns, the guarantees and the ceilings up to date, all in one step.
@@ -191,6 +193,7 @@ func (b *Book) rebuildTeams() {
 	if len(b.specs) == 0 && len(b.teams) == 0 {
 		return
 	}
+	b.changes.Nodes = true
 	former := b.teams
 	b.shortages = nil
 	b.teams = map[string]*team{}

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
 
 // ceilingLine tells a team's waiters, one after the other, what its ceilings leave them.
@@ -82,13 +83,16 @@ func (l *ceilingLine) judge(w *Waiter, v *Verdict) {
 	for _, amount := range w.Amounts {
 		about := t.entries.about(amount.Name)
 		full := about.where(func(i int) bool { return w.room[i] < amount.Value })
-		taken := about.where(func(i int) bool {
-			return t.roomUnderCeiling(i, l.keptFrom(w, i)+l.promisedBefore(w, i), held) < amount.Value
-		})
+		lacksRoomBeside := func(entry int, ahead int64) bool {
+			return t.roomUnderCeiling(entry, l.keptFrom(w, entry)+ahead, held) < amount.Value
+		}
+		taken := about.where(func(i int) bool { return lacksRoomBeside(i, l.promisedBefore(w, i)) })
+		promised := about.where(func(i int) bool { return lacksRoomBeside(i, l.promised[i]) })
 		hasNoOtherNodes := about&t.total != 0
 		v.Full |= full
 		v.Capped = v.Capped || (hasNoOtherNodes && full == about)
 		v.Behind = v.Behind || (hasNoOtherNodes && taken == about)
+		v.Yields = v.Yields || (hasNoOtherNodes && promised == about)
 	}
 	for _, amount := range w.Surplus {
 		v.Short += max(amount.Value-w.roomFor(amount.Name, v.Full), 0)
@@ -132,7 +136,9 @@ func (l *ceilingLine) promisedBefore(w *Waiter, entry int) int64 {
 // keptFrom returns how much of a ceiling the waiter has to leave to one that is overdue.
 func (l *ceilingLine) keptFrom(w *Waiter, entry int) int64 {
 	kept := l.kept[entry]
-	if w.Limit > 0 && !l.now.Add(w.Limit).After(kept.from) {
+	endsInTime := w.Limit > 0 && !l.now.Add(w.Limit).After(kept.from)
+	// A gang that lacks members would never end, and the overdue one may be waiting for just that.
+	if endsInTime || w.Key.Standing == order.PartlyBound {
 		return 0
 	}
 	return kept.devices

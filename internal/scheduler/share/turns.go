@@ -71,7 +71,7 @@ func (b *Book) moveTurns(ns *namespace) {
 			continue
 		}
 		w.ticket.load = min(w.ticket.load, ns.loadOf(ahead, w))
-		if turn := w.turnAt(w.ticket, b.config.MaxDelay); !turn.Equal(w.Key.Turn) {
+		if turn := w.turnAt(w.ticket, b.config.MaxDelay); w.fresh || !turn.Equal(w.Key.Turn) {
 			w.Key.Turn = turn
 			b.report(w)
 			b.touchTeam(ns.team)

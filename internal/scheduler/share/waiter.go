@@ -64,8 +64,11 @@ type Verdict struct {
 	Full   EntrySet
 	Capped bool
 	// Behind is set if the ceiling has no room for it beside its team's waiters that go first. It may still start, as
-	// whatever fits does, but it holds no room, evicts nobody and needs no further node.
+	// whatever fits does, but it needs no further node.
 	Behind bool
+	// Yields is set if it is Behind even without the waiters that cannot start. It then holds no room and evicts nobody.
+	// This does not depend on its own finding, since a plan without those rights finds out less.
+	Yields bool
 	// Short is how many devices of its Surplus the ceiling has no room for.
 	Short int64
 }
