@@ -158,15 +158,23 @@ func (w *placeholderWatch) recheck(e *entry, now time.Time) {
 	w.phases.wake(e)
 }
 
-// noteArrival is for a pod that has arrived on a node. It may have taken a placeholder's room, by its priority or through another scheduler.
+// noteArrival is for a pod that has arrived on a node. It may have taken a placeholder's room, by its rank or through another scheduler.
 func (w *placeholderWatch) noteArrival(pod *corev1.Pod, now time.Time) {
-	ignores := func(key order.Key) bool {
-		return w.phases.ranking.Outranks(order.KeyOf(pod, now), key) || !w.registry.isOurs(pod)
+	ignores := func(holder gang.ID, key order.Key) bool {
+		// The guarantee with which the pod was placed is not known here, so it is taken to be the best that it could be.
+		best := order.KeyOf(pod, now)
+		switch book := w.phases.book; {
+		case w.registry.gangOf(pod.UID) == holder.UID:
+			best.Guarantee = key.Guarantee
+		case book.HasGuarantees():
+			best.Guarantee = book.TeamOf(pod.Namespace)
+		}
+		return w.phases.ranking.Outranks(best, key) || !w.registry.isOurs(pod)
 	}
-	if a := w.phases.attempt; a != nil && ignores(a.Key) {
+	if a := w.phases.attempt; a != nil && ignores(a.Gang, a.Key) {
 		a.disturbed = append(a.disturbed, pod.Spec.NodeName)
 	}
-	for _, e := range w.holds.holdersOn(pod.Spec.NodeName, func(h *hold.Hold) bool { return h.Purpose == hold.Placeholder && ignores(h.Key) }) {
+	for _, e := range w.holds.holdersOn(pod.Spec.NodeName, func(h *hold.Hold) bool { return h.Purpose == hold.Placeholder && ignores(h.Owner, h.Key) }) {
 		w.recheck(e, now)
 	}
 }

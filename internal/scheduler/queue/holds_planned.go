@@ -113,12 +113,18 @@ func (p *plannedHolds) follow(e *entry, key order.Key, overdue bool, d *plan.Dec
 	if d.Purpose() == hold.Ageing {
 		p.supersedePlaceholders(e, d)
 	}
+	aged := p.holds.of(e, hold.Ageing.Is)
 	change := p.holds.ledger.Replace(e.ref(), hold.Purpose.Planned, p.holdsFor(e, d, now))
 	// Only a real change wakes other gangs, or two holders would wake each other for ever.
 	for _, h := range change.Taken {
 		p.wakeOn(h.Node(), func(other *hold.Hold) bool { return other.Owner != h.Owner && !h.YieldsTo(p.phases.ranking, other.Key) })
 	}
-	if len(change.Taken) > 0 && d.Purpose() == hold.Ageing {
+	// A Team's fence can change the nodes that the gang closes to the ageing of others, while it holds the same room.
+	hasOtherPool := len(aged) > 0 && d.Purpose() == hold.Ageing && !aged[0].Terms.Nodes.Equal(d.Ageing.Terms.Nodes)
+	if hasOtherPool {
+		p.holds.announce(aged)
+	}
+	if hasOtherPool || (len(change.Taken) > 0 && d.Purpose() == hold.Ageing) {
 		p.wakeAgeingAfter(e.period.key)
 	}
 	p.holds.announce(change.Freed)
