@@ -4,15 +4,13 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-func sized(n int) podOption { return func(p *corev1.Pod) { p.Spec.Containers = containers[n] } }
+func sized(n int) podOption { return withRequests(cpus(n)) }
 
 // awaiting starts the first of three members on n0. The placeholders ask for two CPUs.
 func awaiting(t *testing.T) *script {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Rechecks reports whether a gang wants the room of its placeholders planned again.
@@ -21,6 +22,12 @@ func (q *Queue) Rechecks(ref gang.Ref) bool {
 func (q *Queue) GivesUpOn(ref gang.Ref, pod types.UID) bool {
 	return q.registry.gangs[ref].patience.givenUp.Has(pod)
 }
+
+// Waiter returns what the book of shares has made of a gang's request, or nil.
+func (q *Queue) Waiter(ref gang.Ref) *share.Waiter { return q.book.Waiter(ref) }
+
+// Balance is the part of a tick that no deadline calls for.
+func (q *Queue) Balance(now time.Time) { q.Teams.balance(now) }
 
 // HoldForOther enters a hold whose owner is no gang.
 func (q *Queue) HoldForOther(h *hold.Hold) { q.holds.ledger.Put(h) }

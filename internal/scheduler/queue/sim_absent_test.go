@@ -13,23 +13,33 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-func cpusIn(list corev1.ResourceList) int { return int(list.Cpu().Value()) }
+// amountIn returns how much a list has of the history's one resource.
+func amountIn(list corev1.ResourceList) (n int) {
+	for _, quantity := range list {
+		n += int(quantity.Value())
+	}
+	return n
+}
 
 // placeholder returns the member that a PodGroup's placeholder stands for, or nil.
 func (w *world) placeholder(group int) *seenPod {
 	if pg := w.seen.podGroups[group]; pg != nil && pg.Spec.Placeholder != nil {
-		return &seenPod{toyPod: toyPod{group: group, node: none, size: cpusIn(pg.Spec.Placeholder.Resources)}}
+		return &seenPod{toyPod: toyPod{group: group, node: none, size: amountIn(pg.Spec.Placeholder.Resources)}}
 	}
 	return nil
 }
 
 // minResources counts only for the start of a run.
-func (w *world) minResources(g *modelGang, d demand) (sum int) {
+func (w *world) minResources(g *modelGang, d demand) int {
 	if d.runs || d.retries || w.hasBindHold(g) {
 		return 0
 	}
+	return w.allMinResources(g)
+}
+
+func (w *world) allMinResources(g *modelGang) (sum int) {
 	for _, i := range g.groups {
-		sum += cpusIn(w.seen.podGroups[i].Spec.MinResources)
+		sum += amountIn(w.seen.podGroups[i].Spec.MinResources)
 	}
 	return sum
 }
@@ -62,7 +72,7 @@ func (w *world) checkRoomForPodsToCome(t *toyAttempt, before []*hold.Hold) {
 	after := w.holds(always)
 	unused := max(sizeOfHolds(before, g, hold.MinResources)-sizeOfSlots(t.slots), 0)
 	if len(t.MinResources) > 0 {
-		unused = max(cpusIn(t.MinResources)-sizeOfSlots(t.slots)-sizeOfSlots(heldAs(t.plan, hold.Placeholder)), 0)
+		unused = max(amountIn(t.MinResources)-sizeOfSlots(t.slots)-sizeOfSlots(heldAs(t.plan, hold.Placeholder)), 0)
 		g.unusedSince = w.now
 	}
 	got := sizeOfHolds(after, g, hold.MinResources)

@@ -9,6 +9,7 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
@@ -29,11 +30,19 @@ func (w *world) checkAttempt(t *queue.Attempt) {
 			}
 		}
 	}
+	if c.whole && w.meetsCeiling(g, c, w.mayBeKept(g)) {
+		// It asks for as much of its surplus as the ceiling has room for.
+		c.members = slices.DeleteFunc(slices.Clone(c.members), func(p *seenPod) bool { return !slices.Contains(asked, p) })
+	}
 	w.require(t.Root.Size() == len(c.all()), "placeholders: %v asks for %d, want %d", t.Gang.Ref, t.Root.Size()-len(asked), len(c.placeholders))
-	w.require(cpusIn(t.MinResources) == c.minResources, "minResources: %v asks for %d, want %d", t.Gang.Ref, cpusIn(t.MinResources), c.minResources)
+	w.require(amountIn(t.MinResources) == c.minResources, "minResources: %v asks for %d, want %d", t.Gang.Ref, amountIn(t.MinResources), c.minResources)
 	w.checkAvoided(t.Avoid.Has, g)
 	w.require(slices.Equal(asked, c.members) && c.whole == t.Surplus && c.replaces == t.Replaces, "all or nothing: %v asks for the wrong members", t.Gang.Ref)
 	w.checkKey(t, g, c)
+	w.checkTurn(g)
+	w.checkPassing(t, g)
+	w.checkGuarantees(t.Occupants)
+	w.checkVerdict(g, c, t.Occupants)
 	w.checkPledge(t, g, c)
 	others := slices.Clone(t.Others)
 	for _, h := range w.holds(func(h *hold.Hold) bool { return t.Surplus && isPlaceholder(h) && h.Owner.Ref == t.Gang.Ref }) {
@@ -80,13 +89,18 @@ func (w *world) checkOthers(c hold.Claimant, own, blocking, lent []*hold.Hold) {
 		shares := slices.ContainsFunc(own, func(own *hold.Hold) bool {
 			return own.Node() == h.Node() && (!byPlan(own) || !yields(own) && !yields(h))
 		})
-		w.require(slices.Contains(against, h) || shares && h.Key.Priority == c.Key.Priority,
+		w.require(slices.Contains(against, h) || shares && !outranks(h.Key, c.Key),
 			"order: %v may take the %s hold of %v", c.Gang.Ref, h.Purpose, h.Owner.Ref)
 	}
 }
 
 func (w *world) checkRights(t *queue.Attempt, g *modelGang, c *claim) {
-	if w.mayBePaused(g) && !t.Ages && !t.Gathers && !t.Rights.Preempts && len(borrowersOf(t)) == 0 {
+	hasNone := !t.Ages && !t.Gathers && !t.Rights.Preempts && len(borrowersOf(t)) == 0
+	if w.isBehind(g) {
+		w.require(hasNone, "ceilings: %v may hold room or evict, though others of its team get that first", t.Gang.Ref)
+		return
+	}
+	if w.mayBePaused(g) && hasNone {
 		return
 	}
 	gathers := !c.whole && w.policy(g).Mode == schedulingv1alpha1.ModeNonStrict
@@ -273,31 +287,56 @@ func (w *world) checkBinding() {
 
 // checkAsleep is for when no attempt is due. Whatever gang waits must have nothing to gain from one.
 func (w *world) checkAsleep() {
-	if !w.lastFailure.IsZero() && w.lastTick.Sub(w.lastFailure) < longestBackoff {
-		return
-	}
 	for _, g := range w.gangs {
 		c := w.claim(g)
-		if c == nil || w.has(g, func(p *seenPod) bool { return p.waits() && p.flight != home }) {
+		if c == nil || !w.isUpToDate(g) {
 			continue
 		}
 		if w.checkRetry(g); !w.isExact(c) {
 			continue
 		}
 		c.rank.Since = g.waitsSince
-		others := append(w.inTheWay(g.key, c.rank), w.holds(func(h *hold.Hold) bool { return c.whole && isPlaceholder(h) && h.Owner.Ref == g.key })...)
-		pledge := w.pledge(g, c)
-		blocking := slices.DeleteFunc(slices.Clone(others), func(h *hold.Hold) bool { return lends(h, pledge) })
-		w.require(!c.starts(w.freeRoom(blocking)), "no lost wake-up: %v fits and sleeps", g.key)
-		w.checkAgeing(g, c, others)
-		w.checkOverstayersGo(g, c, others)
+		others := w.holdsAgainst(g, c)
+		w.checkDoesNotFit(g, *c)
+		if !w.isBehind(g) {
+			w.checkAgeing(g, c, others)
+			w.checkOverstayersGo(g, c, others)
+			w.checkReclaims(g, c, others)
+		}
+	}
+}
+
+// holdsAgainst returns the holds that are in the way of a claim, lent or not.
+func (w *world) holdsAgainst(g *modelGang, c *claim) []*hold.Hold {
+	return append(w.inTheWay(g.key, c.rank), w.holds(func(h *hold.Hold) bool { return c.whole && isPlaceholder(h) && h.Owner.Ref == g.key })...)
+}
+
+// checkDoesNotFit is for a gang that sleeps. Outside the nodes of its guarantee it has the rights of one that is over.
+func (w *world) checkDoesNotFit(g *modelGang, c claim) {
+	if c.whole && areAlike(c.members) {
+		c.members = c.members[:1]
+	} else if c.whole && w.meetsCeiling(g, &c, w.mayBeKept(g)) {
+		// Which of its surplus it asks for is decided by the fullest ceiling, before it is known what fits where.
+		return
+	}
+	fitsOn := func(open [nodes]bool) bool {
+		pledge := w.pledge(g, &c)
+		blocking := slices.DeleteFunc(w.holdsAgainst(g, &c), func(h *hold.Hold) bool { return lends(h, pledge) })
+		return c.starts(w.freeRoom(blocking).only(open))
+	}
+	w.require(!fitsOn(w.surelyOpen(g, &c)), "no lost wake-up: %v fits and sleeps", g.key)
+	if isWithin(c.rank) && w.teamOf(g.key.Namespace).selectsNodes() && !w.hasEvictedFor(g) {
+		c.rank.Share = order.Share{Turn: c.rank.Turn}
+		w.require(!fitsOn(w.belowCeilings(g, &c, w.mayBeKept(g))), "no lost wake-up: %v fits outside its guarantee and sleeps", g.key)
+	} else if w.isToldOfCeiling(g) && fitsOn(allNodes) {
+		w.reached[ceilings]++
 	}
 }
 
 // checkAgeing is for a gang that sleeps. others are the holds in its way.
 func (w *world) checkAgeing(g *modelGang, c *claim, others []*hold.Hold) {
 	own := w.holds(func(h *hold.Hold) bool { return h.Owner.Ref == g.key })
-	open := w.openNodes(c.all(), others)
+	open := w.openNodes(c.all(), w.fenceOf(g), others)
 	// A gang that has had room on a node does not see what an equal holds there.
 	seesAll := !slices.ContainsFunc(own, func(h *hold.Hold) bool { return !byPlan(h) })
 	for _, h := range own {
@@ -313,7 +352,7 @@ func (w *world) checkAgeing(g *modelGang, c *claim, others []*hold.Hold) {
 		return
 	}
 	surelyEnds := func(p *seenPod) bool { return w.surelyWaitsFor(g, p) }
-	if w.overdue(g, c) && w.lastTick.Equal(w.now) && !w.mayBePaused(g) && c.fits(w.roomWithout(surelyEnds, others).only(open)) {
+	if w.overdue(g, c) && w.lastTick.Equal(w.now) && !w.mayBePaused(g) && c.fits(w.roomWithout(surelyEnds, others).only(open).only(w.surelyOpen(g, c))) {
 		w.require(len(own) > 0, "no starvation: %v is overdue and holds nothing", g.key)
 	}
 }
@@ -346,6 +385,9 @@ func (w *world) checkMarks() {
 		unschedulable := p.mark.Reason == corev1.PodReasonUnschedulable
 		if !w.demand(w.gangOf[p.group]).complete {
 			w.require(!unschedulable && p.mark.Node == "", "marks: pod %d of an incomplete gang says %v", p.id, p.mark)
+			continue
+		}
+		if w.checkCeilingMark(p); p.mark.Reason == schedulingv1alpha1.ReasonExceedsTeamMax {
 			continue
 		}
 		held := w.holds(func(h *hold.Hold) bool {

@@ -3,6 +3,7 @@ package queue_test
 import (
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -10,10 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
 
@@ -32,12 +35,15 @@ var (
 	podGroupNames  = [podGroups]string{"a", "b", "c", "d"}
 	gangGroupNames = [gangGroups]string{"x", "y"}
 	joins          = [podGroups]podOption{inGroup("a"), inGroup("b"), inGroup("c"), inGroup("d")}
-	// containers is indexed by a pod's size.
-	containers = [][]corev1.Container{nil, requesting("1"), requesting("2")}
 )
 
 func requesting(cpu string) []corev1.Container {
 	return []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}}}}
+}
+
+// amount returns so much of the history's one resource.
+func (w *world) amount(n int) corev1.ResourceList {
+	return corev1.ResourceList{w.resource: *resource.NewQuantity(int64(n), resource.DecimalSI)}
 }
 
 // room is an amount of the one resource for each node.
@@ -61,6 +67,7 @@ func (p pool) label() string { return "pool-" + strconv.Itoa(int(p)) }
 // toyPod is one version of a pod.
 type toyPod struct {
 	id, group, size, node       int
+	namespace, user             string
 	priority                    int32
 	owner                       types.UID
 	created, boundAt, leavingAt time.Time
@@ -94,12 +101,12 @@ func (p *toyPod) grace() time.Duration {
 
 // successor returns the pod that a controller makes in place of p.
 func (p *toyPod) successor() toyPod {
-	return toyPod{group: p.group, node: none, size: p.size, priority: p.priority, owner: p.owner, pool: p.pool, limit: p.limit}
+	return toyPod{group: p.group, node: none, size: p.size, priority: p.priority, owner: p.owner, pool: p.pool, limit: p.limit, user: p.user}
 }
 
 func (p *toyPod) String() string {
-	text := fmt.Sprintf("pod %d: group %d, size %d, priority %d, node %d, pool %03b, limit %v, work %v, owner %q %s %s %s",
-		p.id, p.group, p.size, p.priority, p.node, p.pool, p.limit, p.work, p.owner, p.phase, p.mark.Reason, p.mark.Node)
+	text := fmt.Sprintf("pod %d of %s/%s: group %d, size %d, priority %d, node %d, pool %03b, limit %v, work %v, owner %q %s %s %s",
+		p.id, p.namespace, p.user, p.group, p.size, p.priority, p.node, p.pool, p.limit, p.work, p.owner, p.phase, p.mark.Reason, p.mark.Node)
 	for trait, has := range map[string]bool{
 		"gated": p.gated, "foreign": p.foreign, "polite": p.polite, "leaving": p.leaving, "preempted": p.preempted, "gone": p.gone, "service": p.service, "slow": p.slow,
 		"timed out": p.timedOut, "drained": p.drained,
@@ -111,13 +118,17 @@ func (p *toyPod) String() string {
 	return text
 }
 
-func (p *toyPod) object() *corev1.Pod {
+func (p *toyPod) object(requests corev1.ResourceList) *corev1.Pod {
 	pod := newPod(string(p.uid()), p.created)
-	pod.Spec.Containers = containers[p.size]
+	pod.Namespace = p.namespace
+	withRequests(requests)(pod)
 	pod.Spec.Priority = new(p.priority)
 	pod.Status.Phase = p.phase
 	if p.group != none {
 		joins[p.group](pod)
+	}
+	if p.user != "" {
+		pod.Labels = labels.Merge(pod.Labels, labels.Set{lockstepv1alpha1.UserLabel: p.user})
 	}
 	if p.node != none {
 		onNode(nodeNames[p.node])(pod)
@@ -157,6 +168,7 @@ type specs struct {
 	capacity   room
 	podGroups  [podGroups]*schedulingv1alpha1.PodGroup
 	gangGroups [gangGroups]*lockstepv1alpha1.GangGroup
+	teams      [teams]*toyTeam
 }
 
 type cluster struct {
@@ -195,6 +207,10 @@ func (w *world) write(p *toyPod) {
 func (w *world) create(p toyPod) {
 	w.api.ids++
 	p.id = w.api.ids
+	p.namespace = pick(w, w.namespaces[:]...)
+	if p.group != none {
+		p.namespace = w.namespaces[p.group]
+	}
 	p.created = w.now.Truncate(time.Second)
 	w.api.pods = append(w.api.pods, &p)
 	w.write(&p)
@@ -204,7 +220,7 @@ func (w *world) randomPod(group int) toyPod {
 	return toyPod{
 		group: group, node: none, size: pick(w, 1, 1, 2), priority: pick[int32](w, 0, 0, 0, 1, 2),
 		owner: pick[types.UID](w, "", "job", "job", "rerun"), polite: w.oneIn(8), service: w.oneIn(8), slow: w.oneIn(10),
-		pool: pick[pool](w, 0, 0, 0, 0, 0b001, 0b110, 0b011), limit: pick[time.Duration](w, 0, 0, 20, 100, 400) * time.Second,
+		pool: pick[pool](w, 0, 0, 0, 0, 0b001, 0b110, 0b011), limit: pick[time.Duration](w, 0, 0, 20, 100, 400) * time.Second, user: pick(w, w.users...),
 	}
 }
 
@@ -314,7 +330,7 @@ func (w *world) editPod() {
 	case 1:
 		w.change(always, func(p *toyPod) { p.owner = pick[types.UID](w, "", "job", "rerun") })
 	case 2:
-		w.change(func(p *toyPod) bool { return p.group != none }, func(p *toyPod) { p.group = w.rand.IntN(podGroups) })
+		w.change(func(p *toyPod) bool { return p.group != none }, func(p *toyPod) { p.group = pick(w, w.groupsIn(p.namespace)...) })
 	case 3:
 		w.change(func(p *toyPod) bool { return p.node == none && !p.gated }, func(p *toyPod) { p.node = w.rand.IntN(nodes) })
 	case 4:
@@ -338,7 +354,7 @@ func (w *world) randomPromise() *int32 {
 }
 
 // nextMeta edits old, or replaces it by a new object of the same name.
-func (w *world) nextMeta(name string, old *metav1.ObjectMeta) metav1.ObjectMeta {
+func (w *world) nextMeta(ref gang.Ref, old *metav1.ObjectMeta) metav1.ObjectMeta {
 	if old != nil && !w.oneIn(4) {
 		meta := *old
 		meta.Generation++
@@ -346,7 +362,7 @@ func (w *world) nextMeta(name string, old *metav1.ObjectMeta) metav1.ObjectMeta 
 	}
 	w.api.ids++
 	return metav1.ObjectMeta{
-		Namespace: namespace, Name: name, UID: types.UID(name + strconv.Itoa(w.api.ids)),
+		Namespace: ref.Namespace, Name: ref.Name, UID: types.UID(ref.Name + strconv.Itoa(w.api.ids)),
 		CreationTimestamp: metav1.NewTime(w.now.Truncate(time.Second)),
 	}
 }
@@ -357,7 +373,7 @@ func (w *world) nextPodGroup(i int) *schedulingv1alpha1.PodGroup {
 	if pg := w.api.podGroups[i]; pg != nil {
 		old = &pg.ObjectMeta
 	}
-	return &schedulingv1alpha1.PodGroup{ObjectMeta: w.nextMeta(podGroupNames[i], old)}
+	return &schedulingv1alpha1.PodGroup{ObjectMeta: w.nextMeta(w.podGroupRef(i), old)}
 }
 
 func (w *world) writePodGroup(i int) {
@@ -370,10 +386,10 @@ func (w *world) writePodGroup(i int) {
 		pg.Labels = map[string]string{"app.kubernetes.io/managed-by": "lockstep-controller"}
 	}
 	if w.oneIn(4) {
-		pg.Spec.Placeholder = &schedulingv1alpha1.Placeholder{Resources: containers[pick(w, 1, 1, 2)][0].Resources.Requests}
+		pg.Spec.Placeholder = &schedulingv1alpha1.Placeholder{Resources: w.amount(pick(w, 1, 1, 2))}
 	}
 	if w.oneIn(6) {
-		pg.Spec.MinResources = cpus(pick(w, 3, 4, 5))
+		pg.Spec.MinResources = w.amount(pick(w, 3, 4, 5))
 	}
 	if w.oneIn(10) {
 		pg.Spec.GangGroup = &schedulingv1alpha1.GangGroupReference{Name: pick(w, gangGroupNames[:]...)}
@@ -399,10 +415,12 @@ func (w *world) changeGangGroup() {
 			return
 		}
 	}
-	gg := &lockstepv1alpha1.GangGroup{ObjectMeta: w.nextMeta(gangGroupNames[i], old)}
+	gg := &lockstepv1alpha1.GangGroup{ObjectMeta: w.nextMeta(w.gangGroupRef(i), old)}
 	gg.Spec.Policy, gg.Spec.ScheduleTimeoutSeconds = w.randomPolicy()
 	gg.Spec.ExpectedRunSeconds = w.randomPromise()
-	for _, listed := range w.rand.Perm(podGroups)[:pick(w, 1, 2, 2)] {
+	groups := w.groupsIn(gg.Namespace)
+	w.rand.Shuffle(len(groups), reflect.Swapper(groups))
+	for _, listed := range groups[:min(pick(w, 1, 2, 2), len(groups))] {
 		gg.Spec.PodGroups = append(gg.Spec.PodGroups, lockstepv1alpha1.PodGroupReference{Name: podGroupNames[listed]})
 		if w.api.podGroups[listed] == nil && !w.oneIn(4) {
 			w.writePodGroup(listed)

@@ -8,8 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
@@ -88,7 +89,7 @@ func endsInTime(h *hold.Hold, p hold.Pledge) bool {
 }
 
 func lends(h *hold.Hold, p hold.Pledge) bool {
-	return isAgeing(h) && p.StopsQuickly && (endsInTime(h, p) || h.Terms.Evicts.Preempts && h.Key.Priority > p.TopPriority)
+	return isAgeing(h) && p.StopsQuickly && (endsInTime(h, p) || !p.Guaranteed && h.Terms.Evicts.Preempts && h.Key.Priority > p.TopPriority)
 }
 
 // limit returns the longest limit among g's pending members, or 0 if one has none.
@@ -119,6 +120,7 @@ func (w *world) pledge(g *modelGang, c *claim) hold.Pledge {
 	if c.absent != [podGroups]int{} {
 		pledge = hold.Pledge{}
 	}
+	pledge.Guaranteed = isWithin(c.rank)
 	length := w.limit(g)
 	if g.promise > 0 && !c.runs && !c.retries && (length == 0 || g.promise < length) {
 		length = g.promise
@@ -209,21 +211,25 @@ func (w *world) schedulePlainPod() {
 	w.seeAll()
 	stored := w.api.pod(w.api.ids)
 	p := w.byUID[stored.uid()]
-	c := hold.Claimant{Key: order.KeyOf(p.obj, w.now), Pledge: hold.PledgeOf(p.obj, w.now)}
+	own := w.state.PlainPods.ClaimOf(p.obj, w.now)
+	c := hold.Claimant{Key: own.Key, Pledge: hold.PledgeOf(p.obj, w.now)}
 	w.require(c.Pledge == hold.Pledge{StopsQuickly: !p.slow, EndsBy: w.now.Add(p.limit + p.grace()), MadeAt: w.now}, "lending: pod %d pledges %v", p.id, &c.Pledge)
+	c.Guaranteed = isWithin(c.Key)
 	blocking, lent := w.state.Holds().Against(c)
 	w.checkOthers(c, nil, blocking, lent)
 	w.voidExpectations(c.Key)
 
-	stored.gone = w.freeRoom(blocking)[node] < p.size
+	stored.gone = own.Capped || !w.nodesInside(own.Fence)[node] || w.freeRoom(blocking)[node] < p.size
 	if !stored.gone {
 		stored.node = node
-	}
-	if !stored.gone && w.freeRoom(slices.Concat(blocking, lent))[node] < p.size {
-		_, lent = w.state.Holds().AgainstOn(nodeNames[node], c)
-		w.state.PlainPods.Placed(p.obj, queue.Placement{Node: nodeNames[node], Claimant: c, Lent: lent}, w.now)
-		w.lend(modelLoan{pod: p.obj.UID}, c.Pledge, lent, nodeNames[node])
-		w.reached[plainLoans]++
+		w.checkCeilings(gang.PodRef(p.obj), []plan.Slot{{Candidate: plan.Candidate{Pod: p.obj}, Node: nodeNames[node]}})
+		placement := queue.Placement{Node: nodeNames[node], Claimant: c}
+		if w.freeRoom(slices.Concat(blocking, lent))[node] < p.size {
+			_, placement.Lent = w.state.Holds().AgainstOn(nodeNames[node], c)
+			w.reached[plainLoans]++
+		}
+		w.state.PlainPods.Placed(p.obj, placement, w.now)
+		w.lend(modelLoan{pod: p.obj.UID}, c.Pledge, placement.Lent, nodeNames[node])
 	}
 	w.write(stored)
 	w.seeAll()
@@ -247,16 +253,16 @@ func (w *world) checkBorrowers(t *queue.Attempt, g *modelGang) {
 }
 
 // checkDeadlock is for a gang that is evicted with no other right. Both must have been broken for maxHoldSeconds, and it must come later.
-func (w *world) checkDeadlock(t *queue.Attempt, victim *modelGang) {
+func (w *world) checkDeadlock(t *toyAttempt, victim *modelGang, objection string) {
 	for _, g := range []*modelGang{w.gang(t.Gang.Ref), victim} {
-		w.require(!g.brokenSince.IsZero() && w.now.Sub(g.brokenSince) >= maxHold, "only overstayers are evicted: %v evicts %v", t.Gang.Ref, victim.key)
+		w.require(!g.brokenSince.IsZero() && w.now.Sub(g.brokenSince) >= maxHold, "%s: %v evicts %v", objection, t.Gang.Ref, victim.key)
 	}
 	w.require(precedes(t.Key, w.claim(victim).rank), "deadlock: %v evicts %v, which comes before it", t.Gang.Ref, victim.key)
 	w.reached[deadlocks]++
 }
 
-// checkVictims wants a lower priority, a broken promise or a deadlock behind each eviction.
-func (w *world) checkVictims(t *queue.Attempt, victims []*corev1.Pod) {
+// checkVictims wants a lower rank, a broken promise or a deadlock behind each eviction.
+func (w *world) checkVictims(t *toyAttempt, victims []*corev1.Pod) {
 	lender := w.gang(t.Gang.Ref).past
 	late := func(p *seenPod) bool {
 		return slices.ContainsFunc(w.promisesOf(p, lender), func(l *modelLoan) bool {
@@ -267,17 +273,21 @@ func (w *world) checkVictims(t *queue.Attempt, victims []*corev1.Pod) {
 	// A member that has borrowed by its lower priority takes its gang with it, like one that is late.
 	yields := func(p *seenPod) bool {
 		byPriority := func(l *modelLoan) bool { return l.lender == lender && l.pod == p.obj.UID && l.length == 0 }
-		return p.priority < t.Key.Priority && slices.ContainsFunc(w.loans, byPriority)
+		return p.priority < t.Key.Priority && w.guaranteeOver(p, t.Occupants) == "" && slices.ContainsFunc(w.loans, byPriority)
 	}
 	for _, victim := range victims {
 		p := w.byUID[victim.UID]
-		if !p.counts() || p.priority < t.Key.Priority || late(p) {
+		takesAll := func(m *seenPod) bool { return m.occupies() && (late(m) || yields(m)) && !w.isSurplus(m) }
+		if !p.counts() || late(p) || p.group != none && w.has(w.gangOf[p.group], takesAll) {
 			continue
 		}
-		w.require(p.group != none, "only overstayers are evicted: %v evicts pod %d", t.Gang.Ref, p.id)
-		if !w.has(w.gangOf[p.group], func(m *seenPod) bool { return m.occupies() && (late(m) || yields(m)) && !w.isSurplus(m) }) {
-			w.checkDeadlock(t, w.gangOf[p.group])
+		objection := w.objectionTo(t, p)
+		if objection == "" {
+			w.followVictim(t, p)
+			continue
 		}
+		w.require(p.group != none, "%s: %v evicts pod %d", objection, t.Gang.Ref, p.id)
+		w.checkDeadlock(t, w.gangOf[p.group], objection)
 	}
 }
 
@@ -321,7 +331,7 @@ func (w *world) checkOverstayersGo(g *modelGang, c *claim, others []*hold.Hold) 
 	overstays := func(p *seenPod) bool {
 		return !p.moved && !w.runsIn(p, g.key) && w.surelyOverstays(p, g.past, w.lastTick)
 	}
-	w.require(!c.fits(w.roomWithout(overstays, others)), "no starvation: only overstayers keep %v waiting", g.key)
+	w.require(!c.fits(w.roomWithout(overstays, others).only(w.surelyOpen(g, c))), "no starvation: only overstayers keep %v waiting", g.key)
 }
 
 // isStored reports whether the lender's status has l, with a promise that is no shorter and less than two seconds longer.

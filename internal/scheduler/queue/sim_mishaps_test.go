@@ -160,10 +160,10 @@ func (w *world) startAhead() {
 	group := w.rand.IntN(podGroups)
 	pg := w.nextPodGroup(group)
 	if w.oneIn(3) {
-		pg.Spec.MinResources = cpus(3)
+		pg.Spec.MinResources = w.amount(3)
 	} else {
 		pg.Spec.MinMember = 3
-		pg.Spec.Placeholder = &schedulingv1alpha1.Placeholder{Resources: cpus(1)}
+		pg.Spec.Placeholder = &schedulingv1alpha1.Placeholder{Resources: w.amount(1)}
 	}
 	w.api.podGroups[group] = pg
 	w.logSpec(pg)

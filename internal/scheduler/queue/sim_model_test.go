@@ -104,7 +104,7 @@ func (w *world) resolve() {
 	}
 	for i, pg := range w.seen.podGroups {
 		if w.seen.owner(pg) == nil {
-			g := &modelGang{key: podGroupRef(podGroupNames[i]), groups: []int{i}, blocked: pg == nil || pg.Spec.GangGroup != nil}
+			g := &modelGang{key: w.podGroupRef(i), groups: []int{i}, blocked: pg == nil || pg.Spec.GangGroup != nil}
 			if pg != nil {
 				g.uid = pg.UID
 				g.created = pg.CreationTimestamp.Time
@@ -125,6 +125,7 @@ func (w *world) resolve() {
 			g.past = before[i].past
 		}
 	}
+	w.forgetTurns()
 	w.followRegrouping(gangOf)
 	w.forgetEmptyGroups()
 	w.observe()
@@ -152,7 +153,7 @@ func secondsOf(n *int32) time.Duration { return time.Duration(ptr.Deref(n, 0)) *
 
 func (w *world) resolveGangGroup(gg *lockstepv1alpha1.GangGroup) {
 	g := &modelGang{
-		key: gang.Ref{Kind: source.KindGangGroup, Namespace: namespace, Name: gg.Name}, uid: gg.UID,
+		key: gang.Ref{Kind: source.KindGangGroup, Namespace: gg.Namespace, Name: gg.Name}, uid: gg.UID,
 		created: gg.CreationTimestamp.Time, policies: []schedulingv1alpha1.Policy{gg.Spec.Policy}, promise: secondsOf(gg.Spec.ExpectedRunSeconds),
 	}
 	for _, ref := range gg.Spec.PodGroups {
@@ -341,6 +342,7 @@ func (w *world) isIdle(g *modelGang) bool {
 }
 
 // claim returns nil for a gang that has nothing to ask for. Its rank leaves out any age that the gang has kept.
+// The Share of the rank is the queue's, which the model bounds and does not predict.
 func (w *world) claim(g *modelGang) *claim {
 	if w.isIdle(g) {
 		return nil
@@ -349,6 +351,7 @@ func (w *world) claim(g *modelGang) *claim {
 	if !c.complete {
 		return nil
 	}
+	c.rank.Share = w.shareOf(g)
 	c.whole = !w.lacksRoom(g, c.demand)
 	c.minResources = w.minResources(g, c.demand)
 	for _, i := range g.groups {
@@ -398,7 +401,31 @@ func precedes(a, b order.Key) bool {
 	weight := func(r order.Key) int {
 		return 3*int(r.Priority) + slices.Index([]order.Standing{order.Surplus, order.Waiting, order.PartlyBound}, r.Standing)
 	}
-	return cmp.Or(weight(b)-weight(a), a.Since.Compare(b.Since), cmp.Compare(a.TieBreak, b.TieBreak)) < 0
+	if isWithin(a) != isWithin(b) {
+		return isWithin(a)
+	}
+	if weight(a) != weight(b) {
+		return weight(a) > weight(b)
+	}
+	return waitsAhead(a, b)
+}
+
+// waitsAhead is precedes among equals: who holds room goes first, and then the earliest turn.
+func waitsAhead(a, b order.Key) bool {
+	if a.HoldsSince.IsZero() != b.HoldsSince.IsZero() {
+		return b.HoldsSince.IsZero()
+	}
+	return cmp.Or(a.HoldsSince.Compare(b.HoldsSince), a.Turn.Compare(b.Turn), a.Since.Compare(b.Since), cmp.Compare(a.TieBreak, b.TieBreak)) < 0
+}
+
+func isWithin(rank order.Key) bool { return rank.Guarantee != "" }
+
+// outranks reports whether a may take room that b has had.
+func outranks(a, b order.Key) bool {
+	if a.Guarantee == b.Guarantee {
+		return a.Priority > b.Priority
+	}
+	return !isWithin(b)
 }
 
 func byPlan(h *hold.Hold) bool   { return yields(h) || h.Purpose == hold.Preemption }
@@ -421,13 +448,14 @@ func (w *world) holds(match func(*hold.Hold) bool) (found []*hold.Hold) {
 // inTheWay returns the holds of others that have a better right than the given rank.
 func (w *world) inTheWay(key gang.Ref, rank order.Key) []*hold.Hold {
 	return w.holds(func(h *hold.Hold) bool {
-		return h.Owner.Ref != key && (precedes(h.Key, rank) || !yields(h) && h.Key.Priority == rank.Priority)
+		return h.Owner.Ref != key && (yields(h) && precedes(h.Key, rank) || !yields(h) && !outranks(rank, h.Key))
 	})
 }
 
 // follow takes in a pod's change from was to p.
 func (w *world) follow(was, p *seenPod) {
 	moved := was.group != p.group
+	w.forgetTurnsAfter(was, p)
 	switch {
 	case moved:
 		p.arrival = p.created.Add(min(w.now.Sub(p.created), time.Second-1))
@@ -472,6 +500,7 @@ func (w *world) followUnreserve(p *seenPod) {
 		return
 	}
 	p.placed = false
+	w.gangOf[p.group].lastRank = order.Key{}
 	w.lastFailure = w.now
 	if p.refused.IsZero() {
 		p.refused = w.now

@@ -47,6 +47,16 @@ type past struct {
 	awaitsSince, unusedSince time.Time
 	// inherited is set if that wait began under another leader.
 	inherited bool
+	// lastRank is the one that it was last seen with. It is zero if the gang has changed since.
+	lastRank order.Key
+	// leastLoad is the least part of the cluster that its namespace has run while it has waited.
+	leastLoad float64
+	// holding is nil unless it holds room that yields to whoever goes first.
+	holding *holding
+	// hasEvicted is set while it can count on the room of its victims.
+	hasEvicted bool
+	// keepsCeiling is set if its last plan has found it overdue and at its ceiling.
+	keepsCeiling bool
 }
 
 // mayBePaused is true once a hold period of g could have ended. The model does not know the jitter.
@@ -61,6 +71,7 @@ func (w *world) settled(g *modelGang) bool { return w.attempt == nil || w.attemp
 func (w *world) observe() {
 	for _, g := range w.gangs {
 		w.observeMinimum(g)
+		w.observeHolding(g)
 		if !w.settled(g) {
 			continue
 		}
@@ -94,6 +105,7 @@ func (w *world) observe() {
 		}
 	}
 	w.loans = slices.DeleteFunc(w.loans, w.loanIsOver)
+	w.observeLoads()
 }
 
 // observeMinimum follows the minimum that a gang has had. Members that start on top of it raise it, up to minMember.
@@ -181,7 +193,7 @@ func mayHaveAgeOfGrowth(g *modelGang, c *claim, since time.Time) bool {
 // mayHaveAgeFromBeforeSuspension is for a gang whose workload has had other groups of the same name.
 func (w *world) mayHaveAgeFromBeforeSuspension(g *modelGang, c *claim, key order.Key) bool {
 	first := w.firstOfName[g.key]
-	return g.follows && !c.runs && first.uid != g.uid && !key.Since.Before(first.created)
+	return g.follows && !c.runs && first.past != g.past && !key.Since.Before(first.created)
 }
 
 // checkStanding is for a gang that runs and lacks members.
@@ -208,7 +220,7 @@ func (w *world) mayAskForMore(g *modelGang) bool {
 }
 
 func areEquals(a, b order.Key) bool {
-	return a.Priority == b.Priority && a.Standing == b.Standing
+	return isWithin(a) == isWithin(b) && a.Priority == b.Priority && a.Standing == b.Standing
 }
 
 // checkPostponed is for a gang that fits and lets others try first.
@@ -232,7 +244,7 @@ func (w *world) checkPostponed(t *toyAttempt) {
 	own := length(w.gang(t.Gang.Ref))
 	w.require(w.faulty || slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
 		c := w.claim(other)
-		return other.key != t.Gang.Ref && c != nil && areEquals(c.rank, t.Key) && (length(other) < own || other.postponed)
+		return other.key != t.Gang.Ref && c != nil && areEquals(c.rank, w.keyOf(w.gang(t.Gang.Ref))) && (length(other) < own || other.postponed)
 	}), "order: %v is postponed, though no equal is shorter", t.Gang.Ref)
 }
 
@@ -245,7 +257,11 @@ func (w *world) checkPositions() {
 		if c != nil && w.real != nil && (!w.isExact(c) || !c.fits(w.seen.capacity)) {
 			return
 		}
-		if c != nil && !c.whole && c.fits(w.seen.capacity) {
+		// The model does not know to which nodes a Team keeps a gang.
+		if c != nil && w.teamOf(g.key.Namespace).selectsNodes() {
+			return
+		}
+		if c != nil && !c.whole && c.fits(w.seen.capacity) && !w.isToldOfCeiling(g) {
 			c.rank.Since = g.waitsSince
 			usable, selected := w.poolsOf(c)
 			line[g] = modelPlace{c.rank, usable, selected}
@@ -287,7 +303,7 @@ func positionIn(line map[*modelGang]modelPlace, g *modelGang) (least, most int32
 
 // poolsOf returns the nodes that c's members could use, and those that they and its spares select. The toy planner tells no pools apart.
 func (w *world) poolsOf(c *claim) (usable, selected pool) {
-	open := w.openNodes(c.all(), nil)
+	open := w.openNodes(c.all(), allNodes, nil)
 	for node := range nodes {
 		if w.real == nil || open[node] {
 			usable |= 1 << node
@@ -297,6 +313,11 @@ func (w *world) poolsOf(c *claim) (usable, selected pool) {
 		}
 	}
 	return usable, selected
+}
+
+// hasEvictedFor reports whether g holds the room of its victims.
+func (w *world) hasEvictedFor(g *modelGang) bool {
+	return len(w.holds(func(h *hold.Hold) bool { return h.Purpose == hold.Preemption && h.Owner.Ref == g.key })) > 0
 }
 
 // hasBindHold reports whether g keeps room for a bind that it will retry.

@@ -21,6 +21,7 @@ const reportInterval = 5 * time.Second
 
 var orderlySteps = slices.Concat(
 	times(6, (*world).arrive), times(5, (*world).arriveSmall), times(1, (*world).changeLeader),
+	times(1, func(w *world) { w.changeTeam(); w.flow(time.Second) }),
 	times(1, func(w *world) { w.schedulePlainPod(); w.flow(time.Second) }),
 	times(4, func(w *world) { w.flow(pick[time.Duration](w, 3, 10, 30, 100) * time.Second) }),
 )
@@ -127,6 +128,7 @@ func (w *world) keepUp() {
 		w.rest()
 	}
 	w.checkLoansAreStored(w.now.Add(-reportInterval))
+	w.checkEvictorsHaveStarted()
 	w.voidLateExpectations()
 	for uid, e := range w.expected {
 		w.require(w.now.Before(e.start), "expected start: %s still waits at %v", uid, e.start.Sub(epoch))
@@ -184,6 +186,9 @@ func (w *world) checkExpectedStart(t *toyAttempt) {
 		e.start = start
 	} else if start.After(w.now) {
 		w.expected[t.Gang.UID] = &expectation{rank: t.Key, start: start}
+	}
+	if e := w.expected[t.Gang.UID]; e != nil {
+		e.rank.Share = w.shareOf(w.gang(t.Gang.Ref))
 	}
 }
 

@@ -15,13 +15,14 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // The toy planner. Its search is exhaustive, so "fits" has one meaning for it and for the model.
 
 const refusedByRoom = "room"
 
-func sizeOf(pod *corev1.Pod) int { return cpusIn(pod.Spec.Containers[0].Resources.Requests) }
+func sizeOf(pod *corev1.Pod) int { return amountIn(pod.Spec.Containers[0].Resources.Requests) }
 
 func nodeIndex(name string) int { return slices.Index(nodeNames[:], name) }
 
@@ -79,18 +80,18 @@ func (w *world) freeRoom(holds []*hold.Hold) room { return w.roomAfter(never, ho
 
 // roomAfter is roomWithout, except that what awaited pods will give back to a holder is not held a second time.
 func (w *world) roomAfter(leaves func(*seenPod) bool, holds []*hold.Hold) room {
-	type share struct {
+	type part struct {
 		holder gang.Ref
 		node   int
 	}
 	free := w.roomWithout(leaves, holds)
-	credit := map[share]int{}
+	credit := map[part]int{}
 	for _, h := range holds {
 		// The hold of a member that is on its node has taken no room, so there is nothing to give back.
 		if p := w.byUID[h.Pod.UID]; !isAgeing(h) || p != nil && p.host() == nodeIndex(h.Node()) && !leaves(p) {
 			continue
 		}
-		key := share{h.Owner.Ref, nodeIndex(h.Node())}
+		key := part{h.Owner.Ref, nodeIndex(h.Node())}
 		if _, known := credit[key]; !known {
 			for _, uid := range h.Awaited {
 				if p := w.byUID[uid]; p != nil && p.host() == key.node && !leaves(p) {
@@ -114,10 +115,12 @@ func (r room) only(open [nodes]bool) room {
 	return r
 }
 
-// openNodes returns the nodes that members could use, less those of any gang that ages on one of them.
-func (w *world) openNodes(members []*seenPod, others []*hold.Hold) (open [nodes]bool) {
+var allNodes = [nodes]bool{true, true, true}
+
+// openNodes returns the nodes inside a fence that members could use, less those of any gang that ages on one of them.
+func (w *world) openNodes(members []*seenPod, inside [nodes]bool, others []*hold.Hold) (open [nodes]bool) {
 	for node := range nodes {
-		open[node] = slices.ContainsFunc(members, func(p *seenPod) bool {
+		open[node] = inside[node] && slices.ContainsFunc(members, func(p *seenPod) bool {
 			return p.pool.has(node) && (w.real == nil || p.size <= w.seen.capacity[node])
 		})
 	}
@@ -138,10 +141,12 @@ func (w *world) runsIn(p *seenPod, key gang.Ref) bool {
 
 func (w *world) stuck(p *seenPod) bool { return p.leaving && w.now.Sub(p.leavingAt) > time.Minute }
 
-// planner works on one attempt.
+// planner works on one request.
 type planner struct {
 	*world
-	*queue.Attempt
+	*plan.Request
+	// inside are the nodes that the request's fence leaves open.
+	inside     [nodes]bool
 	candidates []plan.Candidate
 	members    []*seenPod
 	others     []*hold.Hold
@@ -154,7 +159,32 @@ func (w *world) decide(t *queue.Attempt) *plan.Decision {
 	if w.real != nil {
 		return w.decideForReal(t)
 	}
-	pl := &planner{world: w, Attempt: t, others: t.AllOthers(), free: w.freeRoom(t.AllOthers())}
+	d := w.decideUnderCeiling(&t.Request)
+	if t.Wider == nil || d.Action == plan.Start || awaitsVictims(d) {
+		return d
+	}
+	wider := w.decideUnderCeiling(t.Wider)
+	if wider.Action == plan.Start {
+		wider.Wider = true
+		return wider
+	}
+	d.Fenced = d.Hopeless() && !wider.Hopeless()
+	return d
+}
+
+func (w *world) decideUnderCeiling(r *plan.Request) *plan.Decision {
+	d := w.decideInFence(r)
+	tally := r.Fence.Tally()
+	for _, slot := range d.Slots {
+		if tally != nil && !tally.Add(slot.Pod.UID, share.RequestedBy(slot.Pod), labelledNodes[nodeIndex(slot.Node)]) {
+			return &plan.Decision{Refusal: plan.Refusal{PastCeiling: true, Outlook: &plan.Outlook{}, Wakeup: plan.Wakeup{RefusedBy: []string{refusedByRoom}}}}
+		}
+	}
+	return d
+}
+
+func (w *world) decideInFence(t *plan.Request) *plan.Decision {
+	pl := &planner{world: w, Request: t, inside: w.nodesInside(t.Fence), others: t.AllOthers(), free: w.freeRoom(t.AllOthers())}
 	for _, part := range t.Root.WithPlaceholdersAsMembers().Leaves() {
 		for _, m := range part.Members {
 			p := cmp.Or(w.byUID[m.Pod.UID], &seenPod{toyPod: toyPod{size: sizeOf(m.Pod)}})
@@ -162,7 +192,7 @@ func (w *world) decide(t *queue.Attempt) *plan.Decision {
 			pl.members = append(pl.members, p)
 		}
 	}
-	for _, some := range []bool{t.Surplus, t.Surplus || t.Replaces} {
+	for _, some := range []bool{t.Min == plan.AnyMember, t.Min != plan.AllMembers} {
 		if slots := pl.start(some); slots != nil {
 			return &plan.Decision{Action: plan.Start, Slots: slots}
 		}
@@ -182,8 +212,13 @@ func (w *world) decide(t *queue.Attempt) *plan.Decision {
 	return failure
 }
 
-// start borrows only if it has to.
+// start overrides a hold, and borrows, only if it has to.
 func (pl *planner) start(some bool) []plan.Slot {
+	if len(pl.Overridden) > 0 && len(pl.Avoid) == 0 {
+		if slots := pl.startIn(pl.freeRoom(slices.Concat(pl.others, pl.Overridden)), some); slots != nil {
+			return slots
+		}
+	}
 	if slots := pl.startIn(pl.free, some); slots != nil {
 		return slots
 	}
@@ -196,6 +231,7 @@ func (pl *planner) start(some bool) []plan.Slot {
 
 // startIn keeps off the avoided nodes if it can, and adds slots for the minResources that are left.
 func (pl *planner) startIn(free room, some bool) []plan.Slot {
+	free = free.only(pl.inside)
 	preferred := free
 	for node := range pl.Avoid {
 		preferred[nodeIndex(node)] = 0
@@ -204,16 +240,16 @@ func (pl *planner) startIn(free room, some bool) []plan.Slot {
 	if slots == nil && preferred != free {
 		slots = pl.placeSome(free, some)
 	}
-	if slots == nil || free.sum() < cpusIn(pl.MinResources) {
+	if slots == nil || free.sum() < amountIn(pl.MinResources) {
 		return nil
 	}
-	unused := cpusIn(pl.MinResources) - sizeOfSlots(slots)
+	unused := amountIn(pl.MinResources) - sizeOfSlots(slots)
 	for _, slot := range slots {
 		free[nodeIndex(slot.Node)] -= sizeOf(slot.Pod)
 	}
 	for node, left := range free {
 		if n := min(left, unused); n > 0 {
-			pod := gang.Requesting(cpus(n), namespace, "", nodeNames[node], pl.Key.Priority)
+			pod := gang.Requesting(pl.amount(n), pl.Gang.Namespace, "", nodeNames[node], pl.Key.Priority)
 			slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: pod, HeldAs: hold.MinResources}, Node: nodeNames[node]})
 			unused -= n
 		}
@@ -228,7 +264,10 @@ func (pl *planner) decideWait(failure *plan.Decision) {
 	if pl.Forecast {
 		failure.Outlook = &plan.Outlook{}
 	}
-	if pl.Rights.PreemptsNow() || pl.Ages || len(borrowersOf(pl.Attempt))+len(pl.Broken) > 0 {
+	if failure.Hopeless() {
+		return
+	}
+	if pl.Rights.AnySoon() || pl.Ages || len(pl.Broken) > 0 {
 		pl.checkOccupants(pl.Occupants)
 		pl.preempt(failure)
 	}
@@ -244,10 +283,11 @@ func (pl *planner) decideWait(failure *plan.Decision) {
 
 // place returns slots for all members or, if they are surplus, for as many as fit.
 func (pl *planner) place(limit room) []plan.Slot {
-	if limit.sum() < cpusIn(pl.MinResources) {
+	limit = limit.only(pl.inside)
+	if limit.sum() < amountIn(pl.MinResources) {
 		return nil
 	}
-	return pl.placeSome(limit, pl.Surplus)
+	return pl.placeSome(limit, pl.Min == plan.AnyMember)
 }
 
 func (pl *planner) placeSome(limit room, some bool) (slots []plan.Slot) {
@@ -269,10 +309,11 @@ func (pl *planner) placeSome(limit room, some bool) (slots []plan.Slot) {
 
 func (pl *planner) isOther(p *seenPod) bool { return !pl.runsIn(p, pl.Gang.Ref) }
 
-// entitled reports whether the gang may evict p: for its priority, or because it or its gang's minimum has overstayed.
+// entitled reports whether the gang may evict p: for its rank, or because it or its gang's minimum has overstayed.
 func (pl *planner) entitled(p *seenPod) bool {
 	running := pl.Occupants.Gangs[p.obj.UID]
-	lower := pl.Rights.PreemptsNow() && p.priority < pl.Key.Priority && (running == nil || running.Priority < pl.Key.Priority || running.Surplus.Has(p.obj.UID))
+	cause := pl.Rights.CauseFor(p.obj, running, pl.Occupants.Guarantees.Of(p.obj.UID, running))
+	lower := cause == rights.Preempted || cause == rights.Reclaimed && pl.Rights.Reclaims
 	if safeUntil := pl.Occupants.SafeUntil(p.obj, pl.now); lower && !safeUntil.IsZero() {
 		lower = false
 		pl.retryAt = gang.Earliest(pl.retryAt, safeUntil)
@@ -283,12 +324,13 @@ func (pl *planner) entitled(p *seenPod) bool {
 	}))
 }
 
-// preempt evicts all that it may from the nodes that it needs, and with them the rest of their gangs.
+// preempt evicts all that it may from the nodes that it needs, and with them the rest of their gangs. minResources need all nodes.
 func (pl *planner) preempt(failure *plan.Decision) {
 	mayGo := func(p *seenPod) bool { return !pl.stuck(p) && (p.leaving || p.evicted || pl.entitled(p)) }
 	slots := pl.place(pl.roomWithout(mayGo, pl.others))
 	victims := pl.withTheirGangs(func(p *seenPod) bool {
-		return mayGo(p) && slices.ContainsFunc(slots, func(s plan.Slot) bool { return !s.Free && s.Node == nodeNames[p.host()] })
+		isInSlot := slices.ContainsFunc(slots, func(s plan.Slot) bool { return !s.Free && s.Node == nodeNames[p.host()] })
+		return mayGo(p) && (isInSlot || slots != nil && len(pl.MinResources) > 0 && pl.inside[p.host()])
 	})
 	if slices.ContainsFunc(victims, func(pod *corev1.Pod) bool { return pl.entitled(pl.byUID[pod.UID]) }) {
 		failure.Slots = slots
@@ -352,7 +394,7 @@ func (pl *planner) age(failure *plan.Decision) {
 		}
 	}
 	slices.SortStableFunc(hosted, func(a, b *seenPod) int { return cmp.Compare(freesAt[a], freesAt[b]) })
-	open := pl.openNodes(pl.members, pl.others)
+	open := pl.openNodes(pl.members, pl.inside, pl.others)
 	for n, last := range hosted {
 		slots := pl.place(pl.roomWithout(func(p *seenPod) bool { return slices.Contains(hosted[:n+1], p) }, pl.others).only(open))
 		switch {
@@ -364,6 +406,7 @@ func (pl *planner) age(failure *plan.Decision) {
 		case freesAt[last] != neverEnds:
 			pl.holdForAge(failure, slots, hosted[:n+1], freesAt[last])
 		case last.service && pl.isOther(last):
+			failure.BehindEndless = true
 			pl.reached[behindServices]++
 		}
 		return
@@ -389,7 +432,7 @@ func (pl *planner) holdForAge(failure *plan.Decision, slots []plan.Slot, leaving
 		}
 	}
 	failure.Ageing.Terms = &hold.Terms{Evicts: pl.Rights.ByPriority, Nodes: sets.New[string]()}
-	for node, usable := range pl.openNodes(pl.members, nil) {
+	for node, usable := range pl.openNodes(pl.members, pl.inside, nil) {
 		if usable {
 			failure.Ageing.Terms.Nodes.Insert(nodeNames[node])
 		}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
@@ -23,6 +24,10 @@ func (w *world) checkSlots(t *toyAttempt, slots []plan.Slot, limit room) {
 }
 
 func (w *world) checkPlan(t *toyAttempt) {
+	w.checkPlanAgainstTeam(t)
+	if len(t.planned.Decision.Slots) > 0 {
+		w.voidEvictors(t.Key)
+	}
 	if t.failure == nil {
 		w.checkStart(t)
 		return
@@ -43,7 +48,8 @@ func (w *world) checkPlan(t *toyAttempt) {
 	}
 	w.require(t.Surplus || len(t.failure.Slots) == t.Root.Size(), "preemption: %v evicts for a part of itself", t.Gang.Ref)
 	w.checkSlots(t, t.failure.Slots, w.roomAfter(isVictim, t.AllOthers()))
-	w.checkVictims(t.Attempt, t.failure.Victims)
+	w.checkVictims(t, t.failure.Victims)
+	w.checkVictimsFreeRoom(t, isVictim)
 	for _, victim := range t.failure.Victims {
 		if p := w.byUID[victim.UID]; p.occupies() {
 			w.checkGangGoesWhole(p, isVictim)
@@ -53,16 +59,33 @@ func (w *world) checkPlan(t *toyAttempt) {
 }
 
 func (w *world) checkStart(t *toyAttempt) {
-	free := w.freeRoom(t.Others)
+	request := &t.Request
+	if t.planned.Decision.Wider {
+		request = t.Wider
+		w.require(!isWithin(request.Key) || t.Fence.Guaranteed() == 0, "guarantees: %v counts on its own where that is of no use", t.Gang.Ref)
+	}
+	free := w.freeRoom(request.Others)
 	w.checkSlots(t, t.plan, free)
-	w.require(free.sum() >= cpusIn(t.MinResources), "minResources: %v starts without them", t.Gang.Ref)
+	w.require(free.sum() >= amountIn(t.MinResources), "minResources: %v starts without them", t.Gang.Ref)
 	c := w.claim(w.gang(t.Gang.Ref))
 	if slices.ContainsFunc(t.slots, func(slot plan.Slot) bool { return t.Avoid.Has(slot.Node) }) && w.isExact(c) {
-		free = w.freeRoom(t.AllOthers())
+		free = w.freeRoom(request.AllOthers()).only(w.nodesInside(request.Fence))
 		for node := range t.Avoid {
 			free[nodeIndex(node)] = 0
 		}
 		w.require(c.whole || pack(c.all(), free, free) == nil, "failing nodes: %v goes back to one without need", t.Gang.Ref)
+	}
+}
+
+// checkVictimsFreeRoom wants each victim, or one that it has to go with, on a node that the gang needs.
+func (w *world) checkVictimsFreeRoom(t *toyAttempt, isVictim func(*seenPod) bool) {
+	frees := func(p *seenPod) bool {
+		return isVictim(p) && slices.ContainsFunc(t.failure.Slots, func(slot plan.Slot) bool { return nodeIndex(slot.Node) == p.host() })
+	}
+	for _, p := range w.pods {
+		if isVictim(p) && p.counts() && len(t.MinResources) == 0 {
+			w.require(frees(p) || p.group != none && w.has(w.gangOf[p.group], frees), "no vain eviction: pod %d frees nothing for %v", p.id, t.Gang.Ref)
+		}
 	}
 }
 
@@ -106,7 +129,11 @@ func (w *world) followArrival(p *seenPod) {
 	for _, h := range w.holds(func(h *hold.Hold) bool { return nodeIndex(h.Node()) == p.node }) {
 		g := w.gang(h.Owner.Ref)
 		g.robbed = g.robbed || p.foreign && h.Purpose == hold.Preemption
-		if isPlaceholder(h) && (p.foreign || p.priority > h.Key.Priority) && w.now.Before(h.Until) && w.settled(g) {
+		rank := order.Key{Priority: p.priority, Share: order.Share{Guarantee: p.guarantee}}
+		if w.runsIn(p, g.key) {
+			rank.Guarantee = h.Key.Guarantee
+		}
+		if isPlaceholder(h) && (p.foreign || outranks(rank, h.Key)) && w.now.Before(h.Until) && w.settled(g) {
 			w.checkPlansAgain(g, "has been taken")
 		}
 	}
@@ -131,7 +158,8 @@ func (w *world) checkAwaited(t *toyAttempt) {
 }
 
 func (w *world) checkMayLeave(t *toyAttempt, p *seenPod) {
-	mayBeEvicted := t.Rights.Preempts && p.priority < t.Key.Priority || w.borrows(p) || len(t.Rights.Forfeits) > 0
+	mayBeEvicted := t.Rights.Preempts && p.priority < t.Key.Priority || w.borrows(p) || len(t.Rights.Forfeits) > 0 ||
+		t.Rights.Preempts && isWithin(t.Key) && w.guaranteeOver(p, t.Occupants) == ""
 	w.require(!t.Endless.Has(p.obj.UID) || p.evicted || mayBeEvicted, "endless pods: %v ages again for the room of pod %d", t.Gang.Ref, p.id)
 	w.require(!w.stuck(p), "stuck pods: %v ages for the room of pod %d", t.Gang.Ref, p.id)
 	mayEnd := p.limit > 0 || p.leaving || p.evicted || p.group != none && w.gangOf[p.group].promise > 0

@@ -65,6 +65,7 @@ func newRealCluster(t *testing.T) *realCluster {
 func nodeObject(node, size int) *corev1.Node {
 	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeNames[node], Labels: map[string]string{}}}
 	object.Status.Allocatable = cpus(size)
+	object.Status.Allocatable[gpu] = object.Status.Allocatable[corev1.ResourceCPU]
 	object.Status.Allocatable[corev1.ResourcePods] = resource.MustParse("110")
 	for p := range pool(1 << nodes) {
 		if p.has(node) {
@@ -135,6 +136,9 @@ func (w *world) filterDeparture(left *corev1.Pod) {
 
 // isExact reports whether the planner has to find a placement for c if there is one. The real one promises that for equal members only.
 func (w *world) isExact(c *claim) bool {
-	all := append(c.all(), c.spares...)
-	return w.real == nil || !slices.ContainsFunc(all, func(p *seenPod) bool { return p.size != all[0].size || p.pool != all[0].pool })
+	return w.real == nil || areAlike(append(c.all(), c.spares...))
+}
+
+func areAlike(all []*seenPod) bool {
+	return !slices.ContainsFunc(all, func(p *seenPod) bool { return p.size != all[0].size || p.pool != all[0].pool })
 }

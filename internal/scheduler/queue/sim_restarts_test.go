@@ -10,6 +10,7 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
 
 type cause int
@@ -54,6 +55,7 @@ func causeOf(p *seenPod, moved bool) cause {
 }
 
 func (w *world) followDeparture(g *modelGang, p *seenPod, why cause, node int) {
+	g.lastRank = order.Key{}
 	for _, i := range g.groups {
 		w.lostForGood[i] = w.lostForGood[i] || why == byLimit || w.owes(p)
 		w.brokenAt[i] = min(cmp.Or(w.brokenAt[i], math.MaxInt), w.minMember(i))

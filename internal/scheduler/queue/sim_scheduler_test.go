@@ -3,6 +3,7 @@ package queue_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -58,6 +59,8 @@ type seenPod struct {
 	// refused is when a bind first failed, and event the reason of the last Event.
 	refused time.Time
 	event   string
+	// guarantee is the one within which it was released, unless a Team has changed since.
+	guarantee string
 }
 
 // host is the node on which the scheduler's cache has p.
@@ -83,7 +86,9 @@ type toyAttempt struct {
 	specs    specs
 	versions int
 	// hadRoom is set if, at its release, its gang lacked only placeholders, and had their room.
-	hadRoom   bool
+	hadRoom bool
+	// byRank are the victims that go for the guarantee or the priority of its gang.
+	byRank    []*seenPod
 	failure   *plan.Decision
 	committed bool
 	began     time.Time
@@ -104,6 +109,8 @@ type process struct {
 	evictions []*seenPod
 	// versions counts the events about pods.
 	versions int
+	// evicted counts the victims.
+	evicted int
 	model
 }
 
@@ -131,7 +138,9 @@ func (w *world) restart() {
 	w.strand(func(node int) bool { return w.seen.capacity[node] == 0 })
 	w.loop.TakeOver(w.now)
 	w.restoreWaiting()
+	stored := maps.Clone(w.api.statuses.reports)
 	w.takeEffects()
+	w.checkSharesAreRestored(stored)
 	w.checkEvictionsGoOn(unfinished)
 }
 
@@ -146,6 +155,7 @@ func (w *world) takeEffects() []report.Notice {
 		for _, victim := range eviction.Victims {
 			if p := w.byUID[victim.UID]; p != nil && !p.ended() {
 				p.evicted = true
+				w.evicted++
 				p.placed = false
 				p.recordedIn = ""
 				if ref, recorded := eviction.Recorded[victim.UID]; recorded {
@@ -178,15 +188,16 @@ func (w *world) seeSpecs() {
 		}
 	}
 	w.seeNodes()
+	w.seeTeams()
 }
 
 func (w *world) seePodGroup(i int) {
 	w.logf("  sees PodGroup %s, exists: %t", podGroupNames[i], w.api.podGroups[i] != nil)
 	w.seen.podGroups[i] = w.api.podGroups[i]
 	if pg := w.seen.podGroups[i]; pg != nil {
-		w.dropOldStatus(podGroupRef(pg.Name), pg.UID)
+		w.dropOldStatus(w.podGroupRef(i), pg.UID)
 	}
-	w.state.Gangs.Set(w.catalog.SetPodGroup(podGroupRef(podGroupNames[i]), w.seen.podGroups[i]), w.now)
+	w.state.Gangs.Set(w.catalog.SetPodGroup(w.podGroupRef(i), w.seen.podGroups[i]), w.now)
 	w.resolve()
 }
 
@@ -194,9 +205,9 @@ func (w *world) seeGangGroup(i int) {
 	w.logf("  sees GangGroup %s, exists: %t", gangGroupNames[i], w.api.gangGroups[i] != nil)
 	w.seen.gangGroups[i] = w.api.gangGroups[i]
 	if gg := w.seen.gangGroups[i]; gg != nil {
-		w.dropOldStatus(gangGroupRef(gg.Name), gg.UID)
+		w.dropOldStatus(w.gangGroupRef(i), gg.UID)
 	}
-	w.state.Gangs.Set(w.catalog.SetGangGroup(gangGroupRef(gangGroupNames[i]), w.seen.gangGroups[i]), w.now)
+	w.state.Gangs.Set(w.catalog.SetGangGroup(w.gangGroupRef(i), w.seen.gangGroups[i]), w.now)
 	w.resolve()
 }
 
@@ -213,7 +224,15 @@ func (w *world) seeNodes() {
 	}
 	before := w.seen.capacity
 	w.seen.capacity = w.api.capacity
+	w.logf("  sees nodes")
+	w.forgetTurns()
+	w.observeLoads()
 	for node, size := range w.seen.capacity {
+		var object *corev1.Node
+		if size > 0 {
+			object = nodeObject(node, size)
+		}
+		w.state.Nodes.Set(nodeNames[node], object)
 		if size == 0 && before[node] > 0 {
 			w.strand(func(other int) bool { return other == node })
 		} else if size > 0 && before[node] == 0 {
@@ -230,7 +249,9 @@ func (w *world) roomFreed() {
 
 // seeSomething delivers one event of any kind. It may be a repeat, or skip a version as a relist does.
 func (w *world) seeSomething() {
-	switch n := w.rand.IntN(10); {
+	switch n := w.rand.IntN(11); {
+	case n == 10:
+		w.seeTeams()
 	case n == 0:
 		w.seeGangGroup(w.rand.IntN(gangGroups))
 	case n == 1:
@@ -255,7 +276,7 @@ func (w *world) seeNextPod() {
 
 func (w *world) seePod(version toyPod) {
 	w.logf("  sees pod %d", version.id)
-	obj := version.object()
+	obj := version.object(w.amount(version.size))
 	w.versions++
 	p := w.byUID[obj.UID]
 	if p == nil {
@@ -349,7 +370,7 @@ func (w *world) beginAttempt() bool {
 	if planned.Decision.Action != plan.Wait {
 		w.checkRetracted(t.Attempt)
 	}
-	w.logf("  attempt of %v: needs %d, ages %t, fits %d", &t.Gang, t.Root.Size(), t.Ages, len(t.slots))
+	w.logf("  attempt of %v: needs %d, ages %t, fits %d, %v, %+v", &t.Gang, t.Root.Size(), t.Ages, len(t.slots), traced(t.Key), w.state.Waiter(t.Gang.Ref).Verdict)
 	for _, slot := range t.slots {
 		w.logf("    %s on %s", slot.Pod.Name, slot.Node)
 	}
@@ -363,11 +384,14 @@ func (w *world) act() {
 	if w.fault(25) {
 		t.planned.Err = errors.New("a plugin has failed")
 	}
+	before := w.keys()
+	hasSafeVictim := slices.ContainsFunc(t.byRank, w.isSurelyWithin)
 	switch outcome := t.planned.Act(); outcome {
 	case loop.Failed:
 		w.followAbort()
 	case loop.Refused, loop.Voided:
-		w.followRefusal(outcome == loop.Refused)
+		w.require(outcome == loop.Voided || !hasSafeVictim, "nobody within a guarantee is evicted: a victim has come within one since %v was planned", t.Gang.Ref)
+		w.followRefusal(outcome == loop.Refused, before)
 	case loop.Committed:
 		w.followCommit()
 	case loop.Postponed:
@@ -378,7 +402,8 @@ func (w *world) act() {
 	}
 }
 
-func (w *world) followRefusal(stands bool) {
+// followRefusal is given the ranks that the gangs had just before.
+func (w *world) followRefusal(stands bool, before map[*past]order.Key) {
 	t := w.attempt
 	w.attempt = nil
 	// What fell due during the attempt is for the next tick.
@@ -392,6 +417,8 @@ func (w *world) followRefusal(stands bool) {
 		t.of.postponed = false
 		t.of.retryAt = t.failure.RetryAt
 		w.takeEffects()
+		w.followHolding(t, before)
+		t.of.hasEvicted = t.of.hasEvicted || len(t.failure.Victims) > 0
 		w.checkFailure(t)
 		w.checkExpectedStart(t)
 	}
@@ -429,6 +456,9 @@ func (w *world) finish(allWait bool) {
 		w.start(p.group, p.owner)
 		p.flight = binding
 		p.placed = true
+		if t.specs.teams == w.seen.teams {
+			p.guarantee = t.Key.Guarantee
+		}
 	}
 	t.of.periodEnds = time.Time{}
 	t.of.postponed = false
@@ -436,6 +466,8 @@ func (w *world) finish(allWait bool) {
 		t.of.departures = nil
 	}
 	t.of.robbed = false
+	t.of.lastRank = order.Key{}
+	t.of.hasEvicted = false
 	w.checkRepairsAreUsed(t, slices.DeleteFunc(slices.Clone(before), func(h *hold.Hold) bool { return !isRepair(h) }))
 	w.checkRoomForPodsToCome(t, before)
 	w.meetExpectation(t.Gang.UID)

@@ -57,6 +57,19 @@ const (
 	endlessPods           = "pods that a gang has waited for in vain"
 	deadlocks             = "evictions that end a deadlock"
 	startsAfterLoans      = "expected starts that were met after a loan"
+	crossings             = "gangs that go before an older one"
+	earlierTurns          = "turns that move"
+	swappedTurns          = "turns that people swap"
+	defendedHolds         = "holds that keep an earlier turn out"
+	reclaims              = "reclaims"
+	sparedGuarantees      = "guarantees that keep a higher priority out"
+	fencedPlans           = "plans on the nodes of a guarantee"
+	widerStarts           = "starts outside the nodes of a guarantee"
+	ceilings              = "gangs that only a ceiling keeps waiting"
+	unseenBinds           = "ceilings that a bind fills before it shows"
+	keptCeilings          = "ceilings that are kept for an overdue gang"
+	restoredGuarantees    = "guarantees that outlived a leader"
+	comebacks             = "victims that come back at once"
 )
 
 var trace = flag.Bool("trace-history", false, "log each step of a failing history")
@@ -74,9 +87,10 @@ type world struct {
 	now    time.Time
 	faulty bool
 	api    cluster
+	tenants
 	// real is nil if the toy planner is used.
 	real *realCluster
-	// expected is nil unless the history is still orderly.
+	// expected is nil unless the history is still orderly, and has no Teams.
 	expected map[types.UID]*expectation
 	process
 	// reached counts what the histories got to see.
@@ -95,7 +109,7 @@ var steps = slices.Concat(
 	times(8, (*world).passTime), times(1, (*world).restart), times(2, (*world).schedulePlainPod),
 	times(4, (*world).stopJob), times(2, (*world).failNode), times(2, (*world).refill), times(1, (*world).stickVictims),
 	times(3, (*world).dodgeLoan), times(1, (*world).crowdOutReplacements), times(3, (*world).deleteHeldNode), times(2, (*world).startAhead),
-	times(1, (*world).breakTwoJobs),
+	times(1, (*world).breakTwoJobs), times(4, (*world).changeTeam), times(2, (*world).contend), times(1, (*world).comeBack),
 )
 
 func times(n int, step func(*world)) []func(*world) { return slices.Repeat([]func(*world){step}, n) }
@@ -105,19 +119,20 @@ func TestPromisesHoldInRandomHistories(t *testing.T) {
 		releases, aborts, retractions, reruns, resumedEvictions, "gathering holds", "ageing holds", "preemption holds", "bind holds", "repair holds",
 		promiseLoans, priorityLoans, plainLoans, restoredLoans, overstays, keptAges, raisedMinimums, repairsBeforeGrowth, postponements, sideBySide, behindServices, startsAfterLoans,
 		keptRooms, loneReplacements, "placeholder holds", "minResources holds", replannedPlaceholders, strandedMembers, avoidedNodes, stuckVictims, backOffs, renewedRepairs,
-		leavingBorrowers, evictionsAfterMinRun, endlessPods, deadlocks)
+		leavingBorrowers, evictionsAfterMinRun, endlessPods, deadlocks,
+		crossings, earlierTurns, swappedTurns, defendedHolds, reclaims, sparedGuarantees, fencedPlans, widerStarts, ceilings, unseenBinds, keptCeilings, restoredGuarantees, comebacks)
 }
 
 func TestPromisesHoldWithTheRealPlanner(t *testing.T) {
 	runHistories(t, "400", newRealCluster(t),
 		"gathering holds", "ageing holds", "preemption holds", "placeholder holds", "minResources holds", promiseLoans, keptRooms, loneReplacements, avoidedNodes,
-		stuckVictims, evictionsAfterMinRun)
+		stuckVictims, evictionsAfterMinRun, crossings, defendedHolds, reclaims, sparedGuarantees, fencedPlans, ceilings, comebacks)
 }
 
 // runHistories runs so many from a fixed seed, unless -rapid.checks and -rapid.seed say otherwise. Some must get to each of wanted.
 func runHistories(t *testing.T, checks string, realPlanner *realCluster, wanted ...string) {
 	defaultFlags(t, map[string]string{"rapid.checks": checks, "rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "5s"})
-	args := parseArgs(t, "{maxHoldSeconds: 200, maxAgeingSeconds: 1000, reserveAfterSeconds: 60, maxTurnDelaySeconds: 0}")
+	args := parseArgs(t, "{maxHoldSeconds: 200, maxAgeingSeconds: 1000, reserveAfterSeconds: 60}")
 	// Slices of slices are long when drawn, and can still shrink to nothing.
 	histories := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint64(), 0, 20), 10, 12)
 	reached := map[string]int{}
@@ -160,8 +175,12 @@ func (w *world) run(salt uint64, history [][]uint64) {
 	if orderly == 0 {
 		w.args.MinRunSeconds = new(pick[int32](w, 0, 45))
 	}
+	w.chooseTenants()
 	w.restart()
-	w.expected = map[types.UID]*expectation{}
+	// What a guarantee or a ceiling allows can change at any time, so a gang cannot count on its start.
+	if !w.hasTeams {
+		w.expected = map[types.UID]*expectation{}
+	}
 	for i, seeds := range history {
 		if i == orderly {
 			w.faulty = true
@@ -179,6 +198,7 @@ func (w *world) run(salt uint64, history [][]uint64) {
 	w.faulty = false
 	w.expected = nil
 	w.step((*world).calmDown)
+	w.step((*world).comeBack)
 	w.step((*world).finishJobs)
 	w.step((*world).deleteEverything)
 }
@@ -192,9 +212,21 @@ func (w *world) step(do func(*world)) {
 	w.observe()
 	w.checkHolds()
 	w.checkBinding()
-	if _, due := w.state.Head(); !due && w.attempt == nil {
+	if !w.isQuiet() {
+		return
+	}
+	// A change of turns, guarantees or ceilings wakes nobody until the next tick.
+	w.state.Balance(w.now)
+	if w.isQuiet() {
+		w.checkShares()
 		w.checkAsleep()
 	}
+}
+
+// isQuiet is true if no attempt is due or under way.
+func (w *world) isQuiet() bool {
+	_, due := w.state.Head()
+	return !due && w.attempt == nil
 }
 
 // passTime may jump past deadlines, and the tick may come late.
@@ -231,7 +263,8 @@ func (w *world) rest() {
 		for w.stepEviction() {
 			w.checkBinding()
 		}
-		if _, due := w.state.Head(); !due && len(w.api.watch) == 0 {
+		w.state.Balance(w.now)
+		if w.isQuiet() && len(w.api.watch) == 0 {
 			return
 		}
 	}
@@ -314,7 +347,7 @@ func (w *world) finishJobs() {
 func (w *world) checkNoneFits() {
 	for _, g := range w.gangs {
 		c := w.claim(g)
-		w.require(c == nil || !c.fits(w.api.capacity) || !w.isExact(c), "no deadlock: %v never starts in an empty cluster", g.key)
+		w.require(c == nil || !c.fits(w.api.capacity.only(w.belowCeilings(g, c, 0))) || !w.isExact(c), "no deadlock: %v never starts in an empty cluster", g.key)
 	}
 }
 
@@ -349,7 +382,8 @@ func (w *world) logf(format string, args ...any) {
 
 // saveTrace keeps the shortest trace that ends in a failure. With the real planner, a history may not fail a second time.
 func (w *world) saveTrace(format string, args ...any) {
-	if w.logf(format, args...); len(*w.shortest) == 0 || len(w.log) < len(*w.shortest) {
+	w.log = append(w.log, fmt.Sprintf(format, args...))
+	if len(*w.shortest) == 0 || len(w.log) < len(*w.shortest) {
 		*w.shortest = w.log
 	}
 }
