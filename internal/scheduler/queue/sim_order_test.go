@@ -182,7 +182,7 @@ func (w *world) checkKey(t *queue.Attempt, g *modelGang, c *claim) {
 	head, queued := w.state.Head()
 	w.require(!queued || precedes(t.Key, head) || areEquals(t.Key, head) && slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
 		return other.uid == types.UID(head.TieBreak) && other.postponed
-	}), "order: %v goes before a gang that precedes it", t.Gang.Ref)
+	}), "order: %v goes before a gang that precedes it: %v against %v", t.Gang.Ref, traced(t.Key), traced(head))
 }
 
 func mayHaveAgeOfGrowth(g *modelGang, c *claim, since time.Time) bool {

@@ -136,14 +136,15 @@ func (w *world) keepUp() {
 }
 
 // voidExpectations is for when something of the given rank is tried. Those that it goes before cannot count on their start.
-// A new leader orders by UID what arrived within one second.
+// A new leader cannot tell which of two gangs arrived first within one second, or began to hold room first.
 func (w *world) voidExpectations(rank order.Key) {
 	maps.DeleteFunc(w.expected, func(uid types.UID, e *expectation) bool {
 		sameSecond := rank.Since.Truncate(time.Second).Equal(e.rank.Since.Truncate(time.Second))
 		if uid == types.UID(rank.TieBreak) {
 			return !sameSecond
 		}
-		return precedes(rank, e.rank) || sameSecond && areEquals(rank, e.rank)
+		heldInSameSecond := !rank.HoldsSince.IsZero() && rank.HoldsSince.Truncate(time.Second).Equal(e.rank.HoldsSince.Truncate(time.Second))
+		return precedes(rank, e.rank) || (sameSecond || heldInSameSecond) && areEquals(rank, e.rank)
 	})
 }
 

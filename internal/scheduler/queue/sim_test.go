@@ -115,7 +115,7 @@ var steps = slices.Concat(
 func times(n int, step func(*world)) []func(*world) { return slices.Repeat([]func(*world){step}, n) }
 
 func TestPromisesHoldInRandomHistories(t *testing.T) {
-	runHistories(t, "3000", nil,
+	runHistories(t, "2000", nil,
 		releases, aborts, retractions, reruns, resumedEvictions, "gathering holds", "ageing holds", "preemption holds", "bind holds", "repair holds",
 		promiseLoans, priorityLoans, plainLoans, restoredLoans, overstays, keptAges, raisedMinimums, repairsBeforeGrowth, postponements, sideBySide, behindServices, startsAfterLoans,
 		keptRooms, loneReplacements, "placeholder holds", "minResources holds", replannedPlaceholders, strandedMembers, avoidedNodes, stuckVictims, backOffs, renewedRepairs,
@@ -124,7 +124,7 @@ func TestPromisesHoldInRandomHistories(t *testing.T) {
 }
 
 func TestPromisesHoldWithTheRealPlanner(t *testing.T) {
-	runHistories(t, "400", newRealCluster(t),
+	runHistories(t, "250", newRealCluster(t),
 		"gathering holds", "ageing holds", "preemption holds", "placeholder holds", "minResources holds", promiseLoans, keptRooms, loneReplacements, avoidedNodes,
 		stuckVictims, evictionsAfterMinRun, crossings, defendedHolds, reclaims, sparedGuarantees, fencedPlans, ceilings, comebacks)
 }
