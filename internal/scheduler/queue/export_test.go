@@ -29,6 +29,12 @@ func (q *Queue) Waiter(ref gang.Ref) *share.Waiter { return q.book.Waiter(ref) }
 // Balance is the part of a tick that no deadline calls for.
 func (q *Queue) Balance(now time.Time) { q.Teams.balance(now) }
 
+// HasPostponed reports whether a gang lets shorter ones try first.
+func (q *Queue) HasPostponed(ref gang.Ref) bool {
+	e := q.registry.gangs[ref]
+	return e != nil && e.postponed != 0
+}
+
 // HoldForOther enters a hold whose owner is no gang.
 func (q *Queue) HoldForOther(h *hold.Hold) { q.holds.ledger.Put(h) }
 

@@ -181,7 +181,7 @@ func (w *world) checkKey(t *queue.Attempt, g *modelGang, c *claim) {
 
 	head, queued := w.state.Head()
 	w.require(!queued || precedes(t.Key, head) || areEquals(t.Key, head) && slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
-		return other.uid == types.UID(head.TieBreak) && other.postponed
+		return other.uid == types.UID(head.TieBreak) && w.isPostponed(other)
 	}), "order: %v goes before a gang that precedes it: %v against %v", t.Gang.Ref, traced(t.Key), traced(head))
 }
 
@@ -223,6 +223,11 @@ func areEquals(a, b order.Key) bool {
 	return isWithin(a) == isWithin(b) && a.Priority == b.Priority && a.Standing == b.Standing
 }
 
+// isPostponed believes the queue if the wake filters are real, since those can show without a plan that a gang would be postponed.
+func (w *world) isPostponed(g *modelGang) bool {
+	return g.postponed || w.real != nil && w.state.HasPostponed(g.key)
+}
+
 // checkPostponed is for a gang that fits and lets others try first.
 func (w *world) checkPostponed(t *toyAttempt) {
 	w.logf("  postponed")
@@ -244,7 +249,7 @@ func (w *world) checkPostponed(t *toyAttempt) {
 	own := length(w.gang(t.Gang.Ref))
 	w.require(w.faulty || slices.ContainsFunc(w.gangs, func(other *modelGang) bool {
 		c := w.claim(other)
-		return other.key != t.Gang.Ref && c != nil && areEquals(c.rank, w.keyOf(w.gang(t.Gang.Ref))) && (length(other) < own || other.postponed)
+		return other.key != t.Gang.Ref && c != nil && areEquals(c.rank, w.keyOf(w.gang(t.Gang.Ref))) && (length(other) < own || w.isPostponed(other))
 	}), "order: %v is postponed, though no equal is shorter", t.Gang.Ref)
 }
 
