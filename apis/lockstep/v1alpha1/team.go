@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// UserLabel, on a pod, names the person whose job it is. The people of one namespace take turns.
+// UserLabel names the person whose job a pod is. The people of one namespace take turns.
 const UserLabel = "lockstep-scheduler.io/user"
 
 // DefaultReclaimAfterSeconds applies to a Team that gives no reclaimAfterSeconds.

@@ -64,10 +64,11 @@ func suppliesOf(teams map[string]*team, nodes []node) map[string]*supply {
 	supplies := map[string]*supply{}
 	// lastOf returns the supply of the last of some entries of one resource. Most teams have the same few, so each is made once.
 	lastOf := func(entries Entries) *supply {
-		key := ""
+		var selectors []map[string]string
 		for _, entry := range entries {
-			key += fmt.Sprintf("%q%q", entry.Resource, entry.NodeSelector)
+			selectors = append(selectors, entry.NodeSelector)
 		}
+		key := fmt.Sprintf("%q%q", entries[0].Resource, selectors)
 		if supplies[key] == nil {
 			supplies[key] = newSupply(entries, nodes)
 		}
