@@ -72,6 +72,12 @@ func (s *soak) play(ctx context.Context, round int, chosen []*history.History) e
 		}
 	}
 
+	for _, player := range players {
+		if err := player.AwaitTeams(ctx); err != nil {
+			return err
+		}
+	}
+
 	// 1. Users and machines do what their histories say, while Lockstep is harmed.
 	log.Printf("Round %d begins", round)
 	start := time.Now()

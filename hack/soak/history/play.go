@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
@@ -39,6 +40,20 @@ func (p Player) SetUp(ctx context.Context) error {
 		objects = append(objects, team.object())
 	}
 	return p.create(ctx, objects...)
+}
+
+// AwaitTeams returns once the scheduler has written the status of the first Teams.
+func (p Player) AwaitTeams(ctx context.Context) error {
+	return each(ctx, p.Teams, func(team *Team) error {
+		object := &lockstepv1alpha1.Team{}
+		if err := p.Cluster.Get(ctx, client.ObjectKey{Name: team.Name}, object); err != nil {
+			return err
+		}
+		if object.Status.ObservedGeneration != object.Generation {
+			return fmt.Errorf("the scheduler has not written the status of Team %s", team.Name)
+		}
+		return nil
+	})
 }
 
 // TearDown deletes the pool, the groups and the Teams. The namespaces stay, since deleting one costs the API server more than its history.

@@ -70,8 +70,10 @@ func (r *Record) passesMax(l *life) string {
 	if mayHaveHeld {
 		from = r.livesOf(l.workload)[0].pod.CreationTimestamp.Time
 	}
+	// No workload is submitted before the status of the first Teams shows that the scheduler knows them.
+	from = latest(from.Add(-r.outages.lagAt(from)), r.firstPod)
 	var detail string
-	for _, then := range r.between(from.Add(-r.outages.lagAt(from)), l.bound.Add(watchSkew)) {
+	for _, then := range r.between(from, l.bound.Add(watchSkew)) {
 		t := then.teamOf(g.namespace)
 		e := t.entryOn(then.node(l.pod.Spec.NodeName))
 		var used int64

@@ -1,6 +1,7 @@
 package observer
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sort"
@@ -26,6 +27,8 @@ type Record struct {
 	// worlds has one world for each change.
 	worlds []*world
 	lives  map[types.UID]*life
+	// firstPod is when the first of them was seen.
+	firstPod time.Time
 	// samples has a pod of each workload, also of one that has none now.
 	samples map[string]*corev1.Pod
 	// claimSizes has the number of devices of each ResourceClaimTemplate.
@@ -121,6 +124,7 @@ func (r *Record) notePod(at time.Time, pod *corev1.Pod, deleted bool) {
 	if l == nil {
 		l = &life{workload: workloadOf(pod.Name)}
 		r.lives[pod.UID] = l
+		r.firstPod = cmp.Or(r.firstPod, at)
 		r.samples[l.workload] = pod
 	}
 	l.pod = pod

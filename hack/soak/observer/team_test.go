@@ -15,6 +15,11 @@ var teamCases = []ruleCase{
 		s.start("amber-a", plain, "n0", "n1")
 		s.start("amber-b", plain, "n2", "n3")
 	}},
+	{PastMax, "an outage does not hide a Team that was there before the first pod", func(s *script, breaks bool) {
+		s.grant("amber", teamTerms{max: either[int32](breaks, 1, 2)})
+		s.outages.Note(s.clock, s.clock.Add(Grace))
+		s.start("amber-a", plain, "n0", "n1")
+	}},
 	{PastMax, "the max is for one rack", func(s *script, breaks bool) {
 		s.grant("amber", teamTerms{max: 1, rack: "0"})
 		s.start("amber-a", plain, "n2", "n0", either(breaks, "n1", "n3"))
