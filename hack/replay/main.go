@@ -116,9 +116,17 @@ func profiled(path string, run func() error) (err error) {
 
 // replay plays the trace under each policy, writes the report to out, and draws the chart.
 func replay(ctx context.Context, o options, out io.Writer) error {
+	if err := o.recovery.check(); err != nil {
+		return err
+	}
 	t, err := o.load()
 	if err != nil {
 		return err
+	}
+	if o.teams != "" {
+		if t.teams, err = readTeams(o.teams, t.jobs); err != nil {
+			return err
+		}
 	}
 	d, err := newDriver(ctx, t, o)
 	if err != nil {
@@ -157,10 +165,6 @@ func (o options) load() (t trace, err error) {
 		return t, fmt.Errorf("-nodes-per-rack must be from 1 to %d, or 0 for no racks", maxNodes)
 	case o.network.nodesPerRack > 0 && o.network.racksPerBlock < 1:
 		return t, errors.New("-racks-per-block must be at least 1")
-	case o.recovery.checkpoint < 0 || o.recovery.checkpoint%time.Second != 0:
-		return t, errors.New("-checkpoint must be whole seconds, or 0 for never")
-	case o.recovery.restart < 0 || o.recovery.restart%time.Second != 0:
-		return t, errors.New("-restart must be whole seconds, and not negative")
 	case o.trace == "":
 		t = makeUp(c, madeUpJobs, o.seed)
 	default:
@@ -171,9 +175,5 @@ func (o options) load() (t trace, err error) {
 			t.jobs[i].limit = noLimit
 		}
 	}
-	if err != nil || o.teams == "" {
-		return t, err
-	}
-	t.teams, err = readTeams(o.teams, t.jobs)
 	return t, err
 }

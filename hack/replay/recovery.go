@@ -1,6 +1,9 @@
 package main
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // recovery says what an eviction costs a job. Both times are whole seconds.
 type recovery struct {
@@ -8,6 +11,16 @@ type recovery struct {
 	checkpoint time.Duration
 	// restart is how long each run but the first takes to get going.
 	restart time.Duration
+}
+
+func (r recovery) check() error {
+	switch {
+	case r.checkpoint < 0 || r.checkpoint%time.Second != 0:
+		return errors.New("-checkpoint must be whole seconds, or 0 for never")
+	case r.restart < 0 || r.restart%time.Second != 0:
+		return errors.New("-restart must be whole seconds, and not negative")
+	}
+	return nil
 }
 
 // progress is how far a job has got.
