@@ -71,6 +71,16 @@ func Devices(pods ...*corev1.Pod) map[corev1.ResourceName]int64 {
 	return sums
 }
 
+// HasDevices reports whether pod asks for a device in any way.
+func HasDevices(pod *corev1.Pod) bool {
+	for _, n := range Devices(pod) {
+		if n > 0 {
+			return true
+		}
+	}
+	return len(pod.Spec.ResourceClaims) > 0
+}
+
 // Requests returns all that pod requests, and what its devices take of its node's CPUs and memory.
 func Requests(pod *corev1.Pod) corev1.ResourceList {
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseDRANodeAllocatableResourceClaimStatus: true})

@@ -52,7 +52,7 @@ func (v *evictor) finishLastLeadersWork() { v.launch(v.pods.Unfinished(), &queue
 func (v *evictor) start(eviction queue.Eviction) {
 	victims := make([]evict.Victim, len(eviction.Victims))
 	for i, pod := range eviction.Victims {
-		victims[i] = evict.Victim{Pod: pod, Why: eviction.Explain(pod), Overdue: eviction.Causes[pod.UID] == rights.Overstayed}
+		victims[i] = evict.Victim{Pod: pod, Why: eviction.Explain(pod), MaxGrace: eviction.MaxGraceOf(pod)}
 	}
 	v.launch(victims, &eviction)
 }

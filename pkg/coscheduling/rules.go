@@ -86,6 +86,7 @@ func (r *rules) Apply(change func(now time.Time)) {
 	effects := r.loop.TakeEffects(now)
 	// Writes are queued under the lock, so that the latest about a pod or a gang is queued last.
 	r.writer.Notify(effects.Notices)
+	r.writer.Mark(effects.Marks)
 	r.reports.Add(effects.Reports...)
 	r.mu.Unlock()
 	r.carryOut(&effects)

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -292,4 +293,86 @@ func TestEveryWayToAskForDRADevicesCountsForTheCeiling(t *testing.T) {
 			e.AwaitBound(second...)
 		})
 	}
+}
+
+func TestJobThatCannotStartKeepsNoOtherFromTheGuarantee(t *testing.T) {
+	for name, broken := range map[string]fixture.PodOption{
+		"a claim that does not exist": func(pod *corev1.Pod) {
+			claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "missing"}
+			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
+		},
+		"an affinity for pods that do not exist": beside(membersOf("nobody")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := alone(t)
+			e.AddNode(2)
+			entry := guaranteed(2)
+			entry.Max = new(int32(2))
+			e.addTeam(entry)
+			guest, here := e.neighbour()
+			guest.AwaitRunning(guest.AddPods(2, 1, here)...)
+			e.awaitUnschedulable(e.AddGang("broken", 1, 2, broken)...)
+			e.AwaitBound(e.AddGang("next", 1, 1)...)
+		})
+	}
+}
+
+func TestNeitherADaemonSetNorAGracePeriodKeepsDevicesFromTheirOwner(t *testing.T) {
+	e := alone(t)
+	e.AddNode(2)
+	e.addTeam(guaranteed(2))
+	guest, here := e.neighbour()
+	owner := guest.AddOwner()
+	owner.APIVersion = "example.com/v1"
+	owner.Kind = "DaemonSet"
+	const week = 7 * 24 * 3600
+	victim := guest.AddPod(2, here, slowToStop, grace(week), func(pod *corev1.Pod) { pod.OwnerReferences = []metav1.OwnerReference{owner} })
+	guest.AwaitRunning(victim)
+
+	e.AddGang("owed", 1, 2)
+	guest.awaitTerminating(victim)
+	if got := *victim.DeletionGracePeriodSeconds; got != 1800 {
+		t.Errorf("the victim has %d s to stop, want half of maxHoldSeconds", got)
+	}
+}
+
+func TestPlainPodStaysWithinTheGuaranteeOverARestart(t *testing.T) {
+	e := alone(t)
+	e.startOwnTeamScheduler()
+	e.AddNode(6)
+	e.addTeam(guaranteed(3))
+	first := e.AddPod(1)
+	e.AwaitRunning(first)
+	older := e.AddPod(3)
+	e.AwaitRunning(older)
+	nextSecond()
+	younger := e.AddPod(2)
+	e.AwaitPods([]*corev1.Pod{younger}, "marked as within", func(pod *corev1.Pod) bool {
+		_, condition := podutil.GetPodCondition(&pod.Status, lockstep.PodWithinGuarantee)
+		return condition != nil && condition.Status == corev1.ConditionTrue
+	})
+	e.DeleteAndWait(first)
+	e.scheduler.Kill()
+
+	e.startOwnScheduler()
+	guest, here := e.neighbour()
+	guest.AwaitBound(guest.AddPod(3, here, priority(top), scheduledBy(e.SchedulerName)))
+	e.AwaitGone(older)
+	e.expectSurvivors(1, younger)
+}
+
+func TestGuaranteeForAnyNodesLeavesThoseThatAnotherSelects(t *testing.T) {
+	asGangAndAsPlainPod(t, func(t *testing.T, add addJob) {
+		e := alone(t)
+		selected := e.AddNode(4)
+		other := e.AddNode(4)
+		// Packing would choose the node that is in use.
+		e.AwaitRunning(e.AddPod(1, on(selected)))
+		owner, _ := e.neighbour()
+		entry := guaranteed(2)
+		entry.NodeSelector = map[string]string{corev1.LabelHostname: selected.Name}
+		owner.addTeam(entry)
+		e.addTeam(guaranteed(4))
+		e.awaitBoundOn(other, add(e, 2))
+	})
 }

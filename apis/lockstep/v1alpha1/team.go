@@ -9,6 +9,9 @@ import (
 // UserLabel names the person whose job a pod is. The people of one namespace take turns.
 const UserLabel = "lockstep-scheduler.io/user"
 
+// PodWithinGuarantee is a condition of a plain pod, or of one of a sweep. It is true while the pod is within its Team's guarantee.
+const PodWithinGuarantee = "lockstep-scheduler.io/WithinGuarantee"
+
 // DefaultReclaimAfterSeconds applies to a Team that gives no reclaimAfterSeconds.
 const DefaultReclaimAfterSeconds = 300
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 const (
@@ -40,12 +41,15 @@ type Writer struct {
 	mu sync.Mutex
 	// notices holds the latest news for each pending member, so there is at most one for each pod.
 	notices map[types.UID]*notice
+	// marks is the same for pods that have come within a guarantee or left it.
+	marks map[types.UID]*share.Mark
 }
 
-// write is an Event, or else the notice of a pod.
+// write is an Event, or else the notice or the mark of a pod.
 type write struct {
-	event *Event
-	pod   types.UID
+	event  *Event
+	pod    types.UID
+	isMark bool
 }
 
 // New returns a writer that sends nothing until it is started. Events go through eventClient, so that they have a rate limit of their own.
@@ -54,25 +58,29 @@ func New(client, eventClient kubernetes.Interface, pods corelisters.PodLister) *
 	return &Writer{
 		binds: binds{slots: make(chan struct{}, parallelBinds)}, client: client, eventClient: eventClient, pods: pods, host: host,
 		queue: newRetryQueue[write](), eventSlots: make(chan struct{}, maxEvents), notices: map[types.UID]*notice{},
+		marks: map[types.UID]*share.Mark{},
 	}
 }
 
 // Start sends what has been queued, and all that follows until ctx ends.
 func (w *Writer) Start(ctx context.Context) {
 	w.queue.start(ctx, workers, func(next write) {
-		if next.event != nil {
+		switch {
+		case next.event != nil:
 			w.sendEvent(ctx, next)
-		} else {
+		case next.isMark:
+			w.sendMark(ctx, next)
+		default:
 			w.sendNotice(ctx, next)
 		}
 	})
 }
 
-// Backlog returns the number of Events and notices that are still to be written.
+// Backlog returns the number of Events, notices and marks that are still to be written.
 func (w *Writer) Backlog() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return int(w.events.Load()) + len(w.notices)
+	return int(w.events.Load()) + len(w.notices) + len(w.marks)
 }
 
 // Unwritten takes the backlog apart. A notice can be both an Event and a pod's condition.
@@ -80,6 +88,7 @@ func (w *Writer) Unwritten() (events, conditions int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	events = int(w.events.Load())
+	conditions = len(w.marks)
 	for _, n := range w.notices {
 		if n.Event != (gang.Diagnosis{}) {
 			events++

@@ -34,8 +34,20 @@ type Victim struct {
 	Pod *corev1.Pod
 	// Why is the reason and the message that the pod's owners are given.
 	Why gang.Diagnosis
-	// Overdue is set if the pod has promised to be gone by now. It then gets no more than its own grace period, whoever has deleted it.
-	Overdue bool
+	// MaxGrace, unless nil, is the most time that the pod gets to stop, whatever its spec says and whoever has deleted it.
+	MaxGrace *time.Duration
+}
+
+// shortenedGrace returns the grace period to delete the pod with, or nil if the one that it has will do.
+func (v *Victim) shortenedGrace() *int64 {
+	has := gang.GracePeriod(v.Pod)
+	if v.Pod.DeletionTimestamp != nil {
+		has = gang.DeletionGracePeriod(v.Pod)
+	}
+	if v.MaxGrace == nil || has <= *v.MaxGrace {
+		return nil
+	}
+	return new(int64(*v.MaxGrace / time.Second))
 }
 
 // Outcome says what has become of a victim.
@@ -98,12 +110,12 @@ func (e *Evictor) Evict(ctx context.Context, victims []Victim, done func(Result)
 	forEach(targets, func(t *target) {
 		result := Result{Victim: t.Victim, Owners: referencesTo(t.owners)}
 		switch {
-		case t.state == gone && t.Overdue && gang.DeletionGracePeriod(t.Pod) > gang.GracePeriod(t.Pod):
+		case t.state == gone && t.Pod.DeletionTimestamp != nil && t.shortenedGrace() != nil:
 			result.Outcome = Gone
-			e.delete(ctx, t.Pod, t.Pod.Spec.TerminationGracePeriodSeconds)
+			e.delete(ctx, t.Pod, t.shortenedGrace())
 		case t.state == gone:
 			result.Outcome = Gone
-		case allMarked && e.delete(ctx, t.Pod, nil):
+		case allMarked && e.delete(ctx, t.Pod, t.shortenedGrace()):
 			result.Outcome = Deleted
 			e.finishEdits(ctx, t)
 		default:

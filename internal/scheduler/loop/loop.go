@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Driver is what a loop runs in. Its methods are called on the scheduling goroutine, without the lock.
@@ -55,11 +56,12 @@ func New(config queue.Config, stored report.Stored, driver Driver) *Loop {
 
 // Effects is what a driver has to do about the changes that it has made.
 type Effects struct {
-	// Freed, Activate, Evictions, StaleClaims and Transitions are the queue's.
+	// Freed, Activate, Evictions, StaleClaims, Marks and Transitions are the queue's.
 	Freed       *corev1.Pod
 	Activate    []*corev1.Pod
 	Evictions   []queue.Eviction
 	StaleClaims []queue.StaleClaims
+	Marks       []share.Mark
 	Transitions []queue.Transition
 	report.Writes
 }
@@ -83,6 +85,7 @@ func (l *Loop) TellReporter(now time.Time) {
 	l.effects.Activate = append(l.effects.Activate, latest.Activate...)
 	l.effects.Evictions = append(l.effects.Evictions, latest.Evictions...)
 	l.effects.StaleClaims = append(l.effects.StaleClaims, latest.StaleClaims...)
+	l.effects.Marks = append(l.effects.Marks, latest.Marks...)
 	l.effects.Transitions = append(l.effects.Transitions, latest.Transitions...)
 }
 

@@ -154,6 +154,7 @@ func (w *wait) lookAhead() {
 	someAreClosed := len(nodes) < len(w.search.UsableNodes())
 	tooFewAreOpen := someAreClosed && w.search.TooLargeFor(nodes)
 	if len(nodes) == 0 || tooFewAreOpen {
+		w.decision.NoRoomInSight = !someAreClosed
 		return
 	}
 	// The room for minResources may be anywhere, so it would be in the pool of any gang that ages ahead of this one.
@@ -165,6 +166,8 @@ func (w *wait) lookAhead() {
 	if found := cmp.Or(result, behindEndless); found != nil {
 		w.decision.Outlook = &found.Outlook
 	}
+	isPlanned := func(h *hold.Hold) bool { return h.Purpose.Planned() }
+	w.decision.NoRoomInSight = result == nil && !slices.ContainsFunc(w.contested, isPlanned)
 	w.decision.Deadlocked = behindEndless != nil && behindEndless.Deadlocked()
 	switch {
 	case !w.ages:
@@ -174,7 +177,6 @@ func (w *wait) lookAhead() {
 		w.decision.Obstacle = plan.Outage
 		w.explainOutage(heldNodeOutOfService(w.search))
 	case behindEndless != nil:
-		w.decision.BehindEndless = true
 		w.explainEndless(behindEndless)
 	}
 }

@@ -93,8 +93,8 @@ type Refusal struct {
 	Fenced bool
 	// PastCeiling is set if the room that it has found would take its team past a ceiling.
 	PastCeiling bool
-	// BehindEndless is set if it is old enough to hold room, and could start only if a service or a stuck pod ended.
-	BehindEndless bool
+	// NoRoomInSight is set if a look ahead has found that it could not start even once all pods have ended that are expected to.
+	NoRoomInSight bool
 	// Deadlocked is set if the gang could start only in the room of other gangs that are Broken.
 	Deadlocked bool
 	// Holders are the gangs that hold room which it could use, the first in the order first.

@@ -58,7 +58,7 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 	a := &Attempt{
 		Request:     q.fencedRequestOf(e, w, now),
 		verdict:     w.Verdict,
-		byGuarantee: rightsByGuarantee(w, e.summary.completeAt, now),
+		byGuarantee: q.rightsByGuarantee(w, e.summary.completeAt, now),
 		Surplus:     !e.lacksRoom(),
 		Replaces:    e.repairing(),
 		CompleteAt:  e.summary.completeAt,

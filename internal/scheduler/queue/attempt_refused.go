@@ -31,6 +31,7 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 		return false
 	}
 	e.postponed = 0
+	e.reclaimsLater = !a.reclaimsLater().IsZero() && a.Rights.Preempts
 	q.retries.markOccupied(e)
 	q.planned.follow(e, a.Key, a.overdue, d, now)
 	patienceEnds := q.patience.start(e, d, now)
@@ -54,7 +55,7 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 		wakeup := a.wakeup(d.Wakeup, patienceEnds, mayEvictAt, a.reclaimsLater(), q.loans.nextDue(e, a.Now), e.place.nextForecast(), e.period.outageEnds)
 		q.phases.putToSleep(e, wakeup, q.holds.has(e, hold.Any), now)
 	}
-	q.Evictions.evict(a.Gang, d.Victims, a.Rights.CausesOf(d.Victims, q.registry.gangOf), now)
+	q.Evictions.evict(Eviction{Preemptor: a.Gang, Victims: d.Victims, Causes: a.Rights.CausesOf(d.Victims, q.registry.gangOf), MaxGrace: a.Rights.MaxGrace}, now)
 	return true
 }
 
@@ -84,8 +85,8 @@ func (a *Attempt) diagnose(d *plan.Decision) gang.Diagnosis {
 		return ceilingDiagnosis(a.queue.book.Waiter(a.Gang.Ref))
 	}
 	message := d.Message
-	if from := a.reclaimsLater(); !from.IsZero() && a.Rights.Preempts {
-		message += "; it may reclaim from " + from.UTC().Format(time.RFC3339)
+	if a.entry.reclaimsLater {
+		message += "; it may reclaim from " + a.reclaimsLater().UTC().Format(time.RFC3339)
 	}
 	period := &a.entry.period
 	held := a.queue.holds.ledger.Count(a.entry.ref(), hold.Purpose.Planned)

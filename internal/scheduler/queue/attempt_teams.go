@@ -18,6 +18,8 @@ import (
 func (q *Queue) fencedRequestOf(e *entry, w *share.Waiter, now time.Time) plan.Request {
 	r := q.requestOf(e, claimantOf(e, now), now)
 	r.Fence = w.Fence()
+	// Only a look ahead shows that a gang cannot start, which must not keep its team's others from what it has been given.
+	r.Forecast = r.Forecast || (w.IsInOthersWay() && e.lacksRoom())
 	if w.Verdict.Short > 0 {
 		r.Root = underCeiling(r.Root, w)
 	}
@@ -45,11 +47,14 @@ func overGuarantee(c hold.Claimant) hold.Claimant {
 }
 
 // rightsByGuarantee returns what its guarantee lets a waiter evict, which has been complete since the given time.
-func rightsByGuarantee(w *share.Waiter, completeAt, now time.Time) rights.ByGuarantee {
+func (q *Queue) rightsByGuarantee(w *share.Waiter, completeAt, now time.Time) rights.ByGuarantee {
 	r := rights.ByGuarantee{Guarantee: w.Key.Guarantee}
 	if after, reclaims := w.ReclaimAfter(); reclaims {
 		r.ReclaimsFrom = completeAt.Add(after)
 		r.Reclaims = isDue(r.ReclaimsFrom, now)
+	}
+	if r.Reclaims {
+		r.MaxGrace = q.holds.reclaimGrace()
 	}
 	return r
 }
@@ -106,7 +111,7 @@ func ceilingDiagnosis(w *share.Waiter) gang.Diagnosis {
 
 // findingOf returns what a decision shows about the gang's use for its Team's guarantee and ceiling.
 func (a *Attempt) findingOf(d *plan.Decision) share.Finding {
-	found := share.Finding{Hopeless: d.Hopeless() && !a.isFencedOut(d), Stuck: d.BehindEndless, AtCeiling: a.isCapped(d)}
+	found := share.Finding{Hopeless: d.Hopeless() && !a.isFencedOut(d), Stuck: d.NoRoomInSight, AtCeiling: a.isCapped(d)}
 	// Nodes that a ceiling has closed have not been looked at.
 	if a.isFencedOut(d) && !found.AtCeiling {
 		found.Unfit = a.Fence.Guaranteed()
@@ -124,6 +129,6 @@ func (a *Attempt) noteGuarantee(slots []plan.Slot) {
 		return
 	}
 	for _, slot := range slots {
-		a.queue.book.Remember(runOf(a.entry, slot.Pod.UID), a.Gang.Ref, share.WasWithin)
+		a.queue.book.Remember(runOf(a.entry, slot.Pod.UID), a.Gang.Ref, true)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Effects is what the caller has to do about the changes that it has made.
@@ -18,6 +19,8 @@ type Effects struct {
 	// StaleClaims have to be released. Each ends with [Binds.ClaimsReleased].
 	StaleClaims []StaleClaims
 	Events      []Event
+	// Marks have to be written to their pods.
+	Marks []share.Mark
 	// News are for the reporter, and Transitions for the log.
 	News        []News
 	Transitions []Transition

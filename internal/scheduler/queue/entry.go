@@ -36,10 +36,12 @@ type entry struct {
 	occupant occupant
 	eviction *EvictionRecord
 
-	// These belong to Teams and to charges. plannedWith is the verdict of its last attempt.
-	guarantee   guarantee
-	plannedWith share.Verdict
-	surplus     sets.Set[types.UID]
+	// These belong to Teams and to charges. plannedWith is the verdict of its last attempt, and reclaimsLater is set
+	// if that was too early to reclaim.
+	guarantee     guarantee
+	plannedWith   share.Verdict
+	reclaimsLater bool
+	surplus       sets.Set[types.UID]
 
 	// history is what the gang's runs have left behind.
 	history history

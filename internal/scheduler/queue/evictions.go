@@ -22,6 +22,8 @@ type Eviction struct {
 	// Recorded maps each victim whose gang is evicted whole to that gang. Its latest report must be stored
 	// before the deletion, so that the next leader can finish what this one does not.
 	Recorded map[types.UID]gang.Ref
+	// MaxGrace, unless 0, is the most time that a victim gets to stop.
+	MaxGrace time.Duration
 	// Overstayers counts the gangs and plain pods among the victims that are past their promise.
 	Overstayers int
 }
@@ -30,6 +32,17 @@ type Eviction struct {
 func (e *Eviction) Explain(victim *corev1.Pod) gang.Diagnosis {
 	cause := e.Causes[victim.UID]
 	return gang.Diagnosis{Reason: string(cause), Message: "evicted " + cause.Explain(e.Preemptor, victim.Namespace)}
+}
+
+// MaxGraceOf returns the most time that a victim gets to stop, or nil. One that is past its promise gets what its spec says, whoever has deleted it.
+func (e *Eviction) MaxGraceOf(victim *corev1.Pod) *time.Duration {
+	switch {
+	case e.Causes[victim.UID] == rights.Overstayed:
+		return new(gang.GracePeriod(victim))
+	case e.MaxGrace > 0:
+		return &e.MaxGrace
+	}
+	return nil
 }
 
 // EvictionRecord describes the victims in a gang that is evicted whole by their times, since a status is too small to list them.
@@ -52,7 +65,7 @@ type Evictions struct {
 
 // ForPlainPod decides that these pods are to be deleted for a plain pod of higher priority.
 func (es *Evictions) ForPlainPod(preemptor gang.ID, victims []*corev1.Pod, now time.Time) {
-	es.evict(preemptor, victims, allFor(rights.Preempted, victims), now)
+	es.evict(Eviction{Preemptor: preemptor, Victims: victims, Causes: allFor(rights.Preempted, victims)}, now)
 }
 
 // Cancel takes back the eviction of a pod that was not deleted after all.
@@ -81,7 +94,11 @@ func (es *Evictions) resume(e *entry, record *EvictionRecord, now time.Time) {
 			victims = append(victims, m.pod)
 		}
 	}
-	es.evict(record.Preemptor, victims, allFor(record.Cause, victims), now)
+	eviction := Eviction{Preemptor: record.Preemptor, Victims: victims, Causes: allFor(record.Cause, victims)}
+	if record.Cause == rights.Reclaimed {
+		eviction.MaxGrace = es.holds.reclaimGrace()
+	}
+	es.evict(eviction, now)
 	e.eviction = record
 }
 
@@ -94,11 +111,12 @@ func allFor(cause rights.Cause, victims []*corev1.Pod) map[types.UID]rights.Caus
 }
 
 // evict has victims deleted. Members among them stop counting at once, and their gangs get no repair hold.
-func (es *Evictions) evict(preemptor gang.ID, victims []*corev1.Pod, causes map[types.UID]rights.Cause, now time.Time) {
+func (es *Evictions) evict(eviction Eviction, now time.Time) {
+	victims := eviction.Victims
 	if len(victims) == 0 {
 		return
 	}
-	eviction := Eviction{Preemptor: preemptor, Victims: victims, Causes: causes, Recorded: map[types.UID]gang.Ref{}}
+	eviction.Recorded = map[types.UID]gang.Ref{}
 	losses := es.lossesBy(victims)
 	for e := range losses {
 		e.eviction = evictionUnderWay(e)
@@ -109,7 +127,7 @@ func (es *Evictions) evict(preemptor gang.ID, victims []*corev1.Pod, causes map[
 			continue
 		}
 		isNews := pod.DeletionTimestamp == nil && !pods.evicted.Has(pod.UID)
-		if isNews && !es.pods.InGang(pod.UID) && causes[pod.UID] == rights.Overstayed {
+		if isNews && !es.pods.InGang(pod.UID) && eviction.Causes[pod.UID] == rights.Overstayed {
 			eviction.Overstayers++
 		}
 		pods.setEvicted(pod.UID, true)

@@ -46,6 +46,9 @@ func (b *holdBook) limit(e *entry, purpose hold.Purpose) time.Duration {
 	return purpose.Limit(hold.Limits{MaxHold: b.maxHold, MaxAgeing: b.maxAgeing, Timeout: e.Policy.Timeout, Repair: e.Policy.Repair})
 }
 
+// reclaimGrace is the most time that the victims of a reclaim get to stop. They have gone well before their room is no longer held.
+func (b *holdBook) reclaimGrace() time.Duration { return max(b.maxHold/2, time.Second) }
+
 // holders yields the gangs that hold room, in no order. An owner that is no gang is left out.
 func (b *holdBook) holders(yield func(*entry) bool) {
 	for owner := range b.ledger.Owners() {

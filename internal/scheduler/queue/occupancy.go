@@ -112,7 +112,7 @@ func (o *occupancy) describe(e *entry) *rights.RunningGang {
 		if m.onNode() {
 			running.Priority = max(running.Priority, gang.Priority(m.pod))
 			running.LowestPriority = min(running.LowestPriority, gang.Priority(m.pod))
-			running.HasDevices = running.HasDevices || rights.HasDevices(m.pod)
+			running.HasDevices = running.HasDevices || gang.HasDevices(m.pod)
 		}
 	}
 	running.Sets = surplusSetsOf(e, running.Surplus)

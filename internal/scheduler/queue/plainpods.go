@@ -150,7 +150,7 @@ func (pp *PlainPods) Placed(pod *corev1.Pod, p Placement, now time.Time) {
 		pp.book.StopWaiting(w.Owner)
 	}
 	if p.Claimant.Key.Within() {
-		pp.book.Remember(pod.UID, gang.PodRef(pod), share.WasWithin)
+		pp.book.Remember(pod.UID, gang.PodRef(pod), true)
 	}
 	if len(p.Lent) > 0 {
 		slot := plan.Slot{Candidate: plan.Candidate{Pod: pod}, Node: p.Node, Borrowed: true}
@@ -167,10 +167,7 @@ func (pp *PlainPods) RightsOf(key order.Key) rights.ToEvict {
 }
 
 // IsGuaranteed reports whether a pod that runs by itself is within its Team's guarantee.
-func (pp *PlainPods) IsGuaranteed(pod types.UID) bool {
-	r := pp.book.Run(pod)
-	return r != nil && r.Guarantee != ""
-}
+func (pp *PlainPods) IsGuaranteed(pod types.UID) bool { return pp.book.IsWithin(pod) }
 
 // ForPlainPod reports whether the attempt only looks for room. If that is free, it ends with [Attempt.HandOver].
 func (a *Attempt) ForPlainPod() bool { return a.Gang.Kind == gang.KindPod }

@@ -81,7 +81,7 @@ func New(config Config) *Queue {
 	args := config.Args
 	q := &Queue{effects: &Effects{}, registry: newRegistry(config)}
 	maxTurnDelay := seconds(args.MaxTurnDelaySeconds)
-	q.book = share.New(share.Config{MaxDelay: maxTurnDelay, ResourceOfClass: config.ResourceOfClass})
+	q.book = share.New(share.Config{MaxDelay: maxTurnDelay, Patience: seconds(args.MaxHoldSeconds), ResourceOfClass: config.ResourceOfClass})
 	q.phases = newPhases(config.Ranking, q.book, q.registry.claims, q.effects)
 	q.line = &line{phases: q.phases, effects: q.effects, plainPods: map[gang.Ref]plan.Pool{}}
 	q.holds = newHoldBook(config, q.registry, q.phases, q.effects)

@@ -153,7 +153,9 @@ func (w *world) keepsCeilingFrom(g, other *modelGang) bool {
 	}
 	t := w.teamOf(g.key.Namespace)
 	isFull := w.useOf(t, always)[0]+c.size() > int(t.entries[0].max)
-	return isFull && precedes(key, w.keyOf(other)) && w.mayAskFor(g) == w.askedByMates(other)
+	// Its patience with jobs that do not end lasts at least so long.
+	isPatient := w.now.Sub(c.rank.Since) < secondsOf(w.policy(g).ReserveAfterSeconds)+secondsOf(w.args.MaxHoldSeconds)
+	return isFull && isPatient && precedes(key, w.keyOf(other)) && w.mayAskFor(g) == w.askedByMates(other)
 }
 
 // checkCeilingMark is for a member of a complete gang, when everything has been said. No autoscaler may act on a gang that is at its ceiling.

@@ -406,7 +406,7 @@ func (pl *planner) age(failure *plan.Decision) {
 		case freesAt[last] != neverEnds:
 			pl.holdForAge(failure, slots, hosted[:n+1], freesAt[last])
 		case last.service && pl.isOther(last):
-			failure.BehindEndless = true
+			failure.NoRoomInSight = true
 			pl.reached[behindServices]++
 		}
 		return

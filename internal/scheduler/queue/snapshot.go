@@ -126,7 +126,7 @@ func (q *Queue) stateOf(e *entry) GangState {
 		}
 	}
 	oldest := state.addPending(e)
-	isBeyondRepair := state.LacksRoom && e.diagnosis.Reason == schedulingv1alpha1.ReasonUnschedulable && isBroken(e)
+	isBeyondRepair := state.LacksRoom && e.diagnosis.Reason == schedulingv1alpha1.ReasonUnschedulable && isBroken(e) && !e.reclaimsLater
 	if isBeyondRepair && oldest != nil && e.Policy.MemberLossPolicy == schedulingv1alpha1.MemberLossDeleteGroup {
 		state.Unplaceable = oldest.pod.UID
 	}

@@ -42,9 +42,9 @@ func (q *Queue) TakeOver(stored map[gang.Ref]Durable, now time.Time) {
 	// The keys that the gangs got while the lists came in would let plain pods pass them.
 	q.PlainPods.restore(now)
 	q.book.Forget()
+	q.Teams.restore(stored)
 	q.phases.sortQueued()
 	for _, e := range gangs {
-		q.Teams.restore(e, stored[e.ref()].Guarantee)
 		if stored[e.ref()].HeldRoom {
 			q.holdOrder.restore(e, now)
 		}

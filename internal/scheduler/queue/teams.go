@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -47,10 +48,13 @@ func (t *Teams) Of(namespace string) string { return t.book.TeamOf(namespace) }
 // balance brings the order, the guarantees and the ceilings up to date. Nothing is decided without it.
 func (t *Teams) balance(now time.Time) {
 	t.holdOrder.review()
-	t.charges.update(now)
+	recharged := t.charges.update(now)
 	hadGuarantees := t.book.HasGuarantees()
 	changes := t.book.Balance(now)
 	t.followRuns(changes.Runs)
+	for _, uid := range recharged {
+		t.checkMark(uid)
+	}
 	for _, w := range changes.Waiters {
 		t.line.changed = true
 		if e := t.registry.gangs[w.Owner]; e != nil {
@@ -70,6 +74,7 @@ func (t *Teams) followRuns(runs []*share.Run) {
 	owners := sets.New[*entry]()
 	var wentOverOn string
 	for _, r := range runs {
+		t.checkMark(r.ID)
 		wasWithin := t.occupancy.setGuarantee(r.ID, r.Guarantee)
 		if wasWithin && r.Guarantee == "" {
 			wentOverOn = cmp.Or(wentOverOn, r.SomeNode())
@@ -179,16 +184,29 @@ func (t *Teams) statusOf(e *entry) schedulingv1alpha1.Guarantee {
 	return schedulingv1alpha1.GuaranteeOver
 }
 
-// restore takes over whether the last leader had a gang within its guarantee. That only decides between equals.
-func (t *Teams) restore(e *entry, stored schedulingv1alpha1.Guarantee) {
-	switch {
-	case stored == schedulingv1alpha1.GuaranteeOver && !e.Independent:
-		t.book.Remember(e.Root.UID, e.ref(), share.WasOver)
-	case stored == schedulingv1alpha1.GuaranteeWithin && !e.Independent:
-		t.book.Remember(e.Root.UID, e.ref(), share.WasWithin)
-	case stored == schedulingv1alpha1.GuaranteeWithin:
-		for m := range e.all {
-			t.book.Remember(m.pod.UID, e.ref(), share.WasWithin)
+// restore takes over which gangs and pods the last leader had within their guarantee. That only decides between equals.
+func (t *Teams) restore(stored map[gang.Ref]Durable) {
+	for ref, durable := range stored {
+		if e := t.registry.gangs[ref]; e != nil && durable.Guarantee == schedulingv1alpha1.GuaranteeWithin && !e.Independent {
+			t.book.Remember(e.Root.UID, ref, true)
 		}
+	}
+	for uid, pod := range t.registry.pods.byUID {
+		// Each is charged again, so that its mark is looked at.
+		t.registry.pods.changed.Insert(uid)
+		if share.IsMarkedWithin(pod) {
+			t.book.Remember(uid, gang.PodRef(pod), true)
+		}
+	}
+}
+
+// checkMark has the condition of a pod written if it does not say whether the pod, by itself, is within a guarantee.
+func (t *Teams) checkMark(uid types.UID) {
+	pod := t.registry.pods.byUID[uid]
+	if !t.line.open || pod == nil || pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil || t.registry.pods.evicted.Has(uid) {
+		return
+	}
+	if within := t.book.IsWithin(uid); within != share.IsMarkedWithin(pod) {
+		t.line.effects.Marks = append(t.line.effects.Marks, share.Mark{Pod: pod, Within: within})
 	}
 }

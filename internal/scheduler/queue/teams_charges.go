@@ -41,8 +41,8 @@ func newCharges(book *share.Book, holds *holdBook, occupancy *occupancy) *charge
 	}
 }
 
-// update charges anew what has changed since the last call.
-func (c *charges) update(now time.Time) {
+// update charges anew what has changed since the last call, and returns those pods.
+func (c *charges) update(now time.Time) []types.UID {
 	owners := sets.New(c.holds.ledger.TakeFirmlyChanged()...)
 	for _, e := range c.registry.takeRecounted() {
 		c.markSurplus(e)
@@ -57,7 +57,8 @@ func (c *charges) update(now time.Time) {
 		}
 	}
 	claims := sets.New[types.UID]()
-	for _, uid := range c.registry.pods.takeChanged() {
+	changed := c.registry.pods.takeChanged()
+	for _, uid := range changed {
 		charge := c.chargeOf(uid, now)
 		c.registry.claims.follow(uid, charge != nil, claims)
 		c.chargeOnce(uid, charge)
@@ -65,6 +66,7 @@ func (c *charges) update(now time.Time) {
 	for uid := range claims {
 		c.book.Charge(uid, c.chargeOfClaim(uid, now))
 	}
+	return changed
 }
 
 // chargeOnce charges either the room that a pod has, which may be nil, or what is held for it. The hold counts for a member that

@@ -91,7 +91,7 @@ func TestGangBehindAServiceAndAHopelessGangAtTheCeilingComesToRest(t *testing.T)
 		if r.Gang.Name == "hopeless" {
 			return plan.Refusal{Obstacle: plan.NeverFits}
 		}
-		return plan.Refusal{BehindEndless: r.Ages}
+		return plan.Refusal{NoRoomInSight: r.Ages}
 	})
 	s.wait(time.Minute)
 	expect(t, "reason", s.status("stuck").Reason, schedulingv1alpha1.ReasonExceedsTeamMax)

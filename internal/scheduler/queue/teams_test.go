@@ -110,6 +110,7 @@ func TestNewLeaderKeepsTheGangsWithinThatWere(t *testing.T) {
 	s.run("older", 1, withGPUs(3))
 	s.wait(time.Minute)
 	s.run("younger", 1, withGPUs(2))
+	s.wait(time.Minute)
 	s.edit("first0", succeeded)
 	for range 2 {
 		s.wait(time.Minute)

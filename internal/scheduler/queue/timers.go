@@ -62,10 +62,7 @@ func (q *Queue) tickFor(e *entry, now time.Time) {
 // NextDeadline returns the first time at which [Queue.Tick] has a deadline to act on, or zero if there is none. That time
 // may have passed. It lets a virtual clock skip the ticks in between.
 func (q *Queue) NextDeadline() (next time.Time) {
-	// An attempt's outcome can change the verdicts of others, and only a balance wakes those.
-	if q.book.VerdictsMayChange() {
-		return time.Unix(0, 0)
-	}
+	next = q.book.NextDeadline()
 	for _, t := range q.timers {
 		for e := range t.gangs {
 			next = gang.Earliest(next, t.at(e))

@@ -1,8 +1,6 @@
 package rights
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,10 +32,17 @@ type ByGuarantee struct {
 	// Reclaims is set if that time has come.
 	ReclaimsFrom time.Time
 	Reclaims     bool
+	// MaxGrace is how long its victims get to stop at most, once it reclaims. A tenant could otherwise keep another's devices for as long as it likes.
+	MaxGrace time.Duration
 }
 
 // ReclaimsNow reports whether the claimant may evict work that is over its guarantee now.
 func (r *ToEvict) ReclaimsNow() bool { return r.Preempts && r.Reclaims }
+
+// HurriesUp reports whether the claimant may shorten the time that a pod which is being deleted has been given to stop.
+func (r *ToEvict) HurriesUp(pod *corev1.Pod, running *RunningGang) bool {
+	return r.Reclaims && gang.DeletionGracePeriod(pod) > r.MaxGrace && r.mayReclaim(pod, running)
+}
 
 // mayTouch reports whether the claimant's priority counts against a pod that the given Team guarantees, if any does.
 func (r *ToEvict) mayTouch(guarantee string) bool {
@@ -47,21 +52,12 @@ func (r *ToEvict) mayTouch(guarantee string) bool {
 // mayReclaim reports whether a pod that is over its guarantee may be evicted from ReclaimsFrom on.
 func (r *ToEvict) mayReclaim(pod *corev1.Pod, running *RunningGang) bool {
 	switch {
-	case !r.Preempts, r.ReclaimsFrom.IsZero(), gang.Permanent(pod):
+	case !r.Preempts, r.ReclaimsFrom.IsZero():
 		return false
 	case running != nil:
 		return running.HasDevices && running.Priority < order.SystemCritical
 	}
-	return HasDevices(pod) && gang.Priority(pod) < order.SystemCritical
-}
-
-// HasDevices reports whether a pod asks for a device in any way.
-func HasDevices(pod *corev1.Pod) bool {
-	return len(pod.Spec.ResourceClaims) > 0 || hasAny(gang.Devices(pod))
-}
-
-func hasAny(devices map[corev1.ResourceName]int64) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(devices)), func(n int64) bool { return n > 0 })
+	return gang.HasDevices(pod) && gang.Priority(pod) < order.SystemCritical
 }
 
 // CauseFor says by what right a pod could be evicted, now or from ReclaimsFrom on, or returns "". It leaves forfeits out.

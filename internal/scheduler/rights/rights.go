@@ -38,7 +38,7 @@ func (c Cause) Explain(preemptor gang.ID, namespace string) string {
 	var why string
 	switch c {
 	case Reclaimed:
-		why = "which is within its Team's guarantee and has reclaimed devices that were used beyond one"
+		why = "which is within its Team's guarantee and has reclaimed these devices"
 	case Overstayed:
 		why = "which lent its room only until the promised end"
 	case NeverRan:

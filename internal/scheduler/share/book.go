@@ -23,6 +23,8 @@ import (
 type Config struct {
 	// MaxDelay is the most by which a turn comes after the arrival.
 	MaxDelay time.Duration
+	// Patience is how long a waiter keeps its part of a ceiling at first, if none of the runs in its way ends.
+	Patience time.Duration
 	// ResourceOfClass, unless nil, returns the name under which the devices of a DeviceClass are counted.
 	ResourceOfClass func(class string) corev1.ResourceName
 }
@@ -73,6 +75,11 @@ type team struct {
 	// total holds the entries whose resource is on no node that the team has no entry for.
 	total EntrySet
 
+	// guaranteedToAny holds the resources that some Team is guaranteed.
+	guaranteedToAny sets.Set[corev1.ResourceName]
+	// selectedNodes are the nodes that the selector of some Team's guarantee names.
+	selectedNodes sets.Set[string]
+
 	// runs and waiters are in the order of the last balance, with the newest at the end.
 	runs    []*Run
 	waiters []*Waiter
@@ -81,6 +88,8 @@ type team struct {
 	// keeps is set while some waiter keeps a part of the ceiling. Who may pass that one changes with the time since balancedAt.
 	keeps      bool
 	balancedAt time.Time
+	// keepsUntil, unless zero, is when that waiter's patience runs out.
+	keepsUntil time.Time
 }
 
 // New returns a book of an empty cluster.
@@ -154,7 +163,7 @@ func (b *Book) Balance(now time.Time) Changes {
 	b.sumUpRuns()
 	b.balanceTurns(sharesChanged)
 	for t := range b.keepingTeams {
-		if now.Sub(t.balancedAt) >= time.Second {
+		if now.Sub(t.balancedAt) >= time.Second || (!t.keepsUntil.IsZero() && !now.Before(t.keepsUntil)) {
 			b.touchTeam(t)
 		}
 	}
@@ -176,7 +185,7 @@ func (b *Book) balanceTeam(t *team, now time.Time) {
 	b.coverRuns(t)
 	slices.SortFunc(t.waiters, inTeamOrder)
 	verdicts := t.coverWaiters(b.runs)
-	t.applyCeilings(verdicts, b.nodes, now)
+	t.applyCeilings(verdicts, b.nodes, b.config.Patience, now)
 	for i, w := range t.waiters {
 		b.setVerdict(w, verdicts[i])
 	}
@@ -198,18 +207,25 @@ func (b *Book) rebuildTeams() {
 	b.shortages = nil
 	b.teams = map[string]*team{}
 	b.teamOf = map[string]*team{}
-	b.guarantees = false
+	guaranteed := sets.New[corev1.ResourceName]()
 	clear(b.changedTeams)
 	clear(b.keepingTeams)
 	for _, spec := range slices.SortedFunc(maps.Values(b.specs), oldestFirst) {
 		t := b.newTeam(spec)
 		b.teams[spec.Name] = t
 		b.changedTeams.Insert(t)
-		b.guarantees = b.guarantees || slices.ContainsFunc(t.entries, func(e Entry) bool { return e.Guaranteed > 0 })
+		t.guaranteedToAny = guaranteed
+		for _, entry := range t.entries {
+			if entry.Guaranteed > 0 {
+				guaranteed.Insert(entry.Resource)
+			}
+		}
 		for _, name := range spec.Namespaces {
 			b.teamOf[name] = cmp.Or(b.teamOf[name], t)
 		}
 	}
+	b.guarantees = len(guaranteed) > 0
+	b.findSelectedNodes()
 	b.changes.Teams = !maps.EqualFunc(former, b.teams, func(a, b *team) bool { return a.Team == b.Team && reflect.DeepEqual(a.entries, b.entries) })
 	for _, ns := range b.namespaces {
 		ns.team = b.teamOf[ns.name]
@@ -219,6 +235,26 @@ func (b *Book) rebuildTeams() {
 	}
 	for _, w := range b.waiters {
 		b.enrolWaiter(w)
+	}
+}
+
+// findSelectedNodes works out the selectedNodes of all teams.
+func (b *Book) findSelectedNodes() {
+	selected := sets.New[string]()
+	for _, t := range b.teams {
+		for i, entry := range t.entries {
+			if entry.Guaranteed == 0 || len(entry.NodeSelector) == 0 {
+				continue
+			}
+			for name, n := range b.nodes {
+				if t.entries.on(entry.Resource, n.labels) == i {
+					selected.Insert(name)
+				}
+			}
+		}
+	}
+	for _, t := range b.teams {
+		t.selectedNodes = selected
 	}
 }
 
@@ -258,7 +294,7 @@ func (b *Book) touchTeam(t *team) {
 // without the holds and ages that the last one has stored.
 func (b *Book) Forget() {
 	for _, r := range b.runs {
-		b.Remember(r.ID, r.Owner, Unknown)
+		b.Remember(r.ID, r.Owner, false)
 	}
 	for _, w := range b.waiters {
 		ns := b.namespace(w.Owner.Namespace)
@@ -273,8 +309,16 @@ func (b *Book) Forget() {
 	}
 }
 
-// VerdictsMayChange reports whether some team has changed since the last balance.
-func (b *Book) VerdictsMayChange() bool { return len(b.changedTeams) > 0 }
+// NextDeadline returns when a balance may next change some verdict, or zero if none will by itself. That time may have passed.
+func (b *Book) NextDeadline() (next time.Time) {
+	if len(b.changedTeams) > 0 {
+		return time.Unix(0, 0)
+	}
+	for t := range b.keepingTeams {
+		next = gang.Earliest(next, t.keepsUntil)
+	}
+	return next
+}
 
 // TeamOf returns the name of the Team that has a namespace, or "".
 func (b *Book) TeamOf(namespace string) string {

@@ -15,6 +15,8 @@ type ceilingLine struct {
 	team  *team
 	nodes map[string]node
 	now   time.Time
+	// patience is how long an overdue waiter first waits for some run to end.
+	patience time.Duration
 	// capped are the entries that have a ceiling.
 	capped EntrySet
 	// awaited has, for each owner, the devices of each entry that are held for its waiter.
@@ -35,9 +37,10 @@ type keptCeiling struct {
 }
 
 // applyCeilings completes the verdicts of the team's waiters, which must be sorted.
-func (t *team) applyCeilings(verdicts []Verdict, nodes map[string]node, now time.Time) {
+func (t *team) applyCeilings(verdicts []Verdict, nodes map[string]node, patience time.Duration, now time.Time) {
 	t.keeps = false
-	line := ceilingLine{team: t, nodes: nodes, now: now, awaited: t.awaitedByOwner()}
+	t.keepsUntil = time.Time{}
+	line := ceilingLine{team: t, nodes: nodes, patience: patience, now: now, awaited: t.awaitedByOwner()}
 	for i := range t.entries {
 		if t.entries[i].hasMax() {
 			line.capped = line.capped.with(i)
@@ -160,13 +163,30 @@ func (l *ceilingLine) claim(w *Waiter, v *Verdict, held []int64) {
 		case w.isOutOfTheWay() && !v.Behind:
 			l.hoped[entry] += lacking
 		case w.isOutOfTheWay():
-		case w.finding.Overdue && l.kept[entry].devices == 0 && t.couldEverHave(entry, lacking):
+		case w.finding.Overdue && l.kept[entry].devices == 0 && l.mayKeep(w, entry, lacking):
 			l.kept[entry] = keptCeiling{lacking, t.roomComesAt(entry, lacking)}
 			t.keeps = true
+			w.closesLine = true
 		case !v.Behind:
 			l.promised[entry] += lacking
 		}
 	}
+}
+
+// mayKeep reports whether an overdue waiter has reason to expect that a ceiling will have room for so many devices.
+func (l *ceilingLine) mayKeep(w *Waiter, entry int, devices int64) bool {
+	t := l.team
+	switch {
+	case !t.couldEverHave(entry, devices):
+		return false
+	case t.used[entry]+devices <= t.entries[entry].Max, t.roomComesAt(entry, devices).After(l.now):
+		return true
+	}
+	lasts := w.patience.lasts(t, entry, l.patience, l.now)
+	if lasts {
+		t.keepsUntil = gang.Earliest(t.keepsUntil, w.patience.until)
+	}
+	return lasts
 }
 
 // likelyEntry returns the entry for which one of a waiter's resources will count, or noEntry if it may be any node.

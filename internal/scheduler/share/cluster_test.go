@@ -36,7 +36,7 @@ type cluster struct {
 
 // newCluster has the nodes "new" and "old", each with half of the GPUs and a label "model" that is its name.
 func newCluster(t *testing.T, total int64) *cluster {
-	c := &cluster{T: t, Book: share.New(share.Config{MaxDelay: maxDelay}), now: epoch}
+	c := &cluster{T: t, Book: share.New(share.Config{MaxDelay: maxDelay, Patience: time.Hour}), now: epoch}
 	for _, name := range []string{"new", "old"} {
 		c.SetNode(name, newNode(name, total/2))
 	}

@@ -24,7 +24,7 @@ func (w *Waiter) DescribeCeiling() string {
 			}
 		}
 		tooSmall := about.where(func(i int) bool { return t.entries[i].Max < amount.Value })
-		never = never || (about&t.total != 0 && tooSmall == about)
+		never = never || (about != 0 && tooSmall == about)
 	}
 	message := fmt.Sprintf("Team %s has a max of %s, ", t.Name, strings.Join(ceilings, " and "))
 	if never {
@@ -44,7 +44,10 @@ func (e *Entry) describe() string {
 func (b *Book) DescribePlace(w *Waiter) string {
 	t := w.namespace.team
 	if w.Key.Within() {
-		return "it is within the guarantee of Team " + w.Key.Guarantee
+		if t.ReclaimAfter < 0 {
+			return "it is within the guarantee of Team " + t.Name + ", which never reclaims"
+		}
+		return "it is within the guarantee of Team " + t.Name
 	}
 	if t != nil {
 		if why := t.describeOver(w); why != "" {
@@ -55,7 +58,7 @@ func (b *Book) DescribePlace(w *Waiter) string {
 	for _, amount := range w.Amounts {
 		share := ns.shareOf(amount.Name)
 		isShared := share >= 0 && share < float64(b.capacity.Of(amount.Name))
-		if running := ns.running.Of(amount.Name); !amount.isCPU() && isShared && float64(running) >= share {
+		if running := ns.running.Of(amount.Name); !amount.isCPU() && isShared && running > 0 && float64(running) >= share {
 			return fmt.Sprintf("its turn is late: your namespace runs %d %s, and its share is %.0f", running, displayName(amount.Name), share)
 		}
 	}
@@ -65,6 +68,11 @@ func (b *Book) DescribePlace(w *Waiter) string {
 // describeOver says why the guarantee does not cover a waiter. It is empty if that is for none of the waiter's devices.
 func (t *team) describeOver(w *Waiter) string {
 	var why string
+	for _, amount := range w.Amounts {
+		if t.asksForOthers(Amounts{amount}) {
+			return "your team has none of " + displayName(amount.Name)
+		}
+	}
 	for _, amount := range w.Amounts {
 		for i := range t.entries.about(amount.Name).all {
 			entry := &t.entries[i]

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Fence says on which nodes a waiter may take devices, and how many. It never changes, and the zero value allows all.
@@ -14,6 +15,8 @@ type Fence struct {
 	only, closed EntrySet
 	// room has how many devices it may take of each entry, or is empty.
 	room []int64
+	// avoid is the result of OwnedByOthers.
+	avoid sets.Set[string]
 	// claimed is that of the request.
 	claimed map[types.UID]Amounts
 }
@@ -26,6 +29,9 @@ func (w *Waiter) Fence() Fence {
 		return Fence{}
 	}
 	f := Fence{entries: t.entries, room: slices.Clone(w.room), claimed: w.Claimed}
+	if w.Verdict.Entries.first(func(i int) bool { return len(t.entries[i].NodeSelector) == 0 }) != noEntry {
+		f.avoid = t.selectedNodes
+	}
 	if !w.Verdict.Capped {
 		f.closed = w.Verdict.Full
 		// An entry that is alone and has no selector keeps nobody from any node.
@@ -35,6 +41,10 @@ func (w *Waiter) Fence() Fence {
 	}
 	return f
 }
+
+// OwnedByOthers returns the nodes that a waiter whose guarantee is for any nodes takes only if no others will do. Another guarantee
+// is for just those, and could not reclaim them from it.
+func (f Fence) OwnedByOthers() sets.Set[string] { return f.avoid }
 
 // ClosesNodes reports whether the fence may keep some pod from some node.
 func (f Fence) ClosesNodes() bool { return f.only|f.closed != 0 }

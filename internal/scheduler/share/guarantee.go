@@ -2,6 +2,7 @@ package share
 
 import (
 	"cmp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -25,6 +26,8 @@ type guaranteeLine struct {
 	taken []int64
 	// covered is the same without the runs that are over, and with no waiters but replacements.
 	covered []int64
+	// services has those of the runs that will not end.
+	services []int64
 	// closed are the entries that some waiter has not fitted in. Nobody passes that one, so a large gang gets its turn.
 	closed EntrySet
 }
@@ -32,6 +35,7 @@ type guaranteeLine struct {
 // coverWaiters returns a verdict for each of the team's waiters, with nothing about the ceiling. They and its runs must be sorted.
 func (t *team) coverWaiters(runs map[types.UID]*Run) []Verdict {
 	line := guaranteeLine{team: t, uncounted: t.runs, taken: make([]int64, len(t.entries)), covered: make([]int64, len(t.entries))}
+	line.services = make([]int64, len(t.entries))
 	verdicts := make([]Verdict, len(t.waiters))
 	for i, w := range t.waiters {
 		if entries := line.admit(w, runs[w.Run]); entries != 0 {
@@ -43,15 +47,19 @@ func (t *team) coverWaiters(runs map[types.UID]*Run) []Verdict {
 
 // admit returns the entries within which a waiter is, or none. own is the run that it joins, or nil.
 func (l *guaranteeLine) admit(w *Waiter, own *Run) EntrySet {
+	w.closesLine = false
 	for len(l.uncounted) > 0 && l.uncounted[0].priority >= w.Key.Priority {
 		addTo(l.taken, l.uncounted[0].use)
 		if l.uncounted[0].Guarantee != "" {
 			addTo(l.covered, l.uncounted[0].use)
 		}
+		if l.uncounted[0].service {
+			addTo(l.services, l.uncounted[0].use)
+		}
 		l.uncounted = l.uncounted[1:]
 	}
 	switch {
-	case w.AlwaysOver:
+	case w.AlwaysOver, l.team.asksForOthers(w.Amounts):
 		return 0
 	case own == nil:
 	case own.Guarantee == "":
@@ -69,6 +77,7 @@ func (l *guaranteeLine) admit(w *Waiter, own *Run) EntrySet {
 	if w.finding.Stuck {
 		return chosen
 	}
+	w.closesLine = tooFull&^l.closed != 0
 	l.closed |= tooFull
 	for entry := range chosen.all {
 		l.taken[entry] += l.team.lacks(w, own, entry)
@@ -100,7 +109,7 @@ func (l *guaranteeLine) choose(w *Waiter, own *Run) (chosen, tooFull EntrySet) {
 		if about == 0 {
 			continue
 		}
-		possible := (about &^ w.finding.Unfit).where(func(i int) bool { return amount.Value <= entries[i].Guaranteed })
+		possible := (about &^ w.finding.Unfit).where(func(i int) bool { return l.services[i]+l.team.lacks(w, own, i) <= entries[i].Guaranteed })
 		if possible == 0 {
 			return 0, 0
 		}
@@ -149,4 +158,10 @@ func (r *Run) entries() (used EntrySet) {
 		}
 	}
 	return used
+}
+
+// asksForOthers reports whether there is a device among amounts that another Team is guaranteed, and that this one has no entry for.
+// A guarantee of one resource would otherwise shelter any amount of another from its owners.
+func (t *team) asksForOthers(amounts Amounts) bool {
+	return slices.ContainsFunc(amounts, func(a Amount) bool { return t.guaranteedToAny.Has(a.Name) && t.entries.about(a.Name) == 0 })
 }

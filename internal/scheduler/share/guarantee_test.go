@@ -53,8 +53,11 @@ func TestGangThatStartsWithinStaysSoAndFreedGuaranteeGoesToTheOldest(t *testing.
 func TestHigherPrioritiesAndThenServicesGetTheGuaranteeFirst(t *testing.T) {
 	c := newCluster(t, 32)
 	c.team("a", devices{Guaranteed: 2})
+	c.run("a/first", 2)
 	c.run("a/job", 2)
 	c.run("a/service", 2, service)
+	c.expectRuns("a/first", "a/job a/service")
+	c.end("a/first")
 	c.expectRuns("a/service", "a/job")
 	c.wait("a/equal", 2)
 	c.wait("a/high", 2, func(r *share.Request) { r.Key.Priority = 1 })
@@ -184,4 +187,46 @@ func TestReplacementIsWithinOnlyIfItsGangWillBeSoAsAWhole(t *testing.T) {
 	c.expectWithin("a/broken")
 	c.wait("a/broken", 3, replaces)
 	c.expectWithin("")
+}
+
+func TestGuaranteeOfOneResourceSheltersNoneThatAnotherTeamOwns(t *testing.T) {
+	c := newCluster(t, 32)
+	c.team("a", devices{Resource: "example.com/nic", Guaranteed: 2})
+	both := share.Amounts{{Name: "example.com/nic", Value: 1}}.Plus(gpus(8), 1)
+	c.run("a/job", 0, func(charge *share.Charge) { charge.Amounts = both })
+	c.wait("a/next", 0, func(r *share.Request) { r.Amounts = both })
+	c.expectRuns("a/job", "")
+	c.expectWithin("a/next")
+	c.team("b", devices{Guaranteed: 32})
+	c.expectRuns("", "a/job")
+	c.expectWithin("")
+}
+
+func TestJobThatCouldNeverBeWithinBesideItsTeamsServicesIsSkipped(t *testing.T) {
+	c := newCluster(t, 32)
+	c.team("a", devices{Guaranteed: 16})
+	c.run("a/service", 1, service)
+	c.wait("a/whole", 16)
+	c.wait("a/next", 4)
+	c.expectWithin("a/next")
+}
+
+func TestCeilingIsNotKeptForEverBehindJobsThatDoNotEnd(t *testing.T) {
+	c := newCluster(t, 32)
+	c.team("a", devices{Max: new(int32(4))})
+	c.run("a/endless", 1)
+	c.run("a/slow", 1)
+	c.note(c.wait("a/large", 4), share.Finding{Overdue: true, AtCeiling: true})
+	c.wait("a/small", 1)
+	for _, patience := range []time.Duration{time.Hour, 2 * time.Hour} {
+		c.expectCeiling("a/large a/small", "")
+		began := c.now
+		c.now = c.NextDeadline()
+		c.Balance(c.now)
+		c.expectCeiling("a/large", "")
+		if waited := c.now.Sub(began).Round(time.Minute); waited != patience {
+			t.Errorf("the ceiling was kept for %s, want %s", waited, patience)
+		}
+		c.end("a/slow")
+	}
 }

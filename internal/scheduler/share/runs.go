@@ -49,7 +49,8 @@ type Run struct {
 
 	namespace *namespace
 	charges   sets.Set[*Charge]
-	seniority Seniority
+	// wasWithin keeps the guarantee from equals that have not had it.
+	wasWithin bool
 	gone      bool
 	runSum
 }
@@ -61,18 +62,6 @@ func (r *Run) SomeNode() string {
 	}
 	return ""
 }
-
-// Seniority decides between a team's runs of one priority, before their age does.
-type Seniority int8
-
-const (
-	// WasWithin is for a run that has been within the guarantee.
-	WasWithin Seniority = iota - 1
-	// Unknown is for one that is new.
-	Unknown
-	// WasOver is for one that has been found not to fit.
-	WasOver
-)
 
 // runSum sums up the charges of a run that belongs to a team.
 type runSum struct {
@@ -110,14 +99,17 @@ func (b *Book) Charge(pod types.UID, c *Charge) {
 	}
 }
 
-// Remember says what a run has been, when it starts or when another leader has stored that. It is forgotten unless the run has
+// Remember says whether a run has been within its guarantee, when it starts or when another leader has stored that. It is forgotten unless the run has
 // devices by the next balance.
-func (b *Book) Remember(id types.UID, owner gang.Ref, was Seniority) {
-	b.run(id, owner).seniority = was
+func (b *Book) Remember(id types.UID, owner gang.Ref, within bool) {
+	b.run(id, owner).wasWithin = within
 }
 
 // Run returns the run with the given ID, or nil.
 func (b *Book) Run(id types.UID) *Run { return b.runs[id] }
+
+// IsWithin reports whether the run with the given ID exists, and is within a guarantee.
+func (b *Book) IsWithin(id types.UID) bool { return b.runs[id] != nil && b.runs[id].Guarantee != "" }
 
 // run returns a run that is about to change, and makes it if it has to.
 func (b *Book) run(id types.UID, owner gang.Ref) *Run {
@@ -141,6 +133,7 @@ func (b *Book) enrolRun(r *Run) {
 		t.runs = append(t.runs, r)
 		return
 	}
+	r.wasWithin = false
 	b.setGuarantee(r, "")
 }
 
@@ -164,7 +157,7 @@ func (b *Book) sumUpRuns() {
 			b.namespace(r.namespace.name).runs--
 			b.changes.Runs = append(b.changes.Runs, r)
 		case t != nil:
-			r.runSum = sumOf(r.charges, t.entries, b.nodes)
+			r.runSum = t.sumOf(r.charges, b.nodes)
 		}
 	}
 	b.changedRuns = emptied(b.changedRuns)
@@ -178,7 +171,8 @@ func emptied[T comparable](set sets.Set[T]) sets.Set[T] {
 	return sets.New[T]()
 }
 
-func sumOf(charges sets.Set[*Charge], entries Entries, nodes map[string]node) runSum {
+func (t *team) sumOf(charges sets.Set[*Charge], nodes map[string]node) runSum {
+	entries := t.entries
 	sum := runSum{use: make([]int64, len(entries)), awaited: make([]int64, len(entries)), priority: math.MaxInt32}
 	mustBeOver := false
 	endless := false
@@ -198,7 +192,7 @@ func sumOf(charges sets.Set[*Charge], entries Entries, nodes map[string]node) ru
 				sum.awaited[entry] += amount.Value
 			}
 		}
-		mustBeOver = mustBeOver || c.AlwaysOver
+		mustBeOver = mustBeOver || c.AlwaysOver || t.asksForOthers(c.Amounts)
 		endless = endless || c.End.IsZero()
 		sum.add(c)
 	}
@@ -225,23 +219,22 @@ func (b *Book) coverRuns(t *team) {
 	for _, r := range t.runs {
 		addTo(t.used, r.use)
 		// A lender counts on evicting its borrower, so that gets no guarantee which it did not start with.
-		within := r.coverable && (!r.borrowed || r.seniority == WasWithin)
+		within := r.coverable && (!r.borrowed || r.wasWithin)
 		for i, n := range r.use {
 			within = within && covered[i]+n <= t.entries[i].Guaranteed
 		}
+		r.wasWithin = within
 		if within {
 			addTo(covered, r.use)
-			r.seniority = WasWithin
 			b.setGuarantee(r, t.Name)
 		} else {
-			r.seniority = WasOver
 			b.setGuarantee(r, "")
 		}
 	}
 }
 
 func byRightToGuarantee(a, b *Run) int {
-	if c := cmp.Or(cmp.Compare(b.priority, a.priority), trueFirst(a.service, b.service), cmp.Compare(a.seniority, b.seniority)); c != 0 {
+	if c := cmp.Or(cmp.Compare(b.priority, a.priority), trueFirst(a.wasWithin, b.wasWithin), trueFirst(a.service, b.service)); c != 0 {
 		return c
 	}
 	return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.ID, b.ID))

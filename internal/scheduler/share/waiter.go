@@ -45,6 +45,9 @@ type Waiter struct {
 	namespace *namespace
 	// room has how many devices it may take of each of its team's entries. It is empty if none has a ceiling.
 	room []int64
+	// closesLine is set if it is the first that does not fit in some guarantee, or keeps a part of some ceiling.
+	closesLine bool
+	patience   patience
 	// ticket is what its turn is worked out from. It is its own unless the people of its namespace have swapped theirs.
 	ticket ticket
 	// due orders the waiters of a namespace for their loads.
@@ -77,7 +80,7 @@ type Verdict struct {
 type Finding struct {
 	// Hopeless is set if the end of no pod could let it start. It is then in the way of none of its team's other waiters.
 	Hopeless bool
-	// Stuck is set if it could start only if a service ended. It keeps its own place, and is in nobody's way either.
+	// Stuck is set if it could not start even once all pods have ended that are expected to. It keeps its own place, and is in nobody's way either.
 	Stuck bool
 	// Unfit are the entries on whose nodes it could never start.
 	Unfit EntrySet
@@ -192,6 +195,12 @@ func (b *Book) report(w *Waiter) {
 		w.reported = true
 		b.changes.Waiters = append(b.changes.Waiters, w)
 	}
+}
+
+// IsInOthersWay reports whether the waiter has been given a part of its team's guarantee or ceiling, or is the one that others wait behind for that.
+// It is also true of one that would be, if it were not stuck.
+func (w *Waiter) IsInOthersWay() bool {
+	return w.Key.Within() || w.closesLine || w.finding.Stuck || (len(w.room) > 0 && !w.Verdict.Behind)
 }
 
 // ReclaimAfter returns how long a waiter that is within a guarantee waits before it reclaims. It reports false if it never does.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -18,7 +19,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
@@ -42,22 +42,38 @@ func (s *Scheduler) schedulePlainPod(ctx context.Context, fw framework.Framework
 	}
 	search := &plainSearch{scheduler: s, ctx: ctx, fw: fw, state: state, info: info, now: time.Now()}
 	draplugin.BeginPlain(state, search.heldDevices)
-	result, err := search.inside(claim.Fence, claim.Key)
+	fence := claim.Fence.For(info.Pod)
+	if owned := claim.Fence.OwnedByOthers(); len(owned) > 0 {
+		if result, err := search.inside(avoiding(owned, fence), claim.Key); err == nil {
+			return result, nil
+		}
+	}
+	result, err := search.inside(fence, claim.Key)
 	refusal, refused := errors.AsType[*framework.FitError](err)
 	if !refused {
 		return result, err
 	}
 	if claim.Fence.Guaranteed() != 0 {
-		if result, err := search.inside(claim.Fence.Wider(), claim.WiderKey()); err == nil {
+		if result, err := search.inside(claim.Fence.Wider().For(info.Pod), claim.WiderKey()); err == nil {
 			return result, nil
 		}
 		// It evicts inside its guarantee, and the plugins' state has to be that of the refusal.
-		return search.inside(claim.Fence, claim.Key)
+		return search.inside(fence, claim.Key)
 	}
-	if claim.Behind || (claim.Ceiling.Reason != "" && len(s.usableNodes(refusal, claim.Fence.For(info.Pod))) == 0) {
+	if claim.Behind || (claim.Ceiling.Reason != "" && len(s.usableNodes(refusal, fence)) == 0) {
 		return result, atCeiling(refusal, claim)
 	}
 	return result, err
+}
+
+// avoiding returns a fence that also closes some nodes.
+func avoiding(nodes sets.Set[string], fence cycles.Fence) cycles.Fence {
+	return func(node *corev1.Node) string {
+		if nodes.Has(node.Name) {
+			return "node(s) were avoided"
+		}
+		return fence.Filter(node).Message()
+	}
 }
 
 // plainSearch is the looks for a node in one cycle of a plain pod.
@@ -71,10 +87,10 @@ type plainSearch struct {
 }
 
 // inside looks for a node inside a fence. The pod borrows held room only if there is no other.
-func (p *plainSearch) inside(fence share.Fence, key order.Key) (scheduler.ScheduleResult, error) {
+func (p *plainSearch) inside(fence cycles.Fence, key order.Key) (scheduler.ScheduleResult, error) {
 	hooks := p.scheduler.hooks
 	pod := p.info.Pod
-	cycles.Fence(fence.For(pod)).WriteTo(p.state)
+	fence.WriteTo(p.state)
 	owner := hold.Claimant{Gang: gang.PodID(pod), Key: key}
 	borrower := owner
 	borrower.Pledge = hold.PledgeOf(pod, p.now)

@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -80,10 +82,17 @@ func (s *Search) placements() iter.Seq[placement] {
 	}
 }
 
-// nodeOffers returns the nodes that the request does not avoid, if it avoids some, and then all nodes.
+// nodeOffers returns ever more nodes: without those that other guarantees are for, without those that the request avoids, and all.
 func (s *Search) nodeOffers() (offers [][]int) {
-	if avoid := s.Request.Avoid; len(avoid) > 0 {
-		offers = append(offers, slices.DeleteFunc(s.Trial.AllNodes(), func(i int) bool { return avoid.Has(s.Trial.Name(i)) }))
+	avoid := s.Request.Avoid
+	without := func(names sets.Set[string]) []int {
+		return slices.DeleteFunc(s.Trial.AllNodes(), func(i int) bool { return avoid.Has(s.Trial.Name(i)) || names.Has(s.Trial.Name(i)) })
+	}
+	if owned := s.Request.Fence.OwnedByOthers(); len(owned) > 0 {
+		offers = append(offers, without(owned))
+	}
+	if len(avoid) > 0 {
+		offers = append(offers, without(nil))
 	}
 	return append(offers, s.Trial.AllNodes())
 }

@@ -60,7 +60,11 @@ func (o *occupancy) entitled(pod *corev1.Pod) bool {
 	return o.rights.Entitles(pod, o.occupants.Gangs[pod.UID])
 }
 
-// lingers reports whether pod is so slow to stop that nobody else is evicted in the hope that it will. An overstayer is made to stop.
+// lingers reports whether pod is so slow to stop that nobody else is evicted in the hope that it will. An overstayer is made to stop,
+// and so is a pod whose devices are reclaimed.
 func (o *occupancy) lingers(pod *corev1.Pod) bool {
-	return o.occupants.Lingers(pod, o.search.Request.Now) && !o.rights.Overstays(pod.UID)
+	if !o.occupants.Lingers(pod, o.search.Request.Now) {
+		return false
+	}
+	return !o.rights.Overstays(pod.UID) && !o.rights.HurriesUp(pod, o.occupants.Gangs[pod.UID])
 }
