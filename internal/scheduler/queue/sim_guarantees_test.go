@@ -129,6 +129,7 @@ func (w *world) checkShares() {
 			w.checkTurn(g)
 			w.checkVerdict(g, c, o)
 			w.checkIsNotLeftOver(g, c)
+			w.require(!w.isBehind(g) || w.meetsCeiling(g, c, w.askedByMatesThatFit(g)), "ceilings: %v is behind a gang that can never fit", g.key)
 		}
 	}
 }
@@ -229,13 +230,7 @@ func (w *world) checkIsNotLeftOver(g *modelGang, c *claim) {
 		return
 	}
 	use := w.useOf(t, always)
-	asked := w.mostOf(g, c)
-	for _, other := range w.teamMates(g) {
-		// A gang that can never fit is in nobody's way.
-		if oc := w.claim(other); oc == nil || !w.isUpToDate(other) || w.real != nil || oc.fits(w.seen.capacity) {
-			asked += w.mayAskFor(other)
-		}
-	}
+	asked := w.mostOf(g, c) + w.askedByMatesThatFit(g)
 	for i, e := range t.entries {
 		w.require(use[i]+asked > int(e.guaranteed) || !c.fits(w.seen.capacity.only(w.nodesOf(t, i))), "guarantees: %v waits as over, though that of %s has room for it", g.key, t.name)
 	}

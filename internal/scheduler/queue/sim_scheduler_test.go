@@ -384,6 +384,11 @@ func (w *world) act() {
 	if w.fault(25) {
 		t.planned.Err = errors.New("a plugin has failed")
 	}
+	// A Team that changes between a plan and its evictions would be too rare otherwise.
+	if len(t.byRank) > 0 && w.fault(2) {
+		w.changeTeam()
+		w.seeTeams()
+	}
 	before := w.keys()
 	hasSafeVictim := slices.ContainsFunc(t.byRank, w.isSurelyWithin)
 	switch outcome := t.planned.Act(); outcome {

@@ -144,6 +144,17 @@ func (w *world) askedByMates(g *modelGang) (n int) {
 	return n
 }
 
+// askedByMatesThatFit is askedByMates for when all have been planned. A gang that can never fit is in nobody's way then,
+// though the real planner does not recognise each.
+func (w *world) askedByMatesThatFit(g *modelGang) (n int) {
+	for _, other := range w.teamMates(g) {
+		if c := w.claim(other); c == nil || !w.isUpToDate(other) || w.real != nil || c.fits(w.seen.capacity) {
+			n += w.mayAskFor(other)
+		}
+	}
+	return n
+}
+
 var labelledNodes = [nodes]*corev1.Node{nodeObject(0, 1), nodeObject(1, 1), nodeObject(2, 1)}
 
 // nodesInside returns the nodes that a fence leaves open to a pod of the history.

@@ -178,11 +178,11 @@ func TestSurplusDoesNotGetTheTurnOfItsGangsStart(t *testing.T) {
 	s := newScript(t, "")
 	s.job("a", 1, ownedBy("job"), limited(time.Minute))
 	s.start("a", false)
-	for range 2 {
-		s.wait(time.Hour)
-		s.add("a", 1, ownedBy("job"), limited(time.Minute))
-	}
+	s.wait(time.Hour)
+	s.add("a", 1, ownedBy("job"), limited(time.Minute))
+	s.wait(time.Hour)
 	s.edit("a0", succeeded)
+	s.add("a", 1, ownedBy("job"), limited(2*time.Minute))
 	key := s.begin("a").Key
-	expect(t, "delay", key.Turn.Sub(key.Since), time.Minute)
+	expect(t, "delay", key.Turn.Sub(key.Since), 2*time.Minute)
 }
