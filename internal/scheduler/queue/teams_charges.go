@@ -118,6 +118,13 @@ func (c *charges) markSurplus(e *entry) {
 	if len(surplus)+len(e.surplus) > 0 {
 		c.registry.pods.changed.Insert(surplus.SymmetricDifference(e.surplus).UnsortedList()...)
 	}
+	for uid := range surplus {
+		// A more important member has taken its place in the minimum, so it can be reclaimed now.
+		if e.guarantee.team != "" && !e.surplus.Has(uid) && c.registry.members[uid].state == bound {
+			c.holds.phases.wakeRefusedBy(refusedByGangs, e.ref())
+			break
+		}
+	}
 	e.surplus = surplus
 }
 

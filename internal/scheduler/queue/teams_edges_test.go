@@ -186,3 +186,13 @@ func TestSurplusDoesNotGetTheTurnOfItsGangsStart(t *testing.T) {
 	key := s.begin("a").Key
 	expect(t, "delay", key.Turn.Sub(key.Since), 2*time.Minute)
 }
+
+func TestMemberThatBecomesSurplusWakesThoseWhoCouldNotEvictIt(t *testing.T) {
+	s := newScript(t, "")
+	s.setTeam(1, 100)
+	s.run("within", 1, withGPUs(1))
+	s.job("a", 1, withGPUs(2), priority(1))
+	s.failAll()
+	s.add("within", 1, withGPUs(1), priority(1), onNode("n1"))
+	s.begin("a")
+}
