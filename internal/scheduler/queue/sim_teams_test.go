@@ -200,22 +200,21 @@ func (w *world) comeBack() {
 	}
 }
 
-// replaceVictims lets them go, and reports whether there were any. Their replacements may be seen first.
-func (w *world) replaceVictims() (found bool) {
-	for _, p := range slices.Clone(w.api.pods) {
-		if !p.leaving || !p.preempted {
-			continue
-		}
-		found = true
+// replaceVictims reports whether there were any. Their replacements are tried each time that one of them has gone.
+func (w *world) replaceVictims() bool {
+	victims := slices.DeleteFunc(slices.Clone(w.api.pods), func(p *toyPod) bool { return !p.leaving || !p.preempted })
+	for _, p := range victims {
 		if p.group != none {
 			next := p.successor()
 			next.service = p.service
 			w.create(next)
 			w.reached[comebacks]++
 		}
+	}
+	for _, p := range victims {
 		p.gone = true
 		w.write(p)
+		w.step((*world).rest)
 	}
-	w.step((*world).rest)
-	return found
+	return len(victims) > 0
 }

@@ -187,8 +187,9 @@ func (w *world) followHolding(t *toyAttempt, before map[*past]order.Key) {
 	}
 }
 
+// observeHolding also ends the stretch of a gang that has become younger, since that is not the one that has waited for the room.
 func (w *world) observeHolding(g *modelGang) {
-	if g.holding != nil && len(w.yieldingHolds(g)) == 0 {
+	if g.holding != nil && (len(w.yieldingHolds(g)) == 0 || w.keyOf(g).Since.After(g.holding.rank.Since)) {
 		g.holding = nil
 	}
 }
