@@ -186,7 +186,7 @@ func (w *world) contend() {
 
 // comeBack replaces each member that is evicted at once, and lets time pass, while no job ends. The evictions must end.
 func (w *world) comeBack() {
-	for quiet, rounds := 0, 0; quiet < 2; quiet++ {
+	for quiet, rounds := 0, 0; quiet < 2 && !slices.ContainsFunc(w.gangs, w.needsMoreThanItsMembers); quiet++ {
 		before := w.evicted
 		w.loop.TellReporter(w.now)
 		w.now = w.now.Add(pick[time.Duration](w, 30, 130) * time.Second)
@@ -198,6 +198,13 @@ func (w *world) comeBack() {
 		}
 		w.require(rounds < evictionRounds, "no eviction loop: the evictions do not end")
 	}
+}
+
+// needsMoreThanItsMembers is true of a gang that may evict for its minResources. Only the room of its members is held then,
+// so the replacements of its victims can take the rest again and again.
+func (w *world) needsMoreThanItsMembers(g *modelGang) bool {
+	c := w.claim(g)
+	return c != nil && c.size() > (&claim{members: c.all()}).size()
 }
 
 // replaceVictims reports whether there were any. Their replacements are tried each time that one of them has gone.
