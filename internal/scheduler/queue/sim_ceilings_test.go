@@ -105,18 +105,25 @@ func (w *world) checkCeilings(owner gang.Ref, slots []plan.Slot) {
 // checkPlanAgainstTeam is for any plan.
 func (w *world) checkPlanAgainstTeam(t *toyAttempt) {
 	g := w.gang(t.Gang.Ref)
-	c := w.claim(g)
-	d := t.planned.Decision
 	team := w.teamOf(g.key.Namespace)
 	g.keepsCeiling = false
 	if team == nil {
 		return
 	}
-	w.checkCeilings(g.key, d.Slots)
+	w.checkCeilings(g.key, t.planned.Decision.Slots)
 	w.checkPlanAgainstGuarantee(t, team)
-	if len(team.entries) > 1 || team.selectsNodes() {
+	if team.selectsNodes() {
 		return
 	}
+	w.followCeiling(t, g, team)
+	if len(t.Own) == 0 && w.limit(g) == 0 && t.Key.Standing != order.PartlyBound {
+		w.checkLeavesCeiling(t, g)
+	}
+}
+
+// followCeiling notes whether a plan finds its gang overdue at the one ceiling of its Team, which will have room for it some day.
+func (w *world) followCeiling(t *toyAttempt, g *modelGang, team *toyTeam) {
+	c := w.claim(g)
 	room := int(team.entries[0].max) - w.useOf(team, always)[0]
 	unseen := w.useOf(team, func(c charge) bool { return c.pod != nil && c.pod.placed })[0]
 	if room < c.least() && c.least() <= room+unseen {
@@ -127,9 +134,6 @@ func (w *world) checkPlanAgainstTeam(t *toyAttempt) {
 	})[0]
 	couldStart := w.isExact(c) && c.fits(w.roomWithout(func(p *seenPod) bool { return w.surelyWaitsFor(g, p) && !w.stuck(p) }, nil))
 	g.keepsCeiling = w.overdue(g, c) && room < c.size() && w.mostOf(g, c)+services <= int(team.entries[0].max) && couldStart && len(t.Own) == 0
-	if len(t.Own) == 0 && w.limit(g) == 0 && t.Key.Standing != order.PartlyBound {
-		w.checkLeavesCeiling(t, g)
-	}
 }
 
 func isService(p *seenPod) bool { return p.service }

@@ -375,6 +375,14 @@ func (w *world) checkNotice(p *seenPod, n report.Notice) {
 	w.require(n.Event.Reason == "" || n.Event.Reason != p.event, "marks: pod %d is told the same twice", p.id)
 }
 
+// hasRoomAsMarked reports whether room is held for p where its mark says.
+func (w *world) hasRoomAsMarked(p *seenPod) bool {
+	return len(w.holds(func(h *hold.Hold) bool {
+		return h.Pod.UID == p.obj.UID && w.seen.capacity[nodeIndex(h.Node())] >= p.size &&
+			(h.Purpose == hold.Preemption && h.Node() == p.mark.Node || isBind(h) && p.mark.Node == "")
+	})) > 0
+}
+
 // checkMarks is for when everything has been said.
 func (w *world) checkMarks() {
 	for _, p := range w.pods {
@@ -390,11 +398,7 @@ func (w *world) checkMarks() {
 		if w.checkCeilingMark(p); p.mark.Reason == schedulingv1alpha1.ReasonExceedsTeamMax {
 			continue
 		}
-		held := w.holds(func(h *hold.Hold) bool {
-			return h.Pod.UID == p.obj.UID && w.seen.capacity[nodeIndex(h.Node())] >= p.size &&
-				(h.Purpose == hold.Preemption && h.Node() == p.mark.Node || isBind(h) && p.mark.Node == "")
-		})
-		w.require(unschedulable && p.mark.Node == "" || p.mark.Reason == schedulingv1alpha1.ReasonReserving && len(held) > 0,
+		w.require(unschedulable && p.mark.Node == "" || p.mark.Reason == schedulingv1alpha1.ReasonReserving && w.hasRoomAsMarked(p),
 			"marks: pod %d has no room and says %v", p.id, p.mark)
 	}
 }

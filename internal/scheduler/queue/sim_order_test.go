@@ -258,12 +258,7 @@ func (w *world) checkPositions() {
 	line := map[*modelGang]modelPlace{}
 	for _, g := range w.gangs {
 		c := w.claim(g)
-		// The real planner does not recognise every gang that never fits.
-		if c != nil && w.real != nil && (!w.isExact(c) || !c.fits(w.seen.capacity)) {
-			return
-		}
-		// The model does not know to which nodes a Team keeps a gang.
-		if c != nil && w.teamOf(g.key.Namespace).selectsNodes() {
+		if c != nil && !w.knowsLineOf(g, c) {
 			return
 		}
 		if c != nil && !c.whole && c.fits(w.seen.capacity) && !w.isToldOfCeiling(g) {
@@ -282,6 +277,11 @@ func (w *world) checkPositions() {
 		}
 		w.require(least <= got && got <= most, "positions: %v is told %d, want %d to %d", g.key, got, least, most)
 	}
+}
+
+// knowsLineOf is false if a Team may keep a gang to some nodes, and if the real planner may not recognise that it never fits.
+func (w *world) knowsLineOf(g *modelGang, c *claim) bool {
+	return !w.teamOf(g.key.Namespace).selectsNodes() && (w.real == nil || w.isExact(c) && c.fits(w.seen.capacity))
 }
 
 // modelPlace is a waiting gang. Its pool has at least the nodes that are usable now, and at most those that its pods select.

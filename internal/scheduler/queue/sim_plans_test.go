@@ -158,12 +158,16 @@ func (w *world) checkAwaited(t *toyAttempt) {
 }
 
 func (w *world) checkMayLeave(t *toyAttempt, p *seenPod) {
-	mayBeEvicted := t.Rights.Preempts && p.priority < t.Key.Priority || w.borrows(p) || len(t.Rights.Forfeits) > 0 ||
-		t.Rights.Preempts && isWithin(t.Key) && w.guaranteeOver(p, t.Occupants) == ""
+	mayBeEvicted := w.mayBeEvicted(t, p)
 	w.require(!t.Endless.Has(p.obj.UID) || p.evicted || mayBeEvicted, "endless pods: %v ages again for the room of pod %d", t.Gang.Ref, p.id)
 	w.require(!w.stuck(p), "stuck pods: %v ages for the room of pod %d", t.Gang.Ref, p.id)
 	mayEnd := p.limit > 0 || p.leaving || p.evicted || p.group != none && w.gangOf[p.group].promise > 0
 	w.require(!p.service || p.owner == "" || mayEnd || mayBeEvicted, "services: %v ages for the room of pod %d", t.Gang.Ref, p.id)
+}
+
+func (w *world) mayBeEvicted(t *toyAttempt, p *seenPod) bool {
+	mayBeReclaimed := isWithin(t.Key) && w.guaranteeOver(p, t.Occupants) == ""
+	return t.Rights.Preempts && (p.priority < t.Key.Priority || mayBeReclaimed) || w.borrows(p) || len(t.Rights.Forfeits) > 0
 }
 
 // borrows reports whether p is on some loan, or another member of its gang is.

@@ -132,6 +132,10 @@ func (w *world) checkTurn(g *modelGang) {
 		w.require(least <= delay && delay <= most, "turns: %v is put back by %v, want %v to %v", g.key, delay, least, most)
 		w.checkTurnMovesEarlier(g, key)
 	}
+	w.checkHoldsHaveRank(g, key)
+}
+
+func (w *world) checkHoldsHaveRank(g *modelGang, key order.Key) {
 	for _, h := range w.holds(func(h *hold.Hold) bool { return h.Owner.Ref == g.key && byPlan(h) }) {
 		// A gang whose members have changed keeps its holds as they are until its next plan.
 		isOutdated := h.Key.Priority != key.Priority || h.Key.Standing != key.Standing || !h.Key.Since.Equal(key.Since)
