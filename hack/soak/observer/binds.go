@@ -154,21 +154,23 @@ func (r *Record) judgeOvertaking(l *life) []Finding {
 // agesFirst reports whether a gang is surely the one that ages in its pool.
 func (w *world) agesFirst(name string) bool {
 	g := w.gang(name)
-	rival := func(other *gang) bool {
-		earlier := other.priority > g.priority || !other.lastBind.IsZero() || other.waitingSince.Before(g.waitingSince.Add(watchSkew))
-		// A later gang with an earlier turn keeps the room that it has begun to hold.
-		holdsFirst := other.Mode == schedulingv1alpha1.ModeNonStrict ||
-			other.reserveAfter() >= 0 && other.waitingSince.Add(other.reserveAfter()).Before(g.waitingSince.Add(g.reserveAfter()+watchSkew))
-		return other.has(waits) && (w.mayBeWithin(other) || (earlier || holdsFirst) && (!other.waitingSince.IsZero() || other.has(active)))
-	}
+	rival := func(other *gang) bool { return other.has(waits) && (w.mayBeWithin(other) || other.mayHoldBefore(g)) }
 	// A gang within its guarantee lends its room to those that it could reclaim.
 	overAndUncapped := !w.mayBeWithin(g) && !w.mayMeetCeiling(g)
 	unguaranteed := func(owner *gang, pod *corev1.Pod) bool {
-		return g.outlasts(owner, pod) && !(owner.isService() && w.mayBeWithin(owner))
+		return g.outlasts(owner, pod) && (!owner.isService() || !w.mayBeWithin(owner))
 	}
 	_, limited := w.quotas[g.namespace]
 	simple := g.Mode == "" && !g.updating && !limited && g.schedulerStatus().Pauses == 0
 	return simple && overAndUncapped && !slices.ContainsFunc(w.others(g), rival) && w.fits(g, g.next(), supposing{gone: unguaranteed})
+}
+
+// mayHoldBefore is true of a gang that waits, and may be ahead of other or have begun to hold room first.
+func (g *gang) mayHoldBefore(other *gang) bool {
+	earlier := g.priority > other.priority || !g.lastBind.IsZero() || g.waitingSince.Before(other.waitingSince.Add(watchSkew))
+	// A later gang with an earlier turn keeps the room that it has begun to hold.
+	agesFirst := g.reserveAfter() >= 0 && g.waitingSince.Add(g.reserveAfter()).Before(other.waitingSince.Add(other.reserveAfter()+watchSkew))
+	return (earlier || agesFirst || g.Mode == schedulingv1alpha1.ModeNonStrict) && (!g.waitingSince.IsZero() || g.has(active))
 }
 
 // judgeRepairRoom finds the gangs whose room a bind has taken while it should have been held for a replacement.

@@ -170,14 +170,17 @@ func (r *Record) judgeChoice(preemptor string, victim *life) []Finding {
 	// The preemptor's own pods may have come in the last second.
 	g = r.worldAt(victim.left).gang(preemptor)
 	for _, other := range w.others(g) {
-		isSmaller := other.gpus(other.count(active)) < evicted.gpus(evicted.count(active))
 		without := supposing{gone: func(owner *gang, _ *corev1.Pod) bool { return owner == other }}
-		isNoBetter := other.priority <= evicted.priority && !w.mayBeWithin(other)
-		if other.has(active) && isSmaller && isNoBetter && w.fits(g, g.unbound(max(g.short(), 1)), without) {
+		if w.isCheaperToEvict(other, evicted) && w.fits(g, g.unbound(max(g.short(), 1)), without) {
 			return victim.finding(EvictedTooMuch, preemptor, "though "+other.name+" had fewer devices and would have done")
 		}
 	}
 	return nil
+}
+
+func (w *world) isCheaperToEvict(g, other *gang) bool {
+	isSmaller := g.gpus(g.count(active)) < other.gpus(other.count(active))
+	return g.has(active) && isSmaller && g.priority <= other.priority && !w.mayBeWithin(g)
 }
 
 // judgeSurvivors looks for a member that should not have outlived the victim.

@@ -74,7 +74,7 @@ func (r *Record) runsWithin(w *world, g *gang, now time.Time) bool {
 func (r *Record) waitsWithin(w *world, g *gang, now time.Time) *entry {
 	// It gets the first entry that has room for it.
 	i := slices.IndexFunc(g.team.entries, func(e *entry) bool { return w.mayBeWithinEntry(g, e) })
-	if i < 0 || g.next() == nil || g.short() == 0 || g.updating || g.has(active) && !r.runsWithin(w, g, now) {
+	if i < 0 || !w.minimumWaits(g) || g.has(active) && !r.runsWithin(w, g, now) {
 		return nil
 	}
 	e := g.team.entries[i]
@@ -94,6 +94,11 @@ func (r *Record) waitsWithin(w *world, g *gang, now time.Time) *entry {
 		return nil
 	}
 	return e
+}
+
+// minimumWaits is true of a gang whose minimum lacks nothing but room. One whose quota refuses its placeholders is over its guarantee.
+func (w *world) minimumWaits(g *gang) bool {
+	return g.next() != nil && g.short() > 0 && !g.updating && w.quotaAllows(g, g.absent(), notEnded)
 }
 
 // isWithinEverywhere reports whether a gang that lacks members is surely within its guarantee, on any node of the pool.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -141,7 +142,7 @@ var teamCases = []ruleCase{
 		names := []string{"amber-a", "cobalt-b"}
 		for i := range 5 {
 			if !breaks {
-				s.grant("amber", teamTerms{guaranteed: int32(i % 2)}) //nolint:gosec // It is 0 or 1.
+				s.grant("amber", teamTerms{guaranteed: int32(i % 2)})
 			}
 			s.evict(causeReclaimed, fmt.Sprint(names[i%2], "-", i/2))
 			s.addPods(names[i%2], i/2+1, 1, plain)
@@ -213,6 +214,20 @@ var teamCases = []ruleCase{
 		s.publish("amber-a", func(status *schedulingv1alpha1.SchedulerStatus) {
 			status.Guarantee = schedulingv1alpha1.GuaranteeWithin
 		})
+		s.wait(2 * Grace)
+	}},
+	{WrongGuarantee, "a gang that waits says Over, and the quota has room for its placeholder", func(s *script, breaks bool) {
+		s.grant("amber", teamTerms{guaranteed: 2})
+		s.limit(either(breaks, "2", "1"))
+		s.submit("amber-b", 1, plain)
+		edit(s, "amber-b", func(job *batchv1.Job) {
+			job.Spec.Template.Labels = map[string]string{schedulingv1alpha1.PodGroupLabel: "amber-b"}
+		})
+		edit(s, "amber-b", func(group *schedulingv1alpha1.PodGroup) {
+			group.Spec.MinMember = 2
+			group.Spec.Placeholder = &schedulingv1alpha1.Placeholder{}
+		})
+		s.publish("amber-b", func(status *schedulingv1alpha1.SchedulerStatus) { status.Guarantee = schedulingv1alpha1.GuaranteeOver })
 		s.wait(2 * Grace)
 	}},
 	{WrongGuarantee, "a gang says Over", func(s *script, breaks bool) {
