@@ -116,7 +116,7 @@ func (a *Attempt) act(gaveWay bool, now time.Time) Outcome {
 	// 5. A gang that fits is committed, unless others go first or a member has changed since the start.
 	slots := a.Decision.Slots
 	if a.Decision.Wider {
-		a.Request = *a.Request.Wider
+		a.Request = *a.Wider
 	}
 	if a.ForPlainPod() {
 		a.HandOver(slots, now)

@@ -67,7 +67,7 @@ func (gs *Gangs) detach(e *entry, next *gang.Definition) {
 }
 
 // define adds a gang, or gives one its new definition.
-func (gs *Gangs) define(definition *gang.Definition, now time.Time) *entry {
+func (gs *Gangs) define(definition *gang.Definition, now time.Time) {
 	e := gs.registry.gangs[definition.Root.Ref]
 	isNew := e == nil
 	if isNew {
@@ -99,7 +99,6 @@ func (gs *Gangs) define(definition *gang.Definition, now time.Time) *entry {
 		e.awaited = awaitedMembers{until: now.Add(gs.holds.limit(e, hold.Placeholder)), recheck: true}
 		gs.settler.refresh(e, now)
 	}
-	return e
 }
 
 // FollowRun takes in the run that a group's status records now.

@@ -162,14 +162,19 @@ func (ps *Pods) update(m *member, pod *corev1.Pod, now time.Time) {
 	case is.State != was.State:
 		ps.noteDeparture(m, oldPod, was, is, now)
 	}
-	if m.pending() && len(pod.Spec.ResourceClaims) > 0 {
-		claims := ps.registry.claims.of(pod.UID)
-		asksAnew = asksAnew || !share.SameClaims(m.claims, claims)
-		m.claims = claims
-	}
-	if asksAnew || countsDifferently(was, is) {
+	if claimsChanged := ps.followClaims(m); claimsChanged || asksAnew || countsDifferently(was, is) {
 		ps.settler.refresh(e, now)
 	}
+}
+
+// followClaims notes what a pending member's claims add to its requests, and reports whether that has changed.
+func (ps *Pods) followClaims(m *member) (changed bool) {
+	if !m.pending() || len(m.pod.Spec.ResourceClaims) == 0 {
+		return false
+	}
+	before := m.claims
+	m.claims = ps.registry.claims.of(m.pod.UID)
+	return !share.SameClaims(before, m.claims)
 }
 
 func countsDifferently(was, is *gang.Member) bool {

@@ -239,8 +239,7 @@ func (w *world) checkIsNotLeftOver(g *modelGang, c *claim) {
 // checkPlanAgainstGuarantee wants a gang that counts on its guarantee on the nodes of one entry.
 func (w *world) checkPlanAgainstGuarantee(t *toyAttempt, team *toyTeam) {
 	d := t.planned.Decision
-	// The real planner looks for minResources on all nodes.
-	slots := slices.DeleteFunc(slices.Clone(d.Slots), func(slot plan.Slot) bool { return w.real != nil && slot.HeldAs == hold.MinResources })
+	slots := d.Slots
 	if !isWithin(t.Key) || len(slots) == 0 || !team.selectsNodes() {
 		return
 	}

@@ -53,6 +53,9 @@ func (m *MinResources) nodesFor(unused amount.List) (nodes []int, shares []float
 	t := m.trial
 	lent := hold.GroupByNode(m.request.Lent)
 	nodes = slices.DeleteFunc(t.AllNodes(), func(i int) bool { return t.Nodes[i].Node().Spec.Unschedulable || len(lent[t.Name(i)]) > 0 })
+	// Room outside the fence would put the gang over its guarantee, or its team past a ceiling.
+	fence := t.Scope(gang.Requesting(unused.ResourceList(), "", "", "", 0)).Fence
+	nodes = slices.DeleteFunc(nodes, func(i int) bool { return fence.Filter(t.Nodes[i].Node()) != nil })
 	suits := make([]bool, len(t.Nodes))
 	for _, i := range m.usableNodes() {
 		suits[i] = true
