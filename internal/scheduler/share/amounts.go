@@ -3,8 +3,10 @@ package share
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -92,6 +94,18 @@ func (a Amounts) AtLeast(other Amounts) Amounts {
 		most.add(amount.Name, max(amount.Value-a.Of(amount.Name), 0))
 	}
 	return most
+}
+
+// withClassesResolved returns amounts in which each class has the name that its devices are counted under.
+// A placeholder knows its devices by their class only, which may stand for an extended resource.
+func (a Amounts) withClassesResolved(resourceOf func(class string) corev1.ResourceName) Amounts {
+	resolved := a
+	for _, amount := range a {
+		if class, isClass := strings.CutPrefix(string(amount.Name), resourcev1.ResourceDeviceClassPrefix); isClass {
+			resolved = resolved.Plus(Amounts{amount}, -1).Plus(Amounts{{resourceOf(class), amount.Value}}, 1)
+		}
+	}
+	return resolved
 }
 
 func (a *Amounts) addAll(other Amounts, times int64) {

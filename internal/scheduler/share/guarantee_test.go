@@ -230,3 +230,17 @@ func TestCeilingIsNotKeptForEverBehindJobsThatDoNotEnd(t *testing.T) {
 		c.end("a/slow")
 	}
 }
+
+func TestPlaceholdersDevicesCountUnderTheExtendedResourceOfTheirClass(t *testing.T) {
+	c := newCluster(t, 32)
+	c.Book = share.New(share.Config{ResourceOfClass: func(string) corev1.ResourceName { return gpu }})
+	c.SetNode("new", newNode("new", 16))
+	c.team("a", devices{Guaranteed: 2, Max: new(int32(3))})
+	byClass := share.Amounts{{Name: "deviceclass.resource.kubernetes.io/gpu.example.com", Value: 3}}
+	c.wait("a/set", 1, func(r *share.Request) { r.Amounts = r.Amounts.Plus(byClass, 1) })
+	c.expectWithin("")
+	c.expectCeiling("a/set", "")
+	c.run("a/set", 0, func(charge *share.Charge) { charge.Amounts = byClass })
+	c.wait("a/next", 1)
+	c.expectCeiling("a/next", "")
+}

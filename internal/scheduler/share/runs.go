@@ -91,6 +91,7 @@ func (b *Book) Charge(pod types.UID, c *Charge) {
 		c.nodeLabels = old.nodeLabels
 	}
 	if c != nil {
+		c.Amounts = c.Amounts.withClassesResolved(b.config.ResourceOfClass)
 		b.charges[pod] = c
 		b.namespace(c.Owner.Namespace).charge(c, 1)
 		if c.Amounts.HasDevices() {

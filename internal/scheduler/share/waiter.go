@@ -100,6 +100,7 @@ func (b *Book) Waiters() iter.Seq[*Waiter] { return maps.Values(b.waiters) }
 
 // Wait records what its owner waits for now. Until the next balance, a new waiter has the latest turn that it could.
 func (b *Book) Wait(request Request) *Waiter {
+	request.Amounts = request.Amounts.withClassesResolved(b.config.ResourceOfClass)
 	old := b.waiters[request.Owner]
 	if old != nil && old.continuesAs(&request) {
 		request.Key.Share = old.Key.Share
