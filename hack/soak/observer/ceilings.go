@@ -103,6 +103,10 @@ func isUnschedulableAtCeiling(w *world, g *gang, now time.Time) string {
 	if g.next() == nil || !w.isAtCeiling(g) || w.mayHoldFirmly(g, now) || !g.has(waitsAs(corev1.PodReasonUnschedulable)) {
 		return ""
 	}
+	// A gang that is too large for the nodes of an entry may be helped by new ones that count for no entry, or for another.
+	if !w.soleEntry(g).selector.Empty() && !w.fitsEmptyPool(g) {
+		return ""
+	}
 	return "its Team's max had no room for it, and a pod of it was Unschedulable"
 }
 

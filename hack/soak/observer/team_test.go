@@ -202,6 +202,14 @@ var teamCases = []ruleCase{
 		s.tell("amber-b-0", either(breaks, corev1.PodReasonUnschedulable, reasonExceedsTeamMax))
 		s.wait(2 * Grace)
 	}},
+	{AsksForNodes, "the max is for all nodes, and the gang is too large for those that there are", func(s *script, breaks bool) {
+		s.note(s.clock, s.byName[key(&corev1.Node{}, "n2")], true)
+		s.note(s.clock, s.byName[key(&corev1.Node{}, "n3")], true)
+		s.grant("amber", teamTerms{max: 2, rack: either(breaks, "", "0")})
+		s.submit("amber-a", 3, plain)
+		s.tell("amber-a-0", corev1.PodReasonUnschedulable)
+		s.wait(2 * Grace)
+	}},
 	{WrongCeiling, "only nodes are lacking", func(s *script, breaks bool) {
 		s.grant("amber", teamTerms{max: either[int32](breaks, 5, 4)})
 		s.submit("amber-a", 5, plain)
