@@ -9,6 +9,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -20,6 +22,25 @@ type MinResources struct {
 	trial       *trial.Trial
 	explanation *Explanation
 	usableNodes func() []int
+	// fences has the fence for each resource that has come up.
+	fences map[corev1.ResourceName]cycles.Fence
+}
+
+// CountsOn reports whether a node's resource counts. Room outside the fence would put the gang over its guarantee, or its team past a ceiling.
+func (m *MinResources) CountsOn(node fwk.NodeInfo, name corev1.ResourceName) bool {
+	fence, known := m.fences[name]
+	if !known {
+		fence = m.request.Fence.For(gang.Requesting(corev1.ResourceList{name: m.request.MinResources[name]}, "", "", "", 0))
+		m.fences[name] = fence
+	}
+	return fence.Filter(node.Node()) == nil
+}
+
+func (m *MinResources) freeOn(node fwk.NodeInfo, name corev1.ResourceName) int64 {
+	if !m.CountsOn(node, name) {
+		return 0
+	}
+	return max(amount.FreeOn(node, name), 0)
 }
 
 // WereFree checks, with the members placed, that minResources was free before they were.
@@ -40,7 +61,7 @@ func (m *MinResources) Missing() amount.List {
 func (m *MinResources) freeBeforeMembers(name corev1.ResourceName) int64 {
 	free := m.takenByMembers(name)
 	for _, node := range m.UncordonedNodes() {
-		free += max(amount.FreeOn(node, name), 0)
+		free += m.freeOn(node, name)
 	}
 	return free
 }
@@ -56,7 +77,9 @@ func (m *MinResources) takenByMembers(name corev1.ResourceName) (sum int64) {
 func (m *MinResources) FitEmptyNodes(nodes []fwk.NodeInfo) bool {
 	return m.describeShortage(func(name corev1.ResourceName) (sum int64) {
 		for _, node := range nodes {
-			sum += amount.In(node.GetAllocatable(), name)
+			if m.CountsOn(node, name) {
+				sum += amount.In(node.GetAllocatable(), name)
+			}
 		}
 		return sum
 	}) == ""

@@ -69,7 +69,7 @@ func NewSearch(t *trial.Trial, request *plan.Request, cache *TableCache) *Search
 	})
 	s.Capacities = &Capacities{trial: t, tables: s.Tables, measured: map[measuredKey]*measured{}}
 	s.Topology = &Topology{request: request, trial: t, capacities: s.Capacities, maps: map[string]*domain.Map{}}
-	s.MinResources = &MinResources{request: request, trial: t, explanation: &s.Explanation, usableNodes: s.UsableNodes}
+	s.MinResources = &MinResources{request: request, trial: t, explanation: &s.Explanation, usableNodes: s.UsableNodes, fences: map[corev1.ResourceName]cycles.Fence{}}
 	s.Placer = &Placer{request: request, trial: t, tables: s.Tables, explanation: &s.Explanation, size: s.Size}
 	s.closeAt = s.levels()
 	return s

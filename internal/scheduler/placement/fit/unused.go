@@ -53,9 +53,6 @@ func (m *MinResources) nodesFor(unused amount.List) (nodes []int, shares []float
 	t := m.trial
 	lent := hold.GroupByNode(m.request.Lent)
 	nodes = slices.DeleteFunc(t.AllNodes(), func(i int) bool { return t.Nodes[i].Node().Spec.Unschedulable || len(lent[t.Name(i)]) > 0 })
-	// Room outside the fence would put the gang over its guarantee, or its team past a ceiling.
-	fence := t.Scope(gang.Requesting(unused.ResourceList(), "", "", "", 0)).Fence
-	nodes = slices.DeleteFunc(nodes, func(i int) bool { return fence.Filter(t.Nodes[i].Node()) != nil })
 	suits := make([]bool, len(t.Nodes))
 	for _, i := range m.usableNodes() {
 		suits[i] = true
@@ -64,7 +61,7 @@ func (m *MinResources) nodesFor(unused amount.List) (nodes []int, shares []float
 	for _, i := range nodes {
 		shares[i] = 1
 		for _, a := range unused {
-			shares[i] = min(shares[i], float64(max(amount.FreeOn(t.Nodes[i], a.Name), 0))/float64(a.Value))
+			shares[i] = min(shares[i], float64(m.freeOn(t.Nodes[i], a.Name))/float64(a.Value))
 		}
 	}
 	slices.SortStableFunc(nodes, func(a, b int) int { return cmp.Or(CompareBool(suits[b], suits[a]), cmp.Compare(shares[b], shares[a])) })
@@ -77,7 +74,7 @@ func (m *MinResources) spread(a amount.Amount, nodes []int, shares []float64) ma
 	byNode := map[int]int64{}
 	for _, inProportion := range []bool{true, false} {
 		for _, i := range nodes {
-			more := min(left, amount.FreeOn(m.trial.Nodes[i], a.Name)-byNode[i])
+			more := min(left, m.freeOn(m.trial.Nodes[i], a.Name)-byNode[i])
 			if inProportion {
 				more = min(more, int64(math.Ceil(shares[i]*float64(a.Value))))
 			}

@@ -30,9 +30,12 @@ func (cs *costSearch) freeMinResources() bool {
 	for _, on := range present {
 		node := cs.trial.Nodes[on.node]
 		helps := slices.ContainsFunc(missing, func(a amount.Amount) bool {
-			return slices.ContainsFunc(on.pods, func(pod fwk.PodInfo) bool { return amount.TakenBy(pod, a.Name) > 0 })
+			return cs.search.MinResources.CountsOn(node, a.Name) && slices.ContainsFunc(on.pods, func(pod fwk.PodInfo) bool { return amount.TakenBy(pod, a.Name) > 0 })
 		})
 		missing = missing.Less(func(name corev1.ResourceName) int64 {
+			if !cs.search.MinResources.CountsOn(node, name) {
+				return 0
+			}
 			return max(amount.FreeWithout(node, name, on.pods), 0) - max(amount.FreeOn(node, name), 0)
 		})
 		if helps {
