@@ -168,7 +168,7 @@ func (p *phases) sortQueued() {
 // summarize sums up what e asks for, and enters that in the book of shares.
 func (p *phases) summarize(e *entry) {
 	e.summary = summarize(e)
-	e.summary.key = p.book.Wait(shareRequestOf(e, p.claims)).Key
+	e.summary.key = p.book.Wait(shareRequestOf(e, p.book, p.claims)).Key
 }
 
 // stopWaiting takes a gang out of the book of shares. A plain pod stays there for as long as it waits, with an entry or without.

@@ -84,7 +84,7 @@ func (ps *Pods) followPlainPod(pod *corev1.Pod, since time.Time) {
 		if isOwn {
 			since = w.Key.Since
 		}
-		ps.book.Wait(plainPodRequest(pod, since, ps.registry.claims))
+		ps.book.Wait(plainPodRequest(pod, since, ps.book, ps.registry.claims))
 	case isOwn:
 		ps.book.StopWaiting(ref)
 	}

@@ -14,10 +14,10 @@ import (
 )
 
 // shareRequestOf returns what a gang with a fresh summary waits for.
-func shareRequestOf(e *entry, claims *claimUsers) share.Request {
+func shareRequestOf(e *entry, book *share.Book, claims *claimUsers) share.Request {
 	s := &e.summary
 	if e.isPlainPod() {
-		return plainPodRequest(s.weakest, s.key.Since, claims)
+		return plainPodRequest(s.weakest, s.key.Since, book, claims)
 	}
 	first := s.weakest
 	if pods := s.root.Leaves()[0].Members; len(pods) > 0 {
@@ -33,7 +33,7 @@ func shareRequestOf(e *entry, claims *claimUsers) share.Request {
 		NodeSelector: first.Spec.NodeSelector,
 		AlwaysOver:   asksBeyondMinimum(e),
 	}
-	all, least := amountsUnder(s.root)
+	all, least := amountsUnder(s.root, book)
 	r.Claimed = claims.askedBy(s.root.Pods())
 	for _, amounts := range r.Claimed {
 		all = all.Plus(amounts, 1)
@@ -44,7 +44,7 @@ func shareRequestOf(e *entry, claims *claimUsers) share.Request {
 		r.Amounts = least
 		r.Surplus = all
 	case !e.quorum.Continues:
-		r.Amounts = all.AtLeast(share.AmountsOf(minResourcesOf(e)))
+		r.Amounts = all.AtLeast(book.RequestedBy(gang.Requesting(minResourcesOf(e), "", "", "", 0)))
 	}
 	hasKeptAge := s.key.Since.Before(s.completeAt) && s.key.Since.Equal(e.history.age.since)
 	if !e.Running() && hasKeptAge {
@@ -58,13 +58,13 @@ func asksBeyondMinimum(e *entry) bool {
 	return !e.lacksRoom() || (e.growing() && !e.Growing() && !e.Independent)
 }
 
-func plainPodRequest(pod *corev1.Pod, since time.Time, claims *claimUsers) share.Request {
+func plainPodRequest(pod *corev1.Pod, since time.Time, book *share.Book, claims *claimUsers) share.Request {
 	claimed := claims.askedBy([]*corev1.Pod{pod})
 	return share.Request{
 		Owner:        gang.PodRef(pod),
 		Key:          order.Key{Priority: gang.Priority(pod), Since: since, TieBreak: string(pod.UID)},
 		User:         share.UserOf(pod),
-		Amounts:      share.RequestedBy(pod).Plus(claimed[pod.UID], 1),
+		Amounts:      book.RequestedBy(pod).Plus(claimed[pod.UID], 1),
 		Claimed:      claimed,
 		Limit:        gang.LongestRun(pod),
 		Run:          pod.UID,
@@ -74,7 +74,7 @@ func plainPodRequest(pod *corev1.Pod, since time.Time, claims *claimUsers) share
 }
 
 // amountsUnder returns what all the members and placeholders under root ask for, and what the one with the fewest devices does.
-func amountsUnder(root *plan.Part) (all, least share.Amounts) {
+func amountsUnder(root *plan.Part, book *share.Book) (all, least share.Amounts) {
 	counts := map[gang.Shape]int{}
 	var samples []plan.Candidate
 	add := func(m plan.Candidate, n int) {
@@ -90,10 +90,10 @@ func amountsUnder(root *plan.Part) (all, least share.Amounts) {
 		add(leaf.Placeholders.Sample, leaf.Placeholders.Count)
 	}
 	for _, m := range samples {
-		all = all.Plus(share.RequestedBy(m.Pod), counts[m.Shape])
+		all = all.Plus(book.RequestedBy(m.Pod), counts[m.Shape])
 	}
 	if len(samples) > 0 {
-		least = share.RequestedBy(slices.MinFunc(samples, func(a, b plan.Candidate) int { return cmp.Compare(sumOfDevices(a.Pod), sumOfDevices(b.Pod)) }).Pod)
+		least = book.RequestedBy(slices.MinFunc(samples, func(a, b plan.Candidate) int { return cmp.Compare(sumOfDevices(a.Pod), sumOfDevices(b.Pod)) }).Pod)
 	}
 	return all, least
 }

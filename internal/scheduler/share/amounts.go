@@ -96,13 +96,14 @@ func (a Amounts) AtLeast(other Amounts) Amounts {
 	return most
 }
 
-// withClassesResolved returns amounts in which each class has the name that its devices are counted under.
-// A placeholder knows its devices by their class only, which may stand for an extended resource.
+// withClassesResolved returns one pod's amounts, in which each class has the name that its devices are counted under.
+// A placeholder knows its devices by their class only, which may stand for an extended resource. A pod whose devices
+// have been counted has them under both names.
 func (a Amounts) withClassesResolved(resourceOf func(class string) corev1.ResourceName) Amounts {
 	resolved := a
 	for _, amount := range a {
 		if class, isClass := strings.CutPrefix(string(amount.Name), resourcev1.ResourceDeviceClassPrefix); isClass {
-			resolved = resolved.Plus(Amounts{amount}, -1).Plus(Amounts{{resourceOf(class), amount.Value}}, 1)
+			resolved = resolved.Plus(Amounts{amount}, -1).AtLeast(Amounts{{resourceOf(class), amount.Value}})
 		}
 	}
 	return resolved

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
@@ -237,10 +238,17 @@ func TestPlaceholdersDevicesCountUnderTheExtendedResourceOfTheirClass(t *testing
 	c.SetNode("new", newNode("new", 16))
 	c.team("a", devices{Guaranteed: 2, Max: new(int32(3))})
 	byClass := share.Amounts{{Name: "deviceclass.resource.kubernetes.io/gpu.example.com", Value: 3}}
-	c.wait("a/set", 1, func(r *share.Request) { r.Amounts = r.Amounts.Plus(byClass, 1) })
+	placeholder := &corev1.Pod{Spec: corev1.PodSpec{Overhead: corev1.ResourceList{byClass[0].Name: resource.MustParse("3")}}}
+	c.wait("a/set", 1, func(r *share.Request) { r.Amounts = r.Amounts.Plus(c.RequestedBy(placeholder), 1) })
 	c.expectWithin("")
 	c.expectCeiling("a/set", "")
 	c.run("a/set", 0, func(charge *share.Charge) { charge.Amounts = byClass })
 	c.wait("a/next", 1)
 	c.expectCeiling("a/next", "")
+
+	// A pod that asks by the class is counted under both names, and has its devices once.
+	c.run("a/set", 0, func(charge *share.Charge) {
+		charge.Amounts = share.Amounts{{Name: byClass[0].Name, Value: 2}}.Plus(gpus(2), 1)
+	})
+	c.expectCeiling("", "")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -92,6 +93,11 @@ type Finding struct {
 	HeldOn string
 }
 
+// RequestedBy is [RequestedBy] with the names under which DRA devices are counted. A request is summed up from these.
+func (b *Book) RequestedBy(pod *corev1.Pod) Amounts {
+	return RequestedBy(pod).withClassesResolved(b.config.ResourceOfClass)
+}
+
 // Waiter returns the waiter of a gang or a plain pod, or nil.
 func (b *Book) Waiter(owner gang.Ref) *Waiter { return b.waiters[owner] }
 
@@ -100,7 +106,6 @@ func (b *Book) Waiters() iter.Seq[*Waiter] { return maps.Values(b.waiters) }
 
 // Wait records what its owner waits for now. Until the next balance, a new waiter has the latest turn that it could.
 func (b *Book) Wait(request Request) *Waiter {
-	request.Amounts = request.Amounts.withClassesResolved(b.config.ResourceOfClass)
 	old := b.waiters[request.Owner]
 	if old != nil && old.continuesAs(&request) {
 		request.Key.Share = old.Key.Share
