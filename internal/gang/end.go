@@ -91,17 +91,14 @@ func StuckFrom(pod *corev1.Pod, now time.Time) time.Time {
 }
 
 // Permanent is true of the pods that come with a node. An empty cluster still has them.
-// One that has devices is not among them, or any tenant could keep those from their owners with a DaemonSet.
-func Permanent(pod *corev1.Pod) bool {
-	return controlledBy(pod, "DaemonSet", "Node") && !HasDevices(pod)
-}
+func Permanent(pod *corev1.Pod) bool { return controlledBy(pod, "DaemonSet", "Node") }
 
 // RunsForever is true of the pods that are meant to run for ever. Unless its end is known, such a pod is a service.
 func RunsForever(pod *corev1.Pod) bool {
 	if metav1.GetControllerOfNoCopy(pod) == nil {
 		return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	}
-	return controlledBy(pod, "DaemonSet", "Node", "ReplicaSet", "ReplicationController", "StatefulSet")
+	return Permanent(pod) || controlledBy(pod, "ReplicaSet", "ReplicationController", "StatefulSet")
 }
 
 // IsService is true of a pod that is meant to run for ever, and has no limit.

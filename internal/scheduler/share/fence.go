@@ -46,6 +46,11 @@ func (w *Waiter) Fence() Fence {
 // is for just those, and could not reclaim them from it.
 func (f Fence) OwnedByOthers() sets.Set[string] { return f.avoid }
 
+// HasGuarantee reports whether the waiter's Team is guaranteed something, whether or not the waiter is within that.
+func (f Fence) HasGuarantee() bool {
+	return slices.ContainsFunc(f.entries, func(e Entry) bool { return e.Guaranteed > 0 })
+}
+
 // ClosesNodes reports whether the fence may keep some pod from some node.
 func (f Fence) ClosesNodes() bool { return f.only|f.closed != 0 }
 

@@ -8,7 +8,6 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/amount"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -38,13 +37,13 @@ func (s *Search) TooLargeFor(nodes []int) bool {
 	if s.Request.Min == plan.AnyMember {
 		return false
 	}
-	leaving := func(node int) []fwk.PodInfo { return impermanentOn(s.Trial.Nodes[node]) }
+	leaving := func(node int) []fwk.PodInfo { return impermanentOn(s.Trial, s.Trial.Nodes[node]) }
 	return s.partTooLarge(s.Request.Root, nodes) || s.lacksInSum(nodes, leaving)
 }
 
 // impermanentOn returns the pods that could leave a node.
-func impermanentOn(node fwk.NodeInfo) []fwk.PodInfo {
-	return slices.DeleteFunc(slices.Clone(node.GetPods()), func(pod fwk.PodInfo) bool { return gang.Permanent(pod.GetPod()) })
+func impermanentOn(t *trial.Trial, node fwk.NodeInfo) []fwk.PodInfo {
+	return slices.DeleteFunc(slices.Clone(node.GetPods()), func(pod fwk.PodInfo) bool { return t.Stays(pod.GetPod()) })
 }
 
 // lacksInSum reports whether members of several shapes together ask for more of some resource than nodes have without some pods.

@@ -50,7 +50,7 @@ func (f fromTable) emptyCapacity(nodes []int) []int {
 	for n, i := range nodes {
 		if rows[i].Usable() {
 			node := f.tables.trial.Nodes[i]
-			capacity[n] = f.shape.Demand.Copies(node, impermanentOn(node))
+			capacity[n] = f.shape.Demand.Copies(node, impermanentOn(f.tables.trial, node))
 		}
 	}
 	return capacity

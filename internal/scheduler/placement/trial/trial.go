@@ -240,6 +240,15 @@ func (t *Trial) Scope(pod *corev1.Pod) cycles.Scope {
 	return cycles.Scope{Devices: t.Devices, Fence: t.Fence.For(pod)}
 }
 
+// Stays reports whether an empty cluster would still have a pod. To a team with a guarantee, one that has devices never
+// comes with its node, or any tenant could keep those from their owner with a DaemonSet.
+func (t *Trial) Stays(pod *corev1.Pod) bool {
+	if !gang.Permanent(pod) {
+		return false
+	}
+	return !t.Fence.HasGuarantee() || !gang.HasDevices(pod)
+}
+
 // HasStandIns reports whether held room is filled, or a placeholder is placed.
 func (t *Trial) HasStandIns() bool { return len(t.standIns)+len(t.placeholders) > 0 }
 

@@ -75,7 +75,7 @@ func (o *occupancy) ending(last int64) (found candidates, endlessPods int) {
 	found = make(candidates, len(s.Trial.Nodes))
 	o.eachOtherPod(func(node int, info fwk.PodInfo, running *rights.RunningGang) {
 		pod := info.GetPod()
-		if gang.Permanent(pod) {
+		if s.Trial.Stays(pod) {
 			return
 		}
 		class := o.endClass(pod, running)
