@@ -102,8 +102,8 @@ func checkUpgradeUnderController(e *env) {
 	log, err := controller.Log()
 	e.Must(err)
 	if !strings.Contains(log, "older schema") || !strings.Contains(log, "GangGroup CRD") || !strings.Contains(log, "GangTemplate CRD") ||
-		strings.Count(log, installCommand) != 3 {
-		e.Errorf("the log should name all three faults and their fix:\n%s", log)
+		!strings.Contains(log, "Team CRD") || strings.Count(log, installCommand) != 4 {
+		e.Errorf("the log should name all four faults and their fix:\n%s", log)
 	}
 
 	e.start("a0", "a1")
