@@ -39,6 +39,12 @@ func (e *env) ownTeam(guaranteed int32) *lockstep.Team {
 	return testcluster.Team(e.Namespace, guaranteed, e.Namespace)
 }
 
+// onOwnNodes keeps a Team's entry from counting the nodes of a test that has begun, and waits for its turn to go on.
+func (e *env) onOwnNodes(team *lockstep.Team) *lockstep.Team {
+	team.Spec.Devices[0].NodeSelector = e.Labels()
+	return team
+}
+
 func isTeamWrite(r testcluster.Request) bool { return r.Resource == "teams" && r.Verb == "update" }
 
 // startOwnTeamScheduler starts a scheduler for this test, and keeps the shared one from writing Teams.
@@ -163,8 +169,8 @@ func TestTeamsTellTheirProblemsUntilThoseAreSolved(t *testing.T) {
 	e.AddNode(4)
 	e.AwaitBound(e.AddPod(1))
 	later := e.Namespace + "-later"
-	older := e.createTeam(e.ownTeam(3))
-	younger := e.createTeam(testcluster.Team(older.Name+"-younger", 2, e.Namespace, later))
+	older := e.createTeam(e.onOwnNodes(e.ownTeam(3)))
+	younger := e.createTeam(e.onOwnNodes(testcluster.Team(older.Name+"-younger", 2, e.Namespace, later)))
 	e.awaitProblem(older, lockstep.ConditionNamespaceConflict, e.Namespace+" belongs to this Team, and the younger Team "+younger.Name)
 	e.awaitProblem(younger, lockstep.ConditionNamespaceConflict, e.Namespace+" belongs to the older Team "+older.Name+",")
 	e.awaitProblem(older, lockstep.ConditionNamespaceNotFound, "")
@@ -321,7 +327,7 @@ func TestUseFollowsAWorkloadThatStopsAndGoesOn(t *testing.T) {
 func TestGuaranteeBeyondTheClusterAndItsDeletionHarmNothing(t *testing.T) {
 	e := alone(t)
 	e.AddNode(2)
-	team := e.createTeam(e.ownTeam(10_000_000))
+	team := e.createTeam(e.onOwnNodes(e.ownTeam(10_000_000)))
 	e.awaitProblem(team, lockstep.ConditionOvercommitted, "add up to 10000000 on nodes that have 2")
 	running := e.AddGang("running", 2, 1)
 	e.AwaitRunning(running...)
