@@ -67,7 +67,7 @@ func (pp *PlainPods) ClaimOf(pod *corev1.Pod, now time.Time) Claim {
 	phases.sortQueued()
 	pp.teams.balance(now)
 	c := Claim{Key: order.KeyOf(pod, now)}
-	if w := pp.waiterOf(pod); w != nil {
+	if w := pp.pods.waiterOf(pod); w != nil {
 		c = Claim{Key: w.Key, Fence: w.Fence(), Capped: w.Verdict.Capped, Behind: w.Verdict.Behind}
 		if w.Verdict.Behind || w.Verdict.Full != 0 {
 			c.Ceiling = ceilingDiagnosis(w)
@@ -78,13 +78,6 @@ func (pp *PlainPods) ClaimOf(pod *corev1.Pod, now time.Time) Claim {
 	head := phases.head()
 	c.GangIsAhead = head != nil && head != own && phases.ranking.Before(head.summary.key, c.Key)
 	return c
-}
-
-func (pp *PlainPods) waiterOf(pod *corev1.Pod) *share.Waiter {
-	if w := pp.book.Waiter(gang.PodRef(pod)); w != nil && w.Run == pod.UID {
-		return w
-	}
-	return nil
 }
 
 // NotBound records that a plain pod's cycle has failed. pool is nil unless it has found no node, and then has those that could take it.
@@ -100,7 +93,7 @@ func (pp *PlainPods) NotBound(uid types.UID, pool *plan.Pool, nominated bool, no
 		pp.registry.pods.unplace(uid)
 		pp.pods.followPlainPod(pod, placed.waitedSince)
 	}
-	if pool == nil || pp.waiterOf(pod) == nil {
+	if pool == nil || pp.pods.waiterOf(pod) == nil {
 		return
 	}
 	pp.teams.line.notePlainPod(pod, *pool)
@@ -111,7 +104,7 @@ func (pp *PlainPods) NotBound(uid types.UID, pool *plan.Pool, nominated bool, no
 }
 
 func (pp *PlainPods) addEntry(pod *corev1.Pod, now time.Time) {
-	w := pp.waiterOf(pod)
+	w := pp.pods.waiterOf(pod)
 	if w == nil || pp.registry.members[pod.UID] != nil || !needsEntry(pod) || devicesOrClaims(pod) == 0 {
 		return
 	}
@@ -145,7 +138,7 @@ func (pp *PlainPods) Placed(pod *corev1.Pod, p Placement, now time.Time) {
 	if pp.registry.pods.hasGone(pod.UID) {
 		return
 	}
-	if w := pp.waiterOf(pod); w != nil {
+	if w := pp.pods.waiterOf(pod); w != nil {
 		pp.registry.pods.place(pod.UID, placement{node: p.Node, waitedSince: w.Key.Since})
 		pp.book.StopWaiting(w.Owner)
 	}

@@ -58,13 +58,7 @@ func (x *podIndex) setEvicted(uid types.UID, evicted bool) {
 	}
 }
 
-func (x *podIndex) takeChanged() []types.UID {
-	changed := x.changed.UnsortedList()
-	if len(changed) > 0 {
-		x.changed = sets.New[types.UID]()
-	}
-	return changed
-}
+func (x *podIndex) takeChanged() []types.UID { return takeAll(&x.changed) }
 
 // set records a pod as it is now, and reports whether it has just arrived on a node.
 func (x *podIndex) set(pod *corev1.Pod) (arrived bool) {

@@ -74,20 +74,26 @@ func (ps *Pods) Delete(pod *corev1.Pod, now time.Time) {
 
 // followPlainPod has pod count as a waiter for as long as it waits as a plain pod. If it has not so far, it has waited since the given time.
 func (ps *Pods) followPlainPod(pod *corev1.Pod, since time.Time) {
-	ref := gang.PodRef(pod)
-	w := ps.book.Waiter(ref)
-	isOwn := w != nil && w.Run == pod.UID
+	w := ps.waiterOf(pod)
 	_, isPlaced := ps.registry.pods.placed[pod.UID]
 	isPending := gang.StateOf(pod, ps.registry.isOurs(pod)) == gang.Pending && !ps.registry.pods.hasGone(pod.UID)
 	switch {
 	case isPending && !isPlaced && !source.IsMember(pod):
-		if isOwn {
+		if w != nil {
 			since = w.Key.Since
 		}
 		ps.book.Wait(plainPodRequest(pod, since, ps.book, ps.registry.claims))
-	case isOwn:
-		ps.book.StopWaiting(ref)
+	case w != nil:
+		ps.book.StopWaiting(gang.PodRef(pod))
 	}
+}
+
+// waiterOf returns the waiter of a plain pod, or nil. That of another pod with the same name does not count.
+func (ps *Pods) waiterOf(pod *corev1.Pod) *share.Waiter {
+	if w := ps.book.Waiter(gang.PodRef(pod)); w != nil && w.Run == pod.UID {
+		return w
+	}
+	return nil
 }
 
 // InGang reports whether the pod is a member of a group that exists.

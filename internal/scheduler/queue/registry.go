@@ -88,20 +88,17 @@ func (r *registry) touch(e *entry) {
 	r.recounted.Insert(e)
 }
 
-func (r *registry) takeRecounted() []*entry {
-	recounted := r.recounted.UnsortedList()
-	if len(recounted) > 0 {
-		r.recounted = sets.New[*entry]()
-	}
-	return recounted
-}
+func (r *registry) takeRecounted() []*entry { return takeAll(&r.recounted) }
 
-func (r *registry) takeTouched() []*entry {
-	touched := r.touched.UnsortedList()
-	if len(touched) > 0 {
-		r.touched = sets.New[*entry]()
+func (r *registry) takeTouched() []*entry { return takeAll(&r.touched) }
+
+// takeAll returns what a set has, and leaves a new one in its place. Walking a cleared set would take as long as it did at its largest.
+func takeAll[T comparable](set *sets.Set[T]) []T {
+	all := set.UnsortedList()
+	if len(all) > 0 {
+		*set = sets.New[T]()
 	}
-	return touched
+	return all
 }
 
 // group returns the named group, and makes it if it has to.
