@@ -340,6 +340,13 @@ spec:
                   lowest among the members that it needs.'
                 format: int32
                 type: integer
+              promotedAt:
+                description: |-
+                  Set by an administrator, to the present time, to give the waiting gang the first turn of its priority. The latest promotion goes first.
+                  It lasts for one start, and over an eviction. The roles edit and admin cannot write it.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
               queuePosition:
                 description: |-
                   The gang's place among the gangs and plain pods that wait for the same nodes: 1 is next. Past 20 it is rounded down to its first digit,
@@ -551,7 +558,7 @@ spec:
                     x-kubernetes-list-type: atomic
                   reason:
                     description: 'Why the complete gang waits: Unschedulable, Reserving,
-                      ExceedsQuota, ExceedsTeamMax or SchedulerError.'
+                      ExceedsQuota, ExceedsTeamMax, RunLimitReached or SchedulerError.'
                     maxLength: 64
                     type: string
                   repairs:
@@ -598,6 +605,23 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: atomic
+                  runsAtLimit:
+                    description: Present once a run has ended at the limit that the
+                      gang's Team has given it.
+                    properties:
+                      controller:
+                        description: The UID of the controller.
+                        type: string
+                      count:
+                        description: How many such runs it has had since a member
+                          last succeeded. After seven, its pods are not started again.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                    required:
+                    - controller
+                    - count
+                    type: object
                   turn:
                     description: The turn that the gang had before it was evicted,
                       and keeps. Any other gang's turn is worked out from what its

@@ -85,7 +85,7 @@ func newDriver(ctx context.Context, t trace, o options) (*driver, error) {
 	d.queue = d.loop.Queue
 	d.addNodes(o.network)
 	for _, team := range t.teams {
-		d.queue.Teams.Set(team.Name, share.TeamOf(&team.Team))
+		d.queue.Teams.Set(team.Name, share.TeamOf(&team.Team), d.now.time())
 	}
 	return d, nil
 }
@@ -94,7 +94,7 @@ func (d *driver) addNodes(n network) {
 	add := func(labels map[string]string, i int) string {
 		node := d.templates.node(i, labels)
 		d.scheduler.Upstream().Cache.AddNode(d.logger, node)
-		d.queue.Nodes.Set(node.Name, node)
+		d.queue.Nodes.Set(node.Name, node, d.now.time())
 		return node.Name
 	}
 	if n.nodesPerRack == 0 {

@@ -7,7 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
 // overrunTolerance is how long past its time a pod is still expected to end: after its promise, or after its grace period.
@@ -16,6 +19,25 @@ const overrunTolerance = time.Minute
 // Limit returns how long the kubelet lets pod run, or 0 if it has no limit.
 func Limit(pod *corev1.Pod) time.Duration {
 	return time.Duration(ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0)) * time.Second
+}
+
+// TeamOfLimit returns the name of the Team that has given pod its limit, or "".
+func TeamOfLimit(pod *corev1.Pod) string {
+	if Limit(pod) == 0 {
+		return ""
+	}
+	return pod.Annotations[schedulingv1alpha1.TeamLimitAnnotation]
+}
+
+// HasTeamLimit reports whether pod's limit is one that its Team has given it.
+func HasTeamLimit(pod *corev1.Pod) bool { return TeamOfLimit(pod) != "" }
+
+// WithTeamLimit returns a copy of pod that a Team has given a limit. It shares pod's other maps and slices.
+func WithTeamLimit(pod *corev1.Pod, team string, limit time.Duration) *corev1.Pod {
+	limited := *pod
+	limited.Annotations = labels.Merge(pod.Annotations, labels.Set{schedulingv1alpha1.TeamLimitAnnotation: team})
+	limited.Spec.ActiveDeadlineSeconds = new(int64(limit / time.Second))
+	return &limited
 }
 
 // GracePeriod returns how long pod may take to stop.
@@ -68,6 +90,14 @@ func DeletionGracePeriod(pod *corev1.Pod) time.Duration {
 	return time.Duration(min(ptr.Deref(pod.DeletionGracePeriodSeconds, 0), math.MaxInt32)) * time.Second
 }
 
+// TimeToStop returns how long pod keeps its room at most, if it is evicted now.
+func TimeToStop(pod *corev1.Pod, now time.Time) time.Duration {
+	if pod.DeletionTimestamp != nil {
+		return max(pod.DeletionTimestamp.Sub(now), 0)
+	}
+	return GracePeriod(pod)
+}
+
 // StoppingFor returns how long ago pod was deleted, or 0 if it has not been.
 func StoppingFor(pod *corev1.Pod, now time.Time) time.Duration {
 	if pod.DeletionTimestamp == nil {
@@ -98,7 +128,9 @@ func RunsForever(pod *corev1.Pod) bool {
 	if metav1.GetControllerOfNoCopy(pod) == nil {
 		return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	}
-	return Permanent(pod) || controlledBy(pod, "ReplicaSet", "ReplicationController", "StatefulSet")
+	// KubeRay puts this label on the pods of a RayService only.
+	servesRay := controlledBy(pod, "RayCluster") && metav1.HasLabel(pod.ObjectMeta, "ray.io/serve")
+	return Permanent(pod) || servesRay || controlledBy(pod, "ReplicaSet", "ReplicationController", "StatefulSet")
 }
 
 // IsService is true of a pod that is meant to run for ever, and has no limit.

@@ -99,6 +99,8 @@ type Definition struct {
 	Independent bool
 	// Lineage, unless empty, is shared by the gangs of a namespace that take each other's place, as the clusters of a RayJob do.
 	Lineage string
+	// PromotedAt, unless zero, is when an administrator gave it the first turn of its priority.
+	PromotedAt time.Time
 }
 
 // Change says that the gang of that name has a new definition, or with nil that there is no such gang.

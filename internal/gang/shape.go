@@ -22,6 +22,10 @@ type Shape struct {
 func ShapeOf(pod *corev1.Pod) Shape {
 	spec := pod.Spec
 	spec.NodeName = ""
+	if HasTeamLimit(pod) {
+		// The pod's replacement will have the same shape.
+		spec.ActiveDeadlineSeconds = nil
+	}
 	spec.Hostname = ""
 	spec.Subdomain = ""
 	spec.HostnameOverride = nil

@@ -100,11 +100,15 @@ func (e *engine) Start(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
+	reservationsSynced, err := followReservations(e.ctx, groups.reservations, e.rules, served, config)
+	if err != nil {
+		return err
+	}
 	e.usage = &usagePublisher{
 		rules: e.rules, client: groupClient.LockstepV1alpha1().Teams(), teams: groups.teams.Lister(), namespaces: e.scheduler.Informers.Core().V1().Namespaces().Lister(),
 	}
 	legacyregistry.RawMustRegister(e.metrics.collectors()...)
-	go e.run(slices.Concat(groupsSynced, teamsSynced, admissionSynced, e.scheduler.Synced(), []cache.DoneChecker{quotasSynced}))
+	go e.run(slices.Concat(groupsSynced, teamsSynced, reservationsSynced, admissionSynced, e.scheduler.Synced(), []cache.DoneChecker{quotasSynced}))
 	return nil
 }
 
@@ -219,7 +223,7 @@ func (e *engine) ClaimOf(pod *corev1.Pod) (claim queue.Claim) {
 }
 
 func (e *engine) NodeChanged(name string, node *corev1.Node) {
-	e.rules.apply(func(q *queue.Queue, _ time.Time) { q.Nodes.Set(name, node) })
+	e.rules.apply(func(q *queue.Queue, now time.Time) { q.Nodes.Set(name, node, now) })
 }
 
 func (e *engine) Writer() *apiwriter.Writer { return e.rules.writer }

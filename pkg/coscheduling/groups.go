@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/process/crdcheck"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
@@ -22,12 +24,13 @@ import (
 	schedulinginformers "github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions/scheduling/v1alpha1"
 )
 
-// groupInformers watch the PodGroups, the GangGroups, the GangTemplates and the Teams.
+// groupInformers watch the PodGroups, the GangGroups, the GangTemplates, the Teams and the NodeReservations.
 type groupInformers struct {
-	podGroups  schedulinginformers.PodGroupInformer
-	gangGroups lockstepinformers.GangGroupInformer
-	templates  lockstepinformers.GangTemplateInformer
-	teams      lockstepinformers.TeamInformer
+	podGroups    schedulinginformers.PodGroupInformer
+	gangGroups   lockstepinformers.GangGroupInformer
+	templates    lockstepinformers.GangTemplateInformer
+	teams        lockstepinformers.TeamInformer
+	reservations lockstepinformers.NodeReservationInformer
 }
 
 func newGroupInformers(client versioned.Interface) groupInformers {
@@ -38,7 +41,7 @@ func newGroupInformers(client versioned.Interface) groupInformers {
 		return obj, nil
 	}))
 	own := factory.Lockstep().V1alpha1()
-	return groupInformers{factory.Scheduling().V1alpha1().PodGroups(), own.GangGroups(), own.GangTemplates(), own.Teams()}
+	return groupInformers{factory.Scheduling().V1alpha1().PodGroups(), own.GangGroups(), own.GangTemplates(), own.Teams(), own.NodeReservations()}
 }
 
 func (g groupInformers) reports(client versioned.Interface) *apiwriter.Reports {
@@ -70,30 +73,41 @@ func (g groupInformers) feed(ctx context.Context, r *rules, served crdcheck.Serv
 	go g.podGroups.Informer().RunWithContext(ctx)
 	go crdcheck.RunOnceServed(ctx, config, crdcheck.GangGroups, served.GangGroups, g.gangGroups.Informer().RunWithContext)
 	go crdcheck.RunOnceServed(ctx, config, crdcheck.GangTemplates, served.GangTemplates, g.templates.Informer().RunWithContext)
-	synced := []cache.DoneChecker{podGroups.HasSyncedChecker()}
-	if served.GangGroups {
-		synced = append(synced, gangGroups.HasSyncedChecker())
-	}
-	if served.GangTemplates {
-		synced = append(synced, templates.HasSyncedChecker())
-	}
-	return synced, nil
+	return slices.Concat([]cache.DoneChecker{podGroups.HasSyncedChecker()}, syncedIf(served.GangGroups, gangGroups), syncedIf(served.GangTemplates, templates)), nil
 }
 
 // followTeams starts an informer, and has it keep r up to date. It returns what is done once r knows the Teams that exist.
 func followTeams(ctx context.Context, teams lockstepinformers.TeamInformer, r *rules, served crdcheck.Served, config *rest.Config) ([]cache.DoneChecker, error) {
-	registration, err := follow(teams.Informer(), r, func(q *queue.Queue, name cache.ObjectName, _ time.Time) {
+	registration, err := follow(teams.Informer(), r, func(q *queue.Queue, name cache.ObjectName, now time.Time) {
 		team, _ := teams.Lister().Get(name.Name)
-		q.Teams.Set(name.Name, share.TeamOf(team))
+		q.Teams.Set(name.Name, share.TeamOf(team), now)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("watch the Teams: %w", err)
 	}
 	go crdcheck.RunOnceServed(ctx, config, crdcheck.Teams, served.Teams, teams.Informer().RunWithContext)
-	if !served.Teams {
-		return nil, nil
+	return syncedIf(served.Teams, registration), nil
+}
+
+// followReservations is [followTeams] for the NodeReservations.
+func followReservations(ctx context.Context, reservations lockstepinformers.NodeReservationInformer, r *rules, served crdcheck.Served, config *rest.Config) ([]cache.DoneChecker, error) {
+	registration, err := follow(reservations.Informer(), r, func(q *queue.Queue, name cache.ObjectName, now time.Time) {
+		reservation, _ := reservations.Lister().Get(name.Name)
+		q.Reservations.Set(name.Name, calendar.ReservationOf(reservation), now)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("watch the NodeReservations: %w", err)
 	}
-	return []cache.DoneChecker{registration.HasSyncedChecker()}, nil
+	go crdcheck.RunOnceServed(ctx, config, crdcheck.NodeReservations, served.NodeReservations, reservations.Informer().RunWithContext)
+	return syncedIf(served.NodeReservations, registration), nil
+}
+
+// syncedIf returns nothing to wait for if a kind is not served.
+func syncedIf(served bool, registration cache.ResourceEventHandlerRegistration) []cache.DoneChecker {
+	if !served {
+		return nil
+	}
+	return []cache.DoneChecker{registration.HasSyncedChecker()}
 }
 
 // followQuotas has an informer, which the scheduler starts, keep r up to date. It returns what is done once r knows the quotas that exist.

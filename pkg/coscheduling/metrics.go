@@ -110,7 +110,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	for _, reason := range []string{
 		gang.ReasonPodGroupNotFound, schedulingv1alpha1.ReasonWaitingForMembers, schedulingv1alpha1.ReasonWaitingForGangGroup,
 		schedulingv1alpha1.ReasonWaitingForTemplate, schedulingv1alpha1.ReasonConflict, schedulingv1alpha1.ReasonUnschedulable, schedulingv1alpha1.ReasonReserving,
-		queue.ReasonExceedsQuota, schedulingv1alpha1.ReasonExceedsTeamMax, corev1.PodReasonSchedulerError,
+		queue.ReasonExceedsQuota, schedulingv1alpha1.ReasonExceedsTeamMax, schedulingv1alpha1.ReasonRunLimitReached, corev1.PodReasonSchedulerError,
 	} {
 		gauge(m.waiting, float64(waiting[reason]), reason)
 	}

@@ -24,6 +24,10 @@ func (p *plainPods) Placed(pod *corev1.Pod, placement queue.Placement) {
 	p.rules.Apply(func(now time.Time) { p.rules.loop.Placed(pod, placement, now) })
 }
 
+func (p *plainPods) Closes(pod *corev1.Pod, claim *queue.Claim, node string) string {
+	return read(p.rules, func(q *queue.Queue) string { return q.PlainPods.Closes(pod, claim, node, time.Now()) })
+}
+
 func (p *plainPods) NotBound(pod *corev1.Pod, waitsFor *plan.Pool, nominated bool) {
 	p.rules.apply(func(q *queue.Queue, now time.Time) { q.PlainPods.NotBound(pod.UID, waitsFor, nominated, now) })
 }
@@ -55,6 +59,7 @@ func (p *plainPods) requestOf(q *queue.Queue, pod *corev1.Pod, claim *queue.Clai
 		Claimant:  claimant,
 		Root:      &plan.Part{Members: []plan.Candidate{{Pod: pod, Shape: gang.ShapeOf(pod)}}},
 		Fence:     claim.Fence,
+		Stay:      claim.Stay,
 		Others:    others,
 		Ranking:   holds.Ranking,
 		Rights:    toEvict,

@@ -1,6 +1,7 @@
 package coscheduling
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -40,7 +41,9 @@ func (a *attempts) newCommit(attempt *loop.Attempt) *host.Commit {
 			}
 			return ""
 		},
-		Check: func() string { return a.findNodeChange(attempt.Root, c) },
+		Check: func() string {
+			return cmp.Or(a.findNodeChange(attempt.Root, c), read(a.rules, func(*queue.Queue) string { return attempt.Closes(time.Now()) }))
+		},
 		GiveUp: func(cause string) {
 			a.logger.Info("Gang gives up before any bind", "gang", attempt.Gang.Ref, "why", cause)
 			a.rules.apply(func(q *queue.Queue, now time.Time) { q.Binds.GiveUp(c.Slots, cause, now) })

@@ -2,6 +2,7 @@ package podgroup
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -27,12 +28,15 @@ func (b statusBuilder) scheduled(g *observedGroup) conditionValue {
 	return waitingFor(b.observed.quorum.SeenFrom(g.Group, g.quorum))
 }
 
+// reasonsPassedOn are those of the scheduler's that the Scheduled condition has too. It calls any other Unschedulable.
+var reasonsPassedOn = []string{schedulingv1alpha1.ReasonReserving, schedulingv1alpha1.ReasonExceedsTeamMax, schedulingv1alpha1.ReasonRunLimitReached}
+
 // waiting says what a gang that is not whole waits for.
 func (b statusBuilder) waiting() conditionValue {
 	switch {
 	case !b.observed.quorum.Met():
 		return waitingFor(b.observed.quorum.Diagnosis)
-	case b.observed.scheduler.Reason == schedulingv1alpha1.ReasonReserving, b.observed.scheduler.Reason == schedulingv1alpha1.ReasonExceedsTeamMax:
+	case slices.Contains(reasonsPassedOn, b.observed.scheduler.Reason):
 		return conditionValue{metav1.ConditionFalse, b.observed.scheduler.Reason, b.observed.scheduler.Message}
 	case b.observed.scheduler.Reason != "":
 		return conditionValue{metav1.ConditionFalse, schedulingv1alpha1.ReasonUnschedulable, b.observed.scheduler.Message}

@@ -50,6 +50,7 @@ func (b statusBuilder) podGroupStatus(g *observedGroup) schedulingv1alpha1.PodGr
 		Mode:               b.observed.gang.Policy.Mode,
 		OccupiedBy:         g.occupiedBy(),
 		ScheduleStartTime:  g.startTime(phase),
+		PromotedAt:         pg.Status.PromotedAt,
 		ObservedGeneration: pg.Generation,
 		Conditions:         updateConditions(pg.Status.Conditions, scheduled, degraded, pg.Generation, b.now),
 	}
@@ -154,6 +155,7 @@ func (b statusBuilder) gangGroupStatus() lockstepv1alpha1.GangGroupStatus {
 		Mode:               b.observed.gang.Policy.Mode,
 		WaitingStatus:      gg.Status.WaitingStatus,
 		Scheduler:          gg.Status.Scheduler,
+		PromotedAt:         gg.Status.PromotedAt,
 		ObservedGeneration: gg.Generation,
 	}
 	for _, group := range b.observed.groups {

@@ -102,6 +102,13 @@ type GangGroupStatus struct {
 
 	schedulingv1alpha1.WaitingStatus `json:",inline"`
 
+	// Set by an administrator, to the present time, to give the waiting gang the first turn of its priority. The latest promotion goes first.
+	// It lasts for one start, and over an eviction. The roles edit and admin cannot write it.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
+	PromotedAt *metav1.Time `json:"promotedAt,omitempty"`
+
 	// Written by the scheduler, while the gang waits, holds room, is evicted or has devices that a Team guarantees. It has the same fields as a PodGroup's.
 	// +optional
 	Scheduler *schedulingv1alpha1.SchedulerStatus `json:"scheduler,omitempty"`

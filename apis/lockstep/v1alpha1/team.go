@@ -15,7 +15,7 @@ const PodWithinGuarantee = "lockstep-scheduler.io/WithinGuarantee"
 // DefaultReclaimAfterSeconds applies to a Team that gives no reclaimAfterSeconds.
 const DefaultReclaimAfterSeconds = 300
 
-// Team gives some namespaces a guarantee of devices, a ceiling, or both. Others may use what it leaves idle, until it wants that back.
+// Team gives some namespaces a guarantee of devices, a ceiling, limits on how long they run, or all of those. Others may use what it leaves idle, until it wants that back.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -31,6 +31,8 @@ const DefaultReclaimAfterSeconds = 300
 // +kubebuilder:printcolumn:name="Problems",type=string,JSONPath=`.status.summary.problems`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Reclaim after",type=integer,priority=1,JSONPath=`.spec.reclaimAfterSeconds`
+// +kubebuilder:printcolumn:name="Default run",type=integer,priority=1,JSONPath=`.spec.defaultRunSeconds`
+// +kubebuilder:printcolumn:name="Max run",type=integer,priority=1,JSONPath=`.spec.maxRunSeconds`
 // +kubebuilder:printcolumn:name="Namespaces",type=string,priority=1,JSONPath=`.spec.namespaces`
 type Team struct {
 	metav1.TypeMeta `json:",inline"`
@@ -47,6 +49,8 @@ type Team struct {
 }
 
 // TeamSpec is what an administrator says about a team.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.defaultRunSeconds) || !has(self.maxRunSeconds) || self.defaultRunSeconds <= self.maxRunSeconds",message="defaultRunSeconds must not be above maxRunSeconds",fieldPath=".defaultRunSeconds"
 type TeamSpec struct {
 	// The namespaces whose pods belong to the team. If two Teams list one, the older Team has it.
 	// +optional
@@ -70,6 +74,18 @@ type TeamSpec struct {
 	// +kubebuilder:default=300
 	// +kubebuilder:validation:Minimum=-1
 	ReclaimAfterSeconds *int32 `json:"reclaimAfterSeconds,omitempty"`
+
+	// The limit of a pod with devices that gives no activeDeadlineSeconds, and of the others in its gang that give none.
+	// It counts from the start, spares services, and applies to the runs that start after it is set.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	DefaultRunSeconds *int32 `json:"defaultRunSeconds,omitempty"`
+
+	// The longest that any gang or plain pod runs, whatever limit it gives, and also if it gives none.
+	// It counts from the start, spares services, and applies to the runs that start after it is set.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	MaxRunSeconds *int32 `json:"maxRunSeconds,omitempty"`
 }
 
 // TeamDevices is a team's guarantee and ceiling for one resource on some nodes.

@@ -38,6 +38,8 @@ const (
 	ReasonUnschedulable = "Unschedulable"
 	// ReasonExceedsTeamMax means that the gang would take its Team past a max.
 	ReasonExceedsTeamMax = "ExceedsTeamMax"
+	// ReasonRunLimitReached means that the gang's run is ending at its Team's limit, or that too many of its runs have.
+	ReasonRunLimitReached = "RunLimitReached"
 	// ReasonReserving means that room is being held for the gang.
 	ReasonReserving = "Reserving"
 	// ReasonConflict means that a PodGroup is claimed by more than one GangGroup.

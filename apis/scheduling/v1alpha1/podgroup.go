@@ -8,6 +8,9 @@ import (
 // PodGroupLabel is the pod label whose value names the pod's PodGroup, in the pod's namespace.
 const PodGroupLabel = "scheduling.x-k8s.io/pod-group"
 
+// TeamLimitAnnotation is put on a pod along with an activeDeadlineSeconds that its Team has given it. It holds the name of the Team.
+const TeamLimitAnnotation = "lockstep-scheduler.io/limited-by-team"
+
 // PodGroup is a set of pods that start together or not at all. A pod becomes a member by naming
 // the PodGroup in its label scheduling.x-k8s.io/pod-group.
 //
@@ -206,6 +209,13 @@ type PodGroupStatus struct {
 	ScheduleStartTime *metav1.Time `json:"scheduleStartTime,omitempty"`
 
 	WaitingStatus `json:",inline"`
+
+	// Set by an administrator, to the present time, to give the waiting gang the first turn of its priority. The latest promotion goes first.
+	// It lasts for one start, and over an eviction. A PodGroup that is in a GangGroup promotes all of that.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
+	PromotedAt *metav1.Time `json:"promotedAt,omitempty"`
 
 	// Written by the scheduler, while the gang waits, holds room, is evicted or has devices that a Team guarantees.
 	// For a PodGroup that is in a GangGroup, it is in the GangGroup's status, and only guarantee is repeated here.

@@ -9,7 +9,7 @@ import (
 // SchedulerStatus is the part of a gang's status that the scheduler writes. The controller builds the
 // conditions on it, and a scheduler that takes over the Lease reads its deadlines and evictions back.
 type SchedulerStatus struct {
-	// Why the complete gang waits: Unschedulable, Reserving, ExceedsQuota, ExceedsTeamMax or SchedulerError.
+	// Why the complete gang waits: Unschedulable, Reserving, ExceedsQuota, ExceedsTeamMax, RunLimitReached or SchedulerError.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason,omitempty"`
@@ -100,6 +100,22 @@ type SchedulerStatus struct {
 	// Present while the scheduler deletes this gang's members for a preemptor.
 	// +optional
 	Eviction *Eviction `json:"eviction,omitempty"`
+
+	// Present once a run has ended at the limit that the gang's Team has given it.
+	// +optional
+	RunsAtLimit *RunsAtLimit `json:"runsAtLimit,omitempty"`
+}
+
+// RunsAtLimit counts the runs of one controller's pods that have ended at their Team's limit.
+type RunsAtLimit struct {
+	// The UID of the controller.
+	// +required
+	Controller types.UID `json:"controller"`
+
+	// How many such runs it has had since a member last succeeded. After seven, its pods are not started again.
+	// +required
+	// +kubebuilder:validation:Minimum=1
+	Count int32 `json:"count"`
 }
 
 // RepairHold is the room of one lost member.

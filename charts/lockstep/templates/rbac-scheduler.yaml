@@ -9,7 +9,7 @@ rules:
     resources: [podgroups]
     verbs: [list, watch]
   - apiGroups: [lockstep-scheduler.io]
-    resources: [ganggroups, gangtemplates, teams]
+    resources: [ganggroups, gangtemplates, teams, nodereservations]
     verbs: [list, watch]
   # Room that is held for pods which do not exist yet counts against their namespace's quotas.
   - apiGroups: [""]
@@ -35,10 +35,14 @@ rules:
   - apiGroups: [lockstep-scheduler.io]
     resources: [ganggroups/status]
     verbs: [update]
-  # For what each Team uses and waits for.
+  # For what each Team uses and waits for, and how far the nodes of each reservation are clear.
   - apiGroups: [lockstep-scheduler.io]
-    resources: [teams/status]
+    resources: [teams/status, nodereservations/status]
     verbs: [update]
+  # A Team's run limit is written to a pod's activeDeadlineSeconds before its bind.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
   # A victim's workload is read before an eviction, for its failure policy and for the Event.
   - apiGroups: [batch]
     resources: [jobs]

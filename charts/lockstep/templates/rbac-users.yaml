@@ -1,4 +1,4 @@
-{{- /* Neither role can write status, which only Lockstep's own programs do. Neither has Teams, which divide the cluster and name its tenants. */}}
+{{- /* Neither role can write status, where a promotion is stored. Neither has Teams or NodeReservations, which divide the cluster and name its tenants. */}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

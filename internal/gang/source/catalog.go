@@ -78,14 +78,14 @@ func sameSpec(a, b metav1.Object) bool {
 }
 
 // SetPodGroup records the named PodGroup as it is now, with nil if it is gone. It returns the gangs that
-// may have changed, which is none if only the status has.
+// may have changed, which is none if only the status has, but for a promotion.
 func (c *Catalog) SetPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) []gang.Change {
 	old := c.podGroups[ref]
 	delete(c.podGroups, ref)
 	if pg != nil {
 		c.podGroups[ref] = pg
 	}
-	if old != nil && pg != nil && sameSpec(old, pg) {
+	if old != nil && pg != nil && sameSpec(old, pg) && old.Status.PromotedAt.Equal(pg.Status.PromotedAt) {
 		return nil
 	}
 	if pg == nil {
@@ -102,7 +102,7 @@ func (c *Catalog) SetGangGroup(ref gang.Ref, gg *lockstepv1alpha1.GangGroup) []g
 	if gg != nil {
 		c.gangGroups[ref] = gg
 	}
-	if old != nil && gg != nil && sameSpec(old, gg) {
+	if old != nil && gg != nil && sameSpec(old, gg) && old.Status.PromotedAt.Equal(gg.Status.PromotedAt) {
 		return nil
 	}
 	return c.redefine(c.ownership.setGangGroup(ref, gg))

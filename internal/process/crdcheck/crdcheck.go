@@ -40,14 +40,15 @@ var podGroups = schedulingv1alpha1.SchemeGroupVersion.WithResource("podgroups")
 
 // The resources that both programs can start without.
 var (
-	GangGroups    = lockstepv1alpha1.SchemeGroupVersion.WithResource("ganggroups")
-	GangTemplates = lockstepv1alpha1.SchemeGroupVersion.WithResource("gangtemplates")
-	Teams         = lockstepv1alpha1.SchemeGroupVersion.WithResource("teams")
+	GangGroups       = lockstepv1alpha1.SchemeGroupVersion.WithResource("ganggroups")
+	GangTemplates    = lockstepv1alpha1.SchemeGroupVersion.WithResource("gangtemplates")
+	Teams            = lockstepv1alpha1.SchemeGroupVersion.WithResource("teams")
+	NodeReservations = lockstepv1alpha1.SchemeGroupVersion.WithResource("nodereservations")
 )
 
 // Served says which optional kinds the cluster serves.
 type Served struct {
-	GangGroups, GangTemplates, Teams bool
+	GangGroups, GangTemplates, Teams, NodeReservations bool
 }
 
 // Check fails if the cluster serves no PodGroups. If it serves an older PodGroup schema or lacks another kind,
@@ -68,7 +69,8 @@ func Check(ctx context.Context, config *rest.Config) (Served, error) {
 	gangGroups, gangGroupsErr := await(ctx, client, GangGroups, otherPatience)
 	templates, templatesErr := await(ctx, client, GangTemplates, otherPatience)
 	teams, teamsErr := await(ctx, client, Teams, otherPatience)
-	if err := cmp.Or(gangGroupsErr, templatesErr, teamsErr); err != nil {
+	reservations, reservationsErr := await(ctx, client, NodeReservations, otherPatience)
+	if err := cmp.Or(gangGroupsErr, templatesErr, teamsErr, reservationsErr); err != nil {
 		return Served{}, err
 	}
 	logger := klog.FromContext(ctx)
@@ -81,6 +83,9 @@ func Check(ctx context.Context, config *rest.Config) (Served, error) {
 	if !teams {
 		logger.Info("The Team CRD is not installed, so nobody has a guarantee or a ceiling", "fix", installCommand)
 	}
+	if !reservations {
+		logger.Info("The NodeReservation CRD is not installed, so no node can be reserved", "fix", installCommand)
+	}
 	switch older, err := servesOlderSchema(ctx, client); {
 	case err != nil:
 		// OpenAPI is published later than discovery, and nothing but this advice depends on it.
@@ -88,7 +93,7 @@ func Check(ctx context.Context, config *rest.Config) (Served, error) {
 	case older:
 		logger.Info("The PodGroup CRD has an older schema, so the API server drops Lockstep's own fields", "fix", installCommand)
 	}
-	return Served{GangGroups: gangGroups, GangTemplates: templates, Teams: teams}, nil
+	return Served{GangGroups: gangGroups, GangTemplates: templates, Teams: teams, NodeReservations: reservations}, nil
 }
 
 // Serves reports whether the cluster serves a resource now.

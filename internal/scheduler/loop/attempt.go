@@ -173,12 +173,13 @@ func (a *Attempt) Finish(cycles Cycles) (cause string) {
 	l := a.loop
 	// 6. The members are released if nothing has changed that the plan depends on.
 	l.driver.Apply(func(now time.Time) {
-		if cycles.AllWait && cycles.NodeChange == "" {
+		change := cmp.Or(cycles.NodeChange, a.Closes(now))
+		if cycles.AllWait && change == "" {
 			if released := a.Release(now); released {
 				return
 			}
 		}
-		cause = cmp.Or(cycles.NodeChange, l.firstReturn, "a member or the group changed")
+		cause = cmp.Or(change, l.firstReturn, "a member or the group changed")
 		a.Abort("the last attempt was abandoned: "+cause, now)
 		for _, slot := range cycles.NotBegun {
 			l.Queue.Binds.Returned(slot.Pod.UID, "", now)

@@ -26,11 +26,13 @@ const (
 	Surplus
 )
 
-// Key is what the place of a gang or a plain pod in the order depends on. Only a change of its own members changes
+// Key is what the place of a gang or a plain pod in the order depends on. Only a change of its own members or groups changes
 // the fields outside Share.
 type Key struct {
 	Priority int32
 	Standing Standing
+	// Promoted, unless 0, is the Unix time at which an administrator gave the gang the first turn.
+	Promoted int64
 	// Since is when the pending members reached their quorum. A gang whose run was cut short keeps the time of that run.
 	Since time.Time
 	// TieBreak is different for any two gangs or pods.
@@ -83,7 +85,7 @@ func (k *Key) tier() tier {
 // as long as one ranking judges both.
 type Ranking func(a, b Key) int
 
-// ByTurn puts those within their guarantee first, then the highest priority, then the best standing, and then the earliest turn.
+// ByTurn puts those within their guarantee first, then the highest priority, then the best standing, the latest promotion, and then the earliest turn.
 func ByTurn(a, b Key) int {
 	if c := cmp.Or(cmp.Compare(a.tier(), b.tier()), cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Standing, b.Standing)); c != 0 {
 		return c
@@ -91,9 +93,11 @@ func ByTurn(a, b Key) int {
 	return AmongPeers(&a, &b)
 }
 
-// AmongPeers is [ByTurn] for keys that only their waits tell apart.
+// AmongPeers is [ByTurn] for keys that only their promotions and their waits tell apart.
 func AmongPeers(a, b *Key) int {
 	switch {
+	case a.Promoted != b.Promoted:
+		return cmp.Compare(b.Promoted, a.Promoted)
 	case a.HoldsSince.Equal(b.HoldsSince):
 	case a.HoldsSince.IsZero():
 		return 1
@@ -125,5 +129,5 @@ func (Ranking) Outranks(a, b Key) bool {
 
 // ArePeers reports whether nothing but their waits decides between a and b.
 func (Ranking) ArePeers(a, b Key) bool {
-	return a.tier() == b.tier() && a.Priority == b.Priority && a.Standing == b.Standing
+	return a.tier() == b.tier() && a.Priority == b.Priority && a.Standing == b.Standing && a.Promoted == b.Promoted
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -26,17 +25,17 @@ func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Deci
 		return wider, err
 	}
 	d.Fenced = d.Hopeless() && !wider.Hopeless()
+	d.Reserved = d.Reserved || wider.Reserved
 	if request.Fence.Guaranteed() != 0 {
 		// The wake filter knows of the nodes inside the fence only.
-		d.Filter = nil
-		d.RefusedBy = sets.List(sets.New(d.RefusedBy...).Insert(wider.RefusedBy...))
+		listenTo(d, wider.RefusedBy)
 	}
 	return d, nil
 }
 
 // decideUnderCeiling turns down room that would take the gang's team past a ceiling.
 func (p *Planner) decideUnderCeiling(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
-	d, err := p.decideAmongOptions(ctx, request)
+	d, err := p.decideAroundReservations(ctx, request)
 	if err != nil {
 		return &plan.Decision{}, err
 	}

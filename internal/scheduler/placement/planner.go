@@ -63,8 +63,14 @@ func (p *Planner) decide(ctx context.Context, request *plan.Request) (*plan.Deci
 	search := fit.NewSearch(t, request, p.tables)
 	p.warnOf(ctx, search.Topology.DescribeMissingLevel())
 	slots := search.PlaceNow()
-	if slots != nil || t.Err() != nil {
-		return &plan.Decision{Action: plan.Start, Slots: slots}, t.Err()
+	switch {
+	case t.Err() != nil:
+		return &plan.Decision{}, t.Err()
+	case slots == nil:
+	case request.Deferred:
+		search.Explanation = fit.Explanation{}
+	default:
+		return &plan.Decision{Action: plan.Start, Slots: slots}, nil
 	}
 	request.Rights.Preempts = request.Rights.Preempts && search.FirstShape().Cycle.Profile.Preempts
 	decision := p.refuse(search)
@@ -88,7 +94,9 @@ func (p *Planner) refuse(search *fit.Search) *plan.Decision {
 	closest := search.Explanation.Closest
 	outOfEffort := search.Explanation.OutOfEffort
 	d := &plan.Decision{}
-	d.Message = closest.Message + search.DescribeDeviceShortage()
+	if closest.Message != "" {
+		d.Message = closest.Message + search.DescribeDeviceShortage()
+	}
 	d.Pool = poolOf(search)
 	if !p.patienceWith(request.Victims, request.Now).IsZero() || t.Devices.Lingers(request.Victims) {
 		d.Obstacle = plan.AwaitsVictims
@@ -113,7 +121,7 @@ func (p *Planner) refuse(search *fit.Search) *plan.Decision {
 		d.Message += "; some pods of lower priority have run for less than minRunSeconds"
 	}
 	// Until its last victim has gone, on whichever node, a gang evicts no more.
-	if d.Obstacle != plan.AwaitsVictims && d.Action != plan.Evict {
+	if d.Obstacle != plan.AwaitsVictims && d.Action != plan.Evict && !request.Deferred {
 		d.Filter = p.filters.For(search, closest.Fitted, wait.ages, wait.contested)
 	}
 	return d
@@ -160,6 +168,11 @@ func (p *Planner) Preempt(ctx context.Context, request *plan.Request) (Preemptio
 		return Preemption{}, t.Err()
 	}
 	if result != nil {
+		if start := request.StartAfter(result.Leaving); start.After(request.Stay.By) && plan.BlockerOf(request.Stay.At(start), result.Slots) != nil {
+			later := *request
+			later.Stay.By = start
+			return p.Preempt(ctx, &later)
+		}
 		return Preemption{Node: result.Slots[0].Node, Victims: result.Leaving}, nil
 	}
 	// A victim that has gone leaves its devices a moment later. Only the nomination keeps other pods from them.

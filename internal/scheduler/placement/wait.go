@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -58,7 +59,7 @@ func (w *wait) decide(closest fit.Shortfall, cache *fit.TableCache) {
 		return
 	}
 	evicts := w.preempt()
-	if evicts || request.Min == plan.AnyMember {
+	if evicts || !w.decision.TooLateAt.IsZero() || request.Min == plan.AnyMember {
 		return
 	}
 	w.explainWeakest(cache)
@@ -103,7 +104,7 @@ func (w *wait) explainOutage(node string) {
 
 // explainGracePeriod says so if no limit or promise would let the gang borrow the room that is held in its way.
 func (w *wait) explainGracePeriod() {
-	if w.search.Request.StopsQuickly || !w.contestsAgeing() {
+	if w.search.Request.StopsQuickly || w.search.Request.Deferred || !w.contestsAgeing() {
 		return
 	}
 	pods := w.search.Request.Root.Pods()
@@ -115,17 +116,28 @@ func (w *wait) explainGracePeriod() {
 
 // preempt reports whether evictions make room for the gang.
 func (w *wait) preempt() bool {
-	if !w.search.Request.Rights.Any() {
+	request := w.search.Request
+	if !request.Rights.Any() || request.Deferred {
 		return false
 	}
 	result := vacate.Preempt(w.search)
-	if result == nil {
+	if result == nil || w.isTooLate(result, request.StartAfter(result.Leaving)) {
 		return false
 	}
 	w.decision.Slots = result.Slots
 	w.decision.Action = plan.Evict
 	w.decision.Victims = result.Leaving
 	w.decision.Outlook = &result.Outlook
+	return true
+}
+
+// isTooLate reports whether a reservation has closed some of the room by the time that the gang can start in it, and notes that time if so.
+func (w *wait) isTooLate(result *vacate.Result, start time.Time) bool {
+	stay := w.search.Request.Stay
+	if !start.After(stay.By) || plan.BlockerOf(stay.At(start), result.Slots) == nil {
+		return false
+	}
+	w.decision.TooLateAt = start
 	return true
 }
 
@@ -163,6 +175,9 @@ func (w *wait) lookAhead() {
 	}
 	w.ages = w.search.Request.Ages
 	result, behindEndless := vacate.FirstFree(w.search, nodes)
+	if result != nil && w.isTooLate(result, result.Start) {
+		return
+	}
 	if found := cmp.Or(result, behindEndless); found != nil {
 		w.decision.Outlook = &found.Outlook
 	}
@@ -193,6 +208,10 @@ func (w *wait) holdForAge(result *vacate.Result) {
 	w.decision.Slots = result.Slots
 	w.decision.Action = plan.Hold
 	w.decision.Ageing = &plan.Ageing{From: result.Start, Terms: terms, Awaited: result.Awaited(), Outwaited: result.Outwaited}
+	// Even if it cannot tell when it will start, it has no use for the room before its stay.
+	if request := w.search.Request; request.Deferred {
+		w.decision.Ageing.From = gang.Latest(result.Start, request.Stay.From)
+	}
 }
 
 // explainEndless says why a gang that is old enough holds no room. It would have room if some pods ended that are not expected to.

@@ -93,6 +93,10 @@ type Refusal struct {
 	Fenced bool
 	// PastCeiling is set if the room that it has found would take its team past a ceiling.
 	PastCeiling bool
+	// Reserved is set if a reservation keeps it off nodes that it could use.
+	Reserved bool
+	// TooLateAt, unless zero, is when the room that it has found would be free. A reservation has closed that by then, so the gang has turned it down.
+	TooLateAt time.Time
 	// NoRoomInSight is set if a look ahead has found that it could not start even once all pods have ended that are expected to.
 	NoRoomInSight bool
 	// Deadlocked is set if the gang could start only in the room of other gangs that are Broken.

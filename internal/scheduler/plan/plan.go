@@ -11,9 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
@@ -97,6 +99,26 @@ func (p *Part) Pods() (pods []*corev1.Pod) {
 	return pods
 }
 
+// Samples returns one pod of each shape among the members and the placeholders under p.
+func (p *Part) Samples() (pods []*corev1.Pod) {
+	seen := sets.New[gang.Shape]()
+	add := func(member Candidate) {
+		if !seen.Has(member.Shape) {
+			seen.Insert(member.Shape)
+			pods = append(pods, member.Pod)
+		}
+	}
+	for _, leaf := range p.Leaves() {
+		for _, member := range leaf.Members {
+			add(member)
+		}
+		if leaf.Placeholders.Count > 0 {
+			add(leaf.Placeholders.Sample)
+		}
+	}
+	return pods
+}
+
 // RequiredLabels returns the node labels that the required topologies under p name.
 func (p *Part) RequiredLabels() (keys []string) {
 	for _, key := range []string{p.Topology.Required, p.Topology.Segments.Required} {
@@ -134,7 +156,11 @@ type Request struct {
 	MinResources corev1.ResourceList
 	// Fence is what the gang's Team allows it.
 	Fence share.Fence
-	// Wider is set if that closes some nodes. It is a request by which the gang may start on more, and do nothing else.
+	// Stay says when the members would be on their nodes, and so which of those a reservation closes to them.
+	Stay calendar.Stay
+	// Deferred is set if the stay begins later. The gang then neither starts nor evicts, and only finds the room that it will have.
+	Deferred bool
+	// Wider is set if the Fence closes some nodes. It is a request by which the gang may start on more, and do nothing else.
 	Wider *Request
 	// Avoid are nodes that the members take only if no others will do.
 	Avoid sets.Set[string]
@@ -172,6 +198,34 @@ type Request struct {
 // BindsTogether reports whether no member is of use without all the others.
 func (r *Request) BindsTogether() bool { return r.Min == AllMembers }
 
+// StartAfter returns when the gang can start at the latest, if it evicts victims now.
+func (r *Request) StartAfter(victims []*corev1.Pod) time.Time {
+	var longest time.Duration
+	for _, pod := range victims {
+		longest = max(longest, gang.TimeToStop(pod, r.Now))
+	}
+	if r.Rights.MaxGrace > 0 {
+		longest = min(longest, r.Rights.MaxGrace)
+	}
+	return r.Now.Add(longest)
+}
+
+// Preferences returns tests for the nodes that the members take if they can, the strongest first. They keep off the nodes that the gang
+// avoids, then heed the reservations to come, and then keep off the nodes that other guarantees are for.
+func (r *Request) Preferences() (tests []func(node string) bool) {
+	if len(r.Avoid) > 0 {
+		tests = append(tests, func(node string) bool { return !r.Avoid.Has(node) })
+	}
+	// A replacement goes back to its place, which the reservations allow.
+	if r.Stay.View != nil && len(r.Stay.Retained) == 0 {
+		tests = append(tests, r.Stay.Preferences(r.Root.Samples())...)
+	}
+	if owned := r.Fence.OwnedByOthers(); len(owned) > 0 {
+		tests = append(tests, func(node string) bool { return !owned.Has(node) })
+	}
+	return tests
+}
+
 // AllOthers returns the holds that the gang must respect unless it starts at once.
 func (r *Request) AllOthers() []*hold.Hold { return slices.Concat(r.Others, r.Lent) }
 
@@ -185,4 +239,28 @@ type Slot struct {
 	Free bool
 	// Borrowed is set if the gang fits only thanks to lent room, and some of that is on the node.
 	Borrowed bool
+	// Limit is the one that the member has to be given before its bind. It is set by the commit.
+	Limit runlimit.Limit
+}
+
+// BlockerOf returns a reservation that closes one of the slots during a stay, or nil.
+func BlockerOf(stay calendar.Stay, slots []Slot) *calendar.Reservation {
+	if stay.View == nil {
+		return nil
+	}
+	byShape := map[gang.Shape]func(node string) *calendar.Reservation{}
+	for i := range slots {
+		slot := &slots[i]
+		// This room has no pod, and so no limit, of its own.
+		if slot.HeldAs == hold.MinResources {
+			continue
+		}
+		if byShape[slot.Shape] == nil {
+			byShape[slot.Shape] = stay.Blocker(slot.Pod)
+		}
+		if r := byShape[slot.Shape](slot.Node); r != nil {
+			return r
+		}
+	}
+	return nil
 }

@@ -35,6 +35,8 @@ type Attempt struct {
 	mayHold bool
 	// shortfall is set if a quota keeps the gang from holding room and from evicting.
 	shortfall shortfall
+	// barred is set if its Team's run limit keeps the gang from starting.
+	barred gang.Diagnosis
 	// woken is set if something has happened since the start that would wake the gang.
 	woken bool
 	// disturbed are the nodes where a pod that need not respect the gang's holds has arrived since the start.
@@ -68,6 +70,10 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 		overdue:     isDue(e.agesAt(), now),
 	}
 	q.phases.begin(a)
+	if a.barred = limitObstacle(e, now); a.barred.Reason != "" {
+		a.Refuse(&plan.Decision{Refusal: plan.Refusal{Obstacle: plan.NeverFits, Outlook: &plan.Outlook{}}}, now)
+		return nil
+	}
 	if !a.Surplus {
 		a.shortfall = q.Quotas.refuses(e)
 	}
@@ -92,6 +98,7 @@ func startsWhole(e *entry) bool {
 
 // first returns the gang that is tried next, or nil.
 func (q *Queue) first(now time.Time) (e *entry) {
+	q.Reservations.advance(now)
 	q.phases.sortQueued()
 	q.Teams.balance(now)
 	// Tick passes over a gang during its attempt, and a busy gang may be in one at every tick, so its
@@ -116,6 +123,7 @@ func (q *Queue) requestOf(e *entry, claimant hold.Claimant, now time.Time) plan.
 		Root:      e.summary.root,
 		Options:   e.summary.options,
 		Min:       minimumOf(e),
+		Stay:      q.Reservations.stayOf(e, e.summary.limits, now),
 		Avoid:     e.history.failures.avoided(now),
 		Own:       q.holds.of(e, hold.Any),
 		Ranking:   holds.Ranking,

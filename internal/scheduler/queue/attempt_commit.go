@@ -23,6 +23,7 @@ func (a *Attempt) Commit(slots []plan.Slot) bool {
 		case m == nil || m.group.entry != a.entry || !m.pending():
 			return false
 		default:
+			slot.Limit = a.Stay.Limits.For(slot.Pod, a.Now)
 			members = append(members, slot)
 		}
 	}
@@ -32,6 +33,7 @@ func (a *Attempt) Commit(slots []plan.Slot) bool {
 	for _, slot := range members {
 		m := registry.members[slot.Pod.UID]
 		m.node = slot.Node
+		m.limit = slot.Limit
 		registry.transition(m, commit)
 	}
 	return true

@@ -20,7 +20,10 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 		return false
 	}
 	evicts := len(d.Victims) > 0
-	changed := a.gangHasChanged() || (evicts && a.guaranteesHaveMoved(d.Victims, now))
+	changed := a.gangHasChanged()
+	if evicts && !changed {
+		changed = a.guaranteesHaveMoved(d.Victims, now) || a.calendarHasChanged()
+	}
 	if changed && (evicts || !e.hasMembersToPlace()) {
 		a.Requeue(now)
 		return false
@@ -52,7 +55,7 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 	case a.onlyCeilingCanHelp(d):
 		q.phases.putToSleepAtCeiling(e, now)
 	default:
-		wakeup := a.wakeup(d.Wakeup, patienceEnds, mayEvictAt, a.reclaimsLater(), q.loans.nextDue(e, a.Now), e.place.nextForecast(), e.period.outageEnds)
+		wakeup := a.wakeup(d, patienceEnds, mayEvictAt, a.reclaimsLater(), q.loans.nextDue(e, a.Now), e.place.nextForecast(), e.period.outageEnds)
 		q.phases.putToSleep(e, wakeup, q.holds.has(e, hold.Any), now)
 	}
 	q.Evictions.evict(Eviction{Preemptor: a.Gang, Victims: d.Victims, Causes: a.Rights.CausesOf(d.Victims, q.registry.gangOf), MaxGrace: a.Rights.MaxGrace}, now)
@@ -60,13 +63,17 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 }
 
 // wakeup adds to the planner's wakeup what only the queue knows. The gang is tried again at the first of the deadlines that is set.
-func (a *Attempt) wakeup(wakeup plan.Wakeup, deadlines ...time.Time) plan.Wakeup {
+func (a *Attempt) wakeup(d *plan.Decision, deadlines ...time.Time) plan.Wakeup {
+	wakeup := d.Wakeup
 	for _, deadline := range deadlines {
 		wakeup.RetryAt = gang.Earliest(wakeup.RetryAt, deadline)
 	}
 	wakeup.RefusedBy = slices.Clip(wakeup.RefusedBy)
 	if meetsHolds(&a.Request) || meetsHolds(a.Wider) {
 		wakeup.RefusedBy = append(wakeup.RefusedBy, refusedByHolds)
+	}
+	if d.Reserved {
+		wakeup.RefusedBy = append(wakeup.RefusedBy, refusedByReservations)
 	}
 	if a.Ages || a.Rights.PreemptsNow() || a.Rights.ReclaimsNow() || len(a.Rights.Forfeits) > 0 {
 		wakeup.RefusedBy = append(wakeup.RefusedBy, refusedByGangs)
@@ -81,6 +88,9 @@ func meetsHolds(r *plan.Request) bool {
 
 // diagnose adds to the planner's message what the gang does about its wait.
 func (a *Attempt) diagnose(d *plan.Decision) gang.Diagnosis {
+	if a.barred.Reason != "" {
+		return a.barred
+	}
 	if a.waitsForCeiling(d) {
 		return ceilingDiagnosis(a.queue.book.Waiter(a.Gang.Ref))
 	}

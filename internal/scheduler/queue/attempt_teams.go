@@ -102,7 +102,7 @@ func (a *Attempt) onlyCeilingCanHelp(d *plan.Decision) bool {
 	if a.verdict.Capped {
 		return !d.Hopeless()
 	}
-	return d.Fenced && a.Fence.Guaranteed() == 0
+	return d.Fenced && a.Fence.Guaranteed() == 0 && !d.Reserved
 }
 
 func ceilingDiagnosis(w *share.Waiter) gang.Diagnosis {

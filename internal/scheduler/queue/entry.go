@@ -88,10 +88,13 @@ func (e *entry) promisedEnd() time.Time {
 	return gang.Earliest(e.began().Add(e.Policy.ExpectedRun), e.Policy.ExpectedEnd)
 }
 
-// agesAt returns when the gang has waited long enough to age, or zero if it does not age.
+// agesAt returns when the gang has waited long enough to age, or zero if it does not age. A promoted gang need not wait.
 func (e *entry) agesAt() time.Time {
 	if e.Policy.ReserveAfter < 0 || !e.lacksRoom() {
 		return time.Time{}
+	}
+	if e.summary.key.Promoted != 0 {
+		return e.summary.waitingSince
 	}
 	return e.summary.waitingSince.Add(e.Policy.ReserveAfter)
 }

@@ -10,10 +10,11 @@ import (
 
 // history is what a gang's runs have left behind, and bears on its next start.
 type history struct {
-	age      age
-	growth   growth
-	restart  restart
-	failures failures
+	age         age
+	growth      growth
+	restart     restart
+	failures    failures
+	runsAtLimit RunsAtLimit
 	// inherited is set if the run was under way when this replica took over, so that its binds may be unfinished.
 	inherited bool
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
@@ -94,6 +95,8 @@ type member struct {
 	claims []share.Claim
 	// node is the one that it has, or was last given.
 	node string
+	// limit is the one that its Team gave it along with that node, which its pod may not show yet.
+	limit runlimit.Limit
 	// releasedAt is when it was last released, and refusedAt when its bind first failed.
 	releasedAt, refusedAt time.Time
 	// troubledSince is when this process saw its latest trouble begin.

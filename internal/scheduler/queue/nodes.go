@@ -19,10 +19,16 @@ type Nodes struct {
 	holds        *holdBook
 	placeholders *placeholderWatch
 	pods         *Pods
+	reservations *Reservations
 }
 
 // Set records the labels of the named node and what it has, with its DRA devices counted. It is nil if it is gone.
-func (ns *Nodes) Set(name string, node *corev1.Node) { ns.book.SetNode(name, node) }
+func (ns *Nodes) Set(name string, node *corev1.Node, now time.Time) {
+	ns.book.SetNode(name, node)
+	if changed := ns.reservations.calendar.SetNode(name, node); changed {
+		ns.reservations.announce(now)
+	}
+}
 
 // Remove stops counting the members whose node is gone. Their pods stay for a while, and would pin their gang to its domain.
 func (ns *Nodes) Remove(gone func(node string) bool, now time.Time) {

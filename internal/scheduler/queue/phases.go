@@ -167,7 +167,7 @@ func (p *phases) sortQueued() {
 
 // summarize sums up what e asks for, and enters that in the book of shares.
 func (p *phases) summarize(e *entry) {
-	e.summary = summarize(e)
+	e.summary = summarize(e, p.book.LimitsOf(e.Root.Namespace))
 	e.summary.key = p.book.Wait(shareRequestOf(e, p.book, p.claims)).Key
 }
 

@@ -10,6 +10,7 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -22,17 +23,18 @@ import (
 // A plain pod that asks for devices and finds no room waits, ages and reclaims like a gang of one. For that it has an entry.
 // kube-scheduler's own cycle still binds it and tells it why it waits, so the entry only ever gets it room.
 type PlainPods struct {
-	registry *registry
-	book     *share.Book
-	loans    *loans
-	pods     *Pods
-	teams    *Teams
+	registry     *registry
+	book         *share.Book
+	loans        *loans
+	pods         *Pods
+	teams        *Teams
+	reservations *Reservations
 	// policy is that of a plain pod's entry.
 	policy gang.Policy
 }
 
-func newPlainPods(args *configv1.LockstepArgs, pods *Pods, teams *Teams) *PlainPods {
-	return &PlainPods{registry: pods.registry, book: pods.book, loans: pods.loans, pods: pods, teams: teams, policy: gang.Policy{
+func newPlainPods(args *configv1.LockstepArgs, pods *Pods, teams *Teams, reservations *Reservations) *PlainPods {
+	return &PlainPods{registry: pods.registry, book: pods.book, loans: pods.loans, pods: pods, teams: teams, reservations: reservations, policy: gang.Policy{
 		Mode:         schedulingv1alpha1.ModeStrict,
 		Timeout:      seconds(args.ScheduleTimeoutSeconds),
 		ReserveAfter: seconds(args.ReserveAfterSeconds),
@@ -48,6 +50,8 @@ func needsEntry(pod *corev1.Pod) bool {
 type Claim struct {
 	Key   order.Key
 	Fence share.Fence
+	// Stay has the limit that its Team gives it, and the nodes that reservations close to it.
+	Stay calendar.Stay
 	// Ceiling, unless zero, is what to tell the pod if its Team's ceiling keeps it waiting. That is so if it is Capped, if its
 	// fence leaves it no node, and if it finds no room while it is Behind.
 	Ceiling        gang.Diagnosis
@@ -64,6 +68,7 @@ func (c *Claim) WiderKey() order.Key { return overGuarantee(hold.Claimant{Key: c
 // ClaimOf returns a plain pod's place in the order as it is now.
 func (pp *PlainPods) ClaimOf(pod *corev1.Pod, now time.Time) Claim {
 	phases := pp.teams.phases
+	pp.reservations.advance(now)
 	phases.sortQueued()
 	pp.teams.balance(now)
 	c := Claim{Key: order.KeyOf(pod, now)}
@@ -73,11 +78,17 @@ func (pp *PlainPods) ClaimOf(pod *corev1.Pod, now time.Time) Claim {
 			c.Ceiling = ceilingDiagnosis(w)
 		}
 	}
+	c.Stay = pp.reservations.stayIn(pod.Namespace, limitsOfPlainPod(pod, pp.book), now)
 	own := pp.registry.gangs[gang.PodRef(pod)]
 	c.HasEvicted = own != nil && pp.teams.holds.has(own, hold.Preemption.Is)
 	head := phases.head()
 	c.GangIsAhead = head != nil && head != own && phases.ranking.Before(head.summary.key, c.Key)
 	return c
+}
+
+// Closes is [Attempt.Closes] for a plain pod that has been given a node.
+func (pp *PlainPods) Closes(pod *corev1.Pod, claim *Claim, node string, now time.Time) string {
+	return describeClosure(pp.reservations.stayIn(pod.Namespace, claim.Stay.Limits, now).Blocker(pod)(node))
 }
 
 // NotBound records that a plain pod's cycle has failed. pool is nil unless it has found no node, and then has those that could take it.

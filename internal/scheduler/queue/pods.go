@@ -217,11 +217,15 @@ func (ps *Pods) noteDeparture(m *member, pod *corev1.Pod, was, is *gang.Member, 
 	e := m.group.entry
 	if succeeded {
 		e.history.restart.noteSuccess()
+		e.history.runsAtLimit = RunsAtLimit{}
 		return
 	}
 	m.group.noteLostRoom(m, pod, forfeited)
 	switch {
 	case outOfTime:
+		if !e.history.restart.outOfTime && !e.Independent && gang.HasTeamLimit(m.limit.Applied(pod)) {
+			e.history.runsAtLimit.note(e, m)
+		}
 		e.history.noteLimitReached()
 	case !e.history.restart.outOfTime:
 		failed := is.State == gang.Failed || is.Disruption.Reason != "" || m.stranded

@@ -14,6 +14,7 @@ import (
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -48,14 +49,15 @@ type Config struct {
 // Queue is everything that the scheduler knows about gangs. It is not safe for concurrent use.
 // Its exported parts each take in one sort of change.
 type Queue struct {
-	Gangs     *Gangs
-	Pods      *Pods
-	PlainPods *PlainPods
-	Nodes     *Nodes
-	Quotas    *Quotas
-	Teams     *Teams
-	Binds     *Binds
-	Evictions *Evictions
+	Gangs        *Gangs
+	Pods         *Pods
+	PlainPods    *PlainPods
+	Nodes        *Nodes
+	Quotas       *Quotas
+	Teams        *Teams
+	Reservations *Reservations
+	Binds        *Binds
+	Evictions    *Evictions
 
 	effects      *Effects
 	registry     *registry
@@ -96,13 +98,10 @@ func New(config Config) *Queue {
 	q.idlers = newIdlers(q.registry, q.phases, q.holds.maxHold)
 	q.patience = &patienceRules{registry: q.registry, holds: q.holds, loans: q.loans}
 	q.occupancy = newOccupancy(args, q.registry, q.loans)
-	q.Teams = &Teams{
-		book: q.book, registry: q.registry, phases: q.phases, line: q.line, holds: q.holds, holdOrder: q.holdOrder, occupancy: q.occupancy,
-		charges: newCharges(q.book, q.holds, q.occupancy),
-	}
 	q.settler = &settler{registry: q.registry, phases: q.phases, line: q.line, holds: q.holds, absent: q.absent, loans: q.loans, idlers: q.idlers}
 	q.placeholders = &placeholderWatch{registry: q.registry, phases: q.phases, holds: q.holds, settler: q.settler}
 
+	q.Reservations = &Reservations{calendar: calendar.New(), phases: q.phases, holds: q.holds, placeholders: q.placeholders, effects: q.effects}
 	q.Quotas = newQuotas(config, q.registry, q.holds, q.placeholders)
 	q.Gangs = &Gangs{
 		registry: q.registry, phases: q.phases, holds: q.holds, idlers: q.idlers, settler: q.settler, effects: q.effects,
@@ -112,8 +111,12 @@ func New(config Config) *Queue {
 		registry: q.registry, book: q.book, holds: q.holds, planned: q.planned, retries: q.retries, absent: q.absent, loans: q.loans, idlers: q.idlers,
 		settler: q.settler, placeholders: q.placeholders, quotas: q.Quotas, gangs: q.Gangs, effects: q.effects,
 	}
-	q.PlainPods = newPlainPods(args, q.Pods, q.Teams)
-	q.Nodes = &Nodes{book: q.book, registry: q.registry, phases: q.phases, holds: q.holds, placeholders: q.placeholders, pods: q.Pods}
+	q.Teams = &Teams{
+		book: q.book, registry: q.registry, phases: q.phases, line: q.line, holds: q.holds, holdOrder: q.holdOrder, occupancy: q.occupancy,
+		charges: newCharges(q.book, q.holds, q.occupancy), settler: q.settler, pods: q.Pods,
+	}
+	q.PlainPods = newPlainPods(args, q.Pods, q.Teams, q.Reservations)
+	q.Nodes = &Nodes{book: q.book, registry: q.registry, phases: q.phases, holds: q.holds, placeholders: q.placeholders, pods: q.Pods, reservations: q.Reservations}
 	q.Binds = &Binds{registry: q.registry, line: q.line, holds: q.holds, retries: q.retries, settler: q.settler}
 	q.Evictions = &Evictions{registry: q.registry, phases: q.phases, holds: q.holds, settler: q.settler, pods: q.Pods, effects: q.effects}
 	q.timers = q.newTimers()

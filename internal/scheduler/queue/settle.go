@@ -54,7 +54,7 @@ func (s *settler) settle(e *entry, hadQuorum bool, now time.Time) {
 		e.period.reset()
 	}
 	hasGuarantee := e.guarantee.runs && s.phases.book.HasGuarantees()
-	s.line.follow(e, hadQuorum, hasGuarantee || s.holds.has(e, hold.Purpose.Stored))
+	s.line.follow(e, hadQuorum, hasGuarantee || s.holds.has(e, hold.Purpose.Stored) || e.history.runsAtLimit.Count > 0)
 	s.phases.settle(e, now)
 }
 

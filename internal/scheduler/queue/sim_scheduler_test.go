@@ -232,7 +232,7 @@ func (w *world) seeNodes() {
 		if size > 0 {
 			object = nodeObject(node, size)
 		}
-		w.state.Nodes.Set(nodeNames[node], object)
+		w.state.Nodes.Set(nodeNames[node], object, w.now)
 		if size == 0 && before[node] > 0 {
 			w.strand(func(other int) bool { return other == node })
 		} else if size > 0 && before[node] == 0 {

@@ -149,7 +149,7 @@ func (w *world) seeTeams() {
 			for _, p := range w.pods {
 				p.guarantee = ""
 			}
-			w.state.Teams.Set(teamNames[i], share.TeamOf(t.object()))
+			w.state.Teams.Set(teamNames[i], share.TeamOf(t.object()), w.now)
 		}
 	}
 }

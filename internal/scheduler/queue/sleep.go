@@ -16,6 +16,8 @@ const (
 	refusedByHolds = "held room"
 	// refusedByGangs is for a gang that preempts or ages. Whom it may evict, and who ends first, depends on the running gangs' specs.
 	refusedByGangs = "running gangs"
+	// refusedByReservations is for a gang that one keeps off some nodes.
+	refusedByReservations = "reservations"
 )
 
 // maxSleep ends every sleep. kube-scheduler retries its own pods as often, and some plugins' hints count on that.
@@ -82,6 +84,16 @@ func (p *phases) wakeRefusedBy(refuser string, cause gang.Ref) {
 		}
 	}
 	if p.attempt != nil && p.attempt.Gang.Ref != cause {
+		p.attempt.woken = true
+	}
+}
+
+// wakeAll is for a change that no wake filter knows of.
+func (p *phases) wakeAll(refuser string) {
+	for e := range p.sleeping[refuser] {
+		p.wake(e)
+	}
+	if p.attempt != nil {
 		p.attempt.woken = true
 	}
 }

@@ -66,6 +66,7 @@ type Durable struct {
 	AsksForMore bool
 	// BindRefusedAt is when the bind of a pending member first failed, or zero.
 	BindRefusedAt time.Time
+	RunsAtLimit   RunsAtLimit
 	// Eviction is nil unless the gang is being evicted whole.
 	Eviction *EvictionRecord
 	// Holds are the gang's own. Only those whose purpose is stored outlast a leader.
@@ -101,12 +102,13 @@ func (q *Queue) stateOf(e *entry) GangState {
 		HasQuorum: e.quorum.Met(),
 		LacksRoom: e.lacksRoom(),
 		Durable: Durable{
-			Period:    e.period.Period,
-			Patience:  e.patience.length,
-			Guarantee: q.Teams.statusOf(e),
-			Eviction:  evictionUnderWay(e),
-			Holds:     q.holds.of(e, hold.Any),
-			Loans:     q.loans.of(e),
+			Period:      e.period.Period,
+			Patience:    e.patience.length,
+			Guarantee:   q.Teams.statusOf(e),
+			RunsAtLimit: e.history.runsAtLimit,
+			Eviction:    evictionUnderWay(e),
+			Holds:       q.holds.of(e, hold.Any),
+			Loans:       q.loans.of(e),
 		},
 	}
 	state.Place.Holders = e.place.Holders

@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 )
 
 // summary sums up the members that a gang would place. It stays as it is while the gang is in the heap.
@@ -36,11 +37,13 @@ type summary struct {
 	// pledge lacks its end. limit is the longest that a pending member can take, its grace period included, or 0 if one has none.
 	pledge hold.Pledge
 	limit  time.Duration
+	// limits are those that its Team imposes on the pending members.
+	limits runlimit.Run
 }
 
 // summarize works out which members to place, and takes the gang's key from them. A gang that lacks its minimum
 // asks for the members that make it up, and for placeholders. One that has it asks for its surplus.
-func summarize(e *entry) summary {
+func summarize(e *entry, team runlimit.Team) summary {
 	surplus := !e.lacksRoom()
 	tree := treeBuilder{entry: e, surplus: surplus}
 	s := summary{root: tree.build(e.Root), completeAt: tree.created}
@@ -49,14 +52,15 @@ func summarize(e *entry) summary {
 		asked = placedByUs(e)
 	}
 	s.sumUp(asked)
-	// Nothing is known about how a member that does not exist yet will end, so its gang borrows nothing.
-	if e.quorum.Expected() == 0 {
-		s.makePledge(e)
-	}
 	if !surplus {
 		for i, part := range s.root.Leaves() {
 			part.Placeholders = placeholdersFor(e, i, e.quorum.Groups[i].Expected, s.weakest)
 		}
+	}
+	s.limits = limitsOf(e, team, s.root)
+	// Nothing is known about how a member that does not exist yet will end, so its gang borrows nothing.
+	if e.quorum.Expected() == 0 {
+		s.makePledge(e)
 	}
 
 	s.options = optionsOf(e, s.root, s.weakest)
@@ -83,7 +87,21 @@ func summarize(e *entry) summary {
 		standing = order.PartlyBound
 	}
 	s.key = order.Key{Priority: gang.Priority(s.weakest), Standing: standing, Since: s.waitingSince, TieBreak: string(e.Root.UID)}
+	if standing == order.Waiting && isPromoted(e, s.waitingSince) {
+		s.key.Promoted = e.PromotedAt.Unix()
+	}
 	return s
+}
+
+// isPromoted reports whether the gang's promotion is for the wait that began at the given time. An evicted gang keeps that time.
+// A promotion that came before the gang was complete is for its next run.
+func isPromoted(e *entry, waitingSince time.Time) bool {
+	if e.PromotedAt.IsZero() {
+		return false
+	}
+	// The API rounds times down to the second.
+	wasWaiting := waitingSince.Before(e.PromotedAt.Add(time.Second))
+	return wasWaiting || (!e.Running() && e.began().Before(e.PromotedAt))
 }
 
 // minimumOf says how many of the members that a gang asks for have to fit.
@@ -180,8 +198,9 @@ func (s *summary) makePledge(e *entry) {
 			continue
 		}
 		if m.pending() {
-			s.limit = max(s.limit, gang.LongestRun(m.pod))
-			unlimited = unlimited || gang.Limit(m.pod) == 0
+			longest := s.limits.LongestRun(m.pod, s.completeAt)
+			s.limit = max(s.limit, longest)
+			unlimited = unlimited || longest == 0
 		}
 		s.pledge.StopsQuickly = s.pledge.StopsQuickly && hold.StopsQuickly(m.pod)
 		s.pledge.TopPriority = max(s.pledge.TopPriority, gang.Priority(m.pod))

@@ -58,6 +58,7 @@ func (q *Queue) restore(e *entry, stored *Durable, now time.Time) {
 		q.patience.restore(e, stored.Patience)
 		restorePlace(e, stored, now)
 	}
+	e.history.runsAtLimit = stored.RunsAtLimit
 	q.absent.restore(e, stored.Holds, now)
 	if stored.Eviction != nil {
 		q.Evictions.resume(e, stored.Eviction, now)

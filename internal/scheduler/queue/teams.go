@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -26,6 +27,8 @@ type Teams struct {
 	holds     *holdBook
 	holdOrder *holdOrder
 	occupancy *occupancy
+	settler   *settler
+	pods      *Pods
 }
 
 // guarantee is where a gang's devices stand against its Team's guarantee.
@@ -37,7 +40,31 @@ type guarantee struct {
 }
 
 // Set records the named Team as it is now, with nil if it is gone.
-func (t *Teams) Set(name string, team *share.Team) { t.book.SetTeam(name, team) }
+func (t *Teams) Set(name string, team *share.Team, now time.Time) {
+	if namespaces := t.book.SetTeam(name, team); len(namespaces) > 0 {
+		t.followLimits(namespaces, now)
+	}
+}
+
+// followLimits is for the namespaces whose run limits have changed. What waits there has another length now.
+func (t *Teams) followLimits(namespaces sets.Set[string], now time.Time) {
+	var plainPods []*corev1.Pod
+	for w := range t.book.Waiters() {
+		if pod := t.registry.pods.byUID[w.Run]; pod != nil && w.Owner.Kind == gang.KindPod && namespaces.Has(pod.Namespace) {
+			plainPods = append(plainPods, pod)
+		}
+	}
+	slices.SortFunc(plainPods, func(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) })
+	for _, pod := range plainPods {
+		t.pods.followPlainPod(pod, now)
+	}
+	t.line.effects.Activate = append(t.line.effects.Activate, plainPods...)
+	for _, e := range sortByName(t.phases.waiting.UnsortedList()) {
+		if namespaces.Has(e.Root.Namespace) {
+			t.settler.refresh(e, now)
+		}
+	}
+}
 
 // Usage returns what the teams and the namespaces use and wait for.
 func (t *Teams) Usage() share.Usage { return t.book.Usage() }

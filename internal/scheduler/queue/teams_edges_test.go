@@ -18,7 +18,7 @@ import (
 // setTeamOn gives the script's namespace a Team with an entry for the given pool, and further ones.
 func (s *script) setTeamOn(selected pool, guaranteed, ceiling int32, more ...toyEntry) {
 	t := toyTeam{name: "t", namespaces: []string{namespace}, entries: append([]toyEntry{{selected, guaranteed, ceiling}}, more...)}
-	s.Teams.Set(t.name, share.TeamOf(t.object()))
+	s.Teams.Set(t.name, share.TeamOf(t.object()), s.now)
 }
 
 func (s *script) isWithin(name string) bool {
@@ -102,7 +102,7 @@ func TestGangWhoseNodesAreAtTheirCeilingWakesForANewNode(t *testing.T) {
 	s.setTeamOn(0b001, 0, 0)
 	s.job("a", 1, withGPUs(1))
 	s.refuseAll(func(*plan.Request) plan.Refusal { return plan.Refusal{Obstacle: plan.NeverFits, Fenced: true} })
-	s.Nodes.Set("n1", nodeObject(1, 1))
+	s.Nodes.Set("n1", nodeObject(1, 1), s.now)
 	s.begin("a")
 }
 

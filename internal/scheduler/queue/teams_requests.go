@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
@@ -66,11 +67,15 @@ func plainPodRequest(pod *corev1.Pod, since time.Time, book *share.Book, claims 
 		User:         share.UserOf(pod),
 		Amounts:      book.RequestedBy(pod).Plus(claimed[pod.UID], 1),
 		Claimed:      claimed,
-		Limit:        gang.LongestRun(pod),
+		Limit:        limitsOfPlainPod(pod, book).LongestRun(pod, since),
 		Run:          pod.UID,
 		Service:      gang.IsService(pod),
 		NodeSelector: pod.Spec.NodeSelector,
 	}
+}
+
+func limitsOfPlainPod(pod *corev1.Pod, book *share.Book) runlimit.Run {
+	return book.LimitsOf(pod.Namespace).NewRun([]*corev1.Pod{pod}, nil)
 }
 
 // amountsUnder returns what all the members and placeholders under root ask for, and what the one with the fewest devices does.

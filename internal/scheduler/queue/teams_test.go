@@ -16,13 +16,13 @@ import (
 func (s *script) setTeam(guaranteed, ceiling int64) {
 	gpu := share.RequestedBy(newPod("", epoch, withGPUs(1)))[0].Name
 	entries := share.Entries{{Resource: gpu, Guaranteed: guaranteed, Max: ceiling}}
-	s.Teams.Set("t", &share.Team{Name: "t", Namespaces: []string{namespace}, Entries: entries, ReclaimAfter: time.Minute})
+	s.Teams.Set("t", &share.Team{Name: "t", Namespaces: []string{namespace}, Entries: entries, ReclaimAfter: time.Minute}, s.now)
 }
 
 func (s *script) setGPUs(n int64) {
 	node := &corev1.Node{}
 	node.Status.Allocatable = newPod("", epoch, withGPUs(n)).Spec.Containers[0].Resources.Requests
-	s.Nodes.Set("n0", node)
+	s.Nodes.Set("n0", node, s.now)
 }
 
 func TestOneEndAtTheCeilingCostsOnePlanAndAFewWritesHoweverLongTheLineIs(t *testing.T) {

@@ -35,6 +35,7 @@ func (q *Queue) newTimers() []timer {
 // Those of the gang that is being tried wait for the end of its attempt.
 func (q *Queue) Tick(now time.Time) {
 	q.Quotas.review(now)
+	q.Reservations.advance(now)
 	for _, t := range q.timers {
 		var due []*entry
 		for e := range t.gangs {
@@ -62,7 +63,7 @@ func (q *Queue) tickFor(e *entry, now time.Time) {
 // NextDeadline returns the first time at which [Queue.Tick] has a deadline to act on, or zero if there is none. That time
 // may have passed. It lets a virtual clock skip the ticks in between.
 func (q *Queue) NextDeadline() (next time.Time) {
-	next = q.book.NextDeadline()
+	next = gang.Earliest(q.book.NextDeadline(), q.Reservations.calendar.NextChange())
 	for _, t := range q.timers {
 		for e := range t.gangs {
 			next = gang.Earliest(next, t.at(e))

@@ -39,6 +39,9 @@ func statusOf(id gang.ID, d *queue.Durable) *schedulingv1alpha1.SchedulerStatus 
 		MinimumRaised:   d.AsksForMore,
 		BindRefusedAt:   apiTime(d.BindRefusedAt),
 	}
+	if runs := d.RunsAtLimit; runs.Count > 0 {
+		status.RunsAtLimit = &schedulingv1alpha1.RunsAtLimit{Controller: runs.Controller, Count: int32(runs.Count)} //nolint:gosec // There are fewer runs than that.
+	}
 	if record := d.Eviction; record != nil {
 		status.Eviction = &schedulingv1alpha1.Eviction{
 			Preemptor:    record.Preemptor.ReferenceIn(id.Namespace),
@@ -89,6 +92,9 @@ func durableOf(id gang.ID, status *schedulingv1alpha1.SchedulerStatus) queue.Dur
 		HeldRoom:      status.Reason == schedulingv1alpha1.ReasonReserving,
 		AsksForMore:   status.MinimumRaised,
 		BindRefusedAt: timeOf(status.BindRefusedAt),
+	}
+	if runs := status.RunsAtLimit; runs != nil {
+		d.RunsAtLimit = queue.RunsAtLimit{Controller: runs.Controller, Count: int(runs.Count)}
 	}
 	if record := status.Eviction; record != nil {
 		d.Eviction = &queue.EvictionRecord{

@@ -17,7 +17,7 @@ import (
 const reasonTooLarge = "GangTooLarge"
 
 // reasonsThatNoNodeHelps stay on a member's pod. Any other becomes Unschedulable there, for autoscalers.
-var reasonsThatNoNodeHelps = []string{corev1.PodReasonSchedulerError, queue.ReasonExceedsQuota, schedulingv1alpha1.ReasonExceedsTeamMax}
+var reasonsThatNoNodeHelps = []string{corev1.PodReasonSchedulerError, queue.ReasonExceedsQuota, schedulingv1alpha1.ReasonExceedsTeamMax, schedulingv1alpha1.ReasonRunLimitReached}
 
 // Notice is what one pending member is told.
 type Notice struct {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 )
 
 // Config is what a book is made from.
@@ -37,6 +38,8 @@ type Book struct {
 	nodes    map[string]node
 	capacity Amounts
 	specs    map[string]*Team
+	// limits has the run limits of each namespace whose Team sets any. Unlike the accounts, it is always up to date.
+	limits map[string]runlimit.Team
 
 	// teams and teamOf are made from the specs and the nodes. outdated is set once either has changed.
 	teams    map[string]*team
@@ -130,16 +133,17 @@ func (b *Book) SetNode(name string, object *corev1.Node) {
 	b.outdated = b.outdated || !slices.Equal(old.allocatable, current.allocatable) || !maps.Equal(old.labels, current.labels)
 }
 
-// SetTeam records the named Team as it is now, with nil if it is gone.
-func (b *Book) SetTeam(name string, spec *Team) {
+// SetTeam records the named Team as it is now, with nil if it is gone. It returns the namespaces whose run limits that has changed.
+func (b *Book) SetTeam(name string, spec *Team) (limitsChanged sets.Set[string]) {
 	if reflect.DeepEqual(b.specs[name], spec) {
-		return
+		return nil
 	}
 	b.outdated = true
 	b.specs[name] = spec
 	if spec == nil {
 		delete(b.specs, name)
 	}
+	return b.renewLimits()
 }
 
 // Changes is what a balance has found.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 )
 
 // unlimited is the Max of an entry that has none.
@@ -25,6 +26,7 @@ type Team struct {
 	Entries    Entries
 	// ReclaimAfter is negative for a team that never reclaims.
 	ReclaimAfter time.Duration
+	Limits       runlimit.Team
 }
 
 // Entry is a team's guarantee and ceiling for one resource on some nodes.
@@ -44,6 +46,13 @@ func TeamOf(object *lockstepv1alpha1.Team) *Team {
 		Created:      object.CreationTimestamp.Time,
 		Namespaces:   object.Spec.Namespaces,
 		ReclaimAfter: time.Duration(ptr.Deref(object.Spec.ReclaimAfterSeconds, lockstepv1alpha1.DefaultReclaimAfterSeconds)) * time.Second,
+	}
+	if object.Spec.DefaultRunSeconds != nil || object.Spec.MaxRunSeconds != nil {
+		t.Limits = runlimit.Team{
+			Name:    object.Name,
+			Default: time.Duration(ptr.Deref(object.Spec.DefaultRunSeconds, 0)) * time.Second,
+			Max:     time.Duration(ptr.Deref(object.Spec.MaxRunSeconds, 0)) * time.Second,
+		}
 	}
 	for _, devices := range object.Spec.Devices[:min(len(object.Spec.Devices), maxEntries)] {
 		entry := Entry{

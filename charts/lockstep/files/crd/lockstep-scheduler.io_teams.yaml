@@ -43,6 +43,14 @@ spec:
       name: Reclaim after
       priority: 1
       type: integer
+    - jsonPath: .spec.defaultRunSeconds
+      name: Default run
+      priority: 1
+      type: integer
+    - jsonPath: .spec.maxRunSeconds
+      name: Max run
+      priority: 1
+      type: integer
     - jsonPath: .spec.namespaces
       name: Namespaces
       priority: 1
@@ -51,7 +59,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: Team gives some namespaces a guarantee of devices, a ceiling,
-          or both. Others may use what it leaves idle, until it wants that back.
+          limits on how long they run, or all of those. Others may use what it leaves
+          idle, until it wants that back.
         properties:
           apiVersion:
             description: |-
@@ -73,6 +82,13 @@ spec:
           spec:
             description: Who belongs to the team, and what it owns.
             properties:
+              defaultRunSeconds:
+                description: |-
+                  The limit of a pod with devices that gives no activeDeadlineSeconds, and of the others in its gang that give none.
+                  It counts from the start, spares services, and applies to the runs that start after it is set.
+                format: int32
+                minimum: 1
+                type: integer
               devices:
                 description: |-
                   The devices that the team owns or is limited in. A node counts for the first entry of each resource that matches it.
@@ -164,6 +180,13 @@ spec:
                     + a.resource) && size(a.?nodeSelector.orValue({})) < size(b.?nodeSelector.orValue({}))
                     && (!has(a.nodeSelector) || a.nodeSelector.all(k, k in b.nodeSelector
                     && b.nodeSelector[k] == a.nodeSelector[k]))))'
+              maxRunSeconds:
+                description: |-
+                  The longest that any gang or plain pod runs, whatever limit it gives, and also if it gives none.
+                  It counts from the start, spares services, and applies to the runs that start after it is set.
+                format: int32
+                minimum: 1
+                type: integer
               namespaces:
                 description: The namespaces whose pods belong to the team. If two
                   Teams list one, the older Team has it.
@@ -182,6 +205,11 @@ spec:
                 minimum: -1
                 type: integer
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .defaultRunSeconds
+              message: defaultRunSeconds must not be above maxRunSeconds
+              rule: '!has(self.defaultRunSeconds) || !has(self.maxRunSeconds) || self.defaultRunSeconds
+                <= self.maxRunSeconds'
           status:
             description: What the team uses and waits for. The scheduler writes it.
             properties:

@@ -27,7 +27,7 @@ type Cycle struct {
 	// Local is set if, besides, only local filters care about the pod. A verdict on a node then stands
 	// until that node changes, and is the same for every pod of its shape.
 	Local bool
-	// Fence is nil unless the pod's Team closes some nodes to it. Its verdicts then hold for no other gang's pods.
+	// Fence is nil unless the pod's Team or a reservation closes some nodes to it. Its verdicts then need not hold for other gangs' pods.
 	// It is asked before the plugins, the first of which to refuse would say that pods could leave.
 	Fence Fence
 

@@ -1,6 +1,8 @@
 package cycles
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -13,6 +15,17 @@ const fenceKey fwk.StateKey = configv1.PluginName + "/fence"
 // Fence says why a node is closed to a pod however empty it is, or returns "". nil closes none.
 // In kube-scheduler's own search, Lockstep's plugin finds it in the cycle's state and filters by it.
 type Fence func(*corev1.Node) string
+
+// AllOf returns a fence that closes the nodes which either of two does.
+func AllOf(a, b Fence) Fence {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return func(node *corev1.Node) string { return cmp.Or(a(node), b(node)) }
+}
 
 // Clone implements [fwk.StateData].
 func (f Fence) Clone() fwk.StateData { return f }

@@ -56,13 +56,32 @@ func (f *memberFramework) RunPreBindPreFlights(ctx context.Context, state fwk.Cy
 }
 
 func (f *memberFramework) RunPreBindPlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
-	run := func(ctx context.Context) *fwk.Status { return f.Framework.RunPreBindPlugins(ctx, state, pod, node) }
+	run := func(ctx context.Context) *fwk.Status {
+		if status := f.Framework.RunPreBindPlugins(ctx, state, pod, node); !status.IsSuccess() {
+			return status
+		}
+		return f.keepToCalendar(ctx, state, pod, node)
+	}
 	if member, committed := cyclestate.Read[*committedMember](state, committedKey); committed && member.commit.Barrier != nil {
 		return member.preBind(ctx, run)
 	}
 	ctx, stop := whileWanted(ctx, f.pods, pod)
 	defer stop()
 	return run(ctx)
+}
+
+// keepToCalendar is the last step of a pod's PreBind. A gang's barrier looks at the reservations for its members.
+func (f *memberFramework) keepToCalendar(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) (status *fwk.Status) {
+	if claim, plain := cyclestate.Read[*claimState](state, claimKey); plain {
+		if cause := f.hooks.Closes(pod, &claim.Claim, node); cause != "" {
+			return fwk.NewStatus(fwk.Error, cause)
+		}
+		return imposeLimit(ctx, f.ClientSet(), pod, claim.Stay.Limits.For(pod, claim.Stay.From))
+	}
+	if member, committed := cyclestate.Read[*committedMember](state, committedKey); committed && member.slot.Limit.Length > 0 {
+		f.hooks.Writer().Bind(func() { status = imposeLimit(ctx, f.ClientSet(), pod, member.slot.Limit) })
+	}
+	return status
 }
 
 func (f *memberFramework) RunBindPlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {

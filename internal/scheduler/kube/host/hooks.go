@@ -43,6 +43,8 @@ type Hooks interface {
 
 	// Placed is called for a plain pod that has been given a node.
 	Placed(pod *corev1.Pod, placement queue.Placement)
+	// Closes describes a reservation that has closed that node to it since, or returns "".
+	Closes(pod *corev1.Pod, claim *queue.Claim, node string) string
 	// NotBound is called for one whose cycle has failed. If no node took it, waitsFor has those that could, and is otherwise nil.
 	// nominated is set if it has evicted others.
 	NotBound(pod *corev1.Pod, waitsFor *plan.Pool, nominated bool)

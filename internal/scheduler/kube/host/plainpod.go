@@ -6,12 +6,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cyclestate"
@@ -40,11 +40,13 @@ func (s *Scheduler) schedulePlainPod(ctx context.Context, fw framework.Framework
 	if claim.Capped {
 		return scheduler.ScheduleResult{}, atCeiling(&framework.FitError{Pod: info.Pod, Diagnosis: framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus()}}, claim)
 	}
-	search := &plainSearch{scheduler: s, ctx: ctx, fw: fw, state: state, info: info, now: time.Now()}
+	search := &plainSearch{scheduler: s, ctx: ctx, fw: fw, state: state, info: info, stay: claim.Stay, now: time.Now()}
 	draplugin.BeginPlain(state, search.heldDevices)
 	fence := claim.Fence.For(info.Pod)
-	if owned := claim.Fence.OwnedByOthers(); len(owned) > 0 {
-		if result, err := search.inside(avoiding(owned, fence), claim.Key); err == nil {
+	// Preferences do not read a pod's shape.
+	alone := plan.Request{Root: &plan.Part{Members: []plan.Candidate{{Pod: info.Pod}}}, Fence: claim.Fence, Stay: claim.Stay}
+	for preferences := alone.Preferences(); len(preferences) > 0; preferences = preferences[:len(preferences)-1] {
+		if result, err := search.inside(cycles.AllOf(preferring(preferences), fence), claim.Key); err == nil {
 			return result, nil
 		}
 	}
@@ -60,19 +62,22 @@ func (s *Scheduler) schedulePlainPod(ctx context.Context, fw framework.Framework
 		// It evicts inside its guarantee, and the plugins' state has to be that of the refusal.
 		return search.inside(fence, claim.Key)
 	}
-	if claim.Behind || (claim.Ceiling.Reason != "" && len(s.usableNodes(refusal, fence)) == 0) {
+	isReserved := claim.Stay.ClosureFor(info.Pod) != nil
+	if claim.Behind || (claim.Ceiling.Reason != "" && !isReserved && len(s.usableNodes(refusal, fence)) == 0) {
 		return result, atCeiling(refusal, claim)
 	}
 	return result, err
 }
 
-// avoiding returns a fence that also closes some nodes.
-func avoiding(nodes sets.Set[string], fence cycles.Fence) cycles.Fence {
+// preferring returns a fence that closes the nodes which fail one of some tests.
+func preferring(preferences []func(node string) bool) cycles.Fence {
 	return func(node *corev1.Node) string {
-		if nodes.Has(node.Name) {
-			return "node(s) were avoided"
+		for _, prefers := range preferences {
+			if !prefers(node.Name) {
+				return "node(s) were avoided"
+			}
 		}
-		return fence.Filter(node).Message()
+		return ""
 	}
 }
 
@@ -83,6 +88,7 @@ type plainSearch struct {
 	fw        framework.Framework
 	state     fwk.CycleState
 	info      *framework.QueuedPodInfo
+	stay      calendar.Stay
 	now       time.Time
 }
 
@@ -90,10 +96,10 @@ type plainSearch struct {
 func (p *plainSearch) inside(fence cycles.Fence, key order.Key) (scheduler.ScheduleResult, error) {
 	hooks := p.scheduler.hooks
 	pod := p.info.Pod
-	fence.WriteTo(p.state)
+	cycles.AllOf(p.stay.Fence(pod), fence).WriteTo(p.state)
 	owner := hold.Claimant{Gang: gang.PodID(pod), Key: key}
 	borrower := owner
-	borrower.Pledge = hold.PledgeOf(pod, p.now)
+	borrower.Pledge = hold.PledgeOf(p.stay.Limits.For(pod, p.now).Applied(pod), p.now)
 	borrower.Guaranteed = key.Within()
 
 	result, err := p.as(owner, borrower.EndsBy)

@@ -102,7 +102,7 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, _ *corev1.Po
 
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
-// Filter keeps to the fence of the pod's Team. Then it runs the other filters once more, with the held room filled.
+// Filter keeps to the fence of the pod's Team and of the reservations. Then it runs the other filters once more, with the held room filled.
 func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
 	holds, found := cyclestate.Read[holdsState](state, holdsKey)
 	if status := cycles.FenceOf(state).Filter(node.Node()); status != nil || !found {

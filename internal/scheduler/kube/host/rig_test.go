@@ -121,6 +121,7 @@ func (r *rig) Unreserved(pod *corev1.Pod)                                       
 func (r *rig) Returned(pod *corev1.Pod, _ *fwk.Status)                          { r.note("returned", pod.Name) }
 func (*rig) Placed(*corev1.Pod, queue.Placement)                                {}
 func (*rig) NotBound(*corev1.Pod, *plan.Pool, bool)                             {}
+func (*rig) Closes(*corev1.Pod, *queue.Claim, string) string                    { return "" }
 func (*rig) EndOf(*corev1.Pod, time.Time) time.Time                             { return time.Time{} }
 func (*rig) Holds() hold.Set                                                    { return hold.Set{} }
 func (*rig) NodeChanged(string, *corev1.Node)                                   {}

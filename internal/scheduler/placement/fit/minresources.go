@@ -26,14 +26,27 @@ type MinResources struct {
 	fences map[corev1.ResourceName]cycles.Fence
 }
 
-// CountsOn reports whether a node's resource counts. Room outside the fence would put the gang over its guarantee, or its team past a ceiling.
+// CountsOn reports whether a node's resource counts. Room outside the fence would put the gang over its guarantee, its team past a ceiling,
+// or its pods in the way of a reservation.
 func (m *MinResources) CountsOn(node fwk.NodeInfo, name corev1.ResourceName) bool {
 	fence, known := m.fences[name]
 	if !known {
 		fence = m.request.Fence.For(gang.Requesting(corev1.ResourceList{name: m.request.MinResources[name]}, "", "", "", 0))
+		fence = cycles.AllOf(fence, m.reservedNodes())
 		m.fences[name] = fence
 	}
 	return fence.Filter(node.Node()) == nil
+}
+
+// reservedNodes closes the nodes that a reservation keeps the first member off. The pods to come are taken to run for as long.
+func (m *MinResources) reservedNodes() cycles.Fence {
+	blocker := m.request.Stay.Blocker(m.request.Root.Samples()[0])
+	return func(node *corev1.Node) string {
+		if r := blocker(node.Name); r != nil {
+			return r.Name
+		}
+		return ""
+	}
 }
 
 func (m *MinResources) freeOn(node fwk.NodeInfo, name corev1.ResourceName) int64 {

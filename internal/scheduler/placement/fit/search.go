@@ -60,6 +60,7 @@ type Search struct {
 // NewSearch starts the work on request. cache holds what earlier searches have found out about the nodes.
 func NewSearch(t *trial.Trial, request *plan.Request, cache *TableCache) *Search {
 	t.Fence = request.Fence
+	t.Stay = request.Stay
 	s := &Search{Request: request, Trial: t, Leaves: withMembers(request.Root.Leaves()), Size: request.Root.Size()}
 	s.Tables = newTables(t, cache, request.Root, cycles.Packing{
 		On:     t.Cluster.Packs,

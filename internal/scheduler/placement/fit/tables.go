@@ -6,6 +6,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/lru"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/pack"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
@@ -30,11 +32,17 @@ type TableCache struct {
 // NewTableCache returns an empty cache.
 func NewTableCache() *TableCache { return &TableCache{byShape: lru.New(cachedShapes)} }
 
-func (c *TableCache) of(sh *trial.Shape, nodes int) *table {
-	cached, found := c.byShape.Get(sh.Key)
+// tableKey is all that the verdicts in a table depend on, besides the nodes.
+type tableKey struct {
+	shape   gang.Shape
+	closure *calendar.Closure
+}
+
+func (c *TableCache) of(key tableKey, nodes int) *table {
+	cached, found := c.byShape.Get(key)
 	if !found {
 		cached = &table{}
-		c.byShape.Add(sh.Key, cached)
+		c.byShape.Add(key, cached)
 	}
 	for c.byShape.Len() > 1 && c.byShape.Len()*nodes > cachedRows {
 		c.byShape.RemoveOldest()
@@ -113,8 +121,8 @@ func (ts *Tables) of(sh *trial.Shape) *table {
 	if sh.Cycle.Ranked {
 		cacheable, status := sh.Cycle.PreScore(ts.trial.Ctx, ts.trial.Nodes)
 		ts.trial.Note(status)
-		if cacheable && sh.Cycle.Fence == nil {
-			t = ts.cache.of(sh, nodes)
+		if closure, shared := ts.trial.SharedClosure(sh.Cycle.Pod); cacheable && shared {
+			t = ts.cache.of(tableKey{sh.Key, closure}, nodes)
 		}
 		t.scoresNeighbours = !cacheable && !ts.trial.Cluster.Devices.UsedBy(sh.Cycle.Pod)
 	}

@@ -4,8 +4,6 @@ import (
 	"iter"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -82,19 +80,17 @@ func (s *Search) placements() iter.Seq[placement] {
 	}
 }
 
-// nodeOffers returns ever more nodes: without those that other guarantees are for, without those that the request avoids, and all.
-func (s *Search) nodeOffers() (offers [][]int) {
-	avoid := s.Request.Avoid
-	without := func(names sets.Set[string]) []int {
-		return slices.DeleteFunc(s.Trial.AllNodes(), func(i int) bool { return avoid.Has(s.Trial.Name(i)) || names.Has(s.Trial.Name(i)) })
+// nodeOffers returns ever more nodes. The first are those that meet all the request's preferences, and the last are all nodes.
+func (s *Search) nodeOffers() [][]int {
+	offers := [][]int{s.Trial.AllNodes()}
+	for _, prefers := range s.Request.Preferences() {
+		wider := offers[0]
+		narrower := slices.DeleteFunc(slices.Clone(wider), func(i int) bool { return !prefers(s.Trial.Name(i)) })
+		if len(narrower) > 0 && len(narrower) < len(wider) {
+			offers = slices.Insert(offers, 0, narrower)
+		}
 	}
-	if owned := s.Request.Fence.OwnedByOthers(); len(owned) > 0 {
-		offers = append(offers, without(owned))
-	}
-	if len(avoid) > 0 {
-		offers = append(offers, without(nil))
-	}
-	return append(offers, s.Trial.AllNodes())
+	return offers
 }
 
 // wants says which placements would be better than just any.

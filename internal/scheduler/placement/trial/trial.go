@@ -14,6 +14,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
@@ -30,6 +31,8 @@ type Trial struct {
 	Devices *dra.Picture
 	// Fence closes some nodes to the members that ask for devices.
 	Fence share.Fence
+	// Stay closes those that are reserved.
+	Stay calendar.Stay
 	// Slots are the members that are placed now.
 	Slots []plan.Slot
 	// RefusedBy are the plugins that have refused a member.
@@ -237,7 +240,15 @@ func (t *Trial) Begin(pod *corev1.Pod) *cycles.Cycle {
 
 // Scope returns what a cycle for pod has to know of the trial, besides the snapshot.
 func (t *Trial) Scope(pod *corev1.Pod) cycles.Scope {
-	return cycles.Scope{Devices: t.Devices, Fence: t.Fence.For(pod)}
+	return cycles.Scope{Devices: t.Devices, Fence: cycles.AllOf(t.Stay.Fence(pod), t.Fence.For(pod))}
+}
+
+// SharedClosure returns the reservations that close nodes to pod, which may be nil. It reports false if its
+// fence depends on more than those, and so is like that of no other gang's pods.
+func (t *Trial) SharedClosure(pod *corev1.Pod) (closure *calendar.Closure, shared bool) {
+	closure = t.Stay.ClosureFor(pod)
+	hasExceptions := closure != nil && len(t.Stay.Retained) > 0
+	return closure, !hasExceptions && t.Fence.For(pod) == nil
 }
 
 // Stays reports whether an empty cluster would still have a pod. To a team with a guarantee, one that has devices never

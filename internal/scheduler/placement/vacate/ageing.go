@@ -55,6 +55,9 @@ func FirstFree(s *fit.Search, nodes []int) (result, behindEndless *Result) {
 	result = search(candidates)
 	if result != nil {
 		result.Start = result.lastEnd()
+		if s.Request.Deferred && result.worst < unknownEnd {
+			result.Start = gang.Latest(result.Start, s.Request.Stay.From)
+		}
 		return result, nil
 	}
 	if endlessPods == 0 {

@@ -3,9 +3,7 @@ package vacate
 import (
 	"slices"
 	"sync"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -111,7 +109,7 @@ func (o *occupancy) evictable() (found candidates, entitled bool) {
 			return
 		case o.occupants.Leaves(pod):
 			entitled = entitled || o.entitled(pod)
-			found.add(&unit{class: terminating, stopsIn: timeToStop(pod, s.Request.Now)}, node, info)
+			found.add(&unit{class: terminating, stopsIn: gang.TimeToStop(pod, s.Request.Now)}, node, info)
 			return
 		case !o.rights.PodForfeits(pod, running):
 			cause, from := o.right(pod, running)
@@ -139,19 +137,11 @@ func (o *occupancy) evictable() (found candidates, entitled bool) {
 		entitled = true
 		u.size++
 		u.devices += devicesOf(info)
-		u.stopsIn = max(u.stopsIn, timeToStop(pod, s.Request.Now))
+		u.stopsIn = max(u.stopsIn, gang.TimeToStop(pod, s.Request.Now))
 		u.countUnder(budgets[pod.Namespace], pod)
 		found.add(u, node, info)
 	})
 	return found, entitled
-}
-
-// timeToStop returns how long pod keeps its room at most, if it is evicted now.
-func timeToStop(pod *corev1.Pod, now time.Time) time.Duration {
-	if pod.DeletionTimestamp != nil {
-		return max(pod.DeletionTimestamp.Sub(now), 0)
-	}
-	return gang.GracePeriod(pod)
 }
 
 func devicesOf(pod fwk.PodInfo) (n float64) {

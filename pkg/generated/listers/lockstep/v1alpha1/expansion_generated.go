@@ -18,6 +18,10 @@ type GangTemplateListerExpansion interface{}
 // GangTemplateNamespaceLister.
 type GangTemplateNamespaceListerExpansion interface{}
 
+// NodeReservationListerExpansion allows custom methods to be added to
+// NodeReservationLister.
+type NodeReservationListerExpansion interface{}
+
 // TeamListerExpansion allows custom methods to be added to
 // TeamLister.
 type TeamListerExpansion interface{}

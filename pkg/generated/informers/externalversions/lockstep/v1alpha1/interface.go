@@ -12,6 +12,8 @@ type Interface interface {
 	GangGroups() TypedGangGroupInformer
 	// GangTemplates returns a GangTemplateInformer.
 	GangTemplates() TypedGangTemplateInformer
+	// NodeReservations returns a NodeReservationInformer.
+	NodeReservations() TypedNodeReservationInformer
 	// Teams returns a TeamInformer.
 	Teams() TypedTeamInformer
 }
@@ -35,6 +37,11 @@ func (v *version) GangGroups() TypedGangGroupInformer {
 // GangTemplates returns a TypedGangTemplateInformer.
 func (v *version) GangTemplates() TypedGangTemplateInformer {
 	return &gangTemplateInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// NodeReservations returns a TypedNodeReservationInformer.
+func (v *version) NodeReservations() TypedNodeReservationInformer {
+	return &nodeReservationInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
 // Teams returns a TypedTeamInformer.

@@ -6,4 +6,6 @@ type GangGroupExpansion interface{}
 
 type GangTemplateExpansion interface{}
 
+type NodeReservationExpansion interface{}
+
 type TeamExpansion interface{}

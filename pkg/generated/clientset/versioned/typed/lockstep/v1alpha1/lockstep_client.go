@@ -14,6 +14,7 @@ type LockstepV1alpha1Interface interface {
 	RESTClient() rest.Interface
 	GangGroupsGetter
 	GangTemplatesGetter
+	NodeReservationsGetter
 	TeamsGetter
 }
 
@@ -28,6 +29,10 @@ func (c *LockstepV1alpha1Client) GangGroups(namespace string) GangGroupInterface
 
 func (c *LockstepV1alpha1Client) GangTemplates(namespace string) GangTemplateInterface {
 	return newGangTemplates(c, namespace)
+}
+
+func (c *LockstepV1alpha1Client) NodeReservations() NodeReservationInterface {
+	return newNodeReservations(c)
 }
 
 func (c *LockstepV1alpha1Client) Teams() TeamInterface {

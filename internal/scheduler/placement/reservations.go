@@ -1,0 +1,234 @@
+package placement
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
+)
+
+const (
+	// holdAhead is how long before the end of a maintenance a gang that waits for it begins to hold room. Only jobs
+	// with a limit can borrow that room, so the other nodes that it needs must not be held for all of a distant window.
+	holdAhead = 24 * time.Hour
+	// mostReplans bounds how often a gang looks for other room, because it would start too late for the room that it has found.
+	mostReplans = 3
+	// mostEnds bounds the ends of reservations from which a gang looks ahead.
+	mostEnds = 4
+)
+
+// decideAroundReservations is for a gang that may be kept off some nodes for a time. If it would start sooner once
+// they are open again, or only then, it waits for that.
+func (p *Planner) decideAroundReservations(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
+	d, stay, err := p.decideInTime(ctx, *request)
+	if err != nil || d.Action == plan.Start || stay.View == nil {
+		return d, err
+	}
+	pods := request.Root.Samples()
+	if len(d.Slots) > 0 {
+		d.RetryAt = gang.Earliest(d.RetryAt, request.Stay.NextClosing(pods))
+	}
+	blockers := p.blockersOf(stay, pods, d.Hopeless())
+	if len(blockers) == 0 {
+		return d, nil
+	}
+	d.Reserved = true
+	if d.Action == plan.Evict || d.Obstacle == plan.AwaitsVictims || len(d.StaleClaims) > 0 {
+		return d, nil
+	}
+	why := describeBlockers(blockers, stay, pods)
+	later, err := p.foresee(ctx, request, pods, blockers)
+	if err == nil && later == nil && d.Hopeless() {
+		later, err = p.decideWithoutReservations(ctx, request)
+	}
+	switch {
+	case err != nil:
+		return d, err
+	case later != nil && later.Obstacle == plan.NeverFits:
+		d.Message = later.Message
+	case later != nil && isBetter(later, d):
+		waitFor(later, d, why)
+	default:
+		d.Message += "; it is kept off the nodes of " + why
+	}
+	if later != nil {
+		d.RetryAt = gang.Earliest(d.RetryAt, later.RetryAt)
+	}
+	return d, nil
+}
+
+// decideInTime turns down room that a reservation will have closed to the gang by the time that it is free.
+// It also returns the stay that the decision is for.
+func (p *Planner) decideInTime(ctx context.Context, request plan.Request) (*plan.Decision, calendar.Stay, error) {
+	d, err := p.decideAmongOptions(ctx, &request)
+	for range mostReplans {
+		if err != nil || d.TooLateAt.IsZero() {
+			break
+		}
+		refusedBy := d.RefusedBy
+		request.Stay.By = d.TooLateAt
+		d, err = p.decideAmongOptions(ctx, &request)
+		if err == nil {
+			// The gang still starts on the nodes that it has turned down, if their pods end early.
+			listenTo(d, refusedBy)
+		}
+	}
+	return d, request.Stay, err
+}
+
+// listenTo makes a decision's wake-up cover what another plan has found in the way, on other nodes.
+func listenTo(d *plan.Decision, refusedBy []string) {
+	d.Filter = nil
+	d.RefusedBy = sets.List(sets.New(d.RefusedBy...).Insert(refusedBy...))
+}
+
+// blockersOf returns the reservations that keep pods off nodes which have their devices. An extender may provide
+// devices that no node shows, so for a gang that is hopeless any node counts.
+func (p *Planner) blockersOf(stay calendar.Stay, pods []*corev1.Pod, hopeless bool) []*calendar.Reservation {
+	devices := gang.Devices(pods...)
+	return stay.Blockers(pods, func(name string) *corev1.Node {
+		info, exists := p.cluster.Node(name)
+		if !exists {
+			return nil
+		}
+		matters := hopeless || len(devices) == 0
+		for device := range devices {
+			matters = matters || info.GetAllocatable().GetScalarResources()[device] > 0
+		}
+		if !matters {
+			return nil
+		}
+		return info.Node()
+	})
+}
+
+// foresee plans the gang from the end of the first of its blockers, and then from that of the last, until it finds room in sight.
+// It returns nil if there is none, or if the gang neither ages nor is to be told whom it waits for.
+func (p *Planner) foresee(ctx context.Context, request *plan.Request, pods []*corev1.Pod, blockers []*calendar.Reservation) (*plan.Decision, error) {
+	if !request.Ages && !request.Forecast {
+		return nil, nil //nolint:nilnil // There is nothing to foresee.
+	}
+	opensAt, _ := endsOf(blockers)
+	for range mostEnds {
+		if opensAt.IsZero() {
+			break
+		}
+		later := deferred(request)
+		later.Stay = request.Stay.At(opensAt)
+		later.Forecast = true
+		holdsFrom := opensAt.Add(-holdAhead)
+		// A hold would keep a namespace from the nodes that are reserved for it.
+		takesFromOwner := func(r *calendar.Reservation) bool { return r.HasEnded(opensAt) && !r.IsMaintenance() }
+		mayHold := request.Ages && !slices.ContainsFunc(blockers, takesFromOwner)
+		later.Ages = mayHold && !request.Now.Before(holdsFrom)
+		d, stay, err := p.decideInTime(ctx, later)
+		if err != nil {
+			return nil, err
+		}
+		if !d.Hopeless() && !d.NoRoomInSight && d.TooLateAt.IsZero() {
+			if mayHold && !later.Ages {
+				d.RetryAt = gang.Earliest(d.RetryAt, holdsFrom)
+			}
+			return d, nil
+		}
+		next := p.blockersOf(stay, pods, true)
+		blockers = slices.Concat(blockers, next)
+		_, opensAt = endsOf(next)
+	}
+	return nil, nil //nolint:nilnil // No room is in sight.
+}
+
+// endsOf returns the first and the last end of some reservations. Both are zero if none has one.
+func endsOf(reservations []*calendar.Reservation) (first, last time.Time) {
+	for _, r := range reservations {
+		first = gang.Earliest(first, r.End)
+		last = gang.Latest(last, r.End)
+	}
+	return first, last
+}
+
+// deferred returns a request by which the gang neither starts, nor evicts, nor holds free room.
+func deferred(request *plan.Request) plan.Request {
+	later := *request
+	later.Deferred = true
+	later.Gathers = false
+	later.AddedAfter = time.Time{}
+	later.Weakest = nil
+	return later
+}
+
+// decideWithoutReservations only shows whether those are all that makes the gang hopeless.
+func (p *Planner) decideWithoutReservations(ctx context.Context, request *plan.Request) (*plan.Decision, error) {
+	free := deferred(request)
+	free.Stay.View = nil
+	free.Rights = rights.ToEvict{}
+	free.Ages = false
+	free.Forecast = false
+	d, err := p.decideAmongOptions(ctx, &free)
+	if err == nil && d.Outlook == nil {
+		d.Outlook = &plan.Outlook{}
+	}
+	return d, err
+}
+
+// isBetter reports whether a gang does better to wait for the end of a reservation than for the other nodes.
+func isBetter(later, now *plan.Decision) bool {
+	switch {
+	case now.Hopeless():
+		return true
+	case later.Action != now.Action:
+		return later.Action == plan.Hold
+	case later.Outlook == nil || later.Outlook.Start.IsZero():
+		return now.NoRoomInSight
+	}
+	return now.Outlook == nil || now.Outlook.Start.IsZero() || later.Outlook.Start.Before(now.Outlook.Start)
+}
+
+// waitFor makes a later plan the decision. What wakes the gang stays, since it starts sooner if the open nodes get room.
+func waitFor(later, d *plan.Decision, why string) {
+	if later.Action == plan.Hold {
+		d.Action = plan.Hold
+		d.Slots = later.Slots
+		d.Ageing = later.Ageing
+		d.OnAddedNodes = false
+		listenTo(d, later.RefusedBy)
+	}
+	d.Message = "it waits for " + why
+	if later.Message != "" {
+		d.Message += "; besides, " + later.Message
+	}
+	d.Obstacle = later.Obstacle
+	d.Unresolvable = later.Unresolvable
+	// Until it holds room, the gang keeps none of its team's guarantee or ceiling from others.
+	d.NoRoomInSight = later.Action != plan.Hold
+	d.Deadlocked = false
+	d.Holders = later.Holders
+	d.Pool = later.Pool
+	d.Outlook = later.Outlook
+}
+
+// describeBlockers names the first of some reservations, and says why it is in the way if it has yet to begin.
+func describeBlockers(blockers []*calendar.Reservation, stay calendar.Stay, pods []*corev1.Pod) string {
+	first := blockers[0]
+	text := first.String()
+	hasNoLimit := func(pod *corev1.Pod) bool { return stay.Limits.LongestRun(pod, stay.By) == 0 }
+	switch {
+	case first.HasBegun(stay.From):
+	case slices.ContainsFunc(pods, hasNoLimit) && first.Drains(stay.By):
+		text += ", since it has no activeDeadlineSeconds"
+	default:
+		text += ", since it would not have ended by then"
+	}
+	if len(blockers) > 1 {
+		text += fmt.Sprintf(" (and %s)", gang.Counted(len(blockers)-1, "other reservation"))
+	}
+	return text
+}

@@ -1,0 +1,110 @@
+package queue
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
+)
+
+// mostRunsAtLimit is how many runs in a row may end at their Team's limit. A Job gives up after as many by default, but
+// some operators, and a Job whose policy ignores the failure, would try again for ever.
+const mostRunsAtLimit = 7
+
+// startSkew is how far apart the kubelets may have started the members of a gang, and so may end them.
+const startSkew = time.Minute
+
+// RunsAtLimit counts the runs of one controller's pods that have ended at their Team's limit.
+type RunsAtLimit struct {
+	Controller types.UID
+	Count      int
+}
+
+// note is for the first member of a run that reaches the limit.
+func (r *RunsAtLimit) note(e *entry, m *member) {
+	if controller := m.counted().Controller; controller != r.Controller && !e.hasMemberOf(r.Controller) {
+		*r = RunsAtLimit{Controller: controller}
+	}
+	if r.Controller != "" {
+		r.Count++
+	}
+}
+
+// hasMemberOf reports whether a controller owns one of the gang's members that waits or runs. It is false for an empty UID.
+func (e *entry) hasMemberOf(controller types.UID) bool {
+	for m := range e.all {
+		isLive := m.pending() || m.onNode()
+		if isLive && controller != "" && m.counted().Controller == controller {
+			return true
+		}
+	}
+	return false
+}
+
+// limitsOf returns what a Team imposes on the members that a gang asks for under root.
+func limitsOf(e *entry, team runlimit.Team, root *plan.Part) runlimit.Run {
+	var pending, running []*corev1.Pod
+	joinsTeamLimit := false
+	for m := range e.all {
+		switch {
+		case m.pending():
+			pending = append(pending, m.pod)
+		case m.onNode():
+			pod := m.limit.Applied(m.pod)
+			running = append(running, pod)
+			joinsTeamLimit = joinsTeamLimit || gang.HasTeamLimit(pod)
+		}
+	}
+	followsSuccess := !e.repairing() && slices.ContainsFunc(e.Groups, func(g gang.Group) bool {
+		return g.Members.Count(gang.Succeeded)+g.Members.Run().CleanedUp > 0
+	})
+	switch {
+	case team == (runlimit.Team{}) && !joinsTeamLimit:
+		return runlimit.Run{}
+	case len(running) == 0, e.Independent:
+		var toCome []*corev1.Pod
+		for _, leaf := range root.Leaves() {
+			if leaf.Placeholders.Count > 0 {
+				toCome = append(toCome, leaf.Placeholders.Sample.Pod)
+			}
+		}
+		return team.NewRun(pending, toCome)
+	case followsSuccess:
+		return team.Staggered(pending, running)
+	}
+	return team.Joining(pending, running, e.latestStart())
+}
+
+// latestStart stands for the start of the members whose bind has yet to show.
+func (e *entry) latestStart() (latest time.Time) {
+	for m := range e.all {
+		latest = gang.Latest(latest, m.releasedAt)
+	}
+	return gang.Latest(latest, e.began())
+}
+
+// limitObstacle says why its Team's limit keeps a gang from starting any member, or is zero.
+func limitObstacle(e *entry, now time.Time) gang.Diagnosis {
+	runs := e.history.runsAtLimit
+	soon := now
+	if e.history.restart.outOfTime {
+		soon = now.Add(startSkew)
+	}
+	var message string
+	switch {
+	case e.summary.limits.IsOver(soon):
+		message = "its run has reached the limit that its Team sets; it can start again once all its members have stopped"
+	case runs.Count >= mostRunsAtLimit && !e.Running() && e.summary.key.Promoted == 0 && e.hasMemberOf(runs.Controller):
+		message = fmt.Sprintf("%d runs in a row have ended at the limit that its Team sets, so it is not started again; submit it anew, or have it promoted", runs.Count)
+	default:
+		return gang.Diagnosis{}
+	}
+	return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonRunLimitReached, Message: message}
+}
