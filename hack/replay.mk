@@ -1,6 +1,7 @@
-# The trace, the Teams, the number of nodes and the scheduler's configuration. Without a trace, one is made up.
+# The trace, the Teams, the NodeReservations, the number of nodes and the scheduler's configuration. Without a trace, one is made up.
 TRACE ?=
 TEAMS ?=
+RESERVATIONS ?=
 NODES ?=
 CONFIG ?= config/scheduler.yaml
 # Passed to the replay, as in REPLAYFLAGS='-gpus-per-node 4 -ignore-limits'. REPLAYFLAGS=-h lists them.
@@ -11,5 +12,5 @@ REPLAYFLAGS ?=
 bin/replay: FORCE
 	@hack/build.sh $@ -o $@ ./hack/replay
 
-replay: bin/replay ## Play the jobs in TRACE on NODES nodes with TEAMS and CONFIG, on a virtual clock
-	@bin/replay -config "$(CONFIG)" $(if $(TRACE),-trace "$(TRACE)") $(if $(TEAMS),-teams "$(TEAMS)") $(if $(NODES),-nodes "$(NODES)") $(REPLAYFLAGS)
+replay: bin/replay ## Play the jobs in TRACE on NODES nodes with TEAMS, RESERVATIONS and CONFIG, on a virtual clock
+	@bin/replay -config "$(CONFIG)" $(if $(TRACE),-trace "$(TRACE)") $(if $(TEAMS),-teams "$(TEAMS)") $(if $(RESERVATIONS),-reservations "$(RESERVATIONS)") $(if $(NODES),-nodes "$(NODES)") $(REPLAYFLAGS)

@@ -106,6 +106,7 @@ func parseTrace(data []byte, c cluster) (trace, error) {
 	}
 	slices.SortStableFunc(t.jobs, func(a, b job) int { return cmp.Compare(a.submit, b.submit) })
 	first := t.jobs[0].submit
+	t.began = int64(first)
 	for i := range t.jobs {
 		t.jobs[i].submit -= first
 	}

@@ -31,8 +31,9 @@ func sharedTrace(t *testing.T, teamsYAML string, rows ...string) trace {
 	parsed, err := parseTrace([]byte("namespace,user,"+header+strings.Join(rows, "\n")), twoNodes)
 	must(t, err)
 	if teamsYAML != "" {
-		parsed.teams, err = parseTeams([]byte(teamsYAML))
+		ts, err := parseTeams([]byte(teamsYAML))
 		must(t, err)
+		parsed.setTeams(ts)
 	}
 	return parsed
 }

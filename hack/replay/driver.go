@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -36,6 +37,8 @@ type driver struct {
 	logger    klog.Logger
 	templates templates
 	recovery  recovery
+	// realTimes puts the times of the reservations' file into the scheduler's messages.
+	realTimes *strings.Replacer
 
 	scheduler *host.Scheduler
 	catalog   *source.Catalog
@@ -43,10 +46,15 @@ type driver struct {
 	host      *virtualHost
 	loop      *loop.Loop
 
+	// nodes are by their name, and cordons counts the windows for which each is cordoned now.
+	nodes   map[string]*corev1.Node
+	cordons map[string]int
+	agenda  agenda
+
 	// byGang holds the jobs that wait or run, and byJob the same by their index in the trace.
 	byGang map[gang.Ref]*submission
 	byJob  map[int]*submission
-	// lastChange is when a job was last submitted or ended.
+	// lastChange is when a job was last submitted or ended, or when a reservation ends if that is later.
 	lastChange seconds
 	outcome    outcome
 	// rackOf is by the node's name, and is empty without racks.
@@ -74,7 +82,8 @@ func newDriver(ctx context.Context, t trace, o options) (*driver, error) {
 	catalog := source.NewCatalog(s.Args)
 	d := &driver{
 		timeline: timeline{jobs: t.jobs}, ctx: ctx, logger: klog.FromContext(ctx), templates: templates{t.cluster, name},
-		recovery: o.recovery, scheduler: s, catalog: catalog,
+		recovery: o.recovery, realTimes: t.realTimes(), scheduler: s, catalog: catalog,
+		nodes: map[string]*corev1.Node{}, cordons: map[string]int{},
 		byGang: map[gang.Ref]*submission{}, byJob: map[int]*submission{},
 		outcome: outcome{policy: "lockstep", runs: make([]run, len(t.jobs))},
 		rackOf:  map[string]int{}, spans: spans{network: o.network},
@@ -94,6 +103,7 @@ func (d *driver) addNodes(n network) {
 	add := func(labels map[string]string, i int) string {
 		node := d.templates.node(i, labels)
 		d.scheduler.Upstream().Cache.AddNode(d.logger, node)
+		d.nodes[node.Name] = node
 		d.queue.Nodes.Set(node.Name, node, d.now.time())
 		return node.Name
 	}
@@ -111,7 +121,7 @@ func (d *driver) addNodes(n network) {
 // play moves the clock from event to event, until the last job has ended.
 func (d *driver) play() (outcome, error) {
 	for !d.done() {
-		next := min(d.next(), d.nextDeadline())
+		next := min(d.next(), d.nextDeadline(), d.agenda.next())
 		if d.next() == never && next > d.lastChange+patience {
 			return outcome{}, d.stuck()
 		}
@@ -136,13 +146,14 @@ func (d *driver) nextDeadline() seconds {
 func (d *driver) stuck() error {
 	first := d.byJob[slices.Min(slices.Collect(maps.Keys(d.byJob)))]
 	j := d.jobs[first.job]
-	return fmt.Errorf("with this configuration, %d jobs never start although the cluster is empty; the first has %d pods of %d GPUs: %s",
-		len(d.byJob), j.pods, j.gpus, first.whyWaiting)
+	return fmt.Errorf("with these settings, %d jobs never start although the cluster is empty; the first has %d pods of %d GPUs: %s",
+		len(d.byJob), j.pods, j.gpus, d.realTimes.Replace(first.whyWaiting))
 }
 
-// step does all that happens in one second: jobs end, jobs arrive, deadlines pass, and every gang that is due is tried.
+// step does all that happens in one second: the administrator acts, jobs end, jobs arrive, deadlines pass, and every gang that is due is tried.
 func (d *driver) step(now seconds) error {
 	ended, submitted := d.advance(now)
+	d.agenda.runUntil(now)
 	for _, i := range ended {
 		if err := d.end(d.byJob[i]); err != nil {
 			return err
@@ -170,7 +181,7 @@ func (d *driver) submit(i int) {
 	s := &submission{job: i, gang: source.PodGroupRef(group.Namespace, group.Name), progress: progress{left: d.jobs[i].runTime()}}
 	d.byGang[s.gang] = s
 	d.byJob[i] = s
-	d.lastChange = d.now
+	d.lastChange = max(d.lastChange, d.now)
 	d.queue.Gangs.Set(d.catalog.SetPodGroup(s.gang, group), d.now.time())
 	d.createPods(s)
 }
@@ -209,8 +220,12 @@ func (d *driver) observe(event hints.ClusterEvent) {
 
 // bind shows each pod running on its node, in the scheduler's order: to the queue, the cache, and the sleeping gangs.
 func (d *driver) bind(s *submission, slots []plan.Slot) error {
+	length := s.nextRun()
 	for _, slot := range slots {
-		pod := runningOn(slot.Pod, slot.Node, d.now)
+		pod := runningOn(slot.Limit.Applied(slot.Pod), slot.Node, d.now)
+		if limit := pod.Spec.ActiveDeadlineSeconds; limit != nil {
+			length = min(length, seconds(*limit))
+		}
 		s.running = append(s.running, pod)
 		d.queue.Pods.Set(pod, d.now.time())
 		if err := d.scheduler.Upstream().Cache.AddPod(d.logger, pod); err != nil {
@@ -225,13 +240,15 @@ func (d *driver) bind(s *submission, slots []plan.Slot) error {
 		}
 		d.spans.add(d.templates.cluster, d.jobs[s.job], racks)
 	}
-	d.outcome.runs[s.job] = d.started(s.job, s.nextRun())
+	d.outcome.runs[s.job] = d.started(s.job, length)
 	return nil
 }
 
 // stop frees a running job's room, and deletes its pods. ended returns the last version of a pod.
 func (d *driver) stop(s *submission, ended func(*corev1.Pod) *corev1.Pod) error {
+	ran := run{job: s.job, start: d.outcome.runs[s.job].start, end: d.now}
 	for _, pod := range s.running {
+		d.outcome.stays = append(d.outcome.stays, stay{ran, pod.Spec.NodeName})
 		d.queue.Pods.Set(ended(pod), d.now.time())
 		if err := d.scheduler.Upstream().Cache.RemovePod(d.logger, pod); err != nil {
 			return err
@@ -254,7 +271,7 @@ func (d *driver) end(s *submission) error {
 	d.queue.Gangs.Set(d.catalog.SetPodGroup(s.gang, nil), d.now.time())
 	delete(d.byGang, s.gang)
 	delete(d.byJob, s.job)
-	d.lastChange = d.now
+	d.lastChange = max(d.lastChange, d.now)
 	return nil
 }
 

@@ -181,3 +181,32 @@ func TestAJobThatTheProfileRefusesEndsTheReplay(t *testing.T) {
 		}
 	}
 }
+
+func TestATeamsLimitsEndItsJobs(t *testing.T) {
+	jobs := sharedTrace(t, teamWith("a", "namespaces: [a], defaultRunSeconds: 100, maxRunSeconds: 300")+teamWith("b", "namespaces: [b], maxRunSeconds: 50"),
+		"a,,0,900,,1,1", "a,,0,900,200,1,1", "a,,0,900,800,1,1", "a,,0,30,,1,1", "b,,0,900,,1,1", "c,,0,900,,1,1")
+	d := driverFor(t, jobs, defaultConfig)
+	must(t, d.step(0))
+	for i, s := range d.byJob {
+		if got, want := gang.Limit(s.running[0]), time.Duration(jobs.jobs[i].longestRun())*time.Second; got != want {
+			t.Errorf("the pod of job %d has the limit %v, want %v", i, got, want)
+		}
+	}
+	want := []run{{0, 0, 100}, {1, 0, 200}, {2, 0, 300}, {3, 0, 30}, {4, 0, 50}, {5, 0, 900}}
+	for _, got := range []outcome{played(t, d), playBackfill(jobs)} {
+		if !slices.Equal(got.runs, want) {
+			t.Errorf("%s: got the runs %v, want %v", got.policy, got.runs, want)
+		}
+	}
+}
+
+func TestARunAfterAnEvictionEndsAtItsTeamsLimit(t *testing.T) {
+	d := driverFor(t, sharedTrace(t, teamWith("a", "namespaces: [a], maxRunSeconds: 100"), "a,,0,900,,1,8"), defaultConfig)
+	d.recovery = recovery{restart: time.Minute}
+	must(t, d.step(0))
+	d.queue.Evictions.ForPlainPod(gang.ID{Ref: gang.Ref{Kind: "Pod", Name: "urgent"}}, d.byJob[0].running, d.now.time())
+	must(t, d.step(10))
+	if got, want := played(t, d).runs[0], (run{0, 10, 110}); got != want {
+		t.Errorf("got the run %v, want %v", got, want)
+	}
+}

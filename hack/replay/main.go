@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"runtime/pprof"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -27,6 +28,7 @@ const usage = `Usage: replay [-trace FILE -nodes N] [flags]
 
 Plays a trace of jobs through Lockstep's rules and planner on a virtual clock, and compares the waits with those
 of first-come-first-served (fifo), of reservation with backfill (backfill), and of backfill in the order of past use (fairshare).
+With reservations, it compares them with cordoning the same nodes in time (cordon), and with leaving them open (no window).
 
 A trace is a CSV file with a header and a row for each job. Its columns, in any order:
 
@@ -53,12 +55,14 @@ const (
 
 // options are the command's flags.
 type options struct {
-	trace, teams, config, chart, profile string
-	recovery                             recovery
-	cluster                              cluster
-	network                              network
-	seed                                 uint64
-	ignoreLimits, allRetries             bool
+	trace, teams, reservations, config, chart, profile string
+	// start is zero if the trace has Unix times.
+	start                    time.Time
+	recovery                 recovery
+	cluster                  cluster
+	network                  network
+	seed                     uint64
+	ignoreLimits, allRetries bool
 }
 
 func main() {
@@ -71,6 +75,10 @@ func main() {
 	flags := flag.NewFlagSet("replay", flag.ExitOnError)
 	flags.StringVar(&o.trace, "trace", "", "CSV `file` with the jobs. Without it, a trace is made up from -seed.")
 	flags.StringVar(&o.teams, "teams", "", "YAML `file` with Team objects, as kubectl takes them.")
+	flags.StringVar(&o.reservations, "reservations", "", "YAML `file` with NodeReservation objects, as kubectl takes them. Each is announced at its creationTimestamp.")
+	flags.Func("start", "The `time` of the first submission, such as "+exampleTime+", for -reservations. Without it, submit is a Unix time.", func(text string) error {
+		return explainTime(o.start.UnmarshalText([]byte(text)))
+	})
 	flags.DurationVar(&o.recovery.checkpoint, "checkpoint", 30*time.Minute, "How often a job saves its work. An evicted one loses what it has done since. 0 means never.")
 	flags.DurationVar(&o.recovery.restart, "restart", 5*time.Minute, "How long an evicted job takes to get going again, once it has its nodes.")
 	flags.IntVar(&o.cluster.nodes, "nodes", 0, fmt.Sprintf("Number of nodes. It is required with -trace, and otherwise %d.", madeUpNodes))
@@ -79,7 +87,7 @@ func main() {
 		"Put the nodes in racks of this size, and report how many jobs span. The scheduler sees blocks and racks as the last two of its topologyLevels.")
 	flags.IntVar(&o.network.racksPerBlock, "racks-per-block", 4, "Racks of each block.")
 	flags.StringVar(&o.config, "config", "config/scheduler.yaml", "The scheduler's configuration `file`. The jobs use its first profile.")
-	flags.BoolVar(&o.ignoreLimits, "ignore-limits", false, "Play the trace as if no job had a limit.")
+	flags.BoolVar(&o.ignoreLimits, "ignore-limits", false, "Play the trace as if no job had a limit of its own.")
 	flags.Uint64Var(&o.seed, "seed", 1, "Seed of the made-up trace, and of the jitter in the scheduler's pauses.")
 	flags.StringVar(&o.chart, "chart", "bin/replay.svg", "SVG `file` for a chart of GPU use and queue length. If empty, none is drawn.")
 	flags.BoolVar(&o.allRetries, "all-retries", false, "Also plan a waiting gang every five minutes, and to update its message, as the scheduler does. This is slower.")
@@ -123,20 +131,25 @@ func replay(ctx context.Context, o options, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if o.teams != "" {
-		if t.teams, err = readTeams(o.teams, t.jobs); err != nil {
-			return err
-		}
+	if err := o.loadManifests(&t); err != nil {
+		return err
 	}
 	d, err := newDriver(ctx, t, o)
 	if err != nil {
 		return err
 	}
+	if err := d.reserveAll(t); err != nil {
+		return fmt.Errorf("%s: %w", o.reservations, err)
+	}
 	lockstep, err := d.play()
 	if err != nil {
 		return err
 	}
-	outcomes := []outcome{lockstep, playFIFO(t), playBackfill(t), playFairShare(t)}
+	others, err := playYardsticks(ctx, t, o)
+	if err != nil {
+		return err
+	}
+	outcomes := append([]outcome{lockstep}, others...)
 	if _, err := io.WriteString(out, describeOutcomes(t, outcomes)+d.spans.report()); err != nil || o.chart == "" {
 		return err
 	}
@@ -148,6 +161,54 @@ func replay(ctx context.Context, o options, out io.Writer) error {
 	}
 	_, err = fmt.Fprintf(out, "\nGPU use and queue length are drawn in %s\n", o.chart)
 	return err
+}
+
+// playYardsticks returns what Lockstep's outcome is compared with. The textbook policies know no reservations, so with
+// those it is Lockstep itself: with cordons for the maintenance, and with no reservation at all.
+func playYardsticks(ctx context.Context, t trace, o options) ([]outcome, error) {
+	if len(t.reservations) == 0 {
+		return []outcome{playFIFO(t), playBackfill(t), playFairShare(t)}, nil
+	}
+	var outcomes []outcome
+	play := func(policy string, prepare func(*driver)) error {
+		d, err := newDriver(ctx, t, o)
+		if err != nil {
+			return err
+		}
+		d.outcome.policy = policy
+		prepare(d)
+		played, err := d.play()
+		if err != nil {
+			return fmt.Errorf("%s: %w", policy, err)
+		}
+		outcomes = append(outcomes, played)
+		return nil
+	}
+	if slices.ContainsFunc(t.reservations, reservation.IsMaintenance) {
+		if err := play("cordon", func(d *driver) { d.cordonAll(t) }); err != nil {
+			return nil, err
+		}
+	}
+	err := play("no window", func(*driver) {})
+	return outcomes, err
+}
+
+// loadManifests adds the Teams and the reservations to a trace.
+func (o options) loadManifests(t *trace) error {
+	if o.teams != "" {
+		ts, err := readTeams(o.teams, t.jobs)
+		if err != nil {
+			return err
+		}
+		t.setTeams(ts)
+	}
+	if !o.start.IsZero() {
+		t.began = o.start.Unix()
+	}
+	if o.reservations == "" {
+		return nil
+	}
+	return t.readReservations(o.reservations)
 }
 
 // load returns the trace that the flags ask for.

@@ -21,6 +21,9 @@ import (
 // epoch is the Unix time of the first submission. Any time would do but Go's zero time, which means "not set".
 const epoch = 1_700_000_000
 
+// quarterLabel is q1 on every fourth node from the first, q2 on every fourth from the second, and so on. Reservations can select by it.
+const quarterLabel = "replay/quarter"
+
 func (s seconds) time() time.Time { return time.Unix(epoch+int64(s), 0) }
 
 // secondOf returns the first second that is not before t.
@@ -33,7 +36,9 @@ type templates struct {
 }
 
 func (t templates) node(i int, labels map[string]string) *corev1.Node {
-	return testcluster.Node(fmt.Sprintf("node-%05d", i), int64(t.gpusPerNode), labels)
+	node := testcluster.Node(fmt.Sprintf("node-%05d", i), int64(t.gpusPerNode), labels)
+	node.Labels[quarterLabel] = fmt.Sprint("q", i%4+1)
+	return node
 }
 
 // group returns the PodGroup of the trace's job i, which is submitted now.

@@ -9,6 +9,12 @@ type run struct {
 	start, end seconds
 }
 
+// stay is the time for which one pod of a run has been on a node.
+type stay struct {
+	run
+	node string
+}
+
 // outcome is what one policy has made of a trace.
 type outcome struct {
 	policy string
@@ -16,6 +22,8 @@ type outcome struct {
 	runs []run
 	// evicted are the runs that were cut short.
 	evicted []run
+	// stays are those of all runs. The textbook policies have none.
+	stays []stay
 }
 
 // wait returns the hours by which job i has ended later than if it had started at once. Work that it did twice counts.

@@ -80,6 +80,10 @@ func describeOutcomes(t trace, outcomes []outcome) string {
 		b.compareTeams(t)
 	}
 
+	for _, r := range t.reservations {
+		b.compareAround(t, r)
+	}
+
 	b.heading("Share of GPUs in use")
 	b.figures("up to the last submission", func(o outcome) float64 { return gpuUse(t, o, 0, float64(t.lastSubmit())) })
 
@@ -113,7 +117,7 @@ func describe(t trace) string {
 	limited := 0
 	cut := 0
 	for _, j := range t.jobs {
-		if j.limit != noLimit {
+		if j.longestRun() != noLimit {
 			limited++
 		}
 		if j.runTime() < j.duration {
@@ -124,6 +128,9 @@ func describe(t trace) string {
 		len(t.jobs), float64(t.lastSubmit())/float64(day), limited, cut, t.nodes, t.gpusPerNode)
 	if len(t.teams) > 0 {
 		text += describeTeams(t)
+	}
+	if len(t.reservations) > 0 {
+		text += describeReservations(t)
 	}
 	if len(t.unusedColumns) > 0 {
 		text += fmt.Sprintf("Columns not used: %q\n", t.unusedColumns)

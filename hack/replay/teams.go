@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+
+	"k8s.io/utils/ptr"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
@@ -26,6 +29,18 @@ func (t *team) gpus() lockstepv1alpha1.TeamDevices {
 
 func (t *team) guaranteed() int { return int(t.gpus().Guaranteed) }
 
+// limitFor returns the limit that the team gives a job, or noLimit if it leaves the job's own as it is.
+func (t *team) limitFor(j job) seconds {
+	most := seconds(ptr.Deref(t.Spec.MaxRunSeconds, 0))
+	switch {
+	case j.limit == noLimit:
+		return cmp.Or(seconds(ptr.Deref(t.Spec.DefaultRunSeconds, 0)), most)
+	case j.limit > most:
+		return most
+	}
+	return noLimit
+}
+
 // teams are in the order of their file. No two list the same namespace.
 type teams []*team
 
@@ -38,6 +53,17 @@ func (ts teams) byNamespace() map[string]*team {
 		}
 	}
 	return teamOf
+}
+
+// setTeams also gives the jobs the limits of their Teams.
+func (t *trace) setTeams(ts teams) {
+	t.teams = ts
+	teamOf := ts.byNamespace()
+	for i, j := range t.jobs {
+		if team := teamOf[j.namespace]; team != nil {
+			t.jobs[i].teamLimit = team.limitFor(j)
+		}
+	}
 }
 
 // namespacesWithoutTeam returns those that have jobs, sorted.

@@ -1,24 +1,13 @@
 package main
 
 import (
-	"bufio"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	strictjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 )
@@ -39,106 +28,36 @@ func readTeams(path string, jobs []job) (teams, error) {
 	return ts, nil
 }
 
-// parseTeams takes what kubectl apply does: documents of YAML or JSON, each an object or a list. It skips other kinds, such as Namespaces.
 func parseTeams(data []byte) (ts teams, err error) {
-	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
-	if err != nil {
-		return nil, err
-	}
-	next := documentsOf(plainLineEnds.Replace(text))
-	for n := 1; ; n++ {
-		document, err := next()
-		if errors.Is(err, io.EOF) {
-			break
+	err = parseManifests(data, teamKind, func(object []byte) error {
+		t := &team{}
+		if err := decodeStrictly(object, &t.Team); err != nil {
+			return err
 		}
-		if err == nil {
-			err = ts.addObject(document)
+		if err := errors.Join(t.check(ts), t.checkLimits()); err != nil {
+			return err
 		}
-		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", n, err)
-		}
-	}
-	if len(ts) == 0 {
-		return nil, errors.New("the file has no object of the kind Team")
-	}
-	return ts, nil
-}
-
-// documentsOf returns a function that returns each document of a text as JSON, and then io.EOF.
-func documentsOf(text string) func() ([]byte, error) {
-	if utilyaml.IsJSONBuffer([]byte(text)) {
-		values := utilyaml.NewYAMLOrJSONDecoder(strings.NewReader(text), len(text))
-		return func() ([]byte, error) {
-			var value json.RawMessage
-			err := values.Decode(&value)
-			return value, err
-		}
-	}
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
-	return func() ([]byte, error) {
-		document, err := documents.Read()
-		if err != nil {
-			return nil, err
-		}
-		// Being strict about repeated keys shows a missing "---", which would otherwise hide a Team.
-		return yaml.YAMLToJSONStrict(document)
-	}
-}
-
-// addObject adds the Teams in one JSON value.
-func (ts *teams) addObject(object []byte) error {
-	if len(object) == 0 || string(object) == "null" {
+		ts = append(ts, t)
 		return nil
-	}
-	var head struct {
-		metav1.TypeMeta `json:",inline"`
-		Items           []runtime.RawExtension `json:"items"`
-	}
-	if strictjson.UnmarshalCaseSensitivePreserveInts(object, &head) != nil || head.APIVersion == "" || head.Kind == "" {
-		return errors.New("it must be a Kubernetes object, with an apiVersion and a kind")
-	}
-	ours := lockstepv1alpha1.SchemeGroupVersion.String()
-	switch {
-	case strings.HasSuffix(head.Kind, "List"):
-		for i, item := range head.Items {
-			if err := ts.addObject(item.Raw); err != nil {
-				return fmt.Errorf("item %d: %w", i+1, err)
-			}
-		}
-	case head.Kind == "Team" && head.APIVersion == ours:
-		return ts.addTeam(object)
-	case head.Kind == "Team" || head.APIVersion == ours:
-		return fmt.Errorf("it is a %s of %s, and must be a Team of %s", head.Kind, head.APIVersion, ours)
-	}
-	return nil
+	})
+	return ts, err
 }
 
-func (ts *teams) addTeam(object []byte) error {
-	t := &team{}
-	unknownFields, err := strictjson.UnmarshalStrict(object, &t.Team)
-	if err == nil {
-		err = errors.Join(unknownFields...)
+func (t *team) checkLimits() error {
+	switch byDefault, most := t.Spec.DefaultRunSeconds, t.Spec.MaxRunSeconds; {
+	case byDefault != nil && *byDefault < 1:
+		return fmt.Errorf("spec.defaultRunSeconds is %d, and must be at least 1", *byDefault)
+	case most != nil && *most < 1:
+		return fmt.Errorf("spec.maxRunSeconds is %d, and must be at least 1", *most)
+	case byDefault != nil && most != nil && *byDefault > *most:
+		return fmt.Errorf("spec.defaultRunSeconds is %d, and must not be above maxRunSeconds, which is %d", *byDefault, *most)
 	}
-	if err == nil {
-		err = t.check(*ts)
-	}
-	if err != nil {
-		return fmt.Errorf("the Team %q: %w", t.Name, err)
-	}
-	*ts = append(*ts, t)
 	return nil
 }
 
 // check refuses what makes no sense in a replay, given the Teams that came earlier in the file.
 func (t *team) check(earlier teams) error {
-	switch after := t.Spec.ReclaimAfterSeconds; {
-	case t.Name == "":
-		return errors.New("metadata.name is missing")
-	case len(validation.IsDNS1123Subdomain(t.Name)) > 0:
-		return errors.New("metadata.name must be lower-case letters, digits, and inner hyphens and dots")
-	case slices.ContainsFunc(earlier, func(other *team) bool { return other.Name == t.Name }):
-		return errors.New("an earlier Team has the same name")
-	case after != nil && *after < -1:
+	if after := t.Spec.ReclaimAfterSeconds; after != nil && *after < -1 {
 		return fmt.Errorf("spec.reclaimAfterSeconds is %d, and must be at least -1", *after)
 	}
 	teamOf := earlier.byNamespace()

@@ -92,10 +92,10 @@ func (b *textbook) start(i int, room []int) {
 
 // deadlineOf returns the latest end of j if it starts now.
 func (b *textbook) deadlineOf(j job) seconds {
-	if j.limit == noLimit {
+	if j.longestRun() == noLimit {
 		return never
 	}
-	return b.now + j.limit
+	return b.now + j.longestRun()
 }
 
 // backfill starts the jobs that fit beside the first one's reservation, or that are sure to have left it in time.

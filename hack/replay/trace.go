@@ -1,5 +1,7 @@
 package main
 
+import "cmp"
+
 // seconds is a length of time, or a moment counted from the first submission.
 type seconds int64
 
@@ -15,6 +17,8 @@ const (
 // job is one gang of pods that are all alike.
 type job struct {
 	submit, duration, limit seconds
+	// teamLimit takes the place of limit, unless it is noLimit. Lockstep is not told of it, and works it out from the Team.
+	teamLimit seconds
 	// gpus is what each of the pods needs.
 	pods, gpus int
 	owner
@@ -26,12 +30,15 @@ type owner struct{ namespace, user string }
 // size returns the GPUs of the whole job.
 func (j job) size() int { return j.pods * j.gpus }
 
+// longestRun returns the limit that ends the job, or noLimit.
+func (j job) longestRun() seconds { return cmp.Or(j.teamLimit, j.limit) }
+
 // runTime returns how long the job keeps its GPUs.
 func (j job) runTime() seconds {
-	if j.limit == noLimit {
+	if j.longestRun() == noLimit {
 		return j.duration
 	}
-	return min(j.duration, j.limit)
+	return min(j.duration, j.longestRun())
 }
 
 // work returns the GPU-seconds that the job needs.
@@ -51,6 +58,11 @@ type trace struct {
 	// jobs are in the order of submission, and the first is submitted at 0.
 	jobs  []job
 	teams teams
+	// reservations are those that come within the time of the jobs, and unusedReservations the names of the others.
+	reservations       []reservation
+	unusedReservations []string
+	// began is the Unix time of the first submission.
+	began int64
 	// unusedColumns are those of the file that mean nothing here.
 	unusedColumns []string
 }
