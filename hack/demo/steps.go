@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -93,6 +94,26 @@ func (d demo) awaitTeam(name string, inUse, over, waiting int64) {
 		return slices.ContainsFunc(team.Status.Devices, func(devices lockstep.TeamDevicesStatus) bool {
 			return devices.InUse == inUse && devices.Over == over && devices.Waiting == waiting
 		})
+	})
+}
+
+func (d demo) awaitTeamKnown(name string) {
+	team := &lockstep.Team{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	d.Await(team, "a status", func() bool { return team.Status.ObservedGeneration == team.Generation })
+}
+
+// moveWindow has a reservation of four hours start after some time, and waits until the scheduler knows.
+func (d demo) moveWindow(name string, startsIn time.Duration) {
+	start := time.Now().Add(startsIn).UTC()
+	d.kubectl("patch", "nodereservation", name, "--type=merge", "-p",
+		fmt.Sprintf(`{"spec":{"start":%q,"end":%q}}`, start.Format(time.RFC3339), start.Add(4*time.Hour).Format(time.RFC3339)))
+	d.awaitClearNodes(name, nodesPerRack)
+}
+
+func (d demo) awaitClearNodes(name string, count int32) {
+	reservation := &lockstep.NodeReservation{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	d.Await(reservation, fmt.Sprint(count, " clear nodes"), func() bool {
+		return reservation.Status.ObservedGeneration == reservation.Generation && reservation.Status.ClearNodes == count
 	})
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
@@ -128,6 +129,20 @@ var story = []scene{
 		d.awaitTeam("speech", 16, 0, 0)
 		d.kubectl("events", "-n", "vision", "--for", "job/ablation", "--types", "Warning")
 		d.kubectl("get", "teams")
+	}},
+	{"A rack goes down in two hours. A Job of three days waits for the end of that, and one with its Team's default limit of an hour runs meanwhile.", func(d demo) {
+		d.kubectl("delete", "-f", "examples/teams.yaml", "-l", "step in (2,3)", "--cascade=foreground")
+		d.in("vision").finish("detector")
+		d.finish("moe")
+		d.apply("maintenance.yaml", "-l", "step=1")
+		d.moveWindow("rack-1-firmware", 2*time.Hour)
+		d.awaitTeamKnown("everyone")
+		d.apply("maintenance.yaml", "-l", "step=2")
+		d.awaitGroupRunning("smoke-test", 4)
+		d.AwaitReason(d.groupOf("long-run"), scheduling.ReasonUnschedulable, "waits for NodeReservation rack-1-firmware")
+		d.awaitClearNodes("rack-1-firmware", 0)
+		d.kubectl("get", "nodereservations")
+		d.kubectl("get", "podgroups", d.groupOf("smoke-test"), d.groupOf("long-run"), "-o", "wide")
 	}},
 }
 

@@ -102,7 +102,7 @@ func checkUpgradeUnderController(e *env) {
 	log, err := controller.Log()
 	e.Must(err)
 	if !strings.Contains(log, "older schema") || !strings.Contains(log, "GangGroup CRD") || !strings.Contains(log, "GangTemplate CRD") ||
-		!strings.Contains(log, "Team CRD") || strings.Count(log, installCommand) != 4 {
+		!strings.Contains(log, "Team CRD") || !strings.Contains(log, "NodeReservation CRD") || strings.Count(log, installCommand) != 5 {
 		e.Errorf("the log should name all four faults and their fix:\n%s", log)
 	}
 

@@ -50,6 +50,7 @@ func TestStoredObjectsReadBackWhole(t *testing.T) {
 		{"testdata/ganggroup*.yaml", "ganggroups.lockstep-scheduler.io", &lockstepv1alpha1.GangGroup{}},
 		{"testdata/gangtemplate*.yaml", "gangtemplates.lockstep-scheduler.io", &lockstepv1alpha1.GangTemplate{}},
 		{"testdata/team*.yaml", "teams.lockstep-scheduler.io", &lockstepv1alpha1.Team{}},
+		{"testdata/nodereservation*.yaml", "nodereservations.lockstep-scheduler.io", &lockstepv1alpha1.NodeReservation{}},
 	} {
 		var crd apiextensionsv1.CustomResourceDefinition
 		fixture.Must(t, cluster.Get(t.Context(), client.ObjectKey{Name: kind.crd}, &crd))

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -45,6 +44,10 @@ func TestTeamValidation(t *testing.T) {
 		{"reclaimAfterSeconds: 2147483647", ""},
 		{"reclaimAfterSeconds: -2", "spec.reclaimAfterSeconds"},
 		{"reclaimAfterSeconds: 2147483648", "spec.reclaimAfterSeconds"},
+		{"defaultRunSeconds: 2147483647, maxRunSeconds: 2147483647", ""},
+		{"defaultRunSeconds: 0", "spec.defaultRunSeconds"},
+		{"maxRunSeconds: -1", "spec.maxRunSeconds"},
+		{"defaultRunSeconds: 61, maxRunSeconds: 60", "spec.defaultRunSeconds: Invalid value: defaultRunSeconds must not be above maxRunSeconds"},
 	}
 	for _, r := range []rule{
 		{"{resource: a.io/gpu, guaranteed: 10000000, max: 10000000}", ""},
@@ -90,17 +93,7 @@ func TestTeamValidation(t *testing.T) {
 		rules = append(rules, rule{fmt.Sprintf("devices: [{resource: %q}]", resource), "spec.devices[0].resource"})
 	}
 
-	e := newEnv(t, cluster)
-	for _, r := range rules {
-		team := e.parse("team", "apiVersion: lockstep-scheduler.io/v1alpha1\nkind: Team\nspec: {"+r.spec+"}")
-		err := e.Cluster.Create(e.Context(), team, client.DryRunAll, client.FieldValidation("Strict"))
-		if r.field == "" && err != nil {
-			e.Errorf("%.200s\nis refused: %.500v", r.spec, err)
-		}
-		if r.field != "" && (!apierrors.IsInvalid(err) || !strings.Contains(err.Error(), r.field)) {
-			e.Errorf("%.200s\nshould be refused for %s, got %.500v", r.spec, r.field, err)
-		}
-	}
+	newEnv(t, cluster).expectRules("Team", rules)
 }
 
 func TestTeamWaitsFiveMinutesToReclaimByDefault(t *testing.T) {

@@ -1,11 +1,13 @@
 package install_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"path"
 	"strings"
 	"testing"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -14,6 +16,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,7 +33,8 @@ func TestRelease(t *testing.T) {
 
 	e.subtest("PodsAreAdmittedAndProtected", (*env).podsAreAdmittedAndProtected)
 	e.subtest("UsersWriteGroupsButNotStatus", (*env).usersWriteGroupsButNotStatus)
-	e.subtest("UsersHaveNoRightToTeams", (*env).usersHaveNoRightToTeams)
+	e.subtest("UsersHaveNoRightToTeamsOrReservations", (*env).usersHaveNoRightToTeamsOrReservations)
+	e.subtest("SchedulerSetsLimitsButNoImages", (*env).schedulerSetsLimitsButNoImages)
 	e.subtest("RequestsDoNotQueueWithWorkloads", (*env).requestsDoNotQueueWithWorkloads)
 
 	leaders := map[string]*fixture.Replica{}
@@ -41,6 +45,17 @@ func TestRelease(t *testing.T) {
 		e.StartReplica(name)
 	}
 	e.runScenarios()
+	e.subtest("Calendar", func(e *env) {
+		e.AddNode(2)
+		team := testcluster.Team(e.Namespace, 0, e.Namespace)
+		team.Spec.MaxRunSeconds = new(int32(60))
+		window := testcluster.NodeReservation(e.Namespace, e.Labels(), time.Now().Add(time.Hour), time.Now().Add(2*time.Hour))
+		e.Create(team, window)
+		e.Await(window, "a node", func() bool { return window.Status.Nodes == 1 })
+		e.startGang("job")
+		e.Delete(team)
+		e.Delete(window)
+	})
 	e.subtest("ExtraName", func(e *env) {
 		e.AddNode(2)
 		e.startGang("job", func(pod *corev1.Pod) { pod.Spec.SchedulerName = "scheduler-plugins-scheduler" })
@@ -125,8 +140,27 @@ func (e *env) usersWriteGroupsButNotStatus() {
 	}
 }
 
-// usersHaveNoRightToTeams binds the roles for the whole cluster, since a RoleBinding could grant nothing cluster-scoped anyway.
-func (e *env) usersHaveNoRightToTeams() {
+func (e *env) schedulerSetsLimitsButNoImages() {
+	pod := e.AddPod(0)
+	config := rest.AnonymousClientConfig(e.Cluster.Config)
+	config.BearerToken = e.Token(home, scheduler)
+	asScheduler, err := client.New(config, client.Options{})
+	e.Must(err)
+	patch := func(spec string) error {
+		return asScheduler.Patch(e.Context(), pod, client.RawPatch(types.StrategicMergePatchType, []byte(`{"spec":`+spec+`}`)), client.DryRunAll)
+	}
+	e.Eventually(func() error {
+		if err := patch(`{"containers": [{"name": "main", "image": "other"}]}`); err == nil || !strings.Contains(err.Error(), "may not change the image") {
+			return errors.Join(errors.New("the policy has not refused another image"), err)
+		}
+		return nil
+	})
+	e.Must(patch(`{"activeDeadlineSeconds": 60}`))
+	e.DeleteAndWait(pod)
+}
+
+// usersHaveNoRightToTeamsOrReservations binds the roles for the whole cluster, since a RoleBinding could grant nothing cluster-scoped anyway.
+func (e *env) usersHaveNoRightToTeamsOrReservations() {
 	may := func(user, verb, resource string) bool {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			User: user, ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: "lockstep-scheduler.io", Resource: resource},
@@ -144,8 +178,8 @@ func (e *env) usersHaveNoRightToTeams() {
 			return nil
 		})
 		for _, verb := range []string{"get", "list", "create", "update", "patch", "delete"} {
-			if may(user, verb, "teams") {
-				e.Errorf("%s may %s Teams", role, verb)
+			if may(user, verb, "teams") || may(user, verb, "nodereservations") {
+				e.Errorf("%s may %s Teams or NodeReservations", role, verb)
 			}
 		}
 	}

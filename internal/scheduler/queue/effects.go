@@ -30,6 +30,8 @@ type Effects struct {
 const (
 	// ReasonBorrowing is for a gang or a plain pod that starts in held room.
 	ReasonBorrowing = "Borrowing"
+	// ReasonPromoted is for a gang that an administrator has moved to the front.
+	ReasonPromoted = "Promoted"
 	// ReasonNodeAvoided is for a gang whose members keep failing on one node.
 	ReasonNodeAvoided = "NodeAvoided"
 )

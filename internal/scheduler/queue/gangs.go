@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
@@ -75,6 +77,9 @@ func (gs *Gangs) define(definition *gang.Definition, now time.Time) {
 		gs.registry.gangs[definition.Root.Ref] = e
 	}
 	hadSurplus := slices.ContainsFunc(e.Groups, func(group gang.Group) bool { return group.Members.Count(gang.Bound) > group.MinMember })
+	if !isNew && definition.PromotedAt.After(e.PromotedAt) {
+		gs.effects.record(e.id(), corev1.EventTypeNormal, ReasonPromoted, "an administrator has given it the first turn of its priority")
+	}
 	e.groups = nil
 	e.Gang = gang.New(definition, func(ref gang.Ref) *gang.Members {
 		g := gs.registry.group(ref)

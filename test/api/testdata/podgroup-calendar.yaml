@@ -1,0 +1,14 @@
+# A stored object with a promotion and runs at a limit. Never change it: give new fields a new file.
+apiVersion: scheduling.x-k8s.io/v1alpha1
+kind: PodGroup
+spec:
+  minMember: 8
+status:
+  members: 8
+  scheduled: 0
+  running: 0
+  succeeded: 0
+  failed: 0
+  scheduler:
+    runsAtLimit: {controller: 5d1f0c52-7b8e-4f0a-9c3d-2e6a8b4f7d10, count: 2}
+  promotedAt: "2026-01-02T05:00:00Z"
