@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -57,7 +58,7 @@ func LongestRun(pod *corev1.Pod) time.Duration {
 // The end of a pod that has overrun is not known.
 func EndOf(pod *corev1.Pod, promised, now time.Time) (end time.Time) {
 	credible := func(t time.Time) time.Time {
-		if now.Sub(t) > overrunTolerance {
+		if IsOverdue(t, now) {
 			return time.Time{}
 		}
 		return t
@@ -71,6 +72,13 @@ func EndOf(pod *corev1.Pod, promised, now time.Time) (end time.Time) {
 	return Earliest(end, credible(promised))
 }
 
+// LimitedEnd returns when a pod that has a node will have ended by its limit or its deletion, or zero if it has neither.
+// It does not change as time passes.
+func LimitedEnd(pod *corev1.Pod) time.Time { return EndOf(pod, time.Time{}, BoundAt(pod)) }
+
+// IsOverdue reports whether a pod with the given end is no longer expected to keep to it.
+func IsOverdue(end, now time.Time) bool { return now.Sub(end) > overrunTolerance }
+
 // StartOf returns when pod began to run, which is when the kubelet counts its limit from. That is still to come for a pod that is only assumed.
 func StartOf(pod *corev1.Pod, now time.Time) time.Time {
 	switch {
@@ -83,7 +91,18 @@ func StartOf(pod *corev1.Pod, now time.Time) time.Time {
 }
 
 // RanOutOfTime reports whether the kubelet has ended pod at its limit.
-func RanOutOfTime(pod *corev1.Pod) bool { return pod.Status.Reason == "DeadlineExceeded" }
+func RanOutOfTime(pod *corev1.Pod) bool { return pod.Status.Reason == reasonOutOfTime }
+
+// reasonOutOfTime is the kubelet's word for that.
+const reasonOutOfTime = "DeadlineExceeded"
+
+// DescribeLimit says how long pod's limit is, and whose.
+func DescribeLimit(pod *corev1.Pod) string {
+	if team := TeamOfLimit(pod); team != "" {
+		return fmt.Sprintf("the limit of %s that Team %s sets", Limit(pod), team)
+	}
+	return fmt.Sprintf("its own limit of %s (activeDeadlineSeconds)", Limit(pod))
+}
 
 // DeletionGracePeriod returns how long a pod that is being deleted has been given to stop. Whoever deletes a pod can choose that.
 func DeletionGracePeriod(pod *corev1.Pod) time.Duration {

@@ -82,6 +82,7 @@ type Member struct {
 	// Disruption is the pod's DisruptionTarget condition, if that is true.
 	Disruption Diagnosis
 	// Failure is the reason and the message of a pod that has failed, such as one that the kubelet has refused.
+	// If it has run out of time, the message describes its limit.
 	Failure Diagnosis
 	// Trouble is zero unless the pod is bound and the kubelet cannot run it.
 	Trouble Trouble
@@ -110,7 +111,7 @@ func MemberOf(pod *corev1.Pod, group Ref, ours bool) Member {
 		m.StuckAt = pod.DeletionTimestamp.Add(overrunTolerance)
 	}
 	if m.Phase == corev1.PodFailed {
-		m.Failure = Diagnosis{pod.Status.Reason, Truncate(pod.Status.Message)}
+		m.Failure = failureOf(pod)
 	}
 	if m.State == Bound {
 		m.Trouble = troubleOf(pod)
@@ -132,6 +133,13 @@ func MemberOf(pod *corev1.Pod, group Ref, ours bool) Member {
 	return m
 }
 
+func failureOf(pod *corev1.Pod) Diagnosis {
+	if RanOutOfTime(pod) {
+		return Diagnosis{pod.Status.Reason, Truncate(DescribeLimit(pod))}
+	}
+	return Diagnosis{pod.Status.Reason, Truncate(pod.Status.Message)}
+}
+
 // BoundAt returns when a pod that has a node got it. One that was created with its node has no condition that says so.
 func BoundAt(pod *corev1.Pod) time.Time {
 	if c := Condition(pod, corev1.PodScheduled, corev1.ConditionTrue); c != nil && !c.LastTransitionTime.IsZero() {
@@ -144,6 +152,9 @@ func BoundAt(pod *corev1.Pod) time.Time {
 func (m *Member) Preempted() bool {
 	return m.Disruption.Reason == corev1.PodReasonPreemptionByScheduler
 }
+
+// RanOutOfTime reports whether the kubelet has ended the member at its limit.
+func (m *Member) RanOutOfTime() bool { return m.Failure.Reason == reasonOutOfTime }
 
 // CompletedWhileDeleted reports whether the member has exited with 0 while it was being deleted, and its Job counts that as a success.
 func (m *Member) CompletedWhileDeleted() bool {

@@ -23,6 +23,9 @@ func Earliest(a, b time.Time) time.Time {
 	return a
 }
 
+// Timestamp returns a time as the API writes it.
+func Timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
 // Arrival says when a pod began to wait, given when it was first seen without a scheduling gate.
 //
 // That is its creation. The API keeps whole seconds, so the pods of one second are ordered by the moment at which they were seen.

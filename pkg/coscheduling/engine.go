@@ -45,6 +45,8 @@ type engine struct {
 	scheduler *host.Scheduler
 	rules     *rules
 	usage     *usagePublisher
+	clearance *clearancePublisher
+	warner    *warner
 	// synced is closed once the queue knows every group and pod that existed at the start.
 	synced  chan struct{}
 	leading atomic.Bool
@@ -107,6 +109,9 @@ func (e *engine) Start(config *rest.Config) error {
 	e.usage = &usagePublisher{
 		rules: e.rules, client: groupClient.LockstepV1alpha1().Teams(), teams: groups.teams.Lister(), namespaces: e.scheduler.Informers.Core().V1().Namespaces().Lister(),
 	}
+	calendar := &calendarSource{rules: e.rules, pods: e.scheduler.Informers.Core().V1().Pods().Informer(), reservations: groups.reservations.Lister()}
+	e.clearance = &clearancePublisher{calendarSource: calendar, client: groupClient.LockstepV1alpha1().NodeReservations()}
+	e.warner = newWarner(calendar)
 	legacyregistry.RawMustRegister(e.metrics.collectors()...)
 	go e.run(slices.Concat(groupsSynced, teamsSynced, reservationsSynced, admissionSynced, e.scheduler.Synced(), []cache.DoneChecker{quotasSynced}))
 	return nil
@@ -150,6 +155,8 @@ func (e *engine) Lead() error {
 	e.rules.evictor.finishLastLeadersWork()
 	e.leading.Store(true)
 	e.usage.start(e.ctx)
+	go e.clearance.run(e.ctx)
+	go e.warner.run(e.ctx)
 	return nil
 }
 

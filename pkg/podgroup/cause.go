@@ -16,6 +16,9 @@ func causeOf(m *gang.Member) gang.Diagnosis {
 		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonEvicted,
 			Message: fmt.Sprintf("member %s was evicted (%s)%s", m.Name, m.Disruption.Reason, afterColon(disruptionMessage(m)))}
 	}
+	if m.RanOutOfTime() {
+		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonEndedAtLimit, Message: fmt.Sprintf("member %s ended at %s", m.Name, m.Failure.Message)}
+	}
 	what := "failed"
 	switch {
 	case m.State == gang.Terminating:
@@ -25,6 +28,16 @@ func causeOf(m *gang.Member) gang.Diagnosis {
 		what = fmt.Sprintf("failed on node %s (%s)%s", m.Node, m.Failure.Reason, afterColon(m.Failure.Message))
 	}
 	return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonMemberLost, Message: fmt.Sprintf("member %s %s", m.Name, what)}
+}
+
+// outOfTime returns the first of the run's members that has ended at its limit, or nil.
+func (g *observedGroup) outOfTime() (first *gang.Member) {
+	for m := range g.Members.Current() {
+		if m.RanOutOfTime() {
+			first = gang.FirstBound(first, m)
+		}
+	}
+	return first
 }
 
 func afterColon(message string) string {

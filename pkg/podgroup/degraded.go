@@ -22,8 +22,21 @@ func (b statusBuilder) degraded(g *observedGroup) conditionValue {
 	case b.observed.gang.Running() && started < g.Minimum() && g.history.unexplained > 0 && g.gap() <= 0:
 		return conditionValue{metav1.ConditionUnknown, schedulingv1alpha1.ReasonMemberMissing,
 			fmt.Sprintf("%d of %s accounted for; the others may have succeeded, so nothing is deleted", started, countedAre(g.Minimum(), "member"))}
+	case !b.observed.gang.Running() && started < g.Minimum() && !g.continues():
+		return g.unseenEnd()
 	}
 	return conditionValue{}
+}
+
+// unseenEnd returns the Degraded condition of a group that has stopped with no loss on record, as it has if no
+// controller saw it run. That is zero unless its pods show that it has ended at its limit.
+func (g *observedGroup) unseenEnd() conditionValue {
+	m := g.outOfTime()
+	if m == nil {
+		return conditionValue{}
+	}
+	cause := causeOf(m)
+	return conditionValue{metav1.ConditionTrue, cause.Reason, cause.Message}
 }
 
 // withDegraded adds to the Scheduled condition why a group is degraded and what will follow, because kubectl shows only that condition.
@@ -50,14 +63,15 @@ func (b statusBuilder) withDegraded(scheduled, degraded conditionValue) conditio
 	return scheduled
 }
 
-// worstDegraded returns the Degraded condition of the first group that has lost members, or else that cannot run, or else that has one.
+// worstDegraded returns the Degraded condition of the first group that has ended at its limit, or else that has lost members,
+// or else that cannot run, or else that has one.
 func (b statusBuilder) worstDegraded() (worst conditionValue) {
+	hasLost := func(v conditionValue) bool { return v.status == metav1.ConditionTrue && !isTrouble(v.reason) }
 	for _, group := range b.observed.groups {
-		own := b.degraded(group)
-		if own.status == metav1.ConditionTrue && !isTrouble(own.reason) {
+		switch own := b.degraded(group); {
+		case own.reason == schedulingv1alpha1.ReasonEndedAtLimit:
 			return own
-		}
-		if own.status != "" && worst.status != metav1.ConditionTrue {
+		case hasLost(own) && !hasLost(worst), own.status != "" && worst.status != metav1.ConditionTrue:
 			worst = own
 		}
 	}

@@ -93,8 +93,9 @@ func (h *history) depart(last *gang.Member, spec specAtLoss, now time.Time) {
 	h.lostAt = now
 	h.failed = h.failed || last.State == gang.Failed
 	cause := causeOf(last)
-	// The first cause stands, as the others usually follow from it. Only an eviction says more.
-	saysMore := h.cause.Reason == schedulingv1alpha1.ReasonMemberLost && cause.Reason == schedulingv1alpha1.ReasonEvicted
+	// The first cause stands, as the others usually follow from it. Only an eviction or a limit says more,
+	// since a member often crashes while the one that is being stopped is still saving its work.
+	saysMore := h.cause.Reason == schedulingv1alpha1.ReasonMemberLost && cause.Reason != schedulingv1alpha1.ReasonMemberLost
 	if h.cause.Reason == "" || saysMore {
 		h.cause = cause
 	}

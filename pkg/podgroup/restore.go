@@ -69,7 +69,12 @@ func (o *observedGang) unchangedSince(pg *schedulingv1alpha1.PodGroup) bool {
 }
 
 func (g *observedGroup) restoredCause() gang.Diagnosis {
-	if stored := degradedBy(g.podGroup.Status.Conditions); isLoss(stored.Reason) {
+	stored := degradedBy(g.podGroup.Status.Conditions)
+	saysLittle := !isLoss(stored.Reason) || stored.Reason == schedulingv1alpha1.ReasonMemberLost
+	if m := g.outOfTime(); m != nil && saysLittle {
+		return causeOf(m)
+	}
+	if isLoss(stored.Reason) {
 		if strings.Contains(stored.Message, corev1.PodReasonPreemptionByScheduler) {
 			stored.Message = withoutOtherTenants(stored.Message, g.Namespace)
 		}

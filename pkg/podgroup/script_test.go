@@ -16,6 +16,7 @@ import (
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
 
@@ -74,6 +75,12 @@ var podEdits = map[string]func(*corev1.Pod){
 	},
 	"refused": func(p *corev1.Pod) {
 		p.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfnvidia.com/gpu", Message: "Pod was rejected: too few", Conditions: p.Status.Conditions}
+	},
+	"limit":      func(p *corev1.Pod) { p.Spec.ActiveDeadlineSeconds = new(int64(60)) },
+	"team-limit": func(p *corev1.Pod) { *p = *gang.WithTeamLimit(p, "vision", time.Hour) },
+	"time-out": func(p *corev1.Pod) {
+		p.Status.Phase = corev1.PodFailed
+		p.Status.Reason = "DeadlineExceeded"
 	},
 	"ready":      withCondition(corev1.PodReady, corev1.ConditionTrue, "", ""),
 	"pulling":    waitingIn("ContainerCreating"),

@@ -21,6 +21,8 @@ func describe(conditions []metav1.Condition) (reasons, messages string) {
 
 func TestPodGroupStatus(t *testing.T) {
 	const complete = "group a 3; create a0 a1 a2; "
+	const limited = running + "team-limit a0 a1 a2; "
+	const atLimit = " False=WaitingForMembers True=EndedAtLimit"
 	// want is the phase, members/scheduled/running/succeeded/failed, and the conditions.
 	for _, tc := range []struct{ script, want, mention string }{
 		{"group a 0", "Pending 0/0/0/0/0 False=WaitingForMembers", "0 of 1"},
@@ -60,6 +62,17 @@ func TestPodGroupStatus(t *testing.T) {
 		{"group a 1; start a0", "Running 1/1/1/0/0 True=Scheduled", "1 member is scheduled"},
 		{"group a 2; placeholder a; start a0", "Pending 1/1/1/0/0 False=Reserving", "1 member is bound and 1 more has yet"},
 		{running + "refused a0", "Failed 3/2/2/0/1 False=WaitingForMembers True=MemberLost", "a0 failed on node node (OutOfnvidia.com/gpu): Pod was rejected"},
+		{running + "limit a0 a1 a2; time-out a0", "Failed 3/2/2/0/1" + atLimit, "member a0 ended at its own limit of 1m0s (activeDeadlineSeconds)"},
+		{limited + "time-out a0 a1 a2", "Failed 3/0/0/0/3" + atLimit, "member a0 ended at the limit of 1h0m0s that Team vision sets"},
+		{limited + "fail a0; sync; time-out a1; delete a2", "Failed 2/0/0/0/2" + atLimit, "member a1 ended"},
+		{limited + "time-out a0; delete a0 a1 a2", "Pending 0/0/0/0/0" + atLimit, "Team vision"},
+		{limited + "blind; fail a0 a2; time-out a1; restart", "Failed 3/0/0/0/3" + atLimit, "member a1 ended"},
+		{limited + "fail a0; sync; blind; time-out a1 a2; restart", "Failed 3/0/0/0/3" + atLimit, "member a1 ended"},
+		{"group a 2; sync; blind; start a0 a1; team-limit a0 a1; time-out a0 a1; restart", "Failed 2/0/0/0/2" + atLimit, "Team vision"},
+		{limited + "time-out a0 a1 a2; sync; start a3 a4 a5", "Running 6/3/3/0/0 True=Scheduled False=Recovered", ""},
+		{limited + "time-out a0 a1 a2; sync; start a3 a4 a5; sync; fail a3 a4 a5", "Failed 6/0/0/0/3 False=WaitingForMembers True=MemberLost", "a3 failed"},
+		{limited + "start a3; time-out a0; succeed a1 a2 a3", "Finished 4/3/0/3/1 True=Scheduled", ""},
+		{limited + "preempt a0; time-out a0 a1 a2", "Failed 3/0/0/0/3 False=WaitingForMembers True=Evicted", "by ns/urgent"},
 		{early + "delete a0; sync; start a3", "Pending 3/3/3/0/0 False=Reserving", "1 more has yet"},
 		{complete + "bind a0 a1 a2; pulling a0", "Scheduling 3/3/0/0/0 True=Scheduled", ""},
 		{complete + "bind a0 a1 a2; bad-image a1", "Scheduling 3/3/0/0/0 True=ImageError True=ImageError", "member a1 on node node cannot get its image trainer:v2"},
@@ -118,6 +131,8 @@ func TestGangGroupStatus(t *testing.T) {
 		{pair + "crash b0", "Running 2/2 True=CrashLoop True=CrashLoop", "member b0"},
 		{pair + "crash b0; sync; retry b0; wait 60", "Running 2/2 True=Scheduled False=Recovered", "2 PodGroups are scheduled"},
 		{pair + "crash a0; fail b0", "Failed 1/2 False=WaitingForMembers True=MemberLost", "b0 failed"},
+		{pair + "team-limit a0 a1 b0; time-out a0 a1 b0", "Failed 0/2 False=WaitingForMembers True=EndedAtLimit", "Team vision"},
+		{pair + "team-limit a0 a1 b0; fail a0 a1; time-out b0", "Failed 0/2 False=WaitingForMembers True=EndedAtLimit", "member b0 ended"},
 		{pair + "fail b0", "Failed 1/2 False=WaitingForMembers True=MemberLost", "b0 failed"},
 	} {
 		t.Run(tc.script, func(t *testing.T) {
@@ -147,6 +162,19 @@ func TestStatusNamesTheWorkloadAndWhenItWasComplete(t *testing.T) {
 		w.play(tc.step)
 		if got, want := w.podGroup("a").Status.ScheduleStartTime, w.pods[tc.completedBy].CreationTimestamp; !got.Equal(&want) {
 			t.Errorf("after %q the start time is %v, want %v", tc.step, got, want)
+		}
+	}
+}
+
+func TestAPromotionOutlastsTheControllersWrites(t *testing.T) {
+	w := play(t, "group a 1; group b 1; group c 1; gang g a b; create a0 b0 c0")
+	promoted := &metav1.Time{Time: w.now}
+	w.gangGroups["g"].Status.PromotedAt = promoted
+	w.podGroup("c").Status.PromotedAt = promoted
+	for _, step := range []string{"sync", "bind a0 b0 c0; sync", "fail a0 c0; restart; sync"} {
+		w.play(step)
+		if ofGang, ofGroup := w.gangGroups["g"].Status.PromotedAt, w.podGroup("c").Status.PromotedAt; !promoted.Equal(ofGang) || !promoted.Equal(ofGroup) {
+			t.Errorf("after %q the GangGroup is promoted at %v and the PodGroup at %v", step, ofGang, ofGroup)
 		}
 	}
 }

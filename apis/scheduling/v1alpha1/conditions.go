@@ -54,6 +54,8 @@ const (
 	ReasonMemberLost = "MemberLost"
 	// ReasonEvicted means that a member was preempted or evicted. The message says by whom.
 	ReasonEvicted = "Evicted"
+	// ReasonEndedAtLimit means that a kubelet ended a member at its activeDeadlineSeconds. The message says whose limit that was.
+	ReasonEndedAtLimit = "EndedAtLimit"
 	// ReasonGroupDeleted means that the remaining members were deleted under MemberLossDeleteGroup.
 	ReasonGroupDeleted = "GroupDeleted"
 	// ReasonImageError means that the image of a bound member cannot be pulled or used.

@@ -2,6 +2,9 @@ package apiwriter
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +24,8 @@ type Event struct {
 	// Profile is the name of the scheduler that reports it.
 	Profile                    string
 	Type, Reason, Action, Note string
+	// Occasion, unless empty, says what the Event is about. An object gets no second Event for one occasion while it has the first.
+	Occasion string
 
 	time time.Time
 }
@@ -47,11 +52,19 @@ func (w *Writer) sendEvent(ctx context.Context, next write) {
 	}
 }
 
-// createEvent names the Event by its time, so that a retry after a lost reply makes no second one.
+// name is made from the Event's time or its occasion, so that a retry after a lost reply makes no second one.
+func (e *Event) name() string {
+	if e.Occasion == "" {
+		return recordutil.GenerateEventName(e.Regarding.Name, e.time.UnixNano())
+	}
+	sum := sha256.Sum256([]byte(string(e.Regarding.UID) + e.Occasion))
+	return fmt.Sprintf("%s.%x", strings.ToLower(e.Reason), sum[:16])
+}
+
 func (w *Writer) createEvent(ctx context.Context, e *Event) error {
 	instance := e.Profile + "-" + w.host
 	_, err := w.eventClient.EventsV1().Events(e.Regarding.Namespace).Create(ctx, &eventsv1.Event{
-		ObjectMeta:          metav1.ObjectMeta{Name: recordutil.GenerateEventName(e.Regarding.Name, e.time.UnixNano())},
+		ObjectMeta:          metav1.ObjectMeta{Name: e.name()},
 		EventTime:           metav1.NewMicroTime(e.time),
 		ReportingController: e.Profile,
 		ReportingInstance:   instance[:min(len(instance), maxInstanceLength)],

@@ -3,6 +3,7 @@ package evict
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,19 @@ func referencesTo(owners []owner) []metav1.OwnerReference {
 		references[i] = o.OwnerReference
 	}
 	return references
+}
+
+// WorkloadsOf returns the controllers of some pods of one namespace, the controllers of those, and so on, each once.
+func (e *Evictor) WorkloadsOf(ctx context.Context, pods []*corev1.Pod) (workloads []metav1.OwnerReference) {
+	owners := &ownerCache{evictor: e}
+	for _, pod := range pods {
+		for _, o := range owners.of(ctx, pod) {
+			if !slices.ContainsFunc(workloads, func(known metav1.OwnerReference) bool { return known.UID == o.UID }) {
+				workloads = append(workloads, o.OwnerReference)
+			}
+		}
+	}
+	return workloads
 }
 
 // ownerCache reads each owner once in an eviction. Evictions are rare, so the scheduler watches no workloads for them.

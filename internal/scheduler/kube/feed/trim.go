@@ -1,9 +1,13 @@
 package feed
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/dedupe"
@@ -42,9 +46,16 @@ func (t trimmer) namesake(pod *corev1.Pod) *corev1.Pod {
 
 func trimEnded(pod *corev1.Pod) {
 	pod.ManagedFields = nil
+	// Whoever is told that a pod has ended at its limit also hears which limit that was.
+	var limit *int64
+	var start *metav1.Time
+	if gang.RanOutOfTime(pod) {
+		limit = pod.Spec.ActiveDeadlineSeconds
+		start = pod.Status.StartTime
+	}
 	// Which group is made from a pod's workload can depend on its annotations.
 	if !source.IsDerived(pod) {
-		pod.Annotations = backoffAnnotations(pod)
+		pod.Annotations = keptAnnotations(pod)
 	}
 	// A scheduler that starts after a member has failed still has to hold that member's room, from the end of its containers.
 	var containers []corev1.Container
@@ -53,16 +64,21 @@ func trimEnded(pod *corev1.Pod) {
 	}
 	pod.Spec = corev1.PodSpec{
 		Containers: containers, NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, Priority: pod.Spec.Priority, SchedulingGroup: pod.Spec.SchedulingGroup,
+		ActiveDeadlineSeconds: limit,
 	}
 	pod.Status = corev1.PodStatus{
-		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Conditions: pod.Status.Conditions,
+		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Conditions: pod.Status.Conditions, StartTime: start,
 		InitContainerStatuses: pod.Status.InitContainerStatuses, ContainerStatuses: pod.Status.ContainerStatuses,
 	}
 }
 
-// backoffAnnotations returns the annotations that say how long the Job controller waits before it replaces pod, or nil.
-func backoffAnnotations(pod *corev1.Pod) (annotations map[string]string) {
-	for _, key := range gang.BackoffAnnotations {
+// keptAnnotations returns the annotations that say how long the Job controller waits before it replaces pod, and whose limit has ended it, or nil.
+func keptAnnotations(pod *corev1.Pod) (annotations map[string]string) {
+	keys := gang.BackoffAnnotations
+	if gang.RanOutOfTime(pod) {
+		keys = append(slices.Clip(keys), schedulingv1alpha1.TeamLimitAnnotation)
+	}
+	for _, key := range keys {
 		if value, found := pod.Annotations[key]; found {
 			if annotations == nil {
 				annotations = map[string]string{}

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"testing"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -46,6 +47,16 @@ func TestAnEndedPodKeepsWhatItsJobsBackoffDependsOn(t *testing.T) {
 	trimEnded(pod)
 	if got := gang.MemberOf(pod, gang.Ref{}, true).Job; got != want || got.IndexFailures != 3 {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestAPodThatHasEndedAtItsLimitKeepsThat(t *testing.T) {
+	pod := gang.WithTeamLimit(newMember("n"), "vision", time.Hour)
+	start := time.Unix(4e9, 0)
+	pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "DeadlineExceeded", StartTime: &metav1.Time{Time: start}}
+	trimEnded(pod)
+	if gang.TeamOfLimit(pod) != "vision" || !gang.LimitedEnd(pod).Equal(start.Add(time.Hour)) {
+		t.Errorf("it has ended at %v, at %s", gang.LimitedEnd(pod), gang.DescribeLimit(pod))
 	}
 }
 
