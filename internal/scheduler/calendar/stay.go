@@ -1,10 +1,12 @@
 package calendar
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
@@ -31,17 +33,30 @@ func (s Stay) At(start time.Time) Stay {
 	return s
 }
 
+// stayKey is all that a pod's closure depends on, besides the view.
+type stayKey struct {
+	namespace string
+	from, by  time.Time
+	length    time.Duration
+}
+
 // ClosureFor returns the reservations that pod would be in the way of, or nil.
 func (s Stay) ClosureFor(pod *corev1.Pod) *Closure {
 	if s.View == nil || gang.Permanent(pod) {
 		return nil
 	}
 	length := s.Limits.LongestRun(pod, s.By)
+	key := stayKey{s.Namespace, s.From, s.By, length}
+	if known, found := s.View.byStay.Get(key); found {
+		return known.(*Closure)
+	}
 	reach := length + maxMargin
 	if length == 0 {
 		reach = s.View.longestDrain
 	}
-	return s.View.closureOf(s.By.Add(reach), func(w *Window) bool { return s.mustRespect(w) && !s.By.Before(w.closesAt(length)) })
+	c := s.View.closureOf(s.By.Add(reach), func(w *Window) bool { return s.mustRespect(w) && !s.By.Before(w.closesAt(length)) })
+	s.View.byStay.Add(key, c)
+	return c
 }
 
 func (s Stay) mustRespect(w *Window) bool {
@@ -82,6 +97,10 @@ func selectorFor(pod *corev1.Pod) func(*corev1.Node) bool {
 	}
 }
 
+func selectAlike(a, b *corev1.Pod) bool {
+	return maps.Equal(a.Spec.NodeSelector, b.Spec.NodeSelector) && equality.Semantic.DeepEqual(a.Spec.Affinity, b.Spec.Affinity)
+}
+
 // Blocker returns a function that finds a reservation which keeps pod off a node, or nil.
 func (s Stay) Blocker(pod *corev1.Pod) func(node string) *Reservation {
 	c := s.ClosureFor(pod)
@@ -97,11 +116,14 @@ func (s Stay) Blocker(pod *corev1.Pod) func(node string) *Reservation {
 // nodeOf returns nil for a node that does not count.
 func (s Stay) Blockers(pods []*corev1.Pod, nodeOf func(name string) *corev1.Node) (blockers []*Reservation) {
 	found := sets.New[*Window]()
+	last := map[*Closure]*corev1.Pod{}
 	for _, pod := range pods {
 		c := s.ClosureFor(pod)
-		if c == nil {
+		// The many shapes of a gang mostly differ in their requests only.
+		if c == nil || (last[c] != nil && selectAlike(last[c], pod)) {
 			continue
 		}
+		last[c] = pod
 		selects := selectorFor(pod)
 		for _, w := range c.windows {
 			for name := range w.Nodes {

@@ -20,10 +20,12 @@ type View struct {
 	namespaces   sets.Set[string]
 	// closures holds the latest, by the windows that they are made of.
 	closures *lru.Cache
+	// byStay holds the latest by what they were asked for. A plan may ask once for each member, and then looks at the windows only once.
+	byStay *lru.Cache
 }
 
 func newView(windows []Window) *View {
-	v := &View{windows: windows, namespaces: sets.New[string](), closures: lru.New(rememberedClosures)}
+	v := &View{windows: windows, namespaces: sets.New[string](), closures: lru.New(rememberedClosures), byStay: lru.New(rememberedClosures)}
 	for _, w := range windows {
 		v.longestDrain = max(v.longestDrain, w.Drain)
 		for namespace := range w.Namespaces {
