@@ -173,7 +173,8 @@ func (p *Planner) decideWithoutReservations(ctx context.Context, request *plan.R
 	free.Ages = false
 	free.Forecast = false
 	d, err := p.decideAmongOptions(ctx, &free)
-	if err == nil && d.Outlook == nil {
+	// Whoever has asked for an outlook has had all that there is.
+	if err == nil && d.Outlook == nil && request.Forecast {
 		d.Outlook = &plan.Outlook{}
 	}
 	return d, err

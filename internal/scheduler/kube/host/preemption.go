@@ -18,6 +18,7 @@ import (
 // restrictStockPreemption is for kube-scheduler's own preemption, which chooses victims only where an extender has a say in that.
 // Its victims are evicted like any other. It leaves members to the planner, which evicts gangs whole. It also leaves it the pods that a guarantee covers or that have run for less than
 // minRunSeconds, and every preemptor that uses DRA devices, since only the planner knows that an earlier victim's are about to come free.
+// It evicts no pod that would stop too late for the preemptor to end before a reservation.
 func (s *Scheduler) restrictStockPreemption(fw framework.Framework) {
 	hooks := s.hooks
 	occupants := rights.Occupants{
@@ -34,8 +35,13 @@ func (s *Scheduler) restrictStockPreemption(fw framework.Framework) {
 				hooks.ChoseVictim(gang.ID{Ref: gang.Ref{Kind: gang.KindPod, Namespace: by.GetNamespace(), Name: by.GetName()}, UID: by.UID()}, victim)
 				return false, nil
 			}
-			stock.IsEligiblePod = func(_ fwk.NodeInfo, victim preemption.Victim, preemptor *corev1.Pod) bool {
-				return !s.Cluster.Devices.UsedBy(preemptor) && !slices.ContainsFunc(victim.Pods(), spared)
+			stock.IsEligiblePod = func(node fwk.NodeInfo, victim preemption.Victim, preemptor *corev1.Pod) bool {
+				stopsTooLate := func(info fwk.PodInfo) bool {
+					stay := s.claim.Stay
+					start := stay.From.Add(gang.TimeToStop(info.GetPod(), stay.From))
+					return stay.At(start).Blocker(preemptor)(node.Node().Name) != nil
+				}
+				return !s.Cluster.Devices.UsedBy(preemptor) && !slices.ContainsFunc(victim.Pods(), spared) && !slices.ContainsFunc(victim.Pods(), stopsTooLate)
 			}
 		}
 	}
