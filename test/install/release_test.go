@@ -141,7 +141,8 @@ func (e *env) usersWriteGroupsButNotStatus() {
 }
 
 func (e *env) schedulerSetsLimitsButNoImages() {
-	pod := e.AddPod(0)
+	pod := e.NewPod("limited", "", 0)
+	e.Create(pod)
 	config := rest.AnonymousClientConfig(e.Cluster.Config)
 	config.BearerToken = e.Token(home, scheduler)
 	asScheduler, err := client.New(config, client.Options{})

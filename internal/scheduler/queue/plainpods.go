@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,6 +46,17 @@ func newPlainPods(args *configv1.LockstepArgs, pods *Pods, teams *Teams, reserva
 // needsEntry is true of a plain pod that needs an entry if it has no room. One that is nominated has its room.
 func needsEntry(pod *corev1.Pod) bool {
 	return !source.IsMember(pod) && gang.StateOf(pod, true) == gang.Pending && pod.Status.NominatedNodeName == ""
+}
+
+// plainPodsIn returns those of the plain pods that wait in the book which match, in a fixed order.
+func (r *registry) plainPodsIn(book *share.Book, match func(*corev1.Pod) bool) (pods []*corev1.Pod) {
+	for w := range book.Waiters() {
+		if pod := r.pods.byUID[w.Run]; pod != nil && w.Owner.Kind == gang.KindPod && match(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) })
+	return pods
 }
 
 // Claim is what the cycle of a plain pod has to know about its place in the order.

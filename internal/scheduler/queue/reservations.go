@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -57,6 +58,11 @@ func (rs *Reservations) announce(now time.Time) {
 		}
 	}
 	rs.effects.Freed = gang.Requesting(nil, "", "", "", 0)
+	// That wakes the plain pods which a fence has refused, but not one that has spared victims because they would stop too late.
+	registry := rs.holds.registry
+	rs.effects.Activate = append(rs.effects.Activate, registry.plainPodsIn(rs.phases.book, func(pod *corev1.Pod) bool {
+		return gang.MayPreempt(pod) && registry.pods.rightsAt(gang.Priority(pod), true).SomeAreLower
+	})...)
 }
 
 func (rs *Reservations) closesRoomOfPlaceholder(e *entry, now time.Time) bool {

@@ -48,13 +48,7 @@ func (t *Teams) Set(name string, team *share.Team, now time.Time) {
 
 // followLimits is for the namespaces whose run limits have changed. What waits there has another length now.
 func (t *Teams) followLimits(namespaces sets.Set[string], now time.Time) {
-	var plainPods []*corev1.Pod
-	for w := range t.book.Waiters() {
-		if pod := t.registry.pods.byUID[w.Run]; pod != nil && w.Owner.Kind == gang.KindPod && namespaces.Has(pod.Namespace) {
-			plainPods = append(plainPods, pod)
-		}
-	}
-	slices.SortFunc(plainPods, func(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) })
+	plainPods := t.registry.plainPodsIn(t.book, func(pod *corev1.Pod) bool { return namespaces.Has(pod.Namespace) })
 	for _, pod := range plainPods {
 		t.pods.followPlainPod(pod, now)
 	}
