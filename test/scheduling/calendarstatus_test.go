@@ -12,13 +12,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/warning"
-	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
 // A change of the calendar wakes other tests' gangs, so the tests with a reservation run alone.
@@ -27,12 +28,9 @@ import (
 func (e *env) statusReserve(rackName string, startsIn time.Duration, namespaces ...string) *lockstep.NodeReservation {
 	e.Helper()
 	start := time.Now().Add(startsIn)
-	reservation := &lockstep.NodeReservation{ObjectMeta: metav1.ObjectMeta{Name: e.NextName(e.Namespace)}, Spec: lockstep.NodeReservationSpec{
-		NodeSelector: &lockstep.NodeSelector{MatchLabels: map[string]lockstep.NodeLabelValue{
-			fixture.Label: lockstep.NodeLabelValue(e.Namespace), rack: lockstep.NodeLabelValue(rackName),
-		}},
-		Start: metav1.NewTime(start), End: new(metav1.NewTime(start.Add(time.Hour))), DrainSeconds: new(int32(600)), Namespaces: namespaces,
-	}}
+	reservation := testcluster.NodeReservation(e.NextName(e.Namespace), labels.Merge(e.Labels(), labels.Set{rack: rackName}), start, start.Add(time.Hour))
+	reservation.Spec.DrainSeconds = new(int32(600))
+	reservation.Spec.Namespaces = namespaces
 	e.Create(reservation)
 	e.Cleanup(func() { e.Must(client.IgnoreNotFound(cluster.Delete(context.Background(), reservation))) })
 	return reservation

@@ -51,8 +51,8 @@ func ownedBy(kind string) func(*corev1.Pod) {
 
 func TestStatus(t *testing.T) {
 	const (
-		clear  = "Upcoming 2/2 now: all nodes are clear"
-		inTime = ": all nodes will be clear by the start"
+		allClear = "Upcoming 2/2 now: all nodes are clear"
+		inTime   = ": all nodes will be clear by the start"
 	)
 	succeeded := func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }
 	deleted := func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{Time: at(2)} }
@@ -64,11 +64,11 @@ func TestStatus(t *testing.T) {
 		hour     int
 		want     string
 	}{
-		"no pods":                  {nil, 1, clear},
-		"pods elsewhere":           {[]*corev1.Pod{pod("x", "c", 0), pod("x", "", 0)}, 1, clear},
-		"pods that come with them": {[]*corev1.Pod{pod("x", "a", 0, ownedBy("DaemonSet")), pod("x", "b", 0, ownedBy("Node"))}, 1, clear},
-		"a pod that has ended":     {[]*corev1.Pod{pod("x", "a", 0), pod("x", "a", 0, succeeded)}, 1, clear},
-		"its own namespace":        {[]*corev1.Pod{pod("own", "a", 0)}, 1, clear},
+		"no pods":                  {nil, 1, allClear},
+		"pods elsewhere":           {[]*corev1.Pod{pod("x", "c", 0), pod("x", "", 0)}, 1, allClear},
+		"pods that come with them": {[]*corev1.Pod{pod("x", "a", 0, ownedBy("DaemonSet")), pod("x", "b", 0, ownedBy("Node"))}, 1, allClear},
+		"a pod that has ended":     {[]*corev1.Pod{pod("x", "a", 0), pod("x", "a", 0, succeeded)}, 1, allClear},
+		"its own namespace":        {[]*corev1.Pod{pod("own", "a", 0)}, 1, allClear},
 		"its own and another":      {[]*corev1.Pod{pod("own", "a", 0), pod("x", "a", 3), pod("x", "a", 4)}, 1, "Upcoming 1/2 2027-01-05T04:00:00Z" + inTime},
 		"an end at the start":      {[]*corev1.Pod{pod("x", "a", 7), pod("x", "b", 8)}, 6, "Draining 0/2 2027-01-05T08:00:00Z" + inTime},
 		"a deletion":               {[]*corev1.Pod{pod("x", "a", 0), pod("x", "a", 0, deleted)}, 1, "Upcoming 1/2 2027-01-05T02:00:00Z" + inTime},
