@@ -44,7 +44,9 @@ func (p *Planner) decideUnderCeiling(ctx context.Context, request *plan.Request)
 	}
 	// The end of a pod may make room under the ceiling, and a new node may have none.
 	wakeup := plan.Wakeup{RefusedBy: []string{configv1.PluginName}, HintPods: []*corev1.Pod{d.Slots[0].Pod}}
-	return &plan.Decision{Refusal: plan.Refusal{PastCeiling: true, Outlook: &plan.Outlook{}, Wakeup: wakeup}}, nil
+	// So may a node that a reservation closes now.
+	reserved := d.Reserved || len(p.blockersOf(request.Stay, visitorsOf(request), nil)) > 0
+	return &plan.Decision{Refusal: plan.Refusal{PastCeiling: true, Reserved: reserved, Outlook: &plan.Outlook{}, Wakeup: wakeup}}, nil
 }
 
 func (p *Planner) staysUnderCeiling(tally *share.Tally, slots []plan.Slot) bool {

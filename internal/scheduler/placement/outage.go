@@ -16,10 +16,22 @@ import (
 // outageTaints are on a node that is cordoned or not ready. Such a node usually comes back.
 var outageTaints = []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
 
+func isOutageTaint(taint corev1.Taint) bool { return slices.Contains(outageTaints, taint.Key) }
+
 func isOutOfService(node *corev1.Node) bool {
-	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return slices.Contains(outageTaints, taint.Key)
-	})
+	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, isOutageTaint)
+}
+
+// returnToService shows the nodes that match as uncordoned and ready, until the trial is rolled back.
+func returnToService(t *trial.Trial, match func(*corev1.Node) bool) {
+	for i, info := range t.Nodes {
+		if node := info.Node(); isOutOfService(node) && match(node) {
+			back := *node
+			back.Spec.Unschedulable = false
+			back.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isOutageTaint)
+			t.ReplaceNode(i, &back)
+		}
+	}
 }
 
 // heldNodeOutOfService returns a node on which the gang has aged and that is now cordoned or not ready, or "".

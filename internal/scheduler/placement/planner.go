@@ -168,7 +168,7 @@ func (p *Planner) Preempt(ctx context.Context, request *plan.Request) (Preemptio
 		return Preemption{}, t.Err()
 	}
 	if result != nil {
-		if start := request.StartAfter(result.Leaving); start.After(request.Stay.By) && plan.BlockerOf(request.Stay.At(start), result.Slots) != nil {
+		if start := request.StartAfter(result.Leaving).Add(evictionLag); isTooLate(request, result.Slots, start) {
 			later := *request
 			later.Stay.By = start
 			return p.Preempt(ctx, &later)

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
@@ -23,6 +25,8 @@ const (
 	mostReplans = 3
 	// mostEnds bounds the ends of reservations from which a gang looks ahead.
 	mostEnds = 4
+	// evictionLag is allowed on top of the victims' grace period, for their deletion and for the news that they have gone.
+	evictionLag = 5 * time.Second
 )
 
 // decideAroundReservations is for a gang that may be kept off some nodes for a time. If it would start sooner once
@@ -32,20 +36,23 @@ func (p *Planner) decideAroundReservations(ctx context.Context, request *plan.Re
 	if err != nil || d.Action == plan.Start || stay.View == nil {
 		return d, err
 	}
-	pods := request.Root.Samples()
+	pods := visitorsOf(request)
 	if len(d.Slots) > 0 {
 		d.RetryAt = gang.Earliest(d.RetryAt, request.Stay.NextClosing(pods))
 	}
-	blockers := p.blockersOf(stay, pods, d.Hopeless())
-	if len(blockers) == 0 {
-		return d, nil
+	all := p.blockersOf(stay, pods, nil)
+	d.Reserved = len(all) > 0
+	// A gang that only lacks room most likely lacks it where its devices are. An extender may provide devices that no node shows.
+	blockers := all
+	if d.Reserved && !d.Hopeless() {
+		blockers = p.blockersOf(stay, pods, gang.Devices(pods...))
 	}
-	d.Reserved = true
-	if d.Action == plan.Evict || d.Obstacle == plan.AwaitsVictims || len(d.StaleClaims) > 0 {
+	if len(blockers) == 0 || d.Action == plan.Evict || d.Obstacle == plan.AwaitsVictims || len(d.StaleClaims) > 0 {
 		return d, nil
 	}
 	why := describeBlockers(blockers, stay, pods)
-	later, err := p.foresee(ctx, request, pods, blockers)
+	firstEnd, _ := endsOf(blockers)
+	later, err := p.foresee(ctx, request, firstEnd, all)
 	if err == nil && later == nil && d.Hopeless() {
 		later, err = p.decideWithoutReservations(ctx, request)
 	}
@@ -65,18 +72,50 @@ func (p *Planner) decideAroundReservations(ctx context.Context, request *plan.Re
 	return d, nil
 }
 
+// visitorsOf returns a pod of each shape that a request brings to the nodes. Its minResources are for pods like the first, on any node.
+func visitorsOf(request *plan.Request) []*corev1.Pod {
+	pods := request.Root.Samples()
+	if len(request.MinResources) == 0 || len(pods) == 0 {
+		return pods
+	}
+	anywhere := *pods[0]
+	anywhere.Spec.NodeSelector = nil
+	anywhere.Spec.Affinity = nil
+	return append(pods, &anywhere)
+}
+
+// isTooLate reports whether a reservation has closed some of the room that a request has found, if that is free only at the given time.
+func isTooLate(request *plan.Request, slots []plan.Slot, start time.Time) bool {
+	if request.Stay.View == nil || !start.After(request.Stay.By) {
+		return false
+	}
+	then := request.Stay.At(start)
+	if len(request.MinResources) > 0 {
+		// The slots need not show where that room is.
+		first := request.Root.Samples()[0]
+		if closure := then.ClosureFor(first); closure != nil && closure != request.Stay.ClosureFor(first) {
+			return true
+		}
+	}
+	return plan.BlockerOf(then, slots) != nil
+}
+
 // decideInTime turns down room that a reservation will have closed to the gang by the time that it is free.
 // It also returns the stay that the decision is for.
 func (p *Planner) decideInTime(ctx context.Context, request plan.Request) (*plan.Decision, calendar.Stay, error) {
 	d, err := p.decideAmongOptions(ctx, &request)
-	for range mostReplans {
-		if err != nil || d.TooLateAt.IsZero() {
-			break
+	for replans := 0; err == nil; replans++ {
+		switch {
+		case d.Action == plan.Evict && len(request.Stay.Retained) > 0:
+			// A gang that evicts gives up the room that it has retained, and with that its right to those nodes.
+			request.Stay.Retained = nil
+		case !d.TooLateAt.IsZero() && replans < mostReplans:
+			request.Stay.By = d.TooLateAt
+		default:
+			return d, request.Stay, nil
 		}
 		refusedBy := d.RefusedBy
-		request.Stay.By = d.TooLateAt
-		d, err = p.decideAmongOptions(ctx, &request)
-		if err == nil {
+		if d, err = p.decideAmongOptions(ctx, &request); err == nil {
 			// The gang still starts on the nodes that it has turned down, if their pods end early.
 			listenTo(d, refusedBy)
 		}
@@ -90,16 +129,14 @@ func listenTo(d *plan.Decision, refusedBy []string) {
 	d.RefusedBy = sets.List(sets.New(d.RefusedBy...).Insert(refusedBy...))
 }
 
-// blockersOf returns the reservations that keep pods off nodes which have their devices. An extender may provide
-// devices that no node shows, so for a gang that is hopeless any node counts.
-func (p *Planner) blockersOf(stay calendar.Stay, pods []*corev1.Pod, hopeless bool) []*calendar.Reservation {
-	devices := gang.Devices(pods...)
+// blockersOf returns the reservations that keep pods off nodes which have one of some devices. Without devices, any node counts.
+func (p *Planner) blockersOf(stay calendar.Stay, pods []*corev1.Pod, devices map[corev1.ResourceName]int64) []*calendar.Reservation {
 	return stay.Blockers(pods, func(name string) *corev1.Node {
 		info, exists := p.cluster.Node(name)
 		if !exists {
 			return nil
 		}
-		matters := hopeless || len(devices) == 0
+		matters := len(devices) == 0
 		for device := range devices {
 			matters = matters || info.GetAllocatable().GetScalarResources()[device] > 0
 		}
@@ -110,26 +147,27 @@ func (p *Planner) blockersOf(stay calendar.Stay, pods []*corev1.Pod, hopeless bo
 	})
 }
 
-// foresee plans the gang from the end of the first of its blockers, and then from that of the last, until it finds room in sight.
+// foresee plans the gang from the end of one of its blockers, and then from that of the last, until it finds room in sight.
 // It returns nil if there is none, or if the gang neither ages nor is to be told whom it waits for.
-func (p *Planner) foresee(ctx context.Context, request *plan.Request, pods []*corev1.Pod, blockers []*calendar.Reservation) (*plan.Decision, error) {
+func (p *Planner) foresee(ctx context.Context, request *plan.Request, opensAt time.Time, blockers []*calendar.Reservation) (*plan.Decision, error) {
 	if !request.Ages && !request.Forecast {
 		return nil, nil //nolint:nilnil // There is nothing to foresee.
 	}
-	opensAt, _ := endsOf(blockers)
 	for range mostEnds {
 		if opensAt.IsZero() {
 			break
 		}
 		later := deferred(request)
 		later.Stay = request.Stay.At(opensAt)
+		// The room that it has retained will not be held for that long.
+		later.Stay.Retained = nil
 		later.Forecast = true
 		holdsFrom := opensAt.Add(-holdAhead)
 		// A hold would keep a namespace from the nodes that are reserved for it.
 		takesFromOwner := func(r *calendar.Reservation) bool { return r.HasEnded(opensAt) && !r.IsMaintenance() }
 		mayHold := request.Ages && !slices.ContainsFunc(blockers, takesFromOwner)
 		later.Ages = mayHold && !request.Now.Before(holdsFrom)
-		d, stay, err := p.decideInTime(ctx, later)
+		d, stay, err := p.decideAfterMaintenance(ctx, later, blockers)
 		if err != nil {
 			return nil, err
 		}
@@ -139,11 +177,23 @@ func (p *Planner) foresee(ctx context.Context, request *plan.Request, pods []*co
 			}
 			return d, nil
 		}
-		next := p.blockersOf(stay, pods, true)
+		next := p.blockersOf(stay, visitorsOf(request), nil)
 		blockers = slices.Concat(blockers, next)
 		_, opensAt = endsOf(next)
 	}
 	return nil, nil //nolint:nilnil // No room is in sight.
+}
+
+// decideAfterMaintenance is for a deferred request. It counts on the nodes being back in service whose maintenance has ended by then.
+func (p *Planner) decideAfterMaintenance(ctx context.Context, request plan.Request, blockers []*calendar.Reservation) (*plan.Decision, calendar.Stay, error) {
+	t := trial.New(ctx, p.cluster)
+	defer t.Rollback(t.Checkpoint())
+	returnToService(t, func(node *corev1.Node) bool {
+		return slices.ContainsFunc(blockers, func(r *calendar.Reservation) bool {
+			return r.IsMaintenance() && r.HasEnded(request.Stay.From) && r.Selector.Matches(labels.Set(node.Labels))
+		})
+	})
+	return p.decideInTime(ctx, request)
 }
 
 // endsOf returns the first and the last end of some reservations. Both are zero if none has one.

@@ -121,7 +121,7 @@ func (w *wait) preempt() bool {
 		return false
 	}
 	result := vacate.Preempt(w.search)
-	if result == nil || w.isTooLate(result, request.StartAfter(result.Leaving)) {
+	if result == nil || w.turnsDown(result, request.StartAfter(result.Leaving).Add(evictionLag)) {
 		return false
 	}
 	w.decision.Slots = result.Slots
@@ -131,10 +131,9 @@ func (w *wait) preempt() bool {
 	return true
 }
 
-// isTooLate reports whether a reservation has closed some of the room by the time that the gang can start in it, and notes that time if so.
-func (w *wait) isTooLate(result *vacate.Result, start time.Time) bool {
-	stay := w.search.Request.Stay
-	if !start.After(stay.By) || plan.BlockerOf(stay.At(start), result.Slots) == nil {
+// turnsDown reports whether a reservation has closed some of the room by the time that the gang can start in it, and notes that time if so.
+func (w *wait) turnsDown(result *vacate.Result, start time.Time) bool {
+	if !isTooLate(w.search.Request, result.Slots, start) {
 		return false
 	}
 	w.decision.TooLateAt = start
@@ -175,7 +174,7 @@ func (w *wait) lookAhead() {
 	}
 	w.ages = w.search.Request.Ages
 	result, behindEndless := vacate.FirstFree(w.search, nodes)
-	if result != nil && w.isTooLate(result, result.Start) {
+	if result != nil && w.turnsDown(result, result.Start) {
 		return
 	}
 	if found := cmp.Or(result, behindEndless); found != nil {

@@ -101,7 +101,7 @@ func New(config Config) *Queue {
 	q.settler = &settler{registry: q.registry, phases: q.phases, line: q.line, holds: q.holds, absent: q.absent, loans: q.loans, idlers: q.idlers}
 	q.placeholders = &placeholderWatch{registry: q.registry, phases: q.phases, holds: q.holds, settler: q.settler}
 
-	q.Reservations = &Reservations{calendar: calendar.New(), phases: q.phases, holds: q.holds, placeholders: q.placeholders, effects: q.effects}
+	q.Reservations = &Reservations{calendar: calendar.New(), phases: q.phases, holds: q.holds, placeholders: q.placeholders, settler: q.settler, effects: q.effects}
 	q.Quotas = newQuotas(config, q.registry, q.holds, q.placeholders)
 	q.Gangs = &Gangs{
 		registry: q.registry, phases: q.phases, holds: q.holds, idlers: q.idlers, settler: q.settler, effects: q.effects,

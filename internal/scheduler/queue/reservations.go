@@ -20,7 +20,10 @@ type Reservations struct {
 	phases       *phases
 	holds        *holdBook
 	placeholders *placeholderWatch
+	settler      *settler
 	effects      *Effects
+	// inUse are the reservations for namespaces that have begun, and not ended.
+	inUse []calendar.Window
 }
 
 // Set records the named reservation as it is now, with nil if it is gone.
@@ -42,6 +45,9 @@ func (rs *Reservations) advance(now time.Time) {
 
 // announce is for nodes that may have opened or closed.
 func (rs *Reservations) announce(now time.Time) {
+	rs.inUse = slices.DeleteFunc(rs.calendar.Windows(), func(w calendar.Window) bool {
+		return w.IsMaintenance() || !w.HasBegun(now) || w.HasEnded(now)
+	})
 	rs.phases.wakeAll(refusedByReservations)
 	for _, e := range sortByName(slices.Collect(rs.holds.holders)) {
 		if rs.holds.has(e, hold.Purpose.Planned) {
@@ -68,6 +74,36 @@ func (rs *Reservations) announce(now time.Time) {
 func (rs *Reservations) closesRoomOfPlaceholder(e *entry, now time.Time) bool {
 	stay := rs.stayOf(e, runlimit.Run{}, now)
 	return slices.ContainsFunc(rs.holds.of(e, hold.Placeholder.Is), func(h *hold.Hold) bool { return stay.Blocker(h.Pod)(h.Node()) != nil })
+}
+
+// obstructedSince returns the start of a reservation whose namespaces h keeps from one of their nodes, or zero.
+func (rs *Reservations) obstructedSince(h *hold.Hold) time.Time {
+	for _, w := range rs.inUse {
+		if w.Nodes.Has(h.Node()) && !w.Namespaces.Has(h.Owner.Namespace) && !gang.Permanent(h.Pod) {
+			return w.Start
+		}
+	}
+	return time.Time{}
+}
+
+// makesWayAt is due for a gang that holds room on a node which is reserved for others now. It is zero for any other.
+func (rs *Reservations) makesWayAt(e *entry) (at time.Time) {
+	if len(rs.inUse) == 0 {
+		return time.Time{}
+	}
+	for _, h := range rs.holds.of(e, hold.Any) {
+		at = gang.Earliest(at, rs.obstructedSince(h))
+	}
+	return at
+}
+
+// makeWay ends those holds. The gang could not start in their room.
+func (rs *Reservations) makeWay(e *entry, now time.Time) {
+	obstructs := func(h *hold.Hold) bool { return !rs.obstructedSince(h).IsZero() }
+	if slices.ContainsFunc(rs.holds.of(e, hold.Placeholder.Is), obstructs) {
+		rs.placeholders.recheck(e, now)
+	}
+	rs.settler.giveUp(e, hold.Any, obstructs)
 }
 
 // stayIn returns the stay of pods that start now in a namespace.

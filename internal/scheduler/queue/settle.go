@@ -77,7 +77,12 @@ func (s *settler) trimHolds(e *entry) {
 // expireRetained ends those of e's retained holds whose time is up.
 func (s *settler) expireRetained(e *entry, now time.Time) {
 	s.absent.renewRepairs(e, now)
-	if expired := s.holds.endWhere(e, hold.Purpose.Retained, func(h *hold.Hold) bool { return isDue(h.Until, now) }); !expired {
+	s.giveUp(e, hold.Purpose.Retained, func(h *hold.Hold) bool { return isDue(h.Until, now) })
+}
+
+// giveUp ends those of e's holds that match, although its members still call for them.
+func (s *settler) giveUp(e *entry, purposes func(hold.Purpose) bool, match func(*hold.Hold) bool) {
+	if ended := s.holds.endWhere(e, purposes, match); !ended {
 		return
 	}
 	// Some holds last only as long as another does.

@@ -23,6 +23,7 @@ func (q *Queue) newTimers() []timer {
 	return []timer{
 		{maps.Keys(q.idlers.neverRan), q.idlers.announcesNeverRanAt, q.idlers.announceNeverRan},
 		{q.holds.holders, q.holds.retainedUntil, q.settler.expireRetained},
+		{q.holds.holders, q.Reservations.makesWayAt, q.Reservations.makeWay},
 		{waiting, q.settler.forgetsIndexesAt, q.settler.forgetIndexes},
 		{waiting, recheckEndsAt, q.placeholders.giveUp},
 		{waiting, wakesAt, q.phases.endWait},

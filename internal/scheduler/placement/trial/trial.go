@@ -168,6 +168,15 @@ func (t *Trial) AllowRemovals(leaves func(types.UID) bool) {
 	t.Nodes = t.Cluster.Nodes()
 }
 
+// ReplaceNode shows another version of a node, with the same name and labels. The node gets a new generation each way,
+// so no verdict about one version is taken for the other.
+func (t *Trial) ReplaceNode(node int, version *corev1.Node) {
+	info := t.Nodes[node]
+	original := info.Node()
+	info.SetNode(version)
+	t.OnRollback(func() { info.SetNode(original) })
+}
+
 func (t *Trial) add(info cycles.PodInfo) {
 	t.noteChange(info.Pod.Spec.NodeName)
 	t.journal(t.editor.Add(info))
