@@ -158,7 +158,10 @@ func (s *soak) judge(h *history.History, record *observer.Record, start time.Tim
 func (s *soak) exercised(start time.Time) error {
 	percent := int(100 * s.observer.Outages.JudgedShare(start, time.Now()))
 	s.report.tally("Percent of the time in which states were judged", percent)
-	needed := []string{"Completed Events of a Job", "Borrowing Events of a PodGroup", "Preempted Events of a Pod", "Reclaimed Events of a Pod", observer.WaitsAtCeiling}
+	needed := []string{
+		"Completed Events of a Job", "Borrowing Events of a PodGroup", "Preempted Events of a Pod", "Reclaimed Events of a Pod",
+		observer.WaitsAtCeiling, observer.WaitsForWindow, observer.EndsAtLimit,
+	}
 	for _, what := range needed {
 		if s.report.tallies[what] == 0 {
 			return fmt.Errorf("there were no %s", what)

@@ -30,10 +30,11 @@ type History struct {
 type Step struct {
 	At     time.Duration
 	Action Action
-	// A step is about a workload, a Team or some nodes.
-	Workload *Workload
-	Team     *Team
-	Nodes    []string
+	// A step is about a workload, a Team, a reservation or some nodes.
+	Workload    *Workload
+	Team        *Team
+	Reservation *Reservation
+	Nodes       []string
 	// Number is the new size, or picks a pod.
 	Number int
 }
@@ -61,6 +62,16 @@ func New(seed uint64, round, number int) *History {
 	if h.Teams != nil && d.enabled("changes of Teams") {
 		for range d.between(1, 3) {
 			h.disturbTeams(d)
+		}
+	}
+	if d.enabled("reservations") {
+		for number := range pick(d, 1, 1, 2, 3) {
+			h.reserve(d, number)
+		}
+	}
+	if d.uses("promotions") {
+		for range d.between(1, 2) {
+			h.promote(d)
 		}
 	}
 	slices.SortStableFunc(h.Steps, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
@@ -114,6 +125,13 @@ func (h *History) disturb(d *dice, disturbance disturbance) {
 	}
 }
 
+// promote adds a step that promotes one of the later workloads, which are likely to wait.
+func (h *History) promote(d *dice) {
+	if w := pick(d, h.Workloads[2:]...); w.Kind != Pod {
+		h.Steps = append(h.Steps, Step{At: w.submitted + d.time(time.Second, 10*time.Second), Action: Promote, Workload: w})
+	}
+}
+
 // Until tells the history up to a time.
 func (h *History) Until(end time.Duration) string {
 	var b strings.Builder
@@ -139,6 +157,10 @@ func (s Step) String() string {
 		return fmt.Sprintf("%s %s", s.Action, fields(s.Team))
 	case s.Team != nil:
 		return fmt.Sprintf("%s %s", s.Action, s.Team.Name)
+	case s.Action == ApplyReservation:
+		return fmt.Sprintf("%s %s", s.Action, fields(s.Reservation))
+	case s.Reservation != nil:
+		return fmt.Sprintf("%s %s", s.Action, s.Reservation.Name)
 	case s.Workload != nil:
 		return fmt.Sprintf("%s %s", s.Action, s.Workload.Name)
 	}
@@ -154,7 +176,7 @@ func (h *History) Workload(name string) *Workload {
 }
 
 // fields tells those of a value that are set.
-func fields[T Pool | []*Tenant | *Team | *Workload](value T) string {
+func fields[T Pool | []*Tenant | *Team | *Reservation | *Workload](value T) string {
 	// These types have nothing that JSON could not take.
 	text, _ := json.Marshal(value)
 	return strings.NewReplacer(`"`, "", ",", ", ", ":true", "", ":", ": ").Replace(string(text))
@@ -175,10 +197,15 @@ const (
 	CrashPod       Action = "crash a pod of"
 	DeletePod      Action = "delete a pod of"
 	RecreateGroups Action = "delete and create again the groups of"
+	Promote        Action = "promote"
 
 	// These are done to Teams.
 	ApplyTeam  Action = "create or edit Team"
 	DeleteTeam Action = "delete Team"
+
+	// These are done to NodeReservations.
+	ApplyReservation  Action = "create or edit NodeReservation"
+	DeleteReservation Action = "delete NodeReservation"
 
 	// These are done to nodes.
 	Cordon       Action = "cordon"

@@ -18,7 +18,9 @@ func TestASeedAndANameFixAHistory(t *testing.T) {
 }
 
 func TestHistoriesRenderUseEveryDisturbanceAndEndInTime(t *testing.T) {
-	unused := slices.Concat(workloadDisturbances, nodeDisturbances, []disturbance{{begin: ApplyTeam}, {begin: DeleteTeam}})
+	unused := slices.Concat(workloadDisturbances, nodeDisturbances, []disturbance{
+		{begin: ApplyTeam}, {begin: DeleteTeam}, {begin: ApplyReservation}, {begin: DeleteReservation}, {begin: Promote},
+	})
 	for number := range 60 {
 		h := New(1, 1, number)
 		for _, w := range h.Workloads {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,8 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/kubelet"
 )
@@ -56,7 +59,7 @@ func (p Player) AwaitTeams(ctx context.Context) error {
 	})
 }
 
-// TearDown deletes the pool, the groups and the Teams. The namespaces stay, since deleting one costs the API server more than its history.
+// TearDown deletes the pool, the groups, the Teams and the reservations. The namespaces stay, since deleting one costs the API server more than its history.
 func (p Player) TearDown(ctx context.Context) error {
 	objects := p.Pool.objects()
 	for _, w := range p.Workloads {
@@ -69,6 +72,9 @@ func (p Player) TearDown(ctx context.Context) error {
 		if step.Action == ApplyTeam {
 			objects = append(objects, step.Team.object())
 		}
+		if step.Action == ApplyReservation {
+			objects = append(objects, step.Reservation.object())
+		}
 	}
 	return p.delete(ctx, objects...)
 }
@@ -79,14 +85,17 @@ func (p Player) Play(ctx context.Context, start time.Time) error {
 		if !testcluster.Sleep(ctx, time.Until(start.Add(step.At))) {
 			return ctx.Err()
 		}
-		if err := p.take(ctx, step); err != nil {
+		if err := p.take(ctx, step, start); err != nil {
 			return fmt.Errorf("%s: %s: %w", p.Name, step, err)
 		}
 	}
 	return nil
 }
 
-func (p Player) take(ctx context.Context, step Step) error {
+func (p Player) take(ctx context.Context, step Step, start time.Time) error {
+	if step.Reservation != nil {
+		return p.actOnReservation(ctx, step, start)
+	}
 	if step.Team != nil {
 		return p.actOnTeam(ctx, step)
 	}
@@ -110,6 +119,8 @@ func (p Player) take(ctx context.Context, step Step) error {
 		return p.delete(ctx, first)
 	case RecreateGroups:
 		return errors.Join(p.delete(ctx, w.render("groups")...), p.create(ctx, w.render("groups")...))
+	case Promote:
+		return testcluster.Eventually(ctx, func() error { return p.promoteGroup(ctx, w) })
 	default:
 		return p.actOnPod(ctx, step)
 	}
@@ -133,6 +144,32 @@ func (p Player) actOnTeam(ctx context.Context, step Step) error {
 	// What came from YAML can be written as JSON.
 	whole, _ := json.Marshal(step.Team.object())
 	return errors.Join(p.create(ctx, step.Team.object()), p.patch(ctx, step.Team.object(), "%s", whole))
+}
+
+func (p Player) actOnReservation(ctx context.Context, step Step, start time.Time) error {
+	if step.Action == DeleteReservation {
+		return p.delete(ctx, step.Reservation.object())
+	}
+	return testcluster.Eventually(ctx, func() error {
+		object := step.Reservation.object()
+		_, err := controllerutil.CreateOrUpdate(ctx, p.Cluster, object, func() error {
+			object.Spec = step.Reservation.spec(start)
+			return nil
+		})
+		return err
+	})
+}
+
+// promoteGroup promotes one of a workload's PodGroups, and does nothing if it has none.
+func (p Player) promoteGroup(ctx context.Context, w *Workload) error {
+	var groups schedulingv1alpha1.PodGroupList
+	err := p.Cluster.List(ctx, &groups, client.InNamespace(w.Tenant.Namespace))
+	i := slices.IndexFunc(groups.Items, func(group schedulingv1alpha1.PodGroup) bool { return strings.HasPrefix(group.Name, w.Name) })
+	if i < 0 {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"status": {"promotedAt": %q}}`, time.Now().Format(time.RFC3339))
+	return p.Cluster.Status().Patch(ctx, &groups.Items[i], client.RawPatch(types.MergePatchType, patch))
 }
 
 // actOnPod does nothing if no pod of the workload runs.

@@ -16,6 +16,9 @@ type Team struct {
 	Resource     string
 	Entries      []Entry
 	ReclaimAfter int
+	// DefaultRun and MaxRun are 0 for none.
+	DefaultRun int `json:",omitempty"`
+	MaxRun     int `json:",omitempty"`
 }
 
 // Entry is what a Team has of the nodes with a label, or of all nodes if Key is empty.
@@ -51,6 +54,12 @@ func newTeam(d *dice, pool Pool, tenants ...*Tenant) *Team {
 	}
 	if pool.DRA && d.IntN(2) == 0 {
 		t.Resource = "gpu.example.com"
+	}
+	if d.uses("defaultRunSeconds") && d.IntN(3) > 0 {
+		t.DefaultRun = pick(d, 10, 20, 30, 300)
+	}
+	if d.uses("maxRunSeconds") && d.IntN(3) > 0 {
+		t.MaxRun = max(t.DefaultRun, pick(d, 12, 24, 40, 300))
 	}
 
 	small := len(tenants) == 1 && tenants[0].Guest

@@ -22,6 +22,9 @@ func (r *Record) judgeBind(l *life) []Finding {
 		{StartedInPart, r.startsInPart},
 		{StartedInPart, r.startsPartOfSegment},
 		{TopologyBroken, r.breaksTopology},
+		{InTheWay, r.isInTheWay},
+		{WrongLimit, r.hasWrongLimit},
+		{OutlastsRun, r.outlastsItsRun},
 	} {
 		if detail := rule.check(l); detail != "" {
 			found = append(found, newFinding(rule.rule, l.workload, l.bound, "%s was bound to %s, %s", l.pod.Name, l.pod.Spec.NodeName, detail))
@@ -89,13 +92,18 @@ func (r *Record) startsPartOfSegment(l *life) string {
 	return "in a rack that had no room for the rest of its segment"
 }
 
-// followsOthers reports whether Lockstep may have known of another bound member when it bound this one.
-func (r *Record) followsOthers(l *life, counts func(*life) bool) bool {
-	return slices.ContainsFunc(r.livesOf(l.workload), func(other *life) bool {
+// companions returns the members that Lockstep may have taken to be bound when it bound this one.
+func (r *Record) companions(l *life) []*life {
+	return slices.DeleteFunc(r.livesOf(l.workload), func(other *life) bool {
 		cameFirst := !other.bound.IsZero() && other.bound.Before(l.bound)
 		stillThere := other.left.IsZero() || l.bound.Sub(other.left) < r.outages.lagAt(l.bound)
-		return cameFirst && stillThere && counts(other)
+		return !cameFirst || !stillThere
 	})
+}
+
+// followsOthers reports whether Lockstep may have known of another bound member when it bound this one.
+func (r *Record) followsOthers(l *life, counts func(*life) bool) bool {
+	return slices.ContainsFunc(r.companions(l), counts)
 }
 
 // breaksTopology compares a member's rack with those of the others of its gang or segment. A new revision of a Deployment may take another.
@@ -127,25 +135,28 @@ func (r *Record) breaksTopology(l *life) string {
 }
 
 // judgeOvertaking finds the gang that a bind has starved. That gang was the first in the order and had aged, for less than its
-// patience. The pod came later and gave no end, and the gang cannot start unless it or a service leaves.
+// patience. The pod came later or was not promoted, it gave no end, and the gang cannot start unless it or a service leaves.
 func (r *Record) judgeOvertaking(l *life) []Finding {
 	now := r.worldAt(l.bound)
 	latecomer := now.gang(l.workload)
-	if latecomer.hasEnd() || r.followsOthers(l, func(*life) bool { return true }) {
+	if latecomer.hasEndOf(l.pod) || r.followsOthers(l, func(*life) bool { return true }) {
 		return nil
 	}
 	var found []Finding
 	for _, g := range now.others(latecomer) {
 		aged := g.waitingSince.Add(g.reserveAfter())
+		if g.isSurelyPromoted() {
+			aged = latest(g.waitingSince, g.promotedAt().Add(time.Second))
+		}
 		holds := g.reserveAfter() >= 0 && l.bound.Sub(aged) > calmLag && l.bound.Sub(aged) < MaxHold-calmLag
-		cameLater := r.livesOf(l.workload)[0].pod.CreationTimestamp.After(g.waitingSince.Add(watchSkew))
+		cameLater := g.isSurelyPromoted() || r.livesOf(l.workload)[0].pod.CreationTimestamp.After(g.waitingSince.Add(watchSkew))
 		if g.waitingSince.IsZero() || !holds || !cameLater || latecomer.priority != g.priority || !r.outages.calm(g.waitingSince, l.bound) {
 			continue
 		}
 		heldThroughout := !slices.ContainsFunc(r.between(aged, l.bound.Add(-time.Nanosecond)), func(w *world) bool { return !w.agesFirst(g.name) })
 		allButLatecomer := supposing{gone: func(owner *gang, pod *corev1.Pod) bool { return owner != latecomer && g.outlasts(owner, pod) }}
 		if heldThroughout && !now.fits(g, g.next(), allButLatecomer) {
-			found = append(found, newFinding(Overtaken, g.name, l.bound, "%s came later, and took room that it needs", l.pod.Name))
+			found = append(found, newFinding(Overtaken, g.name, l.bound, "%s was behind it, and took room that it needs", l.pod.Name))
 		}
 	}
 	return found
@@ -162,15 +173,18 @@ func (w *world) agesFirst(name string) bool {
 	}
 	_, limited := w.quotas[g.namespace]
 	simple := g.Mode == "" && !g.updating && !limited && g.schedulerStatus().Pauses == 0
-	return simple && overAndUncapped && !slices.ContainsFunc(w.others(g), rival) && w.fits(g, g.next(), supposing{gone: unguaranteed})
+	unreserved := !slices.ContainsFunc(w.nodes, w.mayComeToClose(g, w.at))
+	return simple && overAndUncapped && unreserved && !slices.ContainsFunc(w.others(g), rival) && w.fits(g, g.next(), supposing{gone: unguaranteed})
 }
 
 // mayHoldBefore is true of a gang that waits, and may be ahead of other or have begun to hold room first.
 func (g *gang) mayHoldBefore(other *gang) bool {
-	earlier := g.priority > other.priority || !g.lastBind.IsZero() || g.waitingSince.Before(other.waitingSince.Add(watchSkew))
+	ahead := g.priority > other.priority || !g.lastBind.IsZero() || g.mayBePromoted()
+	earlier := g.waitingSince.Before(other.waitingSince.Add(watchSkew))
 	// A later gang with an earlier turn keeps the room that it has begun to hold.
 	agesFirst := g.reserveAfter() >= 0 && g.waitingSince.Add(g.reserveAfter()).Before(other.waitingSince.Add(other.reserveAfter()+watchSkew))
-	return (earlier || agesFirst || g.Mode == schedulingv1alpha1.ModeNonStrict) && (!g.waitingSince.IsZero() || g.has(active))
+	byTurn := !other.isSurelyPromoted() && (earlier || agesFirst)
+	return (ahead || byTurn || g.Mode == schedulingv1alpha1.ModeNonStrict) && (!g.waitingSince.IsZero() || g.has(active))
 }
 
 // judgeRepairRoom finds the gangs whose room a bind has taken while it should have been held for a replacement.
@@ -203,7 +217,9 @@ func (r *Record) holdsForRepair(lost *life, at time.Time) bool {
 		return false
 	}
 	stillShort := r.worldAt(at).gang(lost.workload).short() > 0 && r.worldAt(lost.left).gang(lost.workload).broken()
-	return stillShort && !slices.ContainsFunc(r.between(lost.left.Add(-calmLag), at.Add(watchSkew)), func(w *world) bool { return r.mayEndRepair(w, lost, before) })
+	return stillShort && !slices.ContainsFunc(r.between(lost.left.Add(-calmLag), at.Add(watchSkew)), func(w *world) bool {
+		return r.mayEndRepair(w, lost, before) || w.isReservedAgainst(before, w.node(lost.pod.Spec.NodeName), lost.left, at)
+	})
 }
 
 // mayEndRepair reports whether something has happened since a loss that could have ended the hold for it.
@@ -219,6 +235,6 @@ func (r *Record) mayEndRepair(w *world, lost *life, before *gang) bool {
 		return outranks && (other.has(waits) || other.absent() > 0 || other.lastBind.After(lost.left))
 	})
 	gangChanged := g.demand != before.demand || g.updating || g.lastBind.After(lost.left)
-	reachedLimit := g.has(func(pod *corev1.Pod) bool { return pod.Status.Reason == "DeadlineExceeded" })
+	reachedLimit := g.has(ranOutOfTime)
 	return outranked || gangChanged || reachedLimit || n == nil || !n.inService || n.allocatable != n.size
 }

@@ -40,7 +40,7 @@ func (w *world) underCeiling(g *gang, n int, s supposing, now time.Time) supposi
 	return s.closing(w.fullNodes(g, n, func(mate *gang) int {
 		ranks := mate.next()
 		couldStart := ranks != nil && w.quotaAllows(mate, mate.absent(), notEnded) &&
-			w.fits(mate, ranks, supposing{closed: w.fullNodes(mate, mate.lacking(), noClaims)})
+			w.fits(mate, ranks, supposing{closed: w.fullNodes(mate, mate.lacking(), noClaims)}.closing(w.mayBeClosed(mate, now, now)))
 		if w.mayHoldFirmly(mate, now) || mate.has(waits) && !couldStart && !w.neverFits(mate) {
 			return mate.lacking()
 		}

@@ -19,7 +19,7 @@ func (l *life) isLoss() bool {
 }
 
 func (l *life) reachedLimit() bool {
-	limit := seconds(l.pod.Spec.ActiveDeadlineSeconds)
+	limit := limitOf(l.pod)
 	return limit > 0 && !l.bound.IsZero() && l.left.Sub(l.bound) > limit-time.Second-watchSkew
 }
 

@@ -112,7 +112,7 @@ func (r *Record) overstays(l *life, lender string, at time.Time) bool {
 	// The API rounds times down to a second.
 	ran := at.Sub(l.bound) + time.Second + watchSkew
 	pastPromise := g.promise > 0 && ran > g.promise
-	pastLimit := g.limit > 0 && ran > g.limit+g.grace+overstayAllowance
+	pastLimit := l.limit > 0 && ran > l.limit+g.grace+overstayAllowance
 	return pastPromise || pastLimit
 }
 
@@ -144,11 +144,12 @@ func (r *Record) gainsRoom(name string, victim *life) bool {
 		if !g.has(waits) || capped || !w.quotaAllows(g, min(len(ranks), g.absent()), live) {
 			return false
 		}
+		open := leaving.closing(w.surelyClosed(g, victim.left.Add(-lag), victim.left))
 		if victim.cause != causeReclaimed {
-			return w.fits(g, ranks, leaving)
+			return w.fits(g, ranks, open)
 		}
 		return slices.ContainsFunc(g.team.entries, func(e *entry) bool {
-			return e.guaranteed > 0 && w.fits(g, ranks, leaving.closing(g.team.outside(e)))
+			return e.guaranteed > 0 && w.fits(g, ranks, open.closing(g.team.outside(e)))
 		})
 	})
 }
@@ -170,7 +171,7 @@ func (r *Record) judgeChoice(preemptor string, victim *life) []Finding {
 	// The preemptor's own pods may have come in the last second.
 	g = r.worldAt(victim.left).gang(preemptor)
 	for _, other := range w.others(g) {
-		without := supposing{gone: func(owner *gang, _ *corev1.Pod) bool { return owner == other }}
+		without := supposing{gone: func(owner *gang, _ *corev1.Pod) bool { return owner == other }, closed: w.mayBeClosed(g, decided, decided.Add(Grace))}
 		if w.isCheaperToEvict(other, evicted) && w.fits(g, g.unbound(max(g.short(), 1)), without) {
 			return victim.finding(EvictedTooMuch, preemptor, "though "+other.name+" had fewer devices and would have done")
 		}

@@ -40,7 +40,7 @@ type shape struct {
 	preempts bool
 	// apart is set if no two of the pods may share a node.
 	apart bool
-	// limit is the pods' activeDeadlineSeconds, and grace their grace period.
+	// limit is the activeDeadlineSeconds that their user has given the pods, and grace their grace period.
 	limit time.Duration
 	grace time.Duration
 	// finite is set if the pods exit by themselves.
@@ -147,6 +147,22 @@ func (g *gang) fewest() int {
 func (g *gang) isService() bool { return g.restartsForEver && !g.hasEnd() }
 
 func (g *gang) hasEnd() bool { return g.limit > 0 || g.promise > 0 }
+
+// hasEndOf is true of a bound pod whose end is known, if only from its Team's limit.
+func (g *gang) hasEndOf(pod *corev1.Pod) bool { return g.hasEnd() || limitedByTeam(pod) }
+
+// promotedAt is rounded down to a second, and zero for a gang that has not been promoted. The soak promotes only PodGroups.
+func (g *gang) promotedAt() (at time.Time) {
+	for _, group := range g.podGroups {
+		at = latest(at, ptr.Deref(group.Status.PromotedAt, metav1.Time{}).Time)
+	}
+	return at
+}
+
+func (g *gang) mayBePromoted() bool { return !g.promotedAt().IsZero() }
+
+// isSurelyPromoted is false once the gang has started, which may have used its promotion up.
+func (g *gang) isSurelyPromoted() bool { return g.mayBePromoted() && g.lastBind.IsZero() }
 
 // reserveAfter is negative for a gang that never ages.
 func (g *gang) reserveAfter() time.Duration {

@@ -89,7 +89,7 @@ func (r *Record) waitsWithin(w *world, g *gang, now time.Time) *entry {
 		}
 		return w.mostOn(e, mate) + mate.gpus(mate.lacking())
 	})
-	onItsNodes := supposing{gone: emptyPool.gone, closed: g.team.outside(e)}
+	onItsNodes := supposing{gone: emptyPool.gone, closed: g.team.outside(e)}.closing(w.mayComeToClose(g, now))
 	if taken+w.mostOn(e, g)+g.gpus(g.short()) > e.guaranteed || !w.fits(g, g.ranks(g.minimum, live), onItsNodes) {
 		return nil
 	}

@@ -51,6 +51,11 @@ const (
 	AsksForNodes      Rule = "Unschedulable at the ceiling"
 	WrongCeiling      Rule = "Told of a ceiling that has room"
 	WrongGuarantee    Rule = "Wrong about its guarantee"
+	InTheWay          Rule = "Bound in a reservation's way"
+	WaitsAfterWindow  Rule = "Waits after a reservation"
+	NamesPastWindow   Rule = "Told of a reservation that is over"
+	WrongLimit        Rule = "Bound with the wrong limit"
+	OutlastsRun       Rule = "Outlasts its run"
 )
 
 // Rules lists them all.
@@ -59,6 +64,7 @@ var Rules = []Rule{
 	RoomLost, EvictedUnjustly, EvictedInVain, EvictedTooMuch, EvictedInPart, EvictedAsSurplus, EvictedUntold, DeletedUnjustly, EvictionCounted,
 	GroupDeletedEarly, DeletionCounted, NominatedInVain, BeyondQuota, WrongStatus, WrongMessage, NamesOtherTenants,
 	PastMax, GuaranteeBroken, ReclaimedEarly, ReclaimedInVain, NotReclaiming, EvictionLoop, AsksForNodes, WrongCeiling, WrongGuarantee,
+	InTheWay, WaitsAfterWindow, NamesPastWindow, WrongLimit, OutlastsRun,
 }
 
 // Grace is how long something may look wrong while there is no outage. It is well above the pace of status,
@@ -86,10 +92,14 @@ type stateRule struct {
 	check   func(w *world, g *gang, now time.Time) string
 }
 
-// of gives a replacement that waits in a growing workload a rule of its own.
-func (s stateRule) of(g *gang) Rule {
-	if s.rule == Idle && g.brokeWhileGrowing() {
+// of gives rules of their own to a replacement that waits in a growing workload, and to a wait since some nodes were opened.
+func (s stateRule) of(w *world, g *gang, since time.Time) Rule {
+	switch {
+	case s.rule != Idle:
+	case g.brokeWhileGrowing():
 		return WaitsForGrowth
+	case since.Sub(w.lastOpening(since)).Abs() < watchSkew:
+		return WaitsAfterWindow
 	}
 	return s.rule
 }
@@ -136,6 +146,7 @@ func (r *Record) stateRules() []stateRule {
 		{AsksForNodes, Grace, isUnschedulableAtCeiling},
 		{WrongCeiling, Grace, isWronglyToldOfCeiling},
 		{WrongGuarantee, Grace, r.hasWrongGuarantee},
+		{NamesPastWindow, Grace, namesPastReservation},
 	}
 }
 
@@ -153,7 +164,7 @@ func (r *Record) judgeState(rule stateRule, end time.Time) []Finding {
 			since := cmp.Or(wrongSince[g.name], now)
 			stillWrong[g.name] = since
 			if now.Sub(since) > rule.allowed {
-				found = append(found, newFinding(rule.of(g), g.name, since, "for over %s, %s", rule.allowed, detail))
+				found = append(found, newFinding(rule.of(w, g, since), g.name, since, "for over %s, %s", rule.allowed, detail))
 			}
 		}
 		wrongSince = stillWrong
@@ -161,8 +172,13 @@ func (r *Record) judgeState(rule stateRule, end time.Time) []Finding {
 	return found
 }
 
-// WaitsAtCeiling is the one count of a tally that is not of Events.
-const WaitsAtCeiling = "Pods that waited as " + reasonExceedsTeamMax
+// The counts of a tally that are not of Events.
+const (
+	WaitsAtCeiling     = "Pods that waited as " + reasonExceedsTeamMax
+	WaitsForWindow     = "Pods that waited for a NodeReservation"
+	EndsAtLimit        = "Pods that ended at their Team's limit"
+	StartsBeforeWindow = "Pods that were bound with a limit ahead of a reservation"
+)
 
 // Tally counts some Events by their reason, so that a report can tell a rule that held from one that was never needed.
 func (r *Record) Tally() map[string]int {
@@ -176,11 +192,23 @@ func (r *Record) Tally() map[string]int {
 		}
 	}
 	for _, l := range r.lives {
-		if slices.ContainsFunc(r.worlds, func(w *world) bool {
-			return w.gang(l.workload).has(func(pod *corev1.Pod) bool { return pod.UID == l.pod.UID && waitsAs(reasonExceedsTeamMax)(pod) })
-		}) {
-			tally[WaitsAtCeiling]++
+		for what, happened := range map[string]bool{
+			WaitsAtCeiling:     r.wasEver(l, waitsAs(reasonExceedsTeamMax)),
+			WaitsForWindow:     r.wasEver(l, waitsForReservation),
+			EndsAtLimit:        endedAtTeamsLimit(l.pod),
+			StartsBeforeWindow: r.startedBeforeWindow(l),
+		} {
+			if happened {
+				tally[what]++
+			}
 		}
 	}
 	return tally
+}
+
+// wasEver reports whether some version of a pod has passed a test.
+func (r *Record) wasEver(l *life, test func(*corev1.Pod) bool) bool {
+	return slices.ContainsFunc(r.worlds, func(w *world) bool {
+		return w.gang(l.workload).has(func(pod *corev1.Pod) bool { return pod.UID == l.pod.UID && test(pod) })
+	})
 }

@@ -281,7 +281,7 @@ var cases = []ruleCase{
 
 func TestEachRuleTellsRightFromWrong(t *testing.T) {
 	untested := slices.Clone(Rules)
-	for _, c := range slices.Concat(cases, teamCases) {
+	for _, c := range slices.Concat(cases, teamCases, calendarCases) {
 		untested = slices.DeleteFunc(untested, func(rule Rule) bool { return rule == c.rule })
 		t.Run(string(c.rule)+": "+c.name, func(t *testing.T) {
 			for _, breaks := range []bool{true, false} {

@@ -34,7 +34,7 @@ func (r *Record) judgeLoop(last *life) []Finding {
 	return nil
 }
 
-// undisturbed reports whether nodes, Teams and what the workloads want stayed the same, and no pod left a node unless it was evicted.
+// undisturbed reports whether nodes, Teams, reservations and what the workloads want stayed the same, and no pod left a node unless it was evicted.
 func (r *Record) undisturbed(from, to time.Time) bool {
 	worlds := r.between(from, to)
 	changed := slices.ContainsFunc(worlds, func(w *world) bool {
@@ -44,5 +44,6 @@ func (r *Record) undisturbed(from, to time.Time) bool {
 	left := slices.ContainsFunc(r.livesOf(""), func(l *life) bool {
 		return !l.bound.IsZero() && !l.evicted() && l.left.After(from) && l.left.Before(to)
 	})
-	return !changed && !left && r.outages.calm(from, to)
+	opened := r.worldAt(to).lastOpening(to).After(from)
+	return !changed && !left && !opened && r.outages.calm(from, to)
 }

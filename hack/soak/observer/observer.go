@@ -26,7 +26,7 @@ const (
 	MaxHold      = 30 * time.Second
 )
 
-// Observer keeps a Record for each pool. The name of a pool is the second word of the names of its namespaces, Teams and nodes.
+// Observer keeps a Record for each pool. The name of a pool is the second word of the names of its namespaces, Teams, reservations and nodes.
 type Observer struct {
 	Outages Outages
 
@@ -58,6 +58,7 @@ func Start(ctx context.Context, cluster *testcluster.Cluster) (*Observer, error)
 		groups.Lockstep().V1alpha1().GangGroups().Informer(),
 		groups.Lockstep().V1alpha1().GangTemplates().Informer(),
 		groups.Lockstep().V1alpha1().Teams().Informer(),
+		groups.Lockstep().V1alpha1().NodeReservations().Informer(),
 	} {
 		handler := cache.ResourceEventHandlerFuncs{AddFunc: o.added, UpdateFunc: o.updated, DeleteFunc: o.deleted}
 		if _, err := informer.AddEventHandler(handler); err != nil {
@@ -115,7 +116,7 @@ func (o *Observer) note(object metav1.Object, deleted bool) {
 	}
 }
 
-// recordOf takes the name of a namespace, a Team, a node or a node's ResourceSlice, and returns nil if its pool is not watched.
+// recordOf takes the name of a namespace, a Team, a reservation, a node or a node's ResourceSlice, and returns nil if its pool is not watched.
 func (o *Observer) recordOf(name string) *Record {
 	_, rest, _ := strings.Cut(name, "-")
 	pool, _, _ := strings.Cut(rest, ".")

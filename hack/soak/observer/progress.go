@@ -51,9 +51,9 @@ func (w *world) mustEvict(g *gang, now time.Time) bool {
 }
 
 // isDeadlocked is about two gangs that have lost members, each of which could be whole only with the room of the other.
-func isDeadlocked(w *world, g *gang, _ time.Time) string {
+func isDeadlocked(w *world, g *gang, now time.Time) string {
 	needsRoomOf := func(waiter, owner *gang) bool {
-		withoutOwner := supposing{gone: func(other *gang, _ *corev1.Pod) bool { return other == owner }}
+		withoutOwner := supposing{gone: func(other *gang, _ *corev1.Pod) bool { return other == owner }, closed: w.mayComeToClose(waiter, now)}
 		withoutRest := supposing{gone: func(other *gang, _ *corev1.Pod) bool { return other != owner && other != waiter }, mended: true}
 		ranks := waiter.unbound(waiter.short())
 		complete := waiter.broken() && waiter.reached == waiter.minimum && waiter.absent() == 0
@@ -67,11 +67,13 @@ func isDeadlocked(w *world, g *gang, _ time.Time) string {
 	return ""
 }
 
-// couldGoOn reports whether a gang waits for room that it would find, under its Team's max. A rollout is judged by its end alone.
+// couldGoOn reports whether a gang waits for room that it would find, under its Team's max and on nodes that are open to it.
+// A rollout is judged by its end alone.
 func (w *world) couldGoOn(g *gang, s supposing, now time.Time) bool {
 	ranks := g.next()
 	rollsOut := g.kind == kindDeployment && g.updating
-	return ranks != nil && !rollsOut && w.quotaAllows(g, g.absent(), notEnded) && w.fits(g, ranks, w.underCeiling(g, max(len(ranks), g.short()), s, now))
+	s = s.closing(w.mayBeClosed(g, now, now))
+	return ranks != nil && !rollsOut && !g.isEnding(now) && w.quotaAllows(g, g.absent(), notEnded) && w.fits(g, ranks, w.underCeiling(g, max(len(ranks), g.short()), s, now))
 }
 
 // heldAgainst reports whether some gang may hold room that g has to respect. The API does not show where, so any hold counts.
@@ -116,14 +118,14 @@ func (r *Record) mayAge(w *world, g *gang, now time.Time) bool {
 	outlasts := func(owner *gang, pod *corev1.Pod) bool {
 		return g.outlasts(owner, pod) || owner != g && g.reclaims() && w.mayBeWithin(g)
 	}
-	if g.reserveAfter() < 0 || !w.fits(g, ranks, supposing{gone: outlasts, mended: true}) {
+	if g.reserveAfter() < 0 || !w.fits(g, ranks, supposing{gone: outlasts, mended: true, closed: w.closedToHolds(g, now)}) {
 		return false
 	}
 	// The gangs that wait age in turn. When its patience is over, a gang ages on other nodes, unless an endless pod is on one that it must have.
 	periods := len(slices.DeleteFunc(slices.Clone(w.gangs), func(other *gang) bool { return other.next() == nil || w.couldGoOn(other, supposing{}, now) }))
 	indispensable := func(n *node) bool {
 		butEndless := func(owner *gang, pod *corev1.Pod) bool {
-			return outlasts(owner, pod) && (pod.Spec.NodeName != n.name || owner.hasEnd())
+			return outlasts(owner, pod) && (pod.Spec.NodeName != n.name || owner.hasEndOf(pod))
 		}
 		return !w.fits(g, ranks, supposing{gone: butEndless, mended: true})
 	}
@@ -135,8 +137,8 @@ func (r *Record) mayAge(w *world, g *gang, now time.Time) bool {
 		// A plain pod has no status that would show how often its patience has doubled.
 		patience = 2 * MaxHold
 	}
-	start := latest(g.waitingSince.Add(g.reserveAfter()), w.lastDeparture, r.outages.lastBefore(now))
-	withEnds := func(owner *gang, pod *corev1.Pod) bool { return outlasts(owner, pod) && owner.hasEnd() }
+	start := latest(g.waitingSince.Add(g.reserveAfter()), g.promotedAt(), w.lastDeparture, w.lastOpening(now), r.outages.lastBefore(now))
+	withEnds := func(owner *gang, pod *corev1.Pod) bool { return outlasts(owner, pod) && owner.hasEndOf(pod) }
 	return now.Sub(start) < time.Duration(periods)*patience || w.fits(g, ranks, supposing{gone: withEnds, mended: true})
 }
 

@@ -3,6 +3,7 @@ package observer
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"sort"
 	"strings"
@@ -49,6 +50,8 @@ type life struct {
 	pod      *corev1.Pod
 	workload string
 	bound    time.Time
+	// limit is the activeDeadlineSeconds with which it was bound.
+	limit time.Duration
 	// left is when it ended or its deletion began, and gone when it gave its room back.
 	left time.Time
 	gone time.Time
@@ -107,6 +110,10 @@ func (r *Record) note(at time.Time, object metav1.Object, deleted bool) {
 
 	w := newWorld(at, slices.SortedFunc(maps.Values(r.objects), byCreation))
 	w.lastDeparture = r.now().lastDeparture
+	w.reservationsChanged = r.now().reservationsChanged
+	if !reflect.DeepEqual(w.reservations, r.now().reservations) {
+		w.reservationsChanged = at
+	}
 	if l := r.lives[object.GetUID()]; l != nil && !l.bound.IsZero() {
 		w.lastDeparture = latest(w.lastDeparture, l.gone)
 	}
@@ -125,11 +132,15 @@ func (r *Record) notePod(at time.Time, pod *corev1.Pod, deleted bool) {
 		l = &life{workload: workloadOf(pod.Name)}
 		r.lives[pod.UID] = l
 		r.firstPod = cmp.Or(r.firstPod, at)
-		r.samples[l.workload] = pod
+		// After a gap in the watch, a pod may have its Team's limit when it is first seen.
+		if r.samples[l.workload] == nil || !limitedByTeam(pod) {
+			r.samples[l.workload] = pod
+		}
 	}
 	l.pod = pod
 	if l.bound.IsZero() && bound(pod) {
 		l.bound = at
+		l.limit = limitOf(pod)
 	}
 	if l.left.IsZero() && (deleted || !live(pod)) {
 		l.left = at
@@ -151,7 +162,7 @@ func (r *Record) shapeOf(pod *corev1.Pod) shape {
 		priority: ptr.Deref(pod.Spec.Priority, 0),
 		preempts: ptr.Deref(pod.Spec.PreemptionPolicy, "") != corev1.PreemptNever,
 		apart:    pod.Spec.Affinity != nil,
-		limit:    seconds(pod.Spec.ActiveDeadlineSeconds),
+		limit:    limitOf(pod),
 		grace:    seconds(pod.Spec.TerminationGracePeriodSeconds),
 		finite:   endsByItself(pod),
 	}

@@ -80,6 +80,7 @@ type submission struct {
 	priority   int32
 	preemption *corev1.PreemptionPolicy
 	template   lockstepv1alpha1.GangTemplateSpec
+	limit      *int64
 }
 
 // submit adds a labelled Indexed Job with its PodGroup, and its pods NAME-0, NAME-1 and so on.
@@ -101,6 +102,7 @@ func (s *script) addPods(name string, first int, size int32, with submission) {
 		pod.OwnerReferences = []metav1.OwnerReference{{UID: job.GetUID(), Controller: new(true)}}
 		pod.Spec.Priority = &with.priority
 		pod.Spec.PreemptionPolicy = with.preemption
+		pod.Spec.ActiveDeadlineSeconds = with.limit
 		s.put(pod)
 	}
 }
@@ -202,6 +204,51 @@ func (s *script) grant(tenant string, terms teamTerms) {
 	}
 	s.put(object)
 	s.wait(2 * calmLag)
+}
+
+// limitRuns gives the namespace a Team with a default and a maximum. A limit of 0 is none.
+func (s *script) limitRuns(byDefault, atMost int32) {
+	object := testcluster.Team(namespace, 0, namespace)
+	object.Spec.DefaultRunSeconds = &byDefault
+	object.Spec.MaxRunSeconds = &atMost
+	s.put(object)
+	s.wait(2 * calmLag)
+}
+
+// startFor binds and starts a pod with a limit from its Team, or with none for 0.
+func (s *script) startFor(pod, node string, limit int64) {
+	edit(s, pod, func(pod *corev1.Pod) {
+		pod.Spec.NodeName = node
+		pod.Status.StartTime = &metav1.Time{Time: s.clock}
+		if limit > 0 {
+			pod.Annotations = map[string]string{schedulingv1alpha1.TeamLimitAnnotation: namespace}
+			pod.Spec.ActiveDeadlineSeconds = &limit
+		}
+	})
+}
+
+// window is a reservation of rack 0. Its times count from when it is written, and an end of 0 is none.
+type window struct {
+	start time.Duration
+	end   time.Duration
+	drain int32
+	owner string
+}
+
+// reserve writes the reservation "window", or changes it.
+func (s *script) reserve(w window) {
+	object := &lockstepv1alpha1.NodeReservation{ObjectMeta: metav1.ObjectMeta{Name: "window"}, Spec: lockstepv1alpha1.NodeReservationSpec{
+		NodeSelector: &lockstepv1alpha1.NodeSelector{MatchLabels: map[string]lockstepv1alpha1.NodeLabelValue{RackLabel: "0"}},
+		Start:        metav1.NewTime(s.clock.Add(w.start)),
+		DrainSeconds: &w.drain,
+	}}
+	if w.end != 0 {
+		object.Spec.End = new(metav1.NewTime(s.clock.Add(w.end)))
+	}
+	if w.owner != "" {
+		object.Spec.Namespaces = []string{namespaceOf(w.owner)}
+	}
+	s.put(object)
 }
 
 // tell gives a pod the reason for which it waits.

@@ -20,6 +20,9 @@ type team struct {
 	entries    []*entry
 	// reclaimAfter is negative for a team that never reclaims.
 	reclaimAfter time.Duration
+	// defaultRun and maxRun are 0 for none.
+	defaultRun time.Duration
+	maxRun     time.Duration
 }
 
 type entry struct {
@@ -30,6 +33,8 @@ type entry struct {
 
 func newTeam(object *lockstepv1alpha1.Team) *team {
 	t := &team{name: object.Name, namespaces: object.Spec.Namespaces, reclaimAfter: seconds(object.Spec.ReclaimAfterSeconds)}
+	t.defaultRun = seconds(object.Spec.DefaultRunSeconds)
+	t.maxRun = seconds(object.Spec.MaxRunSeconds)
 	for _, devices := range object.Spec.Devices {
 		t.entries = append(t.entries, &entry{
 			selector:   labels.SelectorFromSet(devices.NodeSelector),

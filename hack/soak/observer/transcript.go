@@ -57,6 +57,9 @@ func describe(object metav1.Object) string {
 		// What came from the API server can be written as JSON.
 		spec, _ := json.Marshal(o.Spec)
 		return fmt.Sprintf("Team %s: %s", o.Name, spec)
+	case *lockstepv1alpha1.NodeReservation:
+		spec, _ := json.Marshal(o.Spec)
+		return fmt.Sprintf("NodeReservation %s: %s", o.Name, spec)
 	case *batchv1.Job:
 		return fmt.Sprintf("Job %s: parallelism %d, suspend %t, %d succeeded, %d failed",
 			o.Name, *o.Spec.Parallelism, *o.Spec.Suspend, o.Status.Succeeded, o.Status.Failed)
@@ -87,6 +90,9 @@ func describePod(pod *corev1.Pod) string {
 	}
 	if bound(pod) {
 		words = append(words, "on", pod.Spec.NodeName)
+	}
+	if limitedByTeam(pod) {
+		words = append(words, "for", limitOf(pod).String())
 	}
 	if pod.DeletionTimestamp != nil {
 		words = append(words, "(deleted)")

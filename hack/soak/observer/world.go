@@ -28,6 +28,9 @@ type world struct {
 	gangs []*gang
 	// teams has the oldest first.
 	teams []*team
+	// reservations include those that have ended. One was last written or deleted at reservationsChanged.
+	reservations        []*reservation
+	reservationsChanged time.Time
 	// quotas has the GPUs of each namespace that has a ResourceQuota.
 	quotas map[string]int64
 	// devices has the node of each device that a pod's claims give it.
@@ -79,6 +82,8 @@ func newWorld(at time.Time, objects []metav1.Object) *world {
 			w.nodes = append(w.nodes, newNode(o))
 		case *lockstepv1alpha1.Team:
 			w.teams = append(w.teams, newTeam(o))
+		case *lockstepv1alpha1.NodeReservation:
+			w.reservations = append(w.reservations, newReservation(o))
 		case *resourcev1.ResourceSlice:
 			draDevices[*o.Spec.NodeName] += int64(len(o.Spec.Devices))
 		case *resourcev1.ResourceClaim:
