@@ -134,7 +134,9 @@ func (r *Record) gainsRoom(name string, victim *life) bool {
 	lag := r.outages.lagAt(victim.left)
 	leaving := supposing{gone: func(_ *gang, pod *corev1.Pod) bool {
 		l := r.lives[pod.UID]
-		return !live(pod) || l.evicted() && l.left.Sub(victim.left) < lag
+		// Another victim may have ended before it could be marked.
+		leftFirst := !l.left.IsZero() && l.left.Before(victim.left)
+		return !live(pod) || leftFirst || l.evicted() && l.left.Sub(victim.left) < lag
 	}}
 	return slices.ContainsFunc(r.around(victim.left), func(w *world) bool {
 		g := w.gang(name)

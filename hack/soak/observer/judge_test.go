@@ -166,6 +166,15 @@ var cases = []ruleCase{
 		s.submit("amber-b", either[int32](breaks, 5, 4), urgent)
 		s.evict(causePreempted, "amber-a-0")
 	}},
+	{EvictedInVain, "the other victim has gone with its node meanwhile", func(s *script, breaks bool) {
+		s.start("amber-a", plain, "n0", "n1")
+		s.submit("amber-b", 4, urgent)
+		s.wait(time.Second)
+		edit(s, "n0", func(node *corev1.Node) { node.Spec.Unschedulable = true })
+		s.fail("amber-a-0")
+		s.wait(either(breaks, 2*calmLag, time.Second))
+		s.evict(causePreempted, "amber-a-1")
+	}},
 	{EvictedTooMuch, "a gang of three goes for one pod", func(s *script, breaks bool) {
 		s.start("amber-a", plain, "n0", "n1", "n2")
 		s.start("amber-b", plain, "n3")
