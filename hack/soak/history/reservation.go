@@ -35,7 +35,7 @@ type Reservation struct {
 // reserve adds the steps that announce a reservation, and may edit and delete it.
 func (h *History) reserve(d *dice, number int) {
 	name := fmt.Sprintf("window%d-%s", number, h.Name)
-	step := Step{At: d.time(0, 30*time.Second), Action: ApplyReservation}
+	step := Step{At: d.time(0, pick(d, 3*time.Second, 30*time.Second)), Action: ApplyReservation}
 	step.Reservation = h.newReservation(d, name, step.At)
 	h.Steps = append(h.Steps, step)
 	if d.uses("edits of reservations") {
@@ -52,7 +52,8 @@ func (h *History) reserve(d *dice, number int) {
 
 // newReservation makes up one that is written at some time. It may have begun by then.
 func (h *History) newReservation(d *dice, name string, written time.Duration) *Reservation {
-	r := &Reservation{Name: name, Start: min(int(written/time.Second)+d.between(-3, 35), lastEnd-10), Drain: pick(d, 0, 10, 20, 600)}
+	notice := pick(d, d.between(-3, 30), d.between(30, 60))
+	r := &Reservation{Name: name, Start: min(int(written/time.Second)+notice, lastEnd-10), Drain: pick(d, 0, 20, 600, 600)}
 	r.End = min(r.Start+d.between(5, 45), lastEnd)
 	switch d.IntN(10) {
 	case 0, 1:
