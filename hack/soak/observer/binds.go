@@ -144,10 +144,7 @@ func (r *Record) judgeOvertaking(l *life) []Finding {
 	}
 	var found []Finding
 	for _, g := range now.others(latecomer) {
-		aged := g.waitingSince.Add(g.reserveAfter())
-		if g.isSurelyPromoted() {
-			aged = latest(g.waitingSince, g.promotedAt().Add(time.Second))
-		}
+		aged := g.agedAt()
 		holds := g.reserveAfter() >= 0 && l.bound.Sub(aged) > calmLag && l.bound.Sub(aged) < MaxHold-calmLag
 		cameLater := g.isSurelyPromoted() || r.livesOf(l.workload)[0].pod.CreationTimestamp.After(g.waitingSince.Add(watchSkew))
 		if g.waitingSince.IsZero() || !holds || !cameLater || latecomer.priority != g.priority || !r.outages.calm(g.waitingSince, l.bound) {
@@ -160,6 +157,14 @@ func (r *Record) judgeOvertaking(l *life) []Finding {
 		}
 	}
 	return found
+}
+
+// agedAt returns by when a gang that waits has begun to age. A promoted one need not wait for that.
+func (g *gang) agedAt() time.Time {
+	if g.isSurelyPromoted() {
+		return latest(g.waitingSince, g.promotedAt().Add(time.Second))
+	}
+	return g.waitingSince.Add(g.reserveAfter())
 }
 
 // agesFirst reports whether a gang is surely the one that ages in its pool.

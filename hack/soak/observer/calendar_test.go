@@ -83,9 +83,9 @@ var calendarCases = []ruleCase{
 		s.evict(causePreempted, "amber-a-0")
 	}},
 	{WrongLimit, "a pod that gives none lacks the default", func(s *script, breaks bool) {
-		s.limitRuns(30, 60)
+		s.limitRuns(30, 90)
 		s.submit("amber-a", 1, plain)
-		s.startFor("amber-a-0", "n0", either[int64](breaks, 60, 30))
+		s.startFor("amber-a-0", "n0", either[int64](breaks, 90, 30))
 	}},
 	{WrongLimit, "a pod keeps its own above the maximum", func(s *script, breaks bool) {
 		s.limitRuns(0, 60)
