@@ -10,8 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 )
 
 // window is a maintenance of a rack, with its times in minutes after the epoch. An end of 0 is none. It drains from an hour before.
@@ -278,4 +280,36 @@ func TestMinResourcesCountOnlyWhereTheGangMayRun(t *testing.T) {
 	c.run("other", 8, on("b-0"), stopsIn(25))
 	_, d = decide(asking(endsIn(10), priority(1)))
 	expect(t, "victims that stop once the rest has closed", bySet(d.Victims), "")
+}
+
+func TestAGangWaitsForTheOneRackThatCanTakeIt(t *testing.T) {
+	c := newCluster(t)
+	racks(c)
+	decide := c.reserve(window("b2", 30, 120))
+	inOneRack := func(members int) *plan.Request {
+		request := requestOf(plan.Part{Members: c.members("job", members, 1), Topology: oneRack})
+		request.Ages = true
+		return request
+	}
+	slots, _ := decide(inOneRack(4))
+	expect(t, "slots of a gang that another rack takes", byRack(slots), "b1:4")
+
+	_, d := decide(inOneRack(5))
+	expect(t, "held", byRack(d.Slots), "b2:5")
+	expect(t, "outlook", outlook(d), "2h0m0s after ")
+	expect(t, "says that it never fits", strings.Contains(d.Message, tooLarge), false)
+}
+
+func TestNobodyIsEvictedForAMemberWhoseRunEndsFirst(t *testing.T) {
+	for grace, victims := range map[int]string{5: "other:1", 15: ""} {
+		c := newCluster(t)
+		c.addNodes("a", 8, 8)
+		c.run("other", 8, on("a-1"), stopsIn(grace))
+		running := gang.WithTeamLimit(c.run("job", 8, on("a-0"), priority(1))[0], "t", 10*time.Minute)
+		request := needs(c.members("job", 1, 8, priority(1)))
+		request.Now = epoch
+		request.Stay.Limits = runlimit.Team{}.Joining(request.Root.Pods(), []*corev1.Pod{running}, epoch)
+		_, d := c.decide(request)
+		expect(t, "victims", bySet(d.Victims), victims)
+	}
 }

@@ -121,7 +121,11 @@ func (w *wait) preempt() bool {
 		return false
 	}
 	result := vacate.Preempt(w.search)
-	if result == nil || w.turnsDown(result, request.StartAfter(result.Leaving).Add(evictionLag)) {
+	if result == nil {
+		return false
+	}
+	// The run that the members would join may have reached its limit by then.
+	if start := request.StartAfter(result.Leaving).Add(evictionLag); request.Stay.Limits.IsOver(start) || w.turnsDown(result, start) {
 		return false
 	}
 	w.decision.Slots = result.Slots

@@ -97,11 +97,12 @@ func limitObstacle(e *entry, now time.Time) gang.Diagnosis {
 	if e.history.restart.outOfTime {
 		soon = now.Add(startSkew)
 	}
+	hasGivenUp := runs.Count >= mostRunsAtLimit && e.summary.limits != (runlimit.Run{})
 	var message string
 	switch {
 	case e.summary.limits.IsOver(soon):
 		message = "its run has reached the limit that its Team sets; it can start again once all its members have stopped"
-	case runs.Count >= mostRunsAtLimit && !e.Running() && e.summary.key.Promoted == 0 && e.hasMemberOf(runs.Controller):
+	case hasGivenUp && !e.Running() && e.summary.key.Promoted == 0 && e.hasMemberOf(runs.Controller):
 		message = fmt.Sprintf("%d runs in a row have ended at the limit that its Team sets, so it is not started again; submit it anew, or have it promoted", runs.Count)
 	default:
 		return gang.Diagnosis{}

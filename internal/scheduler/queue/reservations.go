@@ -130,7 +130,27 @@ func (a *Attempt) calendarHasChanged() bool {
 func (a *Attempt) Closes(now time.Time) string {
 	stay := a.Stay.At(now)
 	stay.View = a.queue.Reservations.calendar.View()
-	return describeClosure(plan.BlockerOf(stay, a.members))
+	if stay.View == nil {
+		return ""
+	}
+	if r := plan.BlockerOf(stay, a.members); r != nil {
+		return describeClosure(r)
+	}
+	// A member that joins a run has got the time that was left at the plan, however late it starts.
+	stay.Limits = runlimit.Run{}
+	return describeClosure(plan.BlockerOf(stay, withFixedLimits(a.members)))
+}
+
+// withFixedLimits returns the slots whose pods get a limit from their Team, as if they had asked for that.
+func withFixedLimits(slots []plan.Slot) (fixed []plan.Slot) {
+	for _, slot := range slots {
+		if slot.Limit.Length > 0 {
+			slot.Pod = slot.Limit.Applied(slot.Pod)
+			slot.Pod.Annotations = nil
+			fixed = append(fixed, slot)
+		}
+	}
+	return fixed
 }
 
 func describeClosure(r *calendar.Reservation) string {

@@ -101,7 +101,9 @@ func isPromoted(e *entry, waitingSince time.Time) bool {
 	}
 	// The API rounds times down to the second.
 	wasWaiting := waitingSince.Before(e.PromotedAt.Add(time.Second))
-	return wasWaiting || (!e.Running() && e.began().Before(e.PromotedAt))
+	// A group that has joined the gang since may never have run.
+	hasRunSince := func(g *group) bool { return !g.counts.Run().Began.Before(e.PromotedAt) }
+	return wasWaiting || (!e.Running() && !slices.ContainsFunc(e.groups, hasRunSince))
 }
 
 // minimumOf says how many of the members that a gang asks for have to fit.
