@@ -35,6 +35,14 @@ func (q *Queue) HasPostponed(ref gang.Ref) bool {
 	return e != nil && e.postponed != 0
 }
 
+// LongestRunOf returns how long the pending members of a gang are taken to keep their room at most, or 0.
+func (q *Queue) LongestRunOf(ref gang.Ref) time.Duration { return q.registry.gangs[ref].summary.limit }
+
+// IsBarred reports whether its Team's limit keeps a gang from starting members.
+func (q *Queue) IsBarred(ref gang.Ref, now time.Time) bool {
+	return limitObstacle(q.registry.gangs[ref], now).Reason != ""
+}
+
 // HoldForOther enters a hold whose owner is no gang.
 func (q *Queue) HoldForOther(h *hold.Hold) { q.holds.ledger.Put(h) }
 

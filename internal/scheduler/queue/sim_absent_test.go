@@ -137,5 +137,8 @@ func (w *world) observeAbsent(g *modelGang, d demand) {
 		g.inherited = false
 	} else if held := w.holds(func(h *hold.Hold) bool { return isPlaceholder(h) && h.Owner.Ref == g.key }); g.awaitsSince.IsZero() && len(held) > 0 {
 		g.awaitsSince = gang.Earliest(held[0].Until.Add(-maxHold), w.now)
+	} else if g.awaitsSince.IsZero() && d.grows && w.state.Rechecks(g.key) {
+		// A gang whose surplus has become a part of its minimum begins to wait for the rest before it holds any room.
+		g.awaitsSince = w.now
 	}
 }

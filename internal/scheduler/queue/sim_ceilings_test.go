@@ -132,7 +132,7 @@ func (w *world) followCeiling(t *toyAttempt, g *modelGang, team *toyTeam) {
 	services := w.useOf(team, func(c charge) bool {
 		return c.hold != nil || c.pod.service || c.pod.group != none && w.has(w.gangOf[c.pod.group], isService)
 	})[0]
-	couldStart := w.isExact(c) && c.fits(w.roomWithout(func(p *seenPod) bool { return w.surelyWaitsFor(g, p) && !w.stuck(p) }, nil))
+	couldStart := w.isExact(c) && c.fits(w.roomWithout(func(p *seenPod) bool { return w.surelyWaitsFor(g, p) && !w.stuck(p) }, nil).only(w.unreserved(g))) && !w.isBarred(g)
 	g.keepsCeiling = w.overdue(g, c) && room < c.size() && w.mostOf(g, c)+services <= int(team.entries[0].max) && couldStart && len(t.Own) == 0
 }
 

@@ -38,6 +38,7 @@ func (w *world) checkAttempt(t *queue.Attempt) {
 	w.require(amountIn(t.MinResources) == c.minResources, "minResources: %v asks for %d, want %d", t.Gang.Ref, amountIn(t.MinResources), c.minResources)
 	w.checkAvoided(t.Avoid.Has, g)
 	w.require(slices.Equal(asked, c.members) && c.whole == t.Surplus && c.replaces == t.Replaces, "all or nothing: %v asks for the wrong members", t.Gang.Ref)
+	w.checkPromotion(t, g, c)
 	w.checkKey(t, g, c)
 	w.checkTurn(g)
 	w.checkPassing(t, g)
@@ -292,6 +293,11 @@ func (w *world) checkAsleep() {
 		if c == nil || !w.isUpToDate(g) {
 			continue
 		}
+		if w.isBarred(g) {
+			// It is refused without a plan.
+			g.retryAt = time.Time{}
+			continue
+		}
 		if w.checkRetry(g); !w.isExact(c) {
 			continue
 		}
@@ -322,7 +328,7 @@ func (w *world) checkDoesNotFit(g *modelGang, c claim) {
 	fitsOn := func(open [nodes]bool) bool {
 		pledge := w.pledge(g, &c)
 		blocking := slices.DeleteFunc(w.holdsAgainst(g, &c), func(h *hold.Hold) bool { return lends(h, pledge) })
-		return c.starts(w.freeRoom(blocking).only(open))
+		return c.starts(w.freeRoom(blocking).only(open).only(w.openNow(g, &c)))
 	}
 	w.require(!fitsOn(w.surelyOpen(g, &c)), "no lost wake-up: %v fits and sleeps", g.key)
 	if isWithin(c.rank) && w.teamOf(g.key.Namespace).selectsNodes() && !w.hasEvictedFor(g) {
@@ -337,11 +343,14 @@ func (w *world) checkDoesNotFit(g *modelGang, c claim) {
 func (w *world) checkAgeing(g *modelGang, c *claim, others []*hold.Hold) {
 	own := w.holds(func(h *hold.Hold) bool { return h.Owner.Ref == g.key })
 	open := w.openNodes(c.all(), w.fenceOf(g), others)
+	// It need not see a gang that ages on nodes which are closed to it.
+	unreserved := w.unreserved(g)
+	mayBeOpen := w.openNodes(c.all(), w.fenceOf(g), slices.DeleteFunc(slices.Clone(others), func(h *hold.Hold) bool { return !unreserved[nodeIndex(h.Node())] }))
 	// A gang that has had room on a node does not see what an equal holds there.
 	seesAll := !slices.ContainsFunc(own, func(h *hold.Hold) bool { return !byPlan(h) })
 	for _, h := range own {
 		if isAgeing(h) && seesAll {
-			w.require(open[nodeIndex(h.Node())] || w.isForMinResources(h), "one ages in a pool: %v does behind another", g.key)
+			w.require(mayBeOpen[nodeIndex(h.Node())] || w.isForMinResources(h), "one ages in a pool: %v does behind another", g.key)
 			if slices.ContainsFunc(others, isAgeing) {
 				w.reached[sideBySide]++
 			}
@@ -352,7 +361,7 @@ func (w *world) checkAgeing(g *modelGang, c *claim, others []*hold.Hold) {
 		return
 	}
 	surelyEnds := func(p *seenPod) bool { return w.surelyWaitsFor(g, p) }
-	if w.overdue(g, c) && w.lastTick.Equal(w.now) && !w.mayBePaused(g) && c.fits(w.roomWithout(surelyEnds, others).only(open).only(w.surelyOpen(g, c))) {
+	if w.overdue(g, c) && w.lastTick.Equal(w.now) && !w.mayBePaused(g) && c.fits(w.roomWithout(surelyEnds, others).only(open).only(w.surelyOpen(g, c)).only(unreserved)) {
 		w.require(len(own) > 0, "no starvation: %v is overdue and holds nothing", g.key)
 	}
 }
@@ -393,6 +402,10 @@ func (w *world) checkMarks() {
 		unschedulable := p.mark.Reason == corev1.PodReasonUnschedulable
 		if !w.demand(w.gangOf[p.group]).complete {
 			w.require(!unschedulable && p.mark.Node == "", "marks: pod %d of an incomplete gang says %v", p.id, p.mark)
+			continue
+		}
+		if p.mark.Reason == schedulingv1alpha1.ReasonRunLimitReached {
+			w.require(w.isBarred(w.gangOf[p.group]), "marks: pod %d is told of a limit that does not keep it waiting", p.id)
 			continue
 		}
 		if w.checkCeilingMark(p); p.mark.Reason == schedulingv1alpha1.ReasonExceedsTeamMax {

@@ -74,8 +74,11 @@ type toyPod struct {
 	pool                        pool
 	// limit is its activeDeadlineSeconds, and work is how long it takes to succeed. Each is 0 if there is none.
 	limit, work time.Duration
-	phase       corev1.PodPhase
-	mark        report.PodStatus
+	// limitedBy is the Team that has set its limit, if any. askedLimit is the one that it had before.
+	limitedBy  string
+	askedLimit time.Duration
+	phase      corev1.PodPhase
+	mark       report.PodStatus
 
 	gated, foreign, polite   bool
 	leaving, preempted, gone bool
@@ -101,7 +104,7 @@ func (p *toyPod) grace() time.Duration {
 
 // successor returns the pod that a controller makes in place of p.
 func (p *toyPod) successor() toyPod {
-	return toyPod{group: p.group, node: none, size: p.size, priority: p.priority, owner: p.owner, pool: p.pool, limit: p.limit, user: p.user}
+	return toyPod{group: p.group, node: none, size: p.size, priority: p.priority, owner: p.owner, pool: p.pool, limit: p.ownLimit(), user: p.user}
 }
 
 func (p *toyPod) String() string {
@@ -109,7 +112,7 @@ func (p *toyPod) String() string {
 		p.id, p.namespace, p.user, p.group, p.size, p.priority, p.node, p.pool, p.limit, p.work, p.owner, p.phase, p.mark.Reason, p.mark.Node)
 	for trait, has := range map[string]bool{
 		"gated": p.gated, "foreign": p.foreign, "polite": p.polite, "leaving": p.leaving, "preempted": p.preempted, "gone": p.gone, "service": p.service, "slow": p.slow,
-		"timed out": p.timedOut, "drained": p.drained,
+		"limited by " + p.limitedBy: p.limitedBy != "", "timed out": p.timedOut, "drained": p.drained,
 	} {
 		if has {
 			text += " " + trait
@@ -146,6 +149,9 @@ func (p *toyPod) object(requests corev1.ResourceList) *corev1.Pod {
 	if p.limit > 0 {
 		limited(p.limit)(pod)
 	}
+	if p.limitedBy != "" {
+		pod.Annotations = map[string]string{schedulingv1alpha1.TeamLimitAnnotation: p.limitedBy}
+	}
 	if p.leaving {
 		pod.DeletionTimestamp = new(metav1.NewTime(p.leavingAt))
 	}
@@ -169,6 +175,9 @@ type specs struct {
 	podGroups  [podGroups]*schedulingv1alpha1.PodGroup
 	gangGroups [gangGroups]*lockstepv1alpha1.GangGroup
 	teams      [teams]*toyTeam
+	// racks has the rack of each node.
+	racks        [nodes]int
+	reservations [reservations]*toyReservation
 }
 
 type cluster struct {
@@ -194,6 +203,9 @@ func (w *world) write(p *toyPod) {
 	}
 	if p.leaving && p.leavingAt.IsZero() {
 		p.leavingAt = w.now.Truncate(time.Second).Add(p.grace())
+	}
+	if p.timedOut && p.limitedBy != "" && !p.gone {
+		w.endsAtLimit++
 	}
 	if w.tracing {
 		w.logf("  API: %v", p)
@@ -373,7 +385,11 @@ func (w *world) nextPodGroup(i int) *schedulingv1alpha1.PodGroup {
 	if pg := w.api.podGroups[i]; pg != nil {
 		old = &pg.ObjectMeta
 	}
-	return &schedulingv1alpha1.PodGroup{ObjectMeta: w.nextMeta(w.podGroupRef(i), old)}
+	next := &schedulingv1alpha1.PodGroup{ObjectMeta: w.nextMeta(w.podGroupRef(i), old)}
+	if old != nil && old.UID == next.UID {
+		next.Status = w.api.podGroups[i].Status
+	}
+	return next
 }
 
 func (w *world) writePodGroup(i int) {

@@ -291,7 +291,7 @@ func (w *world) followVictim(t *toyAttempt, p *seenPod) {
 
 // checkReclaims is for a gang that sleeps, while no pod is on its way out. others are the holds in its way.
 func (w *world) checkReclaims(g *modelGang, c *claim, others []*hold.Hold) {
-	cannotTell := *w.args.MinRunSeconds > 0 || c.minResources > 0 || w.mayBePaused(g) || g.robbed
+	cannotTell := *w.args.MinRunSeconds > 0 || c.minResources > 0 || w.mayBePaused(g) || g.robbed || w.mayEndFirst(g, c)
 	if !w.hasTeams || cannotTell || slices.ContainsFunc(c.speakers, func(p *seenPod) bool { return p.polite }) ||
 		slices.ContainsFunc(w.pods, func(p *seenPod) bool { return p.host() != none && !p.occupies() }) {
 		return
@@ -303,7 +303,7 @@ func (w *world) checkReclaims(g *modelGang, c *claim, others []*hold.Hold) {
 	}
 	if w.reclaimsBy(g, w.lastTick) {
 		isOver := func(p *seenPod) bool { return !w.runsIn(p, g.key) && w.guaranteeOver(p, o) == "" }
-		w.require(!c.fits(w.roomWithout(isOver, others).only(w.surelyOpen(g, c))), "no starvation: %v does not reclaim its guarantee", g.key)
+		w.require(!c.fits(w.roomWithout(isOver, others).only(w.surelyOpen(g, c)).only(w.unreserved(g))), "no starvation: %v does not reclaim its guarantee", g.key)
 	}
 }
 
@@ -315,8 +315,10 @@ func (w *world) checkEvictorsHaveStarted() {
 }
 
 // voidEvictors is for an attempt that takes room. The gangs that it outranks cannot count on that of their victims.
-func (w *world) voidEvictors(rank order.Key) {
+// Nor can those that it has passed since they evicted, if it ages for that room.
+func (w *world) voidEvictors(t *toyAttempt) {
 	for _, g := range w.gangs {
-		g.hasEvicted = g.hasEvicted && !outranks(rank, w.keyOf(g))
+		agesAhead := t.planned.Decision.Ageing != nil && g.key != t.Gang.Ref && precedes(t.Key, w.keyOf(g))
+		g.hasEvicted = g.hasEvicted && !outranks(t.Key, w.keyOf(g)) && !agesAhead
 	}
 }

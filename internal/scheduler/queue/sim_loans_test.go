@@ -92,8 +92,11 @@ func lends(h *hold.Hold, p hold.Pledge) bool {
 	return isAgeing(h) && p.StopsQuickly && (endsInTime(h, p) || !p.Guaranteed && h.Terms.Evicts.Preempts && h.Key.Priority > p.TopPriority)
 }
 
-// limit returns the longest limit among g's pending members, or 0 if one has none.
+// limit returns the longest limit among g's pending members, or 0 if one has none. Under a Team's limits it is the queue's word, which checkLimits bounds.
 func (w *world) limit(g *modelGang) (longest time.Duration) {
+	if w.mayGetLimit(g) {
+		return w.state.LongestRunOf(g.key)
+	}
 	if w.demand(g).absent != [podGroups]int{} {
 		return 0
 	}
@@ -212,15 +215,23 @@ func (w *world) schedulePlainPod() {
 	stored := w.api.pod(w.api.ids)
 	p := w.byUID[stored.uid()]
 	own := w.state.PlainPods.ClaimOf(p.obj, w.now)
-	c := hold.Claimant{Key: own.Key, Pledge: hold.PledgeOf(p.obj, w.now)}
-	w.require(c.Pledge == hold.Pledge{StopsQuickly: !p.slow, EndsBy: w.now.Add(p.limit + p.grace()), MadeAt: w.now}, "lending: pod %d pledges %v", p.id, &c.Pledge)
+	given := own.Stay.Limits.For(p.obj, w.now)
+	limitedPod := given.Applied(p.obj)
+	if team := w.teamOf(p.namespace); team.setsLimits() {
+		w.checkFirstLimit(p, gang.Limit(limitedPod), team)
+	}
+	isReserved := w.state.PlainPods.Closes(p.obj, &own, nodeNames[node], w.now) != ""
+	w.require(isReserved == w.isInTheWay(limitedPod, nodeNames[node], w.now, false), "reservations: %s is closed to pod %d: %t", nodeNames[node], p.id, isReserved)
+	c := hold.Claimant{Key: own.Key, Pledge: hold.PledgeOf(limitedPod, w.now)}
+	w.require(c.Pledge == hold.Pledge{StopsQuickly: !p.slow, EndsBy: w.now.Add(lengthOf(limitedPod)), MadeAt: w.now}, "lending: pod %d pledges %v", p.id, &c.Pledge)
 	c.Guaranteed = isWithin(c.Key)
 	blocking, lent := w.state.Holds().Against(c)
 	w.checkOthers(c, nil, blocking, lent)
 	w.voidExpectations(c.Key)
 
-	stored.gone = own.Capped || !w.nodesInside(own.Fence)[node] || w.freeRoom(blocking)[node] < p.size
+	stored.gone = isReserved || own.Capped || !w.nodesInside(own.Fence)[node] || w.freeRoom(blocking)[node] < p.size
 	if !stored.gone {
+		w.impose(stored, given)
 		stored.node = node
 		w.checkCeilings(gang.PodRef(p.obj), []plan.Slot{{Candidate: plan.Candidate{Pod: p.obj}, Node: nodeNames[node]}})
 		placement := queue.Placement{Node: nodeNames[node], Claimant: c}
@@ -324,14 +335,14 @@ func (w *world) followEviction(eviction queue.Eviction, events []queue.Event) {
 
 // checkOverstayersGo is for a gang that sleeps, while no pod is on its way out.
 func (w *world) checkOverstayersGo(g *modelGang, c *claim, others []*hold.Hold) {
-	if len(w.loans) == 0 || c.minResources > 0 || w.mayBePaused(g) || slices.ContainsFunc(w.pods, func(p *seenPod) bool { return p.host() != none && !p.occupies() }) {
+	if len(w.loans) == 0 || c.minResources > 0 || w.mayBePaused(g) || w.mayEndFirst(g, c) || slices.ContainsFunc(w.pods, func(p *seenPod) bool { return p.host() != none && !p.occupies() }) {
 		return
 	}
 	// A running pod that is relabelled into a borrower wakes nobody. The lender finds it at the end of its sleep.
 	overstays := func(p *seenPod) bool {
 		return !p.moved && !w.runsIn(p, g.key) && w.surelyOverstays(p, g.past, w.lastTick)
 	}
-	w.require(!c.fits(w.roomWithout(overstays, others).only(w.surelyOpen(g, c))), "no starvation: only overstayers keep %v waiting", g.key)
+	w.require(!c.fits(w.roomWithout(overstays, others).only(w.surelyOpen(g, c)).only(w.unreserved(g))), "no starvation: only overstayers keep %v waiting", g.key)
 }
 
 // isStored reports whether the lender's status has l, with a promise that is no shorter and less than two seconds longer.

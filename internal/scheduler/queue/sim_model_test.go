@@ -342,7 +342,7 @@ func (w *world) isIdle(g *modelGang) bool {
 }
 
 // claim returns nil for a gang that has nothing to ask for. Its rank leaves out any age that the gang has kept.
-// The Share of the rank is the queue's, which the model bounds and does not predict.
+// The Share and the promotion of the rank are the queue's, which the model bounds and does not predict.
 func (w *world) claim(g *modelGang) *claim {
 	if w.isIdle(g) {
 		return nil
@@ -352,6 +352,7 @@ func (w *world) claim(g *modelGang) *claim {
 		return nil
 	}
 	c.rank.Share = w.shareOf(g)
+	c.rank.Promoted = w.keyOf(g).Promoted
 	c.whole = !w.lacksRoom(g, c.demand)
 	c.minResources = w.minResources(g, c.demand)
 	for _, i := range g.groups {
@@ -384,7 +385,7 @@ func (w *world) claim(g *modelGang) *claim {
 
 func (w *world) overdue(g *modelGang, c *claim) bool {
 	after := secondsOf(w.policy(g).ReserveAfterSeconds)
-	return !c.whole && after >= 0 && w.now.Sub(c.rank.Since) >= after
+	return !c.whole && after >= 0 && (w.now.Sub(c.rank.Since) >= after || c.rank.Promoted != 0)
 }
 
 func (c *claim) fits(limit room) bool {
@@ -410,8 +411,11 @@ func precedes(a, b order.Key) bool {
 	return waitsAhead(a, b)
 }
 
-// waitsAhead is precedes among equals: who holds room goes first, and then the earliest turn.
+// waitsAhead is precedes among those of one priority and standing: the latest promotion goes first, then who holds room, and then the earliest turn.
 func waitsAhead(a, b order.Key) bool {
+	if a.Promoted != b.Promoted {
+		return a.Promoted > b.Promoted
+	}
 	if a.HoldsSince.IsZero() != b.HoldsSince.IsZero() {
 		return b.HoldsSince.IsZero()
 	}
@@ -467,6 +471,9 @@ func (w *world) follow(was, p *seenPod) {
 		p.stranded = false
 	case was.gated && !was.foreign && was.counts():
 		p.arrival = w.now
+	}
+	if was.placed && !moved && p.runs() && p.counts() {
+		w.gangOf[p.group].lastStart = w.gangOf[p.group].pendingStart
 	}
 	p.placed = p.placed && !moved && p.node == none && p.counts()
 	p.evicted = p.evicted && !p.ended()

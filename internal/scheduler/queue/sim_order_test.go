@@ -35,6 +35,8 @@ type past struct {
 	firstFailures [nodes][]time.Time
 	// began is no later than the start of its run, and retryAt is when its last plan wanted to be made again.
 	began, retryAt time.Time
+	// lastStart is when it was last released while no member ran, once one of those members is bound. pendingStart is that time until then.
+	lastStart, pendingStart time.Time
 	// growsSince is no later than when it began to wait for members on top of the minimum that it has had.
 	growsSince time.Time
 	// asksForMore is set if its last attempt did not go first although it runs.
@@ -193,7 +195,7 @@ func mayHaveAgeOfGrowth(g *modelGang, c *claim, since time.Time) bool {
 // mayHaveAgeFromBeforeSuspension is for a gang whose workload has had other groups of the same name.
 func (w *world) mayHaveAgeFromBeforeSuspension(g *modelGang, c *claim, key order.Key) bool {
 	first := w.firstOfName[g.key]
-	return g.follows && !c.runs && first.past != g.past && !key.Since.Before(first.created)
+	return g.follows && !c.runs && first.past != g.past && !key.Since.Before(gang.Earliest(first.created, first.waitsSince))
 }
 
 // checkStanding is for a gang that runs and lacks members.
@@ -220,7 +222,7 @@ func (w *world) mayAskForMore(g *modelGang) bool {
 }
 
 func areEquals(a, b order.Key) bool {
-	return isWithin(a) == isWithin(b) && a.Priority == b.Priority && a.Standing == b.Standing
+	return isWithin(a) == isWithin(b) && a.Priority == b.Priority && a.Standing == b.Standing && a.Promoted == b.Promoted
 }
 
 // isPostponed believes the queue if the wake filters are real, since those can show without a plan that a gang would be postponed.
@@ -279,9 +281,10 @@ func (w *world) checkPositions() {
 	}
 }
 
-// knowsLineOf is false if a Team may keep a gang to some nodes, and if the real planner may not recognise that it never fits.
+// knowsLineOf is false if a Team or a reservation may keep a gang to some nodes, if its run is ending, and if the real planner may not recognise that it never fits.
 func (w *world) knowsLineOf(g *modelGang, c *claim) bool {
-	return !w.teamOf(g.key.Namespace).selectsNodes() && (w.real == nil || w.isExact(c) && c.fits(w.seen.capacity))
+	return !w.teamOf(g.key.Namespace).selectsNodes() && w.unreserved(g) == allNodes && !w.isBarred(g) &&
+		(w.real == nil || w.isExact(c) && c.fits(w.seen.capacity))
 }
 
 // modelPlace is a waiting gang. Its pool has at least the nodes that are usable now, and at most those that its pods select.

@@ -149,14 +149,14 @@ func (w *world) voidExpectations(rank order.Key) {
 }
 
 // voidLateExpectations drops the starts that lending is not to blame for: the hold has reached its bound,
-// or a gang that has borrowed nothing from this one is past its promise.
+// a namespace has a reservation that it must not hold room in, or a gang that has borrowed nothing from this one is past its promise.
 func (w *world) voidLateExpectations() {
 	for _, g := range w.gangs {
 		late := func(p *seenPod) bool {
 			return p.group != none && p.counts() && p.runs() && w.gangOf[p.group].promise > 0 && !w.now.Before(p.boundAt.Add(w.gangOf[p.group].promise)) &&
 				!slices.ContainsFunc(w.loans, func(l *modelLoan) bool { return l.lender == g.past && l.pod == p.obj.UID })
 		}
-		if w.expected[g.uid] != nil && (w.mayBePaused(g) || slices.ContainsFunc(w.pods, late)) {
+		if w.expected[g.uid] != nil && (w.mayBePaused(g) || w.meetsOwner(g) || slices.ContainsFunc(w.pods, late)) {
 			delete(w.expected, g.uid)
 		}
 	}
@@ -179,7 +179,8 @@ func (w *world) checkExpectedStart(t *toyAttempt) {
 		delete(w.expected, t.Gang.UID)
 	}
 	var start time.Time
-	if t.failure.Ageing != nil {
+	// A gang that cannot tell when it will start still lends its room until the end of the maintenance that it waits for.
+	if t.failure.Ageing != nil && !t.failure.Outlook.Start.IsZero() {
 		start = ageing.From
 	}
 	if e := w.expected[t.Gang.UID]; e != nil {

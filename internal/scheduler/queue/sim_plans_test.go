@@ -26,13 +26,15 @@ func (w *world) checkSlots(t *toyAttempt, slots []plan.Slot, limit room) {
 func (w *world) checkPlan(t *toyAttempt) {
 	w.checkPlanAgainstTeam(t)
 	if len(t.planned.Decision.Slots) > 0 {
-		w.voidEvictors(t.Key)
+		w.voidEvictors(t)
 	}
 	if t.failure == nil {
 		w.checkStart(t)
 		return
 	}
-	awaited := slices.ContainsFunc(t.Victims, w.isWorthWaitingFor)
+	w.checkPlanAgainstCalendar(t)
+	// A gang that fits, and only its ceiling keeps from starting, has no need of its victims' room.
+	awaited := slices.ContainsFunc(t.Victims, w.isWorthWaitingFor) && !t.failure.PastCeiling
 	w.require(awaitsVictims(t.failure) == awaited && (!awaited || t.failure.RetryAt.After(w.now)), "stuck victims: %v waits for them: %t", t.Gang.Ref, awaitsVictims(t.failure))
 	if t.failure.Purpose() == hold.Ageing {
 		w.checkAwaited(t)
@@ -69,7 +71,7 @@ func (w *world) checkStart(t *toyAttempt) {
 	w.require(free.sum() >= amountIn(t.MinResources), "minResources: %v starts without them", t.Gang.Ref)
 	c := w.claim(w.gang(t.Gang.Ref))
 	if slices.ContainsFunc(t.slots, func(slot plan.Slot) bool { return t.Avoid.Has(slot.Node) }) && w.isExact(c) {
-		free = w.freeRoom(request.AllOthers()).only(w.nodesInside(request.Fence))
+		free = w.freeRoom(request.AllOthers()).only(w.nodesInside(request.Fence)).only(w.openNow(w.gang(t.Gang.Ref), c))
 		for node := range t.Avoid {
 			free[nodeIndex(node)] = 0
 		}

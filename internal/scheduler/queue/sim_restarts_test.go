@@ -125,7 +125,7 @@ func (w *world) waitsForItsPod(h *hold.Hold) bool {
 	p := w.byUID[h.Pod.UID]
 	// A new leader can inherit the hold of a pod that had left the group before.
 	inGroup := p != nil && !p.moved && p.group != none && podGroupNames[p.group] == h.Group.Name
-	return isRepair(h) && inGroup && p.leaving && !p.ended() && !w.stuck(p) &&
+	return isRepair(h) && inGroup && p.leaving && !p.ended() && !w.stuck(p) && !w.isKeptFromOwner(h.Owner.Ref, nodeIndex(h.Node())) &&
 		w.now.Sub(h.Created) < maxHold && *w.policy(w.gang(h.Owner.Ref)).RepairSeconds > 0
 }
 

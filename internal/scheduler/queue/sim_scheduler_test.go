@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 )
 
 // The toy scheduler drives the real loop as the engine does, but stops wherever the engine gives up its lock.
@@ -61,6 +63,9 @@ type seenPod struct {
 	event   string
 	// guarantee is the one within which it was released, unless a Team has changed since.
 	guarantee string
+	// given is the limit with which it was last committed.
+	given      runlimit.Limit
+	releasedAt time.Time
 }
 
 // host is the node on which the scheduler's cache has p.
@@ -92,6 +97,8 @@ type toyAttempt struct {
 	failure   *plan.Decision
 	committed bool
 	began     time.Time
+	// length is how long its members were taken to keep their room at most, or 0.
+	length time.Duration
 }
 
 // unchanged reports whether the scheduler has seen nothing new during the attempt.
@@ -189,6 +196,7 @@ func (w *world) seeSpecs() {
 	}
 	w.seeNodes()
 	w.seeTeams()
+	w.seeReservations()
 }
 
 func (w *world) seePodGroup(i int) {
@@ -219,6 +227,14 @@ func (w *world) dropOldStatus(ref gang.Ref, uid types.UID) {
 }
 
 func (w *world) seeNodes() {
+	if w.seen.racks != w.api.racks {
+		w.seen.racks = w.api.racks
+		w.followCalendar()
+		// Nothing but the calendar goes by the racks, so only it may wake a gang for this.
+		for node := range nodes {
+			w.showNode(node)
+		}
+	}
 	if w.seen.capacity == w.api.capacity {
 		return
 	}
@@ -228,11 +244,7 @@ func (w *world) seeNodes() {
 	w.forgetTurns()
 	w.observeLoads()
 	for node, size := range w.seen.capacity {
-		var object *corev1.Node
-		if size > 0 {
-			object = nodeObject(node, size)
-		}
-		w.state.Nodes.Set(nodeNames[node], object, w.now)
+		w.showNode(node)
 		if size == 0 && before[node] > 0 {
 			w.strand(func(other int) bool { return other == node })
 		} else if size > 0 && before[node] == 0 {
@@ -243,13 +255,24 @@ func (w *world) seeNodes() {
 	w.roomFreed()
 }
 
+func (w *world) showNode(node int) {
+	var object *corev1.Node
+	if size := w.seen.capacity[node]; size > 0 {
+		object = nodeObject(node, size)
+		object.Labels[rackLabel] = strconv.Itoa(w.seen.racks[node])
+	}
+	w.state.Nodes.Set(nodeNames[node], object, w.now)
+}
+
 func (w *world) roomFreed() {
 	w.loop.Observe(func(q *queue.Queue, _ time.Time) { q.Wake(refusedByRoom, judged(plan.Now)) }, w.now)
 }
 
 // seeSomething delivers one event of any kind. It may be a repeat, or skip a version as a relist does.
 func (w *world) seeSomething() {
-	switch n := w.rand.IntN(11); {
+	switch n := w.rand.IntN(12); {
+	case n == 11:
+		w.seeReservations()
 	case n == 10:
 		w.seeTeams()
 	case n == 0:
@@ -359,6 +382,7 @@ func (w *world) beginAttempt() bool {
 		return false
 	}
 	t := &toyAttempt{Attempt: planned.Attempt, planned: planned, of: w.gang(planned.Gang.Ref).past, began: w.now, specs: w.seen, versions: w.versions}
+	t.length = w.limit(w.gang(planned.Gang.Ref))
 	w.attempt = t
 	if planned.Decision.Action == plan.Start {
 		t.plan = planned.Decision.Slots
@@ -389,6 +413,10 @@ func (w *world) act() {
 		w.changeTeam()
 		w.seeTeams()
 	}
+	if t.planned.Decision.Action != plan.Wait && w.hasReservations && w.fault(8) {
+		w.changeCalendar()
+		w.seeReservations()
+	}
 	before := w.keys()
 	hasSafeVictim := slices.ContainsFunc(t.byRank, w.isSurelyWithin)
 	switch outcome := t.planned.Act(); outcome {
@@ -396,6 +424,9 @@ func (w *world) act() {
 		w.followAbort()
 	case loop.Refused, loop.Voided:
 		w.require(outcome == loop.Voided || !hasSafeVictim, "nobody within a guarantee is evicted: a victim has come within one since %v was planned", t.Gang.Ref)
+		if outcome == loop.Refused && len(t.failure.Victims) > 0 && t.began.Equal(w.now) && t.versions == w.versions {
+			w.checkRoomStaysOpen(t)
+		}
 		w.followRefusal(outcome == loop.Refused, before)
 	case loop.Committed:
 		w.followCommit()
@@ -414,6 +445,7 @@ func (w *world) followRefusal(stands bool, before map[*past]order.Key) {
 	// What fell due during the attempt is for the next tick.
 	w.lastTick = earlier(w.lastTick, t.began)
 	w.logf("  refused: %d slots for %q, %d victims, outlook %v, stands: %t", len(t.failure.Slots), t.failure.Purpose(), len(t.failure.Victims), t.failure.Outlook, stands)
+	w.logf("    %s", t.failure.Message)
 	if len(t.failure.Victims) > 0 {
 		w.checkBackOff(t, stands)
 	}
@@ -432,10 +464,14 @@ func (w *world) followRefusal(stands bool, before map[*past]order.Key) {
 func (w *world) followCommit() {
 	t := w.attempt
 	t.committed = true
-	for _, slot := range t.slots {
+	if w.hasLimits && t.unchanged(w) {
+		w.checkLimits(t)
+	}
+	for _, slot := range t.Members() {
 		p := w.byUID[slot.Pod.UID]
 		w.require(p != nil && p.waits() && p.flight == home, "all or nothing: a member that does not wait was committed")
 		p.flight = inPermit
+		p.given = slot.Limit
 		p.assumed = nodeIndex(slot.Node)
 	}
 }
@@ -454,13 +490,18 @@ func (w *world) finish(allWait bool) {
 	}
 	w.logf("  released")
 	w.checkRelease(t)
+	w.checkStartsClear(t)
 	w.followBorrowing(t, before)
 	w.attempt = nil
+	if g := w.gang(t.Gang.Ref); !w.demand(g).runs && !w.demand(g).retries {
+		g.pendingStart = w.now.Truncate(time.Second)
+	}
 	for _, slot := range t.slots {
 		p := w.byUID[slot.Pod.UID]
 		w.start(p.group, p.owner)
 		p.flight = binding
 		p.placed = true
+		p.releasedAt = w.now
 		if t.specs.teams == w.seen.teams {
 			p.guarantee = t.Key.Guarantee
 		}
@@ -518,12 +559,18 @@ func (w *world) stepFlight() bool {
 // bind may fail, or succeed and lose its reply.
 func (w *world) bind(p *seenPod) {
 	p.flight = failed
-	if stored := w.api.pod(p.id); stored != nil && stored.node == none && !stored.leaving && !w.fault(4) {
-		stored.node = p.assumed
-		w.write(stored)
-		if !w.fault(6) {
-			p.flight = landed
-		}
+	stored := w.api.pod(p.id)
+	if stored == nil || stored.node != none || stored.leaving {
+		return
+	}
+	w.impose(stored, p.given)
+	if w.fault(4) {
+		return
+	}
+	stored.node = p.assumed
+	w.write(stored)
+	if !w.fault(6) {
+		p.flight = landed
 	}
 }
 
@@ -570,6 +617,7 @@ func (w *world) tick() {
 	w.checkRenewals(waiting)
 	w.lastTick = w.now
 	w.checkDeadlines()
+	w.checkOwnersHaveTheirNodes()
 	w.report()
 }
 

@@ -33,6 +33,8 @@ type tenants struct {
 	namespaces [podGroups]string
 	users      []string
 	hasTeams   bool
+	// hasLimits is set if Teams may set run limits. Only the real planner knows of reservations.
+	hasLimits, hasPromotions, hasReservations bool
 }
 
 func (w *world) chooseTenants() {
@@ -45,8 +47,14 @@ func (w *world) chooseTenants() {
 		w.resource = corev1.ResourceCPU
 	}
 	w.logf("namespaces %v, %s, turns within %v, nodes %v", w.namespaces, w.resource, w.maxDelay(), w.api.capacity)
+	w.hasLimits = w.hasTeams && w.oneIn(3)
+	w.hasPromotions = w.oneIn(3)
+	w.hasReservations = w.real != nil && !w.oneIn(3)
 	for range teams + 1 {
 		w.changeTeam()
+	}
+	if w.hasReservations {
+		w.changeCalendar()
 	}
 }
 
@@ -75,6 +83,8 @@ type toyTeam struct {
 	namespaces   []string
 	entries      []toyEntry
 	reclaimAfter int32
+	// defaultRun and maxRun are 0 if it does not set them.
+	defaultRun, maxRun time.Duration
 }
 
 // toyEntry is about the GPUs on the nodes of a pool.
@@ -96,6 +106,12 @@ func (t *toyTeam) object() *lockstepv1alpha1.Team {
 	team := &lockstepv1alpha1.Team{ObjectMeta: newMeta(t.name, epoch.Add(time.Duration(t.created)*time.Second))}
 	team.Spec.Namespaces = t.namespaces
 	team.Spec.ReclaimAfterSeconds = &t.reclaimAfter
+	if t.defaultRun > 0 {
+		team.Spec.DefaultRunSeconds = new(int32(t.defaultRun / time.Second)) //nolint:gosec // Limits are short.
+	}
+	if t.maxRun > 0 {
+		team.Spec.MaxRunSeconds = new(int32(t.maxRun / time.Second)) //nolint:gosec // Limits are short.
+	}
 	team.Spec.Devices = []lockstepv1alpha1.TeamDevices{{Resource: "example.com/other", Max: new(int32(0))}}
 	for _, e := range t.entries {
 		devices := lockstepv1alpha1.TeamDevices{Resource: string(gpu), Guaranteed: e.guaranteed}
@@ -132,6 +148,10 @@ func (w *world) changeTeam() {
 		guaranteed := pick[int32](w, 0, 2, 2, 3, 4, 4, 20)
 		t.entries = append(t.entries, toyEntry{selected, guaranteed, min(guaranteed+pick[int32](w, 0, 1, 2, noMax, noMax, noMax), noMax)})
 	}
+	if w.hasLimits {
+		t.defaultRun = pick[time.Duration](w, 0, 40, 90) * time.Second
+		t.maxRun = pick[time.Duration](w, 0, 90, 300) * time.Second
+	}
 	if old != nil && !w.oneIn(4) {
 		t.created = old.created
 		t.namespaces = pick(w, t.namespaces, old.namespaces, old.namespaces)
@@ -145,6 +165,9 @@ func (w *world) seeTeams() {
 	for i, t := range w.api.teams {
 		if w.seen.teams[i] != t {
 			w.logf("  sees Team %s", teamNames[i])
+			if t.setsLimits() || w.seen.teams[i].setsLimits() || w.seen.teams[1-i].setsLimits() {
+				w.followLimits()
+			}
 			w.seen.teams[i] = t
 			for _, p := range w.pods {
 				p.guarantee = ""

@@ -28,48 +28,56 @@ const (
 	// turnLimit is far more steps than the gangs need to come to rest while nothing else happens.
 	turnLimit = 200
 
-	releases              = "releases"
-	retractions           = "retractions"
-	reruns                = "runs beside the members of an earlier one"
-	resumedEvictions      = "evictions that a restart cut short"
-	aborts                = "aborts"
-	promiseLoans          = "loans on a promise"
-	priorityLoans         = "loans to a lower priority"
-	plainLoans            = "loans to a plain pod"
-	restoredLoans         = "loans that outlived a leader"
-	overstays             = "evictions of an overstayer"
-	keptAges              = "attempts with a kept age"
-	repairsBeforeGrowth   = "replacements while growth waits"
-	raisedMinimums        = "attempts for a raised minimum"
-	postponements         = "postponements"
-	sideBySide            = "gangs that age side by side"
-	behindServices        = "gangs that only a service keeps from ageing"
-	replannedPlaceholders = "plans for placeholders alone"
-	strandedMembers       = "members on a deleted node"
-	avoidedNodes          = "attempts that avoid a node"
-	stuckVictims          = "evictions in place of a stuck victim"
-	backOffs              = "pauses after another scheduler took the room"
-	renewedRepairs        = "repair holds that wait for a pod to go"
-	keptRooms             = "restarts that keep their room"
-	loneReplacements      = "replacements that start by themselves"
-	leavingBorrowers      = "borrowers that leave their gang"
-	evictionsAfterMinRun  = "evictions once minRunSeconds have passed"
-	endlessPods           = "pods that a gang has waited for in vain"
-	deadlocks             = "evictions that end a deadlock"
-	startsAfterLoans      = "expected starts that were met after a loan"
-	crossings             = "gangs that go before an older one"
-	earlierTurns          = "turns that move"
-	swappedTurns          = "turns that people swap"
-	defendedHolds         = "holds that keep an earlier turn out"
-	reclaims              = "reclaims"
-	sparedGuarantees      = "guarantees that keep a higher priority out"
-	fencedPlans           = "plans on the nodes of a guarantee"
-	widerStarts           = "starts outside the nodes of a guarantee"
-	ceilings              = "gangs that only a ceiling keeps waiting"
-	unseenBinds           = "ceilings that a bind fills before it shows"
-	keptCeilings          = "ceilings that are kept for an overdue gang"
-	restoredGuarantees    = "guarantees that outlived a leader"
-	comebacks             = "victims that come back at once"
+	releases               = "releases"
+	retractions            = "retractions"
+	reruns                 = "runs beside the members of an earlier one"
+	resumedEvictions       = "evictions that a restart cut short"
+	aborts                 = "aborts"
+	promiseLoans           = "loans on a promise"
+	priorityLoans          = "loans to a lower priority"
+	plainLoans             = "loans to a plain pod"
+	restoredLoans          = "loans that outlived a leader"
+	overstays              = "evictions of an overstayer"
+	keptAges               = "attempts with a kept age"
+	repairsBeforeGrowth    = "replacements while growth waits"
+	raisedMinimums         = "attempts for a raised minimum"
+	postponements          = "postponements"
+	sideBySide             = "gangs that age side by side"
+	behindServices         = "gangs that only a service keeps from ageing"
+	replannedPlaceholders  = "plans for placeholders alone"
+	strandedMembers        = "members on a deleted node"
+	avoidedNodes           = "attempts that avoid a node"
+	stuckVictims           = "evictions in place of a stuck victim"
+	backOffs               = "pauses after another scheduler took the room"
+	renewedRepairs         = "repair holds that wait for a pod to go"
+	keptRooms              = "restarts that keep their room"
+	loneReplacements       = "replacements that start by themselves"
+	leavingBorrowers       = "borrowers that leave their gang"
+	evictionsAfterMinRun   = "evictions once minRunSeconds have passed"
+	endlessPods            = "pods that a gang has waited for in vain"
+	deadlocks              = "evictions that end a deadlock"
+	startsAfterLoans       = "expected starts that were met after a loan"
+	crossings              = "gangs that go before an older one"
+	earlierTurns           = "turns that move"
+	swappedTurns           = "turns that people swap"
+	defendedHolds          = "holds that keep an earlier turn out"
+	reclaims               = "reclaims"
+	sparedGuarantees       = "guarantees that keep a higher priority out"
+	fencedPlans            = "plans on the nodes of a guarantee"
+	widerStarts            = "starts outside the nodes of a guarantee"
+	ceilings               = "gangs that only a ceiling keeps waiting"
+	unseenBinds            = "ceilings that a bind fills before it shows"
+	keptCeilings           = "ceilings that are kept for an overdue gang"
+	restoredGuarantees     = "guarantees that outlived a leader"
+	comebacks              = "victims that come back at once"
+	teamLimits             = "runs under a Team's limit"
+	joinedLimits           = "members that join a run under a Team's limit"
+	barredGangs            = "gangs that wait for the end of their run"
+	promotions             = "attempts of a promoted gang"
+	startsBeforeWindows    = "starts on a node that is reserved later"
+	retainedStarts         = "starts in retained room on a closed node"
+	holdsForEnds           = "holds for the end of a maintenance"
+	evictionsBesideWindows = "evictions while some nodes are reserved"
 )
 
 var trace = flag.Bool("trace-history", false, "log each step of a failing history")
@@ -88,6 +96,8 @@ type world struct {
 	faulty bool
 	api    cluster
 	tenants
+	// endsAtLimit counts the pods that have reached the limit of their Team.
+	endsAtLimit int
 	// real is nil if the toy planner is used.
 	real *realCluster
 	// expected is nil unless the history is still orderly, and has no Teams.
@@ -112,6 +122,27 @@ var steps = slices.Concat(
 	times(1, (*world).breakTwoJobs), times(4, (*world).changeTeam), times(2, (*world).contend), times(1, (*world).comeBack),
 )
 
+// stepsOfAdministrators returns the steps that only some histories have.
+func (w *world) stepsOfAdministrators() (more []func(*world)) {
+	if w.hasPromotions {
+		more = append(more, followedUp((*world).promote))
+	}
+	if w.hasReservations {
+		more = slices.Concat(more, times(2, followedUp((*world).changeCalendar)), times(1, followedUp((*world).reserveHeldNode)))
+	}
+	return more
+}
+
+// followedUp lets the scheduler catch up with a step at once, while the history is orderly.
+func followedUp(step func(*world)) func(*world) {
+	return func(w *world) {
+		step(w)
+		if !w.faulty {
+			w.flow(time.Second)
+		}
+	}
+}
+
 func times(n int, step func(*world)) []func(*world) { return slices.Repeat([]func(*world){step}, n) }
 
 func TestPromisesHoldInRandomHistories(t *testing.T) {
@@ -120,13 +151,15 @@ func TestPromisesHoldInRandomHistories(t *testing.T) {
 		promiseLoans, priorityLoans, plainLoans, restoredLoans, overstays, keptAges, raisedMinimums, repairsBeforeGrowth, postponements, sideBySide, behindServices, startsAfterLoans,
 		keptRooms, loneReplacements, "placeholder holds", "minResources holds", replannedPlaceholders, strandedMembers, avoidedNodes, stuckVictims, backOffs, renewedRepairs,
 		leavingBorrowers, evictionsAfterMinRun, endlessPods, deadlocks,
-		crossings, earlierTurns, swappedTurns, defendedHolds, reclaims, sparedGuarantees, fencedPlans, widerStarts, ceilings, unseenBinds, keptCeilings, restoredGuarantees, comebacks)
+		crossings, earlierTurns, swappedTurns, defendedHolds, reclaims, sparedGuarantees, fencedPlans, widerStarts, ceilings, unseenBinds, keptCeilings, restoredGuarantees, comebacks,
+		teamLimits, joinedLimits, barredGangs, promotions)
 }
 
 func TestPromisesHoldWithTheRealPlanner(t *testing.T) {
-	runHistories(t, "250", newRealCluster(t),
+	runHistories(t, "350", newRealCluster(t),
 		"gathering holds", "ageing holds", "preemption holds", "placeholder holds", "minResources holds", promiseLoans, keptRooms, loneReplacements, avoidedNodes,
-		stuckVictims, evictionsAfterMinRun, crossings, defendedHolds, reclaims, sparedGuarantees, fencedPlans, ceilings, comebacks)
+		stuckVictims, evictionsAfterMinRun, crossings, defendedHolds, reclaims, sparedGuarantees, fencedPlans, ceilings, comebacks,
+		teamLimits, promotions, startsBeforeWindows, retainedStarts, holdsForEnds, evictionsBesideWindows)
 }
 
 // runHistories runs so many from a fixed seed, unless -rapid.checks and -rapid.seed say otherwise. Some must get to each of wanted.
@@ -168,14 +201,15 @@ func (w *world) run(salt uint64, history [][]uint64) {
 	source := rand.NewPCG(salt, 0)
 	w.rand = rand.New(source) //nolint:gosec // A history has to repeat.
 	w.api.capacity = room{pick(w, 2, 3, 4), pick(w, 1, 2), pick(w, 0, 2)}
+	w.api.racks = [nodes]int{0, 1, 2}
 	w.api.statuses = newStatuses()
 	// A history may begin in an orderly way, which gets it to loans far more often, and may stay so.
 	orderly := pick(w, 0, 0, 3, 5, len(history))
-	choices := orderlySteps
 	if orderly == 0 {
 		w.args.MinRunSeconds = new(pick[int32](w, 0, 45))
 	}
 	w.chooseTenants()
+	choices := slices.Concat(orderlySteps, w.stepsOfAdministrators())
 	w.restart()
 	// What a guarantee or a ceiling allows can change at any time, so a gang cannot count on its start.
 	if !w.hasTeams {
@@ -185,7 +219,10 @@ func (w *world) run(salt uint64, history [][]uint64) {
 		if i == orderly {
 			w.faulty = true
 			w.expected = nil
-			choices = steps
+			choices = slices.Concat(steps, w.stepsOfAdministrators(), w.stepsOfAdministrators())
+			if w.hasReservations {
+				choices = append(choices, (*world).hurryBeforeWindow)
+			}
 		}
 		// rapid favours small numbers, which would otherwise repeat the same few steps.
 		salt++
@@ -199,6 +236,7 @@ func (w *world) run(salt uint64, history [][]uint64) {
 	w.expected = nil
 	w.step((*world).calmDown)
 	w.step((*world).comeBack)
+	w.step((*world).endReservations)
 	w.step((*world).finishJobs)
 	w.step((*world).deleteEverything)
 }
@@ -347,7 +385,7 @@ func (w *world) finishJobs() {
 func (w *world) checkNoneFits() {
 	for _, g := range w.gangs {
 		c := w.claim(g)
-		w.require(c == nil || !c.fits(w.api.capacity.only(w.belowCeilings(g, c, 0))) || !w.isExact(c), "no deadlock: %v never starts in an empty cluster", g.key)
+		w.require(c == nil || !c.fits(w.api.capacity.only(w.belowCeilings(g, c, 0))) || !w.isExact(c) || w.isBarred(g), "no deadlock: %v never starts in an empty cluster", g.key)
 	}
 }
 

@@ -21,6 +21,9 @@ type traced order.Key
 
 func (k traced) String() string {
 	text := fmt.Sprintf("priority %d, standing %d, since %v, turn %v", k.Priority, k.Standing, k.Since.Sub(epoch), k.Turn.Sub(epoch))
+	if k.Promoted != 0 {
+		text += fmt.Sprint(", promoted at ", time.Unix(k.Promoted, 0).Sub(epoch))
+	}
 	if !k.HoldsSince.IsZero() {
 		text += fmt.Sprint(", holds since ", k.HoldsSince.Sub(epoch))
 	}
@@ -96,7 +99,12 @@ func (w *world) mostLoad(g *modelGang) float64 {
 			ahead += w.mayAskFor(other)
 		}
 	}
-	return float64(ahead*len(sets.New(w.namespaces[:]...))) / max(float64(left), 1e-3)
+	parts := len(sets.New(w.namespaces[:]...))
+	if w.hasTeams {
+		// A Team's namespaces split one part, and each other namespace has its own.
+		parts = (parts + 1) * (parts + 1) / 4
+	}
+	return float64(ahead*parts) / max(float64(left), 1e-3)
 }
 
 // checkTurn is for a gang whose turn is up to date.
@@ -138,7 +146,7 @@ func (w *world) checkTurn(g *modelGang) {
 func (w *world) checkHoldsHaveRank(g *modelGang, key order.Key) {
 	for _, h := range w.holds(func(h *hold.Hold) bool { return h.Owner.Ref == g.key && byPlan(h) }) {
 		// A gang whose members have changed keeps its holds as they are until its next plan.
-		isOutdated := h.Key.Priority != key.Priority || h.Key.Standing != key.Standing || !h.Key.Since.Equal(key.Since)
+		isOutdated := h.Key.Priority != key.Priority || h.Key.Standing != key.Standing || h.Key.Promoted != key.Promoted || !h.Key.Since.Equal(key.Since)
 		w.require(isOutdated || h.Key.Share == key.Share, "no deadlock: %v and its hold have two places in the order", g.key)
 	}
 }
@@ -185,7 +193,9 @@ func (w *world) followHolding(t *toyAttempt, before map[*past]order.Key) {
 	t.of.holding = &holding{rank: t.Key, ahead: sets.New[*past]()}
 	for other, key := range before {
 		cameLater := isAgeing(held[0]) && key.HoldsSince.IsZero() && key.Since.After(own.Since)
-		if waitsAhead(key, own) && !cameLater {
+		// The key of a gang that backs off does not show its promotion yet.
+		g := w.gangWith(other)
+		if waitsAhead(key, own) && !cameLater || g != nil && !w.isUpToDate(g) && !w.promotedAt(g).IsZero() {
 			t.of.holding.ahead.Insert(other)
 		}
 	}
