@@ -168,9 +168,9 @@ func (p *Planner) Preempt(ctx context.Context, request *plan.Request) (Preemptio
 		return Preemption{}, t.Err()
 	}
 	if result != nil {
-		if start := request.StartAfter(result.Leaving).Add(evictionLag); isTooLate(request, result.Slots, start) {
+		if then := stayAfter(request, result.Leaving); isTooLate(request, result.Slots, then) {
 			later := *request
-			later.Stay.By = start
+			later.Stay = then
 			return p.Preempt(ctx, &later)
 		}
 		return Preemption{Node: result.Slots[0].Node, Victims: result.Leaving}, nil

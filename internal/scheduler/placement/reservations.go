@@ -84,12 +84,18 @@ func visitorsOf(request *plan.Request) []*corev1.Pod {
 	return append(pods, &anywhere)
 }
 
-// isTooLate reports whether a reservation has closed some of the room that a request has found, if that is free only at the given time.
-func isTooLate(request *plan.Request, slots []plan.Slot, start time.Time) bool {
-	if request.Stay.View == nil || !start.After(request.Stay.By) {
+// stayAfter returns the stay of a gang that evicts victims now. They may go at any time within their grace period.
+func stayAfter(request *plan.Request, victims []*corev1.Pod) calendar.Stay {
+	stay := request.Stay
+	stay.By = request.StartAfter(victims).Add(evictionLag)
+	return stay
+}
+
+// isTooLate reports whether a reservation has closed some of the room that a request has found, if it has that only for a later stay.
+func isTooLate(request *plan.Request, slots []plan.Slot, then calendar.Stay) bool {
+	if then.View == nil || !then.By.After(request.Stay.By) {
 		return false
 	}
-	then := request.Stay.At(start)
 	if len(request.MinResources) > 0 {
 		// The slots need not show where that room is.
 		first := request.Root.Samples()[0]

@@ -170,9 +170,10 @@ func TestNobodyIsEvictedFromRoomThatClosesBeforeItIsFree(t *testing.T) {
 		grace    int
 		victims  string
 	}{
-		"in time":                      {10 * time.Minute, 5, "cheap:1"},
-		"the victim stops too slowly":  {10 * time.Minute, 15, "dear:1"},
-		"no victim is gone in no time": {time.Second, 0, "dear:1"},
+		"in time":                       {10 * time.Minute, 5, "cheap:1"},
+		"the victim stops too slowly":   {10 * time.Minute, 15, "dear:1"},
+		"it may stop during the window": {10 * time.Minute, 180, "dear:1"},
+		"no victim is gone in no time":  {time.Second, 0, "dear:1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/fit"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/vacate"
@@ -125,7 +125,7 @@ func (w *wait) preempt() bool {
 		return false
 	}
 	// The run that the members would join may have reached its limit by then.
-	if start := request.StartAfter(result.Leaving).Add(evictionLag); request.Stay.Limits.IsOver(start) || w.turnsDown(result, start) {
+	if then := stayAfter(request, result.Leaving); then.Limits.IsOver(then.By) || w.turnsDown(result, then) {
 		return false
 	}
 	w.decision.Slots = result.Slots
@@ -136,11 +136,11 @@ func (w *wait) preempt() bool {
 }
 
 // turnsDown reports whether a reservation has closed some of the room by the time that the gang can start in it, and notes that time if so.
-func (w *wait) turnsDown(result *vacate.Result, start time.Time) bool {
-	if !isTooLate(w.search.Request, result.Slots, start) {
+func (w *wait) turnsDown(result *vacate.Result, then calendar.Stay) bool {
+	if !isTooLate(w.search.Request, result.Slots, then) {
 		return false
 	}
-	w.decision.TooLateAt = start
+	w.decision.TooLateAt = then.By
 	return true
 }
 
@@ -178,7 +178,7 @@ func (w *wait) lookAhead() {
 	}
 	w.ages = w.search.Request.Ages
 	result, behindEndless := vacate.FirstFree(w.search, nodes)
-	if result != nil && w.turnsDown(result, result.Start) {
+	if result != nil && w.turnsDown(result, w.search.Request.Stay.At(result.Start)) {
 		return
 	}
 	if found := cmp.Or(result, behindEndless); found != nil {
