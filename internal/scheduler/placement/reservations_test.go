@@ -95,7 +95,9 @@ func TestAGangThatWaitsForAWindowExpectsToStartAtItsEnd(t *testing.T) {
 			c.addNodes("a", 8)
 			c.addNodes("b", 8)
 			c.run("other", 8, on("b-0"), endsIn(20))
-			_, d := c.reserve(tc.windows...)(aged(c.members("job", 2, 8, endsIn(60))))
+			request := aged(c.members("job", 2, 8, endsIn(60)))
+			request.Forecast = true
+			_, d := c.reserve(tc.windows...)(request)
 			expect(t, "slots", byNode(d.Slots), tc.slots)
 			expect(t, "outlook", outlook(d), tc.outlook)
 			expect(t, "hopeless", d.Hopeless(), false)
@@ -140,7 +142,9 @@ func TestAGangCountsOnNodesBeingBackAtTheEndOfTheirMaintenance(t *testing.T) {
 				}
 			}
 			members := c.members("job", 2, 8)
-			_, d := c.reserve(tc.reservation)(aged(members))
+			request := aged(members)
+			request.Forecast = true
+			_, d := c.reserve(tc.reservation)(request)
 			expect(t, "slots", byNode(d.Slots), tc.slots)
 			expect(t, "expects to start at the end", d.Outlook.Start.Equal(minute(120)), tc.slots != "")
 
