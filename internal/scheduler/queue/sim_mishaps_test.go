@@ -228,6 +228,6 @@ func (w *world) dodgeLoan() {
 	case w.oneIn(2):
 		w.api.podGroups[p.group] = nil
 	default:
-		w.change(func(stored *toyPod) bool { return stored.id == p.id }, func(stored *toyPod) { stored.group = none })
+		w.change(func(stored *toyPod) bool { return stored.id == p.id && stored.node != none }, func(stored *toyPod) { stored.group = none })
 	}
 }
