@@ -50,15 +50,20 @@ func (p *Planner) decideAroundReservations(ctx context.Context, request *plan.Re
 	if len(blockers) == 0 || d.Action == plan.Evict || d.Obstacle == plan.AwaitsVictims || len(d.StaleClaims) > 0 {
 		return d, nil
 	}
-	why := describeBlockers(blockers, stay, pods)
 	firstEnd, _ := endsOf(blockers)
 	later, err := p.foresee(ctx, request, firstEnd, all)
 	if err == nil && later == nil && d.Hopeless() {
 		later, err = p.decideWithoutReservations(ctx, request)
 	}
+	if err == nil {
+		weigh(later, d, describeBlockers(blockers, stay, pods))
+	}
+	return d, err
+}
+
+// weigh makes a later plan, which may be nil, the decision if it is better. why describes the reservations in the gang's way.
+func weigh(later, d *plan.Decision, why string) {
 	switch {
-	case err != nil:
-		return d, err
 	case later != nil && later.Obstacle == plan.NeverFits:
 		d.Message = later.Message
 	case later != nil && isBetter(later, d):
@@ -69,7 +74,6 @@ func (p *Planner) decideAroundReservations(ctx context.Context, request *plan.Re
 	if later != nil {
 		d.RetryAt = gang.Earliest(d.RetryAt, later.RetryAt)
 	}
-	return d, nil
 }
 
 // visitorsOf returns a pod of each shape that a request brings to the nodes. Its minResources are for pods like the first, on any node.

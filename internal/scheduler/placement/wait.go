@@ -187,8 +187,14 @@ func (w *wait) lookAhead() {
 	isPlanned := func(h *hold.Hold) bool { return h.Purpose.Planned() }
 	w.decision.NoRoomInSight = result == nil && !slices.ContainsFunc(w.contested, isPlanned)
 	w.decision.Deadlocked = behindEndless != nil && behindEndless.Deadlocked()
+	if w.ages {
+		w.age(result, behindEndless)
+	}
+}
+
+// age holds the room that a look ahead has found, or says why there is none.
+func (w *wait) age(result, behindEndless *vacate.Result) {
 	switch {
-	case !w.ages:
 	case result != nil:
 		w.holdForAge(result)
 	case heldNodeOutOfService(w.search) != "":

@@ -20,10 +20,7 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 		return false
 	}
 	evicts := len(d.Victims) > 0
-	changed := a.gangHasChanged()
-	if evicts && !changed {
-		changed = a.guaranteesHaveMoved(d.Victims, now) || a.calendarHasChanged()
-	}
+	changed := a.gangHasChanged() || (evicts && a.mayEvictInVain(d, now))
 	if changed && (evicts || !e.hasMembersToPlace()) {
 		a.Requeue(now)
 		return false
@@ -60,6 +57,11 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 	}
 	q.Evictions.evict(Eviction{Preemptor: a.Gang, Victims: d.Victims, Causes: a.Rights.CausesOf(d.Victims, q.registry.gangOf), MaxGrace: a.Rights.MaxGrace}, now)
 	return true
+}
+
+// mayEvictInVain reports whether a guarantee or a reservation is no longer what a plan that evicts took it to be.
+func (a *Attempt) mayEvictInVain(d *plan.Decision, now time.Time) bool {
+	return a.guaranteesHaveMoved(d.Victims, now) || a.calendarHasChanged()
 }
 
 // wakeup adds to the planner's wakeup what only the queue knows. The gang is tried again at the first of the deadlines that is set.

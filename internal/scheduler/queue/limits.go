@@ -27,8 +27,11 @@ type RunsAtLimit struct {
 	Count      int
 }
 
-// note is for the first member of a run that reaches the limit.
-func (r *RunsAtLimit) note(e *entry, m *member) {
+// note is for a member that has reached its limit, and pod is its last version before. Only the first of a run counts.
+func (r *RunsAtLimit) note(e *entry, m *member, pod *corev1.Pod) {
+	if e.history.restart.outOfTime || e.Independent || !gang.HasTeamLimit(m.limit.Applied(pod)) {
+		return
+	}
 	if controller := m.counted().Controller; controller != r.Controller && !e.hasMemberOf(r.Controller) {
 		*r = RunsAtLimit{Controller: controller}
 	}

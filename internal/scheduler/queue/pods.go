@@ -223,9 +223,7 @@ func (ps *Pods) noteDeparture(m *member, pod *corev1.Pod, was, is *gang.Member, 
 	m.group.noteLostRoom(m, pod, forfeited)
 	switch {
 	case outOfTime:
-		if !e.history.restart.outOfTime && !e.Independent && gang.HasTeamLimit(m.limit.Applied(pod)) {
-			e.history.runsAtLimit.note(e, m)
-		}
+		e.history.runsAtLimit.note(e, m, pod)
 		e.history.noteLimitReached()
 	case !e.history.restart.outOfTime:
 		failed := is.State == gang.Failed || is.Disruption.Reason != "" || m.stranded

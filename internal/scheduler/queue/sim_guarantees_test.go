@@ -289,10 +289,14 @@ func (w *world) followVictim(t *toyAttempt, p *seenPod) {
 	}
 }
 
+// mayRefrain is true where the model cannot tell whether a gang has to evict those that it may.
+func (w *world) mayRefrain(g *modelGang, c *claim) bool {
+	return *w.args.MinRunSeconds > 0 || c.minResources > 0 || w.mayBePaused(g) || g.robbed || w.mayEndFirst(g, c)
+}
+
 // checkReclaims is for a gang that sleeps, while no pod is on its way out. others are the holds in its way.
 func (w *world) checkReclaims(g *modelGang, c *claim, others []*hold.Hold) {
-	cannotTell := *w.args.MinRunSeconds > 0 || c.minResources > 0 || w.mayBePaused(g) || g.robbed || w.mayEndFirst(g, c)
-	if !w.hasTeams || cannotTell || slices.ContainsFunc(c.speakers, func(p *seenPod) bool { return p.polite }) ||
+	if !w.hasTeams || w.mayRefrain(g, c) || slices.ContainsFunc(c.speakers, func(p *seenPod) bool { return p.polite }) ||
 		slices.ContainsFunc(w.pods, func(p *seenPod) bool { return p.host() != none && !p.occupies() }) {
 		return
 	}

@@ -166,6 +166,13 @@ func (w *world) promotedAt(g *modelGang) (at time.Time) {
 	return at
 }
 
+// followStart is for a new version of a pod, which may show the bind of a member.
+func (w *world) followStart(was, p *seenPod) {
+	if was.placed && was.group == p.group && p.runs() && p.counts() {
+		w.gangOf[p.group].lastStart = w.gangOf[p.group].pendingStart
+	}
+}
+
 // ranAfter reports whether this leader has seen a member bound that it released for a start after the given time.
 func (p *past) ranAfter(t time.Time) bool { return p.lastStart.After(t) }
 

@@ -472,9 +472,7 @@ func (w *world) follow(was, p *seenPod) {
 	case was.gated && !was.foreign && was.counts():
 		p.arrival = w.now
 	}
-	if was.placed && !moved && p.runs() && p.counts() {
-		w.gangOf[p.group].lastStart = w.gangOf[p.group].pendingStart
-	}
+	w.followStart(was, p)
 	p.placed = p.placed && !moved && p.node == none && p.counts()
 	p.evicted = p.evicted && !p.ended()
 	if was.group != none {

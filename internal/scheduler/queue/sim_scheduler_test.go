@@ -408,15 +408,7 @@ func (w *world) act() {
 	if w.fault(25) {
 		t.planned.Err = errors.New("a plugin has failed")
 	}
-	// A Team that changes between a plan and its evictions would be too rare otherwise.
-	if len(t.byRank) > 0 && w.fault(2) {
-		w.changeTeam()
-		w.seeTeams()
-	}
-	if t.planned.Decision.Action != plan.Wait && w.hasReservations && w.fault(8) {
-		w.changeCalendar()
-		w.seeReservations()
-	}
+	w.overtake(t)
 	before := w.keys()
 	hasSafeVictim := slices.ContainsFunc(t.byRank, w.isSurelyWithin)
 	switch outcome := t.planned.Act(); outcome {
@@ -435,6 +427,18 @@ func (w *world) act() {
 		w.attempt = nil
 	case loop.Requeued, loop.HandedOver:
 		w.attempt = nil
+	}
+}
+
+// overtake may change a Team or the calendar between a plan and what it leads to. That would be too rare otherwise.
+func (w *world) overtake(t *toyAttempt) {
+	if len(t.byRank) > 0 && w.fault(2) {
+		w.changeTeam()
+		w.seeTeams()
+	}
+	if t.planned.Decision.Action != plan.Wait && w.hasReservations && w.fault(8) {
+		w.changeCalendar()
+		w.seeReservations()
 	}
 }
 
