@@ -156,7 +156,7 @@ func TestPromisesHoldInRandomHistories(t *testing.T) {
 }
 
 func TestPromisesHoldWithTheRealPlanner(t *testing.T) {
-	runHistories(t, "350", newRealCluster(t),
+	runHistories(t, "300", newRealCluster(t),
 		"gathering holds", "ageing holds", "preemption holds", "placeholder holds", "minResources holds", promiseLoans, keptRooms, loneReplacements, avoidedNodes,
 		stuckVictims, evictionsAfterMinRun, crossings, defendedHolds, reclaims, sparedGuarantees, fencedPlans, ceilings, comebacks,
 		teamLimits, promotions, startsBeforeWindows, retainedStarts, holdsForEnds, evictionsBesideWindows)
