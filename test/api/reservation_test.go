@@ -34,6 +34,9 @@ func TestNodeReservationValidation(t *testing.T) {
 	}
 	for _, r := range []rule{
 		{"matchLabels: {example.com/rack: r7}", ""},
+		{"matchLabels: {}", "for every node, write nodeSelector: {}"},
+		{"matchLabels: {rack: null}", "for every node, write nodeSelector: {}"},
+		{"matchExpressions: []", "for every node, write nodeSelector: {}"},
 		{"matchLabels: {'no key': a}", "spec.nodeSelector.matchLabels: Invalid value: each key"},
 		{"matchLabels: {rack: 'r 7'}", "spec.nodeSelector.matchLabels.rack"},
 		{"matchExpressions: [{key: a, operator: In, values: [" + numbered(5000, "n%d") + "]}, {key: b, operator: Exists}]", ""},

@@ -208,6 +208,48 @@ func TestReplacementTakesItsPlaceUntilTheStart(t *testing.T) {
 	e.awaitKeptOff(window, e.AddMember("job", 1))
 }
 
+func TestGangLeavesDrainingNodesWhenItCan(t *testing.T) {
+	e := alone(t)
+	e.AddNode(2, reserved)
+	members := e.AddGang("job", 2, 1)
+	e.AwaitRunning(members...)
+	window := e.reserve(time.Hour)
+
+	e.SetPhase(corev1.PodFailed, members...)
+	e.AwaitPhase("job", scheduling.PhaseFailed)
+	restarted := e.AddMembers("job", 2, 1)
+	e.awaitKeptOff(window, restarted...)
+	e.Delete(window)
+	e.AwaitRunning(restarted...)
+
+	e.reserve(time.Hour)
+	other := e.AddNode(1)
+	e.SetPhase(corev1.PodFailed, restarted[0])
+	e.awaitBoundOn(other, e.AddMember("job", 1))
+}
+
+func TestShortJobUsesWhatItsTeamKeepsForAfterAMaintenance(t *testing.T) {
+	e := alone(t)
+	node := e.AddNode(4, reserved)
+	entry := guaranteed(4)
+	entry.Max = new(int32(4))
+	e.addTeam(entry)
+	guest, _ := e.neighbour()
+	outsider := guest.AddPod(4, on(node), limit(5*60*minute))
+	guest.AwaitRunning(outsider)
+	window := e.reserve(10 * time.Hour)
+	week := e.addAgeingGang("week", 1, 4, limit(7*day))
+
+	hour := e.AddGang("hour", 2, 1, limit(60*minute))
+	e.AwaitRunning(hour...)
+	e.awaitGuarantee("hour", scheduling.GuaranteeWithin)
+	guest.AwaitGone(outsider)
+
+	e.SetPhase(corev1.PodSucceeded, hour...)
+	e.endSoon(window)
+	e.AwaitBound(week...)
+}
+
 func TestOverlappingReservationsMustAllLetAGangIn(t *testing.T) {
 	e := alone(t)
 	node := e.AddNode(0, reserved)
@@ -217,6 +259,7 @@ func TestOverlappingReservationsMustAllLetAGangIn(t *testing.T) {
 	second := e.reserve(30 * time.Minute)
 	members := e.AddGang("job", 2, 0, e.WithDevice())
 	e.awaitKeptOff(first, members...)
+	e.awaitDiagnosis("job", scheduling.ReasonUnschedulable, "it can start after NodeReservation "+second.Name)
 	e.AwaitStatus("job", "a start after both", func(s scheduling.PodGroupStatus) bool { return s.ExpectedStartTime.Equal(second.Spec.End) })
 
 	e.Delete(first)

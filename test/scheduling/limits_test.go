@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -167,6 +168,44 @@ func TestJobThatKeepsReachingItsLimitIsNotStartedAgain(t *testing.T) {
 	e.promote(group)
 	e.reachLimit(stopped...)
 	e.AwaitBound(e.AddMembers("job", 2, 1, e.newOwner())...)
+}
+
+func TestNoMemberGetsItsLimitUnlessTheQuotaTakesAll(t *testing.T) {
+	e := alone(t)
+	e.AddNode(4)
+	e.addLimits(day, 0)
+	quota := &corev1.ResourceQuota{ObjectMeta: e.Meta("limited"), Spec: corev1.ResourceQuotaSpec{
+		Hard:   corev1.ResourceList{corev1.ResourcePods: resource.MustParse("2")},
+		Scopes: []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeTerminating},
+	}}
+	e.Create(quota)
+	e.Await(quota, "a status", func() bool { return len(quota.Status.Used) > 0 })
+	large := e.AddGang("large", 3, 1)
+	e.awaitDiagnosis("large", "ExceedsQuota", "has 2 pods left, and the members need 3 once they have their Team's limit")
+	small := e.AddGang("small", 2, 1)
+	e.awaitLimit(day, small...)
+
+	e.SetPhase(corev1.PodSucceeded, small...)
+	e.Edit(quota, func() { quota.Spec.Hard[corev1.ResourcePods] = resource.MustParse("3") })
+	e.awaitLimit(day, large...)
+}
+
+func TestOnlyItsControllersSuccessLetsAPodCountFromItsOwnStart(t *testing.T) {
+	e := alone(t)
+	e.AddNode(4)
+	e.addLimits(0, day)
+	job := e.newOwner()
+	members := e.AddGang("job", 2, 1, job)
+	e.AwaitRunning(members...)
+	time.Sleep(2 * time.Second)
+	e.SetPhase(corev1.PodSucceeded, members[0])
+
+	stranger := e.AddMember("job", 1)
+	e.AwaitRunning(stranger)
+	if got := gang.Limit(stranger); got == 0 || got >= day*time.Second {
+		t.Errorf("a pod without a controller has the limit %v, want what is left of a day", got)
+	}
+	e.awaitLimit(day, e.AddMember("job", 1, job))
 }
 
 func TestNoMemberBindsUnlessAllHaveTheirLimit(t *testing.T) {

@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,6 +44,21 @@ func TestPromotedGangTakesHeldRoomOnce(t *testing.T) {
 	nextSecond()
 	e.AddMembers("urgent", 2, 1)
 	e.awaitPositionOf("urgent", 2)
+}
+
+func TestPromotionInTheFutureCountsFromNow(t *testing.T) {
+	e := parallel(t)
+	e.AwaitRunning(e.AddPod(1, on(e.AddNode(1))))
+	var groups []*scheduling.PodGroup
+	for _, name := range []string{"next", "mistyped"} {
+		groups = append(groups, e.AddPodGroup(name, 1))
+		e.awaitUnschedulable(e.AddMember(name, 1))
+	}
+	e.EditStatus(groups[1], func() { groups[1].Status.PromotedAt = new(metav1.NewTime(time.Now().AddDate(1, 0, 0))) })
+	e.awaitPositionOf("mistyped", 1)
+	nextSecond()
+	e.promote(groups[0])
+	e.awaitPositionOf("mistyped", 2)
 }
 
 func TestPromotionPassesNoHigherPriorityAndOutlastsARestart(t *testing.T) {

@@ -78,6 +78,7 @@ type NodeSelector struct {
 	// The labels that a node must have.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must have a label with a value; for every node, write nodeSelector: {}"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, !format.qualifiedName().validate(k).hasValue())",message="each key must be a label key"
 	MatchLabels map[string]NodeLabelValue `json:"matchLabels,omitempty"`
 
@@ -85,6 +86,7 @@ type NodeSelector struct {
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must have an expression; for every node, write nodeSelector: {}"
 	MatchExpressions []NodeSelectorRequirement `json:"matchExpressions,omitempty"`
 }
 
@@ -144,7 +146,7 @@ type NodeReservationStatus struct {
 	// +optional
 	Nodes int32 `json:"nodes"`
 
-	// How many of those run no pod now, but for DaemonSets' pods, static pods, and the pods of the reservation's namespaces.
+	// How many of those run no pod now, but for DaemonSets' and static pods without devices, and the pods of the reservation's namespaces.
 	// +optional
 	ClearNodes int32 `json:"clearNodes"`
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
 )
 
@@ -140,10 +141,15 @@ func TestRetainedNodeIsOpenUntilTheStart(t *testing.T) {
 	c := calendar.New()
 	c.SetNode("n", nodeIn("n", "r"))
 	r := onRack("r", epoch.Add(time.Hour), time.Time{})
+	r.Drain = 24 * time.Hour
 	c.Set("r", r, epoch)
-	stay := stayAt(c, epoch)
-	stay.Retained = sets.New("n")
-	pod := podOf(24 * time.Hour)
+	pod := gang.Assigned(podOf(24*time.Hour), "n")
+	stay := stayAt(c, epoch).Retain([]*corev1.Pod{pod})
+	for _, limit := range []time.Duration{25 * time.Hour, 0} {
+		if stay.Blocker(podOf(limit))("n") == nil {
+			t.Errorf("a replacement with the limit %v may take the place of a shorter pod", limit)
+		}
+	}
 	if before, after := stay.Blocker(pod)("n"), stay.At(r.Start).Blocker(pod)("n"); before != nil || after != r {
 		t.Errorf("the blocker is %v before the start and %v after", before, after)
 	}

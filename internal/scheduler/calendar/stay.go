@@ -22,8 +22,9 @@ type Stay struct {
 	// The pods start between From and By, and run for as long as Limits lets them.
 	From, By time.Time
 	Limits   runlimit.Run
-	// Retained are the nodes on which the gang has room already. They are open to it until a reservation begins.
-	Retained sets.Set[string]
+	// Retained has the nodes on which the gang has room already, and the longest limit of a pod that this was for, where 0 is none.
+	// Until a reservation begins, they are open to the pods that run no longer.
+	Retained map[string]time.Duration
 }
 
 // At returns the stay of the same pods, if they start at the given time.
@@ -63,13 +64,34 @@ func (s Stay) mustRespect(w *Window) bool {
 	return !w.HasEnded(s.From) && !w.Namespaces.Has(s.Namespace)
 }
 
-// blocker returns the reservation of a closure that keeps the pods off a node, or nil.
-func (s Stay) blocker(c *Closure, node string) *Window {
+// blocker returns the reservation of pod's closure that keeps it off a node, or nil.
+func (s Stay) blocker(c *Closure, pod *corev1.Pod, node string) *Window {
 	w := c.on(node)
-	if w == nil || (s.Retained.Has(node) && !w.HasBegun(s.By)) {
+	if w == nil || (!w.HasBegun(s.By) && s.retains(pod, node)) {
 		return nil
 	}
 	return w
+}
+
+func (s Stay) retains(pod *corev1.Pod, node string) bool {
+	had, retained := s.Retained[node]
+	if !retained || had == 0 {
+		return retained
+	}
+	length := s.Limits.LongestRun(pod, s.By)
+	return length > 0 && length <= had
+}
+
+// Retain returns the stay of a gang that has room for the given pods, on the nodes that they name.
+func (s Stay) Retain(pods []*corev1.Pod) Stay {
+	s.Retained = map[string]time.Duration{}
+	for _, pod := range pods {
+		length := gang.LongestRun(pod)
+		if had, known := s.Retained[pod.Spec.NodeName]; !known || length == 0 || (had > 0 && length > had) {
+			s.Retained[pod.Spec.NodeName] = length
+		}
+	}
+	return s
 }
 
 // Fence returns the test of nodes for one pod, or nil if all are open to it. The test says why a node is closed, or returns "".
@@ -81,7 +103,7 @@ func (s Stay) Fence(pod *corev1.Pod) func(*corev1.Node) string {
 	}
 	selects := selectorFor(pod)
 	return func(node *corev1.Node) string {
-		if w := s.blocker(c, node.Name); w != nil && selects(node) {
+		if w := s.blocker(c, pod, node.Name); w != nil && selects(node) {
 			return "node(s) were kept clear for NodeReservation " + w.Name
 		}
 		return ""
@@ -105,7 +127,7 @@ func selectAlike(a, b *corev1.Pod) bool {
 func (s Stay) Blocker(pod *corev1.Pod) func(node string) *Reservation {
 	c := s.ClosureFor(pod)
 	return func(node string) *Reservation {
-		if w := s.blocker(c, node); w != nil {
+		if w := s.blocker(c, pod, node); w != nil {
 			return w.Reservation
 		}
 		return nil
@@ -130,7 +152,7 @@ func (s Stay) Blockers(pods []*corev1.Pod, nodeOf func(name string) *corev1.Node
 				if found.Has(w) {
 					break
 				}
-				if node := nodeOf(name); node != nil && s.blocker(c, name) != nil && selects(node) {
+				if node := nodeOf(name); node != nil && s.blocker(c, pod, name) != nil && selects(node) {
 					found.Insert(w)
 				}
 			}
@@ -164,11 +186,26 @@ func (s Stay) NextClosing(pods []*corev1.Pod) (next time.Time) {
 	return next
 }
 
+// leavingRetained is for replacements. They go back to a place that is in a reservation's way only if there is no other.
+func (s Stay) leavingRetained(pods []*corev1.Pod) (tests []func(node string) bool) {
+	var closures []*Closure
+	for _, pod := range pods {
+		if c := s.ClosureFor(pod); c != nil && !slices.Contains(closures, c) {
+			closures = append(closures, c)
+			tests = append(tests, func(node string) bool { return c.on(node) == nil })
+		}
+	}
+	return tests
+}
+
 // Preferences returns tests for the nodes that pods take if they can, the strongest first. A namespace uses the nodes that are
 // reserved for it before those that others could use too. A pod without a limit keeps off the nodes that it would have to be cleared from.
 func (s Stay) Preferences(pods []*corev1.Pod) (tests []func(node string) bool) {
 	if s.View == nil {
 		return nil
+	}
+	if len(s.Retained) > 0 {
+		return s.leavingRetained(pods)
 	}
 	if s.View.namespaces.Has(s.Namespace) && slices.ContainsFunc(pods, gang.HasDevices) {
 		own := s.View.closureOf(s.By, func(w *Window) bool { return w.Namespaces.Has(s.Namespace) && !w.HasEnded(s.From) })

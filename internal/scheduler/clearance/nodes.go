@@ -46,7 +46,9 @@ func NewNodes() *Nodes { return &Nodes{busy: map[string]*node{}} }
 
 // SetPod records a pod as it is now.
 func (ns *Nodes) SetPod(pod *corev1.Pod) {
-	if pod.Spec.NodeName == "" || gang.Ended(pod) || gang.Permanent(pod) {
+	// No reservation keeps a DaemonSet off, but one that has devices is somebody's work.
+	comesWithNode := gang.Permanent(pod) && !gang.HasDevices(pod)
+	if pod.Spec.NodeName == "" || gang.Ended(pod) || comesWithNode {
 		ns.DeletePod(pod)
 		return
 	}

@@ -51,7 +51,7 @@ func (p *Planner) decideAroundReservations(ctx context.Context, request *plan.Re
 		return d, nil
 	}
 	firstEnd, _ := endsOf(blockers)
-	later, err := p.foresee(ctx, request, firstEnd, all)
+	later, last, err := p.foresee(ctx, request, firstEnd, all)
 	if err == nil && later == nil && d.Hopeless() {
 		later, err = p.decideWithoutReservations(ctx, request)
 	}
@@ -67,6 +67,9 @@ func weigh(later, d *plan.Decision, why string) {
 	case later != nil && later.Obstacle == plan.NeverFits:
 		d.Message = later.Message
 	case later != nil && isBetter(later, d):
+		if last != nil && last != blockers[0] {
+			why += "; it can start after " + last.String()
+		}
 		waitFor(later, d, why)
 	default:
 		d.Message += "; it is kept off the nodes of " + why
@@ -158,10 +161,10 @@ func (p *Planner) blockersOf(stay calendar.Stay, pods []*corev1.Pod, devices map
 }
 
 // foresee plans the gang from the end of one of its blockers, and then from that of the last, until it finds room in sight.
-// It returns nil if there is none, or if the gang neither ages nor is to be told whom it waits for.
-func (p *Planner) foresee(ctx context.Context, request *plan.Request, opensAt time.Time, blockers []*calendar.Reservation) (*plan.Decision, error) {
+// It also returns the reservation that ends then. Both are nil if there is no room, or if the gang neither ages nor is to be told whom it waits for.
+func (p *Planner) foresee(ctx context.Context, request *plan.Request, opensAt time.Time, blockers []*calendar.Reservation) (*plan.Decision, *calendar.Reservation, error) {
 	if !request.Ages && !request.Forecast {
-		return nil, nil //nolint:nilnil // There is nothing to foresee.
+		return nil, nil, nil
 	}
 	for range mostEnds {
 		if opensAt.IsZero() {
@@ -179,19 +182,19 @@ func (p *Planner) foresee(ctx context.Context, request *plan.Request, opensAt ti
 		later.Ages = mayHold && !request.Now.Before(holdsFrom)
 		d, stay, err := p.decideAfterMaintenance(ctx, later, blockers)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if !d.Hopeless() && !d.NoRoomInSight && d.TooLateAt.IsZero() {
 			if mayHold && !later.Ages {
 				d.RetryAt = gang.Earliest(d.RetryAt, holdsFrom)
 			}
-			return d, nil
+			return d, blockers[slices.IndexFunc(blockers, func(r *calendar.Reservation) bool { return r.End.Equal(opensAt) })], nil
 		}
 		next := p.blockersOf(stay, visitorsOf(request), nil)
 		blockers = slices.Concat(blockers, next)
 		_, opensAt = endsOf(next)
 	}
-	return nil, nil //nolint:nilnil // No room is in sight.
+	return nil, nil, nil
 }
 
 // decideAfterMaintenance is for a deferred request. It counts on the nodes being back in service whose maintenance has ended by then.

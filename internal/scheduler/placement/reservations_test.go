@@ -205,7 +205,7 @@ func TestAGangDoesNotEvictForTheNodesThatOnlyItsRetainedRoomOpens(t *testing.T) 
 	c.addNodes("b", 8)
 	decide := c.reserve(window("a", 30, 120))
 	request := needs(c.members("job", 2, 8, priority(1)))
-	request.Stay.Retained = sets.New("a-0")
+	request.Stay.Retained = map[string]time.Duration{"a-0": 0}
 	slots, _ := decide(request)
 	expect(t, "slots", byNode(slots), "a-0:1 b-0:1")
 

@@ -219,6 +219,7 @@ func (w *wait) holdForAge(result *vacate.Result) {
 	w.decision.Ageing = &plan.Ageing{From: result.Start, Terms: terms, Awaited: result.Awaited(), Outwaited: result.Outwaited}
 	// Even if it cannot tell when it will start, it has no use for the room before its stay.
 	if request := w.search.Request; request.Deferred {
+		w.decision.Ageing.NotBefore = request.Stay.From
 		w.decision.Ageing.From = gang.Latest(result.Start, request.Stay.From)
 	}
 }

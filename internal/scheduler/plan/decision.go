@@ -61,8 +61,10 @@ func (d *Decision) Purpose() hold.Purpose {
 // Ageing describes room that is held before it is free.
 type Ageing struct {
 	// From is when the gang expects to start, or zero if it cannot tell.
-	From  time.Time
-	Terms *hold.Terms
+	From time.Time
+	// NotBefore, unless zero, is the end of the maintenance that it waits for.
+	NotBefore time.Time
+	Terms     *hold.Terms
 	// Awaited are the pods that have to leave, by node.
 	Awaited map[string][]types.UID
 	// Outwaited are those of them that have to end by themselves.

@@ -216,8 +216,7 @@ func (r *Request) Preferences() (tests []func(node string) bool) {
 	if len(r.Avoid) > 0 {
 		tests = append(tests, func(node string) bool { return !r.Avoid.Has(node) })
 	}
-	// A replacement goes back to its place, which the reservations allow.
-	if r.Stay.View != nil && len(r.Stay.Retained) == 0 {
+	if r.Stay.View != nil {
 		tests = append(tests, r.Stay.Preferences(r.Root.Samples())...)
 	}
 	if owned := r.Fence.OwnedByOthers(); len(owned) > 0 {

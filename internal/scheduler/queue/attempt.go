@@ -78,7 +78,7 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 		a.shortfall = q.Quotas.refuses(e)
 	}
 	switch {
-	case a.shortfall.forPlaceholders && startsWhole(e):
+	case a.shortfall.forMinimum && startsWhole(e):
 		// It would start in part and stay so.
 		a.Refuse(&plan.Decision{Refusal: plan.Refusal{Obstacle: plan.NeverFits, Outlook: &plan.Outlook{}}}, now)
 		return nil

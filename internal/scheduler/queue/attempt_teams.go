@@ -119,6 +119,9 @@ func (a *Attempt) findingOf(d *plan.Decision) share.Finding {
 	if len(d.Slots) > 0 {
 		found.HeldOn = d.Slots[0].Node
 	}
+	if d.Ageing != nil {
+		found.NotBefore = d.Ageing.NotBefore
+	}
 	found.Overdue = a.overdue && (found.AtCeiling || len(d.Slots) > 0 || len(d.Holders) > 0)
 	return found
 }

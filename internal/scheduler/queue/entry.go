@@ -16,6 +16,8 @@ type entry struct {
 	// Gangs sets these. groups has an element for each of Gang.Groups.
 	gang.Gang
 	groups []*group
+	// promotedAt is the definition's, but no later than when this process learned of it.
+	promotedAt time.Time
 
 	// The settler works these out from the members. version counts the changes to those and to the definition.
 	quorum  gang.Quorum

@@ -77,8 +77,11 @@ func (gs *Gangs) define(definition *gang.Definition, now time.Time) {
 		gs.registry.gangs[definition.Root.Ref] = e
 	}
 	hadSurplus := slices.ContainsFunc(e.Groups, func(group gang.Group) bool { return group.Members.Count(gang.Bound) > group.MinMember })
-	if !isNew && definition.PromotedAt.After(e.PromotedAt) {
-		gs.effects.record(e.id(), corev1.EventTypeNormal, ReasonPromoted, "an administrator has given it the first turn of its priority")
+	if isNew || !definition.PromotedAt.Equal(e.PromotedAt) {
+		e.promotedAt = atMost(definition.PromotedAt, now)
+		if !isNew && !e.promotedAt.IsZero() {
+			gs.effects.record(e.id(), corev1.EventTypeNormal, ReasonPromoted, "an administrator has given it the first turn of its priority")
+		}
 	}
 	e.groups = nil
 	e.Gang = gang.New(definition, func(ref gang.Ref) *gang.Members {

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -65,9 +67,6 @@ func limitsOf(e *entry, team runlimit.Team, root *plan.Part) runlimit.Run {
 			joinsTeamLimit = joinsTeamLimit || gang.HasTeamLimit(pod)
 		}
 	}
-	followsSuccess := !e.repairing() && slices.ContainsFunc(e.Groups, func(g gang.Group) bool {
-		return g.Members.Count(gang.Succeeded)+g.Members.Run().CleanedUp > 0
-	})
 	switch {
 	case team == (runlimit.Team{}) && !joinsTeamLimit:
 		return runlimit.Run{}
@@ -79,10 +78,29 @@ func limitsOf(e *entry, team runlimit.Team, root *plan.Part) runlimit.Run {
 			}
 		}
 		return team.NewRun(pending, toCome)
-	case followsSuccess:
+	case !e.repairing() && followsSuccess(e, pending):
 		return team.Staggered(pending, running)
 	}
 	return team.Joining(pending, running, e.latestStart())
+}
+
+// followsSuccess reports whether the pending members come after some that have succeeded, as a Job's later pods do.
+func followsSuccess(e *entry, pending []*corev1.Pod) bool {
+	controllers := sets.New[types.UID]()
+	for i, g := range e.groups {
+		if e.Groups[i].Life == gang.Batch && g.counts.Run().CleanedUp > 0 {
+			return true
+		}
+		for m := range g.counts.Current() {
+			if m.State == gang.Succeeded {
+				controllers.Insert(m.Controller)
+			}
+		}
+	}
+	return slices.ContainsFunc(pending, func(pod *corev1.Pod) bool {
+		controller := metav1.GetControllerOfNoCopy(pod)
+		return controller != nil && controllers.Has(controller.UID)
+	})
 }
 
 // latestStart stands for the start of the members whose bind has yet to show.

@@ -121,8 +121,8 @@ func (q *Quotas) leftFor(e *entry, use *quotaUse) corev1.ResourceList {
 // shortfall says that a quota has too little left for the pods that a gang still lacks. The zero value says that none has.
 type shortfall struct {
 	message string
-	// forPlaceholders is set if those alone are too much.
-	forPlaceholders bool
+	// forMinimum is set if its minimum could not be completed: it has too little for the placeholders, or for the members once they have their limit.
+	forMinimum bool
 }
 
 // refuses is [Quotas.shortfallOf] for the start of an attempt. A gang that is refused is woken once it would no longer be.
@@ -137,8 +137,8 @@ func (q *Quotas) refuses(e *entry) shortfall {
 // shortfallOf is for a gang that has its quorum.
 func (q *Quotas) shortfallOf(e *entry) (found shortfall) {
 	for _, use := range q.use.in(e.Root.Namespace) {
-		if message := q.describeRefusedStorage(e, use); message != "" {
-			return shortfall{message: message, forPlaceholders: true}
+		if message := cmp.Or(q.describeRefusedStorage(e, use), q.describeRefusedLimits(e, use)); message != "" {
+			return shortfall{message: message, forMinimum: true}
 		}
 		found.message = cmp.Or(found.message, q.describeRefusedClaims(use, neededPods(e)))
 		placeholders, all := q.usageToCome(e, use)
@@ -151,7 +151,7 @@ func (q *Quotas) shortfallOf(e *entry) (found shortfall) {
 				use.object.Name, new(left[name]), name, new(needed[name]))
 		}
 		if name := firstExceeded(placeholders, left); name != "" {
-			return shortfall{message: describe(placeholders, name), forPlaceholders: true}
+			return shortfall{message: describe(placeholders, name), forMinimum: true}
 		}
 		if name := firstExceeded(all, left); name != "" && found.message == "" {
 			found.message = describe(all, name)

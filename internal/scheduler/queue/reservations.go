@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
@@ -111,14 +110,19 @@ func (rs *Reservations) stayIn(namespace string, limits runlimit.Run, now time.T
 	return calendar.Stay{View: rs.calendar.View(), Namespace: namespace, From: now, By: now, Limits: limits}
 }
 
-// stayOf returns the stay of the members that a gang asks for. Those of its minimum may take the room that it has retained.
+// stayOf returns the stay of the members that a gang asks for. While it runs, those of its minimum may take the room that it has retained.
+// A gang that restarts whole has no work there to save.
 func (rs *Reservations) stayOf(e *entry, limits runlimit.Run, now time.Time) calendar.Stay {
 	stay := rs.stayIn(e.Root.Namespace, limits, now)
 	isForMinimum := e.lacksRoom() || e.idle()
-	if stay.View != nil && isForMinimum && rs.holds.has(e, hold.Purpose.Retained) {
-		stay.Retained = sets.KeySet(hold.GroupByNode(rs.holds.of(e, hold.Purpose.Retained)))
+	if stay.View == nil || !isForMinimum || !e.Running() {
+		return stay
 	}
-	return stay
+	var pods []*corev1.Pod
+	for _, h := range rs.holds.of(e, hold.Purpose.Retained) {
+		pods = append(pods, h.Pod)
+	}
+	return stay.Retain(pods)
 }
 
 func (a *Attempt) calendarHasChanged() bool {

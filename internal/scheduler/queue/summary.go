@@ -88,7 +88,7 @@ func summarize(e *entry, team runlimit.Team) summary {
 	}
 	s.key = order.Key{Priority: gang.Priority(s.weakest), Standing: standing, Since: s.waitingSince, TieBreak: string(e.Root.UID)}
 	if standing == order.Waiting && isPromoted(e, s.waitingSince) {
-		s.key.Promoted = e.PromotedAt.Unix()
+		s.key.Promoted = e.promotedAt.Unix()
 	}
 	return s
 }
@@ -96,13 +96,13 @@ func summarize(e *entry, team runlimit.Team) summary {
 // isPromoted reports whether the gang's promotion is for the wait that began at the given time. An evicted gang keeps that time.
 // A promotion that came before the gang was complete is for its next run.
 func isPromoted(e *entry, waitingSince time.Time) bool {
-	if e.PromotedAt.IsZero() {
+	if e.promotedAt.IsZero() {
 		return false
 	}
 	// The API rounds times down to the second.
-	wasWaiting := waitingSince.Before(e.PromotedAt.Add(time.Second))
+	wasWaiting := waitingSince.Before(e.promotedAt.Add(time.Second))
 	// A group that has joined the gang since may never have run.
-	hasRunSince := func(g *group) bool { return !g.counts.Run().Began.Before(e.PromotedAt) }
+	hasRunSince := func(g *group) bool { return !g.counts.Run().Began.Before(e.promotedAt) }
 	return wasWaiting || (!e.Running() && !slices.ContainsFunc(e.groups, hasRunSince))
 }
 

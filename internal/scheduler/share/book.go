@@ -88,7 +88,7 @@ type team struct {
 	waiters []*Waiter
 	// used has the devices of all runs, for each entry.
 	used []int64
-	// keeps is set while some waiter keeps a part of the ceiling. Who may pass that one changes with the time since balancedAt.
+	// keeps is set while some waiter keeps a part of the ceiling, or of the guarantee for later. Who may pass that one changes with the time since balancedAt.
 	keeps      bool
 	balancedAt time.Time
 	// keepsUntil, unless zero, is when that waiter's patience runs out.
@@ -188,7 +188,8 @@ func (b *Book) balanceTeam(t *team, now time.Time) {
 	t.waiters = slices.DeleteFunc(t.waiters, isGone)
 	b.coverRuns(t)
 	slices.SortFunc(t.waiters, inTeamOrder)
-	verdicts := t.coverWaiters(b.runs)
+	t.keeps = false
+	verdicts := t.coverWaiters(b.runs, now)
 	t.applyCeilings(verdicts, b.nodes, b.config.Patience, now)
 	for i, w := range t.waiters {
 		b.setVerdict(w, verdicts[i])

@@ -32,13 +32,12 @@ type ceilingLine struct {
 // keptCeiling is what the first overdue waiter keeps of one ceiling. Smaller jobs would otherwise pass it for ever.
 type keptCeiling struct {
 	devices int64
-	// from is when the team's runs will have left it that much, or zero if that is not known. Whoever ends by then may pass.
+	// from is when the team's runs will have left it that much and it can start, or zero if that is not known. Whoever ends by then may pass.
 	from time.Time
 }
 
 // applyCeilings completes the verdicts of the team's waiters, which must be sorted.
 func (t *team) applyCeilings(verdicts []Verdict, nodes map[string]node, patience time.Duration, now time.Time) {
-	t.keeps = false
 	t.keepsUntil = time.Time{}
 	line := ceilingLine{team: t, nodes: nodes, patience: patience, now: now, awaited: t.awaitedByOwner()}
 	for i := range t.entries {
@@ -139,9 +138,8 @@ func (l *ceilingLine) promisedBefore(w *Waiter, entry int) int64 {
 // keptFrom returns how much of a ceiling the waiter has to leave to one that is overdue.
 func (l *ceilingLine) keptFrom(w *Waiter, entry int) int64 {
 	kept := l.kept[entry]
-	endsInTime := w.Limit > 0 && !l.now.Add(w.Limit).After(kept.from)
 	// A gang that lacks members would never end, and the overdue one may be waiting for just that.
-	if endsInTime || w.Key.Standing == order.PartlyBound {
+	if w.endsBy(kept.from, l.now) || w.Key.Standing == order.PartlyBound {
 		return 0
 	}
 	return kept.devices
@@ -164,7 +162,7 @@ func (l *ceilingLine) claim(w *Waiter, v *Verdict, held []int64) {
 			l.hoped[entry] += lacking
 		case w.isOutOfTheWay():
 		case w.finding.Overdue && l.kept[entry].devices == 0 && l.mayKeep(w, entry, lacking):
-			l.kept[entry] = keptCeiling{lacking, t.roomComesAt(entry, lacking)}
+			l.kept[entry] = keptCeiling{lacking, gang.Latest(t.roomComesAt(entry, lacking), w.finding.NotBefore)}
 			t.keeps = true
 			w.closesLine = true
 		case !v.Behind:

@@ -3,9 +3,11 @@ package share
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
 
@@ -30,12 +32,24 @@ type guaranteeLine struct {
 	services []int64
 	// closed are the entries that some waiter has not fitted in. Nobody passes that one, so a large gang gets its turn.
 	closed EntrySet
+	// later is what the waiters so far have of both, if they cannot start before some maintenance ends.
+	later laterPart
+	now   time.Time
+}
+
+// laterPart is a part of a guarantee that is not needed before some time. Whoever ends by then may use it.
+type laterPart struct {
+	from   time.Time
+	taken  []int64
+	closed EntrySet
 }
 
 // coverWaiters returns a verdict for each of the team's waiters, with nothing about the ceiling. They and its runs must be sorted.
-func (t *team) coverWaiters(runs map[types.UID]*Run) []Verdict {
+func (t *team) coverWaiters(runs map[types.UID]*Run, now time.Time) []Verdict {
 	line := guaranteeLine{team: t, uncounted: t.runs, taken: make([]int64, len(t.entries)), covered: make([]int64, len(t.entries))}
 	line.services = make([]int64, len(t.entries))
+	line.later.taken = make([]int64, len(t.entries))
+	line.now = now
 	verdicts := make([]Verdict, len(t.waiters))
 	for i, w := range t.waiters {
 		if entries := line.admit(w, runs[w.Run]); entries != 0 {
@@ -77,12 +91,39 @@ func (l *guaranteeLine) admit(w *Waiter, own *Run) EntrySet {
 	if w.finding.Stuck {
 		return chosen
 	}
-	w.closesLine = tooFull&^l.closed != 0
-	l.closed |= tooFull
+	w.closesLine = tooFull&^l.closedTo(w) != 0
+	taken := l.taken
+	if notBefore := w.finding.NotBefore; notBefore.IsZero() {
+		l.closed |= tooFull
+	} else {
+		taken = l.later.taken
+		l.later.closed |= tooFull
+		l.later.from = gang.Earliest(l.later.from, notBefore)
+		l.team.keeps = true
+	}
 	for entry := range chosen.all {
-		l.taken[entry] += l.team.lacks(w, own, entry)
+		taken[entry] += l.team.lacks(w, own, entry)
 	}
 	return chosen
+}
+
+// passesLater reports whether the waiter will have ended when the later part is needed.
+func (l *guaranteeLine) passesLater(w *Waiter) bool {
+	return w.finding.NotBefore.IsZero() && w.endsBy(l.later.from, l.now)
+}
+
+func (l *guaranteeLine) closedTo(w *Waiter) EntrySet {
+	if l.passesLater(w) {
+		return l.closed
+	}
+	return l.closed | l.later.closed
+}
+
+func (l *guaranteeLine) takenBefore(w *Waiter, entry int) int64 {
+	if l.passesLater(w) {
+		return l.taken[entry]
+	}
+	return l.taken[entry] + l.later.taken[entry]
 }
 
 // admitReplacements is for a run that is within, and has lost members for which no room is held.
@@ -113,7 +154,7 @@ func (l *guaranteeLine) choose(w *Waiter, own *Run) (chosen, tooFull EntrySet) {
 		if possible == 0 {
 			return 0, 0
 		}
-		entry := (possible &^ l.closed).first(func(i int) bool { return l.taken[i]+l.team.lacks(w, own, i) <= entries[i].Guaranteed })
+		entry := (possible &^ l.closedTo(w)).first(func(i int) bool { return l.takenBefore(w, i)+l.team.lacks(w, own, i) <= entries[i].Guaranteed })
 		if entry == noEntry {
 			tooFull |= possible
 		} else {

@@ -91,6 +91,13 @@ type Finding struct {
 	AtCeiling bool
 	// HeldOn, unless empty, is a node on which it holds room.
 	HeldOn string
+	// NotBefore, unless zero, is the end of the maintenance for which it holds that room. Whoever ends by then may pass it.
+	NotBefore time.Time
+}
+
+// endsBy reports whether the waiter will have ended by some time, if it starts now.
+func (w *Waiter) endsBy(then, now time.Time) bool {
+	return w.Limit > 0 && !now.Add(w.Limit).After(then)
 }
 
 // RequestedBy is [RequestedBy] with the names under which DRA devices are counted. A request is summed up from these.

@@ -16,6 +16,8 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 )
 
+const limitTimeout = 30 * time.Second
+
 // limitPatch carries the pod's UID, so that it cannot land on another pod of the same name.
 type limitPatch struct {
 	Metadata struct {
@@ -36,6 +38,9 @@ func imposeLimit(ctx context.Context, client kubernetes.Interface, pod *corev1.P
 	patch.Metadata.UID = pod.UID
 	patch.Metadata.Annotations = map[string]string{schedulingv1alpha1.TeamLimitAnnotation: limit.Team}
 	patch.Spec.ActiveDeadlineSeconds = int64(limit.Length / time.Second)
+	// The request is seen through if the gang gives up meanwhile, so that it does not land after the pod has come back to the queue.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limitTimeout)
+	defer cancel()
 	raw, err := json.Marshal(patch)
 	if err == nil {
 		_, err = client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, raw, metav1.PatchOptions{})
