@@ -1,7 +1,7 @@
 package calendar
 
 import (
-	"slices"
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -68,9 +68,16 @@ func (v *View) closureOf(last time.Time, match func(*Window) bool) *Closure {
 			c.windows = append(c.windows, &v.windows[i])
 		}
 	}
-	for _, w := range slices.Backward(c.windows) {
+	// A window that comes again, every week say, adds no node.
+	selectors := sets.New[string]()
+	for _, w := range c.windows {
+		selector := w.Selector.String()
+		if selectors.Has(selector) {
+			continue
+		}
+		selectors.Insert(selector)
 		for node := range w.Nodes {
-			c.firstOn[node] = w
+			c.firstOn[node] = cmp.Or(c.firstOn[node], w)
 		}
 	}
 	v.closures.Add(string(chosen), c)

@@ -57,6 +57,7 @@ func TestStatus(t *testing.T) {
 	succeeded := func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }
 	deleted := func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{Time: at(2)} }
 	slow := func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(30)) }
+	withClaim := func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }
 	unstarted := func(p *corev1.Pod) { p.Status.StartTime = nil }
 	for name, c := range map[string]struct {
 		// versions are shown in order.
@@ -67,6 +68,7 @@ func TestStatus(t *testing.T) {
 		"no pods":                  {nil, 1, allClear},
 		"pods elsewhere":           {[]*corev1.Pod{pod("x", "c", 0), pod("x", "", 0)}, 1, allClear},
 		"pods that come with them": {[]*corev1.Pod{pod("x", "a", 0, ownedBy("DaemonSet")), pod("x", "b", 0, ownedBy("Node"))}, 1, allClear},
+		"a DaemonSet with devices": {[]*corev1.Pod{pod("x", "a", 3, ownedBy("DaemonSet"), withClaim)}, 1, "Upcoming 1/2 2027-01-05T03:00:00Z" + inTime},
 		"a pod that has ended":     {[]*corev1.Pod{pod("x", "a", 0), pod("x", "a", 0, succeeded)}, 1, allClear},
 		"its own namespace":        {[]*corev1.Pod{pod("own", "a", 0)}, 1, allClear},
 		"its own and another":      {[]*corev1.Pod{pod("own", "a", 0), pod("x", "a", 3), pod("x", "a", 4)}, 1, "Upcoming 1/2 2027-01-05T04:00:00Z" + inTime},

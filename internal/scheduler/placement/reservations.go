@@ -56,21 +56,19 @@ func (p *Planner) decideAroundReservations(ctx context.Context, request *plan.Re
 		later, err = p.decideWithoutReservations(ctx, request)
 	}
 	if err == nil {
-		weigh(later, d, describeBlockers(blockers, stay, pods))
+		weigh(later, d, describeBlockers(blockers, stay, pods), describeLast(last, blockers[0]))
 	}
 	return d, err
 }
 
-// weigh makes a later plan, which may be nil, the decision if it is better. why describes the reservations in the gang's way.
-func weigh(later, d *plan.Decision, why string) {
+// weigh makes a later plan, which may be nil, the decision if it is better. why describes the reservations in the gang's way,
+// and until the one whose end that plan is for.
+func weigh(later, d *plan.Decision, why, until string) {
 	switch {
 	case later != nil && later.Obstacle == plan.NeverFits:
 		d.Message = later.Message
 	case later != nil && isBetter(later, d):
-		if last != nil && last != blockers[0] {
-			why += "; it can start after " + last.String()
-		}
-		waitFor(later, d, why)
+		waitFor(later, d, why+until)
 	default:
 		d.Message += "; it is kept off the nodes of " + why
 	}
@@ -295,4 +293,12 @@ func describeBlockers(blockers []*calendar.Reservation, stay calendar.Stay, pods
 		text += fmt.Sprintf(" (and %s)", gang.Counted(len(blockers)-1, "other reservation"))
 	}
 	return text
+}
+
+// describeLast names the reservation after which a gang can start, unless that is nil or has been named.
+func describeLast(last, named *calendar.Reservation) string {
+	if last == nil || last == named {
+		return ""
+	}
+	return "; it can start after " + last.String()
 }

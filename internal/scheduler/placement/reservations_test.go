@@ -239,9 +239,9 @@ func TestWhatIsClosedToOneGangSaysNothingOfTheNext(t *testing.T) {
 	for range 2 {
 		for _, tc := range []struct {
 			namespace string
-			retained  sets.Set[string]
+			retained  map[string]time.Duration
 			slots     string
-		}{{"default", nil, ""}, {"owner", nil, "a-0:1"}, {"default", sets.New("a-0"), "a-0:1"}} {
+		}{{"default", nil, ""}, {"owner", nil, "a-0:1"}, {"default", map[string]time.Duration{"a-0": 0}, "a-0:1"}} {
 			request := needs(members)
 			request.Gang.Namespace = tc.namespace
 			request.Stay.Retained = tc.retained

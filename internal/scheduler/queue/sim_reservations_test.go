@@ -231,15 +231,18 @@ func (w *world) isInTheWay(pod *corev1.Pod, node string, at time.Time, retained 
 	})
 }
 
-func (t *toyAttempt) hasRetained(node string) bool {
-	return !t.Surplus && slices.ContainsFunc(t.Own, func(h *hold.Hold) bool { return !byPlan(h) && h.Node() == node })
+func (t *toyAttempt) hasRetained(pod *corev1.Pod, node string) bool {
+	return !t.Surplus && t.Root.Pinned() && slices.ContainsFunc(t.Own, func(h *hold.Hold) bool {
+		runsNoLonger := lengthOf(h.Pod) == 0 || (lengthOf(pod) > 0 && lengthOf(pod) <= lengthOf(h.Pod))
+		return !byPlan(h) && h.Node() == node && runsNoLonger
+	})
 }
 
 // checkStartsClear is for a release.
 func (w *world) checkStartsClear(t *toyAttempt) {
 	for _, slot := range t.Members() {
 		pod := slot.Limit.Applied(slot.Pod)
-		w.require(!w.isInTheWay(pod, slot.Node, w.now, t.hasRetained(slot.Node)), "reservations: pod %s starts in the way of one on %s", pod.Name, slot.Node)
+		w.require(!w.isInTheWay(pod, slot.Node, w.now, t.hasRetained(pod, slot.Node)), "reservations: pod %s starts in the way of one on %s", pod.Name, slot.Node)
 		if w.isInTheWay(pod, slot.Node, w.now, false) {
 			w.reached[retainedStarts]++
 		} else if w.reservedAgainst(pod.Namespace, nodeIndex(slot.Node), w.now, always) {
@@ -273,7 +276,7 @@ func (w *world) checkRoomStaysOpen(t *toyAttempt) {
 	}
 	for _, slot := range heldAs(d.Slots, "") {
 		pod := t.Stay.Limits.For(slot.Pod, start).Applied(slot.Pod)
-		isClosed := w.isInTheWay(pod, slot.Node, start, d.Action != plan.Evict && t.hasRetained(slot.Node))
+		isClosed := w.isInTheWay(pod, slot.Node, start, d.Action != plan.Evict && t.hasRetained(pod, slot.Node))
 		w.require(!isClosed, "no vain eviction or hold: %v counts on %s, which is closed to it by %v", g.key, slot.Node, start.Sub(epoch))
 		if d.Action == plan.Evict && w.unreserved(g) != allNodes {
 			w.reached[evictionsBesideWindows]++

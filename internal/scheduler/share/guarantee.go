@@ -93,7 +93,7 @@ func (l *guaranteeLine) admit(w *Waiter, own *Run) EntrySet {
 	}
 	w.closesLine = tooFull&^l.closedTo(w) != 0
 	taken := l.taken
-	if notBefore := w.finding.NotBefore; notBefore.IsZero() {
+	if notBefore := w.finding.NotBefore; !notBefore.After(l.now) {
 		l.closed |= tooFull
 	} else {
 		taken = l.later.taken
@@ -108,9 +108,8 @@ func (l *guaranteeLine) admit(w *Waiter, own *Run) EntrySet {
 }
 
 // passesLater reports whether the waiter will have ended when the later part is needed.
-func (l *guaranteeLine) passesLater(w *Waiter) bool {
-	return w.finding.NotBefore.IsZero() && w.endsBy(l.later.from, l.now)
-}
+// That must not depend on its own finding, which depends on its verdict in turn.
+func (l *guaranteeLine) passesLater(w *Waiter) bool { return w.endsBy(l.later.from, l.now) }
 
 func (l *guaranteeLine) closedTo(w *Waiter) EntrySet {
 	if l.passesLater(w) {

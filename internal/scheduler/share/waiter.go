@@ -91,7 +91,7 @@ type Finding struct {
 	AtCeiling bool
 	// HeldOn, unless empty, is a node on which it holds room.
 	HeldOn string
-	// NotBefore, unless zero, is the end of the maintenance for which it holds that room. Whoever ends by then may pass it.
+	// NotBefore, unless zero, is the end of the maintenance for which it holds room, or has. Whoever ends by then may pass it.
 	NotBefore time.Time
 }
 
@@ -177,6 +177,8 @@ func (b *Book) Note(w *Waiter, finding Finding) {
 	if !w.finding.Hopeless || finding.Hopeless {
 		finding.Unfit |= w.finding.Unfit
 	}
+	// Those who pass it may take its hold away. If that took their right to pass away in turn, both would be planned for ever.
+	finding.NotBefore = gang.Latest(finding.NotBefore, w.finding.NotBefore)
 	if w.gone || w.finding == finding {
 		return
 	}
@@ -185,6 +187,16 @@ func (b *Book) Note(w *Waiter, finding Finding) {
 	w.finding = finding
 	ns.count(w, 1)
 	b.touchTeam(ns.team)
+}
+
+// ForgetMaintenances is for a change of the calendar, after which a waiter may start sooner than it has found.
+func (b *Book) ForgetMaintenances() {
+	for _, w := range b.waiters {
+		if !w.finding.NotBefore.IsZero() {
+			w.finding.NotBefore = time.Time{}
+			b.touchTeam(w.namespace.team)
+		}
+	}
 }
 
 // SetHoldsSince changes that field of a waiter's key. Its turn stays as it is for as long as the time is not zero.

@@ -142,6 +142,10 @@ spec:
                     maxItems: 16
                     type: array
                     x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'must have an expression; for every node, write nodeSelector:
+                        {}'
+                      rule: size(self) > 0
                   matchLabels:
                     additionalProperties:
                       description: NodeLabelValue is the value of a node's label.
@@ -152,6 +156,9 @@ spec:
                     maxProperties: 16
                     type: object
                     x-kubernetes-validations:
+                    - message: 'must have a label with a value; for every node, write
+                        nodeSelector: {}'
+                      rule: size(self) > 0
                     - message: each key must be a label key
                       rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
                 type: object
@@ -185,7 +192,8 @@ spec:
                 type: string
               clearNodes:
                 description: How many of those run no pod now, but for DaemonSets'
-                  pods, static pods, and the pods of the reservation's namespaces.
+                  and static pods without devices, and the pods of the reservation's
+                  namespaces.
                 format: int32
                 type: integer
               message:
