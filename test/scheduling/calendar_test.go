@@ -231,12 +231,13 @@ func TestGangLeavesDrainingNodesWhenItCan(t *testing.T) {
 func TestShortJobUsesWhatItsTeamKeepsForAfterAMaintenance(t *testing.T) {
 	e := alone(t)
 	node := e.AddNode(4, reserved)
+	small := e.AddNode(2)
 	entry := guaranteed(4)
 	entry.Max = new(int32(4))
 	e.addTeam(entry)
 	guest, _ := e.neighbour()
-	outsider := guest.AddPod(4, on(node), limit(5*60*minute))
-	guest.AwaitRunning(outsider)
+	outsider := guest.AddPod(2, on(small))
+	guest.AwaitRunning(outsider, guest.AddPod(4, on(node), limit(5*60*minute)))
 	window := e.reserve(10 * time.Hour)
 	week := e.addAgeingGang("week", 1, 4, limit(7*day))
 

@@ -119,6 +119,7 @@ func (a *Attempt) findingOf(d *plan.Decision) share.Finding {
 	if len(d.Slots) > 0 {
 		found.HeldOn = d.Slots[0].Node
 	}
+	found.AwaitsWindow = found.Stuck && d.Reserved
 	if d.Ageing != nil {
 		found.NotBefore = d.Ageing.NotBefore
 	}

@@ -47,7 +47,7 @@ func (rs *Reservations) announce(now time.Time) {
 	rs.inUse = slices.DeleteFunc(rs.calendar.Windows(), func(w calendar.Window) bool {
 		return w.IsMaintenance() || !w.HasBegun(now) || w.HasEnded(now)
 	})
-	rs.phases.book.ForgetMaintenances()
+	rs.phases.book.ForgetWindows()
 	rs.phases.wakeAll(refusedByReservations)
 	for _, e := range sortByName(slices.Collect(rs.holds.holders)) {
 		if rs.holds.has(e, hold.Purpose.Planned) {

@@ -148,6 +148,18 @@ func (w *world) hurryBeforeWindow() {
 	w.step((*world).rest)
 }
 
+// failBeforeWindow starts a job, has all nodes drain, and then has the members on one of them fail.
+func (w *world) failBeforeWindow() {
+	w.arrive()
+	w.step((*world).rest)
+	w.api.ids++
+	start := w.now.Truncate(time.Second).Add(15 * time.Second)
+	w.api.reservations[2] = &toyReservation{name: "r2", version: w.api.ids, racks: 0b111, start: start, end: start.Add(30 * time.Second), drain: 86400}
+	w.logf("  API: reservation %v", w.api.reservations[2])
+	w.step((*world).rest)
+	w.failNode()
+}
+
 // endReservations lets those end that have an end, one after the other, and deletes the rest.
 func (w *world) endReservations() {
 	for i, r := range w.api.reservations {

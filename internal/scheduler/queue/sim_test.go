@@ -221,7 +221,7 @@ func (w *world) run(salt uint64, history [][]uint64) {
 			w.expected = nil
 			choices = slices.Concat(steps, w.stepsOfAdministrators(), w.stepsOfAdministrators())
 			if w.hasReservations {
-				choices = append(choices, (*world).hurryBeforeWindow)
+				choices = append(choices, (*world).hurryBeforeWindow, (*world).failBeforeWindow)
 			}
 		}
 		// rapid favours small numbers, which would otherwise repeat the same few steps.

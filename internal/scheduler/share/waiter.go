@@ -83,6 +83,8 @@ type Finding struct {
 	Hopeless bool
 	// Stuck is set if it could not start even once all pods have ended that are expected to. It keeps its own place, and is in nobody's way either.
 	Stuck bool
+	// AwaitsWindow is set if that is because of a reservation.
+	AwaitsWindow bool
 	// Unfit are the entries on whose nodes it could never start.
 	Unfit EntrySet
 	// Overdue is set if it has waited so long that those after it must leave it its part of the ceiling.
@@ -179,6 +181,11 @@ func (b *Book) Note(w *Waiter, finding Finding) {
 	}
 	// Those who pass it may take its hold away. If that took their right to pass away in turn, both would be planned for ever.
 	finding.NotBefore = gang.Latest(finding.NotBefore, w.finding.NotBefore)
+	// The same goes for those who take its part of the ceiling. A plan under that ceiling has not looked at the reserved nodes.
+	if finding.AtCeiling && w.finding.AwaitsWindow {
+		finding.Stuck = true
+		finding.AwaitsWindow = true
+	}
 	if w.gone || w.finding == finding {
 		return
 	}
@@ -189,11 +196,13 @@ func (b *Book) Note(w *Waiter, finding Finding) {
 	b.touchTeam(ns.team)
 }
 
-// ForgetMaintenances is for a change of the calendar, after which a waiter may start sooner than it has found.
-func (b *Book) ForgetMaintenances() {
+// ForgetWindows is for a change of the calendar, after which a waiter may start sooner than it has found.
+func (b *Book) ForgetWindows() {
 	for _, w := range b.waiters {
-		if !w.finding.NotBefore.IsZero() {
+		if !w.finding.NotBefore.IsZero() || w.finding.AwaitsWindow {
 			w.finding.NotBefore = time.Time{}
+			w.finding.Stuck = w.finding.Stuck && !w.finding.AwaitsWindow
+			w.finding.AwaitsWindow = false
 			b.touchTeam(w.namespace.team)
 		}
 	}

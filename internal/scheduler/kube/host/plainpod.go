@@ -127,7 +127,26 @@ func (p *plainSearch) as(claimant hold.Claimant, endsBy time.Time) (scheduler.Sc
 	s := p.scheduler
 	packing := cycles.Packing{On: s.Cluster.Packs, Alone: true, EndsBy: endsBy, EndOf: func(pod *corev1.Pod) time.Time { return s.hooks.EndOf(pod, p.now) }}
 	p.state.Write(claimantKey, claimantState(claimant))
-	return s.Cluster.Search(p.ctx, p.fw, p.state, p.info, s.Cluster.Nodes(), packing)
+	result, err := s.Cluster.Search(p.ctx, p.fw, p.state, p.info, s.Cluster.Nodes(), packing)
+	if refusal, refused := errors.AsType[*framework.FitError](err); refused {
+		p.nameReservations(&refusal.Diagnosis)
+	}
+	return result, err
+}
+
+// nameReservations is for the reserved nodes that another plugin has refused first. No pod's leaving would help there.
+func (p *plainSearch) nameReservations(diagnosis *framework.Diagnosis) {
+	fence := cycles.Fence(p.stay.Fence(p.info.Pod))
+	if fence == nil {
+		return
+	}
+	for _, info := range p.scheduler.Cluster.Nodes() {
+		node := info.Node()
+		if status := fence.Filter(node); status != nil && diagnosis.NodeToStatus.Get(node.Name).Code() == fwk.Unschedulable {
+			diagnosis.NodeToStatus.Set(node.Name, status)
+			diagnosis.AddPluginStatus(status)
+		}
+	}
 }
 
 // heldDevices returns the DRA devices that the current look must leave alone.
