@@ -127,6 +127,20 @@ func TestReclaimTakesJobsBeforeServicesAndNothingThatFreesNoDevice(t *testing.T)
 	guest.expectSurvivors(2, withoutDevices, service)
 }
 
+func TestSurplusAtTheCeilingOfASelectorAsksForNoNode(t *testing.T) {
+	e := alone(t)
+	e.AddNode(4)
+	entry := atMost(1)
+	entry.NodeSelector = e.Labels()
+	e.addTeam(entry)
+	minimum := e.AddGang("job", 1, 1)
+	e.AwaitRunning(minimum...)
+	surplus := e.AddMember("job", 1)
+	e.awaitMarked(scheduling.ReasonExceedsTeamMax, 1, surplus)
+	e.SetPhase(corev1.PodSucceeded, minimum...)
+	e.AwaitBound(surplus)
+}
+
 func TestNobodyIsReclaimedForAGangThatWouldFitNowhere(t *testing.T) {
 	e := alone(t)
 	e.AddNodes(2, 2)

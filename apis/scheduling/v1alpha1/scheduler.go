@@ -106,11 +106,11 @@ type SchedulerStatus struct {
 	RunsAtLimit *RunsAtLimit `json:"runsAtLimit,omitempty"`
 }
 
-// RunsAtLimit counts the runs of one controller's pods that have ended at their Team's limit.
+// RunsAtLimit counts the runs of one job that have ended at their Team's limit.
 type RunsAtLimit struct {
-	// The UID of the controller.
+	// The UID of the pods' controller, or that of the group itself if it is made from a workload.
 	// +required
-	Controller types.UID `json:"controller"`
+	Owner types.UID `json:"owner"`
 
 	// How many such runs it has had since a member last succeeded. After seven, its pods are not started again.
 	// +required

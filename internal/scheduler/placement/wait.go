@@ -54,7 +54,7 @@ func (w *wait) decide(closest fit.Shortfall, cache *fit.TableCache) {
 	if request.Forecast {
 		w.decision.Outlook = &plan.Outlook{BlockedBy: w.decision.Holders}
 	}
-	if closest.Unresolvable {
+	if closest.Unresolvable || len(w.search.UsableNodes()) == 0 {
 		w.decision.Unresolvable = true
 		return
 	}

@@ -23,30 +23,40 @@ const mostRunsAtLimit = 7
 // startSkew is how far apart the kubelets may have started the members of a gang, and so may end them.
 const startSkew = time.Minute
 
-// RunsAtLimit counts the runs of one controller's pods that have ended at their Team's limit.
+// RunsAtLimit counts the runs of one job that have ended at their Team's limit.
 type RunsAtLimit struct {
-	Controller types.UID
-	Count      int
+	// Owner tells the job from the next one under the same groups.
+	Owner types.UID
+	Count int
 }
 
-// note is for a member that has reached its limit, and pod is its last version before. Only the first of a run counts.
+// note is for a member that has reached its limit. pod is its last version that ran. Only the first of a run counts.
 func (r *RunsAtLimit) note(e *entry, m *member, pod *corev1.Pod) {
 	if e.history.restart.outOfTime || e.Independent || !gang.HasTeamLimit(m.limit.Applied(pod)) {
 		return
 	}
-	if controller := m.counted().Controller; controller != r.Controller && !e.hasMemberOf(r.Controller) {
-		*r = RunsAtLimit{Controller: controller}
+	if owner := ownerOf(e, m); owner != r.Owner && !e.hasMemberOf(r.Owner) {
+		*r = RunsAtLimit{Owner: owner}
 	}
-	if r.Controller != "" {
+	if r.Owner != "" {
 		r.Count++
 	}
 }
 
-// hasMemberOf reports whether a controller owns one of the gang's members that waits or runs. It is false for an empty UID.
-func (e *entry) hasMemberOf(controller types.UID) bool {
+// ownerOf returns the UID of the job that a member is of, or "". Groups that are made from a workload are for
+// that one alone, though its pods may have new controllers after each restart.
+func ownerOf(e *entry, m *member) types.UID {
+	if e.FollowsWorkload {
+		return e.Root.UID
+	}
+	return m.counted().Controller
+}
+
+// hasMemberOf reports whether one of the gang's members that waits or runs is of that job. It is false for an empty UID.
+func (e *entry) hasMemberOf(owner types.UID) bool {
 	for m := range e.all {
 		isLive := m.pending() || m.onNode()
-		if isLive && controller != "" && m.counted().Controller == controller {
+		if isLive && owner != "" && ownerOf(e, m) == owner {
 			return true
 		}
 	}
@@ -123,7 +133,7 @@ func limitObstacle(e *entry, now time.Time) gang.Diagnosis {
 	switch {
 	case e.summary.limits.IsOver(soon):
 		message = "its run has reached the limit that its Team sets; it can start again once all its members have stopped"
-	case hasGivenUp && !e.Running() && e.summary.key.Promoted == 0 && e.hasMemberOf(runs.Controller):
+	case hasGivenUp && !e.Running() && e.summary.key.Promoted == 0 && e.hasMemberOf(runs.Owner):
 		message = fmt.Sprintf("%d runs in a row have ended at the limit that its Team sets, so it is not started again; submit it anew, or have it promoted", runs.Count)
 	default:
 		return gang.Diagnosis{}

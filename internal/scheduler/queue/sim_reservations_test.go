@@ -150,7 +150,7 @@ func (w *world) hurryBeforeWindow() {
 
 // failBeforeWindow starts a job, has all nodes drain, and then has the members on one of them fail.
 func (w *world) failBeforeWindow() {
-	w.arrive()
+	w.submitJob()
 	w.step((*world).rest)
 	w.api.ids++
 	start := w.now.Truncate(time.Second).Add(15 * time.Second)

@@ -210,7 +210,8 @@ func (w *world) observeHolding(g *modelGang) {
 
 // checkPassing wants an attempt to go before an equal that holds room only if it did so when that began to.
 func (w *world) checkPassing(t *queue.Attempt, g *modelGang) {
-	if w.maxDelay() == 0 || t.Key.Standing == order.PartlyBound {
+	// A promotion may take held room, also from a gang that was promoted in the same second.
+	if w.maxDelay() == 0 || t.Key.Standing == order.PartlyBound || t.Key.Promoted != 0 {
 		return
 	}
 	for _, other := range w.gangs {

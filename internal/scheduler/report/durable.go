@@ -40,7 +40,7 @@ func statusOf(id gang.ID, d *queue.Durable) *schedulingv1alpha1.SchedulerStatus 
 		BindRefusedAt:   apiTime(d.BindRefusedAt),
 	}
 	if runs := d.RunsAtLimit; runs.Count > 0 {
-		status.RunsAtLimit = &schedulingv1alpha1.RunsAtLimit{Controller: runs.Controller, Count: int32(runs.Count)} //nolint:gosec // There are fewer runs than that.
+		status.RunsAtLimit = &schedulingv1alpha1.RunsAtLimit{Owner: runs.Owner, Count: int32(runs.Count)} //nolint:gosec // There are fewer runs than that.
 	}
 	if record := d.Eviction; record != nil {
 		status.Eviction = &schedulingv1alpha1.Eviction{
@@ -94,7 +94,7 @@ func durableOf(id gang.ID, status *schedulingv1alpha1.SchedulerStatus) queue.Dur
 		BindRefusedAt: timeOf(status.BindRefusedAt),
 	}
 	if runs := status.RunsAtLimit; runs != nil {
-		d.RunsAtLimit = queue.RunsAtLimit{Controller: runs.Controller, Count: int(runs.Count)}
+		d.RunsAtLimit = queue.RunsAtLimit{Owner: runs.Owner, Count: int(runs.Count)}
 	}
 	if record := status.Eviction; record != nil {
 		d.Eviction = &queue.EvictionRecord{

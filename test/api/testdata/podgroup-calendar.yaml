@@ -10,5 +10,5 @@ status:
   succeeded: 0
   failed: 0
   scheduler:
-    runsAtLimit: {controller: 5d1f0c52-7b8e-4f0a-9c3d-2e6a8b4f7d10, count: 2}
+    runsAtLimit: {owner: 5d1f0c52-7b8e-4f0a-9c3d-2e6a8b4f7d10, count: 2}
   promotedAt: "2026-01-02T05:00:00Z"

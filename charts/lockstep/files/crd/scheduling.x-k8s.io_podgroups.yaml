@@ -2278,18 +2278,19 @@ spec:
                     description: Present once a run has ended at the limit that the
                       gang's Team has given it.
                     properties:
-                      controller:
-                        description: The UID of the controller.
-                        type: string
                       count:
                         description: How many such runs it has had since a member
                           last succeeded. After seven, its pods are not started again.
                         format: int32
                         minimum: 1
                         type: integer
+                      owner:
+                        description: The UID of the pods' controller, or that of the
+                          group itself if it is made from a workload.
+                        type: string
                     required:
-                    - controller
                     - count
+                    - owner
                     type: object
                   turn:
                     description: The turn that the gang had before it was evicted,
