@@ -6,6 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
@@ -42,6 +43,22 @@ func TestGangThatKeepsReachingItsLimitWaitsUntilTheLimitIsLifted(t *testing.T) {
 
 	s.Teams.Set("t", nil, s.now)
 	s.start("a", false)
+}
+
+func TestWorkloadsRunsAtTheLimitCountOverItsRestarts(t *testing.T) {
+	s := newScript(t, "")
+	s.limitRuns(time.Hour)
+	s.manage(1)
+	s.add("a", 1, ownedBy("first"))
+	for run := range 7 {
+		s.startLimited("a")
+		s.wait(time.Hour)
+		s.edit(fmt.Sprint("a", run), outOfTime)
+		s.add("a", 1, ownedBy(types.UID(fmt.Sprint("restart-", run))))
+	}
+	s.noAttempt()
+	s.wait(time.Minute)
+	expect(t, "reason", s.status("a").Reason, schedulingv1alpha1.ReasonRunLimitReached)
 }
 
 func TestPromotionIsSpentThoughAGroupHasJoinedSince(t *testing.T) {
