@@ -30,6 +30,7 @@ func TestTheNextLeaderReadsBackAllThatIsStored(t *testing.T) {
 		HeldRoom:      true,
 		AsksForMore:   true,
 		BindRefusedAt: at(8),
+		RunsAtLimit:   queue.RunsAtLimit{Owner: "job", Count: 3},
 		Eviction:      &queue.EvictionRecord{Preemptor: id, Cause: rights.Deadlocked, CreatedUntil: at(9), BoundUntil: at(10)},
 		Holds: []*hold.Hold{
 			{Purpose: hold.Repair, Group: gang.Ref{Name: "workers"}, Pod: gang.Requesting(requests, "team", "lost", "a", 0), Until: at(11)},
