@@ -318,3 +318,13 @@ func TestNobodyIsEvictedForAMemberWhoseRunEndsFirst(t *testing.T) {
 		expect(t, "victims", bySet(d.Victims), victims)
 	}
 }
+
+func TestASubstituteHoldsNoNodeThatANamespaceHasMeanwhile(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes("a", 8)
+	c.addNodes("b", 8)
+	request := requestOf(plan.Part{Members: c.members("job", 1, 8, selecting("a"), endsIn(60)), Substitutes: c.members("aide", 1, 8, endsIn(60))})
+	request.Ages = true
+	_, d := c.reserve(window("a", 5, 120), window("a", 120, 300), window("b", 10, 120), window("b", -10, 60, "owner"))(request)
+	expect(t, "slots", byNode(d.Slots), "")
+}

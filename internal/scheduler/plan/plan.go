@@ -99,7 +99,7 @@ func (p *Part) Pods() (pods []*corev1.Pod) {
 	return pods
 }
 
-// Samples returns one pod of each shape among the members and the placeholders under p.
+// Samples returns one pod of each shape among the members, their substitutes and the placeholders under p.
 func (p *Part) Samples() (pods []*corev1.Pod) {
 	seen := sets.New[gang.Shape]()
 	add := func(member Candidate) {
@@ -111,6 +111,9 @@ func (p *Part) Samples() (pods []*corev1.Pod) {
 	for _, leaf := range p.Leaves() {
 		for _, member := range leaf.Members {
 			add(member)
+		}
+		for _, substitute := range leaf.Substitutes {
+			add(substitute)
 		}
 		if leaf.Placeholders.Count > 0 {
 			add(leaf.Placeholders.Sample)
