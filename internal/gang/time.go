@@ -4,6 +4,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Latest returns the later of two times.
@@ -22,6 +24,9 @@ func Earliest(a, b time.Time) time.Time {
 	}
 	return a
 }
+
+// TimeOf returns a time that the API may leave out, or zero if it has.
+func TimeOf(t *metav1.Time) time.Time { return ptr.Deref(t, metav1.Time{}).Time }
 
 // Timestamp returns a time as the API writes it.
 func Timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

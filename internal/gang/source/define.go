@@ -7,7 +7,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -89,10 +88,10 @@ func (c *Catalog) complete(root *gang.Spec, gg *lockstepv1alpha1.GangGroup, podG
 		}
 	}
 	if gg != nil {
-		definition.PromotedAt = timeOf(gg.Status.PromotedAt)
+		definition.PromotedAt = gang.TimeOf(gg.Status.PromotedAt)
 	}
 	for _, pg := range podGroups {
-		definition.PromotedAt = gang.Latest(definition.PromotedAt, timeOf(pg.Status.PromotedAt))
+		definition.PromotedAt = gang.Latest(definition.PromotedAt, gang.TimeOf(pg.Status.PromotedAt))
 	}
 	definition.Policy = c.policy(gg, podGroups, templates)
 	definition.Policy.ExpectedEnd = expectedEndOf(podGroups)
@@ -175,7 +174,5 @@ func (c *Catalog) policy(gg *lockstepv1alpha1.GangGroup, podGroups []*scheduling
 	}
 	return p
 }
-
-func timeOf(t *metav1.Time) time.Time { return ptr.Deref(t, metav1.Time{}).Time }
 
 func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
 // Reservation is what an administrator has said about some nodes. It never changes.
@@ -41,7 +42,7 @@ func ReservationOf(object *lockstepv1alpha1.NodeReservation) *Reservation {
 		Generation: object.Generation,
 		Selector:   selectorOf(spec.NodeSelector),
 		Start:      spec.Start.Time,
-		End:        ptr.Deref(spec.End, metav1.Time{}).Time,
+		End:        gang.TimeOf(spec.End),
 		Drain:      time.Duration(ptr.Deref(spec.DrainSeconds, lockstepv1alpha1.DefaultDrainSeconds)) * time.Second,
 		Namespaces: sets.New(spec.Namespaces...),
 	}
@@ -95,9 +96,9 @@ func (r *Reservation) closesAt(length time.Duration) time.Time {
 
 // String names the reservation and its times. It leaves out the namespaces, since tenants read it.
 func (r *Reservation) String() string {
-	text := fmt.Sprintf("NodeReservation %s from %s", r.Name, r.Start.UTC().Format(time.RFC3339))
+	text := fmt.Sprintf("NodeReservation %s from %s", r.Name, gang.Timestamp(r.Start))
 	if r.End.IsZero() {
 		return text
 	}
-	return text + " until " + r.End.UTC().Format(time.RFC3339)
+	return text + " until " + gang.Timestamp(r.End)
 }

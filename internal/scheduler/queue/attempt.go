@@ -71,7 +71,7 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 	}
 	q.phases.begin(a)
 	if a.barred = limitObstacle(e, now); a.barred.Reason != "" {
-		a.Refuse(&plan.Decision{Refusal: plan.Refusal{Obstacle: plan.NeverFits, Outlook: &plan.Outlook{}}}, now)
+		a.refuseUnplanned(now)
 		return nil
 	}
 	if !a.Surplus {
@@ -80,7 +80,7 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 	switch {
 	case a.shortfall.forMinimum && startsWhole(e):
 		// It would start in part and stay so.
-		a.Refuse(&plan.Decision{Refusal: plan.Refusal{Obstacle: plan.NeverFits, Outlook: &plan.Outlook{}}}, now)
+		a.refuseUnplanned(now)
 		return nil
 	case a.shortfall.message == "" && !now.Before(e.period.PausedUntil):
 		e.period.endPause(now)
@@ -88,6 +88,11 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 		a.grantRights()
 	}
 	return a
+}
+
+// refuseUnplanned ends the attempt of a gang that no room would help. It holds nothing, and has no place in the line.
+func (a *Attempt) refuseUnplanned(now time.Time) {
+	a.Refuse(&plan.Decision{Refusal: plan.Refusal{Obstacle: plan.NeverFits, Outlook: &plan.Outlook{}}}, now)
 }
 
 // startsWhole is true of a gang that does not run, and of growth of which no member has started.

@@ -98,7 +98,7 @@ func (a *Attempt) diagnose(d *plan.Decision) gang.Diagnosis {
 	}
 	message := d.Message
 	if a.entry.reclaimsLater {
-		message += "; it may reclaim from " + a.reclaimsLater().UTC().Format(time.RFC3339)
+		message += "; it may reclaim from " + gang.Timestamp(a.reclaimsLater())
 	}
 	period := &a.entry.period
 	held := a.queue.holds.ledger.Count(a.entry.ref(), hold.Purpose.Planned)
@@ -108,7 +108,7 @@ func (a *Attempt) diagnose(d *plan.Decision) gang.Diagnosis {
 	case a.shortfall.message != "":
 		message += "; it neither holds room nor evicts, because " + a.shortfall.message
 	case period.takenBy != "" && a.Now.Before(period.PausedUntil):
-		message += fmt.Sprintf("; the room that it had freed was taken by %s, so it evicts no more until %s", period.takenBy, period.PausedUntil.UTC().Format(time.RFC3339))
+		message += fmt.Sprintf("; the room that it had freed was taken by %s, so it evicts no more until %s", period.takenBy, gang.Timestamp(period.PausedUntil))
 	case held > 0:
 		what := gang.Counted(min(held, a.Root.Size()), "member")
 		if held > a.Root.Size() && len(a.MinResources) > 0 {
@@ -124,7 +124,7 @@ func whyHeld(period *holdPeriod) string {
 	case period.purpose == hold.Preemption:
 		return "while it waits for " + gang.Counted(len(period.victims), "evicted pod") + " to leave"
 	case !period.outageEnds.IsZero():
-		return "until " + period.outageEnds.UTC().Format(time.RFC3339)
+		return "until " + gang.Timestamp(period.outageEnds)
 	case period.purpose == hold.Added:
 		return "on nodes that were added while it waited"
 	case period.purpose == hold.Ageing:

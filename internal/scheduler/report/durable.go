@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -79,19 +78,19 @@ func heldResources(h *hold.Hold) schedulingv1alpha1.HeldResources {
 func durableOf(id gang.ID, status *schedulingv1alpha1.SchedulerStatus) queue.Durable {
 	d := queue.Durable{
 		Period: queue.Period{
-			AgesUntil:    timeOf(status.AgesUntil),
-			HoldsUntil:   timeOf(status.HoldsUntil),
-			GathersUntil: timeOf(status.GathersUntil),
-			PausedUntil:  timeOf(status.PausedUntil),
+			AgesUntil:    gang.TimeOf(status.AgesUntil),
+			HoldsUntil:   gang.TimeOf(status.HoldsUntil),
+			GathersUntil: gang.TimeOf(status.GathersUntil),
+			PausedUntil:  gang.TimeOf(status.PausedUntil),
 			Pauses:       int(status.Pauses),
 		},
 		Patience:      time.Duration(status.PatienceSeconds) * time.Second,
-		WaitingSince:  timeOf(status.WaitingSince),
-		Turn:          timeOf(status.Turn),
+		WaitingSince:  gang.TimeOf(status.WaitingSince),
+		Turn:          gang.TimeOf(status.Turn),
 		Guarantee:     status.Guarantee,
 		HeldRoom:      status.Reason == schedulingv1alpha1.ReasonReserving,
 		AsksForMore:   status.MinimumRaised,
-		BindRefusedAt: timeOf(status.BindRefusedAt),
+		BindRefusedAt: gang.TimeOf(status.BindRefusedAt),
 	}
 	if runs := status.RunsAtLimit; runs != nil {
 		d.RunsAtLimit = queue.RunsAtLimit{Owner: runs.Owner, Count: int(runs.Count)}
@@ -101,7 +100,7 @@ func durableOf(id gang.ID, status *schedulingv1alpha1.SchedulerStatus) queue.Dur
 			Preemptor:    gang.IDOf(record.Preemptor),
 			Cause:        cmp.Or(rights.Cause(record.Reason), rights.Preempted),
 			CreatedUntil: record.CreatedUntil.Time,
-			BoundUntil:   timeOf(record.BoundUntil),
+			BoundUntil:   gang.TimeOf(record.BoundUntil),
 		}
 	}
 	for _, s := range status.Repairs {
@@ -160,5 +159,3 @@ func apiTime(t time.Time) *metav1.Time {
 	}
 	return new(metav1.NewTime(t.Truncate(time.Second)))
 }
-
-func timeOf(t *metav1.Time) time.Time { return ptr.Deref(t, metav1.Time{}).Time }
