@@ -7,24 +7,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/calendar"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/placement/trial"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 const (
-	// holdAhead is how long before the end of a maintenance a gang that waits for it begins to hold room. Only jobs
-	// with a limit can borrow that room, so the other nodes that it needs must not be held for all of a distant window.
-	holdAhead = 24 * time.Hour
 	// mostReplans bounds how often a gang looks for other room, because it would start too late for the room that it has found.
 	mostReplans = 3
-	// mostEnds bounds the ends of reservations from which a gang looks ahead.
-	mostEnds = 4
 	// evictionLag is allowed on top of the victims' grace period, for their deletion and for the news that they have gone.
 	evictionLag = 5 * time.Second
 )
@@ -156,74 +149,6 @@ func (p *Planner) blockersOf(stay calendar.Stay, pods []*corev1.Pod, devices map
 		}
 		return info.Node()
 	})
-}
-
-// foresee plans the gang from the end of one of its blockers, and then from that of the last, until it finds room in sight.
-// It also returns the reservation that ends then. Both are nil if there is no room, or if the gang neither ages nor is to be told whom it waits for.
-func (p *Planner) foresee(ctx context.Context, request *plan.Request, opensAt time.Time, blockers []*calendar.Reservation) (*plan.Decision, *calendar.Reservation, error) {
-	if !request.Ages && !request.Forecast {
-		return nil, nil, nil
-	}
-	for range mostEnds {
-		if opensAt.IsZero() {
-			break
-		}
-		later := deferred(request)
-		later.Stay = request.Stay.At(opensAt)
-		// The room that it has retained will not be held for that long.
-		later.Stay.Retained = nil
-		later.Forecast = true
-		holdsFrom := opensAt.Add(-holdAhead)
-		// A hold would keep a namespace from the nodes that are reserved for it.
-		takesFromOwner := func(r *calendar.Reservation) bool { return r.HasEnded(opensAt) && !r.IsMaintenance() }
-		mayHold := request.Ages && !slices.ContainsFunc(blockers, takesFromOwner)
-		later.Ages = mayHold && !request.Now.Before(holdsFrom)
-		d, stay, err := p.decideAfterMaintenance(ctx, later, blockers)
-		if err != nil {
-			return nil, nil, err
-		}
-		if !d.Hopeless() && !d.NoRoomInSight && d.TooLateAt.IsZero() {
-			if mayHold && !later.Ages {
-				d.RetryAt = gang.Earliest(d.RetryAt, holdsFrom)
-			}
-			return d, blockers[slices.IndexFunc(blockers, func(r *calendar.Reservation) bool { return r.End.Equal(opensAt) })], nil
-		}
-		next := p.blockersOf(stay, visitorsOf(request), nil)
-		blockers = slices.Concat(blockers, next)
-		_, opensAt = endsOf(next)
-	}
-	return nil, nil, nil
-}
-
-// decideAfterMaintenance is for a deferred request. It counts on the nodes being back in service whose maintenance has ended by then.
-func (p *Planner) decideAfterMaintenance(ctx context.Context, request plan.Request, blockers []*calendar.Reservation) (*plan.Decision, calendar.Stay, error) {
-	t := trial.New(ctx, p.cluster)
-	defer t.Rollback(t.Checkpoint())
-	returnToService(t, func(node *corev1.Node) bool {
-		return slices.ContainsFunc(blockers, func(r *calendar.Reservation) bool {
-			return r.IsMaintenance() && r.HasEnded(request.Stay.From) && r.Selector.Matches(labels.Set(node.Labels))
-		})
-	})
-	return p.decideInTime(ctx, request)
-}
-
-// endsOf returns the first and the last end of some reservations. Both are zero if none has one.
-func endsOf(reservations []*calendar.Reservation) (first, last time.Time) {
-	for _, r := range reservations {
-		first = gang.Earliest(first, r.End)
-		last = gang.Latest(last, r.End)
-	}
-	return first, last
-}
-
-// deferred returns a request by which the gang neither starts, nor evicts, nor holds free room.
-func deferred(request *plan.Request) plan.Request {
-	later := *request
-	later.Deferred = true
-	later.Gathers = false
-	later.AddedAfter = time.Time{}
-	later.Weakest = nil
-	return later
 }
 
 // decideWithoutReservations only shows whether those are all that makes the gang hopeless.

@@ -68,7 +68,7 @@ func expectSays(t *testing.T, d *plan.Decision, words string) {
 func TestAGangThatWaitsForAWindowExpectsToStartAtItsEnd(t *testing.T) {
 	const day = 24 * 60
 	for name, tc := range map[string]struct {
-		// The gang needs a-0 and b-0 for an hour. A pod runs on b-0 for 20 minutes.
+		// The gang needs a-0 and b-0 for an hour, since c-0 is too small. A pod runs on b-0 for 20 minutes.
 		windows        []*calendar.Reservation
 		slots, outlook string
 		retryAt        time.Time
@@ -88,12 +88,17 @@ func TestAGangThatWaitsForAWindowExpectsToStartAtItsEnd(t *testing.T) {
 		"and takes one that is long enough": {
 			windows: []*calendar.Reservation{window("a", 30, 120), window("b", 190, 200)}, slots: "a-0:1 b-0:1", outlook: "2h0m0s after other",
 		},
+		"it does not wait for the end of one that it does not need": {
+			windows: []*calendar.Reservation{window("a", 30, 120), window("a", 40, 50), window("a", 45, 60), window("c", 30, 200), window("c", 40, 300)},
+			slots:   "a-0:1 b-0:1", outlook: "2h0m0s after other",
+		},
 		"it cannot tell without an end": {windows: []*calendar.Reservation{window("a", 30, 0)}, outlook: "unknown after "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
 			c.addNodes("a", 8)
 			c.addNodes("b", 8)
+			c.addNodes("c", 4)
 			c.run("other", 8, on("b-0"), endsIn(20))
 			request := aged(c.members("job", 2, 8, endsIn(60)))
 			request.Forecast = true
