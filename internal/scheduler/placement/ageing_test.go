@@ -352,3 +352,31 @@ func TestRoomThatIsHeldForAServiceIsNotWaitedFor(t *testing.T) {
 		expect(t, "the hold behind the repair of a "+owner, failure.Purpose(), want)
 	}
 }
+
+func TestTheHoldsOfOthersDoNotChangeWhetherAGangHasRoomInSight(t *testing.T) {
+	for name, tc := range map[string]struct {
+		// The gang needs a-0 and a-1. A job runs on a-0, which another gang holds, and this runs on a-1.
+		owner            string
+		hadNone, hasNone bool
+	}{
+		"it still has none behind a service":      {owner: "ReplicaSet", hadNone: true, hasNone: true},
+		"it has some once that is a job":          {owner: "Job", hadNone: true},
+		"it cannot tell if it has never found so": {owner: "ReplicaSet"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			c.addNodes("a", 8, 8)
+			c.run("first", 8, on("a-0"), endsIn(10))
+			c.run("second", 8, on("a-1"), ownedBy(tc.owner))
+			_, holder := c.decide(aged(c.members("small", 1, 8)))
+			expect(t, "slots", byNode(holder.Slots), "a-0:1")
+
+			request := behind(holder, aged(c.members("large", 2, 8)))
+			request.HadNoRoomInSight = tc.hadNone
+			_, failure := c.decide(request)
+			if failure.NoRoomInSight != tc.hasNone {
+				t.Errorf("NoRoomInSight is %t: %s", failure.NoRoomInSight, failure.Message)
+			}
+		})
+	}
+}

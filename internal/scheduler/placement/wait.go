@@ -66,6 +66,7 @@ func (w *wait) decide(closest fit.Shortfall, cache *fit.TableCache) {
 	w.explainGracePeriod()
 	if request.Ages || request.Forecast {
 		w.lookAhead()
+		w.lookPastHolds(cache)
 	}
 	// A gang that gathers holds free slots only.
 	if w.decision.Slots == nil && request.Gathers && closest.Fitted > 0 {
@@ -184,12 +185,29 @@ func (w *wait) lookAhead() {
 	if found := cmp.Or(result, behindEndless); found != nil {
 		w.decision.Outlook = &found.Outlook
 	}
-	isPlanned := func(h *hold.Hold) bool { return h.Purpose.Planned() }
 	w.decision.NoRoomInSight = result == nil && !slices.ContainsFunc(w.contested, isPlanned)
 	w.decision.Deadlocked = behindEndless != nil && behindEndless.Deadlocked()
 	if w.ages {
 		w.age(result, behindEndless)
 	}
+}
+
+func isPlanned(h *hold.Hold) bool { return h.Purpose.Planned() }
+
+// lookPastHolds is for a gang that has had no room in sight, and now cannot tell because other waiting gangs hold room. Those of
+// its team may hold that only because it is out of their way. If that put it in their way again, all would be planned for ever.
+func (w *wait) lookPastHolds(cache *fit.TableCache) {
+	request := w.search.Request
+	if !request.HadNoRoomInSight || w.decision.NoRoomInSight || w.decision.Slots != nil || !slices.ContainsFunc(w.contested, isPlanned) {
+		return
+	}
+	first := *request
+	first.Ages = true
+	first.Others = slices.DeleteFunc(first.AllOthers(), isPlanned)
+	first.Lent = nil
+	s := fit.NewSearch(w.search.Trial, &first, cache)
+	result, _ := vacate.FirstFree(s, s.UsableNodes())
+	w.decision.NoRoomInSight = result == nil
 }
 
 // age holds the room that a look ahead has found, or says why there is none.

@@ -189,6 +189,8 @@ type Request struct {
 	Broken sets.Set[types.UID]
 	// Forecast asks for an [Outlook] even if the gang does not age.
 	Forecast bool
+	// HadNoRoomInSight is what its last plan has found. The room that others hold is then no reason to doubt that.
+	HadNoRoomInSight bool
 	// Weakest, unless nil, is the member whose low priority keeps the gang from preempting at BestPriority, as its other members could.
 	Weakest      *corev1.Pod
 	BestPriority int32

@@ -20,6 +20,7 @@ func (q *Queue) fencedRequestOf(e *entry, w *share.Waiter, now time.Time) plan.R
 	r.Fence = w.Fence()
 	// Only a look ahead shows that a gang cannot start, which must not keep its team's others from what it has been given.
 	r.Forecast = r.Forecast || (w.IsInOthersWay() && e.lacksRoom())
+	r.HadNoRoomInSight = w.IsStuck()
 	if w.Verdict.Short > 0 {
 		r.Root = underCeiling(r.Root, w)
 	}

@@ -237,6 +237,9 @@ func (w *Waiter) IsInOthersWay() bool {
 	return w.Key.Within() || w.closesLine || w.finding.Stuck || (len(w.room) > 0 && !w.Verdict.Behind)
 }
 
+// IsStuck returns that part of what its last plan has shown.
+func (w *Waiter) IsStuck() bool { return w.finding.Stuck }
+
 // ReclaimAfter returns how long a waiter that is within a guarantee waits before it reclaims. It reports false if it never does.
 func (w *Waiter) ReclaimAfter() (time.Duration, bool) {
 	t := w.namespace.team
