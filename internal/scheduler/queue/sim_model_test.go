@@ -124,6 +124,7 @@ func (w *world) resolve() {
 		if i := slices.IndexFunc(before, func(old *modelGang) bool { return old.key == g.key && old.uid == g.uid }); i >= 0 && len(g.groups) > 0 {
 			g.past = before[i].past
 		}
+		g.hasFollowed = g.hasFollowed || g.follows
 	}
 	w.forgetTurns()
 	w.followRegrouping(gangOf)

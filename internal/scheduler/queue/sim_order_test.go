@@ -29,6 +29,8 @@ type past struct {
 	// waitsSince is the time in the rank of its last attempt.
 	waitsSince time.Time
 	postponed  bool
+	// hasFollowed is set if its groups are or were made from a workload. An age that it took over then outlasts an edit of their labels.
+	hasFollowed bool
 	// departures are those of its members since some were last released.
 	departures []departure
 	// firstFailures has, for each node, the times of the failures there that were the first since a release.
@@ -195,7 +197,7 @@ func mayHaveAgeOfGrowth(g *modelGang, c *claim, since time.Time) bool {
 // mayHaveAgeFromBeforeSuspension is for a gang whose workload has had other groups of the same name.
 func (w *world) mayHaveAgeFromBeforeSuspension(g *modelGang, c *claim, key order.Key) bool {
 	first := w.firstOfName[g.key]
-	return g.follows && !c.runs && first.past != g.past && !key.Since.Before(gang.Earliest(first.created, first.waitsSince))
+	return g.hasFollowed && !c.runs && first.past != g.past && !key.Since.Before(gang.Earliest(first.created, first.waitsSince))
 }
 
 // checkStanding is for a gang that runs and lacks members.

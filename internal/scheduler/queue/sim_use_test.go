@@ -26,8 +26,12 @@ func (w *world) charges() (all []charge) {
 		p := w.byUID[h.Pod.UID]
 		return !yields(h) && (p == nil || !p.occupies())
 	})
-	for _, h := range firm {
-		all = append(all, charge{namespace: h.Owner.Namespace, node: nodeIndex(h.Node()), size: sizeOf(h.Pod), hold: h})
+	for i, h := range firm {
+		// A member that someone else binds and that fails at once has room held for its start and for its replacement.
+		isSameRoom := func(other *hold.Hold) bool { return other.Pod.UID == h.Pod.UID && other.Node() == h.Node() }
+		if !slices.ContainsFunc(firm[:i], isSameRoom) {
+			all = append(all, charge{namespace: h.Owner.Namespace, node: nodeIndex(h.Node()), size: sizeOf(h.Pod), hold: h})
+		}
 	}
 	for _, p := range w.pods {
 		isHeld := slices.ContainsFunc(firm, func(h *hold.Hold) bool { return h.Pod.UID == p.obj.UID })
