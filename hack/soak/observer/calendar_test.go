@@ -97,6 +97,30 @@ var calendarCases = []ruleCase{
 		s.startFor("amber-a-0", "n0", 60)
 		s.startFor("amber-a-1", "n1", either[int64](breaks, 0, 60))
 	}},
+	{WrongLimit, "a pod keeps the limit of an earlier attempt only under a longer one", func(s *script, breaks bool) {
+		s.limitRuns(0, 60)
+		s.submit("amber-a", 1, plain)
+		s.giveLimit("amber-a-0", 60)
+		s.limitRuns(0, either[int32](breaks, 30, 90))
+		s.startFor("amber-a-0", "n0", 60)
+	}},
+	{WrongLimit, "a pod gets a limit that its Team no longer has", func(s *script, breaks bool) {
+		s.limitRuns(0, 60)
+		s.submit("amber-a", 1, plain)
+		if !breaks {
+			s.giveLimit("amber-a-0", 60)
+		}
+		s.limitRuns(0, 0)
+		s.startFor("amber-a-0", "n0", 60)
+	}},
+	{InTheWay, "the limit of an earlier attempt does not count once the Team has none", func(s *script, breaks bool) {
+		s.limitRuns(0, 60)
+		s.submit("amber-a", 1, plain)
+		s.giveLimit("amber-a-0", 60)
+		s.reserve(window{start: time.Minute, drain: either[int32](breaks, 60, 0)})
+		s.limitRuns(0, 0)
+		s.startFor("amber-a-0", "n0", 60)
+	}},
 	{WrongLimit, "a service gets one", func(s *script, breaks bool) {
 		s.limitRuns(0, 60)
 		pod := newPod("amber-a")

@@ -60,11 +60,21 @@ func (l *life) deadline(otherwise time.Time) time.Time {
 	return l.pod.Status.StartTime.Add(l.limit)
 }
 
+// keptEarlierLimit reports whether a pod was bound with a limit that was due in an earlier attempt, and is shorter than the one
+// that is due now. The API server lets nobody raise or remove a limit.
+func (r *Record) keptEarlierLimit(l *life, due time.Duration) bool {
+	if !limitedByTeam(l.pod) || l.limit == 0 || due > 0 && due <= l.limit {
+		return false
+	}
+	g := r.worldAt(l.bound).gang(l.workload)
+	return slices.ContainsFunc(r.around(l.limited), func(w *world) bool { return g.limitUnder(w.teamOf(g.namespace)) == l.limit })
+}
+
 // hasWrongLimit compares the limit with which a pod was bound with its Team's. One that joins a run may have less, or what the run began with.
 func (r *Record) hasWrongLimit(l *life) string {
 	g := r.worldAt(l.bound).gang(l.workload)
 	companions := r.companions(l)
-	// A limit cannot be taken back after a bind has failed, which takes an outage.
+	// During an outage, the observer may not see when a limit was written.
 	mayBeLeftOver := limitedByTeam(l.pod) && !r.outages.calm(l.pod.CreationTimestamp.Time, l.bound)
 	var due time.Duration
 	for _, w := range r.between(latest(l.bound.Add(-r.outages.lagAt(l.bound)), r.firstPod), l.bound.Add(watchSkew)) {
@@ -73,7 +83,7 @@ func (r *Record) hasWrongLimit(l *life) string {
 			return l.limit == other.limit || l.limit > 0 && l.limit < cmp.Or(other.limit, due)
 		})
 		isService := g.restartsForEver && g.limit == 0
-		if l.limit == due || !isService && (joins || mayBeLeftOver) || g.kind == "" {
+		if l.limit == due || !isService && (joins || mayBeLeftOver || r.keptEarlierLimit(l, due)) || g.kind == "" {
 			return ""
 		}
 	}

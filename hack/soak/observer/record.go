@@ -50,8 +50,9 @@ type life struct {
 	pod      *corev1.Pod
 	workload string
 	bound    time.Time
-	// limit is the activeDeadlineSeconds with which it was bound.
-	limit time.Duration
+	// limit is the activeDeadlineSeconds with which it was bound, and limited when it was first seen with that.
+	limit   time.Duration
+	limited time.Time
 	// left is when it ended or its deletion began, and gone when it gave its room back.
 	left time.Time
 	gone time.Time
@@ -138,9 +139,12 @@ func (r *Record) notePod(at time.Time, pod *corev1.Pod, deleted bool) {
 		}
 	}
 	l.pod = pod
+	if l.bound.IsZero() && l.limit != limitOf(pod) {
+		l.limit = limitOf(pod)
+		l.limited = at
+	}
 	if l.bound.IsZero() && bound(pod) {
 		l.bound = at
-		l.limit = limitOf(pod)
 	}
 	if l.left.IsZero() && (deleted || !live(pod)) {
 		l.left = at

@@ -127,6 +127,9 @@ func (r *Record) isInTheWay(l *life) string {
 	for _, w := range r.around(l.bound) {
 		i := slices.IndexFunc(w.reservations, func(v *reservation) bool {
 			closesAt := v.closesAt(g, l.limit)
+			if due := g.limitUnder(w.teamOf(g.namespace)); r.keptEarlierLimit(l, due) {
+				closesAt = latest(closesAt, v.closesAt(g, due))
+			}
 			if mayHaveHeld {
 				closesAt = v.start
 			}

@@ -217,13 +217,20 @@ func (s *script) limitRuns(byDefault, atMost int32) {
 
 // startFor binds and starts a pod with a limit from its Team, or with none for 0.
 func (s *script) startFor(pod, node string, limit int64) {
+	if limit > 0 {
+		s.giveLimit(pod, limit)
+	}
 	edit(s, pod, func(pod *corev1.Pod) {
 		pod.Spec.NodeName = node
 		pod.Status.StartTime = &metav1.Time{Time: s.clock}
-		if limit > 0 {
-			pod.Annotations = map[string]string{schedulingv1alpha1.TeamLimitAnnotation: namespace}
-			pod.Spec.ActiveDeadlineSeconds = &limit
-		}
+	})
+}
+
+// giveLimit writes a Team's limit to a pod, as the scheduler does before a bind.
+func (s *script) giveLimit(pod string, limit int64) {
+	edit(s, pod, func(pod *corev1.Pod) {
+		pod.Annotations = map[string]string{schedulingv1alpha1.TeamLimitAnnotation: namespace}
+		pod.Spec.ActiveDeadlineSeconds = &limit
 	})
 }
 
