@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
@@ -47,10 +48,15 @@ func (e *env) onOwnNodes(team *lockstep.Team) *lockstep.Team {
 
 func isTeamWrite(r testcluster.Request) bool { return r.Resource == "teams" && r.Verb == "update" }
 
-// startOwnTeamScheduler starts a scheduler for this test, and keeps the shared one from writing Teams.
+// startOwnTeamScheduler starts a scheduler for this test, and keeps the shared one from writing Teams and the conditions of the test's pods.
+// Any scheduler marks every pod that it finds within a guarantee, and one that lags finds others.
 func (e *env) startOwnTeamScheduler(options ...configOption) {
 	e.Helper()
 	e.Cleanup(sharedProxy.Refuse(isTeamWrite).Lift)
+	isMark := func(r testcluster.Request) bool {
+		return r.Namespace == e.Namespace && r.Resource == "pods" && r.Subresource == "status"
+	}
+	e.Cleanup(sharedProxy.RefuseWith(isMark, apierrors.NewNotFound(corev1.Resource("pods"), "")).Lift)
 	e.startOwnScheduler(options...)
 }
 
