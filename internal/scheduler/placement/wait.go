@@ -156,12 +156,17 @@ func (w *wait) explainWeakest(cache *fit.TableCache) {
 	atBest.Rights.Priority = atBest.BestPriority
 	atBest.Rights.SomeAreLower = true
 	overtaken := func(h *hold.Hold) bool { return h.YieldsTo(atBest.Ranking, atBest.Key) }
-	atBest.Others = slices.DeleteFunc(atBest.AllOthers(), overtaken)
-	atBest.Lent = nil
-	if vacate.Preempt(fit.NewSearch(w.search.Trial, &atBest, cache)) != nil {
+	if vacate.Preempt(w.searchWithout(overtaken, atBest, cache)) != nil {
 		w.decision.Message += fmt.Sprintf("; it would preempt at priority %d, but member %s has priority %d",
 			atBest.BestPriority, weakest.Name, gang.Priority(weakest))
 	}
+}
+
+// searchWithout returns a search in which some holds of others do not exist, and none of the rest can be borrowed.
+func (w *wait) searchWithout(ignored func(*hold.Hold) bool, request plan.Request, cache *fit.TableCache) *fit.Search {
+	request.Others = slices.DeleteFunc(request.AllOthers(), ignored)
+	request.Lent = nil
+	return fit.NewSearch(w.search.Trial, &request, cache)
 }
 
 // lookAhead finds the room that will be free first, and holds it if the gang ages.
@@ -203,9 +208,7 @@ func (w *wait) lookPastHolds(cache *fit.TableCache) {
 	}
 	first := *request
 	first.Ages = true
-	first.Others = slices.DeleteFunc(first.AllOthers(), isPlanned)
-	first.Lent = nil
-	s := fit.NewSearch(w.search.Trial, &first, cache)
+	s := w.searchWithout(isPlanned, first, cache)
 	result, _ := vacate.FirstFree(s, s.UsableNodes())
 	w.decision.NoRoomInSight = result == nil
 }
