@@ -36,7 +36,7 @@ go tool informer-gen --go-header-file /dev/null \
 	--output-dir "$out/pkg/generated/informers" --output-pkg "$generated/informers" "${packages[@]}"
 
 mkdir "$out/docs"
-go run ./hack/apidoc "$out"/config/crd/{*_podgroups,*_ganggroups,*_gangtemplates,*_teams,*_nodereservations}.yaml >"$out/docs/api.md"
+go run ./hack/apidoc "$out"/config/crd/{*_podgroups,*_ganggroups,*_gangtemplates,*_teams,*_nodereservations,*_overviews}.yaml >"$out/docs/api.md"
 
 # A chart can read only its own directory. Helm warns of symbolic links, and Flux drops them.
 mkdir -p "$out/$chart"

@@ -13,6 +13,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=gg
 // +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Groups",type=integer,JSONPath=`.status.groups`
 // +kubebuilder:printcolumn:name="Ready",type=integer,JSONPath=`.status.readyGroups`
@@ -68,6 +69,10 @@ type GangGroupSpec struct {
 	// +optional
 	Topology *schedulingv1alpha1.Topology `json:"topology,omitempty"`
 
+	// The workload from which the controller has made this group. Leave it out of a group that you write.
+	// +optional
+	Workload *schedulingv1alpha1.Workload `json:"workload,omitempty"`
+
 	schedulingv1alpha1.Policy `json:",inline"`
 }
 
@@ -101,6 +106,7 @@ type GangGroupStatus struct {
 	Mode schedulingv1alpha1.Mode `json:"mode,omitempty"`
 
 	schedulingv1alpha1.WaitingStatus `json:",inline"`
+	schedulingv1alpha1.RunsStatus    `json:",inline"`
 
 	// Set by an administrator, to the present time, to give the waiting gang the first turn of its priority. The latest promotion goes first.
 	// It lasts for one start, and over an eviction. The roles edit and admin cannot write it.

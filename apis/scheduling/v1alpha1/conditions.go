@@ -15,6 +15,8 @@ const (
 	PhaseFinished Phase = "Finished"
 	// PhaseFailed means that a member failed and the others are too few.
 	PhaseFailed Phase = "Failed"
+	// PhaseSuspended means that the group's workload is suspended.
+	PhaseSuspended Phase = "Suspended"
 )
 
 // The condition types of PodGroup and GangGroup.

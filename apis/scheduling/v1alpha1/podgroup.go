@@ -18,6 +18,7 @@ const TeamLimitAnnotation = "lockstep-scheduler.io/limited-by-team"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=pg;pgs
 // +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Min",type=integer,JSONPath=`.spec.minMember`
 // +kubebuilder:printcolumn:name="Scheduled",type=integer,JSONPath=`.status.scheduled`
@@ -116,6 +117,10 @@ type PodGroupSpec struct {
 	// +optional
 	Topology *Topology `json:"topology,omitempty"`
 
+	// The workload from which the controller has made this group. Leave it out of a group that you write.
+	// +optional
+	Workload *Workload `json:"workload,omitempty"`
+
 	Policy `json:",inline"`
 }
 
@@ -209,6 +214,7 @@ type PodGroupStatus struct {
 	ScheduleStartTime *metav1.Time `json:"scheduleStartTime,omitempty"`
 
 	WaitingStatus `json:",inline"`
+	RunsStatus    `json:",inline"`
 
 	// Set by an administrator, to the present time, to give the waiting gang the first turn of its priority. The latest promotion goes first.
 	// It lasts for one start, and over an eviction. A PodGroup that is in a GangGroup promotes all of that.

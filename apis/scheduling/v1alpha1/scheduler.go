@@ -73,6 +73,17 @@ type SchedulerStatus struct {
 	// +optional
 	BindRefusedAt *metav1.Time `json:"bindRefusedAt,omitempty"`
 
+	// The nodes on which room is held for the gang, for any purpose, by name. Of more than 256, the first are listed.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	HeldNodes []HeldNode `json:"heldNodes,omitempty"`
+
+	// How many such nodes there are in all.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	HeldNodeCount int32 `json:"heldNodeCount,omitempty"`
+
 	// The room that is held for the replacements of lost members.
 	// +optional
 	// +listType=atomic
@@ -116,6 +127,18 @@ type RunsAtLimit struct {
 	// +required
 	// +kubebuilder:validation:Minimum=1
 	Count int32 `json:"count"`
+}
+
+// HeldNode is a node on which room is held for a gang.
+type HeldNode struct {
+	// The node's name.
+	// +required
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// The devices that are held there, by extended resource or DeviceClass. Some may still be in use.
+	// +optional
+	Devices DeviceCounts `json:"devices,omitempty"`
 }
 
 // RepairHold is the room of one lost member.

@@ -206,6 +206,53 @@ spec:
                     - size
                     type: object
                 type: object
+              workload:
+                description: The workload from which the controller has made this
+                  group. Leave it out of a group that you write.
+                properties:
+                  kind:
+                    description: |-
+                      The kind of the object that the user wrote, such as Job. For the RayCluster of a RayJob it is RayJob,
+                      and for the JobSet of a TrainJob it is TrainJob.
+                    maxLength: 63
+                    type: string
+                  name:
+                    description: The name of that object.
+                    maxLength: 253
+                    type: string
+                  part:
+                    description: Which of the workload's gangs this is, if it has
+                      several, such as the index of a LeaderWorkerSet's replica.
+                    maxLength: 253
+                    type: string
+                  stopped:
+                    description: 'Present while the workload is suspended, and once
+                      it has ended. The group then only keeps its runs: it holds no
+                      room, and none of its members starts.'
+                    properties:
+                      message:
+                        description: What the workload's own status says about it.
+                        maxLength: 512
+                        type: string
+                      reason:
+                        description: Suspended, Succeeded or Failed.
+                        enum:
+                        - Suspended
+                        - Succeeded
+                        - Failed
+                        type: string
+                      time:
+                        description: When it stopped, if its status says so.
+                        format: date-time
+                        pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                        type: string
+                    required:
+                    - reason
+                    type: object
+                required:
+                - kind
+                - name
+                type: object
             required:
             - podGroups
             type: object
@@ -310,6 +357,14 @@ spec:
                 description: The devices that the gang waits for, such as "16 nvidia.com/gpu".
                 maxLength: 1024
                 type: string
+              devicesInUse:
+                additionalProperties:
+                  format: int64
+                  type: integer
+                description: The devices that the gang's members have now, by extended
+                  resource or DeviceClass.
+                maxProperties: 32
+                type: object
               expectedStartTime:
                 description: |-
                   When the pods in the gang's way will have ended, if they all say when they end. It is given for a gang that
@@ -359,6 +414,91 @@ spec:
                   and have their minimum of members.
                 format: int32
                 type: integer
+              runs:
+                description: 'The gang''s last ten runs, the oldest first. Only the
+                  last can be without an endTime: it waits or is under way.'
+                items:
+                  description: Run is one stay of a gang in the line and on its nodes.
+                  properties:
+                    devices:
+                      additionalProperties:
+                        format: int64
+                        type: integer
+                      description: The most devices that it had at once, by extended
+                        resource or DeviceClass. Until the start, it is those that
+                        it asks for.
+                      maxProperties: 32
+                      type: object
+                    endTime:
+                      description: When its last member ended, or when it left the
+                        line without a start.
+                      format: date-time
+                      type: string
+                    evictedFor:
+                      description: The gang or pod for which Lockstep evicted it.
+                      properties:
+                        kind:
+                          description: PodGroup, GangGroup or Pod.
+                          maxLength: 63
+                          type: string
+                        name:
+                          description: The object's name. It is absent if the object
+                            is in another namespace.
+                          maxLength: 253
+                          type: string
+                        namespace:
+                          description: The object's namespace. It is absent if that
+                            is another.
+                          maxLength: 63
+                          type: string
+                        uid:
+                          description: The object's UID.
+                          type: string
+                      required:
+                      - kind
+                      type: object
+                    limitSeconds:
+                      description: The longest activeDeadlineSeconds among the members.
+                        It is absent if one of them has none.
+                      format: int64
+                      type: integer
+                    members:
+                      description: The most members that were bound at once. Until
+                        the start, it is those that wait.
+                      format: int32
+                      type: integer
+                    membersWithDevices:
+                      description: How many of those have devices.
+                      format: int32
+                      type: integer
+                    message:
+                      description: The same in words.
+                      maxLength: 512
+                      type: string
+                    queuedTime:
+                      description: When the gang began to wait.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: 'Why it ended: Succeeded, Failed, EndedAtLimit,
+                        Preempted, Reclaimed, Evicted, Suspended, Deleted or Unknown.'
+                      maxLength: 64
+                      type: string
+                    startTime:
+                      description: When its first member was bound. It is absent while
+                        the gang waits, and if the workload stopped before that.
+                      format: date-time
+                      type: string
+                    user:
+                      description: The members' label lockstep-scheduler.io/user.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - queuedTime
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
               scheduler:
                 description: Written by the scheduler, while the gang waits, holds
                   room, is evicted or has devices that a Team guarantees. It has the
@@ -433,6 +573,36 @@ spec:
                     - Within
                     - Over
                     type: string
+                  heldNodeCount:
+                    description: How many such nodes there are in all.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  heldNodes:
+                    description: The nodes on which room is held for the gang, for
+                      any purpose, by name. Of more than 256, the first are listed.
+                    items:
+                      description: HeldNode is a node on which room is held for a
+                        gang.
+                      properties:
+                        devices:
+                          additionalProperties:
+                            format: int64
+                            type: integer
+                          description: The devices that are held there, by extended
+                            resource or DeviceClass. Some may still be in use.
+                          maxProperties: 32
+                          type: object
+                        name:
+                          description: The node's name.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
                   holdsUntil:
                     description: When the gang lets go of the room that it has gathered
                       or preempted for.
@@ -681,6 +851,8 @@ spec:
         required:
         - spec
         type: object
+    selectableFields:
+    - jsonPath: .status.phase
     served: true
     storage: true
     subresources:

@@ -44,6 +44,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Lockstep().V1alpha1().GangTemplates().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("nodereservations"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Lockstep().V1alpha1().NodeReservations().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("overviews"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Lockstep().V1alpha1().Overviews().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("teams"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Lockstep().V1alpha1().Teams().Informer()}, nil
 

@@ -22,6 +22,10 @@ type GangTemplateNamespaceListerExpansion interface{}
 // NodeReservationLister.
 type NodeReservationListerExpansion interface{}
 
+// OverviewListerExpansion allows custom methods to be added to
+// OverviewLister.
+type OverviewListerExpansion interface{}
+
 // TeamListerExpansion allows custom methods to be added to
 // TeamLister.
 type TeamListerExpansion interface{}

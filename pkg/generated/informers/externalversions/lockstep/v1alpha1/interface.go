@@ -14,6 +14,8 @@ type Interface interface {
 	GangTemplates() TypedGangTemplateInformer
 	// NodeReservations returns a NodeReservationInformer.
 	NodeReservations() TypedNodeReservationInformer
+	// Overviews returns a OverviewInformer.
+	Overviews() TypedOverviewInformer
 	// Teams returns a TeamInformer.
 	Teams() TypedTeamInformer
 }
@@ -42,6 +44,11 @@ func (v *version) GangTemplates() TypedGangTemplateInformer {
 // NodeReservations returns a TypedNodeReservationInformer.
 func (v *version) NodeReservations() TypedNodeReservationInformer {
 	return &nodeReservationInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
+}
+
+// Overviews returns a TypedOverviewInformer.
+func (v *version) Overviews() TypedOverviewInformer {
+	return &overviewInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
 // Teams returns a TypedTeamInformer.

@@ -8,4 +8,6 @@ type GangTemplateExpansion interface{}
 
 type NodeReservationExpansion interface{}
 
+type OverviewExpansion interface{}
+
 type TeamExpansion interface{}

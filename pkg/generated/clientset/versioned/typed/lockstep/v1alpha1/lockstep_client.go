@@ -15,6 +15,7 @@ type LockstepV1alpha1Interface interface {
 	GangGroupsGetter
 	GangTemplatesGetter
 	NodeReservationsGetter
+	OverviewsGetter
 	TeamsGetter
 }
 
@@ -33,6 +34,10 @@ func (c *LockstepV1alpha1Client) GangTemplates(namespace string) GangTemplateInt
 
 func (c *LockstepV1alpha1Client) NodeReservations() NodeReservationInterface {
 	return newNodeReservations(c)
+}
+
+func (c *LockstepV1alpha1Client) Overviews() OverviewInterface {
+	return newOverviews(c)
 }
 
 func (c *LockstepV1alpha1Client) Teams() TeamInterface {
