@@ -45,6 +45,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.workload.name
+      name: Workload
+      type: string
     - jsonPath: .status.mode
       name: Mode
       priority: 1
@@ -1827,8 +1830,9 @@ spec:
                     maxLength: 253
                     type: string
                   part:
-                    description: Which of the workload's gangs this is, if it has
-                      several, such as the index of a LeaderWorkerSet's replica.
+                    description: |-
+                      Which of the workload's gangs this is, if it has several, such as the index of a LeaderWorkerSet's replica
+                      or the first replicated job of a JobSet's stage. A main gang, such as that of a RayCluster's head, has none.
                     maxLength: 253
                     type: string
                   stopped:

@@ -8,7 +8,10 @@ import (
 // cronJob has no gang, since each of its Jobs is one. It is read for marks in the wrong place.
 type cronJob struct{}
 
-func (cronJob) API() API { return served("CronJob", "batch", "v1", "cronjobs") }
+// CronJobKind is the name of that kind.
+const CronJobKind = "CronJob"
+
+func (cronJob) API() API { return served(CronJobKind, "batch", "v1", "cronjobs") }
 
 func (cronJob) identify(*corev1.Pod) (Identity, bool) { return Identity{}, false }
 

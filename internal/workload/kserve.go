@@ -23,6 +23,9 @@ func (w *Workload) readInferenceService(object *unstructured.Unstructured) {
 		return
 	}
 	w.Parent = service
+	if name := strings.TrimPrefix(object.GetName(), service.Name+"-"); !strings.HasPrefix(name, "predictor") {
+		w.Component = name
+	}
 	labels := object.GetLabels()
 	if !has(labels, "isvc.generation") {
 		return
@@ -32,6 +35,10 @@ func (w *Workload) readInferenceService(object *unstructured.Unstructured) {
 		w.Pair = &Pair{Head: strings.TrimSuffix(strings.TrimPrefix(labels["app"], "isvc."), "-worker"), Workers: workers}
 	} else if hasWorkerNodes(object) {
 		w.Pair = &Pair{Head: object.GetName(), Workers: workers}
+	}
+	if w.Pair != nil {
+		// The head may have any name.
+		w.Component = ""
 	}
 }
 

@@ -97,7 +97,7 @@ var kinds = []Kind{
 func Kinds() []Kind { return slices.Clone(kinds) }
 
 // parentKinds are the kinds that users write and that make their pods through another workload.
-var parentKinds = []string{"CronJob", "RayJob", "TrainJob"}
+var parentKinds = []string{CronJobKind, "RayJob", "TrainJob"}
 
 // Workload is as much of a workload as its gangs depend on. It never changes.
 type Workload struct {
@@ -105,6 +105,8 @@ type Workload struct {
 	Meta metav1.ObjectMeta
 	// Parent, unless nil, is the object that the user has written, and that has made this one.
 	Parent *metav1.OwnerReference
+	// Component, unless empty, tells this workload from the main one of the same parent.
+	Component string
 	// Lineage, unless empty, is shared with the workloads that the same parent makes to take this one's place.
 	Lineage string
 	// Stopped is set if the workload is suspended, has ended or is being deleted. It then has no gangs.

@@ -31,7 +31,7 @@ func TestStatusFollowsAGroupThroughItsLife(t *testing.T) {
 	e.reportNoRoom(e.group("a", 0), "1 of 2 members fit", "")
 	e.await("a", "Pending 2/0/0/0/0 Scheduled=False Unschedulable: 1 of 2 members fit")
 	table := e.Kubectl("get", "pg", "-o", "wide", "-n", e.Namespace)
-	columns := regexp.MustCompile(`NAME +PHASE +MIN +SCHEDULED +RUNNING +REASON +GUARANTEE +POSITION +EXPECTED START +AGE +MODE +DEVICES +PRIORITY +BLOCKED BY +MESSAGE\n` +
+	columns := regexp.MustCompile(`NAME +PHASE +MIN +SCHEDULED +RUNNING +REASON +GUARANTEE +POSITION +EXPECTED START +AGE +WORKLOAD +MODE +DEVICES +PRIORITY +BLOCKED BY +MESSAGE\n` +
 		`a +Pending +2 +0 +0 +Unschedulable +\w+ +Strict +1 of 2 members fit`)
 	if !columns.MatchString(table) {
 		t.Errorf("kubectl shows:\n%s", table)

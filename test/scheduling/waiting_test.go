@@ -77,7 +77,7 @@ func TestStatusTellsEachGangItsPlaceUntilItStarts(t *testing.T) {
 	}
 	start := end.UTC().Format(time.RFC3339)
 	e.expectTable([]string{"pg"},
-		"NAME PHASE MIN SCHEDULED RUNNING REASON GUARANTEE POSITION EXPECTED START AGE",
+		"NAME PHASE MIN SCHEDULED RUNNING REASON GUARANTEE POSITION EXPECTED START AGE WORKLOAD",
 		`holder Pending 1 0 0 Reserving 1 `+start+` \w+`,
 		`second Pending 2 0 0 Unschedulable 2 \w+`,
 		`giant Pending 5 0 0 Unschedulable \w+`)
@@ -117,7 +117,7 @@ func TestAGangGroupAndItsPodGroupsTellTheSamePlace(t *testing.T) {
 	})
 	e.awaitGangGroupReason(job, scheduling.ReasonUnschedulable)
 	e.expectTable([]string{"ganggroups", "-o", "wide"},
-		"NAME PHASE GROUPS READY REASON GUARANTEE POSITION EXPECTED START AGE MODE DEVICES PRIORITY BLOCKED BY MESSAGE",
+		"NAME PHASE GROUPS READY REASON GUARANTEE POSITION EXPECTED START AGE WORKLOAD MODE DEVICES PRIORITY BLOCKED BY MESSAGE",
 		`job Pending 2 2 Unschedulable 1 \S+Z \w+ Strict 3 nvidia.com/gpu 0 occupant 2 of 3 members fit.*`)
 
 	e.SetPhase(corev1.PodSucceeded, occupants...)

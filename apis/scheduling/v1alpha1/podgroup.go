@@ -28,6 +28,7 @@ const TeamLimitAnnotation = "lockstep-scheduler.io/limited-by-team"
 // +kubebuilder:printcolumn:name="Position",type=integer,JSONPath=`.status.queuePosition`
 // +kubebuilder:printcolumn:name="Expected start",type=string,JSONPath=`.status.expectedStartTime`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Workload",type=string,JSONPath=`.spec.workload.name`
 // +kubebuilder:printcolumn:name="Mode",type=string,priority=1,JSONPath=`.status.mode`
 // +kubebuilder:printcolumn:name="Devices",type=string,priority=1,JSONPath=`.status.devices`
 // +kubebuilder:printcolumn:name="Priority",type=integer,priority=1,JSONPath=`.status.priority`

@@ -18,7 +18,8 @@ type Workload struct {
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 
-	// Which of the workload's gangs this is, if it has several, such as the index of a LeaderWorkerSet's replica.
+	// Which of the workload's gangs this is, if it has several, such as the index of a LeaderWorkerSet's replica
+	// or the first replicated job of a JobSet's stage. A main gang, such as that of a RayCluster's head, has none.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Part string `json:"part,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -77,7 +78,7 @@ func (k groupKind[G, S]) apply(ctx context.Context, have, want map[string]G) (ta
 		case !sameOwner(group, existing):
 			// It is left from an earlier workload of the same name. The watch event of its deletion brings this one back.
 			err = errors.Join(err, k.delete(ctx, existing))
-		case len(existing.GetOwnerReferences()) == 0 || !equality.Semantic.DeepEqual(k.spec(existing), k.spec(group)):
+		case len(existing.GetOwnerReferences()) == 0 || lacksLabel(existing, group) || !equality.Semantic.DeepEqual(k.spec(existing), k.spec(group)):
 			err = errors.Join(err, k.replaceSpec(ctx, existing, group))
 		}
 	}
@@ -99,9 +100,14 @@ func (k groupKind[G, S]) replaceSpec(ctx context.Context, existing, want G) erro
 		Path  string `json:"path"`
 		Value any    `json:"value"`
 	}
-	patch, err := json.Marshal([]operation{
+	operations := []operation{
 		{"replace", "/metadata/uid", existing.GetUID()}, {"add", "/metadata/ownerReferences", want.GetOwnerReferences()}, {"add", "/spec", k.spec(want)},
-	})
+	}
+	if lacksLabel(existing, want) {
+		path := "/metadata/labels/" + strings.ReplaceAll(schedulingv1alpha1.WorkloadLabel, "/", "~1")
+		operations = append(operations, operation{"add", path, want.GetLabels()[schedulingv1alpha1.WorkloadLabel]})
+	}
+	patch, err := json.Marshal(operations)
 	if err == nil {
 		_, err = k.client(want.GetNamespace()).Patch(ctx, want.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
 	}
@@ -109,6 +115,11 @@ func (k groupKind[G, S]) replaceSpec(ctx context.Context, existing, want G) erro
 		return nil
 	}
 	return k.describe("change", want, err)
+}
+
+// lacksLabel reports whether a group has yet to be labelled with the name of its workload.
+func lacksLabel(existing, want metav1.Object) bool {
+	return existing.GetLabels()[schedulingv1alpha1.WorkloadLabel] != want.GetLabels()[schedulingv1alpha1.WorkloadLabel]
 }
 
 func (k groupKind[G, S]) describe(verb string, group G, err error) error {

@@ -138,18 +138,20 @@ func (b *groupBuilder) rolesOf(id workload.Identity, pods []Pod) (roles []worklo
 }
 
 func (b *groupBuilder) addGang(id workload.Identity, name string, roles []workload.Role) {
+	origin := originOf(b.api, b.workload, id.Replica, name)
 	var gg *lockstepv1alpha1.GangGroup
 	// A gang that is down to one role keeps its GangGroup, and with that its holds and its place in line.
 	if len(roles) > 1 || b.have.gangGroups[id.GangGroupName(name)] != nil {
-		gg = &lockstepv1alpha1.GangGroup{ObjectMeta: b.metaOf(id.GangGroupName(name), id)}
+		gg = &lockstepv1alpha1.GangGroup{ObjectMeta: b.metaOf(id.GangGroupName(name), id, origin)}
+		gg.Spec.Workload = origin
 		gg.Spec.Topology = requiring(b.workload.Domain, b.workload.Segments)
 		b.want.gangGroups[gg.Name] = gg
 	}
 	for _, role := range roles {
 		id.Role = role.Name
-		pg := &schedulingv1alpha1.PodGroup{ObjectMeta: b.metaOf(id.PodGroupName(), id), Spec: schedulingv1alpha1.PodGroupSpec{
+		pg := &schedulingv1alpha1.PodGroup{ObjectMeta: b.metaOf(id.PodGroupName(), id, origin), Spec: schedulingv1alpha1.PodGroupSpec{
 			MinMember: minimumOf(role, b.existing(id, role)), Placeholder: role.Later.Placeholder, Topology: requiring(role.Domain, nil),
-			FirstRank: role.FirstRank, ExpectedEndTime: b.workload.EndsAt,
+			FirstRank: role.FirstRank, ExpectedEndTime: b.workload.EndsAt, Workload: origin,
 		}}
 		if rollout := b.workload.Rollout; rollout != nil && rollout.UnderWay {
 			// A new pod that cannot start must not take the old ones with it.
@@ -197,8 +199,8 @@ func requiring(domain string, segments *schedulingv1alpha1.Segments) *scheduling
 	return &schedulingv1alpha1.Topology{Required: domain, Segments: segments}
 }
 
-func (b *groupBuilder) metaOf(name string, id workload.Identity) metav1.ObjectMeta {
-	labels := map[string]string{source.ManagedByLabel: source.Manager, replicaLabel: id.Replica}
+func (b *groupBuilder) metaOf(name string, id workload.Identity, origin *schedulingv1alpha1.Workload) metav1.ObjectMeta {
+	labels := map[string]string{source.ManagedByLabel: source.Manager, replicaLabel: id.Replica, schedulingv1alpha1.WorkloadLabel: labelOf(origin)}
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
 	return metav1.ObjectMeta{Namespace: b.workload.Meta.Namespace, Name: name, Labels: labels, OwnerReferences: []metav1.OwnerReference{{
 		APIVersion: b.api.Resource.GroupVersion().String(), Kind: b.api.Kind, Name: b.workload.Meta.Name, UID: b.workload.Meta.UID, Controller: new(true),

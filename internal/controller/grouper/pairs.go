@@ -43,6 +43,7 @@ func (g *Grouper) joinPair(kind *watchedKind, w *workload.Workload, want groups)
 		if w.Meta.Name == w.Pair.Head {
 			gg.ObjectMeta = *pg.ObjectMeta.DeepCopy()
 			gg.Name = name
+			gg.Spec.Workload = pg.Spec.Workload
 			want.gangGroups[name] = gg
 		}
 	}
