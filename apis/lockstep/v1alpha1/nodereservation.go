@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
 
 // DefaultDrainSeconds applies to a NodeReservation that gives no drainSeconds.
 const DefaultDrainSeconds = 86400
@@ -88,6 +91,29 @@ type NodeSelector struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must have an expression; for every node, write nodeSelector: {}"
 	MatchExpressions []NodeSelectorRequirement `json:"matchExpressions,omitempty"`
+}
+
+// AsSelector returns the same as a label selector. It selects no node for nil, and for what the CRD would not have admitted.
+func (s *NodeSelector) AsSelector() labels.Selector {
+	if s == nil {
+		return labels.Nothing()
+	}
+	standard := &metav1.LabelSelector{MatchLabels: map[string]string{}}
+	for key, value := range s.MatchLabels {
+		standard.MatchLabels[key] = string(value)
+	}
+	for _, expression := range s.MatchExpressions {
+		requirement := metav1.LabelSelectorRequirement{Key: expression.Key, Operator: expression.Operator}
+		for _, value := range expression.Values {
+			requirement.Values = append(requirement.Values, string(value))
+		}
+		standard.MatchExpressions = append(standard.MatchExpressions, requirement)
+	}
+	selector, err := metav1.LabelSelectorAsSelector(standard)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
 }
 
 // NodeLabelValue is the value of a node's label.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -40,35 +39,12 @@ func ReservationOf(object *lockstepv1alpha1.NodeReservation) *Reservation {
 		Name:       object.Name,
 		UID:        object.UID,
 		Generation: object.Generation,
-		Selector:   selectorOf(spec.NodeSelector),
+		Selector:   spec.NodeSelector.AsSelector(),
 		Start:      spec.Start.Time,
 		End:        gang.TimeOf(spec.End),
 		Drain:      time.Duration(ptr.Deref(spec.DrainSeconds, lockstepv1alpha1.DefaultDrainSeconds)) * time.Second,
 		Namespaces: sets.New(spec.Namespaces...),
 	}
-}
-
-// selectorOf selects no node for what the CRD would not have admitted.
-func selectorOf(spec *lockstepv1alpha1.NodeSelector) labels.Selector {
-	if spec == nil {
-		return labels.Nothing()
-	}
-	standard := &metav1.LabelSelector{MatchLabels: map[string]string{}}
-	for key, value := range spec.MatchLabels {
-		standard.MatchLabels[key] = string(value)
-	}
-	for _, expression := range spec.MatchExpressions {
-		requirement := metav1.LabelSelectorRequirement{Key: expression.Key, Operator: expression.Operator}
-		for _, value := range expression.Values {
-			requirement.Values = append(requirement.Values, string(value))
-		}
-		standard.MatchExpressions = append(standard.MatchExpressions, requirement)
-	}
-	selector, err := metav1.LabelSelectorAsSelector(standard)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return selector
 }
 
 // HasEnded reports whether the reservation is in the past at the given time.

@@ -1,0 +1,225 @@
+package view
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+)
+
+// root is what a GangGroup, and a PodGroup that is in none, have in common.
+type root struct {
+	kind       string
+	meta       *metav1.ObjectMeta
+	workload   *schedulingv1alpha1.Workload
+	podGroups  []*schedulingv1alpha1.PodGroup
+	phase      schedulingv1alpha1.Phase
+	conditions []metav1.Condition
+	waiting    *schedulingv1alpha1.WaitingStatus
+	runs       *schedulingv1alpha1.RunsStatus
+	scheduler  *schedulingv1alpha1.SchedulerStatus
+	promotedAt *metav1.Time
+	// expectedRunSeconds is the GangGroup's own promise, or nil.
+	expectedRunSeconds *int32
+}
+
+func rootOfPodGroup(pg *schedulingv1alpha1.PodGroup) root {
+	status := &pg.Status
+	return root{
+		kind: source.KindPodGroup, meta: &pg.ObjectMeta, workload: pg.Spec.Workload, podGroups: []*schedulingv1alpha1.PodGroup{pg},
+		phase: status.Phase, conditions: status.Conditions, waiting: &status.WaitingStatus, runs: &status.RunsStatus, scheduler: status.Scheduler,
+	}
+}
+
+func rootOfGangGroup(gg *lockstepv1alpha1.GangGroup) root {
+	status := &gg.Status
+	return root{
+		kind: source.KindGangGroup, meta: &gg.ObjectMeta, workload: gg.Spec.Workload, expectedRunSeconds: gg.Spec.ExpectedRunSeconds,
+		phase: status.Phase, conditions: status.Conditions, waiting: &status.WaitingStatus, runs: &status.RunsStatus, scheduler: status.Scheduler,
+		promotedAt: status.PromotedAt,
+	}
+}
+
+// addGangs makes a job of each GangGroup, and of each PodGroup that none lists.
+func (c *Cluster) addGangs() {
+	podGroups := make(map[gang.Ref]*schedulingv1alpha1.PodGroup, len(c.objects.PodGroups))
+	for _, pg := range c.objects.PodGroups {
+		podGroups[source.PodGroupRef(pg.Namespace, pg.Name)] = pg
+	}
+	for _, gg := range c.objects.GangGroups {
+		r := rootOfGangGroup(gg)
+		for _, listed := range gg.Spec.PodGroups {
+			if pg := podGroups[source.PodGroupRef(gg.Namespace, listed.Name)]; pg != nil {
+				r.podGroups = append(r.podGroups, pg)
+			}
+		}
+		c.addGang(r)
+	}
+	for name, pg := range podGroups {
+		if c.byGroup[name] == nil {
+			c.addGang(rootOfPodGroup(pg))
+		}
+	}
+}
+
+func (c *Cluster) addGang(r root) {
+	job := &Job{
+		Namespace: r.meta.Namespace,
+		Kind:      r.kind,
+		Name:      r.meta.Name,
+		Object:    Object{Kind: r.kind, Name: r.meta.Name, UID: r.meta.UID},
+		Team:      c.teamOf[r.meta.Namespace],
+		Since:     r.meta.CreationTimestamp.Time,
+		Priority:  r.waiting.Priority,
+		Promoted:  r.promotedAt != nil,
+	}
+	if r.workload != nil {
+		job.Kind = r.workload.Kind
+		job.Name = r.workload.Name
+		job.Part = r.workload.Part
+	}
+	if owner := metav1.GetControllerOfNoCopy(r.meta); owner != nil {
+		job.Controller = owner.UID
+	}
+	for _, pg := range r.podGroups {
+		job.Promoted = job.Promoted || pg.Status.PromotedAt != nil
+		c.byUID[pg.UID] = job
+		c.byGroup[source.PodGroupRef(pg.Namespace, pg.Name)] = job
+	}
+	if s := r.scheduler; s != nil {
+		job.Guarantee = s.Guarantee
+		job.HeldNodes = s.HeldNodes
+		job.HeldNodeCount = s.HeldNodeCount
+		job.Loans = s.Loans
+	}
+	c.takeRuns(job, r)
+	job.takeState(r)
+	job.Promoted = job.Promoted && job.State == Waiting
+	c.byGroup[gang.Ref{Kind: r.kind, Namespace: job.Namespace, Name: r.meta.Name}] = job
+	c.add(job)
+}
+
+func (c *Cluster) takeRuns(job *Job, r root) {
+	for i := range r.runs.Runs {
+		stored := &r.runs.Runs[i]
+		run := Run{
+			Queued:          stored.QueuedTime.Time,
+			Started:         gang.TimeOf(stored.StartTime),
+			Ended:           gang.TimeOf(stored.EndTime),
+			Pods:            stored.Members,
+			PodsWithDevices: stored.MembersWithDevices,
+			Devices:         c.underOneName(nil, stored.Devices),
+			LimitSeconds:    stored.LimitSeconds,
+			User:            stored.User,
+			Reason:          stored.Reason,
+			Message:         stored.Message,
+		}
+		if stored.EvictedFor != nil {
+			run.EvictedFor = new(otherOf(*stored.EvictedFor))
+		}
+		job.Runs = append(job.Runs, run)
+	}
+	if last := job.LastRun(); last != nil {
+		job.Pods = last.Pods
+		job.Devices = last.Devices
+		job.LimitSeconds = last.LimitSeconds
+		job.User = last.User
+		job.Since = gang.Latest(last.Queued, gang.Latest(last.Started, last.Ended))
+	}
+	if len(r.runs.DevicesInUse) > 0 {
+		job.Devices = c.underOneName(nil, r.runs.DevicesInUse)
+	}
+}
+
+// LastRun returns the latest run, or nil.
+func (j *Job) LastRun() *Run {
+	if len(j.Runs) == 0 {
+		return nil
+	}
+	return &j.Runs[len(j.Runs)-1]
+}
+
+func otherOf(reference schedulingv1alpha1.Reference) Other {
+	other := Other{Kind: reference.Kind, UID: reference.UID, Namespace: reference.Namespace}
+	if reference.Name != "" {
+		other.Title = strings.ToLower(reference.Kind) + "/" + reference.Name
+	}
+	return other
+}
+
+func (j *Job) takeState(r root) {
+	last := j.LastRun()
+	switch {
+	case r.workload != nil && r.workload.Stopped != nil:
+		stop := r.workload.Stopped
+		j.State = State(stop.Reason)
+		j.Message = stop.Message
+		j.Since = cmp.Or(gang.TimeOf(stop.Time), j.Since)
+	case last != nil && last.Ended.IsZero() && !last.Started.IsZero():
+		j.State = Running
+		j.EndsBy = r.endOf(last)
+		j.takeTrouble(r)
+	case last != nil && last.Ended.IsZero(), r.phase == "":
+		j.State = Waiting
+		j.takeWait(r)
+	case r.phase == schedulingv1alpha1.PhaseFinished:
+		j.State = Succeeded
+	case r.phase == schedulingv1alpha1.PhaseFailed:
+		j.State = Failed
+	default:
+		j.State = Idle
+		j.takeWait(r)
+	}
+}
+
+// takeWait says what the gang waits for.
+func (j *Job) takeWait(r root) {
+	if scheduled := meta.FindStatusCondition(r.conditions, schedulingv1alpha1.ConditionScheduled); scheduled != nil && scheduled.Status != metav1.ConditionTrue {
+		j.Reason = scheduled.Reason
+		j.Message = scheduled.Message
+	}
+	j.Position = r.waiting.QueuePosition
+	j.LatestStart = gang.TimeOf(r.waiting.ExpectedStartTime)
+	for _, blocker := range r.waiting.BlockedBy {
+		j.BlockedBy = append(j.BlockedBy, otherOf(blocker))
+	}
+}
+
+// takeTrouble says what is wrong with a gang that runs, if anything is. It may wait for a replacement, or to grow.
+func (j *Job) takeTrouble(r root) {
+	j.takeWait(r)
+	if degraded := meta.FindStatusCondition(r.conditions, schedulingv1alpha1.ConditionDegraded); degraded != nil && degraded.Status == metav1.ConditionTrue {
+		j.Reason = degraded.Reason
+		j.Message = cmp.Or(j.Message, degraded.Message)
+	}
+}
+
+// endOf returns when a run that is under way will have ended by its limit or its promises, or zero.
+func (r root) endOf(run *Run) (end time.Time) {
+	if run.LimitSeconds > 0 {
+		end = run.Started.Add(Seconds(run.LimitSeconds))
+	}
+	promise := r.expectedRunSeconds
+	var latestEnd time.Time
+	allHaveEnds := true
+	for _, pg := range r.podGroups {
+		promise = cmp.Or(promise, pg.Spec.ExpectedRunSeconds)
+		latestEnd = gang.Latest(latestEnd, gang.TimeOf(pg.Spec.ExpectedEndTime))
+		allHaveEnds = allHaveEnds && pg.Spec.ExpectedEndTime != nil
+	}
+	if seconds := ptr.Deref(promise, 0); seconds > 0 {
+		end = gang.Earliest(end, run.Started.Add(Seconds(int64(seconds))))
+	}
+	if allHaveEnds {
+		end = gang.Earliest(end, latestEnd)
+	}
+	return end
+}

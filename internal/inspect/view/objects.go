@@ -1,0 +1,106 @@
+// Package view turns the objects that a user may read into what `kubectl lockstep` and its page show:
+// totals, jobs, teams and racks. Its JSON is what `-o json` prints.
+//
+// It has no client, goroutine or clock. Its strings come from tenants, so whoever shows them has to escape them.
+package view
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+// DeviceCounts counts devices by extended resource or DeviceClass.
+type DeviceCounts = schedulingv1alpha1.DeviceCounts
+
+// Objects is what was read of a cluster at one moment. Nothing in it may be changed.
+type Objects struct {
+	Access Access
+	// Overview is nil if it has been deleted.
+	Overview *lockstepv1alpha1.Overview
+	// Leaderless is set if no scheduler renews its Lease.
+	Leaderless bool
+
+	PodGroups    []*schedulingv1alpha1.PodGroup
+	GangGroups   []*lockstepv1alpha1.GangGroup
+	Teams        []*lockstepv1alpha1.Team
+	Reservations []*lockstepv1alpha1.NodeReservation
+	// PlainPods are the pods that are in no group, in any phase.
+	PlainPods []*Pod
+	// BoundPods are all pods that have a node and have not ended.
+	BoundPods []*Pod
+	Claims    []*Claim
+	Nodes     []*Node
+	// SliceDevices counts the DRA devices of each node.
+	SliceDevices map[string]DeviceCounts
+	// ExtendedNames maps each DeviceClass that has an extendedResourceName to that. Its devices are counted under that name.
+	ExtendedNames map[string]string
+}
+
+// Access says how much of the cluster the objects cover.
+type Access struct {
+	// Namespace is the only one whose jobs were read. It is empty if those of all were.
+	Namespace string `json:"namespace,omitempty"`
+	// Narrowed is set if all namespaces were asked for, and the caller may read only that one.
+	Narrowed bool `json:"narrowed,omitempty"`
+	// Denied lists the resources that were asked for and that the caller may not read, such as nodes and teams.
+	Denied []string `json:"denied,omitempty"`
+}
+
+// Pod is as much of a pod as is shown.
+type Pod struct {
+	Namespace, Name string
+	UID             types.UID
+	// Group is the name of its PodGroup. It is empty for a plain pod.
+	Group string
+	// Controller is the UID of its controller, if it has one.
+	Controller types.UID
+	Node       string
+	Phase      corev1.PodPhase
+	// Devices counts its extended resources. Claims names its ResourceClaims.
+	Devices DeviceCounts
+	Claims  []string
+	// Bound and Ended are zero until then. Deadline is when its limit will have ended it, or zero.
+	Created, Bound, Ended, Deadline time.Time
+	LimitSeconds                    int64
+	Priority                        int32
+	User                            string
+	WithinGuarantee                 bool
+	// Reason and Message say why it waits.
+	Reason, Message string
+	// EndReason and EndMessage say how it ended.
+	EndReason  schedulingv1alpha1.RunEndReason
+	EndMessage string
+}
+
+// Claim is as much of a ResourceClaim as is shown.
+type Claim struct {
+	Namespace, Name string
+	// Devices counts by DeviceClass what it has, or else what it asks for.
+	Devices DeviceCounts
+	// FirstUser is the first pod that it is reserved for, if any. A shared claim counts for that one alone.
+	FirstUser types.UID
+}
+
+// Node is as much of a node as is shown.
+type Node struct {
+	Name   string
+	Labels map[string]string
+	State  NodeState
+	// Capacity and Allocatable count its extended resources. They differ by the devices that are unhealthy.
+	Capacity, Allocatable DeviceCounts
+}
+
+// NodeState says whether a node takes pods.
+type NodeState string
+
+// The values of NodeState.
+const (
+	NodeReady    NodeState = "Ready"
+	NodeCordoned NodeState = "Cordoned"
+	NodeDown     NodeState = "Down"
+)

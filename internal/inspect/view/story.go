@@ -1,0 +1,213 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+)
+
+// Story says in a few sentences why a job waits or has stopped, and what its owner can do.
+type Story struct {
+	// Facts begin with the one that sums the job up.
+	Facts  []string `json:"facts"`
+	Advice []string `json:"advice,omitempty"`
+}
+
+func (s *Story) tell(format string, args ...any) {
+	s.Facts = append(s.Facts, strings.TrimSuffix(fmt.Sprintf(format, args...), ".")+".")
+}
+
+func (s *Story) advise(format string, args ...any) {
+	s.Advice = append(s.Advice, fmt.Sprintf(format, args...))
+}
+
+// Explain tells a job's story.
+func (c *Cluster) Explain(job *Job) Story {
+	t := &teller{Cluster: c, job: job}
+	switch job.State {
+	case Waiting:
+		t.waits()
+	case Running:
+		t.runs()
+	default:
+		t.hasStopped()
+	}
+	return t.story
+}
+
+type teller struct {
+	*Cluster
+	job   *Job
+	story Story
+}
+
+// size writes what the job has or asks for.
+func (t *teller) size() string {
+	pods := gang.Counted(int(t.job.Pods), "pod")
+	if len(t.job.Devices) == 0 {
+		return pods
+	}
+	return pods + " with " + Devices(t.job.Devices)
+}
+
+func (t *teller) waits() {
+	job := t.job
+	if job.Pods > 0 {
+		t.story.tell("%s has waited for %s to start %s", job.Title(), Span(t.Now.Sub(job.Since)), t.size())
+	} else {
+		t.story.tell("%s has waited for %s", job.Title(), Span(t.Now.Sub(job.Since)))
+	}
+	if t.objects.Leaderless {
+		t.story.tell("No Lockstep scheduler is leading, so nothing starts")
+		t.story.advise("Ask an administrator to look at the scheduler's pods.")
+		return
+	}
+	if job.Message == "" {
+		t.story.tell("Lockstep has yet to report on it")
+	} else {
+		t.story.tell("Why: %s", job.Message)
+	}
+	t.place()
+	t.earlierRun()
+	t.adviseWaiter()
+}
+
+// place says where the job stands in the line.
+func (t *teller) place() {
+	job := t.job
+	switch {
+	case job.Position == 1:
+		t.story.tell("It is next in line")
+	case job.Position >= exactPositions:
+		t.story.tell("It is number %d or later in line", job.Position)
+	case job.Position > 0:
+		t.story.tell("It is number %d in line", job.Position)
+	}
+	if job.Promoted {
+		t.story.tell("An administrator has promoted it")
+	}
+	if len(job.BlockedBy) > 0 {
+		t.story.tell("Its room is taken by %s", describeOthers(job.BlockedBy, job.Namespace))
+	}
+	if job.HeldNodeCount > 0 {
+		t.story.tell("Room is held for it on %s", gang.Counted(int(job.HeldNodeCount), "node"))
+	}
+	if job.LatestStart.After(t.Now) {
+		t.story.tell("It starts by %s, or sooner if the jobs in its way end early", Moment(job.LatestStart, t.Now))
+	}
+}
+
+// describeOthers names those that the reader can see, and counts the rest.
+func describeOthers(others []Other, namespace string) string {
+	var names []string
+	strangers := 0
+	for _, other := range others {
+		if other.Title == "" {
+			strangers++
+		} else if name := other.Describe(namespace); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	switch {
+	case strangers == 1:
+		names = append(names, "a job of another namespace")
+	case strangers > 1:
+		names = append(names, fmt.Sprintf("%d jobs of other namespaces", strangers))
+	}
+	last := len(names) - 1
+	if last == 0 {
+		return names[0]
+	}
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
+func (t *teller) runs() {
+	job := t.job
+	t.story.tell("%s has run for %s, in %s", job.Title(), Span(t.Now.Sub(job.Since)), t.size())
+	if job.Message != "" {
+		t.story.tell("It is not whole: %s", job.Message)
+		t.place()
+		t.adviseOn(job.Reason, job.Message)
+	}
+	if job.EndsBy.After(t.Now) {
+		t.story.tell("It ends by %s", Moment(job.EndsBy, t.Now))
+	}
+	switch job.Guarantee {
+	case schedulingv1alpha1.GuaranteeWithin:
+		t.story.tell("It is within its team's guarantee, so no other team can evict it")
+	case schedulingv1alpha1.GuaranteeOver:
+		t.story.tell("It is over its team's guarantee, so it is evicted if another team wants its devices back")
+		t.story.advise("Save checkpoints.")
+	}
+	t.earlierRun()
+}
+
+// earlierRun says what became of the run before the present one.
+func (t *teller) earlierRun() {
+	runs := t.job.Runs
+	if len(runs) > 1 && !runs[len(runs)-2].Started.IsZero() {
+		t.tellEnd("Its run before this", &runs[len(runs)-2])
+	}
+}
+
+func (t *teller) hasStopped() {
+	job := t.job
+	when := Moment(job.Since, t.Now)
+	switch job.State {
+	case Suspended:
+		t.story.tell("%s has been suspended since %s%s", job.Title(), when, afterColon(job.Message))
+		t.story.advise("It starts again when it is resumed, by you or by whatever has suspended it, such as Kueue.")
+	case Succeeded:
+		t.story.tell("%s succeeded at %s", job.Title(), when)
+	case Failed:
+		t.story.tell("%s failed at %s%s", job.Title(), when, afterColon(job.Message))
+	default:
+		t.story.tell("%s has no pod that waits or runs%s", job.Title(), afterColon(job.Message))
+		t.adviseOn(job.Reason, job.Message)
+	}
+	if last := job.LastRun(); last != nil && !last.Ended.IsZero() {
+		t.tellEnd("Its last run", last)
+		t.adviseAfter(last)
+	}
+}
+
+// endings says how a run ended, as the rest of a sentence about it.
+var endings = map[schedulingv1alpha1.RunEndReason]string{
+	schedulingv1alpha1.RunSucceeded:    "succeeded",
+	schedulingv1alpha1.RunFailed:       "failed",
+	schedulingv1alpha1.RunEndedAtLimit: "reached its limit",
+	schedulingv1alpha1.RunPreempted:    "was preempted",
+	schedulingv1alpha1.RunReclaimed:    "was evicted, since it was over its team's guarantee,",
+	schedulingv1alpha1.RunEvicted:      "was evicted",
+	schedulingv1alpha1.RunSuspended:    "was suspended",
+	schedulingv1alpha1.RunDeleted:      "had its pods deleted",
+}
+
+func (t *teller) tellEnd(subject string, run *Run) {
+	if run.Started.IsZero() {
+		t.story.tell("It had waited for %s, and never started", Span(run.Waited()))
+		return
+	}
+	ending, known := endings[run.Reason]
+	if !known {
+		ending = "ended"
+	}
+	detail := afterColon(run.Message)
+	switch {
+	case run.EvictedFor != nil:
+		detail = ", to make room for " + run.EvictedFor.Describe(t.job.Namespace)
+	case run.Reason == schedulingv1alpha1.RunSucceeded, run.Message == t.job.Message:
+		detail = ""
+	}
+	t.story.tell("%s waited for %s and %s after %s%s", subject, Span(run.Waited()), ending, Span(run.Ran()), detail)
+}
+
+func afterColon(message string) string {
+	if message == "" {
+		return ""
+	}
+	return ": " + message
+}

@@ -1,0 +1,164 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+)
+
+// PodOf keeps what is shown of a pod.
+func PodOf(pod *corev1.Pod) *Pod {
+	p := &Pod{
+		Namespace:       pod.Namespace,
+		Name:            pod.Name,
+		UID:             pod.UID,
+		Node:            pod.Spec.NodeName,
+		Phase:           pod.Status.Phase,
+		Devices:         devicesIn(gang.Requests(pod)),
+		Claims:          claimsOf(pod),
+		Created:         pod.CreationTimestamp.Time,
+		LimitSeconds:    ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0),
+		Priority:        gang.Priority(pod),
+		User:            pod.Labels[lockstepv1alpha1.UserLabel],
+		WithinGuarantee: gang.Condition(pod, lockstepv1alpha1.PodWithinGuarantee, corev1.ConditionTrue) != nil,
+	}
+	if group, isMember := source.GroupOf(pod); isMember {
+		p.Group = group.Name
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		p.Controller = owner.UID
+	}
+	if p.Node != "" {
+		p.Bound = gang.BoundAt(pod)
+		p.Deadline = gang.LimitedEnd(pod)
+	}
+	if waits := gang.Condition(pod, corev1.PodScheduled, corev1.ConditionFalse); waits != nil {
+		p.Reason = waits.Reason
+		p.Message = waits.Message
+	}
+	if gang.Ended(pod) {
+		p.noteEnd(pod)
+	}
+	return p
+}
+
+func (p *Pod) noteEnd(pod *corev1.Pod) {
+	var exit string
+	for _, container := range pod.Status.ContainerStatuses {
+		end := container.State.Terminated
+		if end == nil {
+			continue
+		}
+		p.Ended = gang.Latest(p.Ended, end.FinishedAt.Time)
+		if end.ExitCode != 0 && exit == "" {
+			exit = fmt.Sprintf("container %s exited with %d (%s)", container.Name, end.ExitCode, cmp.Or(end.Reason, "Error"))
+		}
+	}
+	if p.Ended.IsZero() {
+		// A pod that the kubelet has refused has had no container.
+		p.Ended = p.Created
+		for _, condition := range pod.Status.Conditions {
+			p.Ended = gang.Latest(p.Ended, condition.LastTransitionTime.Time)
+		}
+	}
+	disruption := gang.Condition(pod, corev1.DisruptionTarget, corev1.ConditionTrue)
+	switch {
+	case gang.RanOutOfTime(pod):
+		p.EndReason = schedulingv1alpha1.RunEndedAtLimit
+		p.EndMessage = "it ended at " + gang.DescribeLimit(pod)
+	case disruption != nil:
+		p.EndReason = schedulingv1alpha1.RunEvicted
+		p.EndMessage = disruption.Reason
+	case pod.Status.Phase == corev1.PodSucceeded:
+		p.EndReason = schedulingv1alpha1.RunSucceeded
+	default:
+		p.EndReason = schedulingv1alpha1.RunFailed
+		p.EndMessage = cmp.Or(exit, pod.Status.Message)
+	}
+}
+
+func claimsOf(pod *corev1.Pod) (names []string) {
+	for _, claim := range pod.Spec.ResourceClaims {
+		if claim.ResourceClaimName != nil {
+			names = append(names, *claim.ResourceClaimName)
+		}
+	}
+	for _, made := range pod.Status.ResourceClaimStatuses {
+		if made.ResourceClaimName != nil {
+			names = append(names, *made.ResourceClaimName)
+		}
+	}
+	return names
+}
+
+// devicesIn returns nil if there are none.
+func devicesIn(resources corev1.ResourceList) (devices DeviceCounts) {
+	for name, amount := range resources {
+		if gang.IsDevice(name) && amount.Value() > 0 {
+			devices = plus(devices, strings.TrimPrefix(string(name), resourcev1.ResourceDeviceClassPrefix), amount.Value())
+		}
+	}
+	return devices
+}
+
+// plus adds to counts, which may be nil.
+func plus(counts DeviceCounts, resource string, n int64) DeviceCounts {
+	if counts == nil {
+		counts = DeviceCounts{}
+	}
+	counts[resource] += n
+	return counts
+}
+
+// ClaimOf keeps what is shown of a ResourceClaim.
+func ClaimOf(claim *resourcev1.ResourceClaim) *Claim {
+	c := &Claim{Namespace: claim.Namespace, Name: claim.Name}
+	if users := claim.Status.ReservedFor; len(users) > 0 {
+		c.FirstUser = users[0].UID
+	}
+	if claim.Status.Allocation == nil {
+		for _, request := range gang.CountedRequests(&claim.Spec) {
+			c.Devices = plus(c.Devices, request.DeviceClassName, request.Count)
+		}
+		return c
+	}
+	classes := map[string]string{}
+	for _, request := range claim.Spec.Devices.Requests {
+		if request.Exactly != nil {
+			classes[request.Name] = request.Exactly.DeviceClassName
+		}
+		for _, alternative := range request.FirstAvailable {
+			classes[request.Name+"/"+alternative.Name] = alternative.DeviceClassName
+		}
+	}
+	for _, result := range claim.Status.Allocation.Devices.Results {
+		if !ptr.Deref(result.AdminAccess, false) {
+			c.Devices = plus(c.Devices, classes[result.Request], 1)
+		}
+	}
+	return c
+}
+
+// NodeOf keeps what is shown of a node.
+func NodeOf(node *corev1.Node) *Node {
+	n := &Node{Name: node.Name, Labels: node.Labels, State: NodeReady, Capacity: devicesIn(node.Status.Capacity), Allocatable: devicesIn(node.Status.Allocatable)}
+	if node.Spec.Unschedulable {
+		n.State = NodeCordoned
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
+			n.State = NodeDown
+		}
+	}
+	return n
+}
