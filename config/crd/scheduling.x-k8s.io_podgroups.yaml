@@ -1989,7 +1989,9 @@ spec:
                     type: integer
                 type: object
               devices:
-                description: The devices that the gang waits for, such as "16 nvidia.com/gpu".
+                description: |-
+                  The devices that the gang has, or while it waits those that it asks for, such as "16 nvidia.com/gpu".
+                  The PodGroups of a GangGroup show those of the GangGroup.
                 maxLength: 1024
                 type: string
               devicesInUse:
@@ -2095,7 +2097,8 @@ spec:
                       type: object
                     endTime:
                       description: When its last member ended, or when it left the
-                        line without a start.
+                        line without a start. If the gang is back in line while its
+                        old members still stop, it is when that began.
                       format: date-time
                       type: string
                     evictedFor:
@@ -2121,6 +2124,11 @@ spec:
                       required:
                       - kind
                       type: object
+                    lastBindTime:
+                      description: When its latest member was bound. By this a restarted
+                        controller tells its members from those of a later run.
+                      format: date-time
+                      type: string
                     limitSeconds:
                       description: The longest activeDeadlineSeconds among the members.
                         It is absent if one of them has none.

@@ -29,10 +29,13 @@ func Counted(n int, noun string) string {
 const maxMessageBytes = 1024
 
 // Truncate cuts a message down to what the API server accepts.
-func Truncate(message string) string {
+func Truncate(message string) string { return TruncateTo(message, maxMessageBytes) }
+
+// TruncateTo cuts a message down to so many bytes, between two characters.
+func TruncateTo(message string, bytes int) string {
 	const ellipsis = "..."
-	if len(message) <= maxMessageBytes {
+	if len(message) <= bytes {
 		return message
 	}
-	return strings.ToValidUTF8(message[:maxMessageBytes-len(ellipsis)], "") + ellipsis
+	return strings.ToValidUTF8(message[:bytes-len(ellipsis)], "") + ellipsis
 }

@@ -2,6 +2,7 @@ package gang
 
 import (
 	"fmt"
+	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,6 +31,21 @@ func (id ID) DescribeTo(namespace string) string {
 		return id.String()
 	}
 	return fmt.Sprintf("a %s of another namespace (UID %s)", id.Kind, id.UID)
+}
+
+// description matches the words of [ID.DescribeTo], within the lengths that a reference allows.
+var description = regexp.MustCompile(`\b(Pod|PodGroup|GangGroup) (?:([a-z0-9-]{1,63})/([a-z0-9.-]{1,253})|of another namespace \(UID ([\w-]{1,64})\))`)
+
+// FindID returns the first ID that a message has described to the given namespace. One of that namespace has no UID.
+func FindID(message, namespace string) (ID, bool) {
+	parts := description.FindStringSubmatch(message)
+	switch {
+	case parts == nil:
+		return ID{}, false
+	case parts[2] == namespace:
+		return ID{Ref: Ref{parts[1], namespace, parts[3]}}, true
+	}
+	return ID{Ref: Ref{Kind: parts[1]}, UID: types.UID(parts[4])}, true
 }
 
 // ReferenceIn returns the reference to id that may be stored in the given namespace.

@@ -29,7 +29,7 @@ func (r *reconciler) keepDemand(ctx context.Context) {
 		r.tracker.mu.Lock()
 		defer r.tracker.mu.Unlock()
 		for _, change := range set(r.tracker.catalog) {
-			r.demand.Notice(change.Gang)
+			r.markChanged(change.Gang)
 		}
 	}
 	limits, limitsErr := factory.Core().V1().LimitRanges().Informer().AddEventHandler(handle(func(before, after *corev1.LimitRange) {

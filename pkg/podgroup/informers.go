@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
+	resourceinformers "k8s.io/client-go/informers/resource/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
@@ -25,7 +26,7 @@ type informers struct {
 	// The last runs only where Kubernetes' own PodGroup is served, whose members have no label.
 	named, labelled, unlabelled cache.SharedIndexInformer
 
-	podGroups, gangGroups, templates, quotas, nodes cache.SharedIndexInformer
+	podGroups, gangGroups, templates, quotas, nodes, claims, classes cache.SharedIndexInformer
 }
 
 func newInformers(kube kubernetes.Interface, groups versioned.Interface, options Options) (informers, error) {
@@ -44,9 +45,11 @@ func newInformers(kube kubernetes.Interface, groups versioned.Interface, options
 		templates:  lockstepinformers.NewGangTemplateInformer(groups, all, 0, nil),
 		quotas:     coreinformers.NewResourceQuotaInformer(kube, all, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}),
 		nodes:      coreinformers.NewNodeInformer(kube, 0, nil),
+		claims:     resourceinformers.NewResourceClaimInformer(kube, all, 0, nil),
+		classes:    resourceinformers.NewDeviceClassInformer(kube, 0, nil),
 	}
 	var err error
-	for _, informer := range []cache.SharedIndexInformer{i.named, i.labelled, i.unlabelled, i.podGroups, i.gangGroups, i.templates, i.quotas, i.nodes} {
+	for _, informer := range []cache.SharedIndexInformer{i.named, i.labelled, i.unlabelled, i.podGroups, i.gangGroups, i.templates, i.quotas, i.nodes, i.claims, i.classes} {
 		err = errors.Join(err, informer.SetTransform(options.trim))
 	}
 	return i, err
@@ -80,6 +83,12 @@ func (r *reconciler) watch(ctx context.Context, served crdcheck.Served, giveUp <
 	go follow(i.labelled, handle(r.podChanged), true)(ctx)
 	go follow(i.podGroups, handle(r.podGroupChanged), true)(ctx)
 	go follow(i.nodes, handle(r.nodeChanged), true)(ctx)
+	for informer, handler := range map[cache.SharedIndexInformer]cache.ResourceEventHandler{i.claims: handle(r.claimChanged), i.classes: handle(r.classChanged)} {
+		isDone, addErr := syncedOrRefused(informer, handler)
+		err = errors.Join(err, addErr)
+		synced = append(synced, isDone)
+		go informer.RunWithContext(ctx)
+	}
 	// No status has to wait for quotas.
 	go follow(i.quotas, handle(r.quotaChanged), false)(ctx)
 	go crdcheck.RunOnceServed(ctx, r.config, workload.NativeAPI.Resource, native, follow(i.unlabelled, handle(r.podChanged), native))

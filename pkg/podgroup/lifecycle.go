@@ -85,7 +85,7 @@ func (r *reconciler) flush(ctx context.Context) {
 	var written atomic.Int64
 	workqueue.ParallelizeUntil(ctx, workers, len(keys), func(i int) {
 		err := retry.OnError(retry.DefaultBackoff, func(error) bool { return ctx.Err() == nil }, func() error {
-			if observed := r.tracker.observe(keys[i]); observed != nil {
+			if observed := r.tracker.observe(keys[i], time.Now()); observed != nil {
 				return r.writeStatus(ctx, observed, time.Now())
 			}
 			return nil

@@ -5,9 +5,11 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/controller/grouper"
+	"github.com/lockstep-scheduler/lockstep/internal/controller/runs"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
@@ -16,6 +18,7 @@ import (
 type storedPod struct {
 	meta     metav1.ObjectMeta
 	member   gang.Member
+	facts    runs.Facts
 	template source.TemplateChoice
 	// derived is zero unless the pod's group is made from its workload, and the pod has not ended.
 	derived unique.Handle[grouper.Pod]
@@ -36,6 +39,7 @@ func (o Options) store(pod *corev1.Pod) *storedPod {
 		return stored
 	}
 	stored.member = o.memberOf(pod)
+	stored.facts = runs.FactsOf(pod, &stored.member)
 	stored.template = source.TemplateChoiceOf(pod)
 	if derived, counts := grouper.PodOf(pod, stored.member.Ours); counts {
 		stored.derived = unique.Make(derived)
@@ -50,6 +54,8 @@ func (o Options) trim(obj any) (any, error) {
 		return o.store(obj), nil
 	case *corev1.Node:
 		return storeNode(obj), nil
+	case *resourcev1.ResourceClaim:
+		return storeClaim(obj), nil
 	case metav1.Object:
 		obj.SetManagedFields(nil)
 		obj.SetAnnotations(nil)

@@ -20,6 +20,9 @@ type observedGang struct {
 	scheduler schedulingv1alpha1.SchedulerStatus
 	// maxHold bounds how long DeleteGroup waits for a replacement to become possible.
 	maxHold time.Duration
+	// runs is for the status of the root. runEndsAt, unless zero, is when the last of them ends if nothing changes.
+	runs      schedulingv1alpha1.RunsStatus
+	runEndsAt time.Time
 }
 
 // observedGroup is one PodGroup of an [observedGang].

@@ -32,7 +32,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Res
 	if wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	observed := r.tracker.observe(key)
+	observed := r.tracker.observe(key, now)
 	if observed == nil {
 		r.quotas.forget(key)
 		return reconcile.Result{}, nil
@@ -48,7 +48,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Res
 	deletionDue, err := r.applyLossPolicy(ctx, observed, now)
 	err = cmp.Or(err, writeErr)
 	if err == nil {
-		if next := gang.Earliest(deletionDue, observed.nextSettling(now)); !next.IsZero() {
+		if next := gang.Earliest(deletionDue, gang.Earliest(observed.nextSettling(now), observed.runEndsAt)); !next.IsZero() {
 			return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
 		}
 		return reconcile.Result{}, nil

@@ -76,7 +76,7 @@ func (g *observedGroup) restoredCause() gang.Diagnosis {
 	}
 	if isLoss(stored.Reason) {
 		if strings.Contains(stored.Message, corev1.PodReasonPreemptionByScheduler) {
-			stored.Message = withoutOtherTenants(stored.Message, g.Namespace)
+			stored.Message = gang.WithoutOtherTenants(stored.Message, g.Namespace)
 		}
 		return stored
 	}

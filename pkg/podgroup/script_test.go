@@ -146,7 +146,7 @@ func (w *world) editSpec(name string, change func(*schedulingv1alpha1.PodGroupSp
 	pg.Generation++
 	change(&pg.Spec)
 	w.podGroups[name] = pg
-	w.tracker.setPodGroup(source.PodGroupRef(testNamespace, name), pg)
+	w.tracker.setPodGroup(source.PodGroupRef(testNamespace, name), pg, w.now)
 }
 
 func (w *world) number(word string) int32 {
@@ -170,7 +170,7 @@ func (w *world) play(script string) {
 			w.setGroup(args)
 		case "ungroup":
 			delete(w.podGroups, args[0])
-			w.tracker.setPodGroup(source.PodGroupRef(testNamespace, args[0]), nil)
+			w.tracker.setPodGroup(source.PodGroupRef(testNamespace, args[0]), nil, w.now)
 		case "no-room", "no-room-yet", "hold", "refuse", "ramble": // the scheduler's word on the gang of the named member
 			w.report(verb, w.pods[args[0]])
 		case "gang": // name, then PodGroups
@@ -253,7 +253,8 @@ func (w *world) deliver(name string) {
 	}
 	w.seen[name] = pod
 	if pod != nil {
-		w.tracker.setMember(w.options.memberOf(pod), w.now)
+		stored := w.options.store(pod)
+		w.tracker.setMember(stored.member, stored.facts, w.now)
 	}
 }
 
@@ -272,10 +273,10 @@ func (w *world) restart() {
 	w.relist()
 	w.setOutage(w.outage)
 	for name, pg := range w.podGroups {
-		w.tracker.setPodGroup(source.PodGroupRef(testNamespace, name), pg)
+		w.tracker.setPodGroup(source.PodGroupRef(testNamespace, name), pg, w.now)
 	}
 	for name, gg := range w.gangGroups {
-		w.tracker.setGangGroup(source.GangGroupRef(testNamespace, name), gg)
+		w.tracker.setGangGroup(source.GangGroupRef(testNamespace, name), gg, w.now)
 	}
 	w.tracker.restoreFromStatus(w.now)
 }
@@ -283,7 +284,7 @@ func (w *world) restart() {
 // sync writes every status, as a reconcile would.
 func (w *world) sync() {
 	for _, ref := range w.tracker.gangs() {
-		observed := w.tracker.observe(ref)
+		observed := w.tracker.observe(ref, w.now)
 		builder := statusBuilder{observed: observed, now: w.now}
 		for _, group := range observed.groups {
 			group.podGroup.Status = builder.podGroupStatus(group)
@@ -295,7 +296,7 @@ func (w *world) sync() {
 }
 
 func (w *world) observe(podGroup string) *observedGang {
-	return w.tracker.observe(w.tracker.catalog.GangOf(source.PodGroupRef(testNamespace, podGroup)).Root.Ref)
+	return w.tracker.observe(w.tracker.catalog.GangOf(source.PodGroupRef(testNamespace, podGroup)).Root.Ref, w.now)
 }
 
 func (w *world) podGroup(name string) *schedulingv1alpha1.PodGroup { return w.podGroups[name] }
@@ -311,7 +312,7 @@ func (w *world) setGroup(args []string) {
 		pg.Spec.GangGroup = &schedulingv1alpha1.GangGroupReference{Name: args[2]}
 	}
 	w.podGroups[pg.Name] = pg
-	w.tracker.setPodGroup(source.PodGroupRef(testNamespace, pg.Name), pg)
+	w.tracker.setPodGroup(source.PodGroupRef(testNamespace, pg.Name), pg, w.now)
 }
 
 func (w *world) setGangGroup(name string, podGroups []string) {
@@ -321,7 +322,7 @@ func (w *world) setGangGroup(name string, podGroups []string) {
 		gg.Spec.PodGroups = append(gg.Spec.PodGroups, lockstepv1alpha1.PodGroupReference{Name: podGroup})
 	}
 	w.gangGroups[name] = gg
-	w.tracker.setGangGroup(source.GangGroupRef(testNamespace, name), gg)
+	w.tracker.setGangGroup(source.GangGroupRef(testNamespace, name), gg, w.now)
 }
 
 func (w *world) meta(name string) metav1.ObjectMeta {

@@ -62,7 +62,9 @@ func (b statusBuilder) podGroupStatus(g *observedGroup) schedulingv1alpha1.PodGr
 	if b.observed.gangGroup == nil {
 		status.Scheduler = pg.Status.Scheduler
 		status.WaitingStatus = pg.Status.WaitingStatus
+		status.RunsStatus = b.observed.runs
 	} else {
+		status.Devices = b.observed.runs.Devices
 		status.WaitingStatus = b.observed.gangGroup.Status.WaitingStatus
 		if guarantee := b.observed.scheduler.Guarantee; guarantee != "" {
 			status.Scheduler = &schedulingv1alpha1.SchedulerStatus{Guarantee: guarantee}
@@ -154,6 +156,7 @@ func (b statusBuilder) gangGroupStatus() lockstepv1alpha1.GangGroupStatus {
 		Groups:             apiCount(len(gg.Spec.PodGroups)),
 		Mode:               b.observed.gang.Policy.Mode,
 		WaitingStatus:      gg.Status.WaitingStatus,
+		RunsStatus:         b.observed.runs,
 		Scheduler:          gg.Status.Scheduler,
 		PromotedAt:         gg.Status.PromotedAt,
 		ObservedGeneration: gg.Generation,

@@ -9,6 +9,7 @@ import (
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/controller/runs"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
@@ -22,31 +23,39 @@ type memberTracker struct {
 	records map[gang.Ref]*record
 	nodes   nodeIndex
 	maxHold time.Duration
+	// journals has one for each gang.
+	journals map[gang.Ref]*journal
+	claims   *runs.Claims
 }
 
 // record belongs to the PodGroup of one name. It exists while that or one of its members does.
 type record struct {
 	members gang.Members
+	facts   map[types.UID]runs.Facts
 	history
 }
 
 func newMemberTracker(args *configv1.LockstepArgs) *memberTracker {
 	return &memberTracker{
-		catalog: source.NewCatalog(args),
-		records: map[gang.Ref]*record{},
-		nodes:   newNodeIndex(),
-		maxHold: time.Duration(*args.MaxHoldSeconds) * time.Second,
+		catalog:  source.NewCatalog(args),
+		records:  map[gang.Ref]*record{},
+		nodes:    newNodeIndex(),
+		maxHold:  time.Duration(*args.MaxHoldSeconds) * time.Second,
+		journals: map[gang.Ref]*journal{},
+		claims:   runs.NewClaims(),
 	}
 }
 
 // setMember takes a new member, or a new version of one.
-func (t *memberTracker) setMember(m gang.Member, now time.Time) gang.Ref {
+func (t *memberTracker) setMember(m gang.Member, facts runs.Facts, now time.Time) gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	g := t.gang(t.catalog.GangOf(m.Group))
 	r := t.records[m.Group]
 	was := r.members.Get(m.UID)
 	wasRunning := g.Running()
+	t.noteChange(g, r.member(m.UID), runs.Member{Member: &m, Facts: facts}, now)
+	r.facts[m.UID] = facts
 	g.SetMember(m)
 	t.nodes.count(&m, 1)
 	t.nodes.count(was, -1)
@@ -93,6 +102,8 @@ func (t *memberTracker) deleteMember(m gang.Member, now time.Time) gang.Ref {
 		r.goneAt = now
 	}
 	t.nodes.count(was, -1)
+	t.noteChange(g, r.member(m.UID), runs.Member{}, now)
+	delete(r.facts, m.UID)
 	r.late.Delete(m.UID)
 	r.members.Delete(m.UID)
 	g.NoteMinimum()
@@ -111,7 +122,7 @@ func (t *memberTracker) setOutage(node, outage string) (gangs []gang.Ref) {
 }
 
 // setPodGroup takes nil for one that is gone.
-func (t *memberTracker) setPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) []gang.Ref {
+func (t *memberTracker) setPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGroup, now time.Time) []gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	createdOrDeleted := pg == nil || t.catalog.PodGroup(ref) == nil
@@ -125,15 +136,18 @@ func (t *memberTracker) setPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGrou
 	if createdOrDeleted {
 		g.Adopt()
 	}
+	t.followDefinitions(changes, now)
 	t.prune(ref)
 	return gangsOf(changes, t.catalog.GangOf(ref).Root.Ref)
 }
 
 // setGangGroup takes nil for one that is gone.
-func (t *memberTracker) setGangGroup(ref gang.Ref, gg *lockstepv1alpha1.GangGroup) []gang.Ref {
+func (t *memberTracker) setGangGroup(ref gang.Ref, gg *lockstepv1alpha1.GangGroup, now time.Time) []gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return gangsOf(t.catalog.SetGangGroup(ref, gg), ref)
+	changes := t.catalog.SetGangGroup(ref, gg)
+	t.followDefinitions(changes, now)
+	return gangsOf(changes, ref)
 }
 
 // setTemplate takes nil for one that is gone.
@@ -174,11 +188,12 @@ func (t *memberTracker) restoreFromStatus(now time.Time) {
 		for _, group := range observed.groups {
 			t.records[group.Ref].history = observed.restoredHistory(group, now)
 		}
+		t.restoreJournal(g, now)
 	}
 }
 
 // observe returns the named gang as it is now, or nil if there is none. It first closes the losses that are made good or void.
-func (t *memberTracker) observe(ref gang.Ref) *observedGang {
+func (t *memberTracker) observe(ref gang.Ref, now time.Time) *observedGang {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	definition := t.catalog.Gang(ref)
@@ -195,7 +210,10 @@ func (t *memberTracker) observe(ref gang.Ref) *observedGang {
 			}
 		}
 	}
-	return t.newObservedGang(gang.New(definition, func(group gang.Ref) *gang.Members { return t.records[group].members.Clone() }))
+	t.journals[ref].Settle(t.termsOf(g), now)
+	observed := t.newObservedGang(gang.New(definition, func(group gang.Ref) *gang.Members { return t.records[group].members.Clone() }))
+	observed.runs, observed.runEndsAt = t.runsOf(observed)
+	return observed
 }
 
 func (t *memberTracker) newObservedGang(g gang.Gang) *observedGang {
@@ -244,7 +262,7 @@ func (t *memberTracker) editHistories(observed *observedGang, edit func(*history
 func (t *memberTracker) gang(definition *gang.Definition) gang.Gang {
 	return gang.New(definition, func(group gang.Ref) *gang.Members {
 		if t.records[group] == nil {
-			t.records[group] = &record{}
+			t.records[group] = &record{facts: map[types.UID]runs.Facts{}}
 		}
 		return &t.records[group].members
 	})

@@ -65,8 +65,9 @@ func (r *reconciler) podChanged(before, after *storedPod) {
 	if was.member.UID != "" && was.member.Group != is.member.Group {
 		r.markChanged(r.tracker.deleteMember(was.member, now))
 	}
-	if after != nil && is.member.UID != "" && was.member != is.member {
-		r.markChanged(r.tracker.setMember(is.member, now))
+	differs := was.member != is.member || was.facts != is.facts
+	if after != nil && is.member.UID != "" && differs {
+		r.markChanged(r.tracker.setMember(is.member, is.facts, now))
 	}
 }
 
@@ -89,12 +90,12 @@ func (r *reconciler) quotaChanged(before, after *corev1.ResourceQuota) {
 
 func (r *reconciler) podGroupChanged(before, after *schedulingv1alpha1.PodGroup) {
 	pg := cmp.Or(after, before)
-	r.markChanged(r.tracker.setPodGroup(source.PodGroupRef(pg.Namespace, pg.Name), after)...)
+	r.markChanged(r.tracker.setPodGroup(source.PodGroupRef(pg.Namespace, pg.Name), after, time.Now())...)
 }
 
 func (r *reconciler) gangGroupChanged(before, after *lockstepv1alpha1.GangGroup) {
 	gg := cmp.Or(after, before)
-	r.markChanged(r.tracker.setGangGroup(source.GangGroupRef(gg.Namespace, gg.Name), after)...)
+	r.markChanged(r.tracker.setGangGroup(source.GangGroupRef(gg.Namespace, gg.Name), after, time.Now())...)
 }
 
 // markChanged notes a change to some gangs. Only the first of a series reaches the queue.

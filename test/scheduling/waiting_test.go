@@ -66,12 +66,12 @@ func TestStatusTellsEachGangItsPlaceUntilItStarts(t *testing.T) {
 	end := occupant.Status.StartTime.DeepCopy()
 	end.Time = end.Add(forever*time.Second + gang.GracePeriod(occupant))
 	e.awaitWaitingStatus(scheduling.WaitingStatus{
-		QueuePosition: 1, ExpectedStartTime: end, BlockedBy: e.blockers(gang.KindPod, occupant.Name), Devices: "3 nvidia.com/gpu", Priority: new(int32(100)),
+		QueuePosition: 1, ExpectedStartTime: end, BlockedBy: e.blockers(gang.KindPod, occupant.Name), Priority: new(int32(100)),
 	}, "holder")
 	e.awaitWaitingStatus(scheduling.WaitingStatus{
-		QueuePosition: 2, BlockedBy: e.blockers("PodGroup", "holder"), Devices: "2 nvidia.com/gpu", Priority: new(int32(0)),
+		QueuePosition: 2, BlockedBy: e.blockers("PodGroup", "holder"), Priority: new(int32(0)),
 	}, "second")
-	e.awaitWaitingStatus(scheduling.WaitingStatus{Devices: "5 nvidia.com/gpu", Priority: new(int32(100))}, "giant")
+	e.awaitWaitingStatus(scheduling.WaitingStatus{Priority: new(int32(100))}, "giant")
 	for group, reason := range map[string]string{"holder": scheduling.ReasonReserving, "second": scheduling.ReasonUnschedulable, "giant": scheduling.ReasonUnschedulable} {
 		e.AwaitReason(group, reason, "")
 	}
@@ -91,7 +91,7 @@ func TestStatusTellsEachGangItsPlaceUntilItStarts(t *testing.T) {
 	e.AwaitBound(holder...)
 	e.awaitWaitingStatus(scheduling.WaitingStatus{}, "holder")
 	e.awaitWaitingStatus(scheduling.WaitingStatus{
-		QueuePosition: 1, BlockedBy: e.blockers("PodGroup", "holder"), Devices: "2 nvidia.com/gpu", Priority: new(int32(0)),
+		QueuePosition: 1, BlockedBy: e.blockers("PodGroup", "holder"), Priority: new(int32(0)),
 	}, "second")
 	e.DeleteAndWait(second[0])
 	e.awaitWaitingStatus(scheduling.WaitingStatus{}, "second")
@@ -113,9 +113,10 @@ func TestAGangGroupAndItsPodGroupsTellTheSamePlace(t *testing.T) {
 	e.Refresh(job)
 	awaitAll(scheduling.WaitingStatus{
 		QueuePosition: 1, ExpectedStartTime: job.Status.ExpectedStartTime, BlockedBy: e.blockers("PodGroup", "occupant"),
-		Devices: "3 nvidia.com/gpu", Priority: new(int32(0)),
+		Priority: new(int32(0)),
 	})
 	e.awaitGangGroupReason(job, scheduling.ReasonUnschedulable)
+	e.AwaitStatus("servers", "the gang's devices", func(s scheduling.PodGroupStatus) bool { return s.Devices == "3 nvidia.com/gpu" })
 	e.expectTable([]string{"ganggroups", "-o", "wide"},
 		"NAME PHASE GROUPS READY REASON GUARANTEE POSITION EXPECTED START AGE WORKLOAD MODE DEVICES PRIORITY BLOCKED BY MESSAGE",
 		`job Pending 2 2 Unschedulable 1 \S+Z \w+ Strict 3 nvidia.com/gpu 0 occupant 2 of 3 members fit.*`)

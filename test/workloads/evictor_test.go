@@ -72,7 +72,7 @@ func requests(verb string, pod *corev1.Pod) testcluster.RequestFilter {
 }
 
 func isMarked(pod *corev1.Pod) bool {
-	return gang.Condition(pod, evict.Condition, corev1.ConditionTrue) != nil
+	return gang.Condition(pod, gang.EvictedCondition, corev1.ConditionTrue) != nil
 }
 
 func TestMemberThatCrashesWithAnEvictedSiblingIsNotCounted(t *testing.T) {

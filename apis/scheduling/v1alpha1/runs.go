@@ -6,12 +6,13 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 const MaxRuns = 10
 
 // DeviceCounts counts devices by their kind: the name of an extended resource, such as nvidia.com/gpu, or of a DeviceClass.
+// A DeviceClass that has an extendedResourceName goes by that.
 //
 // +kubebuilder:validation:MaxProperties=32
 type DeviceCounts map[string]int64
 
 // RunsStatus says what a gang does now, and what became of it before.
-// For a PodGroup that is in a GangGroup, it is in the GangGroup's status.
+// For a PodGroup that is in a GangGroup, it is in the GangGroup's status, and only devices is repeated here.
 type RunsStatus struct {
 	// The gang's last ten runs, the oldest first. Only the last can be without an endTime: it waits or is under way.
 	// +optional
@@ -22,6 +23,12 @@ type RunsStatus struct {
 	// The devices that the gang's members have now, by extended resource or DeviceClass.
 	// +optional
 	DevicesInUse DeviceCounts `json:"devicesInUse,omitempty"`
+
+	// The devices that the gang has, or while it waits those that it asks for, such as "16 nvidia.com/gpu".
+	// The PodGroups of a GangGroup show those of the GangGroup.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Devices string `json:"devices,omitempty"`
 }
 
 // Run is one stay of a gang in the line and on its nodes.
@@ -34,7 +41,11 @@ type Run struct {
 	// +optional
 	StartTime *metav1.Time `json:"startTime,omitempty"`
 
-	// When its last member ended, or when it left the line without a start.
+	// When its latest member was bound. By this a restarted controller tells its members from those of a later run.
+	// +optional
+	LastBindTime *metav1.Time `json:"lastBindTime,omitempty"`
+
+	// When its last member ended, or when it left the line without a start. If the gang is back in line while its old members still stop, it is when that began.
 	// +optional
 	EndTime *metav1.Time `json:"endTime,omitempty"`
 

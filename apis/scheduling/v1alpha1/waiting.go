@@ -23,11 +23,6 @@ type WaitingStatus struct {
 	// +kubebuilder:validation:MaxItems=8
 	BlockedBy []Reference `json:"blockedBy,omitempty"`
 
-	// The devices that the gang waits for, such as "16 nvidia.com/gpu".
-	// +optional
-	// +kubebuilder:validation:MaxLength=1024
-	Devices string `json:"devices,omitempty"`
-
 	// The priority at which the gang waits and preempts: the lowest among the members that it needs.
 	// +optional
 	Priority *int32 `json:"priority,omitempty"`

@@ -618,6 +618,10 @@ func (in *Run) DeepCopyInto(out *Run) {
 		in, out := &in.StartTime, &out.StartTime
 		*out = (*in).DeepCopy()
 	}
+	if in.LastBindTime != nil {
+		in, out := &in.LastBindTime, &out.LastBindTime
+		*out = (*in).DeepCopy()
+	}
 	if in.EndTime != nil {
 		in, out := &in.EndTime, &out.EndTime
 		*out = (*in).DeepCopy()

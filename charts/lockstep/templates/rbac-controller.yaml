@@ -33,6 +33,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  # To count the DRA devices of a run.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, deviceclasses]
+    verbs: [list, watch]
   # To say when a quota refuses a gang's members.
   - apiGroups: [""]
     resources: [resourcequotas]

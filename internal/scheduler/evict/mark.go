@@ -18,10 +18,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
-// Condition marks a pod that Lockstep is about to delete. DisruptionTarget would not do for that:
-// others set it too, and Kubernetes clears it after two minutes.
-const Condition corev1.PodConditionType = "lockstep-scheduler.io/Evicted"
-
 type markState int
 
 const (
@@ -77,7 +73,7 @@ func (e *Evictor) Unfinished() []Victim {
 }
 
 func markOf(pod *corev1.Pod) *corev1.PodCondition {
-	return gang.Condition(pod, Condition, corev1.ConditionTrue)
+	return gang.Condition(pod, gang.EvictedCondition, corev1.ConditionTrue)
 }
 
 // latest returns the cache's version of pod, or nil if that is gone or going.
@@ -162,7 +158,7 @@ func (e *Evictor) patchesFor(pod *corev1.Pod, why gang.Diagnosis, edits workload
 		condition.Message = e.signature + why.Message
 		do.Status.Conditions = append(do.Status.Conditions, condition)
 	}
-	addCondition(Condition, why.Reason)
+	addCondition(gang.EvictedCondition, why.Reason)
 	if !edits.NoDisruption {
 		addCondition(corev1.DisruptionTarget, corev1.PodReasonPreemptionByScheduler)
 	}

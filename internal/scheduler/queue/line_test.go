@@ -96,7 +96,6 @@ func TestStatusSaysWhatAGangWaitsForOnlyWhileItWaits(t *testing.T) {
 	s.wait(time.Second)
 	first := s.waiting("a")
 	expect(t, "expected start", first.ExpectedStartTime.Time, s.roomFreeAt)
-	expect(t, "devices", first.Devices, "8 example.com/gpu")
 	expect(t, "priority", *first.Priority, 7)
 	expect(t, "expected start behind another gang", s.waiting("b").ExpectedStartTime, nil)
 

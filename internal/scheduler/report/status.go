@@ -1,19 +1,11 @@
 package report
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
@@ -56,7 +48,6 @@ func waitingStatusOf(state *queue.GangState) schedulingv1alpha1.WaitingStatus {
 	waiting := schedulingv1alpha1.WaitingStatus{
 		QueuePosition: int32(state.Place.Position), //nolint:gosec // There are fewer gangs than that.
 		Priority:      new(state.Key.Priority),
-		Devices:       describeDevices(state.Root),
 	}
 	if isToldInFull(state) {
 		waiting.ExpectedStartTime = apiTime(state.Place.Outlook.Start)
@@ -91,40 +82,4 @@ func fullDiagnosis(state *queue.GangState) gang.Diagnosis {
 		d.Message += "; " + state.Sharing
 	}
 	return d
-}
-
-// describeDevices sums up the devices that the members and placeholders under root ask for.
-func describeDevices(root *plan.Part) string {
-	counts := map[gang.Shape]int64{}
-	sample := map[gang.Shape]*corev1.Pod{}
-	add := func(m plan.Candidate, n int) {
-		counts[m.Shape] += int64(n)
-		sample[m.Shape] = m.Pod
-	}
-	for _, leaf := range root.Leaves() {
-		for _, m := range leaf.Members {
-			add(m, 1)
-		}
-		if leaf.Placeholders.Count > 0 {
-			add(leaf.Placeholders.Sample, leaf.Placeholders.Count)
-		}
-	}
-	totals := map[string]int64{}
-	for shape, pod := range sample {
-		devices := gang.Devices(pod)
-		for name, n := range devices {
-			totals[strings.TrimPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)] += counts[shape] * n
-		}
-		// The devices of a shared claim, or of one with alternatives, are not counted.
-		if len(devices) == 0 {
-			totals["claims"] += counts[shape] * int64(len(pod.Spec.ResourceClaims))
-		}
-	}
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(totals)) {
-		if totals[name] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", totals[name], name))
-		}
-	}
-	return gang.Truncate(strings.Join(parts, ", "))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,20 +36,32 @@ const (
 
 // Explain ends a sentence that says that something in the given namespace is evicted.
 func (c Cause) Explain(preemptor gang.ID, namespace string) string {
-	var why string
+	return fmt.Sprintf("for %s, %s", preemptor.DescribeTo(namespace), c.why())
+}
+
+func (c Cause) why() string {
 	switch c {
 	case Reclaimed:
-		why = "which is within its Team's guarantee and has reclaimed these devices"
+		return "which is within its Team's guarantee and has reclaimed these devices"
 	case Overstayed:
-		why = "which lent its room only until the promised end"
+		return "which lent its room only until the promised end"
 	case NeverRan:
-		why = "because an image or a crash loop has kept this gang from running for maxHoldSeconds"
+		return "because an image or a crash loop has kept this gang from running for maxHoldSeconds"
 	case Deadlocked:
-		why = "because both gangs lack members and have waited for each other's room for maxHoldSeconds"
+		return "because both gangs lack members and have waited for each other's room for maxHoldSeconds"
 	default:
-		why = "which has a higher priority"
+		return "which has a higher priority"
 	}
-	return fmt.Sprintf("for %s, %s", preemptor.DescribeTo(namespace), why)
+}
+
+// CauseIn returns the cause that a message about a preemption explains. It is Preempted for that of another scheduler.
+func CauseIn(message string) Cause {
+	for _, cause := range []Cause{Reclaimed, Overstayed, NeverRan, Deadlocked} {
+		if strings.Contains(message, cause.why()) {
+			return cause
+		}
+	}
+	return Preempted
 }
 
 // ByPriority is the right to evict pods of lower priority. The zero value evicts none.
