@@ -18,6 +18,7 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
 )
 
 const testNamespace = "ns"
@@ -89,6 +90,10 @@ var podEdits = map[string]func(*corev1.Pod){
 	"no-secret":  waitingIn("CreateContainerConfigError"),
 	"crash":      waitingIn("CrashLoopBackOff"),
 	"mark":       withCondition(corev1.PodScheduled, corev1.ConditionFalse, corev1.PodReasonUnschedulable, "2 of 3 members fit"),
+	"gpu":        withGPU,
+	"evict":      evictedBy(rights.Preempted, testNamespace),
+	"reclaim":    evictedBy(rights.Reclaimed, "other"),
+	"overstay":   evictedBy(rights.Overstayed, "other"),
 	"preempt":    withCondition(corev1.DisruptionTarget, corev1.ConditionTrue, corev1.PodReasonPreemptionByScheduler, "preempted by ns/urgent"),
 }
 
@@ -131,6 +136,7 @@ var worldSteps = map[string]func(*world, []string){
 			w.editSpec(name, func(spec *schedulingv1alpha1.PodGroupSpec) { spec.Placeholder = &schedulingv1alpha1.Placeholder{} })
 		}
 	},
+	"workload":  (*world).setWorkload,
 	"node-down": func(w *world, _ []string) { w.setOutage("is not ready") },
 	"node-gone": func(w *world, _ []string) { w.setOutage(nodeDeleted) },
 	"node-up":   func(w *world, _ []string) { w.setOutage("") },
@@ -203,7 +209,10 @@ func (w *world) act(verb, name string) {
 			w.pods[name].Labels[appsv1.PodIndexLabel] = index
 		}
 	case "stop": // with a grace period of a day
-		w.edit(name, func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.NewTime(w.now.Add(24 * time.Hour))) })
+		w.edit(name, func(p *corev1.Pod) {
+			p.DeletionTimestamp = new(metav1.NewTime(w.now.Add(24 * time.Hour)))
+			p.DeletionGracePeriodSeconds = new(int64(24 * 60 * 60))
+		})
 	case "fail":
 		w.edit(name, func(p *corev1.Pod) {
 			p.Status.Phase = corev1.PodFailed
@@ -226,6 +235,20 @@ func (w *world) act(verb, name string) {
 		w.act("create", name)
 		w.act("bind", name)
 		w.act("run", name)
+	case "launch": // as a Job's pod
+		blind := w.blind
+		w.blind = true
+		w.act("create", name)
+		w.act("own", name)
+		w.blind = blind
+		w.act("bind", name)
+	case "finish":
+		w.exit(name, 0, "Completed")
+	case "oom":
+		w.exit(name, 137, "OOMKilled")
+	case "remove": // as delete, with the time of the deletion
+		w.act("stop", name)
+		delete(w.pods, name)
 	case "delete":
 		w.act("kill", name)
 		delete(w.pods, name)
