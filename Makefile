@@ -31,9 +31,12 @@ KUBERNETES := bin/kube-apiserver bin/kube-controller-manager bin/kube-scheduler 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: ## Build bin/lockstep-scheduler and bin/lockstep-controller
+build: bin/kubectl-lockstep ## Build bin/lockstep-scheduler, bin/lockstep-controller and bin/kubectl-lockstep
 	@hack/build.sh bin/lockstep-scheduler -ldflags '$(LDFLAGS)' -o bin/lockstep-scheduler ./cmd/scheduler
 	@hack/build.sh bin/lockstep-controller -ldflags '$(LDFLAGS)' -o bin/lockstep-controller ./cmd/controller
+
+bin/kubectl-lockstep: FORCE
+	@hack/build.sh $@ -ldflags '$(LDFLAGS)' -o $@ ./cmd/kubectl-lockstep
 
 build-race: export CGO_ENABLED := 1
 build-race:

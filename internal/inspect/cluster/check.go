@@ -25,12 +25,12 @@ const (
 func (r *Reader) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	_, err := r.Groups.LockstepV1alpha1().Overviews().Get(ctx, lockstepv1alpha1.OverviewName, metav1.GetOptions{})
+	_, err := r.groups.LockstepV1alpha1().Overviews().Get(ctx, lockstepv1alpha1.OverviewName, metav1.GetOptions{})
 	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return r.explain(err)
 	}
 	// Rights are checked before it is known whether a kind exists, so only discovery tells the causes apart.
-	served, discoveryErr := r.Groups.Discovery().ServerResourcesForGroupVersion(lockstepv1alpha1.SchemeGroupVersion.String())
+	served, discoveryErr := r.groups.Discovery().ServerResourcesForGroupVersion(lockstepv1alpha1.SchemeGroupVersion.String())
 	if apierrors.IsNotFound(discoveryErr) {
 		return fmt.Errorf("the cluster at %s has no Lockstep: check the context, or install the Helm chart", r.host)
 	}

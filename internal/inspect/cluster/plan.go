@@ -34,13 +34,13 @@ func (r *Reader) plan(ctx context.Context, needs Needs) (*sources, error) {
 	if err := r.check(ctx); err != nil {
 		return nil, err
 	}
-	own := r.Groups.LockstepV1alpha1().RESTClient()
+	own := r.groups.LockstepV1alpha1().RESTClient()
 	s := &sources{reader: r, overviews: newFeed(own, "overviews", withoutBulk[lockstepv1alpha1.Overview])}
 	s.feeds = []*feed{s.overviews}
 	if !needs.Jobs && !needs.Nodes {
 		return s, nil
 	}
-	s.podGroups = newFeed(r.Groups.SchedulingV1alpha1().RESTClient(), "podgroups", withoutBulk[schedulingv1alpha1.PodGroup])
+	s.podGroups = newFeed(r.groups.SchedulingV1alpha1().RESTClient(), "podgroups", withoutBulk[schedulingv1alpha1.PodGroup])
 	if err := s.chooseNamespace(ctx, needs); err != nil {
 		return nil, err
 	}

@@ -32,8 +32,7 @@ type Reader struct {
 	core      coreclient.CoreV1Interface
 	resources resourceclient.ResourceV1Interface
 	leases    coordinationclient.CoordinationV1Interface
-	// Groups is the client for Lockstep's own kinds.
-	Groups versioned.Interface
+	groups    versioned.Interface
 }
 
 // NewReader sends no request yet.
@@ -46,7 +45,7 @@ func NewReader(config *rest.Config) (*Reader, error) {
 		return nil, fmt.Errorf("use the kubeconfig: %w", err)
 	}
 	r := &Reader{host: config.Host}
-	if r.Groups, err = versioned.NewForConfigAndClient(config, httpClient); err != nil {
+	if r.groups, err = versioned.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, fmt.Errorf("use the kubeconfig: %w", err)
 	}
 	config.ContentType = runtime.ContentTypeProtobuf

@@ -44,7 +44,7 @@ func New(objects *Objects, now time.Time) *Cluster {
 	c.addGangs()
 	for _, pod := range objects.PlainPods {
 		if pod.Group == "" && len(pod.Devices)+len(pod.Claims) > 0 {
-			c.add(c.JobOfPod(pod))
+			c.add(c.jobOfPod(pod))
 		}
 	}
 	for _, job := range c.Jobs {

@@ -72,25 +72,29 @@ func (c *Cluster) addGangs() {
 
 func (c *Cluster) addGang(r root) {
 	job := &Job{
-		Namespace: r.meta.Namespace,
-		Kind:      r.kind,
-		Name:      r.meta.Name,
-		Object:    Object{Kind: r.kind, Name: r.meta.Name, UID: r.meta.UID},
-		Team:      c.teamOf[r.meta.Namespace],
-		Since:     r.meta.CreationTimestamp.Time,
-		Priority:  r.waiting.Priority,
-		Promoted:  r.promotedAt != nil,
+		Namespace:  r.meta.Namespace,
+		Kind:       r.kind,
+		Name:       r.meta.Name,
+		Object:     Object{Kind: r.kind, Name: r.meta.Name, UID: r.meta.UID},
+		Team:       c.teamOf[r.meta.Namespace],
+		Since:      r.meta.CreationTimestamp.Time,
+		Priority:   r.waiting.Priority,
+		Controller: metav1.GetControllerOfNoCopy(r.meta),
 	}
 	if r.workload != nil {
 		job.Kind = r.workload.Kind
 		job.Name = r.workload.Name
 		job.Part = r.workload.Part
 	}
-	if owner := metav1.GetControllerOfNoCopy(r.meta); owner != nil {
-		job.Controller = owner.UID
+	promotedAt := gang.TimeOf(r.promotedAt)
+	if r.promotedAt != nil {
+		job.PromotedGroups = []Object{job.Object}
 	}
 	for _, pg := range r.podGroups {
-		job.Promoted = job.Promoted || pg.Status.PromotedAt != nil
+		if pg.Status.PromotedAt != nil {
+			promotedAt = gang.Latest(promotedAt, pg.Status.PromotedAt.Time)
+			job.PromotedGroups = append(job.PromotedGroups, Object{Kind: source.KindPodGroup, Name: pg.Name, UID: pg.UID})
+		}
 		c.byUID[pg.UID] = job
 		c.byGroup[source.PodGroupRef(pg.Namespace, pg.Name)] = job
 	}
@@ -102,7 +106,7 @@ func (c *Cluster) addGang(r root) {
 	}
 	c.takeRuns(job, r)
 	job.takeState(r)
-	job.Promoted = job.Promoted && job.State == Waiting
+	job.Promoted = job.State == Waiting && job.keepsPromotion(promotedAt)
 	c.byGroup[gang.Ref{Kind: r.kind, Namespace: job.Namespace, Name: r.meta.Name}] = job
 	c.add(job)
 }
@@ -145,6 +149,16 @@ func (j *Job) LastRun() *Run {
 		return nil
 	}
 	return &j.Runs[len(j.Runs)-1]
+}
+
+// keepsPromotion reports whether a promotion still counts. It lasts for one start, and over evictions.
+func (j *Job) keepsPromotion(promotedAt time.Time) bool {
+	for _, run := range j.Runs {
+		if run.Ended.After(promotedAt) && run.EvictedFor == nil {
+			return false
+		}
+	}
+	return !promotedAt.IsZero()
 }
 
 func otherOf(reference schedulingv1alpha1.Reference) Other {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
@@ -52,8 +53,10 @@ type Job struct {
 
 	// Runs are its last ten, the oldest first.
 	Runs []Run `json:"runs,omitempty"`
-	// Controller is the UID of the controller of its group or pod, if there is one.
-	Controller types.UID `json:"-"`
+	// Controller is that of its group or pod, or nil.
+	Controller *metav1.OwnerReference `json:"-"`
+	// PromotedGroups are those of its groups that have a promotion stored, whether or not that still counts.
+	PromotedGroups []Object `json:"-"`
 	// Loans are the pods that run in the room which it holds.
 	Loans []schedulingv1alpha1.Loan `json:"-"`
 }

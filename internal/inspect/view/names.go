@@ -2,7 +2,6 @@ package view
 
 import (
 	"regexp"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -49,11 +48,4 @@ func (c *Cluster) withNames(message, namespace string) string {
 		}
 		return match
 	})
-}
-
-// RefersToStrangers reports whether the job refers to one that has no name, because that is in a namespace which was not read.
-func (j *Job) RefersToStrangers() bool {
-	isStranger := func(other Other) bool { return other.Title == "" }
-	evictedForStranger := func(run Run) bool { return run.EvictedFor != nil && isStranger(*run.EvictedFor) }
-	return slices.ContainsFunc(j.BlockedBy, isStranger) || slices.ContainsFunc(j.Runs, evictedForStranger) || strangerInMessage.MatchString(j.Message)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
@@ -57,8 +58,8 @@ type Pod struct {
 	UID             types.UID
 	// Group is the name of its PodGroup. It is empty for a plain pod.
 	Group string
-	// Controller is the UID of its controller, if it has one.
-	Controller types.UID
+	// Controller is nil if it has none.
+	Controller *metav1.OwnerReference
 	Node       string
 	Phase      corev1.PodPhase
 	// Devices counts its extended resources. Claims names its ResourceClaims.

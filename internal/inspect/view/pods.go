@@ -6,10 +6,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
 
-// JobOfPod describes a pod as a job by itself.
-func (c *Cluster) JobOfPod(pod *Pod) *Job {
+// JobWith returns the job that a pod is part of. One that is in none of the known jobs is a job by itself.
+func (c *Cluster) JobWith(pod *Pod) *Job {
+	job := cmp.Or(c.JobOfGroup(source.KindPodGroup, pod.Namespace, pod.Group), c.Job(pod.UID))
+	if job == nil {
+		job = c.jobOfPod(pod)
+		c.nameOthers(job)
+	}
+	return job
+}
+
+func (c *Cluster) jobOfPod(pod *Pod) *Job {
 	run := Run{
 		Queued:       pod.Created,
 		Started:      pod.Bound,

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -91,10 +92,22 @@ func (c *Cluster) Resources() (resources []string) {
 	return resources
 }
 
+// ChooseResource checks a kind of device that a user has named. For "" it returns the most numerous, or "" if there is none.
+func (c *Cluster) ChooseResource(resource string) (string, error) {
+	resources := c.Resources()
+	switch {
+	case resource == "" && len(resources) > 0:
+		return resources[0], nil
+	case resource == "", slices.Contains(resources, resource):
+		return resource, nil
+	}
+	return "", fmt.Errorf("no node has the device %q; the cluster has: %s", resource, cmp.Or(strings.Join(resources, ", "), "none"))
+}
+
 // Racks maps one kind of device by a node label. Without a resource it takes the most numerous, and without a label the likeliest.
 func (c *Cluster) Racks(resource, label string) RackMap {
-	if resources := c.Resources(); resource == "" && len(resources) > 0 {
-		resource = resources[0]
+	if resource == "" {
+		resource, _ = c.ChooseResource("")
 	}
 	m := RackMap{Resource: resource, Partial: !c.MayRead("nodes") || !c.MayRead("pods") || c.Access.Namespace != ""}
 	uses := c.usesByNode(resource)

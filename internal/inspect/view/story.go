@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
@@ -37,6 +40,44 @@ func (c *Cluster) Explain(job *Job) Story {
 	}
 	return t.story
 }
+
+// ExplainMember tells the story of a gang to somebody who has asked about one of its pods.
+func (c *Cluster) ExplainMember(pod *Pod, job *Job) Story {
+	var story Story
+	switch {
+	case pod.EndReason != "":
+		story.tell("pod/%s is a member of %s, and %s%s", pod.Name, job.Title(), endings[pod.EndReason], afterColon(pod.EndMessage))
+	case pod.Node != "":
+		story.tell("pod/%s is a member of %s, on node %s", pod.Name, job.Title(), pod.Node)
+	case job.State == Waiting:
+		story.tell("pod/%s is a member of %s, and waits with it", pod.Name, job.Title())
+	default:
+		story.tell("pod/%s is a member of %s, and waits%s", pod.Name, job.Title(), afterColon(c.withNames(pod.Message, pod.Namespace)))
+	}
+	whole := c.Explain(job)
+	return Story{Facts: append(story.Facts, whole.Facts...), Advice: whole.Advice}
+}
+
+// ExplainPodless tells the story of a workload that has neither pods nor groups. warnings has its Events, the latest first.
+func ExplainPodless(workload *unstructured.Unstructured, warnings []corev1.Event) (story Story) {
+	title := strings.ToLower(workload.GetKind()) + "/" + workload.GetName()
+	// A field of another type counts as absent.
+	suspended, _, _ := unstructured.NestedBool(workload.Object, "spec", "suspend")
+	suspendedByPolicy, _, _ := unstructured.NestedBool(workload.Object, "spec", "runPolicy", "suspend")
+	if suspended || suspendedByPolicy {
+		story.tell("%s is suspended, so it has no pods and is not in Lockstep's line", title)
+		story.advise(resumeAdvice)
+		return story
+	}
+	story.tell("%s has no pods, so it is not in Lockstep's line", title)
+	if len(warnings) > 0 {
+		story.tell("Its latest warning is %s: %s", warnings[0].Reason, warnings[0].Message)
+	}
+	story.advise("See kubectl describe %s.", title)
+	return story
+}
+
+const resumeAdvice = "It joins the line when it is resumed, by you or by whatever has suspended it, such as Kueue."
 
 type teller struct {
 	*Cluster
@@ -159,7 +200,7 @@ func (t *teller) hasStopped() {
 	switch job.State {
 	case Suspended:
 		t.story.tell("%s has been suspended since %s%s", job.Title(), when, afterColon(job.Message))
-		t.story.advise("It starts again when it is resumed, by you or by whatever has suspended it, such as Kueue.")
+		t.story.advise(resumeAdvice)
 	case Succeeded:
 		t.story.tell("%s succeeded at %s", job.Title(), when)
 	case Failed:

@@ -22,6 +22,7 @@ func PodOf(pod *corev1.Pod) *Pod {
 		Namespace:       pod.Namespace,
 		Name:            pod.Name,
 		UID:             pod.UID,
+		Controller:      metav1.GetControllerOf(pod),
 		Node:            pod.Spec.NodeName,
 		Phase:           pod.Status.Phase,
 		Devices:         devicesIn(gang.Requests(pod)),
@@ -34,9 +35,6 @@ func PodOf(pod *corev1.Pod) *Pod {
 	}
 	if group, isMember := source.GroupOf(pod); isMember {
 		p.Group = group.Name
-	}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		p.Controller = owner.UID
 	}
 	if p.Node != "" {
 		p.Bound = gang.BoundAt(pod)

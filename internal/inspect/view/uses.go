@@ -6,8 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
 
 // usesByNode returns the nodes on which some job has or holds the resource, with UsedBy, HeldFor and InUse filled in.
@@ -36,13 +34,9 @@ func (c *Cluster) usesByNode(resource string) map[string]*NodeUse {
 		if devices == 0 {
 			continue
 		}
-		job := cmp.Or(c.JobOfGroup(source.KindPodGroup, pod.Namespace, pod.Group), c.Job(pod.UID))
-		if job == nil {
-			job = c.JobOfPod(pod)
-		}
 		n := node(pod.Node)
 		n.InUse += devices
-		n.UsedBy = withUse(n.UsedBy, job, devices, borrowers.Has(pod.UID))
+		n.UsedBy = withUse(n.UsedBy, c.JobWith(pod), devices, borrowers.Has(pod.UID))
 	}
 	for _, n := range nodes {
 		slices.SortFunc(n.UsedBy, largestFirst)

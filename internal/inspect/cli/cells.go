@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lockstep-scheduler/lockstep/internal/inspect/view"
+)
+
+func number[N int | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+
+func optionalNumber[N int32 | int64](n *N) string {
+	if n == nil {
+		return ""
+	}
+	return number(*n)
+}
+
+func limit(seconds int64) string {
+	if seconds == 0 {
+		return ""
+	}
+	return view.Span(view.Seconds(seconds))
+}
+
+func clock(t, now time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return view.Clock(t, now)
+}
+
+// devices has the vendor's name only in the wide format.
+func (o *output) devices(counts view.DeviceCounts) string {
+	if o.format == formatWide {
+		return view.Devices(counts)
+	}
+	return view.ShortDevices(counts)
+}
+
+// list joins names. The default format has the first few, and counts the rest.
+func (o *output) list(names []string, few int) string {
+	if o.format == formatWide || len(names) <= few {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s +%d", strings.Join(names[:few], ", "), len(names)-few)
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/mitchellh/go-wordwrap"
+	"sigs.k8s.io/yaml"
+
+	"github.com/lockstep-scheduler/lockstep/internal/inspect/view"
+)
+
+// lineWidth is what the default output fits in.
+const lineWidth = 100
+
+// format is a value of -o.
+type format string
+
+const (
+	formatDefault format = ""
+	formatWide    format = "wide"
+	formatJSON    format = "json"
+	formatYAML    format = "yaml"
+	formatCSV     format = "csv"
+)
+
+var usualFormats = []format{formatWide, formatJSON, formatYAML}
+
+// output is one printout. Its methods keep what tenants have written from acting on the terminal.
+type output struct {
+	format format
+	// namespace is that of -n or of the context. It does not apply if allNamespaces is set.
+	namespace     string
+	allNamespaces bool
+	// body goes to standard output, and notes to standard error.
+	body, notes bytes.Buffer
+}
+
+// printable replaces control characters, and the marks that change the direction of text.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case !unicode.IsPrint(r):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+func (o *output) isTable() bool { return o.format == formatDefault || o.format == formatWide }
+
+func (o *output) covers(namespace string) bool { return o.allNamespaces || namespace == o.namespace }
+
+// sentence prints a paragraph. Its later lines are indented as far as the prefix of the first.
+func (o *output) sentence(prefix, text string) {
+	wrapped := wordwrap.WrapString(printable(text), uint(lineWidth-len(prefix))) //nolint:gosec // A prefix is short.
+	o.body.WriteString(prefix + strings.ReplaceAll(wrapped, "\n", "\n"+strings.Repeat(" ", len(prefix))) + "\n")
+}
+
+func (o *output) blankLine() { o.body.WriteString("\n") }
+
+func (o *output) note(format string, args ...any) {
+	o.notes.WriteString(wordwrap.WrapString(printable(fmt.Sprintf(format, args...)), lineWidth) + "\n")
+}
+
+// noteGaps says which jobs the caller cannot see, of those that were asked for.
+func (o *output) noteGaps(c *view.Cluster) {
+	if o.allNamespaces && c.Access.Narrowed {
+		o.note("Showing namespace %s, since you may not read all.", c.Access.Namespace)
+	}
+	if !c.MayRead("pods") {
+		o.note("Plain pods are left out, since you may not list pods.")
+	}
+}
+
+// noteNothing is for an empty list, which what describes.
+func (o *output) noteNothing(what string) {
+	if o.allNamespaces {
+		o.note("%s.", what)
+	} else {
+		o.note("%s in namespace %s.", what, o.namespace)
+	}
+}
+
+// encode prints a value as JSON or YAML.
+func encode[T any](o *output, value T) error {
+	text, err := json.MarshalIndent(value, "", "    ")
+	if err == nil && o.format == formatYAML {
+		text, err = yaml.JSONToYAML(text)
+	}
+	if err != nil {
+		return fmt.Errorf("encode the output: %w", err)
+	}
+	// Both escape the control characters of ASCII, but JSON leaves others as they are.
+	for _, r := range string(bytes.TrimSpace(text)) {
+		if r == '\n' || r > '\uffff' || unicode.IsPrint(r) || o.format == formatYAML {
+			o.body.WriteRune(r)
+		} else {
+			fmt.Fprintf(&o.body, `\u%04x`, r)
+		}
+	}
+	o.blankLine()
+	return nil
+}
+
+// encodeList prints a list under the key items, as kubectl does.
+func encodeList[T any](o *output, items []T) error {
+	return encode(o, map[string][]T{"items": append([]T{}, items...)})
+}
