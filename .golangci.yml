@@ -23,7 +23,7 @@ linters:
     depguard:
       rules:
         rules-are-pure:
-          files: ["**/internal/gang/**", "**/internal/scheduler/hold/**", "**/internal/scheduler/placement/pack/**", "**/internal/scheduler/order/**", "**/internal/scheduler/rights/**", "**/internal/scheduler/share/**", "**/internal/scheduler/calendar/**", "**/internal/scheduler/runlimit/**", "**/internal/scheduler/clearance/**", "**/internal/scheduler/warning/**", "**/internal/scheduler/report/**", "**/internal/scheduler/loop/**", "**/internal/scheduler/plan/**", "**/internal/scheduler/queue/**", "**/internal/workload/**"]
+          files: ["**/internal/gang/**", "**/internal/scheduler/hold/**", "**/internal/scheduler/placement/pack/**", "**/internal/scheduler/order/**", "**/internal/scheduler/rights/**", "**/internal/scheduler/share/**", "**/internal/scheduler/calendar/**", "**/internal/scheduler/runlimit/**", "**/internal/scheduler/clearance/**", "**/internal/scheduler/overview/**", "**/internal/scheduler/warning/**", "**/internal/scheduler/report/**", "**/internal/scheduler/loop/**", "**/internal/scheduler/plan/**", "**/internal/scheduler/queue/**", "**/internal/workload/**"]
           deny:
             - pkg: k8s.io/client-go
               desc: the rules take events and return decisions; adapters talk to the API server
@@ -72,7 +72,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(gang|workload|scheduler/(calendar|clearance|hold|loop|order|plan|placement|queue|report|rights|runlimit|share|warning))/
+        path-except: ^internal/(gang|workload|scheduler/(calendar|clearance|hold|loop|order|overview|plan|placement|queue|report|rights|runlimit|share|warning))/
       - linters: [forbidigo]
         path: ^internal/scheduler/placement/.*_test\.go
 

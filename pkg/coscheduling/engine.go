@@ -47,6 +47,8 @@ type engine struct {
 	usage     *usagePublisher
 	clearance *clearancePublisher
 	warner    *warner
+	// publishOverview runs until its context ends. It first waits for the CRD, if that is missing.
+	publishOverview func(context.Context)
 	// synced is closed once the queue knows every group and pod that existed at the start.
 	synced  chan struct{}
 	leading atomic.Bool
@@ -112,6 +114,10 @@ func (e *engine) Start(config *rest.Config) error {
 	calendar := &calendarSource{rules: e.rules, pods: e.scheduler.Informers.Core().V1().Pods().Informer(), reservations: groups.reservations.Lister()}
 	e.clearance = &clearancePublisher{calendarSource: calendar, client: groupClient.LockstepV1alpha1().NodeReservations()}
 	e.warner = newWarner(calendar)
+	overview := &overviewPublisher{rules: e.rules, client: groupClient.LockstepV1alpha1().Overviews(), informer: groups.overviews}
+	e.publishOverview = func(ctx context.Context) {
+		crdcheck.RunOnceServed(ctx, config, crdcheck.Overviews, served.Overviews, overview.run)
+	}
 	legacyregistry.RawMustRegister(e.metrics.collectors()...)
 	go e.run(slices.Concat(groupsSynced, teamsSynced, reservationsSynced, admissionSynced, e.scheduler.Synced(), []cache.DoneChecker{quotasSynced}))
 	return nil
@@ -157,6 +163,7 @@ func (e *engine) Lead() error {
 	e.usage.start(e.ctx)
 	go e.clearance.run(e.ctx)
 	go e.warner.run(e.ctx)
+	go e.publishOverview(e.ctx)
 	return nil
 }
 

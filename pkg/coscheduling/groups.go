@@ -24,13 +24,14 @@ import (
 	schedulinginformers "github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions/scheduling/v1alpha1"
 )
 
-// groupInformers watch the PodGroups, the GangGroups, the GangTemplates, the Teams and the NodeReservations.
+// groupInformers watch the PodGroups, the GangGroups, the GangTemplates, the Teams, the NodeReservations and the Overview.
 type groupInformers struct {
 	podGroups    schedulinginformers.PodGroupInformer
 	gangGroups   lockstepinformers.GangGroupInformer
 	templates    lockstepinformers.GangTemplateInformer
 	teams        lockstepinformers.TeamInformer
 	reservations lockstepinformers.NodeReservationInformer
+	overviews    lockstepinformers.OverviewInformer
 }
 
 func newGroupInformers(client versioned.Interface) groupInformers {
@@ -41,7 +42,7 @@ func newGroupInformers(client versioned.Interface) groupInformers {
 		return obj, nil
 	}))
 	own := factory.Lockstep().V1alpha1()
-	return groupInformers{factory.Scheduling().V1alpha1().PodGroups(), own.GangGroups(), own.GangTemplates(), own.Teams(), own.NodeReservations()}
+	return groupInformers{factory.Scheduling().V1alpha1().PodGroups(), own.GangGroups(), own.GangTemplates(), own.Teams(), own.NodeReservations(), own.Overviews()}
 }
 
 func (g groupInformers) reports(client versioned.Interface) *apiwriter.Reports {

@@ -102,8 +102,9 @@ func checkUpgradeUnderController(e *env) {
 	log, err := controller.Log()
 	e.Must(err)
 	if !strings.Contains(log, "older schema") || !strings.Contains(log, "GangGroup CRD") || !strings.Contains(log, "GangTemplate CRD") ||
-		!strings.Contains(log, "Team CRD") || !strings.Contains(log, "NodeReservation CRD") || strings.Count(log, installCommand) != 5 {
-		e.Errorf("the log should name all four faults and their fix:\n%s", log)
+		!strings.Contains(log, "Team CRD") || !strings.Contains(log, "NodeReservation CRD") || !strings.Contains(log, "Overview CRD") ||
+		strings.Count(log, installCommand) != 6 {
+		e.Errorf("the log should name all six faults and their fix:\n%s", log)
 	}
 
 	e.start("a0", "a1")

@@ -22,7 +22,8 @@ func (e *env) store(object *unstructured.Unstructured) {
 	e.Helper()
 	stored := object.DeepCopy()
 	e.Create(stored)
-	if status, ok := object.Object["status"]; ok {
+	// An Overview's status is no subresource.
+	if status, ok := object.Object["status"]; ok && object.GetKind() != "Overview" {
 		stored.Object["status"] = status
 		e.Must(e.Cluster.Status().Update(e.Context(), stored))
 	}
@@ -51,6 +52,7 @@ func TestStoredObjectsReadBackWhole(t *testing.T) {
 		{"testdata/gangtemplate*.yaml", "gangtemplates.lockstep-scheduler.io", &lockstepv1alpha1.GangTemplate{}},
 		{"testdata/team*.yaml", "teams.lockstep-scheduler.io", &lockstepv1alpha1.Team{}},
 		{"testdata/nodereservation*.yaml", "nodereservations.lockstep-scheduler.io", &lockstepv1alpha1.NodeReservation{}},
+		{"testdata/overview*.yaml", "overviews.lockstep-scheduler.io", &lockstepv1alpha1.Overview{}},
 	} {
 		var crd apiextensionsv1.CustomResourceDefinition
 		fixture.Must(t, cluster.Get(t.Context(), client.ObjectKey{Name: kind.crd}, &crd))
@@ -62,7 +64,8 @@ func TestStoredObjectsReadBackWhole(t *testing.T) {
 			e := newEnv(t, cluster)
 			content, err := os.ReadFile(file) //nolint:gosec // It is in the test's own folder.
 			e.Must(err)
-			object := e.parse("stored", string(content))
+			// An Overview can have no other name.
+			object := e.parse(lockstepv1alpha1.OverviewName, string(content))
 			e.store(object)
 			e.expectWhole(object, object.DeepCopy())
 			e.expectWhole(object, kind.typed.DeepCopyObject().(client.Object))

@@ -144,7 +144,9 @@ func TestUpgradeAndUninstallLoseNoGroup(t *testing.T) {
 		const kinds = "crd,all,cm,sa,pdb,roles,rolebindings,clusterroles,clusterrolebindings,flowschemas,priorityclasses," +
 			"mutatingadmissionpolicies,mutatingadmissionpolicybindings,validatingadmissionpolicies,validatingadmissionpolicybindings"
 		left := e.Kubectl("get", kinds, "--all-namespaces", "--selector=app.kubernetes.io/name=lockstep", "--output=jsonpath={.items[*].metadata.name}")
-		if left != "ganggroups.lockstep-scheduler.io gangtemplates.lockstep-scheduler.io nodereservations.lockstep-scheduler.io "+podGroupCRD+" teams.lockstep-scheduler.io" {
+		const crds = "ganggroups.lockstep-scheduler.io gangtemplates.lockstep-scheduler.io nodereservations.lockstep-scheduler.io " +
+			"overviews.lockstep-scheduler.io " + podGroupCRD + " teams.lockstep-scheduler.io"
+		if left != crds {
 			e.Errorf("left behind: %s", left)
 		}
 		e.awaitScheduler(stock, labelled(v1alpha1.PodGroupLabel, "job"))

@@ -80,7 +80,13 @@ func (e *env) leaveSharedScheduler() {
 		// A scheduler takes itself for the only Lockstep in its cluster, and would clear what another has stored in a group's status.
 		e.proxy.Intercept(hideGroups(func(namespace string) bool { return namespace != e.Namespace }))
 		e.Cleanup(sharedProxy.Intercept(hideGroups(func(namespace string) bool { return namespace == e.Namespace })))
+		// The Overview stays the shared scheduler's.
+		e.proxy.RefuseWith(isOverviewWrite, apierrors.NewNotFound(lockstep.Resource("overviews"), lockstep.OverviewName))
 	}
+}
+
+func isOverviewWrite(r testcluster.Request) bool {
+	return r.Resource == "overviews" && (r.Verb == "create" || r.Verb == "update")
 }
 
 // hideGroups answers a write to a group of the chosen namespaces as if that group were gone.

@@ -63,7 +63,8 @@ type OverviewStatus struct {
 	Lease *LeaseReference `json:"lease,omitempty"`
 }
 
-// DeviceTotals counts the devices of one kind. Each device is one of inUse, held, reserved, unschedulable and free, so those add up to total.
+// DeviceTotals counts the devices of one kind. Each is the first that applies of inUse, unschedulable, reserved, held and free,
+// so those add up to total. DRA devices that claims can share, or that several nodes reach, are not counted.
 type DeviceTotals struct {
 	// An extended resource, such as nvidia.com/gpu, or the name of a DeviceClass.
 	// +required
@@ -73,7 +74,7 @@ type DeviceTotals struct {
 	// +optional
 	Total int64 `json:"total"`
 
-	// Those that pods have, whichever scheduler bound them.
+	// Those that pods have, whichever scheduler bound them, until the pods have ended or gone.
 	// +optional
 	InUse int64 `json:"inUse"`
 
@@ -81,7 +82,7 @@ type DeviceTotals struct {
 	// +optional
 	Lent int64 `json:"lent"`
 
-	// Those that are idle because they are held for a gang.
+	// Those that are idle because they are held for a gang or a plain pod.
 	// +optional
 	Held int64 `json:"held"`
 
@@ -89,7 +90,7 @@ type DeviceTotals struct {
 	// +optional
 	Reserved int64 `json:"reserved"`
 
-	// Those that are idle on nodes which are cordoned or not ready, or that are unhealthy themselves.
+	// Those that are idle on nodes which are cordoned or not ready, or that their device plugin calls unhealthy.
 	// +optional
 	Unschedulable int64 `json:"unschedulable"`
 
@@ -97,7 +98,7 @@ type DeviceTotals struct {
 	// +optional
 	Free int64 `json:"free"`
 
-	// Those that the line waits for.
+	// Those that the line waits for. It leaves out whoever can never fit, or waits at a Team's max.
 	// +optional
 	Waiting int64 `json:"waiting"`
 
@@ -127,7 +128,9 @@ type Opening struct {
 	// +optional
 	Nodes int32 `json:"nodes"`
 
-	// When the job has to have ended, its grace period included. It is absent if any limit will do, or none.
+	// The time before which the job has to have ended, its grace period included. It is absent if any limit will do, or none.
+	// Held room is lent only to pods whose grace period is at most five minutes. The nodes of a coming NodeReservation count
+	// only until shortly before its start, although they also take pods without a limit until they drain.
 	// +optional
 	Until *metav1.Time `json:"until,omitempty"`
 }
@@ -143,6 +146,7 @@ type Line struct {
 	PlainPods int32 `json:"plainPods"`
 
 	// The UIDs of the first of them, in their order, whichever nodes they wait for. A gang has that of its GangGroup, or else of its PodGroup.
+	// Those that can never fit, or wait at a Team's max, come last.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256

@@ -39,6 +39,10 @@ rules:
   - apiGroups: [lockstep-scheduler.io]
     resources: [teams/status, nodereservations/status]
     verbs: [update]
+  # For the totals of the cluster. The CRD admits only one name.
+  - apiGroups: [lockstep-scheduler.io]
+    resources: [overviews]
+    verbs: [list, watch, create, update]
   # A Team's run limit is written to a pod's activeDeadlineSeconds before its bind.
   - apiGroups: [""]
     resources: [pods]

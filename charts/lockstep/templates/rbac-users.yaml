@@ -29,3 +29,24 @@ rules:
   - apiGroups: [lockstep-scheduler.io]
     resources: [ganggroups, gangtemplates]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+{{- /* All that kubectl lockstep reads. It is bound to nobody and part of no other role, since it shows every tenant's names and pods. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lockstep-observer
+  labels:
+    {{- include "lockstep.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get, list, watch]
+  - apiGroups: [lockstep-scheduler.io]
+    resources: [ganggroups, gangtemplates, teams, nodereservations, overviews]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get, list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices, resourceclaims, resourceclaimtemplates, deviceclasses]
+    verbs: [get, list, watch]

@@ -3,7 +3,6 @@
 package crdcheck
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -44,11 +43,12 @@ var (
 	GangTemplates    = lockstepv1alpha1.SchemeGroupVersion.WithResource("gangtemplates")
 	Teams            = lockstepv1alpha1.SchemeGroupVersion.WithResource("teams")
 	NodeReservations = lockstepv1alpha1.SchemeGroupVersion.WithResource("nodereservations")
+	Overviews        = lockstepv1alpha1.SchemeGroupVersion.WithResource("overviews")
 )
 
 // Served says which optional kinds the cluster serves.
 type Served struct {
-	GangGroups, GangTemplates, Teams, NodeReservations bool
+	GangGroups, GangTemplates, Teams, NodeReservations, Overviews bool
 }
 
 // Check fails if the cluster serves no PodGroups. If it serves an older PodGroup schema or lacks another kind,
@@ -66,25 +66,25 @@ func Check(ctx context.Context, config *rest.Config) (Served, error) {
 		return Served{}, fmt.Errorf("the CRD %s is not installed: install the Helm chart, or run %q in a clone of Lockstep",
 			podGroups.GroupResource(), installCommand)
 	}
-	gangGroups, gangGroupsErr := await(ctx, client, GangGroups, otherPatience)
-	templates, templatesErr := await(ctx, client, GangTemplates, otherPatience)
-	teams, teamsErr := await(ctx, client, Teams, otherPatience)
-	reservations, reservationsErr := await(ctx, client, NodeReservations, otherPatience)
-	if err := cmp.Or(gangGroupsErr, templatesErr, teamsErr, reservationsErr); err != nil {
-		return Served{}, err
-	}
 	logger := klog.FromContext(ctx)
-	if !gangGroups {
-		logger.Info("The GangGroup CRD is not installed, so PodGroups that name a GangGroup will wait", "fix", installCommand)
-	}
-	if !templates {
-		logger.Info("The GangTemplate CRD is not installed, so no gang is made from a workload and its pods will wait", "fix", installCommand)
-	}
-	if !teams {
-		logger.Info("The Team CRD is not installed, so nobody has a guarantee or a ceiling", "fix", installCommand)
-	}
-	if !reservations {
-		logger.Info("The NodeReservation CRD is not installed, so no node can be reserved", "fix", installCommand)
+	var served Served
+	for _, kind := range []struct {
+		resource schema.GroupVersionResource
+		served   *bool
+		ifNot    string
+	}{
+		{GangGroups, &served.GangGroups, "The GangGroup CRD is not installed, so PodGroups that name a GangGroup will wait"},
+		{GangTemplates, &served.GangTemplates, "The GangTemplate CRD is not installed, so no gang is made from a workload and its pods will wait"},
+		{Teams, &served.Teams, "The Team CRD is not installed, so nobody has a guarantee or a ceiling"},
+		{NodeReservations, &served.NodeReservations, "The NodeReservation CRD is not installed, so no node can be reserved"},
+		{Overviews, &served.Overviews, "The Overview CRD is not installed, so kubectl lockstep has no totals to show"},
+	} {
+		if *kind.served, err = await(ctx, client, kind.resource, otherPatience); err != nil {
+			return Served{}, err
+		}
+		if !*kind.served {
+			logger.Info(kind.ifNot, "fix", installCommand)
+		}
 	}
 	switch older, err := servesOlderSchema(ctx, client); {
 	case err != nil:
@@ -93,7 +93,7 @@ func Check(ctx context.Context, config *rest.Config) (Served, error) {
 	case older:
 		logger.Info("The PodGroup CRD has an older schema, so the API server drops Lockstep's own fields", "fix", installCommand)
 	}
-	return Served{GangGroups: gangGroups, GangTemplates: templates, Teams: teams, NodeReservations: reservations}, nil
+	return served, nil
 }
 
 // Serves reports whether the cluster serves a resource now.

@@ -56,7 +56,7 @@ func (c *Calendar) Set(name string, r *Reservation, now time.Time) (changed bool
 			}
 		}
 		c.windows[name] = e
-		c.next = gang.Earliest(c.next, r.nextChange(now))
+		c.next = gang.Earliest(c.next, r.NextChange(now))
 		changed = changed || e.counts(now)
 	}
 	if changed {
@@ -68,8 +68,8 @@ func (c *Calendar) Set(name string, r *Reservation, now time.Time) (changed bool
 // counts reports whether the window keeps anybody from any node, at the given time or later.
 func (w *Window) counts(at time.Time) bool { return len(w.Nodes) > 0 && !w.HasEnded(at) }
 
-// nextChange returns the start or the end, whichever is the first after the given time, or zero.
-func (r *Reservation) nextChange(after time.Time) time.Time {
+// NextChange returns the start or the end, whichever is the first after the given time, or zero.
+func (r *Reservation) NextChange(after time.Time) time.Time {
 	switch {
 	case !r.HasBegun(after):
 		return r.Start
@@ -125,7 +125,7 @@ func (c *Calendar) Advance(now time.Time) (changed bool) {
 	}
 	c.next = time.Time{}
 	for _, e := range c.windows {
-		c.next = gang.Earliest(c.next, e.nextChange(now))
+		c.next = gang.Earliest(c.next, e.NextChange(now))
 	}
 	c.view = nil
 	return true

@@ -70,6 +70,9 @@ func (r *Reservation) closesAt(length time.Duration) time.Time {
 	return r.Start.Add(-length - min(length/10, maxMargin))
 }
 
+// LatestEnd returns the time before which a pod with a limit, however long, has to have ended for the nodes to take it.
+func (r *Reservation) LatestEnd() time.Time { return r.Start.Add(-maxMargin) }
+
 // String names the reservation and its times. It leaves out the namespaces, since tenants read it.
 func (r *Reservation) String() string {
 	text := fmt.Sprintf("NodeReservation %s from %s", r.Name, gang.Timestamp(r.Start))

@@ -24,6 +24,8 @@ type Ledger struct {
 	changed sets.Set[string]
 	// changedOwners is the same for the owners of firm holds.
 	changedOwners sets.Set[gang.Ref]
+	// version counts the changes.
+	version uint64
 }
 
 // section is the holds of one purpose for one group.
@@ -83,7 +85,11 @@ func (l *Ledger) noteChange(h *Hold) {
 		l.changedOwners.Insert(h.Owner.Ref)
 	}
 	l.frozen = nil
+	l.version++
 }
+
+// Version returns a number that grows with each change.
+func (l *Ledger) Version() uint64 { return l.version }
 
 // Change is what a replacement of holds means to others. A hold that is renewed as it was is in neither list.
 type Change struct {
@@ -158,6 +164,14 @@ func (l *Ledger) Of(owner gang.Ref, match func(Purpose) bool) (holds []*Hold) {
 		if match(key.purpose) {
 			holds = slices.AppendSeq(holds, maps.Values(section))
 		}
+	}
+	return holds
+}
+
+// All returns every hold, in no order.
+func (l *Ledger) All() (holds []*Hold) {
+	for _, onNode := range l.byNode {
+		holds = slices.AppendSeq(holds, maps.Keys(onNode))
 	}
 	return holds
 }

@@ -13,22 +13,13 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// outageTaints are on a node that is cordoned or not ready. Such a node usually comes back.
-var outageTaints = []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
-
-func isOutageTaint(taint corev1.Taint) bool { return slices.Contains(outageTaints, taint.Key) }
-
-func isOutOfService(node *corev1.Node) bool {
-	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, isOutageTaint)
-}
-
 // returnToService shows the nodes that match as uncordoned and ready, until the trial is rolled back.
 func returnToService(t *trial.Trial, match func(*corev1.Node) bool) {
 	for i, info := range t.Nodes {
-		if node := info.Node(); isOutOfService(node) && match(node) {
+		if node := info.Node(); gang.IsOutOfService(node) && match(node) {
 			back := *node
 			back.Spec.Unschedulable = false
-			back.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isOutageTaint)
+			back.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), gang.IsOutageTaint)
 			t.ReplaceNode(i, &back)
 		}
 	}
@@ -38,7 +29,7 @@ func returnToService(t *trial.Trial, match func(*corev1.Node) bool) {
 func heldNodeOutOfService(s *fit.Search) (first string) {
 	for _, h := range s.Request.Own {
 		node, exists := s.Trial.Cluster.Node(h.Node())
-		if h.Purpose != hold.Ageing || !exists || !isOutOfService(node.Node()) {
+		if h.Purpose != hold.Ageing || !exists || !gang.IsOutOfService(node.Node()) {
 			continue
 		}
 		if first == "" || h.Node() < first {
@@ -51,7 +42,7 @@ func heldNodeOutOfService(s *fit.Search) (first string) {
 // missedNode is for a gang that is too large for the nodes in service. If those that are cordoned or not ready
 // could make up for that, it returns one of them, and otherwise "".
 func missedNode(s *fit.Search, cache *fit.TableCache) string {
-	isOut := func(node fwk.NodeInfo) bool { return isOutOfService(node.Node()) }
+	isOut := func(node fwk.NodeInfo) bool { return gang.IsOutOfService(node.Node()) }
 	if !slices.ContainsFunc(s.Trial.Nodes, isOut) {
 		return ""
 	}
@@ -80,7 +71,7 @@ func toleratingOutages(root *plan.Part) *plan.Part {
 			if _, known := byShape[member.Shape]; !known {
 				pod := *member.Pod
 				pod.Spec.Tolerations = slices.Clone(pod.Spec.Tolerations)
-				for _, key := range outageTaints {
+				for _, key := range gang.OutageTaints {
 					pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
 				}
 				byShape[member.Shape] = plan.Candidate{Pod: &pod, Shape: gang.ShapeOf(&pod), HeldAs: member.HeldAs}

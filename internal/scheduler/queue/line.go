@@ -73,6 +73,8 @@ type line struct {
 	open bool
 	// changed is set while some gang's place may be out of date.
 	changed bool
+	// version counts how often the line has been numbered.
+	version uint64
 }
 
 func (l *line) forget(e *entry) {
@@ -82,7 +84,7 @@ func (l *line) forget(e *entry) {
 
 // follow takes in a change of e's members or definition. hasStatus says that it has something to store even if it does not wait.
 func (l *line) follow(e *entry, hadQuorum, hasStatus bool) {
-	l.changed = l.changed || e.place.Front || e.place.Position > 0
+	l.changed = l.changed || e.place.Front || e.place.Position > 0 || e.place.neverFits
 	topic := MembersChanged
 	switch {
 	case e.idle():
@@ -190,6 +192,7 @@ func (l *line) renumber() {
 		return
 	}
 	l.changed = false
+	l.version++
 	waiters, neverFit := l.inOrder()
 	pools := make([]plan.Pool, len(waiters))
 	for i, w := range waiters {
@@ -210,12 +213,37 @@ func (l *line) renumber() {
 	}
 }
 
+// isInLine is true of a gang that lacks room, once it has been tried.
+func isInLine(e *entry) bool { return e.lacksRoom() && e.diagnosis.Reason != "" }
+
+// members returns the gangs and the plain pods that wait for room, in no order.
+func (l *line) members() []InLine {
+	book := l.phases.book
+	members := make([]InLine, 0, len(l.phases.waiting)+len(l.plainPods))
+	for e := range l.phases.waiting {
+		if !isInLine(e) {
+			continue
+		}
+		m := InLine{UID: e.Root.UID, Key: e.summary.key, Aside: e.place.neverFits}
+		if w := book.Waiter(e.ref()); w != nil {
+			m.Amounts = w.Amounts
+		}
+		members = append(members, m)
+	}
+	for ref := range l.plainPods {
+		if w := book.Waiter(ref); w != nil {
+			members = append(members, InLine{UID: w.Run, Key: w.Key, Amounts: w.Amounts, Aside: w.Verdict.Behind, IsPlainPod: true})
+		}
+	}
+	return members
+}
+
 // inOrder returns those who wait for room, and apart from them the gangs that would never fit. It takes their place from all other gangs.
 func (l *line) inOrder() (waiters, neverFit []waiter) {
 	for e := range l.phases.waiting {
 		w := waiter{key: e.summary.key, pool: e.place.pool, entry: e}
 		switch {
-		case !e.lacksRoom() || e.diagnosis.Reason == "":
+		case !isInLine(e):
 			e.place = place{}
 		case e.place.neverFits:
 			neverFit = append(neverFit, w)

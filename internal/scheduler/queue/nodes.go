@@ -14,6 +14,7 @@ import (
 // Nodes takes in the nodes that come, go and change.
 type Nodes struct {
 	book         *share.Book
+	stock        *stock
 	registry     *registry
 	phases       *phases
 	holds        *holdBook
@@ -25,6 +26,7 @@ type Nodes struct {
 // Set records the labels of the named node and what it has, with its DRA devices counted. It is nil if it is gone.
 func (ns *Nodes) Set(name string, node *corev1.Node, now time.Time) {
 	ns.book.SetNode(name, node)
+	ns.stock.setNode(name, node)
 	if changed := ns.reservations.calendar.SetNode(name, node); changed {
 		ns.reservations.announce(now)
 	}

@@ -62,6 +62,7 @@ type Queue struct {
 	effects      *Effects
 	registry     *registry
 	book         *share.Book
+	stock        *stock
 	phases       *phases
 	line         *line
 	holds        *holdBook
@@ -81,7 +82,7 @@ type Queue struct {
 // New returns a queue without gangs. Each part is made from those above it, and calls no other.
 func New(config Config) *Queue {
 	args := config.Args
-	q := &Queue{effects: &Effects{}, registry: newRegistry(config)}
+	q := &Queue{effects: &Effects{}, registry: newRegistry(config), stock: newStock()}
 	maxTurnDelay := seconds(args.MaxTurnDelaySeconds)
 	q.book = share.New(share.Config{MaxDelay: maxTurnDelay, Patience: seconds(args.MaxHoldSeconds), ResourceOfClass: config.ResourceOfClass})
 	q.phases = newPhases(config.Ranking, q.book, q.registry.claims, q.effects)
@@ -113,10 +114,10 @@ func New(config Config) *Queue {
 	}
 	q.Teams = &Teams{
 		book: q.book, registry: q.registry, phases: q.phases, line: q.line, holds: q.holds, holdOrder: q.holdOrder, occupancy: q.occupancy,
-		charges: newCharges(q.book, q.holds, q.occupancy), settler: q.settler, pods: q.Pods,
+		charges: newCharges(q.book, q.stock, q.holds, q.occupancy), settler: q.settler, pods: q.Pods,
 	}
 	q.PlainPods = newPlainPods(args, q.Pods, q.Teams, q.Reservations)
-	q.Nodes = &Nodes{book: q.book, registry: q.registry, phases: q.phases, holds: q.holds, placeholders: q.placeholders, pods: q.Pods, reservations: q.Reservations}
+	q.Nodes = &Nodes{book: q.book, stock: q.stock, registry: q.registry, phases: q.phases, holds: q.holds, placeholders: q.placeholders, pods: q.Pods, reservations: q.Reservations}
 	q.Binds = &Binds{registry: q.registry, line: q.line, holds: q.holds, retries: q.retries, settler: q.settler}
 	q.Evictions = &Evictions{registry: q.registry, phases: q.phases, holds: q.holds, settler: q.settler, pods: q.Pods, effects: q.effects}
 	q.timers = q.newTimers()

@@ -23,10 +23,13 @@ type Reservations struct {
 	effects      *Effects
 	// inUse are the reservations for namespaces that have begun, and not ended.
 	inUse []calendar.Window
+	// version counts the changes to the reservations and to their nodes.
+	version uint64
 }
 
 // Set records the named reservation as it is now, with nil if it is gone.
 func (rs *Reservations) Set(name string, reservation *calendar.Reservation, now time.Time) {
+	rs.version++
 	if changed := rs.calendar.Set(name, reservation, now); changed {
 		rs.announce(now)
 	}
@@ -44,6 +47,7 @@ func (rs *Reservations) advance(now time.Time) {
 
 // announce is for nodes that may have opened or closed.
 func (rs *Reservations) announce(now time.Time) {
+	rs.version++
 	rs.inUse = slices.DeleteFunc(rs.calendar.Windows(), func(w calendar.Window) bool {
 		return w.IsMaintenance() || !w.HasBegun(now) || w.HasEnded(now)
 	})

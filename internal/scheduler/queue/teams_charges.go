@@ -15,9 +15,10 @@ import (
 )
 
 // charges tells the book of shares what room each namespace has. That is the room of its pods, from the moment at which
-// they are given a node until they have gone, and the room that is held firmly for it.
+// they are given a node until they have gone, and the room that is held firmly for it. The stock is told of the first.
 type charges struct {
 	book      *share.Book
+	stock     *stock
 	registry  *registry
 	holds     *holdBook
 	loans     *loans
@@ -29,9 +30,10 @@ type charges struct {
 	held   map[types.UID][]*share.Charge
 }
 
-func newCharges(book *share.Book, holds *holdBook, occupancy *occupancy) *charges {
+func newCharges(book *share.Book, stock *stock, holds *holdBook, occupancy *occupancy) *charges {
 	return &charges{
 		book:      book,
+		stock:     stock,
 		registry:  holds.registry,
 		holds:     holds,
 		loans:     occupancy.loans,
@@ -61,10 +63,13 @@ func (c *charges) update(now time.Time) []types.UID {
 	for _, uid := range changed {
 		charge := c.chargeOf(uid, now)
 		c.registry.claims.follow(uid, charge != nil, claims)
+		c.stock.setUse(uid, charge)
 		c.chargeOnce(uid, charge)
 	}
 	for uid := range claims {
-		c.book.Charge(uid, c.chargeOfClaim(uid, now))
+		charge := c.chargeOfClaim(uid, now)
+		c.stock.setUse(uid, charge)
+		c.book.Charge(uid, charge)
 	}
 	return changed
 }

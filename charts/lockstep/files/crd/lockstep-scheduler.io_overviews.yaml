@@ -70,9 +70,9 @@ spec:
                 description: The totals for each kind of device that some node has,
                   the most numerous first. kubectl get shows the first.
                 items:
-                  description: DeviceTotals counts the devices of one kind. Each device
-                    is one of inUse, held, reserved, unschedulable and free, so those
-                    add up to total.
+                  description: |-
+                    DeviceTotals counts the devices of one kind. Each is the first that applies of inUse, unschedulable, reserved, held and free,
+                    so those add up to total. DRA devices that claims can share, or that several nodes reach, are not counted.
                   properties:
                     free:
                       description: All others.
@@ -84,12 +84,12 @@ spec:
                       type: integer
                     held:
                       description: Those that are idle because they are held for a
-                        gang.
+                        gang or a plain pod.
                       format: int64
                       type: integer
                     inUse:
                       description: Those that pods have, whichever scheduler bound
-                        them.
+                        them, until the pods have ended or gone.
                       format: int64
                       type: integer
                     lent:
@@ -117,9 +117,10 @@ spec:
                             format: int32
                             type: integer
                           until:
-                            description: When the job has to have ended, its grace
-                              period included. It is absent if any limit will do,
-                              or none.
+                            description: |-
+                              The time before which the job has to have ended, its grace period included. It is absent if any limit will do, or none.
+                              Held room is lent only to pods whose grace period is at most five minutes. The nodes of a coming NodeReservation count
+                              only until shortly before its start, although they also take pods without a limit until they drain.
                             format: date-time
                             type: string
                         required:
@@ -143,11 +144,12 @@ spec:
                       type: integer
                     unschedulable:
                       description: Those that are idle on nodes which are cordoned
-                        or not ready, or that are unhealthy themselves.
+                        or not ready, or that their device plugin calls unhealthy.
                       format: int64
                       type: integer
                     waiting:
-                      description: Those that the line waits for.
+                      description: Those that the line waits for. It leaves out whoever
+                        can never fit, or waits at a Team's max.
                       format: int64
                       type: integer
                   required:
@@ -174,9 +176,9 @@ spec:
                 description: Who waits for room.
                 properties:
                   front:
-                    description: The UIDs of the first of them, in their order, whichever
-                      nodes they wait for. A gang has that of its GangGroup, or else
-                      of its PodGroup.
+                    description: |-
+                      The UIDs of the first of them, in their order, whichever nodes they wait for. A gang has that of its GangGroup, or else of its PodGroup.
+                      Those that can never fit, or wait at a Team's max, come last.
                     items:
                       description: |-
                         UID is a type that holds unique ID values, including UUIDs.  Because we

@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/cli/globalflag"
@@ -85,8 +84,8 @@ func run(parent context.Context, opts *options.Options, newEngine func(context.C
 	if err := extendReadiness(config.Config); err != nil {
 		return err
 	}
-	if election := config.ComponentConfig.LeaderElection; election.LeaderElect {
-		lease.Adopt(signalled, config.Client, types.NamespacedName{Namespace: election.ResourceNamespace, Name: election.ResourceName})
+	if name := p.scheduler.Lease; name != nil {
+		lease.Adopt(signalled, config.Client, *name)
 	}
 	context.AfterFunc(signalled, func() {
 		// A second signal ends the process at once.

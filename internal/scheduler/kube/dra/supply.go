@@ -18,11 +18,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 const (
-	// countless is what a node has of devices that several claims can share, or that other nodes reach too.
-	countless = 1 << 30
 	// countedKey lists, on the scheduler's copy of a node, the resources that are counts of devices.
 	countedKey = "lockstep-scheduler.io/counted-devices"
 	// compiledSelectors is how many selectors of classes are cached once compiled.
@@ -121,7 +120,7 @@ func (s *Supply) count(ctx context.Context, slice *countedSlice) {
 			slice.offered.Insert(usedDevice{structured.MakeDeviceID(slice.Spec.Driver, slice.Spec.Pool.Name, device.Name), class.Name})
 			slice.counts[name]++
 			if slice.Spec.NodeName == nil || ptr.Deref(device.AllowMultipleAllocations, false) {
-				slice.counts[name] = countless
+				slice.counts[name] = share.Countless
 			}
 		}
 	}
@@ -150,7 +149,7 @@ func (s *Supply) sum(node string, base counts) counts {
 	maps.Copy(total, base)
 	for slice := range s.byNode[node] {
 		for name, n := range slice.counts {
-			total[name] = min(total[name]+n, countless)
+			total[name] = min(total[name]+n, share.Countless)
 		}
 	}
 	return total

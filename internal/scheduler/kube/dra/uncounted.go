@@ -58,7 +58,7 @@ func (s *Supply) mostDevicesOf(claim *resourcev1.ResourceClaim) counts {
 		most := counts{}
 		for _, alternative := range alternatives {
 			name := s.ResourceOf(alternative.DeviceClassName)
-			n := min(alternative.Count, countless)
+			n := min(alternative.Count, share.Countless)
 			switch {
 			case claim.Status.Allocation != nil:
 				n = allocatedFor(claim, strings.TrimSuffix(request.Name+"/"+alternative.Name, "/"))
@@ -89,7 +89,7 @@ func (s *Supply) mostOnOneNode(name corev1.ResourceName) int64 {
 		for slice := range onNode {
 			n += slice.counts[name]
 		}
-		if n < countless {
+		if n < share.Countless {
 			most = max(most, n)
 		}
 	}

@@ -210,7 +210,7 @@ func (u *Users) count(user *user) counts {
 // countClaim adds the devices that a claim is sure to take.
 func (s *Supply) countClaim(total counts, claim *resourcev1.ResourceClaim) {
 	for _, request := range gang.CountedRequests(&claim.Spec) {
-		total[s.ResourceOf(request.DeviceClassName)] += min(request.Count, countless)
+		total[s.ResourceOf(request.DeviceClassName)] += min(request.Count, share.Countless)
 	}
 }
 

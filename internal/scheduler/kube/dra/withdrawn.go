@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/utils/ptr"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // A driver may take a device out of its slice while a pod has it, or change it so that its class no longer selects it.
@@ -97,7 +99,7 @@ func (s *Supply) addWithdrawn(node string, total counts) {
 		for _, device := range claim.devices {
 			if !s.offers(node, device) {
 				name := s.resourceOf(device.class)
-				total[name] = min(total[name]+1, countless)
+				total[name] = min(total[name]+1, share.Countless)
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -48,6 +49,8 @@ type Scheduler struct {
 	Claims    dra.Releaser
 	// CompletedProfiles are the profiles with their defaults.
 	CompletedProfiles []config.KubeSchedulerProfile
+	// Lease is that of the leader election, or nil if there is none.
+	Lease *types.NamespacedName
 	// ToleratesDevices is set if the API server has the admission plugin ExtendedResourceToleration on.
 	ToleratesDevices bool
 	// These are set by Attach.
@@ -80,6 +83,9 @@ func New(ctx context.Context, c *appconfig.Config, plugins ...app.Option) (*Sche
 		return nil, err
 	}
 	s := &Scheduler{Args: args, Profiles: profileNames, Client: c.Client, Pods: &feed.Pods{}, keys: newSortKeys()}
+	if election := cfg.LeaderElection; election.LeaderElect {
+		s.Lease = &types.NamespacedName{Namespace: election.ResourceNamespace, Name: election.ResourceName}
+	}
 	s.Informers = s.Pods.NewInformerFactory(c.Client)
 	c.InformerFactory = s.Informers
 	devices := dra.NewDevices(s.Informers)
