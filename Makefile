@@ -71,8 +71,8 @@ demo cluster: build bin/etcd bin/kube-apiserver bin/kube-controller-manager bin/
 demo: ## Watch Jobs start as gangs on a local control plane
 	@bin/demo
 
-cluster: ## Keep the demo's cluster running, to try things with kubectl
-	@bin/demo -idle
+cluster: ## Keep the demo's cluster running, to try things with kubectl; FILL=1 makes it large and busy
+	@bin/demo -idle $(if $(filter 1,$(FILL)),-fill)
 
 test: test-unit test-integration ## Run all tests; RACE=0 turns the race detector off
 

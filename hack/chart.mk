@@ -12,10 +12,15 @@ CHART_REPOSITORY ?= oci://$(dir $(IMAGE))charts
 # Passed to `helm push`, as in HELM_PUSH_FLAGS=--plain-http.
 HELM_PUSH_FLAGS ?=
 
-.PHONY: dist image test-image
+# The systems for which kubectl-lockstep is built, and where its archives will be published.
+PLUGIN_PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
+PLUGIN_URL ?= https://$(MODULE)/releases/download/v$(CHART_VERSION)
 
-dist: image bin/helm ## Write the chart, plain manifests, the images and checksums to dist/; PUSH=1 also pushes image and chart
-	@hack/dist.sh '$(DIST)' '$(IMAGE)' '$(CHART_VERSION)' '$(MANIFEST_VERSIONS)' $(ARCHS:%=lockstep-%.tar)
+.PHONY: dist image plugin test-image
+
+dist: image plugin bin/helm ## Write the chart, plain manifests, the images, the kubectl plugin and checksums to dist/; PUSH=1 also pushes image and chart
+	@hack/dist.sh '$(DIST)' '$(IMAGE)' '$(CHART_VERSION)' '$(MANIFEST_VERSIONS)' $(ARCHS:%=lockstep-%.tar) \
+	  $(PLUGIN_PLATFORMS:%=kubectl-lockstep-%.tar.gz) lockstep-krew.yaml
 ifeq ($(PUSH),1)
 	bin/helm push '$(DIST)/lockstep-$(CHART_VERSION).tgz' '$(CHART_REPOSITORY)' $(HELM_PUSH_FLAGS)
 endif
@@ -30,6 +35,12 @@ $(ARCHS:%=bin/linux/%): bin/linux/%: FORCE
 	@for program in scheduler controller; do \
 	  GOOS=linux GOARCH=$* hack/build.sh $@/lockstep-$$program -ldflags '-s -w $(LDFLAGS)' -o $@/lockstep-$$program ./cmd/$$program || exit; \
 	done
+
+plugin: $(PLUGIN_PLATFORMS:%=bin/plugin/%) ## Write kubectl-lockstep for each of PLUGIN_PLATFORMS, and its krew manifest, to dist/
+	@hack/dist-plugin.sh '$(DIST)' '$(CHART_VERSION)' '$(PLUGIN_URL)' $(PLUGIN_PLATFORMS)
+
+$(PLUGIN_PLATFORMS:%=bin/plugin/%): bin/plugin/%: FORCE
+	@GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) hack/build.sh $@ -ldflags '-s -w $(LDFLAGS)' -o $@/ ./cmd/kubectl-lockstep
 
 bin/registry: FORCE
 	@hack/build.sh $@ -C hack/image -o $(CURDIR)/$@ ./registry

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: hack/dist.sh DIRECTORY IMAGE CHART_VERSION KUBERNETES_VERSIONS ARCHIVES...
-# Adds the packaged chart and the plain manifests, which all name IMAGE, to the image's ARCHIVES in DIRECTORY.
+# Usage: hack/dist.sh DIRECTORY IMAGE CHART_VERSION KUBERNETES_VERSIONS FILES...
+# Adds the packaged chart and the plain manifests, which all name IMAGE, to the FILES in DIRECTORY.
 # The manifest for the first of KUBERNETES_VERSIONS is lockstep.yaml, and the others have the version in their name.
 # Then writes the checksums of them all. `make dist` runs it.
 set -euo pipefail

@@ -69,8 +69,11 @@ func (d demo) finish(name string) {
 	d.Await(job, "completion", func() bool { return job.Status.CompletionTime != nil })
 }
 
-func (d demo) showPodGroups() {
-	d.kubectl("get", "podgroups", "-o", "wide")
+// lockstep shows a command of the plugin, once that prints what the pattern matches.
+func (d demo) lockstep(command, pattern string) {
+	fmt.Printf("\n$ kubectl lockstep %s\n", command)
+	outcome := d.AwaitPlugin(d.Cluster.Kubeconfig, pattern, strings.Fields(command)...)
+	fmt.Print(outcome.Stdout, outcome.Stderr)
 }
 
 func (d demo) awaitGroupRunning(job string, members int) {
@@ -107,7 +110,7 @@ func (d demo) moveWindow(name string, startsIn time.Duration) {
 	start := time.Now().Add(startsIn).UTC()
 	d.kubectl("patch", "nodereservation", name, "--type=merge", "-p",
 		fmt.Sprintf(`{"spec":{"start":%q,"end":%q}}`, start.Format(time.RFC3339), start.Add(4*time.Hour).Format(time.RFC3339)))
-	d.awaitClearNodes(name, nodesPerRack)
+	d.awaitClearNodes(name, int32(smallCluster.nodesPerRack)) //nolint:gosec // It is 2.
 }
 
 func (d demo) awaitClearNodes(name string, count int32) {

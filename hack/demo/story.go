@@ -16,27 +16,31 @@ var story = []scene{
 	{"One label makes a Job of 6 pods a gang. It takes 24 of the 32 GPUs.", func(d demo) {
 		d.apply("job.yaml")
 		d.awaitGroupRunning("pretrain", 6)
-		d.showPodGroups()
+		d.lockstep("queue", `job/pretrain +Running +- +24 gpu`)
+		d.lockstep("status", `nvidia.com/gpu +32 +24 +0 +0 +0 +8 `)
 	}},
-	{"A second Job needs 16. Two of its pods would fit, but none starts, and its group says why.", func(d demo) {
+	{"A second Job needs 16. Two of its pods would fit, but none starts, and it is told why.", func(d demo) {
 		d.apply("second-job.yaml")
 		d.awaitWaiting("finetune", "Unschedulable")
-		d.showPodGroups()
+		d.lockstep("queue", `job/finetune +Waiting +1 +16 gpu`)
+		d.lockstep("why job/finetune", `taken by.*job/pretrain`)
 	}},
 	{"The first Job finishes, and the second starts whole.", func(d demo) {
 		d.finish("pretrain")
 		d.awaitGroupRunning("finetune", 4)
-		d.showPodGroups()
+		d.lockstep("queue", `job/finetune +Running`)
+		d.lockstep("history", `job/pretrain +24 gpu .* Succeeded`)
 	}},
 	{"A NonStrict gang needs all 32 GPUs. It holds the 16 that are free, and starts nothing yet.", func(d demo) {
 		d.apply("non-strict.yaml")
 		d.awaitWaiting("sweep", "Reserving")
-		d.showPodGroups()
+		d.lockstep("queue", `sweep +Reserving`)
+		d.lockstep("nodes", `default/.*sweep`)
 	}},
 	{"The other 16 come free, and it starts.", func(d demo) {
 		d.finish("finetune")
 		d.awaitGroupRunning("sweep", 8)
-		d.showPodGroups()
+		d.lockstep("queue", `sweep +Running`)
 	}},
 	{"A GangGroup starts two Jobs of different shapes as one gang.", func(d demo) {
 		d.apply("gang-group.yaml")
@@ -45,8 +49,7 @@ var story = []scene{
 		d.finish("sweep")
 		d.awaitGroupRunning("servers", 2)
 		d.awaitGroupRunning("workers", 3)
-		d.kubectl("get", "ganggroups")
-		d.showPodGroups()
+		d.lockstep("queue", `ganggroup/\S+ +Running`)
 	}},
 	{"A gang needs all 32 GPUs and holds the 8 that are free. The Job in its way says how long it runs, so the gang knows when it starts.", func(d demo) {
 		d.finish("servers")
@@ -55,7 +58,8 @@ var story = []scene{
 		d.awaitGroupRunning("distill", 3)
 		d.apply("backfill.yaml", "-l", "step=2")
 		d.awaitExpectedStart("scale-up")
-		d.kubectl("get", "podgroups", d.groupOf("distill"), d.groupOf("scale-up"))
+		d.lockstep("why job/scale-up", `It starts by`)
+		d.lockstep("status", `up to 8 .*with a limit of at most`)
 	}},
 	{"A short Job borrows the held GPUs, because it promises to end before they are needed.", func(d demo) {
 		d.apply("backfill.yaml", "-l", "step=3")
@@ -65,7 +69,7 @@ var story = []scene{
 		d.finish("evaluate")
 		d.finish("distill")
 		d.awaitGroupRunning("scale-up", 4)
-		d.kubectl("get", "podgroups", d.groupOf("scale-up"))
+		d.lockstep("queue", `job/scale-up +Running`)
 	}},
 	{"Segments keep neighbouring ranks together: the first two of these pods share a rack, and so do the last two.", func(d demo) {
 		d.finish("scale-up")
@@ -86,8 +90,7 @@ var story = []scene{
 		d.apply("preemption.yaml")
 		d.awaitGroupRunning("hotfix", 3)
 		d.awaitEvicted("allreduce", "Preempted", 4)
-		d.kubectl("get", "events", "--field-selector", "reason=Preempted")
-		d.showPodGroups()
+		d.lockstep("why job/allreduce", `was preempted .*job/hotfix`)
 	}},
 	{"The urgent Job finishes, and the evicted one comes back. The eviction has cost it no retry, although it has no failure policy.", func(d demo) {
 		d.finish("hotfix")
@@ -106,9 +109,9 @@ var story = []scene{
 	{"A sweep is no gang. This one wants 48 GPUs at once, and its trials start in the 16 that are free.", func(d demo) {
 		d.apply("sweep.yaml")
 		d.awaitGroupRunning("trials", 4)
-		d.showPodGroups()
+		d.lockstep("queue", `job/trials +Running`)
 	}},
-	{"Two Teams own 16 GPUs each. While speech is away, vision uses all 32. Its groups say which of them can be reclaimed.", func(d demo) {
+	{"Two Teams own 16 GPUs each. While speech is away, vision uses all 32. Half of them can be reclaimed.", func(d demo) {
 		d.kubectl("delete", "jobs", "trials", "allreduce", "--cascade=foreground")
 		vision := d.in("vision")
 		d.apply("teams.yaml", "-l", "step=1")
@@ -117,8 +120,8 @@ var story = []scene{
 		vision.awaitGuarantee("ablation", 2, scheduling.GuaranteeOver)
 		d.awaitTeam("vision", 32, 16, 0)
 		d.awaitTeam("speech", 0, 0, 0)
-		d.kubectl("get", "teams")
-		d.kubectl("get", "podgroups", "-n", "vision")
+		d.lockstep("teams", `vision +nvidia.com/gpu +16 +- +32 +16 +0 +Over`)
+		d.lockstep("why job/ablation -n vision", `over its team's guarantee`)
 	}},
 	{"Speech wants its GPUs back. The gang that is over vision's guarantee is evicted whole, is told why, and waits again.", func(d demo) {
 		vision := d.in("vision")
@@ -127,8 +130,8 @@ var story = []scene{
 		vision.awaitEvicted("ablation", "Reclaimed", 2)
 		d.awaitTeam("vision", 16, 0, 16)
 		d.awaitTeam("speech", 16, 0, 0)
-		d.kubectl("events", "-n", "vision", "--for", "job/ablation", "--types", "Warning")
-		d.kubectl("get", "teams")
+		d.lockstep("history -n vision", `job/ablation .* Reclaimed`)
+		d.lockstep("teams", `vision +nvidia.com/gpu +16 +- +16 +0 +16 +Within`)
 	}},
 	{"A rack goes down in two hours. A Job of three days waits for the end of that, and one with its Team's default limit of an hour runs meanwhile.", func(d demo) {
 		d.kubectl("delete", "-f", "examples/teams.yaml", "-l", "step in (2,3)", "--cascade=foreground")
@@ -141,8 +144,8 @@ var story = []scene{
 		d.awaitGroupRunning("smoke-test", 4)
 		d.AwaitReason(d.groupOf("long-run"), scheduling.ReasonUnschedulable, "waits for NodeReservation rack-1-firmware")
 		d.awaitClearNodes("rack-1-firmware", 0)
-		d.kubectl("get", "nodereservations")
-		d.kubectl("get", "podgroups", d.groupOf("smoke-test"), d.groupOf("long-run"), "-o", "wide")
+		d.lockstep("nodes", `rack-1 .*rack-1-firmware`)
+		d.lockstep("why job/long-run", `rack-1-firmware`)
 	}},
 }
 
@@ -151,5 +154,5 @@ func play(d demo) {
 		fmt.Printf("\n=== %d/%d  %s\n", i+1, len(story), scene.caption)
 		scene.play(d)
 	}
-	fmt.Println("\nEvery gang started whole. `make cluster` keeps such a cluster running for you.")
+	fmt.Println("\nEvery gang started whole. `make cluster` keeps such a cluster running for you, and `make cluster FILL=1` a busy one.")
 }

@@ -46,7 +46,7 @@ func TestDemoPlaysEveryExampleAndCleansUp(t *testing.T) {
 	if !regexp.MustCompile(`(?s)FAILED\nallreduce +4 +<none>\n.*Preempted +Job/allreduce +4 pods are evicted`).Match(out) {
 		t.Errorf("the demo does not show a preempted Job coming back:\n%s", out)
 	}
-	if !regexp.MustCompile(`(?s)Reclaimed +Job/ablation +2 pods are evicted.*\nvision +nvidia.com/gpu +16 +- +16 +0 +16 `).Match(out) {
+	if !regexp.MustCompile(`(?s)job/ablation [^\n]* Reclaimed\n.*\nvision +nvidia.com/gpu +16 +- +16 +0 +16 `).Match(out) {
 		t.Errorf("the demo does not show a reclaim and the Teams after it:\n%s", out)
 	}
 	requireEmpty(t, dir)

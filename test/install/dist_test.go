@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"net"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
 
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
@@ -24,12 +26,13 @@ func TestWhatMakeDistWritesInstallsOutsideTheCheckout(t *testing.T) {
 	dist := t.TempDir()
 	image := registry + "/team/lockstep:7.8.9"
 	archive := "lockstep-" + runtime.GOARCH + ".tar"
+	plugin := "kubectl-lockstep-linux-" + runtime.GOARCH + ".tar.gz"
 	// The make that runs the tests must not pass its own settings on, nor the developer's credentials reach the registry.
 	t.Setenv("MAKEFLAGS", "")
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	t.Setenv("HELM_CONFIG_HOME", t.TempDir())
 	run(t, testcluster.Path(), "make", "dist", "DIST="+dist, "IMAGE="+image, "ARCHS="+runtime.GOARCH,
-		"PUSH=1", "HELM_PUSH_FLAGS=--plain-http")
+		"PLUGIN_PLATFORMS=linux-"+runtime.GOARCH, "PUSH=1", "HELM_PUSH_FLAGS=--plain-http")
 
 	version := chartVersion(t)
 	packaged := "lockstep-" + version + ".tgz"
@@ -37,12 +40,36 @@ func TestWhatMakeDistWritesInstallsOutsideTheCheckout(t *testing.T) {
 	t.Setenv("LOCKSTEP_BINARIES", unpackBinaries(t, archive))
 
 	t.Run("Checksums", func(t *testing.T) {
-		files := []string{packaged, "lockstep.yaml", "lockstep-kubernetes-1.36.yaml", "lockstep-kubernetes-1.35.yaml", "lockstep-kubernetes-1.34.yaml", archive}
+		files := []string{
+			packaged, "lockstep.yaml", "lockstep-kubernetes-1.36.yaml", "lockstep-kubernetes-1.35.yaml", "lockstep-kubernetes-1.34.yaml",
+			archive, plugin, "lockstep-krew.yaml",
+		}
 		if diff := cmp.Diff(run(t, "", "sha256sum", files...), string(readFile(t, "SHA256SUMS"))); diff != "" {
 			t.Error(diff)
 		}
 		if entries, err := os.ReadDir("."); err != nil || len(entries) != len(files)+1 {
 			t.Errorf("the directory holds %v (%v), want only %v and their checksums", entries, err, files)
+		}
+	})
+	t.Run("KrewManifestNamesTheWorkingPlugin", func(t *testing.T) {
+		var manifest struct {
+			Spec struct {
+				Version   string
+				Platforms []struct{ URI, SHA256, Bin string }
+			}
+		}
+		fixture.Must(t, yaml.Unmarshal(readFile(t, "lockstep-krew.yaml"), &manifest))
+		if manifest.Spec.Version != "v"+version || len(manifest.Spec.Platforms) != 1 {
+			t.Fatalf("the manifest is %+v", manifest)
+		}
+		platform := manifest.Spec.Platforms[0]
+		if sum := run(t, "", "sha256sum", path.Base(platform.URI)); !strings.HasPrefix(sum, platform.SHA256+" ") {
+			t.Errorf("the manifest has the checksum %s, and the archive %s", platform.SHA256, sum)
+		}
+		dir := t.TempDir()
+		run(t, "", "tar", "-C", dir, "-xzf", plugin)
+		if help := run(t, "", filepath.Join(dir, platform.Bin), "--help"); !strings.Contains(help, "kubectl lockstep [command]") {
+			t.Errorf("the plugin's help is:\n%s", help)
 		}
 	})
 	t.Run("PushedChartIsThePackagedOne", func(t *testing.T) {

@@ -93,7 +93,7 @@ func startNodes(ctx context.Context, specs ...realnode.NodeSpec) ([]*realnode.No
 func publish(ctx context.Context) (string, error) {
 	dist := filepath.Join(cluster.Dir, "dist")
 	cmd := exec.CommandContext(ctx, "make", "dist", "IMAGE="+realnode.Registry+"/lockstep:test", "PUSH=1", //nolint:gosec // Our own Makefile.
-		"HELM_PUSH_FLAGS=--plain-http", "ARCHS="+runtime.GOARCH, "DIST="+dist)
+		"HELM_PUSH_FLAGS=--plain-http", "ARCHS="+runtime.GOARCH, "PLUGIN_PLATFORMS=linux-"+runtime.GOARCH, "DIST="+dist)
 	cmd.Dir = testcluster.Path()
 	// The make that runs the tests must not pass its own settings on, nor the developer's credentials reach the registry.
 	cmd.Env = append(os.Environ(), "MAKEFLAGS=", "DOCKER_CONFIG="+cluster.Dir, "HELM_CONFIG_HOME="+cluster.Dir)
