@@ -12,5 +12,7 @@ REPLAYFLAGS ?=
 bin/replay: FORCE
 	@hack/build.sh $@ -o $@ ./hack/replay
 
+test-integration: bin/replay
+
 replay: bin/replay ## Play the jobs in TRACE on NODES nodes with TEAMS, RESERVATIONS and CONFIG, on a virtual clock
 	@bin/replay -config "$(CONFIG)" $(if $(TRACE),-trace "$(TRACE)") $(if $(TEAMS),-teams "$(TEAMS)") $(if $(RESERVATIONS),-reservations "$(RESERVATIONS)") $(if $(NODES),-nodes "$(NODES)") $(REPLAYFLAGS)

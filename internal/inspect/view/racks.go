@@ -45,6 +45,16 @@ type Room struct {
 	Free          int64 `json:"free"`
 }
 
+// Add adds other to r.
+func (r *Room) Add(other Room) {
+	r.Total += other.Total
+	r.InUse += other.InUse
+	r.Held += other.Held
+	r.Reserved += other.Reserved
+	r.Unschedulable += other.Unschedulable
+	r.Free += other.Free
+}
+
 // NodeUse is who has the devices of one node.
 type NodeUse struct {
 	Name string `json:"name"`
@@ -151,12 +161,7 @@ func rackOf(name string, nodes []*NodeUse) Rack {
 	slices.SortFunc(nodes, func(a, b *NodeUse) int { return naturalOrder(a.Name, b.Name) })
 	rack := Rack{Name: name, Nodes: nodes}
 	for _, node := range nodes {
-		rack.Total += node.Total
-		rack.InUse += node.InUse
-		rack.Held += node.Held
-		rack.Reserved += node.Reserved
-		rack.Unschedulable += node.Unschedulable
-		rack.Free += node.Free
+		rack.Add(node.Room)
 	}
 	return rack
 }
