@@ -59,7 +59,7 @@ func newRoot(p *plugin) *cobra.Command {
 	root.SetErr(p.ErrOut)
 	p.kubectl.AddFlags(root.PersistentFlags())
 	p.completeFlags(root)
-	root.AddCommand(p.status(), p.queue(), p.why(), p.nodes(), p.teams(), p.history(), p.promote())
+	root.AddCommand(p.status(), p.queue(), p.why(), p.nodes(), p.teams(), p.history(), p.promote(), p.ui())
 	return root
 }
 
