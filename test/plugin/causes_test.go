@@ -26,7 +26,7 @@ func TestEachCauseOfFailureIsOneLine(t *testing.T) {
 	s.Must(err)
 	everyCommand(user{t, s.Fixture, garbled}, "read the kubeconfig")
 	proxy := fixture.StartProxy(t, cluster)
-	gone, err := cluster.WriteKubeconfig(proxy.URL, "token")
+	gone, err := cluster.WriteKubeconfig(proxy.Host, "token")
 	s.Must(err)
 	proxy.Close()
 	everyCommand(user{t, s.Fixture, gone}, "cannot reach the cluster at .*connection refused")

@@ -28,8 +28,8 @@ func startSite(t *testing.T) *site {
 	t.Helper()
 	f := fixture.New(t, fixture.StartCluster(t, fixture.ForRelease(testcluster.Options{ControllerManager: true})))
 	f.Install()
-	f.StartReplica("lockstep-controller")
-	return &site{Fixture: f, scheduler: f.StartReplica("lockstep-scheduler")}
+	f.StartReplica(fixture.Controller)
+	return &site{Fixture: f, scheduler: f.StartReplica(fixture.Scheduler)}
 }
 
 // user runs the plugin with one kubeconfig.

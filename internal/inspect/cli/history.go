@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -19,7 +18,7 @@ func (p *plugin) history() *cobra.Command {
 	}, listing{
 		needs:   jobsAndNames,
 		formats: append(slices.Clone(usualFormats), formatCSV),
-		print:   func(_ context.Context, c *view.Cluster, o *output) error { return printHistory(c, o, resource) },
+		print:   func(c *view.Cluster, o *output) error { return printHistory(c, o, resource) },
 	})
 	command.Flags().StringVar(&resource, "resource", "", "The kind of device that -o csv counts as GPUs; by default the most numerous")
 	return command

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,7 +31,7 @@ func (p *plugin) nodes() *cobra.Command {
 	}, listing{
 		needs:   func(format) cluster.Needs { return cluster.Needs{Jobs: true, Nodes: true, AllNamespaces: true} },
 		formats: usualFormats,
-		print:   func(_ context.Context, c *view.Cluster, o *output) error { return printNodes(c, o, flags) },
+		print:   func(c *view.Cluster, o *output) error { return printNodes(c, o, flags) },
 	})
 	flags.addTo(command)
 	return command

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,7 +24,7 @@ func jobsAndNames(f format) cluster.Needs {
 	return cluster.Needs{Jobs: true, AllNamespaces: f != formatDefault && f != formatCSV}
 }
 
-func printQueue(_ context.Context, c *view.Cluster, o *output) error {
+func printQueue(c *view.Cluster, o *output) error {
 	var jobs []*view.Job
 	for _, job := range c.Queue() {
 		if o.covers(job.Namespace) {

@@ -30,7 +30,7 @@ type listing struct {
 	needs func(format) cluster.Needs
 	// formats are those of -o, besides the default.
 	formats []format
-	print   func(context.Context, *view.Cluster, *output) error
+	print   func(*view.Cluster, *output) error
 }
 
 // listingFlags are the flags of every listing.
@@ -77,7 +77,7 @@ func (p *plugin) show(ctx context.Context, l listing, flags listingFlags) error 
 		if objects.Leaderless {
 			out.note(view.LeaderlessWarning)
 		}
-		return out, l.print(ctx, view.New(objects, now), out)
+		return out, l.print(view.New(objects, now), out)
 	}
 	if flags.watch {
 		live, err := reader.Follow(ctx, needs)

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
@@ -21,7 +19,7 @@ func (p *plugin) status() *cobra.Command {
 	})
 }
 
-func printStatus(_ context.Context, c *view.Cluster, o *output) error {
+func printStatus(c *view.Cluster, o *output) error {
 	status := c.Status()
 	if !o.isTable() {
 		return encode(o, status)

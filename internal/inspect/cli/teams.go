@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ func (p *plugin) teams() *cobra.Command {
 	})
 }
 
-func printTeams(_ context.Context, c *view.Cluster, o *output) error {
+func printTeams(c *view.Cluster, o *output) error {
 	shares := c.Shares()
 	if !c.MayRead("teams") {
 		o.note("You may not read Teams, so this is summed from the jobs that you can see.")

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,8 +31,8 @@ func (p *plugin) why() *cobra.Command {
 		// The other namespaces have the names of the jobs in the way.
 		needs:   func(format) cluster.Needs { return cluster.Needs{Jobs: true, AllNamespaces: true} },
 		formats: usualFormats,
-		print: func(ctx context.Context, c *view.Cluster, o *output) error {
-			found, err := p.find(ctx, c, asked, o.namespace, o.allNamespaces)
+		print: func(c *view.Cluster, o *output) error {
+			found, err := p.find(command.Context(), c, asked, o.namespace, o.allNamespaces)
 			if err != nil {
 				return err
 			}

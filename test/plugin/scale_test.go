@@ -1,0 +1,82 @@
+package plugin
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
+)
+
+const (
+	largeNodes      = 5_000
+	largeGangs      = 10_000
+	largeNamespaces = 50
+)
+
+// BenchmarkLargeCluster times the commands where half of 10,000 gangs of two pods run, on 5,000 nodes that each have a pod without devices too.
+func BenchmarkLargeCluster(b *testing.B) {
+	f := fixture.New(b, fixture.StartCluster(b, testcluster.Options{Kubelets: true}))
+	fillLargeCluster(b, f)
+	for _, command := range []string{"status", "queue -A", "queue -n team-7", "why -n team-7 job-9007", "nodes"} {
+		b.Run(strings.ReplaceAll(command, " ", "_"), func(b *testing.B) {
+			var peakKiB int64
+			for b.Loop() {
+				cmd := f.Cluster.PluginCommand(b.Context(), f.Cluster.Kubeconfig, strings.Fields(command)...)
+				if out, err := cmd.CombinedOutput(); err != nil {
+					b.Fatalf("%v: %s", err, out)
+				}
+				peakKiB = max(peakKiB, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+			}
+			b.ReportMetric(float64(peakKiB)/1024, "peak-MiB")
+		})
+	}
+}
+
+func fillLargeCluster(b *testing.B, f *fixture.Fixture) {
+	var objects []client.Object
+	for i := range largeNamespaces {
+		name := fmt.Sprint("team-", i)
+		f.Must(f.Cluster.CreateNamespace(b.Context(), name))
+	}
+	for i := range largeNodes {
+		node := testcluster.Node(fmt.Sprint("gpu-", i), 8, map[string]string{rackLabel: fmt.Sprint("rack-", i/16)})
+		agent := testcluster.Pod(f.Namespace, "agent-"+node.Name, 0)
+		agent.Spec.NodeName = node.Name
+		objects = append(objects, node, agent)
+	}
+	for i := range largeGangs {
+		namespace := fmt.Sprint("team-", i%largeNamespaces)
+		name := fmt.Sprint("job-", i)
+		objects = append(objects, testcluster.PodGroup(namespace, name, 2),
+			testcluster.Member(namespace, name+"-0", name, 4), testcluster.Member(namespace, name+"-1", name, 4))
+	}
+	var creators errgroup.Group
+	creators.SetLimit(16)
+	for _, object := range objects {
+		creators.Go(func() error { return f.Cluster.Create(b.Context(), object) })
+	}
+	f.Must(creators.Wait())
+	f.StartLockstep(testcluster.SchedulerOptions{})
+
+	for settled := 0; settled < largeGangs; {
+		time.Sleep(10 * time.Second)
+		f.Must(f.Cluster.Check())
+		var groups scheduling.PodGroupList
+		f.Must(f.Cluster.List(b.Context(), &groups))
+		settled = 0
+		for _, group := range groups.Items {
+			isExplained := group.Status.QueuePosition > 0 && len(group.Status.Conditions) > 0
+			if isExplained || group.Status.Phase == scheduling.PhaseRunning {
+				settled++
+			}
+		}
+	}
+}
