@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -90,22 +91,24 @@ func (o *output) noteNothing(what string) {
 // encode prints a value as JSON or YAML.
 func encode[T any](o *output, value T) error {
 	text, err := json.MarshalIndent(value, "", "    ")
-	if err == nil && o.format == formatYAML {
-		text, err = yaml.JSONToYAML(text)
-	}
 	if err != nil {
 		return fmt.Errorf("encode the output: %w", err)
 	}
-	// Both escape the control characters of ASCII, but JSON leaves others as they are.
-	for _, r := range string(bytes.TrimSpace(text)) {
-		if r == '\n' || r > '\uffff' || unicode.IsPrint(r) || o.format == formatYAML {
-			o.body.WriteRune(r)
-		} else {
-			fmt.Fprintf(&o.body, `\u%04x`, r)
+	text = append(unprintable.ReplaceAllFunc(text, escapeInJSON), '\n')
+	if o.format == formatYAML {
+		if text, err = yaml.JSONToYAML(text); err != nil {
+			return fmt.Errorf("encode the output: %w", err)
 		}
 	}
-	o.blankLine()
+	o.body.Write(text)
 	return nil
+}
+
+// unprintable matches the control characters and the marks of direction that JSON leaves as they are, and YAML refuses in part.
+var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}\x{200e}\x{200f}\x{202a}-\x{202e}\x{2066}-\x{2069}\x{fffe}\x{ffff}]`)
+
+func escapeInJSON(character []byte) []byte {
+	return fmt.Appendf(nil, `\u%04x`, bytes.Runes(character)[0])
 }
 
 // encodeList prints a list under the key items, as kubectl does.
