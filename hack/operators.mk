@@ -1,6 +1,6 @@
 # The real operators, and the tests that run them. See docs/operators.md.
 
-.PHONY: test-operators lint-operators
+.PHONY: operators test-operators lint-operators
 
 # No target outside this file downloads or compiles these.
 OPERATOR_MODULES := hack/tools/operators hack/tools/kueue
@@ -27,8 +27,10 @@ $(OPERATORS):
 	@hack/build.sh $@ -C $(dir $(filter %/go.mod,$^)) -tags '$(TAGS)' -ldflags '-s -w' -o $(CURDIR)/$@ $(PACKAGE)
 	@touch $@
 
+operators: $(OPERATORS)
+
 # These tests mostly wait for back-offs, so more of them run at once than there may be cores.
-test-operators: build tools bin/helm $(OPERATORS) ## Apply the recipes of docs/operators.md, with the real operators
+test-operators: build tools bin/helm operators ## Apply the recipes of docs/operators.md, with the real operators
 	go test -count 1 -parallel 6 -timeout 30m $(TESTFLAGS) ./test/operators -operators
 
 lint-operators: bin/golangci-lint ## Lint our code in the operators' modules, and fail if their go.mod is untidy

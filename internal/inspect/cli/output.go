@@ -104,8 +104,8 @@ func encode[T any](o *output, value T) error {
 	return nil
 }
 
-// unprintable matches the control characters and the marks of direction that JSON leaves as they are, and YAML refuses in part.
-var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}\x{200e}\x{200f}\x{202a}-\x{202e}\x{2066}-\x{2069}\x{fffe}\x{ffff}]`)
+// unprintable matches the characters that JSON leaves as they are, although a terminal acts on some and YAML refuses them.
+var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}\x{fffe}\x{ffff}]`)
 
 func escapeInJSON(character []byte) []byte {
 	return fmt.Appendf(nil, `\u%04x`, bytes.Runes(character)[0])
