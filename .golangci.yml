@@ -23,7 +23,7 @@ linters:
     depguard:
       rules:
         rules-are-pure:
-          files: ["**/internal/gang/**", "**/internal/scheduler/hold/**", "**/internal/scheduler/placement/pack/**", "**/internal/scheduler/order/**", "**/internal/scheduler/rights/**", "**/internal/scheduler/share/**", "**/internal/scheduler/calendar/**", "**/internal/scheduler/runlimit/**", "**/internal/scheduler/clearance/**", "**/internal/scheduler/overview/**", "**/internal/scheduler/warning/**", "**/internal/scheduler/report/**", "**/internal/scheduler/loop/**", "**/internal/scheduler/plan/**", "**/internal/scheduler/queue/**", "**/internal/workload/**"]
+          files: ["**/internal/gang/**", "**/internal/scheduler/hold/**", "**/internal/scheduler/placement/pack/**", "**/internal/scheduler/order/**", "**/internal/scheduler/rights/**", "**/internal/scheduler/share/**", "**/internal/scheduler/calendar/**", "**/internal/scheduler/runlimit/**", "**/internal/scheduler/clearance/**", "**/internal/scheduler/overview/**", "**/internal/scheduler/warning/**", "**/internal/scheduler/report/**", "**/internal/scheduler/loop/**", "**/internal/scheduler/plan/**", "**/internal/scheduler/queue/**", "**/internal/workload/**", "**/internal/inspect/view/**"]
           deny:
             - pkg: k8s.io/client-go
               desc: the rules take events and return decisions; adapters talk to the API server
@@ -52,6 +52,13 @@ linters:
           deny:
             - pkg: github.com/lockstep-scheduler/lockstep/internal/scheduler/report
               desc: the reporter reads the queue's snapshots, never the reverse
+        plugin-is-a-client:
+          files: ["**/internal/inspect/**", "**/cmd/kubectl-lockstep/**"]
+          deny:
+            - pkg: github.com/lockstep-scheduler/lockstep/internal/scheduler
+              desc: the plugin reads API objects, and does not link the scheduler
+            - pkg: github.com/lockstep-scheduler/lockstep/pkg/coscheduling
+              desc: the plugin reads API objects, and does not link the scheduler
         internals-in-one-place:
           files: ["**/apis/**", "**/cmd/**", "**/pkg/**", "**/internal/**", "!**/internal/scheduler/kube/**", "!$test"]
           deny:
@@ -72,7 +79,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(gang|workload|scheduler/(calendar|clearance|hold|loop|order|overview|plan|placement|queue|report|rights|runlimit|share|warning))/
+        path-except: ^internal/(gang|workload|inspect/view|scheduler/(calendar|clearance|hold|loop|order|overview|plan|placement|queue|report|rights|runlimit|share|warning))/
       - linters: [forbidigo]
         path: ^internal/scheduler/placement/.*_test\.go
 
