@@ -64,27 +64,27 @@ func (job) read(object *unstructured.Unstructured, w *Workload) error {
 		Spec   jobSpec   `json:"spec"`
 		Status jobStatus `json:"status"`
 	}](object)
-	// The last two are set as soon as the outcome is decided, before the pods are deleted.
-	w.Stopped = j.Spec.Suspend || j.Status.Conditions.anyTrue("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+	// The first of each pair is set as soon as the outcome is decided, before the pods are deleted.
+	w.Stop = j.Status.Conditions.stop(j.Spec.Suspend, []string{"SuccessCriteriaMet", "Complete"}, []string{"FailureTarget", "Failed"})
 	w.DeadlineSeconds = j.Spec.Deadline
 	size := j.Spec.size()
 	role := w.addRole("", size, &j.Spec.Template)
 	role.Exact = true
 	if left := j.Status.left(&j.Spec); left != nil && *left < size {
 		role.Left = left
-		w.Completion = completionOf(object, &j.Spec.Template, size-*left)
+		w.Completion = completionOf(object, &j.Spec.Template, size-*left, j.Status.FailedIndexes != "")
 	}
 	return err
 }
 
 // completionOf returns nil for a Job that is no part of a JobSet, or is about to be made again.
-func completionOf(object *unstructured.Unstructured, template *podTemplate, pods int32) *Completion {
+func completionOf(object *unstructured.Unstructured, template *podTemplate, pods int32, failed bool) *Completion {
 	id, inJobSet := jobSet{}.identify(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: template.Metadata.Labels, Annotations: template.Metadata.Annotations}})
 	if !inJobSet || object.GetDeletionTimestamp() != nil {
 		return nil
 	}
 	id.Kind = jobSet{}.API().Kind
-	return &Completion{Of: id, Pods: pods}
+	return &Completion{Of: id, Pods: pods, Failed: failed}
 }
 
 // countIndexes counts a list such as "1,3-5".

@@ -69,7 +69,7 @@ func (jobSet) read(object *unstructured.Unstructured, w *Workload) error {
 			Conditions conditions `json:"conditions"`
 		} `json:"status"`
 	}](object)
-	w.Stopped = set.Spec.Suspend || set.Status.Conditions.anyTrue("Completed", "Failed")
+	w.Stop = set.Status.Conditions.stop(set.Spec.Suspend, []string{"Completed"}, []string{"Failed"})
 	w.Restarts = set.Status.Restarts
 	exclusive := object.GetAnnotations()[jobSetExclusive]
 	roles := 0

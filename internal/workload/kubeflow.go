@@ -77,7 +77,7 @@ func (k trainingJob) identify(pod *corev1.Pod) (Identity, bool) {
 func (k trainingJob) read(object *unstructured.Unstructured, w *Workload) error {
 	j, err := readKubeflowJob(object, k.specsField, k.defaultWorkers)
 	if k == mpiJobV1 && has(object.GetAnnotations(), SuspendedForEviction) {
-		// To its gang this is an eviction like any other, so the groups stay and keep their place in line.
+		// To its gang this is an eviction like any other, so the groups are not stopped and keep their place in line.
 		j.Spec.RunPolicy.Suspend = false
 		w.Interruption = &Interruption{
 			Noticed: j.Status.Conditions.anyTrue("Suspended", "Succeeded", "Failed"), Resumed: !isRunPolicySuspended(object),
@@ -156,7 +156,7 @@ func readKubeflowJob(object *unstructured.Unstructured, specsField string, defau
 
 // addRoles adds the workers last. They make up what the other roles leave of a lower minimum.
 func (j *kubeflowJob) addRoles(w *Workload) {
-	w.Stopped = j.Spec.RunPolicy.Suspend || j.Status.Conditions.anyTrue("Succeeded", "Failed")
+	w.Stop = j.Status.Conditions.stop(j.Spec.RunPolicy.Suspend, []string{"Succeeded"}, []string{"Failed"})
 	w.DeadlineSeconds = j.Spec.RunPolicy.Deadline
 	var others int64
 	for _, name := range slices.Sorted(maps.Keys(j.replicas)) {

@@ -79,6 +79,8 @@ type Completion struct {
 	Of Identity
 	// Pods is how many fewer of them it wants to run than at its start.
 	Pods int32
+	// Failed is set if it has given up on some of them.
+	Failed bool
 }
 
 // endOfDeadline returns when a workload's own deadline ends it, or nil if it has none or has yet to start.

@@ -105,7 +105,7 @@ func WhyNoGroup(pod *corev1.Pod) string {
 	case id.Kind == nativeKind:
 		return fmt.Sprintf("there is no PodGroup %s of scheduling.k8s.io, or lockstep-controller has not read it yet", id.Name)
 	case id.Kind != "":
-		return fmt.Sprintf("lockstep-controller has not made a PodGroup from %s %s; check that it runs, and see the Events of that %[1]s", id.Kind, id.Name)
+		return fmt.Sprintf("lockstep-controller has not made a PodGroup from %s %s; check that it runs, and see the Events of that %[1]s, unless it is suspended or has ended", id.Kind, id.Name)
 	case owner == nil:
 		return "the pod has no workload that could give the size of its gang; " + instead + "; by itself it starts only if GangTemplate " + TemplateOf(pod.Labels) + " has minMember: 1"
 	}

@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
 // rayHead is the value of the label ray.io/group on the head.
@@ -41,8 +43,15 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 				Template    podTemplate `json:"template"`
 			} `json:"workerGroupSpecs"`
 		} `json:"spec"`
+		Status struct {
+			Conditions conditions `json:"conditions"`
+		} `json:"status"`
 	}](object)
-	w.Stopped = c.Spec.Suspend || c.Spec.Idle
+	if c.Spec.Suspend {
+		w.Stop = c.Status.Conditions.suspension()
+	} else if c.Spec.Idle {
+		w.Stop = newStop(schedulingv1alpha1.StopSuspended, "it is idle", "")
+	}
 	// A RayJob has a new cluster for each run.
 	if w.Parent != nil && rayJobAPI.isKindOf(w.Parent) {
 		w.Lineage = string(w.Parent.UID)

@@ -39,7 +39,10 @@ func read(t *testing.T, kind, manifest string) *workload.Workload {
 
 // describe writes each gang as its roles. A role is name=size, with its placeholder's requests in braces and its domain after an at sign.
 func describe(w *workload.Workload) string {
-	if w.Stopped {
+	if w.Deleted {
+		return "deleted"
+	}
+	if w.Stop != nil {
 		return "stopped"
 	}
 	var order []string
@@ -75,7 +78,7 @@ func TestRolesOfEachKind(t *testing.T) {
 		{"Job", `spec: {parallelism: 8, completions: 3, template: TEMPLATE}`, "=3"},
 		{"Job", `spec: {parallelism: 8, template: TEMPLATE}`, "=8"},
 		{"Job", `{spec: {template: TEMPLATE}, status: {conditions: [{type: FailureTarget, status: "True"}]}}`, "stopped"},
-		{"Job", `{metadata: {deletionTimestamp: "2026-01-01T00:00:00Z"}, spec: {template: TEMPLATE}}`, "stopped"},
+		{"Job", `{metadata: {deletionTimestamp: "2026-01-01T00:00:00Z"}, spec: {template: TEMPLATE}}`, "deleted"},
 		{"StatefulSet", `spec: {replicas: 3, template: TEMPLATE}`, "=3{x/gpu:2}"},
 		{"StatefulSet", `spec: {replicas: 3, podManagementPolicy: Parallel, template: TEMPLATE}`, "=3"},
 		{"StatefulSet", `spec: {template: {spec: {initContainers: [{resources: {limits: {cpu: 9}}}, {restartPolicy: Always, resources: {requests: {memory: 1}}}],

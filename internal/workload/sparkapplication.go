@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
 const sparkPrefix = "sparkoperator.k8s.io/"
@@ -56,8 +58,25 @@ type sparkPod struct {
 }
 
 type sparkStatus struct {
-	Application  sparkState `json:"applicationState"`
-	SubmissionID string     `json:"submissionID"`
+	Application struct {
+		State string `json:"state"`
+		Error string `json:"errorMessage"`
+	} `json:"applicationState"`
+	SubmissionID string `json:"submissionID"`
+	EndedAt      string `json:"terminationTime"`
+}
+
+// stop returns why the application has stopped, or nil. suspend is what its spec says.
+func (s *sparkStatus) stop(suspend bool) *schedulingv1alpha1.Stop {
+	switch {
+	case s.Application.State == "COMPLETED":
+		return newStop(schedulingv1alpha1.StopSucceeded, "", s.EndedAt)
+	case s.Application.State == "FAILED":
+		return newStop(schedulingv1alpha1.StopFailed, s.Application.Error, s.EndedAt)
+	case suspend:
+		return newStop(schedulingv1alpha1.StopSuspended, "", "")
+	}
+	return nil
 }
 
 type sparkState struct {
@@ -70,7 +89,7 @@ func (sparkApplication) read(object *unstructured.Unstructured, w *Workload) err
 		Status sparkStatus `json:"status"`
 	}](object)
 	spec := &app.Spec
-	w.Stopped = spec.Suspend || slices.Contains([]string{"COMPLETED", "FAILED"}, app.Status.Application.State)
+	w.Stop = app.Status.stop(spec.Suspend)
 	conf := spec.conf()
 	w.addRole("driver", 1, spec.templateOf("driver", &spec.Driver, conf, object.GetLabels()))
 

@@ -109,8 +109,10 @@ type Workload struct {
 	Component string
 	// Lineage, unless empty, is shared with the workloads that the same parent makes to take this one's place.
 	Lineage string
-	// Stopped is set if the workload is suspended, has ended or is being deleted. It then has no gangs.
-	Stopped bool
+	// Stop is set if the workload is suspended, is scaled to 0 or has ended. Its groups then only keep their runs.
+	Stop *schedulingv1alpha1.Stop
+	// Deleted is set if the workload is being deleted. It then has no groups.
+	Deleted bool
 	Roles   []Role
 	// Replicas, for a kind that has a gang for each replica, is how many are wanted.
 	Replicas int
@@ -171,6 +173,8 @@ type Role struct {
 	Exact bool
 	// Left, unless nil, is how many more pods have to succeed. The last of them may be fewer than Size.
 	Left *int32
+	// End is not read from the workload. It says how those pods have ended that have been taken out of Size.
+	End *schedulingv1alpha1.Stop
 }
 
 // Problem is the reason and the message of a warning.
@@ -218,32 +222,32 @@ func Read(kind Kind, object *unstructured.Unstructured, schedulerNames []string)
 	w.checkMarks(kind.API().Kind, object.GetLabels(), schedulerNames)
 	w.templates = nil
 	w.EndsAt = endOfDeadline(object, w.DeadlineSeconds)
-	w.Stopped = w.Stopped || object.GetDeletionTimestamp() != nil
-	if w.Stopped {
+	w.Deleted = object.GetDeletionTimestamp() != nil
+	switch {
+	case w.Deleted, w.Stop != nil:
 		w.Roles = nil
+		w.Problems = nil
+	case w.wantsNoPod(kind):
+		w.Stop = scaledToZero()
 	}
 	return w
+}
+
+// wantsNoPod is false of a workload without roles, which makes its pods through another or could not be read.
+func (w *Workload) wantsNoPod(kind Kind) bool {
+	if len(w.Roles) == 0 {
+		return false
+	}
+	if _, hasReplicas := kind.(leaderWorkerSet); hasReplicas {
+		return w.Replicas == 0
+	}
+	return !slices.ContainsFunc(w.Roles, func(role Role) bool { return role.Size > 0 })
 }
 
 // decode reads the fields that T has.
 func decode[T any](object *unstructured.Unstructured) (fields T, err error) {
 	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &fields)
 	return fields, err
-}
-
-// conditions is a workload's status.conditions.
-type conditions []struct {
-	Type   string `json:"type"`
-	Status string `json:"status"`
-}
-
-func (cs conditions) anyTrue(types ...string) bool {
-	for _, c := range cs {
-		if c.Status == string(metav1.ConditionTrue) && slices.Contains(types, c.Type) {
-			return true
-		}
-	}
-	return false
 }
 
 // times multiplies two counts. The product stays within what a minMember can be.

@@ -57,12 +57,12 @@ func (g groupInformers) feed(ctx context.Context, r *rules, served crdcheck.Serv
 		// A lister's only error is NotFound, and it comes with nil.
 		pg, _ := g.podGroups.Lister().PodGroups(name.Namespace).Get(name.Name)
 		ref := source.PodGroupRef(name.Namespace, name.Name)
-		q.Gangs.Set(r.catalog.SetPodGroup(ref, pg), now)
+		q.Gangs.Set(r.catalog.SetPodGroup(ref, source.LivePodGroup(pg)), now)
 		q.Gangs.FollowRun(ref, now)
 	})
 	gangGroups, gangGroupsErr := follow(g.gangGroups.Informer(), r, func(q *queue.Queue, name cache.ObjectName, now time.Time) {
 		gg, _ := g.gangGroups.Lister().GangGroups(name.Namespace).Get(name.Name)
-		q.Gangs.Set(r.catalog.SetGangGroup(source.GangGroupRef(name.Namespace, name.Name), gg), now)
+		q.Gangs.Set(r.catalog.SetGangGroup(source.GangGroupRef(name.Namespace, name.Name), source.LiveGangGroup(gg)), now)
 	})
 	templates, templatesErr := follow(g.templates.Informer(), r, func(q *queue.Queue, name cache.ObjectName, now time.Time) {
 		template, _ := g.templates.Lister().GangTemplates(name.Namespace).Get(name.Name)

@@ -37,7 +37,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Res
 		r.quotas.forget(key)
 		return reconcile.Result{}, nil
 	}
-	waitsForBinds := r.pacer.yields(taken, now) && !observed.broken()
+	waitsForBinds := r.pacer.yields(taken, now) && !observed.broken() && !observed.isSuspended()
 	waitsToSettle := observed.isTransient() && now.Sub(taken.first) < maxSettle
 	if waitsForBinds || waitsToSettle {
 		r.pacer.putBack(key, taken)

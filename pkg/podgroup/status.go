@@ -13,6 +13,7 @@ import (
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
 
 // maxOccupants bounds status.occupiedBy, for gangs in which each pod has a controller of its own.
@@ -69,6 +70,9 @@ func (b statusBuilder) podGroupStatus(g *observedGroup) schedulingv1alpha1.PodGr
 		if guarantee := b.observed.scheduler.Guarantee; guarantee != "" {
 			status.Scheduler = &schedulingv1alpha1.SchedulerStatus{Guarantee: guarantee}
 		}
+	}
+	if source.StopOf(pg.Spec.Workload) != nil {
+		return b.stoppedPodGroup(g, status)
 	}
 	return status
 }
@@ -180,6 +184,9 @@ func (b statusBuilder) gangGroupStatus() lockstepv1alpha1.GangGroupStatus {
 		scheduled = scheduled.withForeign(b.observed.foreign())
 	}
 	status.Conditions = updateConditions(gg.Status.Conditions, scheduled, degraded, gg.Generation, b.now)
+	if source.StopOf(gg.Spec.Workload) != nil {
+		return b.stoppedGangGroup(status)
+	}
 	return status
 }
 

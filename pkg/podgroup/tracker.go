@@ -50,6 +50,7 @@ func newMemberTracker(args *configv1.LockstepArgs) *memberTracker {
 func (t *memberTracker) setMember(m gang.Member, facts runs.Facts, now time.Time) gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.forgetStoppedRun(m.Group)
 	g := t.gang(t.catalog.GangOf(m.Group))
 	r := t.records[m.Group]
 	was := r.members.Get(m.UID)
@@ -125,12 +126,13 @@ func (t *memberTracker) setOutage(node, outage string) (gangs []gang.Ref) {
 func (t *memberTracker) setPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGroup, now time.Time) []gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.forgetIfResumed(ref, pg)
 	createdOrDeleted := pg == nil || t.catalog.PodGroup(ref) == nil
 	if r := t.records[ref]; r != nil && createdOrDeleted {
 		// What a PodGroup has lost is not held against the next of that name.
 		r.history = history{}
 	}
-	changes := t.catalog.SetPodGroup(ref, pg)
+	changes := t.catalog.SetPodGroup(ref, freshPodGroup(pg))
 	g := t.gang(t.catalog.GangOf(ref))
 	g.NoteMinimum()
 	if createdOrDeleted {
@@ -145,7 +147,7 @@ func (t *memberTracker) setPodGroup(ref gang.Ref, pg *schedulingv1alpha1.PodGrou
 func (t *memberTracker) setGangGroup(ref gang.Ref, gg *lockstepv1alpha1.GangGroup, now time.Time) []gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	changes := t.catalog.SetGangGroup(ref, gg)
+	changes := t.catalog.SetGangGroup(ref, freshGangGroup(gg))
 	t.followDefinitions(changes, now)
 	return gangsOf(changes, ref)
 }

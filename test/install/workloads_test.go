@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -62,7 +63,7 @@ func (e *env) awaitTold(object client.Object, reason string) {
 	})
 }
 
-// labelledJobFollowsItsTemplate has the controller create, change and delete a PodGroup.
+// labelledJobFollowsItsTemplate has the controller create, change and stop a PodGroup.
 func labelledJobFollowsItsTemplate(e *env) {
 	e.AddNode(3)
 	job := e.addJob(2)
@@ -73,6 +74,8 @@ func labelledJobFollowsItsTemplate(e *env) {
 	e.Patch(job, `{"spec": {"parallelism": 3}}`)
 	e.awaitMadeGroups(3)
 	e.Patch(job, `{"spec": {"suspend": true}}`)
+	e.AwaitStopped(job.Name, v1alpha1.PhaseSuspended, "")
+	e.Delete(job, client.PropagationPolicy(metav1.DeletePropagationBackground))
 	e.awaitMadeGroups()
 }
 

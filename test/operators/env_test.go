@@ -125,14 +125,14 @@ func (e *env) awaitEventOn(object types.UID, reasons ...string) {
 	})
 }
 
-// awaitMinimums waits until the namespace's PodGroups have these minimums, in ascending order, and a status that is up to date.
+// awaitMinimums waits until the namespace's PodGroups that are not stopped have these minimums, in ascending order, and a status that is up to date.
 func (e *env) awaitMinimums(want ...int32) []v1alpha1.PodGroup {
 	e.Helper()
-	var list v1alpha1.PodGroupList
+	var live []v1alpha1.PodGroup
 	e.Eventually(func() error {
-		e.Must(e.Cluster.List(e.Context(), &list, client.InNamespace(e.Namespace)))
+		live = e.ListLivePodGroups()
 		var got []int32
-		for _, pg := range list.Items {
+		for _, pg := range live {
 			if got = append(got, pg.Spec.MinMember); pg.Status.ObservedGeneration != pg.Generation {
 				return fmt.Errorf("the status of %s is behind", pg.Name)
 			}
@@ -142,7 +142,7 @@ func (e *env) awaitMinimums(want ...int32) []v1alpha1.PodGroup {
 		}
 		return nil
 	})
-	return list.Items
+	return live
 }
 
 // awaitWhole is awaitMinimums, and also waits until each group counts its minimum as running and none is degraded.

@@ -1,9 +1,12 @@
 package operators_test
 
 import (
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
 var jobSet = &operator{
@@ -26,6 +29,7 @@ func TestJobSetsTakeTurnsAndSuspend(t *testing.T) {
 
 	e.update(first, set("/spec/suspend", "true"))
 	e.awaitPods(first, 0, 0)
+	e.AwaitStopped("first", v1alpha1.PhaseSuspended, "^JobSet first is suspended")
 	pods := e.awaitPods(second, 4, 0)
 	e.awaitWhole(4)
 
@@ -49,6 +53,7 @@ func TestJobSetSurvivesEvictionsWithoutARestart(t *testing.T) {
 	train := e.applyRecipe("JobSet", "train", remove("/spec/failurePolicy"))
 	e.SetPhase(corev1.PodSucceeded, e.survivesEvictions(train, 4)...)
 	e.expectStatus(train, "{.status.terminalState} after {.status.restarts} restarts", "Completed after 0 restarts")
+	e.AwaitStopped("train", v1alpha1.PhaseFinished, "^JobSet train has succeeded: AllJobsCompleted")
 }
 
 func TestJobSetWithExclusivePlacementSurvivesEvictions(t *testing.T) {
@@ -67,7 +72,13 @@ func TestJobSetStages(t *testing.T) {
 	// The two workers fit, but the launcher that will follow them does not.
 	e.awaitNoRoom(train, 0, 2)
 	e.AddNode(nodeGPUs)
-	e.awaitPods(train, 3, 0)
+	pods := e.awaitPods(train, 3, 0)
+	e.awaitWhole(1, 2)
+	e.SetPhase(corev1.PodSucceeded, pods...)
+	groups := e.AwaitStopped("train", v1alpha1.PhaseFinished, "^part .* of JobSet train has succeeded: AllJobsCompleted")
+	if !slices.ContainsFunc(groups, func(pg v1alpha1.PodGroup) bool { return pg.Spec.Workload.Part == "download" }) {
+		t.Errorf("the first stage has lost its group: %v", groups)
+	}
 }
 
 func TestJobSetExclusivePlacement(t *testing.T) {

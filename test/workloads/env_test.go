@@ -2,6 +2,8 @@
 package workloads_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -32,8 +34,9 @@ const (
 )
 
 var (
-	cluster   *testcluster.Cluster
-	scheduler *testcluster.Component
+	cluster    *testcluster.Cluster
+	scheduler  *testcluster.Component
+	controller *testcluster.Component
 	// An admin may well give every component of a cluster the same gates.
 	schedulerOptions = testcluster.SchedulerOptions{Flags: []string{"--feature-gates=GenericWorkload=true"}}
 )
@@ -44,9 +47,19 @@ func TestMain(m *testing.M) {
 	}}
 	fixture.Main(m, options, func(f *fixture.Fixture) {
 		cluster = f.Cluster
-		scheduler = f.StartLockstep(schedulerOptions)
+		startLockstep(f)
 		f.Kubectl("create", "priorityclass", urgent, "--value=100")
 	})
+}
+
+// startLockstep starts the scheduler and the controller that all tests share.
+func startLockstep(f *fixture.Fixture) {
+	var err error
+	scheduler, err = cluster.StartScheduler(schedulerOptions)
+	f.Must(err)
+	controller, err = cluster.StartController()
+	f.Must(err)
+	f.Must(errors.Join(scheduler.Ready(context.Background()), controller.Ready(context.Background())))
 }
 
 type env struct {
@@ -116,14 +129,14 @@ func (e *env) awaitPods(app string, running, waiting int) (pods []*corev1.Pod) {
 	return pods
 }
 
-// awaitMinimums waits until the namespace's PodGroups have these minimums, in any order, and returns the groups.
+// awaitMinimums waits until the namespace's PodGroups that are not stopped have these minimums, in any order, and returns the groups.
 func (e *env) awaitMinimums(want ...int32) []scheduling.PodGroup {
 	e.Helper()
-	var list scheduling.PodGroupList
+	var live []scheduling.PodGroup
 	e.Eventually(func() error {
-		e.Must(cluster.List(e.Context(), &list, client.InNamespace(e.Namespace)))
+		live = e.ListLivePodGroups()
 		var got []int32
-		for _, pg := range list.Items {
+		for _, pg := range live {
 			got = append(got, pg.Spec.MinMember)
 		}
 		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
@@ -131,7 +144,7 @@ func (e *env) awaitMinimums(want ...int32) []scheduling.PodGroup {
 		}
 		return nil
 	})
-	return list.Items
+	return live
 }
 
 // awaitTold waits until an object has an Event with this reason and a matching message.

@@ -37,8 +37,9 @@ func TestEachRunOfACronJobIsAGangAndIsToldWhyItWaits(t *testing.T) {
 	e.SetPhase(corev1.PodSucceeded, first...)
 	e.awaitTold(second, scheduling.ReasonScheduled, "")
 	e.awaitPods("nightly", 3, 0)
+	e.AwaitStopped("first", scheduling.PhaseFinished, "^Job first has succeeded")
 	if groups := e.awaitMinimums(3); !metav1.IsControlledBy(&groups[0], second) {
-		t.Errorf("the group that is left belongs to %v", groups[0].OwnerReferences)
+		t.Errorf("the group that goes on belongs to %v", groups[0].OwnerReferences)
 	}
 }
 
@@ -59,7 +60,7 @@ func TestJobIsFollowedThroughScalingSuspensionAndDeletion(t *testing.T) {
 	rival := e.AddPod(1)
 	e.Patch(job, `{"spec": {"suspend": true}}`)
 	e.AwaitBound(rival)
-	e.awaitMinimums()
+	e.AwaitStopped("job", scheduling.PhaseSuspended, "")
 	e.Patch(job, `{"spec": {"suspend": false}}`)
 	e.awaitTold(job, scheduling.ReasonUnschedulable, "2 of 3 members fit")
 	e.awaitPods("job", 0, 3)

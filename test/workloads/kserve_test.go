@@ -52,6 +52,24 @@ func TestHeadAndWorkersOfAnInferenceServiceAreOneGang(t *testing.T) {
 	}
 }
 
+func TestInferenceServiceIsSuspendedAndResumedHalfByHalf(t *testing.T) {
+	e := newEnv(t, 2)
+	_, head, workers := e.inferenceService("2", 1)
+	e.Create(head, workers)
+	e.awaitPods(workers.Name, 1, 0)
+	for _, d := range []*appsv1.Deployment{workers, head} {
+		e.Patch(d, `{"spec": {"replicas": 0}}`)
+	}
+	e.AwaitStopped("llm", scheduling.PhaseSuspended, "^InferenceService llm is suspended")
+
+	e.Patch(workers, `{"spec": {"replicas": 1}}`)
+	e.AwaitReason(e.awaitMinimums(1)[0].Name, scheduling.ReasonWaitingForGangGroup, "the workload of GangGroup llm-predictor-.* has stopped")
+	e.awaitPods(workers.Name, 0, 1)
+	e.Patch(head, `{"spec": {"replicas": 1}}`)
+	e.awaitPods(workers.Name, 1, 0)
+	e.awaitPods(head.Name, 1, 0)
+}
+
 func TestInferenceServiceWhoseHeadNeedsNoWorkersStarts(t *testing.T) {
 	e := newEnv(t, 1)
 	_, head, workers := e.inferenceService("1", 0)

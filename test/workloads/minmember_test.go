@@ -66,10 +66,12 @@ func TestPodsOfAnUnknownControllerAreAGangOfTheTemplatesSize(t *testing.T) {
 	group := e.awaitMinimums(0)[0]
 	e.AwaitReason(group.Name, scheduling.ReasonWaitingForTemplate, "GangTemplate three does not exist")
 	template := e.addSizedTemplate("three", 3)
-	e.awaitMinimums(3)
-	controller := &corev1.ConfigMap{}
-	e.Get(e.Namespace, owner.Name, controller)
-	e.awaitTold(controller, scheduling.ReasonWaitingForMembers, "has 2 of 3 members")
+	if got, want := *e.awaitMinimums(3)[0].Spec.Workload, (scheduling.Workload{Kind: owner.Kind, Name: owner.Name}); got != want {
+		t.Errorf("the group names %+v, want %+v", got, want)
+	}
+	maker := &corev1.ConfigMap{}
+	e.Get(e.Namespace, owner.Name, maker)
+	e.awaitTold(maker, scheduling.ReasonWaitingForMembers, "has 2 of 3 members")
 	e.ExpectNoNode(pods...)
 
 	e.Patch(template, `{"spec": {"minMember": null}}`)
@@ -78,7 +80,7 @@ func TestPodsOfAnUnknownControllerAreAGangOfTheTemplatesSize(t *testing.T) {
 	e.Patch(template, `{"spec": {"minMember": 3}}`)
 	e.AwaitRunning(append(pods, e.AddPod(1, naming("three"), owned))...)
 
-	e.Delete(controller)
+	e.Delete(maker)
 	e.awaitMinimums()
 }
 

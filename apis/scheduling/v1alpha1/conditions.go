@@ -11,9 +11,9 @@ const (
 	PhaseScheduling Phase = "Scheduling"
 	// PhaseRunning means that the minimum runs or has succeeded.
 	PhaseRunning Phase = "Running"
-	// PhaseFinished means that the minimum has succeeded and no member is left to run.
+	// PhaseFinished means that the minimum has succeeded and no member is left to run, or that the group's workload has succeeded.
 	PhaseFinished Phase = "Finished"
-	// PhaseFailed means that a member failed and the others are too few.
+	// PhaseFailed means that a member failed and the others are too few, or that the group's workload has failed.
 	PhaseFailed Phase = "Failed"
 	// PhaseSuspended means that the group's workload is suspended.
 	PhaseSuspended Phase = "Suspended"
@@ -48,6 +48,12 @@ const (
 	ReasonConflict = "Conflict"
 	// ReasonScheduled means that the minimum is bound. If that cannot run, the reason is that of the Degraded condition.
 	ReasonScheduled = "Scheduled"
+	// ReasonSuspended means that the group's workload is suspended, or scaled to 0.
+	ReasonSuspended = "Suspended"
+	// ReasonSucceeded goes with the status True: the group's workload has succeeded.
+	ReasonSucceeded = "Succeeded"
+	// ReasonFailed means that the group's workload has failed.
+	ReasonFailed = "Failed"
 )
 
 // The reasons of the Degraded condition.

@@ -24,9 +24,16 @@ type Workload struct {
 	// +kubebuilder:validation:MaxLength=253
 	Part string `json:"part,omitempty"`
 
-	// Present while the workload is suspended, and once it has ended. The group then only keeps its runs: it holds no room, and none of its members starts.
+	// Present while the workload is suspended or scaled to 0, and once it or this part of it has ended.
+	// The group then only keeps its runs: it holds no room, and none of its members starts.
 	// +optional
 	Stopped *Stop `json:"stopped,omitempty"`
+
+	// When the group last ceased to be stopped. From then on it counts as a new one, but for its runs.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
+	ResumeTime *metav1.Time `json:"resumeTime,omitempty"`
 }
 
 // Stop says why a workload has stopped.
@@ -35,7 +42,7 @@ type Stop struct {
 	// +required
 	Reason StopReason `json:"reason"`
 
-	// What the workload's own status says about it.
+	// What the workload's own status says about it: its reason, a colon and its message.
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	Message string `json:"message,omitempty"`

@@ -14,7 +14,7 @@ rules:
     verbs: [update]
   - apiGroups: [lockstep-scheduler.io]
     resources: [ganggroups]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [lockstep-scheduler.io]
     resources: [gangtemplates]
     verbs: [list, watch]

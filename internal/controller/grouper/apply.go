@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,14 +31,18 @@ func (g *Grouper) apply(ctx context.Context, have, want groups) ([]workload.Prob
 		client: func(namespace string) groupClient[*lockstepv1alpha1.GangGroup] {
 			return g.config.Groups.LockstepV1alpha1().GangGroups(namespace)
 		},
-		spec: func(gg *lockstepv1alpha1.GangGroup) lockstepv1alpha1.GangGroupSpec { return gg.Spec },
+		spec:     func(gg *lockstepv1alpha1.GangGroup) lockstepv1alpha1.GangGroupSpec { return gg.Spec },
+		origin:   func(gg *lockstepv1alpha1.GangGroup) *schedulingv1alpha1.Workload { return gg.Spec.Workload },
+		observed: func(gg *lockstepv1alpha1.GangGroup) int64 { return gg.Status.ObservedGeneration },
 	}
 	podGroups := groupKind[*schedulingv1alpha1.PodGroup, schedulingv1alpha1.PodGroupSpec]{
 		name: source.KindPodGroup, store: g.config.PodGroups.GetStore(),
 		client: func(namespace string) groupClient[*schedulingv1alpha1.PodGroup] {
 			return g.config.Groups.SchedulingV1alpha1().PodGroups(namespace)
 		},
-		spec: func(pg *schedulingv1alpha1.PodGroup) schedulingv1alpha1.PodGroupSpec { return pg.Spec },
+		spec:     func(pg *schedulingv1alpha1.PodGroup) schedulingv1alpha1.PodGroupSpec { return pg.Spec },
+		origin:   func(pg *schedulingv1alpha1.PodGroup) *schedulingv1alpha1.Workload { return pg.Spec.Workload },
+		observed: func(pg *schedulingv1alpha1.PodGroup) int64 { return pg.Status.ObservedGeneration },
 	}
 	taken, err := gangGroups.apply(ctx, have.gangGroups, want.gangGroups)
 	takenToo, errToo := podGroups.apply(ctx, have.podGroups, want.podGroups)
@@ -50,9 +55,13 @@ type groupKind[G metav1.Object, S any] struct {
 	store  cache.Store
 	client func(namespace string) groupClient[G]
 	spec   func(G) S
+	origin func(G) *schedulingv1alpha1.Workload
+	// observed returns the generation that the status describes.
+	observed func(G) int64
 }
 
 type groupClient[G metav1.Object] interface {
+	Get(context.Context, string, metav1.GetOptions) (G, error)
 	Create(context.Context, G, metav1.CreateOptions) (G, error)
 	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (G, error)
 	Delete(context.Context, string, metav1.DeleteOptions) error
@@ -69,6 +78,8 @@ func (k groupKind[G, S]) apply(ctx context.Context, have, want map[string]G) (ta
 		obj, exists, _ := k.store.Get(group)
 		existing, _ := obj.(G)
 		switch {
+		case !exists && k.origin(group).Stopped != nil:
+			// Somebody has just deleted it, and its runs with it.
 		case !exists:
 			_, createErr := k.client(group.GetNamespace()).Create(ctx, group, metav1.CreateOptions{})
 			err = errors.Join(err, k.describe("create", group, createErr))
@@ -78,8 +89,13 @@ func (k groupKind[G, S]) apply(ctx context.Context, have, want map[string]G) (ta
 		case !sameOwner(group, existing):
 			// It is left from an earlier workload of the same name. The watch event of its deletion brings this one back.
 			err = errors.Join(err, k.delete(ctx, existing))
-		case len(existing.GetOwnerReferences()) == 0 || lacksLabel(existing, group) || !equality.Semantic.DeepEqual(k.spec(existing), k.spec(group)):
-			err = errors.Join(err, k.replaceSpec(ctx, existing, group))
+		case resumes(k.origin(existing), k.origin(group)) && k.observed(existing) != existing.GetGeneration():
+			// The status has yet to end the run, and to drop what must not be read back. The watch event of that write brings this one back.
+		default:
+			k.origin(group).ResumeTime = resumeTimeOf(k.origin(existing), k.origin(group), time.Now())
+			if len(existing.GetOwnerReferences()) == 0 || lacksLabel(existing, group) || !equality.Semantic.DeepEqual(k.spec(existing), k.spec(group)) {
+				err = errors.Join(err, k.replaceSpec(ctx, existing, group))
+			}
 		}
 	}
 	return taken, err
@@ -94,6 +110,7 @@ func (k groupKind[G, S]) delete(ctx context.Context, group G) error {
 }
 
 // replaceSpec patches, so that it neither conflicts with a write of the status nor drops what others have added to the metadata.
+// It leaves a spec alone that is newer than the cache's, since it could undo a stop. The watch event of that spec brings the workload back.
 func (k groupKind[G, S]) replaceSpec(ctx context.Context, existing, want G) error {
 	type operation struct {
 		Op    string `json:"op"`
@@ -101,7 +118,8 @@ func (k groupKind[G, S]) replaceSpec(ctx context.Context, existing, want G) erro
 		Value any    `json:"value"`
 	}
 	operations := []operation{
-		{"replace", "/metadata/uid", existing.GetUID()}, {"add", "/metadata/ownerReferences", want.GetOwnerReferences()}, {"add", "/spec", k.spec(want)},
+		{"replace", "/metadata/uid", existing.GetUID()}, {"test", "/metadata/generation", existing.GetGeneration()},
+		{"add", "/metadata/ownerReferences", want.GetOwnerReferences()}, {"add", "/spec", k.spec(want)},
 	}
 	if lacksLabel(existing, want) {
 		path := "/metadata/labels/" + strings.ReplaceAll(schedulingv1alpha1.WorkloadLabel, "/", "~1")
@@ -111,10 +129,19 @@ func (k groupKind[G, S]) replaceSpec(ctx context.Context, existing, want G) erro
 	if err == nil {
 		_, err = k.client(want.GetNamespace()).Patch(ctx, want.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
 	}
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) || (apierrors.IsInvalid(err) && k.hasChanged(ctx, existing)) {
 		return nil
 	}
 	return k.describe("change", want, err)
+}
+
+// hasChanged asks the API server whether a group's spec is no longer the cached one. A patch whose test fails gets the same answer as an invalid spec.
+func (k groupKind[G, S]) hasChanged(ctx context.Context, cached G) bool {
+	stored, err := k.client(cached.GetNamespace()).Get(ctx, cached.GetName(), metav1.GetOptions{})
+	if err != nil {
+		return apierrors.IsNotFound(err)
+	}
+	return stored.GetUID() != cached.GetUID() || stored.GetGeneration() != cached.GetGeneration()
 }
 
 // lacksLabel reports whether a group has yet to be labelled with the name of its workload.

@@ -1,8 +1,8 @@
 // Package grouper keeps PodGroups and GangGroups for the workloads whose pods ask for a gang, and tells
 // each workload's user why its gang waits.
 //
-// A gang's groups are made when its first pod comes. They follow the workload's size, and go when it is suspended,
-// ends or is deleted. Package workload knows the kinds.
+// A gang's groups are made when its first pod comes. They follow the workload's size, are stopped while it is suspended
+// and once it has ended, and go with it. Package workload knows the kinds.
 package grouper
 
 import (
@@ -218,6 +218,7 @@ func (g *Grouper) settle(ctx context.Context, key gang.Ref, api workload.API, w 
 	if refusal := refusalIn(err); refusal != nil {
 		problems = append(problems, *refusal)
 	}
+	now.have = now.have.live()
 	drafts, postponed := draftsOfGangs(w, now.have, now.pods, time.Now())
 	recordErr := g.events.recordNew(ctx, key, api, w, append(drafts, draftsOfProblems(problems)...))
 	unseen, reportErr := g.reportToNatives(ctx, w, now)
@@ -271,6 +272,6 @@ func (g *Grouper) StillNeeds(ctx context.Context, pg *schedulingv1alpha1.PodGrou
 		return false, err
 	}
 	want, _ := groupsFor(kind.API(), g.withMinMembers(w, pods, have), pods, have)
-	wanted := want.podGroups[pg.Name]
+	wanted := source.LivePodGroup(want.podGroups[pg.Name])
 	return wanted != nil && sameOwner(wanted, pg) && wanted.Spec.MinMember >= pg.Spec.MinMember, nil
 }

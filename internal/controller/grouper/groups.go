@@ -35,8 +35,12 @@ type groupBuilder struct {
 // groupsFor returns the groups that w should have, given its pods and those that it has, and what its user should be warned of.
 func groupsFor(api workload.API, w *workload.Workload, pods map[Pod]int, have groups) (groups, []workload.Problem) {
 	b := &groupBuilder{api: api, workload: w, have: have, want: groups{map[string]*schedulingv1alpha1.PodGroup{}, map[string]*lockstepv1alpha1.GangGroup{}}}
-	if w.Stopped {
+	if w.Deleted {
 		return b.want, nil
+	}
+	if w.Stop != nil {
+		b.stopAll()
+		return b.want, w.Problems
 	}
 	b.problems = slices.Concat(w.Problems, nativeProblems(w, pods))
 	// A replica keeps its groups while it has no pod, so that it keeps its room and its place in line over a restart.
@@ -86,13 +90,24 @@ func (b *groupBuilder) addReplica(replica string, pods []Pod) {
 		gangs[role.Gang] = append(gangs[role.Gang], role)
 	}
 	for name, roles := range gangs {
-		begun := slices.ContainsFunc(roles, func(role workload.Role) bool { return hasRole(pods, role.Name) || b.existing(id, role) != nil })
-		switch {
-		case !begun:
+		hasPods := slices.ContainsFunc(roles, func(role workload.Role) bool { return hasRole(pods, role.Name) })
+		hasGroups := slices.ContainsFunc(roles, func(role workload.Role) bool { return b.existing(id, role) != nil })
+		switch end := b.endOf(id, roles); {
+		case !hasPods && !hasGroups:
+		case !hasPods && end != nil:
+			// A gang that has ended begins again only with a pod.
+			for _, role := range roles {
+				b.stopRole(id, role, end)
+			}
 		case len(roles) > workload.MaxRoles:
 			b.warn(workload.ReasonGangCannotForm, "the gang has more than %d roles, which is the most that a GangGroup can list; split the %s", workload.MaxRoles, b.api.Kind)
 		default:
 			b.addGang(id, name, roles)
+		}
+	}
+	for _, role := range b.workload.Roles {
+		if role.Size == 0 && role.End != nil {
+			b.stopRole(id, role, role.End)
 		}
 	}
 }
@@ -138,12 +153,12 @@ func (b *groupBuilder) rolesOf(id workload.Identity, pods []Pod) (roles []worklo
 }
 
 func (b *groupBuilder) addGang(id workload.Identity, name string, roles []workload.Role) {
-	origin := originOf(b.api, b.workload, id.Replica, name)
+	origin := originOf(b.api, b.workload, id.Replica, roles)
 	var gg *lockstepv1alpha1.GangGroup
 	// A gang that is down to one role keeps its GangGroup, and with that its holds and its place in line.
 	if len(roles) > 1 || b.have.gangGroups[id.GangGroupName(name)] != nil {
 		gg = &lockstepv1alpha1.GangGroup{ObjectMeta: b.metaOf(id.GangGroupName(name), id, origin)}
-		gg.Spec.Workload = origin
+		gg.Spec.Workload = origin.DeepCopy()
 		gg.Spec.Topology = requiring(b.workload.Domain, b.workload.Segments)
 		b.want.gangGroups[gg.Name] = gg
 	}
@@ -151,7 +166,7 @@ func (b *groupBuilder) addGang(id workload.Identity, name string, roles []worklo
 		id.Role = role.Name
 		pg := &schedulingv1alpha1.PodGroup{ObjectMeta: b.metaOf(id.PodGroupName(), id, origin), Spec: schedulingv1alpha1.PodGroupSpec{
 			MinMember: minimumOf(role, b.existing(id, role)), Placeholder: role.Later.Placeholder, Topology: requiring(role.Domain, nil),
-			FirstRank: role.FirstRank, ExpectedEndTime: b.workload.EndsAt, Workload: origin,
+			FirstRank: role.FirstRank, ExpectedEndTime: b.workload.EndsAt, Workload: origin.DeepCopy(),
 		}}
 		if rollout := b.workload.Rollout; rollout != nil && rollout.UnderWay {
 			// A new pod that cannot start must not take the old ones with it.
@@ -186,7 +201,7 @@ func minimumOf(role workload.Role, existing *schedulingv1alpha1.PodGroup) int32 
 	case role.Left == nil:
 		return role.Size
 	case *role.Left == 0 && existing != nil:
-		// The workload is about to end, and its group with it.
+		// The workload is about to end, which stops its group.
 		return existing.Spec.MinMember
 	}
 	return max(min(role.Size, *role.Left), 1)

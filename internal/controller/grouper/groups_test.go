@@ -28,7 +28,7 @@ func podIn(replica, role string) Pod {
 	return Pod{Identity: workload.Identity{Replica: replica, Role: role}, template: "named"}
 }
 
-// expect reconciles, and compares the PodGroups. Each is written as its name without the hash, its minimum and its template.
+// expect reconciles, and compares the PodGroups. Each is written as its name without the hash, its minimum and its template, and why it is stopped.
 func (s *story) expect(want string, pods ...Pod) []workload.Problem {
 	s.Helper()
 	counts := map[Pod]int{}
@@ -43,6 +43,9 @@ func (s *story) expect(want string, pods ...Pod) []workload.Problem {
 		if gg := pg.Spec.GangGroup; gg != nil {
 			text += fmt.Sprint("/", len(s.have.gangGroups[gg.Name].Spec.PodGroups))
 		}
+		if stop := pg.Spec.Workload.Stopped; stop != nil {
+			text += "!" + string(stop.Reason)
+		}
 		got = append(got, text)
 	}
 	if slices.Sort(got); strings.Join(got, " ") != want {
@@ -51,7 +54,7 @@ func (s *story) expect(want string, pods ...Pod) []workload.Problem {
 	return problems
 }
 
-func TestGangGetsItsGroupsWithItsFirstPodAndKeepsThemUntilItsWorkloadStops(t *testing.T) {
+func TestGangGetsItsGroupsWithItsFirstPodAndKeepsThemUntilItsWorkloadGoes(t *testing.T) {
 	s := newStory(t, workload.Role{Name: "init", Gang: "first", Size: 1, Template: "a"},
 		workload.Role{Name: "x", Size: 2, Template: "a"}, workload.Role{Name: "y", Size: 3, Template: "b"},
 		workload.Role{Name: "empty", Template: "a"}, workload.Role{Name: "unlabelled", Size: 1})
@@ -60,8 +63,62 @@ func TestGangGetsItsGroupsWithItsFirstPodAndKeepsThemUntilItsWorkloadStops(t *te
 	s.expect("w-init=1:a w-x=2:a/2 w-y=3:b/2", podIn("", "y"))
 	s.workload.Roles[1].Size = 0
 	s.expect("w-init=1:a w-y=3:b/1")
-	s.workload.Stopped = true
+	s.workload.Stop = &schedulingv1alpha1.Stop{Reason: schedulingv1alpha1.StopSuspended}
+	s.expect("w-init=1:a!Suspended w-y=3:b/1!Suspended", podIn("", "y"))
+	s.workload.Stop = nil
+	s.expect("w-init=1:a w-y=3:b/1")
+	s.workload.Deleted = true
 	s.expect("", podIn("", "y"))
+}
+
+func TestGangThatHasEndedKeepsItsGroupsAndBeginsAgainOnlyWithAPod(t *testing.T) {
+	s := newStory(t, workload.Role{Name: "x", Size: 2, Template: "a"}, workload.Role{Name: "y", Size: 3, Template: "a"})
+	complete := func(i int) {
+		s.workload.Roles[i].Size = 0
+		s.workload.Roles[i].End = &schedulingv1alpha1.Stop{Reason: schedulingv1alpha1.StopSucceeded}
+	}
+	s.expect("w-x=2:a/2 w-y=3:a/2", podIn("", "y"))
+	complete(0)
+	s.expect("w-y=3:a/1", podIn("", "y"))
+	complete(1)
+	s.expect("w-y=3:a/1!Succeeded")
+	s.workload.Roles = []workload.Role{{Name: "x", Size: 2, Template: "a"}, {Name: "y", Size: 3, Template: "a"}}
+	s.expect("w-y=3:a/1!Succeeded")
+	s.expect("w-x=2:a/2 w-y=3:a/2", podIn("", "x"))
+}
+
+func TestStoppedWorkloadDoesNotKeepTheGroupsOfAnEarlierOneOfItsName(t *testing.T) {
+	s := newStory(t, workload.Role{Size: 1, Template: "a"})
+	s.expect("w=1:a", podIn("", ""))
+	s.workload.Meta.UID = "later"
+	s.workload.Stop = &schedulingv1alpha1.Stop{Reason: schedulingv1alpha1.StopSuspended}
+	s.expect("")
+}
+
+func TestGroupsNameWhatTheUserWrote(t *testing.T) {
+	stages := []workload.Role{{Name: "init", Gang: "init"}, {Name: "x", Gang: "after init"}, {Name: "y", Gang: "after init"}}
+	for want, test := range map[string]struct {
+		workload workload.Workload
+		replica  string
+		roles    []workload.Role
+	}{
+		"Set w ":      {workload.Workload{Parent: &metav1.OwnerReference{Kind: "CronJob", Name: "nightly"}, Replicas: 1}, "0", nil},
+		"RayJob ray ": {workload.Workload{Parent: &metav1.OwnerReference{Kind: "RayJob", Name: "ray"}, Roles: stages[1:]}, "", stages[1:]},
+		"Set w 0":     {workload.Workload{Replicas: 2}, "0", nil},
+		"Set w x":     {workload.Workload{Roles: stages}, "", stages[2:]},
+		"Set w 1-y":   {workload.Workload{Roles: stages[1:], Replicas: 2}, "1", []workload.Role{{Name: "y", Gang: "only y"}}},
+	} {
+		test.workload.Meta.Name = "w"
+		origin := originOf(workload.API{Kind: "Set"}, &test.workload, test.replica, test.roles)
+		if got := origin.Kind + " " + origin.Name + " " + origin.Part; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	for name, want := range map[string]string{strings.Repeat("a", 62) + ".b": strings.Repeat("a", 62), "system:node": ""} {
+		if got := labelOf(&schedulingv1alpha1.Workload{Name: name}); got != want {
+			t.Errorf("the label of %s is %q, want %q", name, got, want)
+		}
+	}
 }
 
 func TestLabelThatWasAddedAtAdmissionCountsForAllRoles(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
-// originOf returns what the groups of one of w's gangs say about their workload. gang is a [workload.Role.Gang].
-func originOf(api workload.API, w *workload.Workload, replica, gang string) *schedulingv1alpha1.Workload {
+// originOf returns what the groups of one of w's gangs say about their workload. roles are that gang's, or nil if those are not known.
+func originOf(api workload.API, w *workload.Workload, replica string, roles []workload.Role) *schedulingv1alpha1.Workload {
 	kind := api.Kind
 	name := w.Meta.Name
 	// Each run of a CronJob is a job of its own to its user.
@@ -23,22 +23,32 @@ func originOf(api workload.API, w *workload.Workload, replica, gang string) *sch
 	return &schedulingv1alpha1.Workload{
 		Kind: cut(kind, validation.DNS1035LabelMaxLength),
 		Name: cut(name, validation.DNS1123SubdomainMaxLength),
-		Part: cut(partOf(w, replica, gang), validation.DNS1123SubdomainMaxLength),
+		Part: cut(partOf(w, replica, roles), validation.DNS1123SubdomainMaxLength),
 	}
 }
 
-// partOf names a gang by its replica or by its first role. It returns "" for a workload's only gang, and for its main one.
-func partOf(w *workload.Workload, replica, gang string) string {
-	if onlyReplica := replica == "0" && w.Replicas == 1; replica != "" && !onlyReplica {
-		return replica
+// partOf names a gang by its replica and its first role, as far as that tells it from others. It returns "" for a workload's only gang, and for its main one.
+func partOf(w *workload.Workload, replica string, roles []workload.Role) string {
+	if replica == "0" && w.Replicas <= 1 {
+		replica = ""
 	}
-	first := slices.IndexFunc(w.Roles, func(role workload.Role) bool { return role.Gang == gang })
-	hasOthers := slices.ContainsFunc(w.Roles, func(role workload.Role) bool { return role.Gang != gang })
-	if gang == "" || first < 0 || !hasOthers {
-		return w.Component
+	parts := []string{w.Component, replica, leadOf(w, roles)}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "-")
+}
+
+// leadOf returns the name of a gang's first role, or "" if the gang needs no name.
+func leadOf(w *workload.Workload, roles []workload.Role) string {
+	if len(roles) == 0 || roles[0].Gang == "" {
+		return ""
 	}
-	name, _, _ := strings.Cut(w.Roles[first].Name, "/")
-	return name
+	lead := roles[0]
+	// A GangTemplate may have taken the role out of the gang that the workload gives it.
+	isInGang := func(role workload.Role) bool { return role.Gang == lead.Gang || role.Name == lead.Name }
+	if !slices.ContainsFunc(w.Roles, func(role workload.Role) bool { return !isInGang(role) }) {
+		return ""
+	}
+	// The first role may have ended, and the name must not change for that.
+	return w.Roles[slices.IndexFunc(w.Roles, isInGang)].Name
 }
 
 // labelOf returns the value of [schedulingv1alpha1.WorkloadLabel], or "" if no label can have the workload's name.

@@ -12,7 +12,7 @@ import (
 
 // joinPair puts the PodGroup of one half of a pair into their GangGroup, which the head owns. It returns why it does not, if that is a mistake.
 func (g *Grouper) joinPair(kind *watchedKind, w *workload.Workload, want groups) []workload.Problem {
-	if w.Pair == nil {
+	if w.Pair == nil || w.Stop != nil {
 		return nil
 	}
 	api := kind.API()
@@ -43,7 +43,7 @@ func (g *Grouper) joinPair(kind *watchedKind, w *workload.Workload, want groups)
 		if w.Meta.Name == w.Pair.Head {
 			gg.ObjectMeta = *pg.ObjectMeta.DeepCopy()
 			gg.Name = name
-			gg.Spec.Workload = pg.Spec.Workload
+			gg.Spec.Workload = pg.Spec.Workload.DeepCopy()
 			want.gangGroups[name] = gg
 		}
 	}

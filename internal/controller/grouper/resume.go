@@ -31,7 +31,7 @@ func (g *Grouper) resume(ctx context.Context, kind *watchedKind, w *workload.Wor
 			return false, fmt.Errorf("list the pods of %s: %w", w.Meta.Name, err)
 		}
 		// A job that has ended may keep its pods for good.
-		if !w.Stopped && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return metav1.IsControlledBy(&pod, &w.Meta) }) {
+		if w.Stop == nil && !w.Deleted && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return metav1.IsControlledBy(&pod, &w.Meta) }) {
 			return true, nil
 		}
 	}

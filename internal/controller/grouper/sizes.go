@@ -71,8 +71,15 @@ func (g *Grouper) withSizesNow(ctx context.Context, key gang.Ref, w *workload.Wo
 func subtractCompleted(w *workload.Workload, c *workload.Completion) {
 	sameJobSet := c.Of.UID == "" || c.Of.UID == w.Meta.UID
 	i := slices.IndexFunc(w.Roles, func(role workload.Role) bool { return role.Name == c.Of.Role })
-	if sameJobSet && restartsOf(c.Of) >= w.Restarts && i >= 0 {
-		w.Roles[i].Size = max(w.Roles[i].Size-c.Pods, 0)
+	if !sameJobSet || restartsOf(c.Of) < w.Restarts || i < 0 {
+		return
+	}
+	role := &w.Roles[i]
+	role.Size = max(role.Size-c.Pods, 0)
+	if c.Failed {
+		role.End = &schedulingv1alpha1.Stop{Reason: schedulingv1alpha1.StopFailed, Message: "a Job has failed indexes"}
+	} else if role.End == nil {
+		role.End = &schedulingv1alpha1.Stop{Reason: schedulingv1alpha1.StopSucceeded, Message: "its Jobs have completed"}
 	}
 }
 
@@ -85,7 +92,7 @@ func restartsOf(pods workload.Identity) int {
 // mayHaveOutsiders reports whether some of w's pods may lack the label. That takes an update which adds it, and so comes
 // before the group has had its full size, or one that removes it.
 func mayHaveOutsiders(w *workload.Workload, pods map[Pod]int, have groups) bool {
-	if w.Rollout == nil || len(w.Roles) == 0 {
+	if w.Rollout == nil || len(w.Roles) == 0 || w.Stop != nil {
 		return false
 	}
 	role := w.Roles[0]

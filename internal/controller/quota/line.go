@@ -75,7 +75,9 @@ func minimumOf(pg *schedulingv1alpha1.PodGroup) int32 {
 func (n *namespace) groupsByName() map[string]*schedulingv1alpha1.PodGroup {
 	groups := map[string]*schedulingv1alpha1.PodGroup{}
 	for _, pg := range n.podGroups {
-		groups[pg.Name] = pg
+		if source.LivePodGroup(pg) != nil {
+			groups[pg.Name] = pg
+		}
 	}
 	return groups
 }

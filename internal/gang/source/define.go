@@ -38,7 +38,7 @@ func (c *Catalog) define(ref gang.Ref) *gang.Definition {
 
 // defineGangGroup leaves out the listed PodGroups that are missing or belong to another GangGroup.
 func (c *Catalog) defineGangGroup(ref gang.Ref, gg *lockstepv1alpha1.GangGroup) *gang.Definition {
-	root := &gang.Spec{Ref: ref, UID: gg.UID, Created: gg.CreationTimestamp.Time, Topology: topologyOf(gg.Spec.Topology)}
+	root := &gang.Spec{Ref: ref, UID: gg.UID, Created: createdOf(gg, gg.Spec.Workload), Topology: topologyOf(gg.Spec.Topology)}
 	list := c.ownership.lists[ref]
 	var owned []*schedulingv1alpha1.PodGroup
 	for _, podGroup := range list.owned() {
@@ -64,7 +64,7 @@ const LineageLabel = "lockstep-scheduler.io/lineage"
 
 // complete returns the gang that has the given tree, with what its templates add. gg may be nil, and podGroups are the leaves.
 func (c *Catalog) complete(root *gang.Spec, gg *lockstepv1alpha1.GangGroup, podGroups ...*schedulingv1alpha1.PodGroup) *gang.Definition {
-	definition := &gang.Definition{Root: root, FollowsWorkload: len(podGroups) > 0 && Managed(podGroups[0])}
+	definition := &gang.Definition{Root: root, FollowsWorkload: len(podGroups) > 0 && Managed(podGroups[0]), Obstacle: stopObstacle(gg, podGroups)}
 	if definition.FollowsWorkload {
 		definition.Lineage = podGroups[0].Labels[LineageLabel]
 	}
@@ -104,7 +104,7 @@ func waitingForGangGroup(format string, names ...any) gang.Diagnosis {
 
 func (c *Catalog) leafOf(ref gang.Ref, pg *schedulingv1alpha1.PodGroup) *gang.Spec {
 	return &gang.Spec{
-		Ref: ref, UID: pg.UID, Created: pg.CreationTimestamp.Time,
+		Ref: ref, UID: pg.UID, Created: createdOf(pg, pg.Spec.Workload),
 		MinMember: max(int(pg.Spec.MinMember), 1), MinResources: pg.Spec.MinResources, Topology: topologyOf(pg.Spec.Topology),
 		Life: lifeOf(pg), SurplusWaits: pg.Spec.SurplusPolicy == schedulingv1alpha1.SurplusWait,
 		FirstRank: int(pg.Spec.FirstRank), SurplusStep: int(pg.Spec.SurplusStep),

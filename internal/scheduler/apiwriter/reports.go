@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/keymutex"
 
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
@@ -39,14 +40,25 @@ type Reports struct {
 
 	mu sync.Mutex
 	// latest holds each gang's report until that is stored.
-	latest map[gang.Ref]*report.Report
+	latest map[gang.Ref]*queuedReport
+}
+
+// queuedReport is void once its group has been stopped, also if that has been resumed since.
+type queuedReport struct {
+	report.Report
+	// resumed is the group's resumeTime when the report was queued.
+	resumed time.Time
+}
+
+func (q *queuedReport) isAbout(group metav1.Object, w *schedulingv1alpha1.Workload) bool {
+	return group.GetUID() == q.UID && source.StopOf(w) == nil && source.ResumeTimeOf(w).Equal(q.resumed)
 }
 
 // NewReports returns a writer that sends nothing until it is started.
 func NewReports(client versioned.Interface, podGroups schedulinglisters.PodGroupLister, gangGroups locksteplisters.GangGroupLister) *Reports {
 	return &Reports{
 		client: client, podGroups: podGroups, gangGroups: gangGroups,
-		queue: newRetryQueue[gang.Ref](), writing: keymutex.NewHashed(64), latest: map[gang.Ref]*report.Report{},
+		queue: newRetryQueue[gang.Ref](), writing: keymutex.NewHashed(64), latest: map[gang.Ref]*queuedReport{},
 	}
 }
 
@@ -66,9 +78,21 @@ func (r *Reports) Add(reports ...report.Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, wanted := range reports {
-		r.latest[wanted.Gang] = &wanted
+		r.latest[wanted.Gang] = &queuedReport{wanted, source.ResumeTimeOf(r.workloadOf(wanted.Gang))}
 		r.queue.Add(wanted.Gang)
 	}
+}
+
+// workloadOf returns the spec.workload of a gang's group, or nil.
+func (r *Reports) workloadOf(ref gang.Ref) *schedulingv1alpha1.Workload {
+	if ref.Kind == source.KindGangGroup {
+		if gg, err := r.gangGroups.GangGroups(ref.Namespace).Get(ref.Name); err == nil {
+			return gg.Spec.Workload
+		}
+	} else if pg, err := r.podGroups.PodGroups(ref.Namespace).Get(ref.Name); err == nil {
+		return pg.Spec.Workload
+	}
+	return nil
 }
 
 // Flush returns once a gang's latest report is stored, or the API server has refused it for good.
@@ -91,7 +115,7 @@ func (r *Reports) Backlog() int {
 }
 
 // send writes a gang's latest report, and returns it. That is nil if it is stored already.
-func (r *Reports) send(ctx context.Context, ref gang.Ref) (*report.Report, error) {
+func (r *Reports) send(ctx context.Context, ref gang.Ref) (*queuedReport, error) {
 	r.writing.LockKey(ref.String())
 	defer r.writing.UnlockKey(ref.String()) //nolint:errcheck // It never fails.
 	r.mu.Lock()
@@ -110,7 +134,7 @@ func (r *Reports) send(ctx context.Context, ref gang.Ref) (*report.Report, error
 }
 
 // forget drops report, unless it is nil or a newer one has replaced it.
-func (r *Reports) forget(wanted *report.Report) {
+func (r *Reports) forget(wanted *queuedReport) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if wanted != nil && r.latest[wanted.Gang] == wanted {
@@ -118,12 +142,12 @@ func (r *Reports) forget(wanted *report.Report) {
 	}
 }
 
-func (r *Reports) update(ctx context.Context, wanted *report.Report) error {
+func (r *Reports) update(ctx context.Context, wanted *queuedReport) error {
 	namespace := wanted.Gang.Namespace
 	name := wanted.Gang.Name
 	if wanted.Gang.Kind == source.KindGangGroup {
 		cached, err := r.gangGroups.GangGroups(namespace).Get(name)
-		if err != nil || cached.UID != wanted.UID {
+		if err != nil || !wanted.isAbout(cached, cached.Spec.Workload) {
 			return err
 		}
 		gg := *cached
@@ -132,7 +156,7 @@ func (r *Reports) update(ctx context.Context, wanted *report.Report) error {
 		return putStatus(ctx, r.client.LockstepV1alpha1().RESTClient(), "ganggroups", &gg)
 	}
 	cached, err := r.podGroups.PodGroups(namespace).Get(name)
-	if err != nil || cached.UID != wanted.UID {
+	if err != nil || !wanted.isAbout(cached, cached.Spec.Workload) {
 		return err
 	}
 	pg := *cached

@@ -48,7 +48,7 @@ func (a *age) forNewRun(members []*member, completeAt time.Time) time.Time {
 		a.since = completeAt
 		a.turn = time.Time{}
 	}
-	// While a suspension takes the groups away one by one, the gang asks for less than it has waited for.
+	// While a suspension stops the groups one by one, the gang asks for less than it has waited for.
 	a.waitsFor = new(max(asked, ptr.Deref(a.waitsFor, 0)))
 	a.since = gang.Earliest(a.since, completeAt)
 	return a.since
@@ -91,7 +91,7 @@ func (a *age) noteInterruption(began, now time.Time) {
 	a.interrupted = now
 }
 
-// formerAges carries a gang's age over the deletion of its groups: to the next gang of its lineage if it was cut short,
+// formerAges carries a gang's age over the deletion or the stop of its groups: to the next gang of its lineage if it was cut short,
 // and to its workload's next if it was suspended while it waited.
 type formerAges struct {
 	byLineage map[lineage]formerAge
@@ -105,7 +105,7 @@ type formerAge struct {
 
 type lineage struct{ namespace, name string }
 
-// lineageOf falls back on the gang's name, which its workload's groups have again after a suspension.
+// lineageOf falls back on the gang's name, which its workload's groups keep over a suspension.
 func lineageOf(e *entry) lineage { return lineage{e.Root.Namespace, cmp.Or(e.Lineage, e.Root.Name)} }
 
 // remember is for a gang whose groups change, and may be on their way out.

@@ -1835,13 +1835,20 @@ spec:
                       or the first replicated job of a JobSet's stage. A main gang, such as that of a RayCluster's head, has none.
                     maxLength: 253
                     type: string
+                  resumeTime:
+                    description: When the group last ceased to be stopped. From then
+                      on it counts as a new one, but for its runs.
+                    format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
                   stopped:
-                    description: 'Present while the workload is suspended, and once
-                      it has ended. The group then only keeps its runs: it holds no
-                      room, and none of its members starts.'
+                    description: |-
+                      Present while the workload is suspended or scaled to 0, and once it or this part of it has ended.
+                      The group then only keeps its runs: it holds no room, and none of its members starts.
                     properties:
                       message:
-                        description: What the workload's own status says about it.
+                        description: 'What the workload''s own status says about it:
+                          its reason, a colon and its message.'
                         maxLength: 512
                         type: string
                       reason:
