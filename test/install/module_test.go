@@ -36,8 +36,8 @@ func TestOtherModulesGetLockstepFromGit(t *testing.T) {
 	t.Run("GoInstall", func(t *testing.T) {
 		dir := t.TempDir()
 		t.Setenv("GOBIN", dir)
-		run(t, dir, "go", "install", module+"/cmd/scheduler@latest", module+"/cmd/controller@latest")
-		for _, program := range []string{"scheduler", "controller"} {
+		run(t, dir, "go", "install", module+"/cmd/scheduler@latest", module+"/cmd/controller@latest", module+"/cmd/kubectl-lockstep@latest")
+		for _, program := range []string{"scheduler", "controller", "kubectl-lockstep"} {
 			if out := run(t, dir, filepath.Join(dir, program), "--version"); !strings.Contains(out, commit) {
 				t.Errorf("%s was built from commit %s, but its version is %q", program, commit, out)
 			}
