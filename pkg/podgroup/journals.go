@@ -40,6 +40,14 @@ func (t *memberTracker) noteChange(g gang.Gang, was, is runs.Member, now time.Ti
 	}
 }
 
+// uidOf returns that of the named gang, or "".
+func (t *memberTracker) uidOf(ref gang.Ref) types.UID {
+	if definition := t.catalog.Gang(ref); definition != nil {
+		return definition.Root.UID
+	}
+	return ""
+}
+
 // termsOf returns what a gang's groups say about its runs.
 func (t *memberTracker) termsOf(g gang.Gang) runs.Terms {
 	terms := runs.Terms{Independent: g.Independent}

@@ -55,6 +55,7 @@ func (t *memberTracker) setMember(m gang.Member, facts runs.Facts, now time.Time
 	r := t.records[m.Group]
 	was := r.members.Get(m.UID)
 	wasRunning := g.Running()
+	facts = facts.WithPreemptor(t.uidOf)
 	t.noteChange(g, r.member(m.UID), runs.Member{Member: &m, Facts: facts}, now)
 	r.facts[m.UID] = facts
 	g.SetMember(m)

@@ -40,6 +40,7 @@ const (
 	NominatedInVain   Rule = "Nominated with no victim"
 	BeyondQuota       Rule = "Held beyond the quota"
 	WrongStatus       Rule = "Status disagrees with the pods"
+	WrongRuns         Rule = "Runs disagree with the pods"
 	WrongMessage      Rule = "Told that it can never fit"
 	NamesOtherTenants Rule = "Names another namespace"
 	PastMax           Rule = "Team past its max"
@@ -62,7 +63,7 @@ const (
 var Rules = []Rule{
 	StartedInPart, TopologyBroken, Overcommitted, WrongDevices, NeverRuns, QuotaSplit, RolloutStuck, Idle, WaitsForGrowth, NotPreempting, Deadlock, Overtaken,
 	RoomLost, EvictedUnjustly, EvictedInVain, EvictedTooMuch, EvictedInPart, EvictedAsSurplus, EvictedUntold, DeletedUnjustly, EvictionCounted,
-	GroupDeletedEarly, DeletionCounted, NominatedInVain, BeyondQuota, WrongStatus, WrongMessage, NamesOtherTenants,
+	GroupDeletedEarly, DeletionCounted, NominatedInVain, BeyondQuota, WrongStatus, WrongRuns, WrongMessage, NamesOtherTenants,
 	PastMax, GuaranteeBroken, ReclaimedEarly, ReclaimedInVain, NotReclaiming, EvictionLoop, AsksForNodes, WrongCeiling, WrongGuarantee,
 	InTheWay, WaitsAfterWindow, NamesPastWindow, WrongLimit, OutlastsRun,
 }
@@ -141,6 +142,7 @@ func (r *Record) stateRules() []stateRule {
 		{NominatedInVain, Grace, isNominatedInVain},
 		{BeyondQuota, Grace, holdsBeyondQuota},
 		{WrongStatus, Grace, hasWrongStatus},
+		{WrongRuns, Grace, hasWrongRuns},
 		{WrongMessage, Grace, isWronglyToldItCannotFit},
 		{NotReclaiming, Grace, r.waitsToReclaim},
 		{AsksForNodes, Grace, isUnschedulableAtCeiling},

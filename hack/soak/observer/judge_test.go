@@ -275,6 +275,23 @@ var cases = []ruleCase{
 		edit(s, "amber-a", func(group *schedulingv1alpha1.PodGroup) { group.Status.Running = either[int32](breaks, 1, 0) })
 		s.wait(2 * Grace)
 	}},
+	{WrongRuns, "a bind is in no run", func(s *script, breaks bool) {
+		queued := metav1.NewTime(s.clock.Add(-time.Minute))
+		start := metav1.NewTime(s.clock.Add(either(breaks, -time.Minute, 0)))
+		s.start("amber-a", plain, "n0")
+		edit(s, "amber-a", func(group *schedulingv1alpha1.PodGroup) {
+			group.Status.Runs = []schedulingv1alpha1.Run{{QueuedTime: queued, StartTime: &start, LastBindTime: &start, Members: 1}}
+		})
+		s.wait(2 * Grace)
+	}},
+	{WrongRuns, "a run is queued before the last has ended", func(s *script, breaks bool) {
+		s.submit("amber-a", 5, plain)
+		end := metav1.NewTime(s.clock.Add(either(breaks, time.Second, 0)))
+		edit(s, "amber-a", func(group *schedulingv1alpha1.PodGroup) {
+			group.Status.Runs = []schedulingv1alpha1.Run{{EndTime: &end, Reason: schedulingv1alpha1.RunDeleted}, {QueuedTime: metav1.NewTime(s.clock)}}
+		})
+		s.wait(2 * Grace)
+	}},
 	{WrongMessage, "a gang of the pool's size", func(s *script, breaks bool) {
 		s.submit("amber-a", either[int32](breaks, 4, 5), plain)
 		s.publish("amber-a", func(status *schedulingv1alpha1.SchedulerStatus) { status.Message = "it would not fit an empty cluster" })

@@ -118,7 +118,11 @@ func (e Ending) withVerdict(w *schedulingv1alpha1.Workload) Ending {
 		return e
 	}
 	verdict := func(reason schedulingv1alpha1.RunEndReason, what string) Ending {
-		return Ending{Reason: reason, Message: strings.TrimSuffix(fmt.Sprintf("%s %s %s: %s", w.Kind, w.Name, what, w.Stopped.Message), ": ")}
+		message := fmt.Sprintf("%s %s %s", w.Kind, w.Name, what)
+		if reason == schedulingv1alpha1.RunFailed && w.Stopped.Message != "" {
+			message += ": " + w.Stopped.Message
+		}
+		return Ending{Reason: reason, Message: message}
 	}
 	succeeded := e.Reason == schedulingv1alpha1.RunSucceeded
 	switch stop := w.Stopped; {

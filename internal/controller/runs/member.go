@@ -8,6 +8,7 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
@@ -46,6 +47,15 @@ func FactsOf(pod *corev1.Pod, m *gang.Member) Facts {
 	f.ending = unique.Make(endingOf(pod, m))
 	if at := leftAt(pod, m); !at.IsZero() {
 		f.leftAt = at.Unix()
+	}
+	return f
+}
+
+// WithPreemptor completes the reference to what a member was evicted for, where its mark gives a name and no UID. uidOf may return "".
+func (f Facts) WithPreemptor(uidOf func(gang.Ref) types.UID) Facts {
+	if ending := f.ending.Value(); ending.EvictedFor.Name != "" {
+		ending.EvictedFor.UID = uidOf(gang.IDOf(ending.EvictedFor).Ref)
+		f.ending = unique.Make(ending)
 	}
 	return f
 }

@@ -1,0 +1,94 @@
+package observer
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+)
+
+// runSkew allows for a run's times that are the controller's own, where the pods have none.
+const runSkew = 2 * time.Second
+
+// hasWrongRuns compares the runs in the status of a gang's root with each other, and with its pods.
+func hasWrongRuns(_ *world, g *gang, _ time.Time) string {
+	var runs []schedulingv1alpha1.Run
+	var workload *schedulingv1alpha1.Workload
+	switch {
+	case g.kind == "" || g.undefined:
+		return ""
+	case g.gangGroup != nil:
+		runs = g.gangGroup.Status.Runs
+		workload = g.gangGroup.Spec.Workload
+	case len(g.podGroups) == 1:
+		runs = g.podGroups[0].Status.Runs
+		workload = g.podGroups[0].Spec.Workload
+	default:
+		return ""
+	}
+	if detail := disorderIn(runs); detail != "" {
+		return detail
+	}
+	var open *schedulingv1alpha1.Run
+	if len(runs) > 0 && runs[len(runs)-1].EndTime == nil {
+		open = &runs[len(runs)-1]
+	}
+	mayBeBetweenPods := g.kind == kindJob && (workload == nil || workload.Stopped == nil)
+	switch {
+	case g.has(active) && (open == nil || open.StartTime == nil):
+		return "it had bound members, and no run under way"
+	case g.has(active) && int(open.Members) < g.count(active):
+		return fmt.Sprintf("it had %d bound members, and its run %d at most", g.count(active), open.Members)
+	case g.has(waits) && g.minimum > 0 && open == nil:
+		return "it had members that waited, and no open run"
+	case open != nil && !g.has(notEnded) && !mayBeBetweenPods:
+		return "it had an open run, and no member that waited or took room"
+	}
+	for _, pod := range g.pods {
+		if at := boundAt(pod); len(runs) > 0 && at.After(runs[0].QueuedTime.Time) && !slices.ContainsFunc(runs, covers(at)) {
+			return fmt.Sprintf("%s was bound at %s, outside its runs", pod.Name, at.Format(time.TimeOnly))
+		}
+	}
+	return ""
+}
+
+// disorderIn requires that each run has ended, with a reason, before the next was queued.
+func disorderIn(runs []schedulingv1alpha1.Run) string {
+	var last time.Time
+	for i, run := range runs {
+		isOpen := run.EndTime == nil
+		if isOpen != (run.Reason == "") || isOpen && i < len(runs)-1 {
+			return fmt.Sprintf("run %d of %d had the reason %q and the end %v", i+1, len(runs), run.Reason, run.EndTime)
+		}
+		for _, at := range []*metav1.Time{&run.QueuedTime, run.StartTime, run.LastBindTime, run.EndTime} {
+			if at == nil {
+				continue
+			}
+			if at.Time.Before(last) {
+				return fmt.Sprintf("the times of run %d were out of order", i+1)
+			}
+			last = at.Time
+		}
+	}
+	return ""
+}
+
+// covers returns whether a bind at the given time is one of a run's.
+func covers(at time.Time) func(schedulingv1alpha1.Run) bool {
+	return func(run schedulingv1alpha1.Run) bool {
+		return run.StartTime != nil && run.LastBindTime != nil && run.StartTime.Sub(at) <= runSkew && at.Sub(run.LastBindTime.Time) <= runSkew
+	}
+}
+
+// boundAt returns zero for a pod that does not say when it was bound.
+func boundAt(pod *corev1.Pod) time.Time {
+	if _, c := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled); c != nil && c.Status == corev1.ConditionTrue {
+		return c.LastTransitionTime.Time
+	}
+	return time.Time{}
+}
