@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
 
 func TestTheLastTenRunsAreKeptThoughNoWriteGetsThrough(t *testing.T) {
@@ -93,4 +94,14 @@ func TestARunCostsOneWriteAtItsStartAndOneAtItsEnd(t *testing.T) {
 	e.await("a", "Finished")
 	expectWrites(2)
 	e.AwaitRuns("a", "Succeeded 2")
+}
+
+func TestRunsAreKeptWithoutTheRightToReadClaims(t *testing.T) {
+	proxy := fixture.StartProxy(t, cluster)
+	proxy.Refuse(func(r testcluster.Request) bool { return r.Resource == "resourceclaims" || r.Resource == "deviceclasses" })
+	startController(t, cluster, "--kubeconfig="+proxy.Kubeconfig)
+	e := newEnv(t, cluster)
+	e.AddPodGroup("a", 1)
+	e.start("a0")
+	e.AwaitRuns("a", "runs 1")
 }
