@@ -116,6 +116,8 @@ func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 		"nodes":                                   {"list", "watch"},
 		"priorityclasses.scheduling.k8s.io":       {"list", "watch"},
 		"resourcequotas":                          {"list", "watch"},
+		"resourceclaims.resource.k8s.io":          {"list", "watch"},
+		"deviceclasses.resource.k8s.io":           {"list", "watch"},
 		"events.events.k8s.io":                    {"create"},
 		"podgroups.scheduling.x-k8s.io":           {"get", "list", "watch", "create", "patch", "delete"},
 		"podgroups/status.scheduling.x-k8s.io":    {"update"},

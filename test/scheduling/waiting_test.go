@@ -82,7 +82,7 @@ func TestStatusTellsEachGangItsPlaceUntilItStarts(t *testing.T) {
 		`second Pending 2 0 0 Unschedulable 2 \w+`,
 		`giant Pending 5 0 0 Unschedulable \w+`)
 	e.expectTable([]string{"pg", "-o", "wide"},
-		"NAME .* AGE MODE DEVICES PRIORITY BLOCKED BY MESSAGE",
+		"NAME .* AGE WORKLOAD MODE DEVICES PRIORITY BLOCKED BY MESSAGE",
 		"holder .* Strict 3 nvidia.com/gpu 100 "+occupant.Name+" holding room .*",
 		"second .* Strict 2 nvidia.com/gpu 0 holder .* room is held for PodGroup "+e.Namespace+"/holder",
 		"giant .* Strict 5 nvidia.com/gpu 100 .* would not fit an empty cluster.*")
