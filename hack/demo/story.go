@@ -121,7 +121,7 @@ var story = []scene{
 		d.awaitTeam("vision", 32, 16, 0)
 		d.awaitTeam("speech", 0, 0, 0)
 		d.lockstep("teams", `vision +nvidia.com/gpu +16 +- +32 +16 +0 +Over`)
-		d.lockstep("why job/ablation -n vision", `over its team's guarantee`)
+		d.lockstep("why job/ablation -n vision", `No guarantee covers it`)
 	}},
 	{"Speech wants its GPUs back. The gang that is over vision's guarantee is evicted whole, is told why, and waits again.", func(d demo) {
 		vision := d.in("vision")

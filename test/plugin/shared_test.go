@@ -69,13 +69,13 @@ func TestSharedCluster(t *testing.T) {
 	t.Run("Administrator", func(t *testing.T) {
 		admin := s.admin(t)
 		admin.sees("status", `nvidia.com/gpu 40 26 6 0 8 0 0/5 48\n.*The line has 2 gangs.*up to 6 with a limit of at most.*Maintenance firmware has 2 nodes`)
-		admin.sees("queue -A", `vision job/detector - Running - 16 gpu \S+ 120m -\n.*job/scale-up - Reserving 1 32 gpu \S+ 24h [^-].*job/a-name\S+…\S+out - Waiting 2 16 gpu`)
+		admin.sees("queue -A", `vision job/detector - Running - 16 gpu \S+ 2h -\n.*job/scale-up - Reserving 1 32 gpu \S+ 1d [^-].*job/a-name\S+…\S+out - Waiting 2 16 gpu`)
 		admin.sees("queue -n speech", `pod/notebook team-of-speech Running - 2 gpu \S+ 30m`)
 		admin.sees("queue -n vision -o wide", "job/"+longName)
 		admin.sees("teams", `team-of-speech nvidia.com/gpu 16 - 10 0 0 Within\n\(vision\) nvidia.com/gpu - - 16 16 48 Over`)
 		admin.sees("nodes", `rack-0 .*vision/job/scale-up.*\nrack-1 \d+ \d 0 8 0 .*firmware`)
 		admin.sees("nodes -o wide", `gpu-4 0 0 0 8 0 Cordoned`)
-		admin.sees("why job/scale-up -n vision", "It is next in line.*job/transcribe in speech.*Room is held for it on 4 nodes. It starts by")
+		admin.sees("why job/scale-up -n vision", "It is next in line.*job/transcribe in speech.*Room is held for it on 4 nodes.*It starts by")
 	})
 	t.Run("RacksAddUpToTheOverview", func(t *testing.T) {
 		admin := s.admin(t)

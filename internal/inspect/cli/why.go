@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep-scheduler/lockstep/internal/inspect/cluster"
@@ -71,8 +69,8 @@ func printAnswers(answers []answer, o *output) error {
 			o.sentence("", "In namespace "+a.Job.Namespace+":")
 		}
 		o.sentence("", a.Facts[0])
-		if len(a.Facts) > 1 {
-			o.sentence("", strings.Join(a.Facts[1:], " "))
+		for _, fact := range a.Facts[1:] {
+			o.sentence("  - ", fact)
 		}
 		if len(a.Advice) > 0 {
 			o.sentence("", "What you can do:")

@@ -60,9 +60,6 @@ func (t *teller) adviseWaiter() {
 		return
 	}
 	t.story.advise("Wait. It starts by itself when there is room.")
-	if job.Guarantee == schedulingv1alpha1.GuaranteeOver {
-		t.story.advise("It goes first once your team's other jobs leave it room in the guarantee.")
-	}
 	if !t.adviseOpening() && job.LimitSeconds == 0 {
 		t.story.advise("Give it a limit (activeDeadlineSeconds in the pod template). Short jobs go first, and may use room that is held for others.")
 	}

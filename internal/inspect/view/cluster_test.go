@@ -132,7 +132,7 @@ func TestAdviceNamesALimitOnlyWhereThatHelps(t *testing.T) {
 		overview.Status.Devices = []lockstepv1alpha1.DeviceTotals{{Resource: gpu, Openings: test.openings}}
 		c := New(&Objects{Overview: overview, PodGroups: []*schedulingv1alpha1.PodGroup{pg}}, now)
 		advice := strings.Join(c.Explain(c.Jobs[0]).Advice, " ")
-		if strings.Contains(advice, "a limit of at most 118m") != test.want {
+		if strings.Contains(advice, "a limit of at most 1h58m") != test.want {
 			t.Errorf("%s: the advice is %q", name, advice)
 		}
 	}
@@ -184,5 +184,16 @@ func TestSharedClaimCountsOnce(t *testing.T) {
 	}, now).Racks(gpu, "")
 	if got, want := m.Racks[0].Room, (Room{Total: 8, InUse: 2, Free: 6}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestSpan(t *testing.T) {
+	for d, want := range map[time.Duration]string{
+		-time.Minute: "0s", 59 * time.Second: "59s", 90 * time.Second: "1m30s", 2 * time.Hour: "2h",
+		178*time.Minute + time.Second: "2h58m", 49 * time.Hour: "2d1h", Seconds(1 << 62): "106751d23h",
+	} {
+		if got := Span(d); got != want {
+			t.Errorf("%v is written as %s, want %s", d, got, want)
+		}
 	}
 }

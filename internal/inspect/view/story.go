@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +23,19 @@ type Story struct {
 
 func (s *Story) tell(format string, args ...any) {
 	s.Facts = append(s.Facts, strings.TrimSuffix(fmt.Sprintf(format, args...), ".")+".")
+}
+
+// plainWord matches a first word that is no name of a field or an object.
+var plainWord = regexp.MustCompile(`^[a-z]+[ ,]`)
+
+// tellClauses makes a sentence of each part of a status message.
+func (s *Story) tellClauses(message string) {
+	for clause := range strings.SplitSeq(message, "; ") {
+		if plainWord.MatchString(clause) {
+			clause = strings.ToUpper(clause[:1]) + clause[1:]
+		}
+		s.tell("%s", clause)
+	}
 }
 
 func (s *Story) advise(format string, args ...any) {
@@ -106,12 +121,8 @@ func (t *teller) waits() {
 		t.story.advise("Ask an administrator to look at the scheduler's pods.")
 		return
 	}
-	if job.Message == "" {
-		t.story.tell("Lockstep has yet to report on it")
-	} else {
-		t.story.tell("Why: %s", job.Message)
-	}
 	t.place()
+	t.story.tellClauses(cmp.Or(job.Message, "Lockstep has yet to report on it"))
 	t.earlierRun()
 	t.adviseWaiter()
 }
@@ -169,7 +180,8 @@ func (t *teller) runs() {
 	job := t.job
 	t.story.tell("%s has run for %s, in %s", job.Title(), Span(t.Now.Sub(job.Since)), t.size())
 	if job.Message != "" {
-		t.story.tell("It is not whole: %s", job.Message)
+		t.story.tell("It is not whole")
+		t.story.tellClauses(job.Message)
 		t.place()
 		t.adviseOn(job.Reason, job.Message)
 	}
@@ -180,7 +192,7 @@ func (t *teller) runs() {
 	case schedulingv1alpha1.GuaranteeWithin:
 		t.story.tell("It is within its team's guarantee, so no other team can evict it")
 	case schedulingv1alpha1.GuaranteeOver:
-		t.story.tell("It is over its team's guarantee, so it is evicted if another team wants its devices back")
+		t.story.tell("No guarantee covers it, so it is evicted if a team wants its own devices back")
 		t.story.advise("Save checkpoints.")
 	}
 	t.earlierRun()
@@ -221,7 +233,7 @@ var endings = map[schedulingv1alpha1.RunEndReason]string{
 	schedulingv1alpha1.RunFailed:       "failed",
 	schedulingv1alpha1.RunEndedAtLimit: "reached its limit",
 	schedulingv1alpha1.RunPreempted:    "was preempted",
-	schedulingv1alpha1.RunReclaimed:    "was evicted, since it was over its team's guarantee,",
+	schedulingv1alpha1.RunReclaimed:    "was evicted, since no guarantee covered it,",
 	schedulingv1alpha1.RunEvicted:      "was evicted",
 	schedulingv1alpha1.RunSuspended:    "was suspended",
 	schedulingv1alpha1.RunDeleted:      "had its pods deleted",

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 // exactPositions is how many positions the scheduler does not round.
@@ -21,8 +19,27 @@ func Seconds(seconds int64) time.Duration {
 	return time.Duration(min(seconds, int64(math.MaxInt64/time.Second))) * time.Second
 }
 
-// Span writes a length of time as kubectl does, such as 3h12m. Clocks differ, so one below zero is 0s.
-func Span(d time.Duration) string { return duration.HumanDuration(max(d, 0)) }
+// Span writes a length of time in its two largest units, such as 3h12m, where kubectl would write 3h or 120m.
+// Clocks differ, so one below zero is 0s.
+func Span(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d >= day:
+		return inUnits(d/day, "d", d%day/time.Hour, "h")
+	case d >= time.Hour:
+		return inUnits(d/time.Hour, "h", d%time.Hour/time.Minute, "m")
+	case d >= time.Minute:
+		return inUnits(d/time.Minute, "m", d%time.Minute/time.Second, "s")
+	}
+	return fmt.Sprintf("%ds", max(d/time.Second, 0))
+}
+
+func inUnits(large time.Duration, largeUnit string, small time.Duration, smallUnit string) string {
+	if small == 0 {
+		return fmt.Sprintf("%d%s", large, largeUnit)
+	}
+	return fmt.Sprintf("%d%s%d%s", large, largeUnit, small, smallUnit)
+}
 
 // Clock writes a time in the zone of now, with its date if that is another day.
 func Clock(t, now time.Time) string {
