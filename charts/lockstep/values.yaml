@@ -10,7 +10,7 @@ image:
   pullSecrets: []
 
 crds:
-  # Install and upgrade the PodGroup, GangGroup, GangTemplate, Team and NodeReservation CRDs. They stay when the release is uninstalled.
+  # Install and upgrade the PodGroup, GangGroup, GangTemplate, Team, NodeReservation and Overview CRDs. They stay when the release is uninstalled.
   install: true
 
 # Scheduler names to answer to besides "lockstep", such as KubeRay's "scheduler-plugins-scheduler".

@@ -598,8 +598,9 @@ spec:
                     minimum: 0
                     type: integer
                   heldNodes:
-                    description: The nodes on which room is held for the gang, for
-                      any purpose, by name. Of more than 256, the first are listed.
+                    description: |-
+                      The nodes on which room is held for the gang, for any purpose, by name. Of more than 256, the first are listed.
+                      A move to as many other nodes can take 30 seconds to show.
                     items:
                       description: HeldNode is a node on which room is held for a
                         gang.

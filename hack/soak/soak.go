@@ -92,7 +92,11 @@ func (s *soak) play(ctx context.Context, round int, chosen []*history.History) e
 
 	// 2. Nobody does anything.
 	log.Print("The disturbances have stopped")
+	restBegan := time.Now()
 	testcluster.Sleep(ctx, restTime)
+	for _, f := range s.observer.Overviews.Judge(records, restBegan, time.Now()) {
+		s.report.fail(f.Rule, "%s in round %d, at %s: %s", f.Subject, round, f.At.Format(observer.TimeFormat), f.Detail)
+	}
 
 	// 3. The workloads that run make way for those that wait.
 	finale, finaleCtx := errgroup.WithContext(ctx)

@@ -84,6 +84,7 @@ func TestMovingFromSchedulerPlugins(t *testing.T) {
 	}
 	e.subtest("GangGroupsWorkWithoutARestart", gangGroupStarts)
 	e.subtest("LabelledJobsWorkWithoutARestart", labelledJobFollowsItsTemplate)
+	e.subtest("OverviewComesWithoutARestart", (*env).awaitOverview)
 }
 
 func TestWithoutCRDsBothBinariesExitWithTheCommand(t *testing.T) {

@@ -34,6 +34,7 @@ func TestRelease(t *testing.T) {
 	e.subtest("PodsAreAdmittedAndProtected", (*env).podsAreAdmittedAndProtected)
 	e.subtest("UsersWriteGroupsButNotStatus", (*env).usersWriteGroupsButNotStatus)
 	e.subtest("UsersHaveNoRightToTeamsOrReservations", (*env).usersHaveNoRightToTeamsOrReservations)
+	e.subtest("EverybodyReadsTheOverviewAndAnObserverAll", (*env).everybodyReadsTheOverviewAndAnObserverAll)
 	e.subtest("SchedulerSetsLimitsButNoImages", (*env).schedulerSetsLimitsButNoImages)
 	e.subtest("RequestsDoNotQueueWithWorkloads", (*env).requestsDoNotQueueWithWorkloads)
 
@@ -56,6 +57,7 @@ func TestRelease(t *testing.T) {
 		e.Delete(team)
 		e.Delete(window)
 	})
+	e.awaitOverview()
 	e.subtest("ExtraName", func(e *env) {
 		e.AddNode(2)
 		e.startGang("job", func(pod *corev1.Pod) { pod.Spec.SchedulerName = "scheduler-plugins-scheduler" })

@@ -3,6 +3,7 @@ package scheduling
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -54,7 +55,7 @@ func keepingTo(opening lockstep.Opening, after time.Duration) func(*corev1.Pod) 
 
 func TestJobThatKeepsToAnOpeningStartsAndALongerOneDoesNot(t *testing.T) {
 	e := alone(t)
-	_, holder := e.addLender()
+	occupant, holder := e.addLender()
 	// The holder fits on neither of these. The reservation is too far off to drain its node.
 	e.AddNode(1)
 	e.AddNode(2, reserved)
@@ -67,6 +68,10 @@ func TestJobThatKeepsToAnOpeningStartsAndALongerOneDoesNot(t *testing.T) {
 	if anyLimit != (lockstep.Opening{Devices: 2, Nodes: 1}) || untilWindow.Devices != 4 || untilWindow.Nodes != 2 || untilHolder.Devices != 5 {
 		t.Fatalf("the openings are %+v", openings)
 	}
+	e.AwaitStatus(groupOf(holder), "its held node", func(s scheduling.PodGroupStatus) bool {
+		want := []scheduling.HeldNode{{Name: occupant.Spec.NodeName, Devices: scheduling.DeviceCounts{totals.Resource: 3}}}
+		return s.Scheduler != nil && s.Scheduler.HeldNodeCount == 1 && reflect.DeepEqual(s.Scheduler.HeldNodes, want)
+	})
 	var group scheduling.PodGroup
 	e.Get(e.Namespace, groupOf(holder), &group)
 	if line := overview.Status.Line; line.Gangs != 1 || !slices.Equal(line.Front, []types.UID{group.UID}) {

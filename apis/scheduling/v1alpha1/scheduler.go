@@ -74,6 +74,7 @@ type SchedulerStatus struct {
 	BindRefusedAt *metav1.Time `json:"bindRefusedAt,omitempty"`
 
 	// The nodes on which room is held for the gang, for any purpose, by name. Of more than 256, the first are listed.
+	// A move to as many other nodes can take 30 seconds to show.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256

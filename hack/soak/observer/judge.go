@@ -57,6 +57,9 @@ const (
 	NamesPastWindow   Rule = "Told of a reservation that is over"
 	WrongLimit        Rule = "Bound with the wrong limit"
 	OutlastsRun       Rule = "Outlasts its run"
+
+	WrongOverview       Rule = "Overview disagrees with the nodes and pods"
+	OverviewNamesTenant Rule = "Overview names a tenant"
 )
 
 // Rules lists them all.
@@ -65,7 +68,7 @@ var Rules = []Rule{
 	RoomLost, EvictedUnjustly, EvictedInVain, EvictedTooMuch, EvictedInPart, EvictedAsSurplus, EvictedUntold, DeletedUnjustly, EvictionCounted,
 	GroupDeletedEarly, DeletionCounted, NominatedInVain, BeyondQuota, WrongStatus, WrongRuns, WrongMessage, NamesOtherTenants,
 	PastMax, GuaranteeBroken, ReclaimedEarly, ReclaimedInVain, NotReclaiming, EvictionLoop, AsksForNodes, WrongCeiling, WrongGuarantee,
-	InTheWay, WaitsAfterWindow, NamesPastWindow, WrongLimit, OutlastsRun,
+	InTheWay, WaitsAfterWindow, NamesPastWindow, WrongLimit, OutlastsRun, WrongOverview, OverviewNamesTenant,
 }
 
 // Grace is how long something may look wrong while there is no outage. It is well above the pace of status,

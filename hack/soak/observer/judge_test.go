@@ -307,13 +307,14 @@ var cases = []ruleCase{
 
 func TestEachRuleTellsRightFromWrong(t *testing.T) {
 	untested := slices.Clone(Rules)
-	for _, c := range slices.Concat(cases, teamCases, calendarCases) {
+	for _, c := range slices.Concat(cases, teamCases, calendarCases, overviewCases) {
 		untested = slices.DeleteFunc(untested, func(rule Rule) bool { return rule == c.rule })
 		t.Run(string(c.rule)+": "+c.name, func(t *testing.T) {
 			for _, breaks := range []bool{true, false} {
 				s := newScript()
+				start := s.clock
 				c.play(s, breaks)
-				findings := s.Judge(s.clock)
+				findings := append(s.Judge(s.clock), s.overviews.Judge([]*Record{s.Record}, start, s.clock)...)
 				if found := slices.ContainsFunc(findings, func(f Finding) bool { return f.Rule == c.rule }); found != breaks {
 					t.Errorf("the rule is broken: %t, but the findings are %v\n%s", breaks, findings, s.Transcript())
 				}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/clientset/versioned"
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions"
@@ -28,7 +29,8 @@ const (
 
 // Observer keeps a Record for each pool. The name of a pool is the second word of the names of its namespaces, Teams, reservations and nodes.
 type Observer struct {
-	Outages Outages
+	Outages   Outages
+	Overviews Overviews
 
 	mu      sync.Mutex
 	records map[string]*Record
@@ -59,6 +61,7 @@ func Start(ctx context.Context, cluster *testcluster.Cluster) (*Observer, error)
 		groups.Lockstep().V1alpha1().GangTemplates().Informer(),
 		groups.Lockstep().V1alpha1().Teams().Informer(),
 		groups.Lockstep().V1alpha1().NodeReservations().Informer(),
+		groups.Lockstep().V1alpha1().Overviews().Informer(),
 	} {
 		handler := cache.ResourceEventHandlerFuncs{AddFunc: o.added, UpdateFunc: o.updated, DeleteFunc: o.deleted}
 		if _, err := informer.AddEventHandler(handler); err != nil {
@@ -111,6 +114,10 @@ func (o *Observer) deleted(object any) {
 }
 
 func (o *Observer) note(object metav1.Object, deleted bool) {
+	if overview, ok := object.(*lockstepv1alpha1.Overview); ok {
+		o.Overviews.note(time.Now(), overview, deleted)
+		return
+	}
 	if r := o.recordOf(cmp.Or(object.GetNamespace(), object.GetName())); r != nil {
 		r.note(time.Now(), object, deleted)
 	}

@@ -31,8 +31,9 @@ func namespaceOf(name string) string {
 type script struct {
 	*Record
 
-	clock  time.Time
-	byName map[string]metav1.Object
+	overviews Overviews
+	clock     time.Time
+	byName    map[string]metav1.Object
 }
 
 func newScript() *script {

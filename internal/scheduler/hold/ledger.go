@@ -22,8 +22,8 @@ type Ledger struct {
 	frozen ByNode
 	// changed holds the namespaces whose holds have changed since they were last taken.
 	changed sets.Set[string]
-	// changedOwners is the same for the owners of firm holds.
-	changedOwners sets.Set[gang.Ref]
+	// changedOwners is the same for their owners, and firmlyChanged for the owners of firm holds.
+	changedOwners, firmlyChanged sets.Set[gang.Ref]
 	// version counts the changes.
 	version uint64
 }
@@ -42,6 +42,7 @@ func NewLedger() *Ledger {
 		changed: sets.New[string](),
 
 		changedOwners: sets.New[gang.Ref](),
+		firmlyChanged: sets.New[gang.Ref](),
 	}
 }
 
@@ -81,8 +82,9 @@ func (l *Ledger) Remove(h *Hold) {
 
 func (l *Ledger) noteChange(h *Hold) {
 	l.changed.Insert(h.Owner.Namespace)
+	l.changedOwners.Insert(h.Owner.Ref)
 	if h.Purpose.Firm() {
-		l.changedOwners.Insert(h.Owner.Ref)
+		l.firmlyChanged.Insert(h.Owner.Ref)
 	}
 	l.frozen = nil
 	l.version++
@@ -149,6 +151,12 @@ func (l *Ledger) TakeChanged() []string {
 
 // TakeFirmlyChanged returns the owners whose firm holds have changed since the last call.
 func (l *Ledger) TakeFirmlyChanged() []gang.Ref {
+	defer clear(l.firmlyChanged)
+	return l.firmlyChanged.UnsortedList()
+}
+
+// TakeChangedOwners returns the owners whose holds of any purpose have changed since the last call.
+func (l *Ledger) TakeChangedOwners() []gang.Ref {
 	defer clear(l.changedOwners)
 	return l.changedOwners.UnsortedList()
 }

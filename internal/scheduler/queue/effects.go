@@ -64,6 +64,8 @@ const (
 	MembersChanged
 	// Updated is for a change of why it waits, of its place in line, or of its holds or loans.
 	Updated
+	// HoldsChanged is for any hold of its own that has begun, moved or ended.
+	HoldsChanged
 	// Started is for the release of its members.
 	Started
 	// Lent is for a new loan of its room.

@@ -146,6 +146,15 @@ func (b *holdBook) announce(freed []*hold.Hold) {
 	b.phases.wakeRefusedBy(refusedByHolds, freed[0].Owner.Ref)
 }
 
+// tellOwners gives news of the gangs whose holds have changed since the last call.
+func (b *holdBook) tellOwners() {
+	for _, owner := range b.ledger.TakeChangedOwners() {
+		if e := b.registry.gangs[owner]; e != nil {
+			b.effects.tell(e, HoldsChanged)
+		}
+	}
+}
+
 // rekey gives e's holds the share of the key that the gang has now.
 func (b *holdBook) rekey(e *entry) {
 	var changed []*hold.Hold

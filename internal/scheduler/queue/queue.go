@@ -128,6 +128,7 @@ func seconds(n *int32) time.Duration { return time.Duration(*n) * time.Second }
 
 // TakeEffects returns the effects of all changes since the last call.
 func (q *Queue) TakeEffects() Effects {
+	q.holds.tellOwners()
 	effects := *q.effects
 	*q.effects = Effects{}
 	return effects

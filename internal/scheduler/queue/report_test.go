@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"fmt"
 	"math"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/report"
 )
@@ -162,4 +164,52 @@ func TestPodStatusThatOthersWroteIsCorrected(t *testing.T) {
 			s.told("a0 /PodGroupNotFound/")
 		})
 	}
+}
+
+// heldNodes returns what a PodGroup's status says about the nodes that it holds.
+func (s *script) heldNodes(name string) string {
+	status := s.status(name)
+	return fmt.Sprint(status.HeldNodeCount, status.HeldNodes)
+}
+
+func TestHeldNodesAreListedAndAMoveAloneIsWrittenSeldom(t *testing.T) {
+	s := newScript(t, "{reserveAfterSeconds: 0}")
+	s.job("a", 3, withGPUs(2))
+	holdOn := func(nodes ...string) {
+		s.Wake(refusedByRoom, judged(plan.Now))
+		attempt := s.begin("a")
+		slots := slotsOf(attempt, 0)
+		for i := range slots {
+			slots[i].Node = nodes[i]
+		}
+		refusal := plan.Refusal{Message: "no room", Wakeup: plan.Wakeup{RefusedBy: []string{refusedByRoom}}}
+		attempt.Refuse(&plan.Decision{Action: plan.Hold, Slots: slots, Ageing: &plan.Ageing{Terms: &hold.Terms{}}, Refusal: refusal}, s.now)
+	}
+	const first = "2 [{n1 map[nvidia.com/gpu:2]} {n2 map[nvidia.com/gpu:4]}]"
+	holdOn("n2", "n1", "n2")
+	s.wait(time.Second)
+	expect(t, "held nodes", s.heldNodes("a"), first)
+	for i := range 5 {
+		holdOn("n2", fmt.Sprint("n", i+3), "n2")
+		s.wait(5 * time.Second)
+		expect(t, "held nodes soon after a move", s.heldNodes("a"), first)
+	}
+	s.wait(5 * time.Second)
+	expect(t, "held nodes", s.heldNodes("a"), "2 [{n2 map[nvidia.com/gpu:4]} {n7 map[nvidia.com/gpu:2]}]")
+
+	s.restart()
+	s.holds()
+	s.start("a", false)
+	s.wait(time.Second)
+	expect(t, "held nodes after the start", s.heldNodes("a"), "0 []")
+}
+
+func TestHeldNodesAreCountedBeyondThoseThatAreListed(t *testing.T) {
+	s := newScript(t, "{reserveAfterSeconds: 0}")
+	s.job("a", 300)
+	s.fail(s.begin("a"))
+	s.wait(time.Second)
+	status := s.status("a")
+	expect(t, "counted", status.HeldNodeCount, 300)
+	expect(t, "listed", len(status.HeldNodes), 256)
 }

@@ -118,6 +118,8 @@ type process struct {
 	versions int
 	// evicted counts the victims.
 	evicted int
+	// census is the last that was taken.
+	census sortedCensus
 	model
 }
 
@@ -623,6 +625,7 @@ func (w *world) tick() {
 	w.checkDeadlines()
 	w.checkOwnersHaveTheirNodes()
 	w.report()
+	w.checkCensus()
 }
 
 func (w *world) report() {

@@ -355,6 +355,7 @@ func (w *world) calmDown() {
 	}
 	w.checkMarks()
 	w.checkPositions()
+	w.checkHeldNodesAreStored()
 	w.checkLoansAreStored(w.now)
 }
 

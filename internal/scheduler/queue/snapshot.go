@@ -37,6 +37,8 @@ type GangState struct {
 	Groups []GroupState
 	// Unplaceable is a replacement for which there is no room, in a gang that is deleted if it cannot be repaired. It is empty for any other.
 	Unplaceable types.UID
+	// Held has what each of its holds is for.
+	Held []HeldRoom
 
 	Durable
 }
@@ -111,6 +113,7 @@ func (q *Queue) stateOf(e *entry) GangState {
 			Loans:       q.loans.of(e),
 		},
 	}
+	state.Held = q.heldRoom(state.Holds)
 	state.Place.Holders = e.place.Holders
 	if state.LacksRoom && e.diagnosis.Reason != "" {
 		state.Root = e.summary.root

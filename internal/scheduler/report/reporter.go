@@ -119,7 +119,7 @@ func (r *Reporter) hear(news queue.News, now time.Time) {
 		s.wait = wait{}
 		r.due.Delete(s)
 		r.scheduleIfPublished(s, news.Reason, now)
-	case queue.MembersChanged:
+	case queue.MembersChanged, queue.HoldsChanged:
 		r.scheduleIfPublished(s, news.Reason, now)
 	case queue.Updated:
 		r.schedule(s, news.Reason, now)
@@ -254,6 +254,11 @@ func (r *Reporter) reportGroup(s *story, state *queue.GangState, now time.Time) 
 		r.watchForEnd(s, now)
 		return
 	}
+	if due := s.publishedAt.Add(moveInterval); now.Before(due) && current.onlyMoves(&s.published) {
+		r.setDue(s, due, now)
+		r.watchForEnd(s, now)
+		return
+	}
 	r.publish(s, current, state.Place.Obstacles, now)
 	r.writes.Reports = append(r.writes.Reports, current)
 }
@@ -279,7 +284,8 @@ func (r *Reporter) publish(s *story, report Report, obstacles string, now time.T
 	r.watchForEnd(s, now)
 }
 
-// watchForEnd looks at a gang again while its status lists holds or an eviction, since those end without news.
+// watchForEnd looks at a gang again while its status lists retained room or an eviction, so that the next leader does not
+// restore one that has ended.
 func (r *Reporter) watchForEnd(s *story, now time.Time) {
 	status := s.published.Status
 	if status == nil {
