@@ -21,16 +21,16 @@ func TestEachCauseOfFailureIsOneLine(t *testing.T) {
 		}
 	}
 
-	everyCommand(user{t, s.Fixture, filepath.Join(t.TempDir(), "none")}, "no cluster is configured")
+	everyCommand(s.userOf(t, filepath.Join(t.TempDir(), "none")), "no cluster is configured")
 	garbled, err := cluster.WriteFile("garbled-*", []byte("clusters: {\n\t["))
 	s.Must(err)
-	everyCommand(user{t, s.Fixture, garbled}, "read the kubeconfig")
+	everyCommand(s.userOf(t, garbled), "read the kubeconfig")
 	proxy := fixture.StartProxy(t, cluster)
 	proxy.Close()
-	everyCommand(user{t, s.Fixture, proxy.Kubeconfig}, "cannot reach the cluster at .*connection refused")
+	everyCommand(s.userOf(t, proxy.Kubeconfig), "cannot reach the cluster at .*connection refused")
 	expired, err := cluster.WriteKubeconfig(cluster.Config.Host, "expired")
 	s.Must(err)
-	everyCommand(user{t, s.Fixture, expired}, "does not accept your credentials")
+	everyCommand(s.userOf(t, expired), "does not accept your credentials")
 
 	everyCommand(admin, "has no Lockstep")
 	everyCommand(stranger, "has no Lockstep")

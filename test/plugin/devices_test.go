@@ -17,7 +17,7 @@ func TestDevicesOfDRAAreCounted(t *testing.T) {
 	s.AddGang("next", 2, 0, withDevice)
 
 	admin := s.admin(t)
-	admin.sees("status", `example.com 4 3 0 0 0 1 0/2 2\n`)
+	admin.sees("status", s.Namespace+` 4 3 0 0 0 1 0/2 2\n`)
 	admin.sees("queue -n "+s.Namespace, `podgroup/moe Running - 2 t\d+ .*podgroup/next Waiting 1 2 t\d+ `)
 	admin.sees("queue -n "+s.Namespace, `pod/\S+ Running - 1 t\d+ `)
 	admin.sees("nodes -o json", `"name": "", "total": 4, "inUse": 3, "held": 0, "reserved": 0, "unschedulable": 0, "free": 1,`)

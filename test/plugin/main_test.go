@@ -34,13 +34,18 @@ func startSite(t *testing.T) *site {
 
 // user runs the plugin with one kubeconfig.
 type user struct {
-	t          *testing.T
+	t *testing.T
+	// f fails t, which may be a subtest.
 	f          *fixture.Fixture
 	kubeconfig string
 }
 
 func (s *site) admin(t *testing.T) user {
-	return user{t: t, f: s.Fixture, kubeconfig: s.Cluster.Kubeconfig}
+	return s.userOf(t, s.Cluster.Kubeconfig)
+}
+
+func (s *site) userOf(t *testing.T, kubeconfig string) user {
+	return user{t: t, f: fixture.New(t, s.Cluster), kubeconfig: kubeconfig}
 }
 
 // newUser returns a user without rights, whose context has the namespace. Her account is default:NAME.
@@ -50,7 +55,7 @@ func (s *site) newUser(t *testing.T, name, namespace string) user {
 	kubeconfig, err := s.Cluster.WriteKubeconfig(s.Cluster.Config.Host, s.Token(metav1.NamespaceDefault, name))
 	s.Must(err)
 	s.Kubectl("config", "set-context", "--current", "--namespace="+namespace, "--kubeconfig="+kubeconfig)
-	return user{t: t, f: s.Fixture, kubeconfig: kubeconfig}
+	return s.userOf(t, kubeconfig)
 }
 
 // sees waits until a command prints what the pattern matches, and returns all that it has printed. A default format must fit 100 columns.
