@@ -9,7 +9,7 @@ import (
 )
 
 // frontOfLine is how many waiting jobs the overview names.
-const frontOfLine = 5
+const frontOfLine = 4
 
 type overview struct {
 	Kinds []kindTotals
@@ -30,7 +30,7 @@ type kindTotals struct {
 	Openings []string
 }
 
-// figure is one of the totals, with a remark.
+// figure is one of the totals, with a remark. One that is not on the bar has no paint.
 type figure struct {
 	amount
 	Remark string
@@ -76,7 +76,7 @@ func totalsOf(s *snapshot, totals *lockstepv1alpha1.DeviceTotals) kindTotals {
 			{setAside, "idle, by a reservation"},
 			{down, "down or cordoned"},
 			{free, gang.Counted(int(totals.FreeNodes), "whole node")},
-			{amount{paint{anyTeam, waiting}, totals.Waiting, "waited for"}, "by the line"},
+			{amount{Devices: totals.Waiting, Label: "waited for"}, "by the line"},
 		},
 		Openings: s.DescribeOpenings(totals),
 	}

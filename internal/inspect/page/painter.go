@@ -28,9 +28,9 @@ type painter struct {
 	*snapshot
 	rackMap *view.RackMap
 	// isPicked chooses the jobs that are drawn in colour.
-	isPicked func(view.Use) bool
-	patterns map[pattern]bool
-	hasFlags bool
+	isPicked           func(view.Use) bool
+	patterns           map[pattern]bool
+	hasFlags, hasFaded bool
 }
 
 func newPainter(s *snapshot, m *view.RackMap, isPicked func(view.Use) bool) *painter {
@@ -46,8 +46,8 @@ type rackCard struct {
 }
 
 type nodeRow struct {
-	Name, Link, Summary string
-	Bar                 []segment
+	Name, ShortName, Link, Summary string
+	Bar                            []segment
 	// Cells is into how many parts the bar is cut, or 0.
 	Cells int64
 	// HeldFor is the colour of the owner for which most is held there, if any is.
@@ -75,6 +75,7 @@ type mark struct {
 
 func (p *painter) colourOf(use view.Use) colour {
 	if !p.isPicked(use) {
+		p.hasFaded = true
 		return faded
 	}
 	return p.colours.of(use.Owner)
@@ -140,7 +141,7 @@ func (p *painter) cards(racks []view.Rack) (cards []rackCard) {
 func (p *painter) row(node *view.NodeUse, leastDevices int64) nodeRow {
 	amounts, total := p.amounts(node)
 	total = max(total, leastDevices)
-	row := nodeRow{Name: node.Name, Link: nodeLink(node.Name), Summary: describeNode(node), Bar: stacked(total, amounts...)}
+	row := nodeRow{Name: node.Name, ShortName: withoutDomain(node.Name), Link: nodeLink(node.Name), Summary: describeNode(node), Bar: stacked(total, amounts...)}
 	if total <= mostCells {
 		row.Cells = total
 	}
@@ -256,9 +257,18 @@ func (p *painter) layers(nodes []*view.NodeUse, columns int) (layers []layer) {
 
 // marks explains what has been drawn so far.
 func (p *painter) marks() (marks []mark) {
+	heldLabel := "held and idle"
+	restLabel := "free"
+	if p.rackMap.Partial {
+		heldLabel = "held, perhaps still in use"
+		restLabel = "free or another's"
+	}
+	if p.hasFaded {
+		marks = append(marks, mark{paint: paint{Colour: faded}, Label: "other jobs"})
+	}
 	for _, m := range []mark{
 		{paint: paint{anyTeam, borrowed}, Label: "borrowed"},
-		{paint: paint{anyTeam, held}, Label: "held and idle"},
+		{paint: paint{anyTeam, held}, Label: heldLabel},
 		{paint: paint{noTeam, reserved}, Label: "reserved"},
 		{paint: paint{noTeam, unschedulable}, Label: "down or cordoned"},
 	} {
@@ -266,9 +276,7 @@ func (p *painter) marks() (marks []mark) {
 			marks = append(marks, m)
 		}
 	}
-	if !p.rackMap.Partial {
-		marks = append(marks, mark{paint: paint{Colour: noTeam}, Label: "free"})
-	}
+	marks = append(marks, mark{paint: paint{Colour: noTeam}, Label: restLabel})
 	if p.hasFlags {
 		marks = append(marks, mark{Label: "held for a gang", IsFlag: true})
 	}

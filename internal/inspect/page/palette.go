@@ -21,7 +21,7 @@ const (
 	faded colour = "faded"
 )
 
-// teamColours are as many as people with any colour vision can tell apart.
+// teamColours are few, so that colour-blind readers can tell them apart.
 var teamColours = []colour{"c1", "c2", "c3", "c4", "c5", "c6", "c7"}
 
 // palette has the colours of the owners: Teams, and namespaces that are in none.

@@ -24,11 +24,13 @@ type rackMap struct {
 	// Reading is set until the nodes have been read. Partial is as in [view.RackMap].
 	Reading, Partial bool
 	// Empty is what to say if there is no node.
-	Empty  string
-	Cards  []rackCard
-	Tiles  []rackTiles
-	Legend legend
-	Pager  pager
+	Empty string
+	// HasRacks reports whether any node has the label.
+	HasRacks bool
+	Cards    []rackCard
+	Tiles    []rackTiles
+	Legend   legend
+	Pager    pager
 }
 
 // legend explains a map. Each of its Owners is a link that picks that owner, or lets go of it.
@@ -65,6 +67,7 @@ func mapOf(s *snapshot, a address) rackMap {
 	}
 	whole := s.rackMap(a.get("resource"))
 	m := rackMap{Resource: whole.Resource, Label: whole.Label, Partial: whole.Partial, Empty: whyEmpty(whole)}
+	m.HasRacks = slices.ContainsFunc(whole.Racks, func(r view.Rack) bool { return r.Name != "" })
 	rack := a.get("rack")
 	shown := whole.Racks
 	if rack != "" {

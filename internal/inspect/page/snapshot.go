@@ -94,7 +94,8 @@ func (s *snapshot) servesAt(now time.Time) bool {
 	case <-s.changed:
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return age < max(shortestUse, usePerCost*s.cost)
+		// The reader waits for the map, so the first nodes are not held back.
+		return age < shortestUse || s.nodesRead && age < usePerCost*s.cost
 	default:
 		return true
 	}
@@ -102,12 +103,9 @@ func (s *snapshot) servesAt(now time.Time) bool {
 
 // rackMap maps a kind of device. For one that the cluster lacks, it maps that of the options.
 func (s *snapshot) rackMap(resource string) *view.RackMap {
-	resources := s.Resources()
-	if !slices.Contains(resources, resource) {
-		resource = s.options.Resource
-	}
-	if resource == "" && len(resources) > 0 {
-		resource = resources[0]
+	if !slices.Contains(s.Resources(), resource) {
+		// If the cluster has lost that too, this is "", for the most numerous.
+		resource, _ = s.ChooseResource(s.options.Resource)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

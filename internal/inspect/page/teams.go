@@ -17,8 +17,10 @@ type teams struct {
 }
 
 type shareRow struct {
-	Key, Owner, Link string
-	Colour           colour
+	Key, Owner string
+	// Link leads to its jobs, and MapLink to its devices on the map.
+	Link, MapLink string
+	Colour        colour
 	// Members and Devices say whom and what the row is about.
 	Members, Devices     string
 	InUse, Over, Waiting int64
@@ -63,6 +65,7 @@ func shareRowOf(s *snapshot, sh *view.Share, scale int64) shareRow {
 	row := shareRow{
 		Owner:    sh.Owner(),
 		Link:     at("line").with("namespace", sh.Owner()).String(),
+		MapLink:  at("racks").with("owner", sh.Owner()).with("resource", sh.Resource).String(),
 		Colour:   c,
 		Members:  "namespace",
 		Devices:  strings.TrimSpace(sh.Resource + " " + labels.Set(sh.NodeSelector).String()),

@@ -40,7 +40,8 @@ type tick struct {
 
 type window struct {
 	stretch
-	Name, Nodes string
+	Name, Nodes   string
+	IsMaintenance bool
 }
 
 // lane is the runs of one job.
@@ -72,7 +73,7 @@ func timelineOf(s *snapshot, a address) timeline {
 	}
 	for _, r := range s.Status().Reservations {
 		for _, span := range x.span("window", r.Start.Time, cmp.Or(gang.TimeOf(r.End), x.to), s.DescribeReservation(r)) {
-			t.Windows = append(t.Windows, window{span, cmp.Or(r.Name, "Reservation"), gang.Counted(int(r.Nodes), "node")})
+			t.Windows = append(t.Windows, window{span, cmp.Or(r.Name, "Reservation"), gang.Counted(int(r.Nodes), "node"), r.Name != ""})
 		}
 	}
 	jobs, t.Pager = paged(slices.DeleteFunc(jobs, func(job *view.Job) bool { return !x.shows(job) }), rowsPerPage, a)

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"net"
 	"strconv"
 	"strings"
 
@@ -22,6 +23,15 @@ func listed(names []string) string {
 		return names[0]
 	}
 	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
+// withoutDomain returns what tells a node from its neighbours. Some nodes are called by their address.
+func withoutDomain(name string) string {
+	if net.ParseIP(name) != nil {
+		return name
+	}
+	host, _, _ := strings.Cut(name, ".")
+	return host
 }
 
 // limit writes a time limit, and nothing for none.

@@ -90,6 +90,14 @@ func (b *builder) wait(j job) *scheduling.PodGroup {
 	return group
 }
 
+func (b *builder) hold(group *scheduling.PodGroup, nodes []*view.Node) {
+	status := group.Status.Scheduler
+	for _, node := range nodes {
+		status.HeldNodes = append(status.HeldNodes, scheduling.HeldNode{Name: node.Name, Devices: node.Capacity})
+		status.HeldNodeCount++
+	}
+}
+
 func (b *builder) end(j job, ran time.Duration, reason scheduling.RunEndReason, message string) {
 	run := scheduling.Run{QueuedTime: *b.in(-j.age - ran - j.waited), StartTime: b.in(-j.age - ran), EndTime: b.in(-j.age), Reason: reason, Message: message}
 	stop := &scheduling.Stop{Reason: scheduling.StopFailed, Message: message, Time: run.EndTime}

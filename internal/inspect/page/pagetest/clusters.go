@@ -85,10 +85,7 @@ func Busy(now time.Time) *view.Objects {
 	holder := &line[0].Status
 	holder.ExpectedStartTime = b.in(2*hour + 25*minute)
 	holder.BlockedBy = []scheduling.Reference{{Kind: "PodGroup", UID: UID("segmenter")}}
-	for _, node := range b.Nodes[32:40] {
-		holder.Scheduler.HeldNodes = append(holder.Scheduler.HeldNodes, scheduling.HeldNode{Name: node.Name, Devices: view.DeviceCounts{GPU: gpusPerNode}})
-		holder.Scheduler.HeldNodeCount++
-	}
+	b.hold(line[0], b.Nodes[32:40])
 	for _, pod := range []string{"quick-eval-0", "smoke-test-0"} {
 		holder.Scheduler.Loans = append(holder.Scheduler.Loans, scheduling.Loan{Borrower: scheduling.Reference{Kind: "Pod", UID: UID(pod)}})
 	}
@@ -101,11 +98,11 @@ func Busy(now time.Time) *view.Objects {
 
 	totals := b.count()
 	totals.Lent = 12
-	totals.Openings = []lockstep.Opening{{Devices: 21, Nodes: 2}, {Devices: 65, Nodes: 7, Until: holder.ExpectedStartTime}}
+	totals.Openings = []lockstep.Opening{{Devices: 27, Nodes: 2}, {Devices: 71, Nodes: 7, Until: holder.ExpectedStartTime}}
 	return b.Objects
 }
 
-// Large returns 5,000 nodes and 10,000 gangs of 40 Teams. Some 5,000 gangs run.
+// Large returns 5,000 nodes and 10,000 gangs of 40 Teams. Nearly half of the gangs run.
 func Large(now time.Time, nodesPerRack int) *view.Objects {
 	const (
 		nodes = 5000
@@ -117,7 +114,9 @@ func Large(now time.Time, nodesPerRack int) *view.Objects {
 		i := len(b.PodGroups)
 		return job{fmt.Sprint("team-", team), "Job", fmt.Sprint("train-", i), "ana", pods, gpus, time.Duration(i%600) * minute, 10 * minute, 12 * hour}
 	}
-	for node := 0; node < nodes; node += 4 {
+	// The last nodes stay idle, to be held and reserved.
+	const busy = 4880
+	for node := 0; node < busy; node += 4 {
 		// A few teams have most of the cluster.
 		team := node / 28 * 7 % 9
 		if team > 6 {
@@ -128,11 +127,15 @@ func Large(now time.Time, nodesPerRack int) *view.Objects {
 		b.run(next(team, 1, 4), node+2)
 		if node%20 != 0 {
 			b.run(next(team, 1, 4), node+3)
+		} else if node%300 == 0 {
+			b.Nodes[node+3].State = view.NodeDown
 		}
 	}
 	for len(b.PodGroups) < gangs {
 		b.wait(next(len(b.PodGroups)%teams, 4, 8))
 	}
+	b.hold(b.PodGroups[gangs-teams], b.Nodes[busy:busy+60])
+	b.reserve("firmware", b.Nodes[nodes-1].Labels[rackLabel], -hour, 3*hour)
 	for team := range teams {
 		b.addTeam(fmt.Sprint("team-", team), 1000, nil)
 	}
