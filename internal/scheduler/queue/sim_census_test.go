@@ -3,6 +3,7 @@ package queue_test
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -17,7 +18,8 @@ type sortedCensus struct {
 	facts   []string
 }
 
-func sortCensus(c queue.Census) sortedCensus {
+// sortCensus leaves out the reservations that have ended, as the Overview does.
+func sortCensus(c queue.Census, now time.Time) sortedCensus {
 	var facts []string
 	for _, use := range c.Uses {
 		facts = append(facts, fmt.Sprint(*use))
@@ -26,7 +28,9 @@ func sortCensus(c queue.Census) sortedCensus {
 		facts = append(facts, fmt.Sprintf("%p", h.Hold))
 	}
 	for _, w := range c.Windows {
-		facts = append(facts, fmt.Sprint(w.Name, w.Generation, sets.List(w.Nodes)))
+		if !w.HasEnded(now) {
+			facts = append(facts, fmt.Sprint(w.Name, w.Generation, sets.List(w.Nodes)))
+		}
 	}
 	slices.Sort(facts)
 	slices.SortFunc(c.Line, func(a, b queue.InLine) int { return c.Ranking(a.Key, b.Key) })
@@ -42,7 +46,7 @@ func (w *world) checkCensus() {
 		return
 	}
 	last := w.census
-	w.census = sortCensus(w.state.Census())
+	w.census = sortCensus(w.state.Census(), w.now)
 	isSame := slices.Equal(last.facts, w.census.facts)
 	w.require(isSame || last.version != w.census.version, "the census has changed under one version, from %q to %q", last.facts, w.census.facts)
 }
