@@ -67,6 +67,9 @@ func (job) read(object *unstructured.Unstructured, w *Workload) error {
 	// The first of each pair is set as soon as the outcome is decided, before the pods are deleted.
 	w.Stop = j.Status.Conditions.stop(j.Spec.Suspend, []string{"SuccessCriteriaMet", "Complete"}, []string{"FailureTarget", "Failed"})
 	w.DeadlineSeconds = j.Spec.Deadline
+	if w.Parent != nil && rayJobAPI.isKindOf(w.Parent) {
+		w.Component = "submitter"
+	}
 	size := j.Spec.size()
 	role := w.addRole("", size, &j.Spec.Template)
 	role.Exact = true

@@ -55,6 +55,7 @@ func (rayCluster) read(object *unstructured.Unstructured, w *Workload) error {
 	// A RayJob has a new cluster for each run.
 	if w.Parent != nil && rayJobAPI.isKindOf(w.Parent) {
 		w.Lineage = string(w.Parent.UID)
+		w.Heir = w.Parent
 	}
 	w.addRole(rayHead, 1, &c.Spec.Head.Template)
 	for _, group := range c.Spec.Groups {

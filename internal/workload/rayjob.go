@@ -3,11 +3,48 @@ package workload
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
-// rayJobAPI is not among the kinds, since a RayJob's gang is that of its RayCluster.
-var rayJobAPI = served("RayJob", "ray.io", "v1", "rayjobs")
+// rayJob has no gang, since its RayCluster has. It is read for why it has stopped, and deleted that cluster.
+type rayJob struct{}
+
+// RayJobKind is the name of that kind.
+const RayJobKind = "RayJob"
+
+var rayJobAPI = served(RayJobKind, "ray.io", "v1", "rayjobs")
+
+func (rayJob) API() API { return rayJobAPI }
+
+func (rayJob) identify(*corev1.Pod) (Identity, bool) { return Identity{}, false }
+
+func (rayJob) read(object *unstructured.Unstructured, w *Workload) error {
+	j, err := decode[struct {
+		Spec struct {
+			Suspend bool `json:"suspend"`
+		} `json:"spec"`
+		Status struct {
+			Deployment string `json:"jobDeploymentStatus"`
+			Job        string `json:"jobStatus"`
+			Reason     string `json:"reason"`
+			Message    string `json:"message"`
+			EndedAt    string `json:"endTime"`
+		} `json:"status"`
+	}](object)
+	status := &j.Status
+	switch {
+	case status.Deployment == "Complete" && status.Job == "SUCCEEDED":
+		w.Stop = newStop(schedulingv1alpha1.StopSucceeded, status.Message, status.EndedAt)
+	case status.Deployment == "Complete", status.Deployment == "Failed":
+		w.Stop = newStop(schedulingv1alpha1.StopFailed, explained(status.Reason, status.Message), status.EndedAt)
+	case j.Spec.Suspend:
+		w.Stop = newStop(schedulingv1alpha1.StopSuspended, "", "")
+	}
+	return err
+}
 
 // rerunOfRayJob is for the eviction of the named cluster's head. KubeRay deletes the cluster and the submitter of a job
 // that is Suspending, and resumes the job at once because its spec does not ask for a suspension.

@@ -29,6 +29,9 @@ func TestEachKindSaysWhyItHasStopped(t *testing.T) {
 		{"v1 MPIJob", `{metadata: {annotations: {lockstep-scheduler.io/suspended-for-eviction: "true"}}, spec: {runPolicy: {suspend: true}}}`, ""},
 		{"RayCluster", `spec: {suspend: true}`, "Suspended||"},
 		{"RayCluster", `spec: {idleSuspend: true}`, "Suspended|it is idle|"},
+		{"RayJob", `status: {jobDeploymentStatus: Suspending}`, ""},
+		{"RayJob", `status: {jobDeploymentStatus: Complete, jobStatus: SUCCEEDED, endTime: "2026-01-01T01:00:00Z"}`, "Succeeded||01:00:00"},
+		{"RayJob", `status: {jobDeploymentStatus: Complete, jobStatus: STOPPED, message: stopped}`, "Failed|stopped|"},
 		{"SparkApplication", `status: {applicationState: {state: FAILED, errorMessage: no driver}, terminationTime: "2026-01-01T01:00:00Z"}`, "Failed|no driver|01:00:00"},
 		{"SparkApplication", `status: {applicationState: {state: COMPLETED}, terminationTime: null}`, "Succeeded||"},
 	} {

@@ -90,14 +90,14 @@ func KindNameOf(owner *metav1.OwnerReference) string {
 var kinds = []Kind{
 	nativePodGroup{}, jobSet{}, leaderWorkerSet{}, rayCluster{}, sparkApplication{},
 	mpiJobV1, mpiJob{}, pyTorchJob, tfJob, xgBoostJob, jaxJob, paddleJob,
-	job{}, statefulSet{}, deployment{}, cronJob{}, trainJob{},
+	job{}, statefulSet{}, deployment{}, cronJob{}, trainJob{}, rayJob{},
 }
 
 // Kinds returns every kind.
 func Kinds() []Kind { return slices.Clone(kinds) }
 
 // parentKinds are the kinds that users write and that make their pods through another workload.
-var parentKinds = []string{CronJobKind, "RayJob", "TrainJob"}
+var parentKinds = []string{CronJobKind, RayJobKind, "TrainJob"}
 
 // Workload is as much of a workload as its gangs depend on. It never changes.
 type Workload struct {
@@ -105,6 +105,8 @@ type Workload struct {
 	Meta metav1.ObjectMeta
 	// Parent, unless nil, is the object that the user has written, and that has made this one.
 	Parent *metav1.OwnerReference
+	// Heir, unless nil, is a parent that deletes this workload when it stops, and then keeps its groups.
+	Heir *metav1.OwnerReference
 	// Component, unless empty, tells this workload from the main one of the same parent.
 	Component string
 	// Lineage, unless empty, is shared with the workloads that the same parent makes to take this one's place.

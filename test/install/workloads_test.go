@@ -122,7 +122,7 @@ func TestControllerMayReadEveryKindOfWorkloadAndNothingElse(t *testing.T) {
 		"podgroups.scheduling.x-k8s.io":           {"get", "list", "watch", "create", "patch", "delete"},
 		"podgroups/status.scheduling.x-k8s.io":    {"update"},
 		"podgroups/status.scheduling.k8s.io":      {"patch"},
-		"ganggroups.lockstep-scheduler.io":        {"list", "watch", "create", "patch", "delete"},
+		"ganggroups.lockstep-scheduler.io":        {"get", "list", "watch", "create", "patch", "delete"},
 		"ganggroups/status.lockstep-scheduler.io": {"update"},
 		"gangtemplates.lockstep-scheduler.io":     {"list", "watch"},
 	}

@@ -114,6 +114,20 @@ func TestRayJobsTakeTurns(t *testing.T) {
 
 	e.update(first, set("/spec/suspend", "true"))
 	e.awaitPods(second, 3, 0)
+	// KubeRay has deleted its cluster, and makes another when it is resumed.
+	former := e.AwaitStopped("first", v1alpha1.PhaseSuspended, "^RayJob first is suspended")[0]
+	e.update(first, set("/spec/suspend", "false"))
+	e.awaitNoRoom(first, 0, 3)
+	e.Eventually(func() error {
+		if e.Kubectl("get", "pg", former.Name, "--namespace="+e.Namespace, "--ignore-not-found") != "" {
+			return errors.New("the group of the former cluster is still there")
+		}
+		return nil
+	})
+
+	e.update(second, set("/spec/activeDeadlineSeconds", "1"))
+	e.awaitPods(first, 3, 0)
+	e.AwaitStopped("second", v1alpha1.PhaseFailed, "^RayJob second has failed: DeadlineExceeded")
 }
 
 func TestRayClusterSurvivesEvictions(t *testing.T) {

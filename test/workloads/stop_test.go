@@ -183,6 +183,9 @@ func TestStoppedGroupsRestOverARestartAndResumeAfresh(t *testing.T) {
 	}
 	e.SetPhase(corev1.PodSucceeded, rivals...)
 	e.awaitPods("job", 2, 0)
+	e.AwaitStatus(group.Name, "a run that has ended, and one under way", func(s scheduling.PodGroupStatus) bool {
+		return len(s.Runs) == 2 && s.Runs[0].EndTime != nil && s.Runs[1].StartTime != nil
+	})
 }
 
 func TestGroupFromBeforeAnUpgradeGetsItsWorkloadAndKeepsItsHoldAndPlace(t *testing.T) {

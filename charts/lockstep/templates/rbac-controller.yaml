@@ -51,7 +51,7 @@ rules:
     "jobset.x-k8s.io" "jobsets"
     "kubeflow.org" "jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs"
     "leaderworkerset.x-k8s.io" "leaderworkersets"
-    "ray.io" "rayclusters"
+    "ray.io" "rayclusters, rayjobs"
     "scheduling.k8s.io" "podgroups"
     "sparkoperator.k8s.io" "sparkapplications" }}
   - apiGroups: [{{ $group }}]

@@ -30,6 +30,8 @@ type gang struct {
 	pods      []*corev1.Pod
 	podGroups []*schedulingv1alpha1.PodGroup
 	gangGroup *lockstepv1alpha1.GangGroup
+	// stoppedGroups are not among the podGroups, since they count for nothing in scheduling.
+	stoppedGroups []*schedulingv1alpha1.PodGroup
 }
 
 // shape is what each pod of a gang asks for, as admission has left it.
@@ -67,6 +69,10 @@ type demand struct {
 	surge    int
 	// undefined is set while a hand-written group is missing.
 	undefined bool
+	// stoppedAs is the phase that the groups of a workload which is suspended or over must have, and otherwise empty.
+	stoppedAs schedulingv1alpha1.Phase
+	// deleted is set while the workload is being deleted.
+	deleted bool
 }
 
 // settings come from the gang's template or its hand-written groups.
@@ -88,6 +94,8 @@ type past struct {
 	// lastBind and lastDeparture are when a member last came to a node, and last gave its room back.
 	lastBind      time.Time
 	lastDeparture time.Time
+	// hadGroup is set once the workload has had a PodGroup.
+	hadGroup bool
 }
 
 func (g *gang) count(test func(*corev1.Pod) bool) int {
@@ -261,7 +269,11 @@ func (g *gang) read(object metav1.Object) {
 	case *lockstepv1alpha1.GangGroup:
 		g.gangGroup = o
 	case *schedulingv1alpha1.PodGroup:
-		g.podGroups = append(g.podGroups, o)
+		if o.Spec.Workload != nil && o.Spec.Workload.Stopped != nil {
+			g.stoppedGroups = append(g.stoppedGroups, o)
+		} else {
+			g.podGroups = append(g.podGroups, o)
+		}
 	}
 }
 
@@ -286,18 +298,35 @@ func (g *gang) readJob(job *batchv1.Job) {
 	// Indexes are listed as CPUs are, such as "1,3-5", and the API server has checked the list.
 	failedIndexes, _ := cpuset.Parse(ptr.Deref(job.Status.FailedIndexes, ""))
 	g.completed = int(job.Status.Succeeded) + failedIndexes.Size()
-	over := slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return c.Type != batchv1.JobSuspended && c.Status == corev1.ConditionTrue
-	})
-	if over || *job.Spec.Suspend {
+	g.deleted = job.DeletionTimestamp != nil
+	g.stoppedAs = stopOf(job)
+	if g.stoppedAs != "" {
 		return
 	}
 	g.wanted += min(int(*job.Spec.Parallelism), int(*job.Spec.Completions)-g.completed)
 	g.minimum = g.wanted
 }
 
+// stopOf returns the phase of a Job that is over or wants no pod, or "".
+func stopOf(job *batchv1.Job) schedulingv1alpha1.Phase {
+	says := func(types ...batchv1.JobConditionType) bool {
+		return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+			return c.Status == corev1.ConditionTrue && slices.Contains(types, c.Type)
+		})
+	}
+	switch {
+	case says(batchv1.JobSuccessCriteriaMet, batchv1.JobComplete):
+		return schedulingv1alpha1.PhaseFinished
+	case says(batchv1.JobFailureTarget, batchv1.JobFailed):
+		return schedulingv1alpha1.PhaseFailed
+	case *job.Spec.Suspend, *job.Spec.Parallelism == 0:
+		return schedulingv1alpha1.PhaseSuspended
+	}
+	return ""
+}
+
 func (g *gang) readStatefulSet(set *appsv1.StatefulSet) {
-	g.readService(kindStatefulSet, *set.Spec.Replicas)
+	g.readService(kindStatefulSet, set, *set.Spec.Replicas)
 	if set.Spec.Ordinals != nil {
 		g.firstIndex = int(set.Spec.Ordinals.Start)
 	}
@@ -308,15 +337,19 @@ func (g *gang) readStatefulSet(set *appsv1.StatefulSet) {
 }
 
 func (g *gang) readDeployment(deployment *appsv1.Deployment) {
-	g.readService(kindDeployment, *deployment.Spec.Replicas)
+	g.readService(kindDeployment, deployment, *deployment.Spec.Replicas)
 	g.updating = deployment.Status.UpdatedReplicas < deployment.Status.Replicas
 	if g.updating && deployment.Spec.Strategy.Type == appsv1.RollingUpdateDeploymentStrategyType {
 		g.surge = 1
 	}
 }
 
-func (g *gang) readService(kind string, replicas int32) {
+func (g *gang) readService(kind string, service metav1.Object, replicas int32) {
 	g.kind = kind
+	g.deleted = service.GetDeletionTimestamp() != nil
+	if replicas == 0 {
+		g.stoppedAs = schedulingv1alpha1.PhaseSuspended
+	}
 	g.minimum = int(replicas)
 	g.wanted = int(replicas)
 	g.restartsForEver = true

@@ -41,6 +41,7 @@ const (
 	BeyondQuota       Rule = "Held beyond the quota"
 	WrongStatus       Rule = "Status disagrees with the pods"
 	WrongRuns         Rule = "Runs disagree with the pods"
+	WrongStop         Rule = "Group does not stop with its workload"
 	WrongMessage      Rule = "Told that it can never fit"
 	NamesOtherTenants Rule = "Names another namespace"
 	PastMax           Rule = "Team past its max"
@@ -66,7 +67,7 @@ const (
 var Rules = []Rule{
 	StartedInPart, TopologyBroken, Overcommitted, WrongDevices, NeverRuns, QuotaSplit, RolloutStuck, Idle, WaitsForGrowth, NotPreempting, Deadlock, Overtaken,
 	RoomLost, EvictedUnjustly, EvictedInVain, EvictedTooMuch, EvictedInPart, EvictedAsSurplus, EvictedUntold, DeletedUnjustly, EvictionCounted,
-	GroupDeletedEarly, DeletionCounted, NominatedInVain, BeyondQuota, WrongStatus, WrongRuns, WrongMessage, NamesOtherTenants,
+	GroupDeletedEarly, DeletionCounted, NominatedInVain, BeyondQuota, WrongStatus, WrongRuns, WrongStop, WrongMessage, NamesOtherTenants,
 	PastMax, GuaranteeBroken, ReclaimedEarly, ReclaimedInVain, NotReclaiming, EvictionLoop, AsksForNodes, WrongCeiling, WrongGuarantee,
 	InTheWay, WaitsAfterWindow, NamesPastWindow, WrongLimit, OutlastsRun, WrongOverview, OverviewNamesTenant,
 }
@@ -146,6 +147,7 @@ func (r *Record) stateRules() []stateRule {
 		{BeyondQuota, Grace, holdsBeyondQuota},
 		{WrongStatus, Grace, hasWrongStatus},
 		{WrongRuns, Grace, hasWrongRuns},
+		{WrongStop, Grace, hasWrongStop},
 		{WrongMessage, Grace, isWronglyToldItCannotFit},
 		{NotReclaiming, Grace, r.waitsToReclaim},
 		{AsksForNodes, Grace, isUnschedulableAtCeiling},

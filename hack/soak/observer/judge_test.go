@@ -292,6 +292,32 @@ var cases = []ruleCase{
 		})
 		s.wait(2 * Grace)
 	}},
+	{WrongStop, "a suspended Job's group goes on", func(s *script, breaks bool) {
+		s.submit("amber-a", 5, plain)
+		edit(s, "amber-a", func(job *batchv1.Job) { job.Spec.Suspend = new(true) })
+		if !breaks {
+			s.stopGroup("amber-a", schedulingv1alpha1.PhaseSuspended)
+		}
+		s.wait(2 * Grace)
+	}},
+	{WrongStop, "a stopped group holds room", func(s *script, breaks bool) {
+		s.submit("amber-a", 5, plain)
+		edit(s, "amber-a", func(job *batchv1.Job) { job.Spec.Suspend = new(true) })
+		s.stopGroup("amber-a", schedulingv1alpha1.PhaseSuspended)
+		if breaks {
+			s.publish("amber-a", func(status *schedulingv1alpha1.SchedulerStatus) { status.HeldNodeCount = 1 })
+		}
+		s.wait(2 * Grace)
+	}},
+	{WrongStop, "a Job that has ended loses its group", func(s *script, breaks bool) {
+		s.submit("amber-a", 5, plain)
+		edit(s, "amber-a", func(job *batchv1.Job) {
+			job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}}
+		})
+		s.stopGroup("amber-a", schedulingv1alpha1.PhaseFailed)
+		s.note(s.clock, s.byName[key(&schedulingv1alpha1.PodGroup{}, "amber-a")], breaks)
+		s.wait(2 * Grace)
+	}},
 	{WrongMessage, "a gang of the pool's size", func(s *script, breaks bool) {
 		s.submit("amber-a", either[int32](breaks, 4, 5), plain)
 		s.publish("amber-a", func(status *schedulingv1alpha1.SchedulerStatus) { status.Message = "it would not fit an empty cluster" })

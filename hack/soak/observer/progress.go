@@ -228,6 +228,6 @@ func (r *Record) Empty() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return !slices.ContainsFunc(r.now().gangs, func(g *gang) bool {
-		return g.kind != "" || len(g.pods) > 0 || len(g.podGroups) > 0 && controllerOf(g.podGroups[0]) != ""
+		return g.kind != "" || len(g.pods) > 0 || len(g.stoppedGroups) > 0 || len(g.podGroups) > 0 && controllerOf(g.podGroups[0]) != ""
 	})
 }

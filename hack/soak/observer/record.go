@@ -176,6 +176,7 @@ func (r *Record) shapeOf(pod *corev1.Pod) shape {
 func (r *Record) pastOf(g *gang, at time.Time) past {
 	before := r.now().gang(g.name)
 	p := before.past
+	p.hadGroup = p.hadGroup || len(g.podGroups) > 0
 	p.reached = min(p.reached, g.minimum)
 	if g.kind == kindJob {
 		// The pod that follows one that has succeeded is no replacement.

@@ -28,6 +28,9 @@ func hasWrongRuns(_ *world, g *gang, _ time.Time) string {
 	case len(g.podGroups) == 1:
 		runs = g.podGroups[0].Status.Runs
 		workload = g.podGroups[0].Spec.Workload
+	case len(g.stoppedGroups) == 1:
+		runs = g.stoppedGroups[0].Status.Runs
+		workload = g.stoppedGroups[0].Spec.Workload
 	default:
 		return ""
 	}

@@ -158,6 +158,13 @@ func (s *script) event(job, reason string) {
 	})
 }
 
+func (s *script) stopGroup(name string, phase schedulingv1alpha1.Phase) {
+	edit(s, name, func(group *schedulingv1alpha1.PodGroup) {
+		group.Spec.Workload = &schedulingv1alpha1.Workload{Stopped: &schedulingv1alpha1.Stop{}}
+		group.Status.Phase = phase
+	})
+}
+
 func (s *script) publish(name string, change func(*schedulingv1alpha1.SchedulerStatus)) {
 	edit(s, name, func(group *schedulingv1alpha1.PodGroup) {
 		group.Status.Scheduler = new(ptr.Deref(group.Status.Scheduler, schedulingv1alpha1.SchedulerStatus{}))

@@ -76,6 +76,31 @@ func (g *gang) wrongInStatus(group *schedulingv1alpha1.PodGroup) string {
 	return ""
 }
 
+// hasWrongStop is about the group that is made from a workload. That is stopped exactly while the workload is, and then has nothing of the scheduler's.
+func hasWrongStop(_ *world, g *gang, _ time.Time) string {
+	if g.kind == "" || g.kind == kindPod || g.kind == kindHandWritten || g.deleted {
+		return ""
+	}
+	switch {
+	case g.stoppedAs == "" && len(g.stoppedGroups) > 0:
+		return "it went on, and its group was stopped"
+	case g.stoppedAs != "" && len(g.podGroups) > 0:
+		return "it had stopped, and its group had not"
+	case g.stoppedAs != "" && g.hadGroup && len(g.stoppedGroups) == 0:
+		return "it had stopped, and had lost its group"
+	}
+	for _, group := range g.stoppedGroups {
+		status := group.Status
+		if status.Phase != g.stoppedAs || status.ObservedGeneration != group.Generation {
+			return fmt.Sprintf("its group said %s and not %s, in generation %d of %d", status.Phase, g.stoppedAs, status.ObservedGeneration, group.Generation)
+		}
+		if status.Scheduler != nil || status.QueuePosition != 0 || status.PromotedAt != nil {
+			return "its stopped group still had room, a place in line or a promotion"
+		}
+	}
+	return ""
+}
+
 func isWronglyToldItCannotFit(w *world, g *gang, _ time.Time) string {
 	told := strings.Contains(g.schedulerStatus().Message, "would not fit an empty cluster")
 	lacksDevices := slices.ContainsFunc(w.nodes, func(n *node) bool { return n.allocatable != n.size })

@@ -93,7 +93,7 @@ func (k groupKind[G, S]) apply(ctx context.Context, have, want map[string]G) (ta
 			// The status has yet to end the run, and to drop what must not be read back. The watch event of that write brings this one back.
 		default:
 			k.origin(group).ResumeTime = resumeTimeOf(k.origin(existing), k.origin(group), time.Now())
-			if len(existing.GetOwnerReferences()) == 0 || lacksLabel(existing, group) || !equality.Semantic.DeepEqual(k.spec(existing), k.spec(group)) {
+			if lacksOwner(existing, group) || lacksLabel(existing, group) || !equality.Semantic.DeepEqual(k.spec(existing), k.spec(group)) {
 				err = errors.Join(err, k.replaceSpec(ctx, existing, group))
 			}
 		}

@@ -175,10 +175,10 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 		return retryIf(len(pods)+len(have.podGroups)+len(have.gangGroups) > 0), nil
 	}
 	w := kind.get(key)
-	if w == nil {
+	// A RayJob has no groups but those of a cluster that has gone.
+	if w == nil || key.Kind == workload.RayJobKind {
 		g.events.forget(key)
-		_, err := g.apply(ctx, have, groups{})
-		return reconcile.Result{}, err
+		return reconcile.Result{}, g.leave(ctx, have)
 	}
 	if awaitsCollection(kind.API(), w, pods, have, time.Now()) {
 		_, err := g.apply(ctx, have, groups{})
@@ -187,6 +187,10 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	interrupted, err := g.resume(ctx, kind, w)
 	if err != nil {
 		return reconcile.Result{}, err
+	}
+	if w.Deleted {
+		g.events.forget(key)
+		return reconcile.Result{}, g.leave(ctx, have)
 	}
 	w, err = g.withSizesNow(ctx, key, w, pods, have)
 	if err != nil {

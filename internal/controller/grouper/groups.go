@@ -1,7 +1,6 @@
 package grouper
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,6 +23,10 @@ type groups struct {
 	gangGroups map[string]*lockstepv1alpha1.GangGroup
 }
 
+func newGroups() groups {
+	return groups{map[string]*schedulingv1alpha1.PodGroup{}, map[string]*lockstepv1alpha1.GangGroup{}}
+}
+
 // groupBuilder works out the groups of one workload.
 type groupBuilder struct {
 	api        workload.API
@@ -34,7 +37,7 @@ type groupBuilder struct {
 
 // groupsFor returns the groups that w should have, given its pods and those that it has, and what its user should be warned of.
 func groupsFor(api workload.API, w *workload.Workload, pods map[Pod]int, have groups) (groups, []workload.Problem) {
-	b := &groupBuilder{api: api, workload: w, have: have, want: groups{map[string]*schedulingv1alpha1.PodGroup{}, map[string]*lockstepv1alpha1.GangGroup{}}}
+	b := &groupBuilder{api: api, workload: w, have: have, want: newGroups()}
 	if w.Deleted {
 		return b.want, nil
 	}
@@ -217,13 +220,10 @@ func requiring(domain string, segments *schedulingv1alpha1.Segments) *scheduling
 func (b *groupBuilder) metaOf(name string, id workload.Identity, origin *schedulingv1alpha1.Workload) metav1.ObjectMeta {
 	labels := map[string]string{source.ManagedByLabel: source.Manager, replicaLabel: id.Replica, schedulingv1alpha1.WorkloadLabel: labelOf(origin)}
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
-	return metav1.ObjectMeta{Namespace: b.workload.Meta.Namespace, Name: name, Labels: labels, OwnerReferences: []metav1.OwnerReference{{
-		APIVersion: b.api.Resource.GroupVersion().String(), Kind: b.api.Kind, Name: b.workload.Meta.Name, UID: b.workload.Meta.UID, Controller: new(true),
-	}}}
+	return metav1.ObjectMeta{Namespace: b.workload.Meta.Namespace, Name: name, Labels: labels, OwnerReferences: ownersOf(b.api, b.workload)}
 }
 
-// sameOwner is also true of an orphan, which is adopted.
+// sameOwner is also true of an orphan, which is adopted, and of a group that passes to its second owner.
 func sameOwner(want, have metav1.Object) bool {
-	owner := cmp.Or(metav1.GetControllerOfNoCopy(have), metav1.GetControllerOfNoCopy(want))
-	return owner.UID == metav1.GetControllerOfNoCopy(want).UID
+	return metav1.GetControllerOfNoCopy(have) == nil || isOwnedBy(have, *metav1.GetControllerOfNoCopy(want))
 }

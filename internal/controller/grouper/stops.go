@@ -41,7 +41,7 @@ func (b *groupBuilder) stopRole(id workload.Identity, role workload.Role, stop *
 
 // stopPodGroup wants pg as it is, but stopped. It ignores nil, and a group of an earlier workload of the same name.
 func (b *groupBuilder) stopPodGroup(pg *schedulingv1alpha1.PodGroup, stop *schedulingv1alpha1.Stop) {
-	if pg == nil || !metav1.IsControlledBy(pg, &b.workload.Meta) {
+	if pg == nil || !b.owns(pg) {
 		return
 	}
 	stopped := &schedulingv1alpha1.PodGroup{ObjectMeta: *pg.ObjectMeta.DeepCopy(), Spec: pg.Spec}
@@ -51,7 +51,7 @@ func (b *groupBuilder) stopPodGroup(pg *schedulingv1alpha1.PodGroup, stop *sched
 
 // stopGangGroup is stopPodGroup for a GangGroup.
 func (b *groupBuilder) stopGangGroup(gg *lockstepv1alpha1.GangGroup, stop *schedulingv1alpha1.Stop) {
-	if gg == nil || !metav1.IsControlledBy(gg, &b.workload.Meta) {
+	if gg == nil || !b.owns(gg) {
 		return
 	}
 	stopped := &lockstepv1alpha1.GangGroup{ObjectMeta: *gg.ObjectMeta.DeepCopy(), Spec: gg.Spec}
@@ -59,7 +59,11 @@ func (b *groupBuilder) stopGangGroup(gg *lockstepv1alpha1.GangGroup, stop *sched
 	b.want.gangGroups[gg.Name] = stopped
 }
 
-// markStopped labels a group, and returns its spec.workload. stored is the one that it has, or nil.
+func (b *groupBuilder) owns(group metav1.Object) bool {
+	return isOwnedBy(group, metav1.OwnerReference{UID: b.workload.Meta.UID})
+}
+
+// markStopped gives a group its owners and its label, and returns its spec.workload. stored is the one that it has, or nil.
 func (b *groupBuilder) markStopped(group metav1.Object, stored *schedulingv1alpha1.Workload, stop *schedulingv1alpha1.Stop) *schedulingv1alpha1.Workload {
 	origin := originOf(b.api, b.workload, group.GetLabels()[replicaLabel], nil)
 	if stored != nil {
@@ -67,6 +71,7 @@ func (b *groupBuilder) markStopped(group metav1.Object, stored *schedulingv1alph
 	}
 	origin.Stopped = stop
 	group.GetLabels()[schedulingv1alpha1.WorkloadLabel] = labelOf(origin)
+	group.SetOwnerReferences(ownersOf(b.api, b.workload))
 	return origin
 }
 
