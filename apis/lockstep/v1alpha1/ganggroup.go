@@ -90,7 +90,7 @@ type PodGroupReference struct {
 // GangGroupStatus is what the controller and the scheduler last saw of a GangGroup.
 type GangGroupStatus struct {
 	// Failed if one of the PodGroups has failed. Otherwise the phase of the one that is furthest behind,
-	// in the order Pending, Scheduling, Running, Finished.
+	// in the order Pending, Scheduling, Running, Finished. Once the workload has stopped, it is Finished, Failed or Suspended as that says.
 	// +optional
 	Phase schedulingv1alpha1.Phase `json:"phase,omitempty"`
 

@@ -158,6 +158,7 @@ type GangTemplateReference struct {
 type PodGroupStatus struct {
 	// Scheduling: the minimum is bound. Running: it runs or has succeeded. Finished: it has succeeded and
 	// no member is left to run. Failed: a member failed and the others are too few. Otherwise Pending.
+	// Once the workload has stopped, it is Finished, Failed or Suspended as that says, whatever pods are left.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 

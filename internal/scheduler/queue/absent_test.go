@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
@@ -56,6 +58,18 @@ func TestMemberWakesOthersOnlyIfItIsSmallerThanItsPlaceholder(t *testing.T) {
 func TestPlaceholdersEndWithTheirGang(t *testing.T) {
 	s := awaiting(t)
 	s.edit("a0", onNode("n0"), succeeded)
+	s.holds()
+}
+
+func TestGroupThatIsResumedIsANewGangAlsoIfItsStopWasNotSeen(t *testing.T) {
+	s := awaiting(t)
+	next := s.catalog.PodGroup(podGroupRef("a")).Spec
+	next.Workload = &schedulingv1alpha1.Workload{Kind: "Job", Name: "a"}
+	s.podGroup("a", next)
+	s.holds("placeholder a-placeholder n1", "placeholder a-placeholder n2")
+	s.wait(time.Second)
+	next.Workload = &schedulingv1alpha1.Workload{Kind: "Job", Name: "a", ResumeTime: &metav1.Time{Time: s.now}}
+	s.podGroup("a", next)
 	s.holds()
 }
 
