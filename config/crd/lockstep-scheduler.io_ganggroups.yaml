@@ -401,7 +401,7 @@ spec:
               phase:
                 description: |-
                   Failed if one of the PodGroups has failed. Otherwise the phase of the one that is furthest behind,
-                  in the order Pending, Scheduling, Running, Finished.
+                  in the order Pending, Scheduling, Running, Finished. Once the workload has stopped, it is Finished, Failed or Suspended as that says.
                 type: string
               priority:
                 description: 'The priority at which the gang waits and preempts: the

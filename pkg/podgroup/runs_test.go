@@ -147,6 +147,7 @@ func TestRuns(t *testing.T) {
 		{"suspension is seen last", job + "remove a0 a1; sync; workload Suspended", "Suspended 2", ""},
 		{"suspension in line", "group a 2; workload; create a0 a1; workload Suspended", "(Suspended) 2", ""},
 		{"pods are seen before the resumption", job + "remove a0 a1; workload Suspended; create a2 a3; workload", "Suspended 2, waits 2", ""},
+		{"resumed while its pods stop", job + "workload Suspended; stop a0 a1; workload; create a2 a3", "Suspended 2, waits 2", ""},
 		{"eviction by suspension", job + "evict a0; workload Suspended; remove a1 a0", "Preempted 2", ""},
 		{"a Job's deadline", job + "remove a0 a1; workload Failed DeadlineExceeded", "EndedAtLimit 2", "Job job ended at its own limit"},
 		{"a Job's failure", job + "oom a0; remove a1; workload Failed BackoffLimitExceeded", "Failed 2", "OOMKilled"},

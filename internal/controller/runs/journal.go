@@ -194,6 +194,10 @@ func (j *Journal) Settle(terms Terms, now time.Time) {
 	}
 	switch last := j.last(); {
 	case j.open() != nil:
+		// The workload may be resumed before its pods have gone.
+		if stop := terms.stop(); stop != nil && stop.Reason == schedulingv1alpha1.StopSuspended {
+			j.cause = j.loss().withVerdict(terms.Workload)
+		}
 	case terms.stop() != nil:
 		if last != nil {
 			// The pods' deletion can be seen before the workload's word on it.

@@ -2042,6 +2042,7 @@ spec:
                 description: |-
                   Scheduling: the minimum is bound. Running: it runs or has succeeded. Finished: it has succeeded and
                   no member is left to run. Failed: a member failed and the others are too few. Otherwise Pending.
+                  Once the workload has stopped, it is Finished, Failed or Suspended as that says, whatever pods are left.
                 type: string
               priority:
                 description: 'The priority at which the gang waits and preempts: the
