@@ -181,13 +181,14 @@ func (t *memberTracker) storedLoss(g gang.Gang) (loss runs.Ending) {
 // endingAfter reads the Degraded condition of a group that has lost members.
 func endingAfter(degraded gang.Diagnosis, namespace string) runs.Ending {
 	e := runs.Ending{Reason: schedulingv1alpha1.RunFailed, Message: degraded.Message}
+	_, preemption, preempted := strings.Cut(degraded.Message, corev1.PodReasonPreemptionByScheduler)
 	switch {
 	case degraded.Reason == schedulingv1alpha1.ReasonEndedAtLimit:
 		e.Reason = schedulingv1alpha1.RunEndedAtLimit
-	case strings.Contains(degraded.Message, corev1.PodReasonPreemptionByScheduler):
+	case preempted:
 		e.Message = gang.WithoutOtherTenants(degraded.Message, namespace)
-		e.Reason = runs.EvictionReason(string(rights.CauseIn(degraded.Message)))
-		preemptor, _ := gang.FindID(degraded.Message[strings.Index(degraded.Message, corev1.PodReasonPreemptionByScheduler):], namespace)
+		e.Reason = runs.EvictionReason(string(rights.CauseIn(preemption)))
+		preemptor, _ := gang.FindID(preemption, namespace)
 		e.EvictedFor = preemptor.ReferenceIn(namespace)
 	case strings.Contains(degraded.Message, " was evicted ("):
 		e.Reason = schedulingv1alpha1.RunEvicted

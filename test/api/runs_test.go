@@ -98,7 +98,9 @@ func TestARunCostsOneWriteAtItsStartAndOneAtItsEnd(t *testing.T) {
 
 func TestRunsAreKeptWithoutTheRightToReadClaims(t *testing.T) {
 	proxy := fixture.StartProxy(t, cluster)
-	proxy.Refuse(func(r testcluster.Request) bool { return r.Resource == "resourceclaims" || r.Resource == "deviceclasses" })
+	proxy.Refuse(func(r testcluster.Request) bool {
+		return r.Resource == "resourceclaims" || r.Resource == "deviceclasses"
+	})
 	startController(t, cluster, "--kubeconfig="+proxy.Kubeconfig)
 	e := newEnv(t, cluster)
 	e.AddPodGroup("a", 1)

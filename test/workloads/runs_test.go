@@ -46,3 +46,17 @@ func TestAJobsDeadlineEndsItsRunAtALimit(t *testing.T) {
 		t.Errorf("the message is %q", run.Message)
 	}
 }
+
+func TestAPreemptedJobWaitsAndStartsInANewRun(t *testing.T) {
+	e := newEnv(t, 2)
+	e.Create(e.job("train", 2))
+	group := e.awaitMinimums(2)[0].Name
+	e.awaitPods("train", 2, 0)
+	preemptor := e.AddPod(1, func(pod *corev1.Pod) { pod.Spec.PriorityClassName = urgent })
+	if run := e.AwaitRuns(group, "Preempted 2, waits 2").Runs[0]; run.EvictedFor == nil || run.EvictedFor.Name != preemptor.Name {
+		t.Errorf("it was evicted for %+v, want %s", run.EvictedFor, preemptor.Name)
+	}
+	e.AwaitRunning(preemptor)
+	e.SetPhase(corev1.PodSucceeded, preemptor)
+	e.AwaitRuns(group, "Preempted 2, runs 2")
+}

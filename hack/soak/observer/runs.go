@@ -1,6 +1,7 @@
 package observer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -34,24 +35,30 @@ func hasWrongRuns(_ *world, g *gang, _ time.Time) string {
 	default:
 		return ""
 	}
-	if detail := disorderIn(runs); detail != "" {
-		return detail
-	}
-	var open *schedulingv1alpha1.Run
-	if len(runs) > 0 && runs[len(runs)-1].EndTime == nil {
-		open = &runs[len(runs)-1]
-	}
 	mayBeBetweenPods := g.kind == kindJob && (workload == nil || workload.Stopped == nil)
-	switch {
-	case g.has(active) && (open == nil || open.StartTime == nil):
-		return "it had bound members, and no run under way"
-	case g.has(active) && int(open.Members) < g.count(active):
+	return cmp.Or(disorderIn(runs), g.wrongInLastRun(runs, mayBeBetweenPods), g.bindOutside(runs))
+}
+
+func (g *gang) wrongInLastRun(runs []schedulingv1alpha1.Run, mayBeBetweenPods bool) string {
+	if len(runs) == 0 || runs[len(runs)-1].EndTime != nil {
+		if g.has(active) || g.has(waits) && g.minimum > 0 {
+			return "it had members that waited or were bound, and no open run"
+		}
+		return ""
+	}
+	switch open := runs[len(runs)-1]; {
+	case g.has(active) && open.StartTime == nil:
+		return "it had bound members, and its run had not started"
+	case int(open.Members) < g.count(active):
 		return fmt.Sprintf("it had %d bound members, and its run %d at most", g.count(active), open.Members)
-	case g.has(waits) && g.minimum > 0 && open == nil:
-		return "it had members that waited, and no open run"
-	case open != nil && !g.has(notEnded) && !mayBeBetweenPods:
+	case !g.has(notEnded) && !mayBeBetweenPods:
 		return "it had an open run, and no member that waited or took room"
 	}
+	return ""
+}
+
+// bindOutside leaves out the binds from before the oldest run that is kept.
+func (g *gang) bindOutside(runs []schedulingv1alpha1.Run) string {
 	for _, pod := range g.pods {
 		if at := boundAt(pod); len(runs) > 0 && at.After(runs[0].QueuedTime.Time) && !slices.ContainsFunc(runs, covers(at)) {
 			return fmt.Sprintf("%s was bound at %s, outside its runs", pod.Name, at.Format(time.TimeOnly))
