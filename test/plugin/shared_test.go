@@ -113,7 +113,7 @@ func TestSharedCluster(t *testing.T) {
 		fixture.Must(t, os.WriteFile(trace, []byte(admin.sees("history -A -o csv", `\n\d+,\d+,600,2,4,vision,,job/last-night,Failed\n$`)), 0o600))
 		replay := exec.CommandContext(t.Context(), testcluster.Binary("replay"), "-trace", trace, "-nodes", "5", "-config", testcluster.Path("config", "scheduler.yaml")) //nolint:gosec // Our own build.
 		replay.Dir = t.TempDir()
-		if report, err := replay.CombinedOutput(); err != nil || !strings.Contains(string(report), "1 job") {
+		if report, err := replay.CombinedOutput(); err != nil || !strings.Contains(string(report), "Jobs: 1 ") {
 			t.Errorf("the replay says (%v):\n%s", err, report)
 		}
 	})

@@ -37,7 +37,7 @@ var remedies = []remedy{
 	{reason: schedulingv1alpha1.ReasonConfigError, advice: "Create the Secret or the ConfigMap that the pod needs."},
 	{reason: schedulingv1alpha1.ReasonCrashLoop, advice: "Read the pod's log with kubectl logs --previous."},
 	{reason: schedulingv1alpha1.ReasonNodeNotReady, advice: "Wait for the node, or delete its pod so that it is made again elsewhere."},
-	{reason: gang.ReasonPodGroupNotFound, advice: "Create the PodGroup, or correct the pod's label."},
+	{reason: gang.ReasonPodGroupNotFound, advice: "Create the PodGroup, or correct the pod's label. For a labelled workload, see its Events."},
 	{reason: corev1.PodReasonSchedulingGated, advice: "Wait for whatever has set its scheduling gate, such as Kueue."},
 }
 

@@ -73,6 +73,8 @@ type Pod struct {
 	WithinGuarantee                 bool
 	// Reason and Message say why it waits.
 	Reason, Message string
+	// WithoutGroup is why a member waits if its group does not exist. No condition says that.
+	WithoutGroup string
 	// EndReason and EndMessage say how it ended.
 	EndReason  schedulingv1alpha1.RunEndReason
 	EndMessage string

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
 
@@ -57,6 +58,10 @@ func (c *Cluster) jobOfPod(pod *Pod) *Job {
 	case pod.Node != "":
 		job.State = Running
 		job.EndsBy = pod.Deadline
+	case pod.Group != "":
+		job.State = Waiting
+		job.Reason = gang.ReasonPodGroupNotFound
+		job.Message = pod.WithoutGroup
 	default:
 		job.State = Waiting
 		job.Reason = pod.Reason

@@ -35,6 +35,9 @@ func PodOf(pod *corev1.Pod) *Pod {
 	}
 	if group, isMember := source.GroupOf(pod); isMember {
 		p.Group = group.Name
+		if p.Node == "" {
+			p.WithoutGroup = source.Undefined(group, pod).Obstacle.Message
+		}
 	}
 	if p.Node != "" {
 		p.Bound = gang.BoundAt(pod)
