@@ -106,6 +106,10 @@ func (c *Cluster) addGang(r root) {
 	}
 	c.takeRuns(job, r)
 	job.takeState(r)
+	// A gang that waits may still have the devices of an earlier run's pods, and one that runs may be between pods.
+	if job.State == Running && len(r.runs.DevicesInUse) > 0 {
+		job.Devices = c.underOneName(nil, r.runs.DevicesInUse)
+	}
 	job.Promoted = job.State == Waiting && job.keepsPromotion(promotedAt)
 	c.byGroup[gang.Ref{Kind: r.kind, Namespace: job.Namespace, Name: r.meta.Name}] = job
 	c.add(job)
@@ -137,9 +141,6 @@ func (c *Cluster) takeRuns(job *Job, r root) {
 		job.LimitSeconds = last.LimitSeconds
 		job.User = last.User
 		job.Since = gang.Latest(last.Queued, gang.Latest(last.Started, last.Ended))
-	}
-	if len(r.runs.DevicesInUse) > 0 {
-		job.Devices = c.underOneName(nil, r.runs.DevicesInUse)
 	}
 }
 
@@ -179,7 +180,7 @@ func (j *Job) takeState(r root) {
 		j.Since = cmp.Or(gang.TimeOf(stop.Time), j.Since)
 	case last != nil && last.Ended.IsZero() && !last.Started.IsZero():
 		j.State = Running
-		j.EndsBy = r.endOf(last)
+		j.EndsBy = r.endOfLastRun()
 		j.takeTrouble(r)
 	case last != nil && last.Ended.IsZero(), r.phase == "":
 		j.State = Waiting
@@ -216,10 +217,11 @@ func (j *Job) takeTrouble(r root) {
 	}
 }
 
-// endOf returns when a run that is under way will have ended by its limit or its promises, or zero.
-func (r root) endOf(run *Run) (end time.Time) {
+// endOfLastRun returns when the pods of the run that is under way will have ended by their limit or the gang's promises, or zero.
+func (r root) endOfLastRun() (end time.Time) {
+	run := &r.runs.Runs[len(r.runs.Runs)-1]
 	if run.LimitSeconds > 0 {
-		end = run.Started.Add(Seconds(run.LimitSeconds))
+		end = cmp.Or(run.LastBindTime, run.StartTime).Add(Seconds(run.LimitSeconds))
 	}
 	promise := r.expectedRunSeconds
 	var latestEnd time.Time
@@ -230,7 +232,7 @@ func (r root) endOf(run *Run) (end time.Time) {
 		allHaveEnds = allHaveEnds && pg.Spec.ExpectedEndTime != nil
 	}
 	if seconds := ptr.Deref(promise, 0); seconds > 0 {
-		end = gang.Earliest(end, run.Started.Add(Seconds(int64(seconds))))
+		end = gang.Earliest(end, run.StartTime.Add(Seconds(int64(seconds))))
 	}
 	if allHaveEnds {
 		end = gang.Earliest(end, latestEnd)

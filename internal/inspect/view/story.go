@@ -186,7 +186,7 @@ func (t *teller) runs() {
 		t.adviseOn(job.Reason, job.Message)
 	}
 	if job.EndsBy.After(t.Now) {
-		t.story.tell("It ends by %s", Moment(job.EndsBy, t.Now))
+		t.story.tell("Its pods end by %s", Moment(job.EndsBy, t.Now))
 	}
 	switch job.Guarantee {
 	case schedulingv1alpha1.GuaranteeWithin:
