@@ -66,7 +66,7 @@ func (b *builder) addGroup(j job, phase scheduling.Phase, run scheduling.Run) *s
 }
 
 // run puts one pod of j on each node from the first.
-func (b *builder) run(j job, first int) *scheduling.PodGroup {
+func (b *builder) run(j job, first int) {
 	group := b.addGroup(j, scheduling.PhaseRunning, scheduling.Run{QueuedTime: *b.in(-j.age - j.waited), StartTime: b.in(-j.age)})
 	for i := range int(j.pods) {
 		name := fmt.Sprint(j.name, "-", i)
@@ -74,7 +74,6 @@ func (b *builder) run(j job, first int) *scheduling.PodGroup {
 			Namespace: j.namespace, Name: name, UID: UID(name), Group: group.Name, Node: b.Nodes[first+i].Name, Devices: view.DeviceCounts{GPU: j.gpus},
 		})
 	}
-	return group
 }
 
 // wait puts j at the end of the line.
