@@ -45,7 +45,16 @@ func (e *env) awaitTotals(want lockstep.DeviceTotals, openings int) (overview *l
 	return overview, found
 }
 
-// keepingTo returns the options of a pod that would end so long after an opening does, if it started now.
+func (e *env) expectNoTenantIn(overview *lockstep.Overview) {
+	e.Helper()
+	text, err := json.Marshal(overview)
+	e.Must(err)
+	if strings.Contains(string(text), e.Namespace) {
+		e.Errorf("the Overview names a tenant: %s", text)
+	}
+}
+
+// keepingTo returns the option of a pod that would end so long after an opening does, if it started now.
 func keepingTo(opening lockstep.Opening, after time.Duration) func(*corev1.Pod) {
 	return func(pod *corev1.Pod) {
 		grace(1)(pod)
@@ -80,11 +89,7 @@ func TestJobThatKeepsToAnOpeningStartsAndALongerOneDoesNot(t *testing.T) {
 	if r := overview.Status.Reservations; len(r) != 1 || !r[0].Start.Equal(&window.Spec.Start) || r[0].Nodes != 1 {
 		t.Errorf("the reservations are %+v", r)
 	}
-	text, err := json.Marshal(overview)
-	e.Must(err)
-	if strings.Contains(string(text), e.Namespace) {
-		t.Errorf("the Overview names a tenant: %s", text)
-	}
+	e.expectNoTenantIn(overview)
 
 	const slack = 5 * time.Minute
 	for i, opening := range []lockstep.Opening{untilWindow, untilHolder} {

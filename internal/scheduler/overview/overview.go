@@ -132,7 +132,7 @@ func lineOf(census queue.Census) (line lockstepv1alpha1.Line) {
 }
 
 func reservationOf(w calendar.Window) lockstepv1alpha1.ComingReservation {
-	coming := lockstepv1alpha1.ComingReservation{Start: metav1.NewTime(w.Start), Nodes: int32(min(len(w.Nodes), math.MaxInt32))} //nolint:gosec // It is bounded here.
+	coming := lockstepv1alpha1.ComingReservation{Start: metav1.NewTime(w.Start), Nodes: int32(min(len(w.Nodes), math.MaxInt32))}
 	if w.IsMaintenance() {
 		coming.Name = w.Name
 	}

@@ -166,9 +166,9 @@ func TestPodStatusThatOthersWroteIsCorrected(t *testing.T) {
 	}
 }
 
-// heldNodes returns what a PodGroup's status says about the nodes that it holds.
-func (s *script) heldNodes(name string) string {
-	status := s.status(name)
+// heldNodes returns what the status of the PodGroup a says about the nodes that it holds.
+func (s *script) heldNodes() string {
+	status := s.status("a")
 	return fmt.Sprint(status.HeldNodeCount, status.HeldNodes)
 }
 
@@ -188,20 +188,20 @@ func TestHeldNodesAreListedAndAMoveAloneIsWrittenSeldom(t *testing.T) {
 	const first = "2 [{n1 map[nvidia.com/gpu:2]} {n2 map[nvidia.com/gpu:4]}]"
 	holdOn("n2", "n1", "n2")
 	s.wait(time.Second)
-	expect(t, "held nodes", s.heldNodes("a"), first)
+	expect(t, "held nodes", s.heldNodes(), first)
 	for i := range 5 {
 		holdOn("n2", fmt.Sprint("n", i+3), "n2")
 		s.wait(5 * time.Second)
-		expect(t, "held nodes soon after a move", s.heldNodes("a"), first)
+		expect(t, "held nodes soon after a move", s.heldNodes(), first)
 	}
 	s.wait(5 * time.Second)
-	expect(t, "held nodes", s.heldNodes("a"), "2 [{n2 map[nvidia.com/gpu:4]} {n7 map[nvidia.com/gpu:2]}]")
+	expect(t, "held nodes", s.heldNodes(), "2 [{n2 map[nvidia.com/gpu:4]} {n7 map[nvidia.com/gpu:2]}]")
 
 	s.restart()
 	s.holds()
 	s.start("a", false)
 	s.wait(time.Second)
-	expect(t, "held nodes after the start", s.heldNodes("a"), "0 []")
+	expect(t, "held nodes after the start", s.heldNodes(), "0 []")
 }
 
 func TestHeldNodesAreCountedBeyondThoseThatAreListed(t *testing.T) {
