@@ -78,7 +78,7 @@ func (g *gang) wrongInStatus(group *schedulingv1alpha1.PodGroup) string {
 
 // hasWrongStop is about the group that is made from a workload. That is stopped exactly while the workload is, and then has nothing of the scheduler's.
 func hasWrongStop(_ *world, g *gang, _ time.Time) string {
-	if g.kind == "" || g.kind == kindPod || g.kind == kindHandWritten || g.deleted {
+	if !slices.Contains([]string{kindJob, kindStatefulSet, kindDeployment}, g.kind) || g.deleted {
 		return ""
 	}
 	switch {
@@ -89,6 +89,10 @@ func hasWrongStop(_ *world, g *gang, _ time.Time) string {
 	case g.stoppedAs != "" && g.hadGroup && len(g.stoppedGroups) == 0:
 		return "it had stopped, and had lost its group"
 	}
+	return g.wrongInStoppedGroups()
+}
+
+func (g *gang) wrongInStoppedGroups() string {
 	for _, group := range g.stoppedGroups {
 		status := group.Status
 		if status.Phase != g.stoppedAs || status.ObservedGeneration != group.Generation {

@@ -108,11 +108,7 @@ func (b *groupBuilder) addReplica(replica string, pods []Pod) {
 			b.addGang(id, name, roles)
 		}
 	}
-	for _, role := range b.workload.Roles {
-		if role.Size == 0 && role.End != nil {
-			b.stopRole(id, role, role.End)
-		}
-	}
+	b.stopEndedRoles(id)
 }
 
 func hasRole(pods []Pod, role string) bool {

@@ -23,6 +23,15 @@ func (b *groupBuilder) stopAll() {
 	}
 }
 
+// stopEndedRoles is for the roles whose pods have all ended. The live groups of their replica must be wanted already.
+func (b *groupBuilder) stopEndedRoles(id workload.Identity) {
+	for _, role := range b.workload.Roles {
+		if role.Size == 0 && role.End != nil {
+			b.stopRole(id, role, role.End)
+		}
+	}
+}
+
 // stopRole keeps the groups of a role whose workload goes on without it.
 func (b *groupBuilder) stopRole(id workload.Identity, role workload.Role, stop *schedulingv1alpha1.Stop) {
 	pg := b.existing(id, role)
