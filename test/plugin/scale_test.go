@@ -1,7 +1,12 @@
 package plugin
 
 import (
+	"bufio"
+	"bytes"
 	"fmt"
+	"io"
+	"net/http"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -38,6 +43,42 @@ func BenchmarkLargeCluster(b *testing.B) {
 			b.ReportMetric(float64(peakKiB)/1024, "peak-MiB")
 		})
 	}
+	b.Run("ui", func(b *testing.B) {
+		for b.Loop() {
+			timePage(b, f)
+		}
+	})
+}
+
+// timePage reports how long it takes from the start of the command until it serves the line, and until it serves the map.
+func timePage(b *testing.B, f *fixture.Fixture) {
+	began := time.Now()
+	cmd := f.Cluster.PluginCommand(b.Context(), f.Cluster.Kubeconfig, "ui")
+	out, err := cmd.StdoutPipe()
+	fixture.Must(b, err)
+	fixture.Must(b, cmd.Start())
+	address, err := bufio.NewReader(out).ReadString('\n')
+	fixture.Must(b, err)
+	for _, page := range []struct{ path, text string }{{"line", "podgroup/job-"}, {"racks", "rack-1"}} {
+		fixture.Must(b, testcluster.Eventually(b.Context(), func() error { return pageHas(strings.TrimSpace(address)+page.path, page.text) }))
+		b.ReportMetric(time.Since(began).Seconds(), "s-to-"+page.path)
+	}
+	fixture.Must(b, cmd.Process.Signal(os.Interrupt))
+	fixture.Must(b, cmd.Wait())
+	b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MiB")
+}
+
+func pageHas(address, text string) error {
+	response, err := http.Get(address) //nolint:gosec // The plugin has printed it.
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && !bytes.Contains(body, []byte(text)) {
+		err = fmt.Errorf("%s lacks %q", address, text)
+	}
+	return err
 }
 
 func fillLargeCluster(b *testing.B, f *fixture.Fixture) {

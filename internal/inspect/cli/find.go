@@ -8,8 +8,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/inspect/cluster"
 	"github.com/lockstep-scheduler/lockstep/internal/inspect/view"
 )
@@ -53,46 +54,54 @@ func urgency(job *view.Job) int {
 	return 1
 }
 
-func (p *plugin) findObject(ctx context.Context, c *view.Cluster, t target, namespace string) (found match, err error) {
+// findObject takes a name without a type for that of a pod, or else of a Job.
+func (p *plugin) findObject(ctx context.Context, c *view.Cluster, t target, namespace string) (match, error) {
 	family, err := cluster.NewFamily(p.kubectl, namespace)
 	if err != nil {
-		return found, err
+		return match{}, err
 	}
 	object, err := family.Get(ctx, cmp.Or(t.kind, "pods"), t.name)
 	if t.kind == "" && apierrors.IsNotFound(err) {
 		object, err = family.Get(ctx, "jobs.batch", t.name)
 	}
 	if err != nil {
-		return found, err
+		return match{}, err
 	}
+	found, err := jobsMadeBy(ctx, c, family, object)
+	if err != nil {
+		return match{}, err
+	}
+	if len(found.jobs) == 0 {
+		return match{without: view.ExplainPodless(object, family.Warnings(ctx, object))}, nil
+	}
+	found.jobs = slices.DeleteFunc(found.jobs, func(job *view.Job) bool { return !t.hasPartOf(job) })
+	if len(found.jobs) == 0 {
+		return match{}, fmt.Errorf("%s has no part %q", t.name, t.part)
+	}
+	return found, nil
+}
+
+// jobsMadeBy returns the jobs whose groups or pods descend from object. That may be a pod itself.
+func jobsMadeBy(ctx context.Context, c *view.Cluster, family *cluster.Family, object *unstructured.Unstructured) (found match, err error) {
 	pods, err := family.Pods(ctx, object)
 	if err != nil {
-		return found, err
+		return match{}, err
 	}
-	hasParts := false
-	add := func(job *view.Job) {
-		hasParts = true
-		if t.hasPartOf(job) && !slices.Contains(found.jobs, job) {
+	for _, job := range c.Jobs {
+		if job.Namespace == object.GetNamespace() && family.DescendsFrom(ctx, job.Controller, object.GetUID()) {
 			found.jobs = append(found.jobs, job)
 		}
 	}
-	for _, job := range c.Jobs {
-		if job.Namespace == namespace && family.DescendsFrom(ctx, job.Controller, object.GetUID()) {
-			add(job)
-		}
-	}
+	seen := sets.New(found.jobs...)
 	for _, pod := range pods {
-		if gang := c.JobOfGroup(source.KindPodGroup, namespace, pod.Group); gang != nil && pod.UID == object.GetUID() {
+		job := c.JobWith(pod)
+		if pod.UID == object.GetUID() && !job.IsPlainPod() {
 			found.member = pod
 		}
-		add(c.JobWith(pod))
-	}
-	switch {
-	case len(found.jobs) > 0:
-	case hasParts:
-		return found, apierrors.NewNotFound(object.GroupVersionKind().GroupVersion().WithResource(t.kind).GroupResource(), t.String())
-	default:
-		found.without = view.ExplainPodless(object, family.Warnings(ctx, object))
+		if !seen.Has(job) {
+			seen.Insert(job)
+			found.jobs = append(found.jobs, job)
+		}
 	}
 	return found, nil
 }

@@ -59,7 +59,7 @@ func (o *output) covers(namespace string) bool { return o.allNamespaces || names
 
 // sentence prints a paragraph. Its later lines are indented as far as the prefix of the first.
 func (o *output) sentence(prefix, text string) {
-	wrapped := wordwrap.WrapString(printable(text), uint(lineWidth-len(prefix))) //nolint:gosec // A prefix is short.
+	wrapped := wordwrap.WrapString(printable(text), uint(lineWidth-len(prefix)))
 	o.body.WriteString(prefix + strings.ReplaceAll(wrapped, "\n", "\n"+strings.Repeat(" ", len(prefix))) + "\n")
 }
 
