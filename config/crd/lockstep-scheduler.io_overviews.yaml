@@ -67,8 +67,9 @@ spec:
             description: The totals.
             properties:
               devices:
-                description: The totals for each kind of device that some node has,
-                  the most numerous first. kubectl get shows the first.
+                description: 'The totals for each kind of device that some node has:
+                  GPUs first, and otherwise the most numerous. kubectl get shows the
+                  first.'
                 items:
                   description: |-
                     DeviceTotals counts the devices of one kind. Each is the first that applies of inUse, unschedulable, reserved, held and free,

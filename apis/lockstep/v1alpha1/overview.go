@@ -37,7 +37,7 @@ type Overview struct {
 
 // OverviewStatus is what the scheduler last saw of the whole cluster.
 type OverviewStatus struct {
-	// The totals for each kind of device that some node has, the most numerous first. kubectl get shows the first.
+	// The totals for each kind of device that some node has: GPUs first, and otherwise the most numerous. kubectl get shows the first.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64

@@ -20,7 +20,7 @@ func (p *plugin) history() *cobra.Command {
 		formats: append(slices.Clone(usualFormats), formatCSV),
 		print:   func(c *view.Cluster, o *output) error { return printHistory(c, o, resource) },
 	})
-	command.Flags().StringVar(&resource, "resource", "", "The kind of device that -o csv counts as GPUs; by default the most numerous")
+	command.Flags().StringVar(&resource, "resource", "", "The kind of device that -o csv counts as GPUs; by default the first that status lists")
 	return command
 }
 

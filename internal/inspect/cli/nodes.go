@@ -17,7 +17,7 @@ import (
 type mapFlags struct{ resource, rackLabel string }
 
 func (f *mapFlags) addTo(command *cobra.Command) {
-	command.Flags().StringVar(&f.resource, "resource", "", "The kind of device to count; by default the most numerous")
+	command.Flags().StringVar(&f.resource, "resource", "", "The kind of device to count; by default the first that status lists")
 	command.Flags().StringVar(&f.rackLabel, "rack-label", "",
 		"The node label that names a rack; by default the scheduler's innermost topology level, else a label called rack, else the zone")
 }

@@ -104,7 +104,7 @@ func (s *snapshot) servesAt(now time.Time) bool {
 // rackMap maps a kind of device. For one that the cluster lacks, it maps that of the options.
 func (s *snapshot) rackMap(resource string) *view.RackMap {
 	if !slices.Contains(s.Resources(), resource) {
-		// If the cluster has lost that too, this is "", for the most numerous.
+		// If the cluster has lost that too, this is "", for the first kind.
 		resource, _ = s.ChooseResource(s.options.Resource)
 	}
 	s.mu.Lock()

@@ -94,7 +94,7 @@ type Window struct {
 	selector labels.Selector
 }
 
-// Resources returns the kinds of device that the cluster has, the most numerous first.
+// Resources returns the kinds of device that the cluster has, in the Overview's order.
 func (c *Cluster) Resources() (resources []string) {
 	for _, totals := range c.Status().Devices {
 		resources = append(resources, totals.Resource)
@@ -102,7 +102,7 @@ func (c *Cluster) Resources() (resources []string) {
 	return resources
 }
 
-// ChooseResource checks a kind of device that a user has named. For "" it returns the most numerous, or "" if there is none.
+// ChooseResource checks a kind of device that a user has named. For "" it returns the first, or "" if there is none.
 func (c *Cluster) ChooseResource(resource string) (string, error) {
 	resources := c.Resources()
 	switch {
@@ -114,7 +114,7 @@ func (c *Cluster) ChooseResource(resource string) (string, error) {
 	return "", fmt.Errorf("no node has the device %q; the cluster has: %s", resource, cmp.Or(strings.Join(resources, ", "), "none"))
 }
 
-// Racks maps one kind of device by a node label. Without a resource it takes the most numerous, and without a label the likeliest.
+// Racks maps one kind of device by a node label. Without a resource it takes the first, and without a label the likeliest.
 func (c *Cluster) Racks(resource, label string) RackMap {
 	if resource == "" {
 		resource, _ = c.ChooseResource("")

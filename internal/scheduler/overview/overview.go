@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -57,7 +58,7 @@ func StatusOf(census queue.Census, now time.Time) (status lockstepv1alpha1.Overv
 		status.Devices = append(status.Devices, k.DeviceTotals)
 	}
 	slices.SortFunc(status.Devices, func(a, b lockstepv1alpha1.DeviceTotals) int {
-		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Resource, b.Resource))
+		return cmp.Or(cmp.Compare(interest(b.Resource), interest(a.Resource)), cmp.Compare(b.Total, a.Total), cmp.Compare(a.Resource, b.Resource))
 	})
 	status.Devices = first(status.Devices, maxKinds)
 	status.Line = lineOf(census)
@@ -143,3 +144,11 @@ func reservationOf(w calendar.Window) lockstepv1alpha1.ComingReservation {
 }
 
 func first[T any](list []T, n int) []T { return list[:min(len(list), n)] }
+
+// interest puts GPUs before other devices. Some plugins offer a thousand shares of one network card.
+func interest(resource string) int {
+	if strings.Contains(resource, "gpu") {
+		return 1
+	}
+	return 0
+}

@@ -153,6 +153,15 @@ func TestOnlyDevicesThatNodesHaveAndThatCanBeCountedAreListed(t *testing.T) {
 	}
 }
 
+func TestGPUsComeBeforeMoreNumerousDevices(t *testing.T) {
+	c := newCluster().node(8, 8)
+	c.last().Capacity = append(gpus(8), share.Amounts{{Name: "rdma/hca", Value: 1000}}...)
+	c.last().Allocatable = c.last().Capacity
+	if devices := c.status().Devices; len(devices) != 2 || devices[0].Resource != gpu {
+		t.Errorf("the devices are %+v", devices)
+	}
+}
+
 func TestLineHasThoseLastWhomNoRoomWouldHelp(t *testing.T) {
 	c := newCluster().node(8, 8)
 	c.Line = []queue.InLine{
