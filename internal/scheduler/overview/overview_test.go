@@ -148,7 +148,7 @@ func TestOnlyDevicesThatNodesHaveAndThatCanBeCountedAreListed(t *testing.T) {
 	for _, d := range c.status().Devices {
 		got = append(got, fmt.Sprint(d.Resource, " ", d.Free))
 	}
-	if want := []string{"fpga 4", gpu + " 2"}; !slices.Equal(got, want) {
+	if want := []string{gpu + " 2", "fpga 4"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
