@@ -7,15 +7,17 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
+	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
@@ -32,15 +34,12 @@ func BenchmarkLargeCluster(b *testing.B) {
 	fillLargeCluster(b, f)
 	for _, command := range []string{"status", "queue -A", "queue -n team-7", "why -n team-7 job-9007", "nodes"} {
 		b.Run(strings.ReplaceAll(command, " ", "_"), func(b *testing.B) {
-			var peakKiB int64
 			for b.Loop() {
 				cmd := f.Cluster.PluginCommand(b.Context(), f.Cluster.Kubeconfig, strings.Fields(command)...)
-				if out, err := cmd.CombinedOutput(); err != nil {
-					b.Fatalf("%v: %s", err, out)
-				}
-				peakKiB = max(peakKiB, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+				cmd.Stderr = os.Stderr
+				fixture.Must(b, cmd.Start())
+				awaitExit(b, cmd)
 			}
-			b.ReportMetric(float64(peakKiB)/1024, "peak-MiB")
 		})
 	}
 	b.Run("ui", func(b *testing.B) {
@@ -63,9 +62,29 @@ func timePage(b *testing.B, f *fixture.Fixture) {
 		fixture.Must(b, testcluster.Eventually(b.Context(), func() error { return pageHas(strings.TrimSpace(address)+page.path, page.text) }))
 		b.ReportMetric(time.Since(began).Seconds(), "s-to-"+page.path)
 	}
-	fixture.Must(b, cmd.Process.Signal(os.Interrupt))
-	fixture.Must(b, cmd.Wait())
-	b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MiB")
+	time.AfterFunc(100*time.Millisecond, func() { _ = cmd.Process.Signal(os.Interrupt) })
+	awaitExit(b, cmd)
+}
+
+// awaitExit reports the most memory that the command has had. What the kernel says after its end would include that of this process.
+func awaitExit(b *testing.B, cmd *exec.Cmd) {
+	process, err := procfs.NewProc(cmd.Process.Pid)
+	fixture.Must(b, err)
+	exited := make(chan error)
+	go func() { exited <- cmd.Wait() }()
+	var peak uint64
+	for {
+		select {
+		case err := <-exited:
+			fixture.Must(b, err)
+			b.ReportMetric(float64(peak>>20), "peak-MiB")
+			return
+		case <-time.After(10 * time.Millisecond):
+			if status, err := process.NewStatus(); err == nil {
+				peak = max(peak, status.VmHWM)
+			}
+		}
+	}
 }
 
 func pageHas(address, text string) error {
@@ -107,17 +126,24 @@ func fillLargeCluster(b *testing.B, f *fixture.Fixture) {
 	f.Must(creators.Wait())
 	f.StartLockstep(testcluster.SchedulerOptions{})
 
-	for settled := 0; settled < largeGangs; {
+	// The scheduler writes an Event and a condition for each pod, long after the groups say all that there is to see.
+	const quietWrites = 100
+	for before := -quietWrites; ; {
 		time.Sleep(10 * time.Second)
-		f.Must(f.Cluster.Check())
-		var groups scheduling.PodGroupList
-		f.Must(f.Cluster.List(b.Context(), &groups))
-		settled = 0
-		for _, group := range groups.Items {
-			isExplained := group.Status.QueuePosition > 0 && len(group.Status.Conditions) > 0
-			if isExplained || group.Status.Phase == scheduling.PhaseRunning {
-				settled++
-			}
+		written := writesSoFar(b, f)
+		if written-before < quietWrites {
+			break
 		}
+		before = written
 	}
+	f.AwaitPlugin(f.Cluster.Kubeconfig, `40000 +40000 .*The line has 5000 gangs`, "status")
+}
+
+// writesSoFar returns etcd's revision.
+func writesSoFar(b *testing.B, f *fixture.Fixture) int {
+	var namespaces corev1.NamespaceList
+	f.Must(f.Cluster.List(b.Context(), &namespaces))
+	revision, err := strconv.Atoi(namespaces.ResourceVersion)
+	f.Must(err)
+	return revision
 }
