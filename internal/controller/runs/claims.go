@@ -53,6 +53,15 @@ func ClaimOf(claim *resourcev1.ResourceClaim) Claim {
 	return Claim{asked: amountsOf(asked), certain: amountsOf(certain)}
 }
 
+// ByClass returns what the claim has, or else asks for, by the name of the DeviceClass.
+func (c Claim) ByClass() schedulingv1alpha1.DeviceCounts {
+	devices := schedulingv1alpha1.DeviceCounts{}
+	for name, n := range c.asked.all() {
+		devices[strings.TrimPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)] = n
+	}
+	return devices
+}
+
 func resourceOfClass(class string) corev1.ResourceName {
 	return corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + class)
 }

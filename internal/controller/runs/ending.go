@@ -43,6 +43,11 @@ func (e Ending) ofMember(name string) Ending {
 	return e
 }
 
+// EndingOfPod says how a pod has ended, whether or not it is in a gang.
+func EndingOfPod(pod *corev1.Pod) Ending {
+	return endingOf(pod, new(gang.MemberOf(pod, gang.Ref{Namespace: pod.Namespace}, true)))
+}
+
 func endingOf(pod *corev1.Pod, m *gang.Member) Ending {
 	deleted := deletedAt(pod)
 	isCleanedUp := !m.EndedAt.IsZero() && m.EndedAt.Before(deleted)

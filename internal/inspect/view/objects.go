@@ -13,6 +13,7 @@ import (
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/controller/runs"
 )
 
 // DeviceCounts counts devices by extended resource or DeviceClass.
@@ -75,9 +76,8 @@ type Pod struct {
 	Reason, Message string
 	// WithoutGroup is why a member waits if its group does not exist. No condition says that.
 	WithoutGroup string
-	// EndReason and EndMessage say how it ended.
-	EndReason  schedulingv1alpha1.RunEndReason
-	EndMessage string
+	// Ending is zero until it has ended.
+	Ending runs.Ending
 }
 
 // Claim is as much of a ResourceClaim as is shown.

@@ -29,8 +29,13 @@ func (c *Cluster) jobOfPod(pod *Pod) *Job {
 		Devices:      c.devicesOf(pod),
 		LimitSeconds: pod.LimitSeconds,
 		User:         pod.User,
-		Reason:       pod.EndReason,
-		Message:      pod.EndMessage,
+		Reason:       pod.Ending.Reason,
+	}
+	if pod.Ending.Message != "" {
+		run.Message = "it " + pod.Ending.Message
+	}
+	if pod.Ending.EvictedFor.Kind != "" {
+		run.EvictedFor = new(otherOf(pod.Ending.EvictedFor))
 	}
 	if len(run.Devices) > 0 {
 		run.PodsWithDevices = 1

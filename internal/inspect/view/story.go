@@ -60,8 +60,8 @@ func (c *Cluster) Explain(job *Job) Story {
 func (c *Cluster) ExplainMember(pod *Pod, job *Job) Story {
 	var story Story
 	switch {
-	case pod.EndReason != "":
-		story.tell("pod/%s is a member of %s, and %s%s", pod.Name, job.Title(), endings[pod.EndReason], afterColon(pod.EndMessage))
+	case pod.Ending.Reason != "":
+		story.tell("pod/%s is a member of %s, and %s", pod.Name, job.Title(), c.withNames(cmp.Or(pod.Ending.Message, "succeeded"), pod.Namespace))
 	case pod.Node != "":
 		story.tell("pod/%s is a member of %s, on node %s", pod.Name, job.Title(), pod.Node)
 	case job.State == Waiting:

@@ -2,8 +2,8 @@ package view
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
-	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/controller/runs"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
@@ -48,44 +48,26 @@ func PodOf(pod *corev1.Pod) *Pod {
 		p.Message = waits.Message
 	}
 	if gang.Ended(pod) {
-		p.noteEnd(pod)
+		p.Ended = endOf(pod)
+		p.Ending = runs.EndingOfPod(pod)
 	}
 	return p
 }
 
-func (p *Pod) noteEnd(pod *corev1.Pod) {
-	var exit string
+// endOf returns when a pod has ended. One that the kubelet has refused has had no container, and only its conditions tell.
+func endOf(pod *corev1.Pod) (end time.Time) {
 	for _, container := range pod.Status.ContainerStatuses {
-		end := container.State.Terminated
-		if end == nil {
-			continue
-		}
-		p.Ended = gang.Latest(p.Ended, end.FinishedAt.Time)
-		if end.ExitCode != 0 && exit == "" {
-			exit = fmt.Sprintf("container %s exited with %d (%s)", container.Name, end.ExitCode, cmp.Or(end.Reason, "Error"))
+		if terminated := container.State.Terminated; terminated != nil {
+			end = gang.Latest(end, terminated.FinishedAt.Time)
 		}
 	}
-	if p.Ended.IsZero() {
-		// A pod that the kubelet has refused has had no container.
-		p.Ended = p.Created
-		for _, condition := range pod.Status.Conditions {
-			p.Ended = gang.Latest(p.Ended, condition.LastTransitionTime.Time)
-		}
+	if !end.IsZero() {
+		return end
 	}
-	disruption := gang.Condition(pod, corev1.DisruptionTarget, corev1.ConditionTrue)
-	switch {
-	case gang.RanOutOfTime(pod):
-		p.EndReason = schedulingv1alpha1.RunEndedAtLimit
-		p.EndMessage = "it ended at " + gang.DescribeLimit(pod)
-	case disruption != nil:
-		p.EndReason = schedulingv1alpha1.RunEvicted
-		p.EndMessage = disruption.Reason
-	case pod.Status.Phase == corev1.PodSucceeded:
-		p.EndReason = schedulingv1alpha1.RunSucceeded
-	default:
-		p.EndReason = schedulingv1alpha1.RunFailed
-		p.EndMessage = cmp.Or(exit, pod.Status.Message)
+	for _, condition := range pod.Status.Conditions {
+		end = gang.Latest(end, condition.LastTransitionTime.Time)
 	}
+	return cmp.Or(end, pod.CreationTimestamp.Time)
 }
 
 func claimsOf(pod *corev1.Pod) (names []string) {
@@ -123,29 +105,9 @@ func plus(counts DeviceCounts, resource string, n int64) DeviceCounts {
 
 // ClaimOf keeps what is shown of a ResourceClaim.
 func ClaimOf(claim *resourcev1.ResourceClaim) *Claim {
-	c := &Claim{Namespace: claim.Namespace, Name: claim.Name}
+	c := &Claim{Namespace: claim.Namespace, Name: claim.Name, Devices: runs.ClaimOf(claim).ByClass()}
 	if users := claim.Status.ReservedFor; len(users) > 0 {
 		c.FirstUser = users[0].UID
-	}
-	if claim.Status.Allocation == nil {
-		for _, request := range gang.CountedRequests(&claim.Spec) {
-			c.Devices = plus(c.Devices, request.DeviceClassName, request.Count)
-		}
-		return c
-	}
-	classes := map[string]string{}
-	for _, request := range claim.Spec.Devices.Requests {
-		if request.Exactly != nil {
-			classes[request.Name] = request.Exactly.DeviceClassName
-		}
-		for _, alternative := range request.FirstAvailable {
-			classes[request.Name+"/"+alternative.Name] = alternative.DeviceClassName
-		}
-	}
-	for _, result := range claim.Status.Allocation.Devices.Results {
-		if !ptr.Deref(result.AdminAccess, false) {
-			c.Devices = plus(c.Devices, classes[result.Request], 1)
-		}
 	}
 	return c
 }
