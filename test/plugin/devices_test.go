@@ -4,9 +4,15 @@ import (
 	"testing"
 )
 
-func TestDevicesOfDRAAreCounted(t *testing.T) {
+func TestDevicesAreCounted(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
+	t.Run("OfDRA", func(t *testing.T) { testDRA(t, s) })
+	s.AddNode(8)
+	t.Run("OfAGangThatShrinksAndGrows", func(t *testing.T) { testGrowth(t, s) })
+}
+
+func testDRA(t *testing.T, s *site) {
 	s.Create(s.NewDeviceClass())
 	for _, node := range s.AddNodes(2, 0) {
 		s.AddDevices(node, 2)

@@ -21,15 +21,14 @@ const rackLabel = "example.com/rack"
 // site is a cluster with the chart installed.
 type site struct {
 	*fixture.Fixture
-	scheduler *fixture.Replica
+	scheduler, controller *fixture.Replica
 }
 
 func startSite(t *testing.T) *site {
 	t.Helper()
 	f := fixture.New(t, fixture.StartCluster(t, fixture.ForRelease(testcluster.Options{ControllerManager: true})))
 	f.Install()
-	f.StartReplica(fixture.Controller)
-	return &site{Fixture: f, scheduler: f.StartReplica(fixture.Scheduler)}
+	return &site{Fixture: f, controller: f.StartReplica(fixture.Controller), scheduler: f.StartReplica(fixture.Scheduler)}
 }
 
 // user runs the plugin with one kubeconfig.

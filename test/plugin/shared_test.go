@@ -120,10 +120,13 @@ func TestSharedCluster(t *testing.T) {
 	t.Run("Completion", func(t *testing.T) {
 		admin := s.admin(t)
 		admin.sees("__complete promote -n vision job/", "^job/"+longName+"\njob/scale-up\n:4")
+		admin.sees("__complete why -n vision job sc", "^scale-up\n:4")
 		admin.sees("__complete queue -n sp", "^speech\n:4")
 	})
 	t.Run("PromoteShowsInAWatch", func(t *testing.T) { testPromotion(t, s) })
-	t.Run("SaysWhenNoSchedulerLeads", func(t *testing.T) {
+	t.Run("SaysWhenAProgramHasNoLeader", func(t *testing.T) {
+		s.Terminate(s.controller.Process)
+		s.newUser(t, "anybody", "vision").sees("status -o json", `"leaderless": \{ "controller": true \}`)
 		s.Terminate(s.scheduler.Process)
 		s.admin(t).sees("why job/scale-up -n vision", "No Lockstep scheduler is leading")
 	})
@@ -159,7 +162,7 @@ func testNames(t *testing.T, s *site) {
 	admin := s.admin(t)
 	member := s.Kubectl("get", "pods", "--namespace=vision", "--selector=job-name=detector", "--output=jsonpath={.items[0].metadata.name}")
 	group := s.Kubectl("get", "podgroups", "--namespace=vision", "--selector=lockstep-scheduler.io/workload=detector", "--output=jsonpath={.items[0].metadata.name}")
-	for _, name := range []string{"detector", "job detector", "jobs.batch/detector", "Job/detector", "pg/" + group, group, "pod/" + member, member} {
+	for _, name := range []string{"detector", "job detector", "jobs.batch/detector", "jobs.v1.batch/detector", "Job/detector", "pg/" + group, group, "pod/" + member, member} {
 		admin.sees("why -n vision "+name, "job/detector has run for")
 	}
 	admin.sees("why -A transcribe", "In namespace speech: job/transcribe has run")
@@ -172,6 +175,7 @@ func testNames(t *testing.T, s *site) {
 	s.Create(&appsv1.Deployment{ObjectMeta: s.Meta("web"), Spec: appsv1.DeploymentSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec},
 	}})
+	admin.sees("why web -n "+s.Namespace, `pod/web-\S+ has waited`)
 	admin.sees("why deploy/web -n "+s.Namespace, `pod/web-\S+ has waited.*node affinity/selector`)
 	s.Kubectl("delete", "deployment", "web", "--namespace="+s.Namespace, "--cascade=foreground")
 
@@ -184,11 +188,13 @@ func testNames(t *testing.T, s *site) {
 
 	admin.isRefused("why job/detector", `job/detector is not found in namespace "default"`)
 	admin.isRefused("why jbo/detector", `no resource type "jbo"`)
+	admin.isRefused("why node/gpu-0", "a Node is no workload")
+	admin.isRefused("promote --undo scale-up -n vision", "has not been promoted")
 	admin.isRefused("why", "name one job")
 	admin.isRefused("queue -o table", `unknown output format "table"`)
 	admin.isRefused("nodes --resource tpu", `no node has the device "tpu"; the cluster has: nvidia.com/gpu`)
 	admin.isRefused("nodes --rack-label row", `no node has the label "row"`)
-	admin.isRefused("promote job/detector -n vision", "job/detector does not wait: it is running")
+	admin.isRefused("promote job/detector -n vision", "job/detector does not wait: its state is Running")
 	admin.isRefused("promote notebook -n speech", "a plain pod cannot be promoted")
 }
 

@@ -24,6 +24,10 @@ type RunsStatus struct {
 	// +optional
 	DevicesInUse DeviceCounts `json:"devicesInUse,omitempty"`
 
+	// The devices that further members wait for while the gang runs: replacements, those by which it grows, or the rest of a sweep.
+	// +optional
+	DevicesAwaited DeviceCounts `json:"devicesAwaited,omitempty"`
+
 	// The devices that the gang has, or while it waits those that it asks for, such as "16 nvidia.com/gpu".
 	// The PodGroups of a GangGroup show those of the GangGroup.
 	// +optional

@@ -21,7 +21,7 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [lockstep-scheduler]
+    resourceNames: [lockstep-scheduler, lockstep-controller]
     verbs: [get]
 {{- range list "ClusterRole" "Role" }}
 ---

@@ -79,6 +79,10 @@ func (b *groupBuilder) markStopped(group metav1.Object, stored *schedulingv1alph
 		origin.Part = stored.Part
 	}
 	origin.Stopped = stop
+	// A stage that has completed stays so, whatever becomes of the later ones.
+	if earlier := source.StopOf(stored); earlier != nil && earlier.Reason == schedulingv1alpha1.StopSucceeded && stop.Reason != earlier.Reason {
+		origin.Stopped = earlier
+	}
 	group.GetLabels()[schedulingv1alpha1.WorkloadLabel] = labelOf(origin)
 	group.SetOwnerReferences(ownersOf(b.api, b.workload))
 	return origin

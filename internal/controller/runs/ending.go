@@ -124,6 +124,10 @@ func (e Ending) withVerdict(w *schedulingv1alpha1.Workload) Ending {
 	}
 	verdict := func(reason schedulingv1alpha1.RunEndReason, what string) Ending {
 		message := fmt.Sprintf("%s %s %s", w.Kind, w.Name, what)
+		if w.Part != "" && reason == schedulingv1alpha1.RunSucceeded {
+			// The rest of the workload may go on.
+			message = fmt.Sprintf("part %s of %s", w.Part, message)
+		}
 		if reason == schedulingv1alpha1.RunFailed && w.Stopped.Message != "" {
 			message += ": " + w.Stopped.Message
 		}

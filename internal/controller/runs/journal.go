@@ -307,6 +307,9 @@ func (j *Journal) Status(expected func() []Expected) schedulingv1alpha1.RunsStat
 	case run != nil && j.inUse.members == 0:
 		shown = j.claims.byKind(j.waiting.devices)
 	}
+	if j.open() != nil && !j.waits() {
+		status.DevicesAwaited = j.claims.byKind(j.waiting.devices)
+	}
 	status.Devices = describe(shown)
 	for _, run := range j.runs[max(len(j.runs)-schedulingv1alpha1.MaxRuns, 0):] {
 		status.Runs = append(status.Runs, *run.DeepCopy())

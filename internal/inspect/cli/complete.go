@@ -49,7 +49,7 @@ func (p *plugin) namespaces(command *cobra.Command) (names []string) {
 func (p *plugin) completeJobs(matches func(*view.Job) bool) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		reader, namespace, err := p.connect()
-		if err != nil || len(args) > 0 {
+		if err != nil || len(args) > 1 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		objects, err := reader.Read(command.Context(), cluster.Needs{Jobs: true, Namespace: namespace})
@@ -58,8 +58,10 @@ func (p *plugin) completeJobs(matches func(*view.Job) bool) cobra.CompletionFunc
 		}
 		var titles []string
 		for _, job := range view.New(objects, time.Now()).Jobs {
-			if matches(job) {
-				titles = append(titles, printable(job.Title()))
+			// After a type, only the name is left to complete.
+			title, hasType := strings.CutPrefix(job.Title(), strings.Join(append(args, ""), "/"))
+			if hasType && matches(job) {
+				titles = append(titles, printable(title))
 			}
 		}
 		return beginningWith(typed, titles)

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lockstep-scheduler/lockstep/internal/inspect/cluster"
@@ -54,16 +55,28 @@ func urgency(job *view.Job) int {
 	return 1
 }
 
-// findObject takes a name without a type for that of a pod, or else of a Job.
+// likelyTypes are tried in turn for a name that has no type.
+var likelyTypes = []string{"pods", "jobs.batch", "cronjobs.batch", "deployments.apps", "statefulsets.apps"}
+
+func get(ctx context.Context, family *cluster.Family, t target) (object *unstructured.Unstructured, err error) {
+	if t.kind != "" {
+		return family.Get(ctx, t.kind, t.name)
+	}
+	for _, kind := range likelyTypes {
+		object, err = family.Get(ctx, kind, t.name)
+		if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+			return object, err
+		}
+	}
+	return nil, apierrors.NewNotFound(schema.GroupResource{}, t.name)
+}
+
 func (p *plugin) findObject(ctx context.Context, c *view.Cluster, t target, namespace string) (match, error) {
 	family, err := cluster.NewFamily(p.kubectl, namespace)
 	if err != nil {
 		return match{}, err
 	}
-	object, err := family.Get(ctx, cmp.Or(t.kind, "pods"), t.name)
-	if t.kind == "" && apierrors.IsNotFound(err) {
-		object, err = family.Get(ctx, "jobs.batch", t.name)
-	}
+	object, err := get(ctx, family, t)
 	if err != nil {
 		return match{}, err
 	}

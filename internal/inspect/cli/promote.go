@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -55,6 +54,9 @@ func (p *plugin) runPromote(ctx context.Context, asked target, undo bool) error 
 	}
 	outcome := "promoted"
 	if undo {
+		if len(job.PromotedGroups) == 0 {
+			return fmt.Errorf("%s has not been promoted", job.Title())
+		}
 		outcome = "is no longer promoted"
 		err = reader.Demote(ctx, job)
 	} else {
@@ -88,5 +90,5 @@ func theWaitingGang(asked target, jobs []*view.Job) (*view.Job, error) {
 	case jobs[0].IsPlainPod():
 		return nil, fmt.Errorf("%s is no gang, and a plain pod cannot be promoted", asked)
 	}
-	return nil, fmt.Errorf("%s does not wait: it is %s", jobs[0].Title(), strings.ToLower(string(jobs[0].State)))
+	return nil, fmt.Errorf("%s does not wait: its state is %s", jobs[0].Title(), jobs[0].State)
 }

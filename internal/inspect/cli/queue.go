@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -48,10 +50,10 @@ func printQueue(c *view.Cluster, o *output) error {
 		{title: "STATE", cell: stateOf, elastic: true},
 		{title: "POS", cell: func(j row) string { return view.Place(j.Position) }},
 		{title: "PODS", cell: func(j row) string { return number(j.Pods) }, wide: true},
-		{title: "DEVICES", cell: func(j row) string { return o.devices(j.Devices) }, elastic: true},
+		{title: "DEVICES", cell: func(j row) string { return devicesOf(j, o) }, elastic: true},
 		{title: "TIME", cell: func(j row) string { return view.Span(c.Now.Sub(j.Since)) }},
 		{title: "LIMIT", cell: func(j row) string { return limit(j.LimitSeconds) }},
-		{title: "LATEST START", cell: func(j row) string { return clock(j.LatestStart, c.Now) }},
+		{title: "LATEST START", cell: func(j row) string { return latestStartOf(j, c.Now) }},
 		{title: "PRIORITY", cell: func(j row) string { return optionalNumber(j.Priority) }, wide: true},
 		{title: "GUARANTEE", cell: func(j row) string { return string(j.Guarantee) }, wide: true, optional: true},
 		{title: "BLOCKED BY", cell: blockersOf, wide: true, optional: true},
@@ -64,10 +66,29 @@ func stateOf(job *view.Job) string {
 	switch {
 	case job.Reason == "", job.State == view.Waiting && job.Reason == schedulingv1alpha1.ReasonUnschedulable:
 		return string(job.State)
-	case job.State == view.Running:
+	case job.State == view.Running && job.Reason != view.ReasonGrowing && job.Reason != view.ReasonPodsLeft:
 		return "Incomplete"
 	}
 	return job.Reason
+}
+
+// devicesOf adds what further pods wait for, as in "8 gpu +24".
+func devicesOf(job *view.Job, o *output) string {
+	var awaited int64
+	for _, n := range job.Awaited {
+		awaited += n
+	}
+	if awaited == 0 {
+		return o.devices(job.Devices)
+	}
+	return cmp.Or(o.devices(job.Devices), "0") + " +" + number(awaited)
+}
+
+func latestStartOf(job *view.Job, now time.Time) string {
+	if !job.LatestStart.IsZero() && job.LatestStart.Before(now) {
+		return "overdue"
+	}
+	return clock(job.LatestStart, now)
 }
 
 // blockersOf names the first job in the way, and counts the others.

@@ -4,6 +4,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -30,8 +31,6 @@ type plugin struct {
 
 // Run carries out a command line, whose first word is the program, and returns the exit code.
 func Run(ctx context.Context, commandLine []string, streams genericiooptions.IOStreams) int {
-	// The client logs what it also returns, and an error has to be one line.
-	klog.SetLogger(logr.Discard())
 	args := commandLine[1:]
 	if strings.HasPrefix(filepath.Base(commandLine[0]), completerName) {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
@@ -58,9 +57,22 @@ func newRoot(p *plugin) *cobra.Command {
 	root.SetOut(p.Out)
 	root.SetErr(p.ErrOut)
 	p.kubectl.AddFlags(root.PersistentFlags())
+	addVerbosity(root)
 	p.completeFlags(root)
 	root.AddCommand(p.status(), p.queue(), p.why(), p.nodes(), p.teams(), p.history(), p.promote(), p.ui())
 	return root
+}
+
+// addVerbosity adds kubectl's -v. Without it nothing is logged, since the client logs what it also returns, and an error has to be one line.
+func addVerbosity(root *cobra.Command) {
+	var logFlags flag.FlagSet
+	klog.InitFlags(&logFlags)
+	root.PersistentFlags().AddGoFlag(logFlags.Lookup("v"))
+	root.PersistentPreRun = func(*cobra.Command, []string) {
+		if !klog.V(1).Enabled() {
+			klog.SetLogger(logr.Discard())
+		}
+	}
 }
 
 // connect returns a reader of the kubeconfig's cluster, and the namespace of -n or else of the context. It sends no request.

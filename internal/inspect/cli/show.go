@@ -74,8 +74,8 @@ func (p *plugin) show(ctx context.Context, l listing, flags listingFlags) error 
 	needs.AllNamespaces = needs.AllNamespaces || flags.allNamespaces
 	render := func(objects *view.Objects, now time.Time) (*output, error) {
 		out := &output{format: format(flags.format), namespace: namespace, allNamespaces: flags.allNamespaces}
-		if objects.Leaderless {
-			out.note(view.LeaderlessWarning)
+		if warning := objects.Leaderless.Warning(); warning != "" {
+			out.note("%s", warning)
 		}
 		return out, l.print(view.New(objects, now), out)
 	}

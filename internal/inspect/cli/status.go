@@ -31,7 +31,7 @@ func printStatus(c *view.Cluster, o *output) error {
 		totals := &status.Devices[i]
 		openings := c.DescribeOpenings(totals)
 		if len(openings) == 0 {
-			o.sentence("", "No job with "+totals.Resource+" would start now, unless it may evict others.")
+			o.sentence("", "No job would get "+totals.Resource+" now, unless it goes before others or may evict them.")
 			continue
 		}
 		o.sentence("", "A job would get "+totals.Resource+" now:")

@@ -7,11 +7,13 @@ import (
 	"net/url"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/inspect/view"
 )
 
 const (
@@ -19,6 +21,8 @@ const (
 	answerTimeout = 10 * time.Second
 	// clockSlack is allowed for the difference between the caller's clock and the scheduler's.
 	clockSlack = time.Minute
+	// controllerLease is the name of the Lease of lockstep-controller.
+	controllerLease = "lockstep-controller"
 )
 
 // check fails unless the API server answers, and a Lockstep has written the Overview there.
@@ -63,26 +67,32 @@ func (r *Reader) explain(err error) error {
 	return err
 }
 
-// isLeaderless reports whether the Lease of the scheduler that wrote the Overview has run out or gone.
-func (r *Reader) isLeaderless(ctx context.Context, overview *lockstepv1alpha1.Overview) (bool, error) {
+// leaderless reads the Leases of the scheduler that wrote the Overview, and of the controller beside it.
+func (r *Reader) leaderless(ctx context.Context, overview *lockstepv1alpha1.Overview) (l view.Leaderless, err error) {
 	if overview == nil || overview.Status.Lease == nil {
-		return false, nil
+		return l, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	name := overview.Status.Lease
-	lease, err := r.leases.Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return true, nil
-	case apierrors.IsForbidden(err):
-		return false, nil
-	case err != nil:
-		return false, r.explain(err)
+	leases := r.leases.Leases(overview.Status.Lease.Namespace)
+	scheduler, err := leases.Get(ctx, overview.Status.Lease.Name, metav1.GetOptions{})
+	l.Scheduler = apierrors.IsNotFound(err) || err == nil && hasRunOut(scheduler)
+	if err == nil {
+		// A controller can run without that Lease, as part of another program.
+		var controller *coordinationv1.Lease
+		controller, err = leases.Get(ctx, controllerLease, metav1.GetOptions{})
+		l.Controller = err == nil && hasRunOut(controller)
 	}
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return l, nil
+	}
+	return l, r.explain(err)
+}
+
+func hasRunOut(lease *coordinationv1.Lease) bool {
 	if ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil {
-		return true, nil
+		return true
 	}
 	lasts := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
-	return time.Since(lease.Spec.RenewTime.Time) > lasts+clockSlack, nil
+	return time.Since(lease.Spec.RenewTime.Time) > lasts+clockSlack
 }

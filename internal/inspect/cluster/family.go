@@ -53,11 +53,22 @@ func NewFamily(kubectl genericclioptions.RESTClientGetter, namespace string) (*F
 
 // Get takes a type as kubectl does, such as sts or jobs.batch.
 func (f *Family) Get(ctx context.Context, kind, name string) (*unstructured.Unstructured, error) {
-	resource, err := f.mapper.ResourceFor(schema.ParseGroupResource(kind).WithVersion(""))
+	withVersion, withoutVersion := schema.ParseResourceArg(kind)
+	found, err := f.mapper.KindFor(withoutVersion.WithVersion(""))
+	if err != nil && withVersion != nil {
+		found, err = f.mapper.KindFor(*withVersion)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return f.objects.Resource(resource).Namespace(f.namespace).Get(ctx, name, metav1.GetOptions{})
+	mapping, err := f.mapper.RESTMapping(found.GroupKind(), found.Version)
+	if err != nil {
+		return nil, err
+	}
+	if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		return nil, fmt.Errorf("a %s is no workload, group or pod", found.Kind)
+	}
+	return f.objects.Resource(mapping.Resource).Namespace(f.namespace).Get(ctx, name, metav1.GetOptions{})
 }
 
 // Pods returns the pods that descend from object, or object itself if it is a pod.

@@ -28,7 +28,7 @@ type Live struct {
 	changed chan struct{}
 	// faults has what is wrong with each feed, and under nil with the heartbeat.
 	faults     map[*feed]Fault
-	leaderless bool
+	leaderless view.Leaderless
 }
 
 // Fault says that what is shown may be out of date.
@@ -127,9 +127,9 @@ func (l *Live) informerOf(f *feed) cache.Controller {
 func (l *Live) heartbeat(ctx context.Context) {
 	reader := l.sources.reader
 	err := reader.check(ctx)
-	leaderless := false
+	var leaderless view.Leaderless
 	if err == nil {
-		leaderless, err = reader.isLeaderless(ctx, l.sources.overview())
+		leaderless, err = reader.leaderless(ctx, l.sources.overview())
 	}
 	l.setFault(nil, err)
 	l.mu.Lock()

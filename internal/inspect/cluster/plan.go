@@ -124,7 +124,7 @@ func (s *sources) keepReadable(ctx context.Context, feeds []**feed) error {
 func (s *sources) objects(ctx context.Context) *view.Objects {
 	objects := s.stored(ctx)
 	// Not knowing is no reason to show nothing.
-	objects.Leaderless, _ = s.reader.isLeaderless(ctx, objects.Overview)
+	objects.Leaderless, _ = s.reader.leaderless(ctx, objects.Overview)
 	return objects
 }
 

@@ -108,8 +108,8 @@ func frameOf(s *snapshot, path, instance string) frame {
 	}
 	if s.stale != nil {
 		f.Stale = "since " + view.Moment(s.stale.Since, s.Now) + ": " + strings.TrimSuffix(s.stale.Cause, ".")
-	} else if s.Status().Leaderless {
-		f.Leaderless = view.LeaderlessWarning
+	} else {
+		f.Leaderless = s.Status().Leaderless.Warning()
 	}
 	return f
 }

@@ -47,6 +47,7 @@ func waitingPod(name string) *Pod {
 func TestQueueIsInTheOrderOfTheLine(t *testing.T) {
 	ended := runningGang("a", "ended")
 	ended.Spec.Workload.Stopped = &schedulingv1alpha1.Stop{Reason: schedulingv1alpha1.StopSucceeded}
+	ended.Status.Runs[0].EndTime = minutesAgo(1)
 	urgent := waitingGang("a", "urgent-at-300", 300)
 	urgent.Status.Priority = new(int32(10))
 	overview := &lockstepv1alpha1.Overview{}
@@ -195,5 +196,18 @@ func TestSpan(t *testing.T) {
 		if got := Span(d); got != want {
 			t.Errorf("%v is written as %s, want %s", d, got, want)
 		}
+	}
+}
+
+func TestPodsThatAnEndedWorkloadHasLeftStayInTheQueue(t *testing.T) {
+	pg := runningGang("a", "done")
+	pg.Spec.Workload.Stopped = &schedulingv1alpha1.Stop{Reason: schedulingv1alpha1.StopSucceeded}
+	pg.Status.DevicesInUse = DeviceCounts{gpu: 8}
+	c := New(&Objects{PodGroups: []*schedulingv1alpha1.PodGroup{pg}}, now)
+	if len(c.Queue()) != 1 || c.Shares()[0].InUse != 8 {
+		t.Fatalf("the job is %+v, and the shares are %+v", c.Jobs[0], c.Shares())
+	}
+	if got, want := c.Explain(c.Jobs[0]).Facts[0], "job/done has succeeded, but some of its pods still have 8 nvidia.com/gpu."; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -106,9 +106,8 @@ func (c *Cluster) addGang(r root) {
 	}
 	c.takeRuns(job, r)
 	job.takeState(r)
-	// A gang that waits may still have the devices of an earlier run's pods, and one that runs may be between pods.
-	if job.State == Running && len(r.runs.DevicesInUse) > 0 {
-		job.Devices = c.underOneName(nil, r.runs.DevicesInUse)
+	if job.State == Running {
+		c.takePresentSize(job, r)
 	}
 	job.Promoted = job.State == Waiting && job.keepsPromotion(promotedAt)
 	c.byGroup[gang.Ref{Kind: r.kind, Namespace: job.Namespace, Name: r.meta.Name}] = job
@@ -144,6 +143,16 @@ func (c *Cluster) takeRuns(job *Job, r root) {
 	}
 }
 
+// takePresentSize replaces the most that the run has had by what it has now.
+func (c *Cluster) takePresentSize(job *Job, r root) {
+	job.Devices = c.underOneName(nil, r.runs.DevicesInUse)
+	job.Awaited = c.underOneName(nil, r.runs.DevicesAwaited)
+	job.Pods = 0
+	for _, pg := range r.podGroups {
+		job.Pods += pg.Status.Scheduled - pg.Status.Succeeded
+	}
+}
+
 // LastRun returns the latest run, or nil.
 func (j *Job) LastRun() *Run {
 	if len(j.Runs) == 0 {
@@ -172,17 +181,18 @@ func otherOf(reference schedulingv1alpha1.Reference) Other {
 
 func (j *Job) takeState(r root) {
 	last := j.LastRun()
+	isOpen := last != nil && last.Ended.IsZero()
+	j.Stop = source.StopOf(r.workload)
 	switch {
-	case r.workload != nil && r.workload.Stopped != nil:
-		stop := r.workload.Stopped
-		j.State = State(stop.Reason)
-		j.Message = stop.Message
-		j.Since = cmp.Or(gang.TimeOf(stop.Time), j.Since)
-	case last != nil && last.Ended.IsZero() && !last.Started.IsZero():
+	case isOpen && !last.Started.IsZero():
 		j.State = Running
 		j.EndsBy = r.endOfLastRun()
 		j.takeTrouble(r)
-	case last != nil && last.Ended.IsZero(), r.phase == "":
+	case j.Stop != nil:
+		j.State = State(j.Stop.Reason)
+		j.Message = j.Stop.Message
+		j.Since = cmp.Or(gang.TimeOf(j.Stop.Time), j.Since)
+	case isOpen, r.phase == "":
 		j.State = Waiting
 		j.takeWait(r)
 	case r.phase == schedulingv1alpha1.PhaseFinished:
@@ -210,7 +220,14 @@ func (j *Job) takeWait(r root) {
 
 // takeTrouble says what is wrong with a gang that runs, if anything is. It may wait for a replacement, or to grow.
 func (j *Job) takeTrouble(r root) {
+	if j.Stop != nil {
+		j.Reason = ReasonPodsLeft
+		return
+	}
 	j.takeWait(r)
+	if r.scheduler != nil && r.scheduler.MinimumRaised {
+		j.Reason = ReasonGrowing
+	}
 	if degraded := meta.FindStatusCondition(r.conditions, schedulingv1alpha1.ConditionDegraded); degraded != nil && degraded.Status == metav1.ConditionTrue {
 		j.Reason = degraded.Reason
 		j.Message = cmp.Or(j.Message, degraded.Message)

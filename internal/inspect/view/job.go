@@ -40,6 +40,8 @@ type Job struct {
 	Pods int32 `json:"pods"`
 	// Devices are those that it has while it runs, and otherwise those that it asks for or last had.
 	Devices DeviceCounts `json:"devices,omitempty"`
+	// Awaited are those that further pods of a job that runs wait for.
+	Awaited DeviceCounts `json:"awaited,omitempty"`
 	// LimitSeconds is 0 if it has no limit.
 	LimitSeconds int64 `json:"limitSeconds,omitempty"`
 	// EndsBy is when a job that runs will have ended by its limit or its promise, if it has either.
@@ -55,6 +57,8 @@ type Job struct {
 	Runs []Run `json:"runs,omitempty"`
 	// Controller is that of its group or pod, or nil.
 	Controller *metav1.OwnerReference `json:"-"`
+	// Stop is set if its workload is suspended or has ended. It still runs for as long as it has pods on nodes.
+	Stop *schedulingv1alpha1.Stop `json:"stop,omitempty"`
 	// PromotedGroups are those of its groups that have a promotion stored, whether or not that still counts.
 	PromotedGroups []Object `json:"-"`
 	// Loans are the pods that run in the room which it holds.
@@ -80,6 +84,14 @@ const (
 	Failed    State = "Failed"
 	// Idle is for a group that has no pod which waits or runs, and whose workload has not said that it has ended.
 	Idle State = "Idle"
+)
+
+// The reasons of a job that runs, besides those of its conditions.
+const (
+	// ReasonPodsLeft is for a job whose workload has stopped, and has left pods on nodes.
+	ReasonPodsLeft = "PodsLeft"
+	// ReasonGrowing is for one that waits for more room than it has had.
+	ReasonGrowing = "Growing"
 )
 
 // Other is a job that another refers to.

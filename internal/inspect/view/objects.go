@@ -23,9 +23,8 @@ type DeviceCounts = schedulingv1alpha1.DeviceCounts
 type Objects struct {
 	Access Access
 	// Overview is nil if it has been deleted.
-	Overview *lockstepv1alpha1.Overview
-	// Leaderless is set if no scheduler renews its Lease.
-	Leaderless bool
+	Overview   *lockstepv1alpha1.Overview
+	Leaderless Leaderless
 
 	PodGroups    []*schedulingv1alpha1.PodGroup
 	GangGroups   []*lockstepv1alpha1.GangGroup
@@ -41,6 +40,23 @@ type Objects struct {
 	SliceDevices map[string]DeviceCounts
 	// ExtendedNames maps each DeviceClass that has an extendedResourceName to that. Its devices are counted under that name.
 	ExtendedNames map[string]string
+}
+
+// Leaderless says which of Lockstep's programs is known to have no replica that renews its Lease.
+type Leaderless struct {
+	Scheduler  bool `json:"scheduler,omitempty"`
+	Controller bool `json:"controller,omitempty"`
+}
+
+// Warning returns what to tell a user, or "" if all is well.
+func (l Leaderless) Warning() string {
+	switch {
+	case l.Scheduler:
+		return "No Lockstep scheduler is leading, so nothing starts, and the totals and the line may be out of date."
+	case l.Controller:
+		return "No Lockstep controller is leading, so new workloads get no gang, and what is said about jobs may be out of date."
+	}
+	return ""
 }
 
 // Access says how much of the cluster the objects cover.

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,12 +17,8 @@ type Status struct {
 	WaitingGangs int32                                `json:"waitingGangs"`
 	WaitingPods  int32                                `json:"waitingPods"`
 	Reservations []lockstepv1alpha1.ComingReservation `json:"reservations,omitempty"`
-	// Leaderless is set if no scheduler is leading. Nothing starts then, and the totals may be old.
-	Leaderless bool `json:"leaderless,omitempty"`
+	Leaderless   Leaderless                           `json:"leaderless,omitzero"`
 }
-
-// LeaderlessWarning is what to tell a user if [Status.Leaderless] is set.
-const LeaderlessWarning = "No Lockstep scheduler is leading, so nothing starts, and the totals and the line may be out of date."
 
 // Status returns the totals, which every user may see.
 func (c *Cluster) Status() Status {
@@ -63,6 +60,10 @@ func (c *Cluster) DescribeOpenings(totals *lockstepv1alpha1.DeviceTotals) (phras
 		} else if limit := c.longestLimit(opening); limit > 0 {
 			phrases = append(phrases, size+" with a limit of at most "+Span(limit))
 		}
+	}
+	hasOwners := func(r lockstepv1alpha1.ComingReservation) bool { return r.Name == "" && !r.Start.After(c.Now) }
+	if totals.Reserved > 0 && slices.ContainsFunc(c.Status().Reservations, hasOwners) {
+		phrases = append(phrases, "reserved ones, if they are reserved for its namespace")
 	}
 	return phrases
 }

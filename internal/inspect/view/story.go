@@ -45,10 +45,12 @@ func (s *Story) advise(format string, args ...any) {
 // Explain tells a job's story.
 func (c *Cluster) Explain(job *Job) Story {
 	t := &teller{Cluster: c, job: job}
-	switch job.State {
-	case Waiting:
+	switch {
+	case job.State == Waiting:
 		t.waits()
-	case Running:
+	case job.Reason == ReasonPodsLeft:
+		t.hasPodsLeft()
+	case job.State == Running:
 		t.runs()
 	default:
 		t.hasStopped()
@@ -116,7 +118,7 @@ func (t *teller) waits() {
 	} else {
 		t.story.tell("%s has waited for %s", job.Title(), Span(t.Now.Sub(job.Since)))
 	}
-	if t.objects.Leaderless {
+	if t.objects.Leaderless.Scheduler {
 		t.story.tell("No Lockstep scheduler is leading, so nothing starts")
 		t.story.advise("Ask an administrator to look at the scheduler's pods.")
 		return
@@ -147,8 +149,11 @@ func (t *teller) place() {
 	if job.HeldNodeCount > 0 {
 		t.story.tell("Room is held for it on %s", gang.Counted(int(job.HeldNodeCount), "node"))
 	}
-	if job.LatestStart.After(t.Now) {
-		t.story.tell("It starts by %s, or sooner if the jobs in its way end early", Moment(job.LatestStart, t.Now))
+	switch {
+	case job.LatestStart.After(t.Now):
+		t.story.tell("It starts by %s, if the jobs in its way end when they say, and none comes before it", Moment(job.LatestStart, t.Now))
+	case !job.LatestStart.IsZero():
+		t.story.tell("It should have started by %s, but a job in its way has not ended when it said", Moment(job.LatestStart, t.Now))
 	}
 }
 
@@ -179,14 +184,12 @@ func describeOthers(others []Other, namespace string) string {
 func (t *teller) runs() {
 	job := t.job
 	t.story.tell("%s has run for %s, in %s", job.Title(), Span(t.Now.Sub(job.Since)), t.size())
-	if job.Message != "" {
-		t.story.tell("It is not whole")
-		t.story.tellClauses(job.Message)
-		t.place()
-		t.adviseOn(job.Reason, job.Message)
-	}
-	if job.EndsBy.After(t.Now) {
+	t.lacks()
+	switch {
+	case job.EndsBy.After(t.Now):
 		t.story.tell("Its pods end by %s", Moment(job.EndsBy, t.Now))
+	case !job.EndsBy.IsZero():
+		t.story.tell("It should have ended by %s", Moment(job.EndsBy, t.Now))
 	}
 	switch job.Guarantee {
 	case schedulingv1alpha1.GuaranteeWithin:
@@ -196,6 +199,42 @@ func (t *teller) runs() {
 		t.story.advise("Save checkpoints.")
 	}
 	t.earlierRun()
+}
+
+// lacks says what a job that runs waits for, or what is wrong with it.
+func (t *teller) lacks() {
+	job := t.job
+	if job.Reason == ReasonGrowing {
+		t.story.tell("It has been made larger, and its new pods start together")
+	}
+	if len(job.Awaited) > 0 {
+		t.story.tell("Further pods of it wait for %s", Devices(job.Awaited))
+	}
+	if job.Message != "" {
+		t.place()
+		t.story.tellClauses(job.Message)
+		if !t.adviseOn(job.Reason, job.Message) && len(job.Awaited) > 0 {
+			t.story.advise("Wait. They start by themselves when there is room.")
+		}
+	}
+}
+
+// hasPodsLeft is for a workload that has stopped before all its pods have.
+func (t *teller) hasPodsLeft() {
+	job := t.job
+	what := "are still on their nodes"
+	if len(job.Devices) > 0 {
+		what = "still have " + Devices(job.Devices)
+	}
+	if job.Stop.Reason == schedulingv1alpha1.StopSuspended {
+		t.story.tell("%s is suspended, and its pods %s while they stop", job.Title(), what)
+		return
+	}
+	t.story.tell("%s has %s, but some of its pods %s", job.Title(), strings.ToLower(string(job.Stop.Reason)), what)
+	if job.Stop.Message != "" {
+		t.story.tell("Its status says: %s", job.Stop.Message)
+	}
+	t.story.advise("Unless they are stopping, delete them or the workload, so that others get the room. A Kubeflow job does that by itself with cleanPodPolicy: Running.")
 }
 
 // earlierRun says what became of the run before the present one.

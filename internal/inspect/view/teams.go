@@ -106,6 +106,7 @@ func (c *Cluster) sumJobs() map[shareKey]*Share {
 				sums[key] = &Share{Team: job.Team, Resource: resource}
 			}
 			sums[key].add(job, n)
+			sums[key].Waiting += job.Awaited[resource]
 		}
 	}
 	return sums

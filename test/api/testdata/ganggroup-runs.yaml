@@ -8,6 +8,7 @@ spec:
 status:
   groups: 1
   readyGroups: 1
+  devicesAwaited: {nvidia.com/gpu: 8}
   devicesInUse: {nvidia.com/gpu: 64}
   runs:
     - queuedTime: "2026-01-02T03:04:05Z"

@@ -11,6 +11,7 @@ status:
   running: 8
   succeeded: 0
   failed: 0
+  devicesAwaited: {nvidia.com/gpu: 8}
   devicesInUse: {nvidia.com/gpu: 64}
   runs:
     - queuedTime: "2026-01-02T03:04:05Z"

@@ -370,6 +370,15 @@ spec:
                   The PodGroups of a GangGroup show those of the GangGroup.
                 maxLength: 1024
                 type: string
+              devicesAwaited:
+                additionalProperties:
+                  format: int64
+                  type: integer
+                description: 'The devices that further members wait for while the
+                  gang runs: replacements, those by which it grows, or the rest of
+                  a sweep.'
+                maxProperties: 32
+                type: object
               devicesInUse:
                 additionalProperties:
                   format: int64
