@@ -48,9 +48,11 @@ func (e *env) everybodyReadsTheOverviewAndAnObserverAll() {
 	e.expectRight(true, "anybody", user.AllAuthenticated, reads, overviews, all)
 	e.expectRight(false, "anybody", user.AllAuthenticated, writes, overviews, all)
 	e.expectRight(false, user.Anonymous, user.AllUnauthenticated, reads, overviews, all)
-	e.expectRight(true, "anybody", user.AllAuthenticated, "get", leases, client.ObjectKey{Namespace: home, Name: scheduler})
-	e.expectRight(false, "anybody", user.AllAuthenticated, writes, leases, client.ObjectKey{Namespace: home, Name: scheduler})
-	for _, other := range []client.ObjectKey{{Namespace: home}, {Namespace: home, Name: controller}, {Namespace: "default", Name: scheduler}} {
+	for _, program := range []string{scheduler, controller} {
+		e.expectRight(true, "anybody", user.AllAuthenticated, "get", leases, client.ObjectKey{Namespace: home, Name: program})
+		e.expectRight(false, "anybody", user.AllAuthenticated, writes, leases, client.ObjectKey{Namespace: home, Name: program})
+	}
+	for _, other := range []client.ObjectKey{{Namespace: home}, {Namespace: home, Name: "other"}, {Namespace: "default", Name: scheduler}} {
 		e.expectRight(false, "anybody", user.AllAuthenticated, reads, leases, other)
 	}
 	for _, resource := range observed {

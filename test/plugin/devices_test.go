@@ -10,6 +10,7 @@ func TestDevicesAreCounted(t *testing.T) {
 	t.Run("OfDRA", func(t *testing.T) { testDRA(t, s) })
 	s.AddNode(8)
 	t.Run("OfAGangThatShrinksAndGrows", func(t *testing.T) { testGrowth(t, s) })
+	t.Run("OfASweep", func(t *testing.T) { testSweep(t, s) })
 }
 
 func testDRA(t *testing.T, s *site) {

@@ -26,4 +26,15 @@ func testGrowth(t *testing.T, s *site) {
 	admin.sees("queue"+here, `deployment/serve Growing \S+ 2 gpu \+8 `)
 	admin.sees("why serve"+here, "made larger.*wait for 8 nvidia.com/gpu")
 	admin.sees("teams", `nvidia.com/gpu - - 2 0 8 `)
+	s.Kubectl("delete", "deployment", "serve", "--namespace="+s.Namespace, "--cascade=foreground")
+}
+
+// testSweep needs a site whose 8 GPUs are free.
+func testSweep(t *testing.T, s *site) {
+	s.AddPodGroup("sweep", 1)
+	s.AddMembers("sweep", 5, 4)
+	admin := s.admin(t)
+	admin.sees("queue -n "+s.Namespace, `podgroup/sweep Running \S+ 8 gpu \+12 `)
+	admin.sees("why sweep -n "+s.Namespace, "Further pods of it wait for 12 nvidia.com/gpu")
+	admin.sees("status", `nvidia.com/gpu 8 8 0 0 0 0 0/1 12\n`)
 }

@@ -15,6 +15,11 @@ type remedy struct {
 	advice         string
 }
 
+const (
+	endBeforeReservation = "Wait for the reservation to end, or set a limit (activeDeadlineSeconds in the pod template) that ends before it starts."
+	waitForGate          = "Wait for whatever has set the scheduling gate, such as Kueue."
+)
+
 // remedies has the more particular first. Only the first that applies is given.
 var remedies = []remedy{
 	{phrase: "would not fit an empty cluster", advice: "Waiting will not help. Ask for less, or loosen the node selector or the topology."},
@@ -25,7 +30,10 @@ var remedies = []remedy{
 	{phrase: "name another scheduler", advice: "Set schedulerName to Lockstep's in the pod template."},
 	{phrase: "could start only if a service or a stuck pod ended", advice: "Ask an administrator to move the pod that is in the way."},
 	{phrase: "it cannot borrow held room", advice: "Lower terminationGracePeriodSeconds to 300 or less, so that it can use room that is held for others."},
-	{phrase: "NodeReservation", advice: "Wait for the reservation to end, or set a limit (activeDeadlineSeconds in the pod template) that ends before it starts."},
+	{phrase: "since it would not have ended by then", advice: endBeforeReservation},
+	{phrase: "since it has no activeDeadlineSeconds", advice: endBeforeReservation},
+	{phrase: "less than this needs by itself", advice: "Waiting will not help. Ask for fewer devices, or for a higher max."},
+	{phrase: "behind scheduling gates", advice: waitForGate},
 	{phrase: "runs in a row have ended at the limit", advice: "Make it end in time, or ask for a longer limit. Then submit it anew."},
 	{reason: schedulingv1alpha1.ReasonRunLimitReached, advice: "Wait. It can start again once all its pods have stopped."},
 	{reason: schedulingv1alpha1.ReasonExceedsTeamMax, advice: "Wait for your team's other jobs to end, ask for fewer devices, or ask for a higher max."},
@@ -38,7 +46,7 @@ var remedies = []remedy{
 	{reason: schedulingv1alpha1.ReasonCrashLoop, advice: "Read the pod's log with kubectl logs --previous."},
 	{reason: schedulingv1alpha1.ReasonNodeNotReady, advice: "Wait for the node, or delete its pod so that it is made again elsewhere."},
 	{reason: gang.ReasonPodGroupNotFound, advice: "Create the PodGroup, or correct the pod's label. For a labelled workload, see its Events."},
-	{reason: corev1.PodReasonSchedulingGated, advice: "Wait for whatever has set its scheduling gate, such as Kueue."},
+	{reason: corev1.PodReasonSchedulingGated, advice: waitForGate},
 }
 
 // adviseOn reports whether it knows a remedy.
@@ -61,7 +69,7 @@ func (t *teller) adviseWaiter() {
 	}
 	t.story.advise("Wait. It starts by itself when there is room.")
 	if !t.adviseOpening() && job.LimitSeconds == 0 {
-		t.story.advise("Give it a limit (activeDeadlineSeconds in the pod template). Short jobs go first, and may use room that is held for others.")
+		t.story.advise("A short limit (activeDeadlineSeconds in the pod template) would give it an earlier turn, and let it use room that is held for others.")
 	}
 }
 

@@ -186,7 +186,7 @@ func (j *Job) takeState(r root) {
 	switch {
 	case isOpen && !last.Started.IsZero():
 		j.State = Running
-		j.EndsBy = r.endOfLastRun()
+		j.takeEnd(r)
 		j.takeTrouble(r)
 	case j.Stop != nil:
 		j.State = State(j.Stop.Reason)
@@ -234,12 +234,20 @@ func (j *Job) takeTrouble(r root) {
 	}
 }
 
-// endOfLastRun returns when the pods of the run that is under way will have ended by their limit or the gang's promises, or zero.
-func (r root) endOfLastRun() (end time.Time) {
+// takeEnd says when the pods of the run that is under way will have ended, by their limit or the gang's promises.
+func (j *Job) takeEnd(r root) {
 	run := &r.runs.Runs[len(r.runs.Runs)-1]
 	if run.LimitSeconds > 0 {
-		end = cmp.Or(run.LastBindTime, run.StartTime).Add(Seconds(run.LimitSeconds))
+		j.EndsBy = cmp.Or(run.LastBindTime, run.StartTime).Add(Seconds(run.LimitSeconds))
 	}
+	if promised := r.promisedEnd(run.StartTime.Time); !promised.IsZero() && (j.EndsBy.IsZero() || promised.Before(j.EndsBy)) {
+		j.EndsBy = promised
+		j.EndIsPromised = true
+	}
+}
+
+// promisedEnd returns zero if the gang promises nothing.
+func (r root) promisedEnd(start time.Time) (end time.Time) {
 	promise := r.expectedRunSeconds
 	var latestEnd time.Time
 	allHaveEnds := true
@@ -249,7 +257,7 @@ func (r root) endOfLastRun() (end time.Time) {
 		allHaveEnds = allHaveEnds && pg.Spec.ExpectedEndTime != nil
 	}
 	if seconds := ptr.Deref(promise, 0); seconds > 0 {
-		end = gang.Earliest(end, run.StartTime.Add(Seconds(int64(seconds))))
+		end = start.Add(Seconds(int64(seconds)))
 	}
 	if allHaveEnds {
 		end = gang.Earliest(end, latestEnd)

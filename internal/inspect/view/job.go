@@ -46,6 +46,8 @@ type Job struct {
 	LimitSeconds int64 `json:"limitSeconds,omitempty"`
 	// EndsBy is when a job that runs will have ended by its limit or its promise, if it has either.
 	EndsBy time.Time `json:"endsBy,omitzero"`
+	// EndIsPromised is set if that is by a promise, which nothing enforces unless the job has borrowed its room.
+	EndIsPromised bool `json:"endIsPromised,omitempty"`
 	// Priority is not known for a gang that runs.
 	Priority  *int32                       `json:"priority,omitempty"`
 	Guarantee schedulingv1alpha1.Guarantee `json:"guarantee,omitempty"`

@@ -143,7 +143,7 @@ func (t *teller) place() {
 	if job.Promoted {
 		t.story.tell("An administrator has promoted it")
 	}
-	if len(job.BlockedBy) > 0 {
+	if len(job.BlockedBy) > 0 && job.Reason != schedulingv1alpha1.ReasonExceedsTeamMax {
 		t.story.tell("Its room is taken by %s", describeOthers(job.BlockedBy, job.Namespace))
 	}
 	if job.HeldNodeCount > 0 {
@@ -191,6 +191,9 @@ func (t *teller) runs() {
 	case !job.EndsBy.IsZero():
 		t.story.tell("It should have ended by %s", Moment(job.EndsBy, t.Now))
 	}
+	if job.EndIsPromised {
+		t.story.tell("That is its own promise. If it has borrowed room that is held for another job, it is evicted once it is late and that job could start")
+	}
 	switch job.Guarantee {
 	case schedulingv1alpha1.GuaranteeWithin:
 		t.story.tell("It is within its team's guarantee, so no other team can evict it")
@@ -210,12 +213,12 @@ func (t *teller) lacks() {
 	if len(job.Awaited) > 0 {
 		t.story.tell("Further pods of it wait for %s", Devices(job.Awaited))
 	}
+	t.place()
 	if job.Message != "" {
-		t.place()
 		t.story.tellClauses(job.Message)
-		if !t.adviseOn(job.Reason, job.Message) && len(job.Awaited) > 0 {
-			t.story.advise("Wait. They start by themselves when there is room.")
-		}
+	}
+	if !t.adviseOn(job.Reason, job.Message) && len(job.Awaited) > 0 {
+		t.story.advise("Wait. They start by themselves when there is room.")
 	}
 }
 
@@ -257,7 +260,7 @@ func (t *teller) hasStopped() {
 	case Failed:
 		t.story.tell("%s failed at %s%s", job.Title(), when, afterColon(job.Message))
 	default:
-		t.story.tell("%s has no pod that waits or runs%s", job.Title(), afterColon(job.Message))
+		t.story.tell("%s is not in line, and does not run%s", job.Title(), afterColon(job.Message))
 		t.adviseOn(job.Reason, job.Message)
 	}
 	if last := job.LastRun(); last != nil && !last.Ended.IsZero() {

@@ -226,7 +226,7 @@ func (l *line) members() []InLine {
 		}
 		m := InLine{UID: e.Root.UID, Key: e.summary.key, Aside: e.place.neverFits}
 		if w := book.Waiter(e.ref()); w != nil {
-			m.Amounts = w.Amounts
+			m.Amounts = w.Wanted()
 		}
 		members = append(members, m)
 	}

@@ -64,7 +64,7 @@ func (b *Book) Usage() (usage Usage) {
 	for _, ns := range b.namespaces {
 		waiting = waiting[:0]
 		for _, w := range ns.waiters {
-			waiting.addAll(w.wanted(), 1)
+			waiting.addAll(w.Wanted(), 1)
 		}
 		for _, supply := range b.capacity {
 			u := NamespaceUsage{Team: b.TeamOf(ns.name), Namespace: ns.name, Resource: supply.Name}
@@ -95,7 +95,7 @@ func (b *Book) usageOf(t *team) TeamUsage {
 		if w.gone {
 			continue
 		}
-		for _, amount := range w.wanted() {
+		for _, amount := range w.Wanted() {
 			if i := b.awaitedEntry(t, w, amount.Name); i != noEntry {
 				devices[i].Waiting += amount.Value
 			}
@@ -104,8 +104,8 @@ func (b *Book) usageOf(t *team) TeamUsage {
 	return TeamUsage{t.Team, devices}
 }
 
-// wanted returns all that a waiter would take.
-func (w *Waiter) wanted() Amounts {
+// Wanted returns all that a waiter would take.
+func (w *Waiter) Wanted() Amounts {
 	if w.Surplus != nil {
 		return w.Surplus
 	}
