@@ -137,7 +137,7 @@ func (t *memberTracker) forgetStoppedRun(group gang.Ref) {
 // forgetIfResumed has a PodGroup that is resumed count as one that was deleted and is made again. next is its new version, or nil.
 func (t *memberTracker) forgetIfResumed(ref gang.Ref, next *schedulingv1alpha1.PodGroup) {
 	last := t.catalog.PodGroup(ref)
-	if last == nil || next == nil || source.ResumeTimeOf(last.Spec.Workload).Equal(source.ResumeTimeOf(next.Spec.Workload)) {
+	if last == nil || next == nil || !source.ResumeTimeOf(next.Spec.Workload).After(source.ResumeTimeOf(last.Spec.Workload)) {
 		return
 	}
 	t.catalog.SetPodGroup(ref, nil)

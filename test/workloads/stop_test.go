@@ -191,7 +191,15 @@ func TestStoppedGroupsRestOverARestartAndResumeAfresh(t *testing.T) {
 func TestGroupFromBeforeAnUpgradeGetsItsWorkloadAndKeepsItsHoldAndPlace(t *testing.T) {
 	e := newEnv(t, 2)
 	e.setAutoTemplate(scheduling.Policy{RepairSeconds: new(forever)})
-	e.Create(e.job("broken", 2))
+	// It has a resumeTime, whose loss must not count as another resumption.
+	resumed := e.job("broken", 2)
+	e.Create(resumed)
+	e.awaitPods("broken", 2, 0)
+	e.Patch(resumed, suspend)
+	e.AwaitStopped("broken", scheduling.PhaseSuspended, "")
+	e.AwaitPodCount(0)
+	awaitNextSecond()
+	e.Patch(resumed, resume)
 	pods := e.awaitPods("broken", 2, 0)
 	for _, name := range []string{"older", "younger"} {
 		job := e.job(name, 1)
@@ -223,4 +231,49 @@ func TestGroupFromBeforeAnUpgradeGetsItsWorkloadAndKeepsItsHoldAndPlace(t *testi
 	e.ExpectNoNode(e.ListPods(client.MatchingLabels{appLabel: "older"})...)
 	e.SetPhase(corev1.PodSucceeded, repaired[0])
 	e.awaitPods("older", 1, 0)
+}
+
+func TestResumeTimeInTheFutureIsUndone(t *testing.T) {
+	e := newEnv(t, 0)
+	e.Create(e.job("job", 1))
+	group := &e.awaitMinimums(1)[0]
+	e.Patch(group, `{"spec": {"workload": {"resumeTime": "9999-12-31T23:59:59Z"}}}`)
+	e.Await(group, "a resumeTime that has come", func() bool { return !group.Spec.Workload.ResumeTime.After(time.Now()) })
+}
+
+// The test is not parallel, because it changes the CRD.
+func TestSuspensionFreesTheRoomUnderACRDThatDropsTheWorkload(t *testing.T) {
+	e := &env{t, fixture.New(t, cluster)}
+	rename := func(from, to string) {
+		const fields = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/"
+		e.Kubectl("patch", "crd", "podgroups.scheduling.x-k8s.io", "--type=json", fmt.Sprintf(`--patch=[{"op": "move", "from": %q, "path": %q}]`, fields+from, fields+to))
+		e.Eventually(func() error {
+			probe := &scheduling.PodGroup{ObjectMeta: e.Meta("probe"), Spec: scheduling.PodGroupSpec{MinMember: 1, Workload: &scheduling.Workload{Kind: "Job", Name: "job"}}}
+			err := cluster.Create(t.Context(), probe, client.DryRunAll, client.FieldValidation("Strict"))
+			if isKnown := err == nil; isKnown != (to == "workload") {
+				return fmt.Errorf("the API server still has the former schema: %w", err)
+			}
+			return nil
+		})
+	}
+	rename("workload", "unknown")
+	defer rename("unknown", "workload")
+	e.AddNodes(2, 1)
+	e.setAutoTemplate(scheduling.Policy{RepairSeconds: new(forever)})
+	job := e.job("job", 2)
+	e.Create(job)
+	e.awaitPods("job", 2, 0)
+	group := e.awaitMinimums(2)[0]
+	e.AwaitPhase(group.Name, scheduling.PhaseRunning)
+	if e.Refresh(&group); group.Generation != 1 {
+		t.Errorf("the group is in generation %d", group.Generation)
+	}
+
+	e.Patch(job, suspend)
+	e.awaitMinimums()
+	rivals := e.AddPods(2, 1)
+	e.AwaitRunning(rivals...)
+	e.Patch(job, resume)
+	e.SetPhase(corev1.PodSucceeded, rivals...)
+	e.awaitPods("job", 2, 0)
 }

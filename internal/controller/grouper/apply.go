@@ -126,8 +126,13 @@ func (k groupKind[G, S]) replaceSpec(ctx context.Context, existing, want G) erro
 		operations = append(operations, operation{"add", path, want.GetLabels()[schedulingv1alpha1.WorkloadLabel]})
 	}
 	patch, err := json.Marshal(operations)
-	if err == nil {
-		_, err = k.client(want.GetNamespace()).Patch(ctx, want.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
+	if err != nil {
+		return k.describe("change", want, err)
+	}
+	stored, err := k.client(want.GetNamespace()).Patch(ctx, want.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
+	if err == nil && k.origin(want).Stopped != nil && k.origin(stored) == nil {
+		// The CRD is older than this program, and has dropped the stop. The group would go on holding its room.
+		return k.delete(ctx, stored)
 	}
 	if apierrors.IsNotFound(err) || (apierrors.IsInvalid(err) && k.hasChanged(ctx, existing)) {
 		return nil

@@ -117,11 +117,17 @@ func resumes(stored, wanted *schedulingv1alpha1.Workload) bool {
 	return source.StopOf(stored) != nil && wanted.Stopped == nil
 }
 
+// maxClockSkew is how far ahead a resumeTime can be that a controller has written.
+const maxClockSkew = 10 * time.Minute
+
 // resumeTimeOf returns the resumeTime that a group should have. Each resumption has another, even within the API's one second.
 func resumeTimeOf(stored, wanted *schedulingv1alpha1.Workload, now time.Time) *metav1.Time {
 	switch {
 	case stored == nil:
 		return nil
+	case source.ResumeTimeOf(stored).Sub(now) > maxClockSkew:
+		// Somebody has edited it. The gang would not age until then.
+		return new(metav1.NewTime(now))
 	case resumes(stored, wanted):
 		return new(metav1.NewTime(gang.Latest(now, source.ResumeTimeOf(stored).Add(time.Second))))
 	}

@@ -91,7 +91,7 @@ func Check(ctx context.Context, config *rest.Config) (Served, error) {
 		// OpenAPI is published later than discovery, and nothing but this advice depends on it.
 		logger.V(2).Info("Could not read the PodGroup schema", "err", err)
 	case older:
-		logger.Info("The PodGroup CRD has an older schema, so the API server drops Lockstep's own fields", "fix", installCommand)
+		logger.Info("The PodGroup CRD has an older schema, so the API server drops some of Lockstep's own fields", "fix", installCommand)
 	}
 	return served, nil
 }
@@ -192,6 +192,6 @@ func servesOlderSchema(ctx context.Context, client rest.Interface) (bool, error)
 		return false, err
 	}
 	podGroup, published := document.Components.Schemas["io.x-k8s.scheduling.v1alpha1.PodGroup"]
-	_, current := podGroup.Properties["spec"].Properties["memberLossPolicy"]
+	_, current := podGroup.Properties["spec"].Properties["workload"]
 	return published && !current, nil
 }

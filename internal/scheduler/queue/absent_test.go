@@ -73,6 +73,20 @@ func TestGroupThatIsResumedIsANewGangAlsoIfItsStopWasNotSeen(t *testing.T) {
 	s.holds()
 }
 
+func TestGroupThatLosesItsResumeTimeIsTheSameGang(t *testing.T) {
+	s := newScript(t, "{maxHoldSeconds: 100}")
+	next := spec{MinMember: 3, Placeholder: &schedulingv1alpha1.Placeholder{Resources: cpus(2)}}
+	s.podGroup("a", next)
+	s.wait(time.Second)
+	next.Workload = &schedulingv1alpha1.Workload{Kind: "Job", Name: "a", ResumeTime: &metav1.Time{Time: s.now}}
+	s.podGroup("a", next)
+	s.add("a", 1)
+	s.release("a")
+	next.Workload = nil
+	s.podGroup("a", next)
+	s.holds("placeholder a-placeholder n1", "placeholder a-placeholder n2")
+}
+
 func TestPlaceholdersEndWithTheHoldOfAFailedBind(t *testing.T) {
 	s := awaiting(t)
 	s.refuse("a0")

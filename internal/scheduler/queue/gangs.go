@@ -56,7 +56,7 @@ func hasGroups(definition *gang.Definition) bool {
 }
 
 // detach parts a gang from its groups. Unless next is a new version of the same object, the gang is forgotten.
-// A group that has been resumed counts as another object, whether or not its stop was seen.
+// A group that has been resumed counts as another object, whether or not its stop was seen. One that has only lost its resumeTime does not.
 func (gs *Gangs) detach(e *entry, next *gang.Definition) {
 	if e.Running() {
 		gs.phases.wakeRefusedBy(refusedByGangs, e.ref())
@@ -64,7 +64,7 @@ func (gs *Gangs) detach(e *entry, next *gang.Definition) {
 	for _, g := range e.groups {
 		g.entry = nil
 	}
-	if !hasGroups(next) || next.Root.UID != e.Root.UID || !next.Root.Created.Equal(e.Root.Created) {
+	if !hasGroups(next) || next.Root.UID != e.Root.UID || next.Root.Created.After(e.Root.Created) {
 		gs.settler.forget(e)
 	}
 }
