@@ -9,11 +9,14 @@ import (
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 )
 
-// rayJob has no gang, since its RayCluster has. It is read for why it has stopped, and deleted that cluster.
+// rayJob has no gang, since its RayCluster has. It is read for why it has deleted that cluster.
 type rayJob struct{}
 
 // RayJobKind is the name of that kind.
 const RayJobKind = "RayJob"
+
+// BetweenClusters is the message of a RayJob's stop that nobody has asked for. It says nothing about why the last run has ended.
+const BetweenClusters = "it waits for its next cluster"
 
 var rayJobAPI = served(RayJobKind, "ray.io", "v1", "rayjobs")
 
@@ -32,6 +35,7 @@ func (rayJob) read(object *unstructured.Unstructured, w *Workload) error {
 			Reason     string `json:"reason"`
 			Message    string `json:"message"`
 			EndedAt    string `json:"endTime"`
+			Failures   int32  `json:"failed"`
 		} `json:"status"`
 	}](object)
 	status := &j.Status
@@ -42,6 +46,11 @@ func (rayJob) read(object *unstructured.Unstructured, w *Workload) error {
 		w.Stop = newStop(schedulingv1alpha1.StopFailed, explained(status.Reason, status.Message), status.EndedAt)
 	case j.Spec.Suspend:
 		w.Stop = newStop(schedulingv1alpha1.StopSuspended, "", "")
+	}
+	w.Interim = newStop(schedulingv1alpha1.StopSuspended, BetweenClusters, "")
+	// The state Retrying passes too quickly to be relied on.
+	if status.Failures > 0 {
+		w.Interim = newStop(schedulingv1alpha1.StopFailed, "it is tried again on a new cluster", "")
 	}
 	return err
 }

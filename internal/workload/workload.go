@@ -105,7 +105,7 @@ type Workload struct {
 	Meta metav1.ObjectMeta
 	// Parent, unless nil, is the object that the user has written, and that has made this one.
 	Parent *metav1.OwnerReference
-	// Heir, unless nil, is a parent that deletes this workload when it stops, and then keeps its groups.
+	// Heir, unless nil, is a parent that deletes this workload when it stops or starts again, and then keeps its groups.
 	Heir *metav1.OwnerReference
 	// Component, unless empty, tells this workload from the main one of the same parent.
 	Component string
@@ -113,6 +113,8 @@ type Workload struct {
 	Lineage string
 	// Stop is set if the workload is suspended, is scaled to 0 or has ended. Its groups then only keep their runs.
 	Stop *schedulingv1alpha1.Stop
+	// Interim is set for an heir. It is the stop of the groups that it inherits while it goes on.
+	Interim *schedulingv1alpha1.Stop
 	// Deleted is set if the workload is being deleted. It then has no groups.
 	Deleted bool
 	Roles   []Role

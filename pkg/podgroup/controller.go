@@ -134,6 +134,10 @@ func newReconciler(mgr manager.Manager, options Options) (*reconciler, error) {
 	r.grouper, err = grouper.New(grouper.Config{
 		REST: r.config, Kube: kube, Groups: groups, Workloads: dynamicClient, SchedulerNames: options.SchedulerNames,
 		PodGroups: r.informers.podGroups, GangGroups: r.informers.gangGroups,
+		PassRuns: func(from, to gang.Ref) bool {
+			defer r.markChanged(to)
+			return r.tracker.passRuns(from, to)
+		},
 	})
 	return r, err
 }

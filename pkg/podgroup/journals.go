@@ -116,12 +116,7 @@ func (t *memberTracker) membersOf(group gang.Ref) (members []runs.Member) {
 
 // restoreJournal gives a gang the journal that its status and its pods show.
 func (t *memberTracker) restoreJournal(g gang.Gang, now time.Time) {
-	past := runs.Past{Root: g.Root, Loss: t.storedLoss(g)}
-	if gg := t.catalog.GangGroup(g.Root.Ref); gg != nil {
-		past.Runs = gg.Status.Runs
-	} else {
-		past.Runs = t.catalog.PodGroup(g.Root.Ref).Status.Runs
-	}
+	past := runs.Past{Root: g.Root, Runs: t.storedRuns(g.Root.Ref), Loss: t.storedLoss(g)}
 	if len(past.Runs) == 0 {
 		past.Runs = t.unrecordedRun(g)
 	}
@@ -130,6 +125,27 @@ func (t *memberTracker) restoreJournal(g gang.Gang, now time.Time) {
 		past.CleanedUp += t.catalog.StoredRun(group.Ref).CleanedUp
 	}
 	t.journals[g.Root.Ref] = &journal{Journal: runs.Restore(past, t.claims, t.termsOf(g), now), root: g.Root.UID, groups: groupsOf(g)}
+}
+
+// storedRuns returns those in the status of a gang that exists.
+func (t *memberTracker) storedRuns(root gang.Ref) []schedulingv1alpha1.Run {
+	if gg := t.catalog.GangGroup(root); gg != nil {
+		return gg.Status.Runs
+	}
+	return t.catalog.PodGroup(root).Status.Runs
+}
+
+// passRuns gives the runs of a stopped gang to the one that has taken its place, and reports whether the status of that has them.
+func (t *memberTracker) passRuns(from, to gang.Ref) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	former := t.journals[from]
+	next := t.journals[to]
+	if former == nil || next == nil || !former.Close(t.termsOf(t.gang(t.catalog.Gang(from))), t.catalog.Gang(to).Root.Created) {
+		return false
+	}
+	next.Inherit(former.Journal)
+	return former.IsKeptIn(t.storedRuns(to))
 }
 
 // unrecordedRun returns the run that is under way in a gang whose status has none, if its PodGroups say when that began.

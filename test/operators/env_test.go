@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -235,9 +236,13 @@ func (e *env) preempt(nodes int32) (end func()) {
 }
 
 // survivesEvictions requires that a workload on full nodes comes back whole from an eviction in which its pods fail,
-// and from one in which they exit with 0. It returns the pods of the last run.
-func (e *env) survivesEvictions(w client.Object, running int) []*corev1.Pod {
+// and from one in which they exit with 0. It takes the size of each of its gangs, and returns the pods of the last run.
+func (e *env) survivesEvictions(w client.Object, sizes ...int) []*corev1.Pod {
 	e.Helper()
+	var running int
+	for _, size := range sizes {
+		running += size
+	}
 	pods := e.awaitPods(w, running, 0)
 	for _, exitCode := range []string{"143", "0"} {
 		e.Annotate(kubelet.ExitCode, exitCode, pods...)
@@ -249,7 +254,22 @@ func (e *env) survivesEvictions(w client.Object, running int) []*corev1.Pod {
 		pods = e.awaitPodsExcept(w, pods, running, 0)
 	}
 	e.awaitEventOn(w.GetUID(), "Preempted")
+	for _, run := range e.awaitRunsAfterEvictions(w, "runs", sizes...)[:2] {
+		if run.EvictedFor == nil || !strings.HasPrefix(run.EvictedFor.Name, urgent) {
+			e.Errorf("a run was evicted for %+v", run.EvictedFor)
+		}
+	}
 	return pods
+}
+
+// awaitRunsAfterEvictions waits until each gang of a workload has the two runs that survivesEvictions has cut short, and a last one in the given state.
+func (e *env) awaitRunsAfterEvictions(w client.Object, last string, sizes ...int) []v1alpha1.Run {
+	e.Helper()
+	var want []string
+	for _, size := range sizes {
+		want = append(want, fmt.Sprintf("Preempted %[1]d, Preempted %[1]d, %[2]s %[1]d", size, last))
+	}
+	return e.AwaitRunsOf(w.GetName(), want...)
 }
 
 // awaitRemoval goes by UID, since an operator may give a pod's name to its replacement.

@@ -54,6 +54,7 @@ func TestJobSetSurvivesEvictionsWithoutARestart(t *testing.T) {
 	e.SetPhase(corev1.PodSucceeded, e.survivesEvictions(train, 4)...)
 	e.expectStatus(train, "{.status.terminalState} after {.status.restarts} restarts", "Completed after 0 restarts")
 	e.AwaitStopped("train", v1alpha1.PhaseFinished, "^JobSet train has succeeded: AllJobsCompleted")
+	e.awaitRunsAfterEvictions(train, "Succeeded", 4)
 }
 
 func TestJobSetWithExclusivePlacementSurvivesEvictions(t *testing.T) {

@@ -108,6 +108,7 @@ func TestKueueReclaimsWhatATeamHasBorrowed(t *testing.T) {
 
 	lender.SetPhase(corev1.PodSucceeded, pods...)
 	borrower.awaitPods(borrowed, 8, 0)
+	borrower.AwaitRunsOf("borrowed", "Suspended 8, runs 8")
 	borrower.expectNoLoss()
 }
 
@@ -117,6 +118,7 @@ func TestJobAndJobSetSurviveEvictionsUnderKueue(t *testing.T) {
 	job := e.applyRecipe("Job", "job", inQueue)
 	e.SetPhase(corev1.PodSucceeded, e.survivesEvictions(job, 8)...)
 	e.expectStatus(job, "{.status.failed}{.status.succeeded}", "8")
+	e.awaitRunsAfterEvictions(job, "Succeeded", 8)
 	e.survivesEvictions(e.applyRecipe("JobSet", "set", inQueue, remove("/spec/failurePolicy")), 4)
 }
 

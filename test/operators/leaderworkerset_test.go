@@ -88,7 +88,7 @@ func TestLeaderWorkerSetKeepsItsRoomOverARestart(t *testing.T) {
 
 func TestLeaderWorkerSetSurvivesEvictions(t *testing.T) {
 	e := newEnv(t, 6, leaderWorkerSet)
-	e.survivesEvictions(e.applyRecipe("LeaderWorkerSet", "llm"), 6)
+	e.survivesEvictions(e.applyRecipe("LeaderWorkerSet", "llm"), 3, 3)
 }
 
 func TestLeaderWorkerSetKeepsItsRoomOverARollingUpdate(t *testing.T) {

@@ -37,9 +37,10 @@ func TestMain(m *testing.M) {
 	})
 }
 
-func setUp(f *fixture.Fixture) {
+func setUp(f *fixture.Fixture) (controller *fixture.Replica) {
 	f.Install("--set=extraSchedulerNames={" + raySchedulerName + "}")
 	f.StartReplica(fixture.Scheduler)
-	f.StartReplica(fixture.Controller)
+	controller = f.StartReplica(fixture.Controller)
 	f.Kubectl("create", "priorityclass", urgent, "--value=100")
+	return controller
 }

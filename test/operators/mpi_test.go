@@ -72,6 +72,7 @@ func TestMPIJobSurvivesEvictions(t *testing.T) {
 	launcher := e.survivesEvictions(job, 3)[0]
 	e.SetPhase(corev1.PodSucceeded, launcher)
 	e.expectStatus(job, "{.status.replicaStatuses.Launcher}", `{"succeeded":1}`)
+	e.awaitRunsAfterEvictions(job, "Succeeded", 3)
 }
 
 func TestMPIJobWaitForWorkersReady(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
 
 const (
@@ -115,19 +116,70 @@ func TestRayJobsTakeTurns(t *testing.T) {
 	e.update(first, set("/spec/suspend", "true"))
 	e.awaitPods(second, 3, 0)
 	// KubeRay has deleted its cluster, and makes another when it is resumed.
-	former := e.AwaitStopped("first", v1alpha1.PhaseSuspended, "^RayJob first is suspended")[0]
+	e.AwaitStopped("first", v1alpha1.PhaseSuspended, "^RayJob first is suspended")
 	e.update(first, set("/spec/suspend", "false"))
 	e.awaitNoRoom(first, 0, 3)
-	e.Eventually(func() error {
-		if e.Kubectl("get", "pg", former.Name, "--namespace="+e.Namespace, "--ignore-not-found") != "" {
-			return errors.New("the group of the former cluster is still there")
-		}
-		return nil
-	})
+	e.AwaitRunsOf("first", "Suspended 3, waits 3")
 
 	e.update(second, set("/spec/activeDeadlineSeconds", "1"))
 	e.awaitPods(first, 3, 0)
 	e.AwaitStopped("second", v1alpha1.PhaseFailed, "^RayJob second has failed: DeadlineExceeded")
+	e.AwaitRunsOf("second", "EndedAtLimit 3")
+}
+
+func TestRayJobKeepsItsRunsOverARetryAndTheLossOfItsCluster(t *testing.T) {
+	e := newRayEnv(t, 2)
+	job := e.applyRecipe("RayJob", "train", set("/spec/backoffLimit", "1"))
+	pods := e.awaitPods(job, 3, 0)
+	e.expectStatus(job, "{.status.jobDeploymentStatus}", "Running")
+	awaitNextSecond()
+	e.Kubectl("delete", "raycluster", pods[0].OwnerReferences[0].Name, "--namespace="+e.Namespace)
+	pods = e.awaitPodsExcept(job, pods, 3, 0)
+	e.AwaitRunsOf("train", "Deleted 3, runs 3")
+
+	// This is what KubeRay writes when an attempt has failed.
+	e.Kubectl("patch", "rayjob", "train", "--namespace="+e.Namespace, "--subresource=status", "--type=merge",
+		`--patch={"status": {"jobDeploymentStatus": "Retrying", "failed": 1}}`)
+	e.awaitPodsExcept(job, pods, 3, 0)
+	e.AwaitRunsOf("train", "Deleted 3, Failed 3, runs 3")
+}
+
+// The test has a cluster of its own, since it ends the controller.
+func TestRayJobKeepsItsRunsOverRestartsOfTheController(t *testing.T) {
+	skipWithoutOperators(t)
+	t.Parallel()
+	e := &env{t, fixture.New(t, fixture.StartCluster(t, clusterOptions))}
+	controller := setUp(e.Fixture)
+	e.install(&operator{module: kubeRay.module, crds: kubeRay.crds})
+	e.AddNodes(2, nodeGPUs)
+	process := e.runKubeRay()
+	job := e.applyRecipe("RayJob", "train")
+	pods := e.awaitPods(job, 3, 0)
+	e.AwaitRunsOf("train", "runs 3")
+
+	// One controller sees the eviction, and the next one the new cluster.
+	process.Kill()
+	end := e.preempt(2)
+	e.awaitRemoval(pods)
+	e.AwaitRunsOf("train", "Preempted 3")
+	e.Must(controller.Terminate())
+	e.AwaitExit(controller.Process)
+	e.runKubeRay()
+	e.awaitPods(job, 0, 3)
+	controller = e.StartReplica(fixture.Controller)
+	e.AwaitRunsOf("train", "Preempted 3, waits 3")
+	end()
+	pods = e.awaitPods(job, 3, 0)
+	e.AwaitRunsOf("train", "Preempted 3, runs 3")
+
+	// No controller sees this cluster go.
+	e.Must(controller.Terminate())
+	e.AwaitExit(controller.Process)
+	e.Kubectl("delete", "raycluster", pods[0].OwnerReferences[0].Name, "--namespace="+e.Namespace)
+	e.awaitRemoval(pods)
+	e.awaitPods(job, 0, 3)
+	e.StartReplica(fixture.Controller)
+	e.AwaitRunsOf("train", "Preempted 3, Unknown 3, runs 3")
 }
 
 func TestRayClusterSurvivesEvictions(t *testing.T) {

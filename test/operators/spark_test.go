@@ -49,6 +49,7 @@ func TestSparkDriverStartsOnlyWithRoomForItsExecutors(t *testing.T) {
 	e.SetPhase(corev1.PodSucceeded, driver)
 	e.expectStatus(second, sparkState, "COMPLETED")
 	e.awaitPods(first, 3, 0)
+	e.AwaitRunsOf("first", "Suspended 3, runs 3")
 }
 
 func TestSparkApplicationSurvivesEvictions(t *testing.T) {
@@ -58,6 +59,7 @@ func TestSparkApplicationSurvivesEvictions(t *testing.T) {
 	driver := e.survivesEvictions(app, 3)[0]
 	e.SetPhase(corev1.PodSucceeded, driver)
 	e.expectStatus(app, sparkState+" {.metadata.generation}", "COMPLETED 1")
+	e.awaitRunsAfterEvictions(app, "Succeeded", 3)
 }
 
 func TestSparkOperatorsOwnPodGroup(t *testing.T) {

@@ -56,6 +56,7 @@ func TestTrainJobsTakeTurnsAndSuspend(t *testing.T) {
 	e.awaitNoRoom(first, 0, 3)
 	e.SetPhase(corev1.PodSucceeded, pods...)
 	e.awaitPods(first, 3, 0)
+	e.AwaitRunsOf("first", "Suspended 3, runs 3")
 }
 
 func TestTrainJobKeepsItsRoomOverARestart(t *testing.T) {

@@ -1,6 +1,7 @@
 package operators_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -74,9 +75,11 @@ func TestTrainingOperatorsJobsTakeTurnsAndSurviveEvictions(t *testing.T) {
 			e.awaitPods(first, 0, 0)
 			e.SetPhase(corev1.PodSucceeded, e.survivesEvictions(second, recipe.pods)...)
 			e.expectStatus(second, `{.status.conditions[?(@.type=="Succeeded")].status}{.status.conditions[?(@.type=="Failed")].status}`, "True")
+			e.awaitRunsAfterEvictions(second, "Succeeded", recipe.pods)
 
 			e.update(first, set("/spec/runPolicy/suspend", "false"))
 			e.awaitPods(first, recipe.pods, 0)
+			e.AwaitRunsOf("first", fmt.Sprintf("Suspended %[1]d, runs %[1]d", recipe.pods))
 		})
 	}
 }

@@ -40,6 +40,8 @@ const (
 	retryInterval = time.Second
 	// byWorkload is the index of the groups that are made from workloads.
 	byWorkload = "workload"
+	// byHeir is the index of those that a RayJob owns, or will inherit.
+	byHeir = "heir"
 )
 
 // Config is what a grouper is made from.
@@ -52,6 +54,8 @@ type Config struct {
 	SchedulerNames []string
 	// The caller runs these informers.
 	PodGroups, GangGroups cache.SharedIndexInformer
+	// PassRuns gives the runs of a stopped gang to another, and reports whether the status of that has them.
+	PassRuns func(from, to gang.Ref) bool
 }
 
 // Grouper reconciles one workload at a time. A [gang.Ref] with the workload's kind names it.
@@ -84,6 +88,9 @@ func New(config Config) (*Grouper, error) {
 		if key, made := workloadOf(obj); made {
 			g.queue.Add(key)
 		}
+		if key, found := heirOf(obj); found {
+			g.queue.Add(key)
+		}
 	}
 	groupDeleted := func(obj any) {
 		key, made := workloadOf(obj)
@@ -96,9 +103,14 @@ func New(config Config) (*Grouper, error) {
 	}
 	for _, informer := range []cache.SharedIndexInformer{config.PodGroups, config.GangGroups} {
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			AddFunc: groupChanged, UpdateFunc: func(_, obj any) { groupChanged(obj) }, DeleteFunc: groupDeleted,
+			AddFunc: groupChanged, DeleteFunc: groupDeleted,
+			// A group may pass from one owner to another.
+			UpdateFunc: func(old, obj any) {
+				groupChanged(old)
+				groupChanged(obj)
+			},
 		})
-		errs = append(errs, err, informer.AddIndexers(cache.Indexers{byWorkload: indexBy(workloadOf)}))
+		errs = append(errs, err, informer.AddIndexers(cache.Indexers{byWorkload: indexBy(workloadOf), byHeir: indexBy(heirOf)}))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, fmt.Errorf("watch the workloads: %w", err)
@@ -172,13 +184,18 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 	// The size of a JobSet depends on its Jobs.
 	if !kind.informer.HasSynced() || !g.kinds[workload.JobKind].informer.HasSynced() {
 		kind.discoverNow()
-		return retryIf(len(pods)+len(have.podGroups)+len(have.gangGroups) > 0), nil
+		return retryIf(len(pods) > 0 || !have.isEmpty()), nil
 	}
 	w := kind.get(key)
 	// A RayJob has no groups but those of a cluster that has gone.
 	if w == nil || key.Kind == workload.RayJobKind {
-		g.events.forget(key)
-		return reconcile.Result{}, g.leave(ctx, have)
+		return g.reconcileGone(ctx, key, have)
+	}
+	if w.Heir != nil {
+		// KubeRay makes a deleted cluster again under the same name. The heir sees to the rest, once it has the former groups.
+		if _, err := g.leave(ctx, have.takeOthers(w)); err != nil {
+			return reconcile.Result{}, err
+		}
 	}
 	if awaitsCollection(kind.API(), w, pods, have, time.Now()) {
 		_, err := g.apply(ctx, have, groups{})
@@ -189,8 +206,7 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 		return reconcile.Result{}, err
 	}
 	if w.Deleted {
-		g.events.forget(key)
-		return reconcile.Result{}, g.leave(ctx, have)
+		return g.reconcileGone(ctx, key, have)
 	}
 	w, err = g.withSizesNow(ctx, key, w, pods, have)
 	if err != nil {
@@ -203,6 +219,13 @@ func (g *Grouper) Reconcile(ctx context.Context, key gang.Ref) (reconcile.Result
 		return reconcile.Result{}, err
 	}
 	return retryIf(retry || interrupted), nil
+}
+
+// reconcileGone is for the groups of a workload that has gone, or is going.
+func (g *Grouper) reconcileGone(ctx context.Context, key gang.Ref, have groups) (reconcile.Result, error) {
+	g.events.forget(key)
+	retry, err := g.leave(ctx, have)
+	return retryIf(retry && err == nil), err
 }
 
 // state is what a workload has now.
@@ -241,12 +264,16 @@ func retryIf(retry bool) reconcile.Result {
 
 // groupsOf returns the groups that have been made from a workload.
 func (g *Grouper) groupsOf(key gang.Ref) groups {
-	return groups{indexed[*schedulingv1alpha1.PodGroup](g.config.PodGroups, key), indexed[*lockstepv1alpha1.GangGroup](g.config.GangGroups, key)}
+	return g.groupsBy(byWorkload, key)
 }
 
-func indexed[G metav1.Object](informer cache.SharedIndexInformer, key gang.Ref) map[string]G {
+func (g *Grouper) groupsBy(index string, key gang.Ref) groups {
+	return groups{indexed[*schedulingv1alpha1.PodGroup](g.config.PodGroups, index, key), indexed[*lockstepv1alpha1.GangGroup](g.config.GangGroups, index, key)}
+}
+
+func indexed[G metav1.Object](informer cache.SharedIndexInformer, index string, key gang.Ref) map[string]G {
 	// The index exists.
-	objects, _ := informer.GetIndexer().ByIndex(byWorkload, key.String())
+	objects, _ := informer.GetIndexer().ByIndex(index, key.String())
 	byName := map[string]G{}
 	for _, obj := range objects {
 		byName[obj.(G).GetName()] = obj.(G)

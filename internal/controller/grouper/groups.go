@@ -10,6 +10,7 @@ import (
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
@@ -25,6 +26,36 @@ type groups struct {
 
 func newGroups() groups {
 	return groups{map[string]*schedulingv1alpha1.PodGroup{}, map[string]*lockstepv1alpha1.GangGroup{}}
+}
+
+func (gs groups) isEmpty() bool { return len(gs.podGroups)+len(gs.gangGroups) == 0 }
+
+func (gs groups) has(ref gang.Ref) bool {
+	if ref.Kind == source.KindGangGroup {
+		return gs.gangGroups[ref.Name] != nil
+	}
+	return gs.podGroups[ref.Name] != nil
+}
+
+func (gs groups) remove(ref gang.Ref) {
+	if ref.Kind == source.KindGangGroup {
+		delete(gs.gangGroups, ref.Name)
+	} else {
+		delete(gs.podGroups, ref.Name)
+	}
+}
+
+// roots returns the groups that have runs.
+func (gs groups) roots() (roots []source.Root) {
+	for _, gg := range gs.gangGroups {
+		roots = append(roots, source.NewRoot(source.KindGangGroup, gg, gg.Spec.Workload))
+	}
+	for _, pg := range gs.podGroups {
+		if pg.Spec.GangGroup == nil {
+			roots = append(roots, source.NewRoot(source.KindPodGroup, pg, pg.Spec.Workload))
+		}
+	}
+	return roots
 }
 
 // groupBuilder works out the groups of one workload.

@@ -10,6 +10,7 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
+	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
 // maxMessageBytes keeps a run's message within the length of its field.
@@ -119,7 +120,7 @@ func describeFailure(pod *corev1.Pod, m *gang.Member) string {
 
 // withVerdict returns the ending of a run once its workload has had its say. The pods' word stands where it says more. w may be nil.
 func (e Ending) withVerdict(w *schedulingv1alpha1.Workload) Ending {
-	if w == nil || w.Stopped == nil {
+	if w == nil || w.Stopped == nil || w.Stopped.Message == workload.BetweenClusters {
 		return e
 	}
 	verdict := func(reason schedulingv1alpha1.RunEndReason, what string) Ending {

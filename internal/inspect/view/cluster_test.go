@@ -211,3 +211,14 @@ func TestPodsThatAnEndedWorkloadHasLeftStayInTheQueue(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestRayJobIsOneJobWhileItsRunsAreHandedOver(t *testing.T) {
+	former := runningGang("a", "former")
+	former.Spec.Workload = &schedulingv1alpha1.Workload{Kind: "RayJob", Name: "train", Stopped: &schedulingv1alpha1.Stop{Reason: schedulingv1alpha1.StopSuspended}}
+	next := waitingGang("a", "a-next", 1)
+	next.Spec.Workload = &schedulingv1alpha1.Workload{Kind: "RayJob", Name: "train"}
+	c := New(&Objects{PodGroups: []*schedulingv1alpha1.PodGroup{former, next}}, now)
+	if len(c.Jobs) != 1 || c.Jobs[0].State != Waiting {
+		t.Errorf("the jobs are %+v", c.Jobs)
+	}
+}

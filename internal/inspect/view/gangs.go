@@ -2,17 +2,20 @@ package view
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
+	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
 // root is what a GangGroup, and a PodGroup that is in none, have in common.
@@ -54,20 +57,42 @@ func (c *Cluster) addGangs() {
 	for _, pg := range c.objects.PodGroups {
 		podGroups[source.PodGroupRef(pg.Namespace, pg.Name)] = pg
 	}
+	roots := make([]root, 0, len(c.objects.GangGroups)+len(podGroups))
+	listed := sets.New[*schedulingv1alpha1.PodGroup]()
 	for _, gg := range c.objects.GangGroups {
 		r := rootOfGangGroup(gg)
-		for _, listed := range gg.Spec.PodGroups {
-			if pg := podGroups[source.PodGroupRef(gg.Namespace, listed.Name)]; pg != nil {
+		for _, reference := range gg.Spec.PodGroups {
+			if pg := podGroups[source.PodGroupRef(gg.Namespace, reference.Name)]; pg != nil {
 				r.podGroups = append(r.podGroups, pg)
+				listed.Insert(pg)
 			}
 		}
-		c.addGang(r)
+		roots = append(roots, r)
 	}
-	for name, pg := range podGroups {
-		if c.byGroup[name] == nil {
-			c.addGang(rootOfPodGroup(pg))
+	for _, pg := range podGroups {
+		if !listed.Has(pg) {
+			roots = append(roots, rootOfPodGroup(pg))
 		}
 	}
+	for _, r := range withoutFormerClusters(roots) {
+		c.addGang(r)
+	}
+}
+
+// withoutFormerClusters leaves out the stopped gangs of a RayJob that later ones have followed. The controller is about to move their runs and delete them.
+func withoutFormerClusters(roots []root) []root {
+	type job struct{ namespace, name, part string }
+	jobOf := func(r root) job { return job{r.meta.Namespace, r.workload.Name, r.workload.Part} }
+	isOfRayJob := func(r root) bool { return r.workload != nil && r.workload.Kind == workload.RayJobKind }
+	byJob := map[job][]source.Root{}
+	for _, r := range roots {
+		if isOfRayJob(r) {
+			byJob[jobOf(r)] = append(byJob[jobOf(r)], source.NewRoot(r.kind, r.meta, r.workload))
+		}
+	}
+	return slices.DeleteFunc(roots, func(r root) bool {
+		return isOfRayJob(r) && r.workload.Stopped != nil && slices.MaxFunc(byJob[jobOf(r)], source.Root.Compare).Name != r.meta.Name
+	})
 }
 
 func (c *Cluster) addGang(r root) {
