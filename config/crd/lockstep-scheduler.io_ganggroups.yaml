@@ -619,13 +619,22 @@ spec:
                             format: int64
                             type: integer
                           description: The devices that are held there, by extended
-                            resource or DeviceClass. Some may still be in use.
+                            resource or DeviceClass.
                           maxProperties: 32
                           type: object
                         name:
                           description: The node's name.
                           maxLength: 253
                           type: string
+                        occupied:
+                          additionalProperties:
+                            format: int64
+                            type: integer
+                          description: The devices of the pods there whose end the
+                            gang waits for. So many of those that are held are still
+                            in use.
+                          maxProperties: 32
+                          type: object
                       required:
                       - name
                       type: object

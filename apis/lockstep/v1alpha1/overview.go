@@ -98,7 +98,7 @@ type DeviceTotals struct {
 	// +optional
 	Free int64 `json:"free"`
 
-	// Those that the line waits for. It leaves out whoever can never fit, or waits at a Team's max.
+	// Those that the line waits for, and the surplus members of gangs that run. It leaves out whoever can never fit, or waits at a Team's max.
 	// +optional
 	Waiting int64 `json:"waiting"`
 

@@ -137,9 +137,13 @@ type HeldNode struct {
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 
-	// The devices that are held there, by extended resource or DeviceClass. Some may still be in use.
+	// The devices that are held there, by extended resource or DeviceClass.
 	// +optional
 	Devices DeviceCounts `json:"devices,omitempty"`
+
+	// The devices of the pods there whose end the gang waits for. So many of those that are held are still in use.
+	// +optional
+	Occupied DeviceCounts `json:"occupied,omitempty"`
 }
 
 // RepairHold is the room of one lost member.

@@ -200,6 +200,7 @@ func (j *Journal) Settle(terms Terms, now time.Time) {
 		}
 	case terms.stop() != nil:
 		if last != nil {
+			backdate(last, terms.stop())
 			// The pods' deletion can be seen before the workload's word on it.
 			j.cause = endingIn(last).withVerdict(terms.Workload)
 			j.cause.storeIn(last)
@@ -214,6 +215,13 @@ func (j *Journal) Settle(terms Terms, now time.Time) {
 		j.begin(j.waitingSince)
 		j.leftover = leftover
 		j.raise()
+	}
+}
+
+// backdate lets a run whose members went unseen end when its workload stopped, and not when the controller came back.
+func backdate(run *schedulingv1alpha1.Run, stop *schedulingv1alpha1.Stop) {
+	if run.Reason == schedulingv1alpha1.RunEndUnknown && stop.Time.Before(run.EndTime) && run.LastBindTime.Before(stop.Time) {
+		run.EndTime = stamp(stop.Time.Time)
 	}
 }
 

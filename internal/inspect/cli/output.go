@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -67,6 +68,16 @@ func (o *output) blankLine() { o.body.WriteString("\n") }
 
 func (o *output) note(format string, args ...any) {
 	o.notes.WriteString(wordwrap.WrapString(printable(fmt.Sprintf(format, args...)), lineWidth) + "\n")
+}
+
+// clip drops the last lines of the body, so that all fits a screen of the given height. The cursor and a note take a line each.
+func (o *output) clip(height int) {
+	room := height - bytes.Count(o.notes.Bytes(), []byte("\n")) - 2
+	lines := slices.Collect(bytes.Lines(o.body.Bytes()))
+	if room > 0 && len(lines) > room {
+		o.body.Truncate(len(slices.Concat(lines[:room]...)))
+		o.note("%d more lines do not fit.", len(lines)-room)
+	}
 }
 
 // noteGaps says which jobs the caller cannot see, of those that were asked for.

@@ -128,3 +128,12 @@ func TestTraceHasNoFormula(t *testing.T) {
 		}
 	}
 }
+
+func TestClippedOutputFitsTheScreen(t *testing.T) {
+	o := &output{}
+	o.body.WriteString("header\n1\n2\n3\n4\n5\n")
+	o.clip(5)
+	if got, want := o.body.String()+o.notes.String(), "header\n1\n2\n3 more lines do not fit.\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/lockstep-scheduler/lockstep/internal/inspect/cluster"
@@ -148,6 +150,9 @@ func (p *plugin) separate(out *output, isTerminal, isFirst bool) {
 	case !out.isTable():
 	case isTerminal:
 		_, _ = io.WriteString(p.Out, clearScreen)
+		if _, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
+			out.clip(height)
+		}
 	case !isFirst:
 		_, _ = io.WriteString(p.Out, "\n")
 	}

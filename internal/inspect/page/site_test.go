@@ -95,7 +95,7 @@ func TestViewsOfABusyCluster(t *testing.T) {
 func TestEmptyViewsSayWhy(t *testing.T) {
 	s := newTestSite(t, &view.Objects{})
 	s.shows(map[string]string{
-		"":         `There are no totals.* The cluster has no nodes.* Nobody waits.* No maintenance`,
+		"":         `There are no totals.* The cluster has no nodes.* The line is empty.* No maintenance`,
 		"line":     `Nothing runs or waits`,
 		"teams":    `No Team owns devices`,
 		"timeline": `No job has waited or run`,

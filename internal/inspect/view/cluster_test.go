@@ -158,6 +158,7 @@ func TestNodeRoomAddsUp(t *testing.T) {
 		want              Room
 	}{
 		"held room that is in use": {NodeUse{State: NodeReady, Room: Room{InUse: 6}, HeldFor: []Use{{Devices: 8}}}, 8, 8, Room{Total: 8, InUse: 6, Held: 2}},
+		"idle beside what is held": {NodeUse{State: NodeReady, Room: Room{InUse: 6}, HeldFor: []Use{{Devices: 6}}, occupied: 6}, 8, 8, Room{Total: 8, InUse: 6, Free: 2}},
 		"an unhealthy device":      {NodeUse{State: NodeReady, Room: Room{InUse: 2}}, 8, 7, Room{Total: 8, InUse: 2, Unschedulable: 1, Free: 5}},
 		"devices lost under a pod": {NodeUse{State: NodeReady, Room: Room{InUse: 8}}, 4, 4, Room{Total: 8, InUse: 8}},
 		"down":                     {NodeUse{State: NodeDown, Room: Room{InUse: 2}, HeldFor: []Use{{Devices: 8}}}, 8, 8, Room{Total: 8, InUse: 2, Unschedulable: 6}},

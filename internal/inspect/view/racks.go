@@ -64,6 +64,8 @@ type NodeUse struct {
 	// UsedBy and HeldFor have the largest first. Room that is held may still be in use.
 	UsedBy  []Use `json:"usedBy,omitempty"`
 	HeldFor []Use `json:"heldFor,omitempty"`
+	// occupied is the part of the room that is held which the jobs in its way still have.
+	occupied int64
 	// Reservation is the first that selects the node and has not ended, or nil.
 	Reservation *Window `json:"reservation,omitempty"`
 }
@@ -152,7 +154,7 @@ func partialRacks(uses map[string]*NodeUse) []Rack {
 		return nil
 	}
 	for _, use := range uses {
-		use.Held = sum(use.HeldFor)
+		use.Held = sum(use.HeldFor) - use.occupied
 	}
 	return []Rack{rackOf("", slices.Collect(maps.Values(uses)))}
 }
@@ -181,7 +183,7 @@ func (n *NodeUse) divide(capacity, healthy int64) {
 	case n.Reservation != nil && n.Reservation.Active:
 		n.Reserved = idle
 	default:
-		n.Held = min(sum(n.HeldFor), idle)
+		n.Held = min(sum(n.HeldFor)-n.occupied, idle)
 		n.Free = idle - n.Held
 	}
 	n.Unschedulable = n.Total - n.InUse - n.Held - n.Reserved - n.Free

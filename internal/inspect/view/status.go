@@ -42,7 +42,7 @@ func (s Status) DescribeLine() string {
 		parts = append(parts, gang.Counted(int(s.WaitingPods), "plain pod"))
 	}
 	if len(parts) == 0 {
-		return "Nobody waits for room."
+		return "The line is empty."
 	}
 	return "The line has " + strings.Join(parts, " and ") + "."
 }

@@ -26,6 +26,7 @@ func (c *Cluster) usesByNode(resource string) map[string]*NodeUse {
 			if devices := c.underOneName(nil, held.Devices)[resource]; devices > 0 {
 				n := node(held.Name)
 				n.HeldFor = withUse(n.HeldFor, job, devices, false)
+				n.occupied = max(n.occupied, min(c.underOneName(nil, held.Occupied)[resource], devices))
 			}
 		}
 	}

@@ -44,12 +44,15 @@ func StatusOf(census queue.Census, now time.Time) (status lockstepv1alpha1.Overv
 			kinds[amount.Name].add(n, amount, now)
 		}
 	}
-	for i := range census.Line {
-		w := &census.Line[i]
-		for _, amount := range w.Amounts {
-			if k := kinds[amount.Name]; k != nil && !w.Aside {
-				k.Waiting += amount.Value
-			}
+	awaited := slices.Clone(census.Surplus)
+	for _, w := range census.Line {
+		if !w.Aside {
+			awaited = append(awaited, w.Amounts)
+		}
+	}
+	for _, amount := range slices.Concat(awaited...) {
+		if k := kinds[amount.Name]; k != nil {
+			k.Waiting += amount.Value
 		}
 	}
 	for _, k := range kinds {

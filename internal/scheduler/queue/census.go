@@ -22,6 +22,8 @@ type Census struct {
 	Nodes   []*NodeDevices
 	Uses    []*Use
 	Holds   []HeldRoom
+	// Surplus has what the gangs that run, and are in no line, wait for beyond their minimum.
+	Surplus []share.Amounts
 	Line    []InLine
 	Ranking order.Ranking
 	// Windows are all reservations, the first to start first.
@@ -103,9 +105,29 @@ func (s *stock) setUse(uid types.UID, c *share.Charge) {
 	}
 }
 
+// awaitedBy sums up by node the devices of the pods that the holds of one gang wait for.
+func (s *stock) awaitedBy(holds []*hold.Hold) map[string]share.Amounts {
+	if len(holds) == 0 {
+		return nil
+	}
+	byNode := map[string]share.Amounts{}
+	for _, h := range holds {
+		// The holds on one node share their list.
+		if byNode[h.Node()] != nil {
+			continue
+		}
+		for _, pod := range h.Awaited {
+			if use := s.uses[pod]; use != nil {
+				byNode[h.Node()] = byNode[h.Node()].Plus(use.Amounts, 1)
+			}
+		}
+	}
+	return byNode
+}
+
 // CensusVersion returns a number that changes when a census would. It takes constant time.
 func (q *Queue) CensusVersion() uint64 {
-	return q.stock.version + q.holds.ledger.Version() + q.line.version + q.Reservations.version
+	return q.stock.version + q.holds.ledger.Version() + q.line.version + q.Reservations.version + q.book.SurplusVersion()
 }
 
 // Census describes the cluster as of the last tick. It copies, and leaves all sums and sorting to its reader.
@@ -116,6 +138,7 @@ func (q *Queue) Census() Census {
 		Uses:    slices.AppendSeq(make([]*Use, 0, len(q.stock.uses)), maps.Values(q.stock.uses)),
 		Holds:   q.heldRoom(q.holds.ledger.All()),
 		Line:    q.line.members(),
+		Surplus: q.line.surplus(),
 		Ranking: q.phases.ranking,
 		Windows: q.Reservations.Windows(),
 	}

@@ -238,6 +238,16 @@ func (l *line) members() []InLine {
 	return members
 }
 
+// surplus returns what the gangs that are in no line wait for beyond their minimum.
+func (l *line) surplus() (amounts []share.Amounts) {
+	for e := range l.phases.waiting {
+		if w := l.phases.book.Waiter(e.ref()); w != nil && w.Surplus != nil && !isInLine(e) {
+			amounts = append(amounts, w.Surplus)
+		}
+	}
+	return amounts
+}
+
 // inOrder returns those who wait for room, and apart from them the gangs that would never fit. It takes their place from all other gangs.
 func (l *line) inOrder() (waiters, neverFit []waiter) {
 	for e := range l.phases.waiting {

@@ -185,7 +185,7 @@ func TestHeldNodesAreListedAndAMoveAloneIsWrittenSeldom(t *testing.T) {
 		refusal := plan.Refusal{Message: "no room", Wakeup: plan.Wakeup{RefusedBy: []string{refusedByRoom}}}
 		attempt.Refuse(&plan.Decision{Action: plan.Hold, Slots: slots, Ageing: &plan.Ageing{Terms: &hold.Terms{}}, Refusal: refusal}, s.now)
 	}
-	const first = "2 [{n1 map[nvidia.com/gpu:2]} {n2 map[nvidia.com/gpu:4]}]"
+	const first = "2 [{n1 map[nvidia.com/gpu:2] map[]} {n2 map[nvidia.com/gpu:4] map[]}]"
 	holdOn("n2", "n1", "n2")
 	s.wait(time.Second)
 	expect(t, "held nodes", s.heldNodes(), first)
@@ -195,7 +195,7 @@ func TestHeldNodesAreListedAndAMoveAloneIsWrittenSeldom(t *testing.T) {
 		expect(t, "held nodes soon after a move", s.heldNodes(), first)
 	}
 	s.wait(5 * time.Second)
-	expect(t, "held nodes", s.heldNodes(), "2 [{n2 map[nvidia.com/gpu:4]} {n7 map[nvidia.com/gpu:2]}]")
+	expect(t, "held nodes", s.heldNodes(), "2 [{n2 map[nvidia.com/gpu:4] map[]} {n7 map[nvidia.com/gpu:2] map[]}]")
 
 	s.restart()
 	s.holds()

@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
 // Snapshot is what some gangs are like at one moment. It is plain data, which later changes to the queue do not reach.
@@ -39,6 +40,8 @@ type GangState struct {
 	Unplaceable types.UID
 	// Held has what each of its holds is for.
 	Held []HeldRoom
+	// Occupied has, by node, the devices of the pods that have to leave that room.
+	Occupied map[string]share.Amounts
 
 	Durable
 }
@@ -114,6 +117,7 @@ func (q *Queue) stateOf(e *entry) GangState {
 		},
 	}
 	state.Held = q.heldRoom(state.Holds)
+	state.Occupied = q.stock.awaitedBy(state.Holds)
 	state.Place.Holders = e.place.Holders
 	if state.LacksRoom && e.diagnosis.Reason != "" {
 		state.Root = e.summary.root

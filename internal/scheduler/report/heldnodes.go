@@ -20,14 +20,14 @@ const (
 )
 
 // heldNodesOf lists the first nodes on which room is held, by name, and counts all. That is for people: no leader reads it back.
-func heldNodesOf(held []queue.HeldRoom) (nodes []schedulingv1alpha1.HeldNode, count int32) {
+func heldNodesOf(held []queue.HeldRoom, occupied map[string]share.Amounts) (nodes []schedulingv1alpha1.HeldNode, count int32) {
 	byNode := map[string]share.Amounts{}
 	for _, h := range held {
 		byNode[h.Node()] = byNode[h.Node()].Plus(h.Amounts, 1)
 	}
 	names := slices.Sorted(maps.Keys(byNode))
 	for _, name := range names[:min(len(names), maxListedNodes)] {
-		nodes = append(nodes, schedulingv1alpha1.HeldNode{Name: name, Devices: deviceCountsOf(byNode[name])})
+		nodes = append(nodes, schedulingv1alpha1.HeldNode{Name: name, Devices: deviceCountsOf(byNode[name]), Occupied: deviceCountsOf(occupied[name])})
 	}
 	return nodes, int32(len(names)) //nolint:gosec // There are fewer nodes than that.
 }

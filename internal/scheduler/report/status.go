@@ -26,7 +26,7 @@ func (r *Report) says(status *schedulingv1alpha1.SchedulerStatus, waiting schedu
 func reportOf(state *queue.GangState, s *story) Report {
 	report := Report{Gang: state.Gang.Ref, UID: state.Gang.UID}
 	status := statusOf(state.Gang, &state.Durable)
-	status.HeldNodes, status.HeldNodeCount = heldNodesOf(state.Held)
+	status.HeldNodes, status.HeldNodeCount = heldNodesOf(state.Held, state.Occupied)
 	if state.LacksRoom && state.Diagnosis.Reason != "" {
 		report.Waiting = waitingStatusOf(state)
 		status.Reason = state.Diagnosis.Reason

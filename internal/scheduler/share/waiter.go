@@ -116,6 +116,13 @@ func (b *Book) Waiters() iter.Seq[*Waiter] { return maps.Values(b.waiters) }
 // Wait records what its owner waits for now. Until the next balance, a new waiter has the latest turn that it could.
 func (b *Book) Wait(request Request) *Waiter {
 	old := b.waiters[request.Owner]
+	var oldSurplus Amounts
+	if old != nil {
+		oldSurplus = old.Surplus
+	}
+	if !slices.Equal(oldSurplus, request.Surplus) {
+		b.surplusVersion++
+	}
 	if old != nil && old.continuesAs(&request) {
 		request.Key.Share = old.Key.Share
 		old.Request = request
@@ -161,11 +168,17 @@ func (b *Book) enrolWaiter(w *Waiter) {
 	b.touchTeam(t)
 }
 
+// SurplusVersion returns a number that changes when the Surplus of some waiter does.
+func (b *Book) SurplusVersion() uint64 { return b.surplusVersion }
+
 // StopWaiting forgets the waiter of a gang or a plain pod, if there is one.
 func (b *Book) StopWaiting(owner gang.Ref) {
 	w := b.waiters[owner]
 	if w == nil {
 		return
+	}
+	if w.Surplus != nil {
+		b.surplusVersion++
 	}
 	w.gone = true
 	delete(b.waiters, owner)

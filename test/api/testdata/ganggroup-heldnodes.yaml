@@ -9,5 +9,5 @@ status:
   scheduler:
     heldNodeCount: 2
     heldNodes:
-      - {name: r7-1, devices: {nvidia.com/gpu: 8}}
+      - {name: r7-1, devices: {nvidia.com/gpu: 8}, occupied: {nvidia.com/gpu: 2}}
       - {name: r7-2}

@@ -149,8 +149,9 @@ spec:
                       format: int64
                       type: integer
                     waiting:
-                      description: Those that the line waits for. It leaves out whoever
-                        can never fit, or waits at a Team's max.
+                      description: Those that the line waits for, and the surplus
+                        members of gangs that run. It leaves out whoever can never
+                        fit, or waits at a Team's max.
                       format: int64
                       type: integer
                   required:
