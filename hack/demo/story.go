@@ -23,7 +23,7 @@ var story = []scene{
 		d.apply("second-job.yaml")
 		d.awaitWaiting("finetune", "Unschedulable")
 		d.lockstep("queue", `job/finetune +Waiting +1 +16 gpu`)
-		d.lockstep("why job/finetune", `taken by.*job/pretrain`)
+		d.lockstep("why job/finetune", `held for.*job/pretrain`)
 	}},
 	{"The first Job finishes, and the second starts whole.", func(d demo) {
 		d.finish("pretrain")
@@ -35,7 +35,7 @@ var story = []scene{
 		d.apply("non-strict.yaml")
 		d.awaitWaiting("sweep", "Reserving")
 		d.lockstep("queue", `sweep +Reserving`)
-		d.lockstep("nodes", `default/.*sweep`)
+		d.lockstep("nodes", `sweep`)
 	}},
 	{"The other 16 come free, and it starts.", func(d demo) {
 		d.finish("finetune")

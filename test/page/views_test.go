@@ -21,7 +21,7 @@ func TestAdministratorSeesEachView(t *testing.T) {
 	tab.counts("#scope", 0)
 
 	tab.follow("job/transcribe")
-	tab.sees("#story", `has waited for .* to start 3 pods .* Its room is taken by .*job/detector in vision.* What you can do`)
+	tab.sees("#story", `has waited for .* to start 3 pods .* used by, or held for, .*job/detector in vision.* What you can do`)
 	tab.counts("#nodes .node .flag", 3)
 	tab.follow("job/detector")
 	tab.sees("#story", `job/detector has run for`)

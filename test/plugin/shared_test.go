@@ -73,7 +73,7 @@ func TestSharedCluster(t *testing.T) {
 		admin.sees("queue -n speech", `pod/notebook team-of-speech Running - 2 gpu \S+ 30m`)
 		admin.sees("queue -n vision -o wide", "job/"+longName)
 		admin.sees("teams", `team-of-speech nvidia.com/gpu 16 - 10 0 0 Within\n\(vision\) nvidia.com/gpu - - 16 16 48 Over`)
-		admin.sees("nodes", `rack-0 .*vision/job/scale-up.*\nrack-1 \d+ \d 0 8 0 .*firmware`)
+		admin.sees("nodes", `rack-0 .*job/scale-up.*\nrack-1 \d+ \d 0 8 0 .*firmware`)
 		admin.sees("nodes -o wide", `gpu-4 0 0 0 8 0 Cordoned`)
 		admin.sees("why job/scale-up -n vision", "It is next in line.*job/transcribe in speech.*Room is held for it on 4 nodes.*It starts by")
 	})
@@ -219,7 +219,7 @@ func testPromotion(t *testing.T, s *site) {
 
 	admin.sees("promote -n vision job/"+longName, "promoted")
 	awaitLine(`job/a-name\S+ +\S+ +1 `)
-	admin.sees("why -n vision "+longName, "An administrator has promoted it")
+	admin.sees("why -n vision "+longName, "An administrator has promoted it.*because the gang has been promoted")
 	admin.sees("queue -n vision", "job/a-name.*job/scale-up")
 	admin.sees("promote --undo -n vision job/"+longName, "no longer promoted")
 	if stored := s.Kubectl("get", "podgroups", "--namespace=vision", "--output=jsonpath={.items[*].status.promotedAt}"); stored != "" {

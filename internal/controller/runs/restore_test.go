@@ -5,13 +5,14 @@ import (
 	"time"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
 func TestRunThatStoppedUnseenEndsWithItsWorkload(t *testing.T) {
 	started := time.Unix(1_000_000, 0)
 	stopped := started.Add(time.Hour)
 	back := started.Add(9 * time.Hour)
-	past := Past{Loss: Unexplained, Runs: []schedulingv1alpha1.Run{{QueuedTime: *stamp(started), StartTime: stamp(started), LastBindTime: stamp(started)}}}
+	past := Past{Root: &gang.Spec{}, Loss: Unexplained, Runs: []schedulingv1alpha1.Run{{QueuedTime: *stamp(started), StartTime: stamp(started), LastBindTime: stamp(started)}}}
 	j := Restore(past, NewClaims(), Terms{}, back)
 
 	// The group is stopped only once the controller is back.

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/lockstep-scheduler/lockstep/internal/inspect/view"
@@ -38,12 +36,4 @@ func (o *output) devices(counts view.DeviceCounts) string {
 		return view.Devices(counts)
 	}
 	return view.ShortDevices(counts)
-}
-
-// list joins names. The default format has the first few, and counts the rest.
-func (o *output) list(names []string, few int) string {
-	if o.format == formatWide || len(names) <= few {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s +%d", strings.Join(names[:few], ", "), len(names)-few)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -71,7 +72,8 @@ type rackRow struct {
 }
 
 func printRacks(m view.RackMap, hasRacks bool, now time.Time, o *output) {
-	byNode := o.format == formatWide || !hasRacks
+	isWide := o.format == formatWide
+	byNode := isWide || !hasRacks
 	var rows []rackRow
 	for _, rack := range m.Racks {
 		if !byNode {
@@ -92,9 +94,9 @@ func printRacks(m view.RackMap, hasRacks bool, now time.Time, o *output) {
 		{title: "DOWN", cell: func(r row) string { return number(r.Unschedulable) }, hidden: m.Partial},
 		{title: "FREE", cell: func(r row) string { return number(r.Free) }, hidden: m.Partial},
 		{title: "STATE", cell: func(r row) string { return string(r.nodes[0].State) }, wide: true, optional: true},
-		{title: "USED BY", cell: func(r row) string { return o.list(r.users(byNode), 2) }, elastic: true},
-		{title: "HELD FOR", cell: func(r row) string { return o.list(r.holders(), 1) }, optional: true, elastic: true},
-		{title: "RESERVATION", cell: func(r row) string { return o.list(r.reservations(o.format == formatWide, now), 1) }, optional: true, elastic: true},
+		{title: "USED BY", cell: func(r row) string { return strings.Join(r.users(byNode), ", ") }, elastic: true, isList: true},
+		{title: "HELD FOR", cell: func(r row) string { return strings.Join(r.holders(isWide), ", ") }, optional: true, elastic: true, isList: true},
+		{title: "RESERVATION", cell: func(r row) string { return strings.Join(r.reservations(isWide, now), ", ") }, optional: true, elastic: true, isList: true},
 	}, rows)
 }
 
@@ -116,11 +118,15 @@ func (r rackRow) users(byJob bool) (names []string) {
 	return names
 }
 
-func (r rackRow) holders() []string {
+func (r rackRow) holders(withNamespace bool) []string {
 	devices := map[string]int64{}
 	for _, node := range r.nodes {
 		for _, use := range node.HeldFor {
-			devices[use.Namespace+"/"+use.Title] += use.Devices
+			name := use.Title
+			if withNamespace {
+				name = use.Namespace + "/" + name
+			}
+			devices[name] += use.Devices
 		}
 	}
 	return largestFirst(devices)

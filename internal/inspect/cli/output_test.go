@@ -137,3 +137,11 @@ func TestClippedOutputFitsTheScreen(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestListLosesWholeNames(t *testing.T) {
+	for width, want := range map[int]string{40: "vision 40, language 8, speech 4", 25: "vision 40, language 8 +1", 20: "vision 40 +2", 9: "vis…40 +2"} {
+		if got := shortenList("vision 40, language 8, speech 4", width); got != want {
+			t.Errorf("in %d columns: got %q, want %q", width, got, want)
+		}
+	}
+}

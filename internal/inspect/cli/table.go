@@ -20,6 +20,8 @@ type column[T any] struct {
 	hidden, wide, optional bool
 	// elastic cells are shortened where the table would be too wide.
 	elastic bool
+	// isList is set if a cell is names with commas between them, of which the last are dropped to shorten it.
+	isList bool
 }
 
 // printTable aligns the rows as kubectl does. The default format fits in [lineWidth].
@@ -27,6 +29,7 @@ func printTable[T any](o *output, columns []column[T], rows []T) {
 	var cells [][]string
 	var widths []int
 	var elastic []int
+	var isList []bool
 	for _, c := range columns {
 		if c.hidden || c.wide && o.format != formatWide {
 			continue
@@ -40,6 +43,7 @@ func printTable[T any](o *output, columns []column[T], rows []T) {
 		}
 		cells = append(cells, texts)
 		widths = append(widths, widest(texts))
+		isList = append(isList, c.isList)
 	}
 	if o.format == formatDefault {
 		shrink(widths, elastic)
@@ -47,7 +51,12 @@ func printTable[T any](o *output, columns []column[T], rows []T) {
 	for row := range len(rows) + 1 {
 		var line strings.Builder
 		for i, width := range widths {
-			text := shorten(cells[i][row], width)
+			text := cells[i][row]
+			if isList[i] {
+				text = shortenList(text, width)
+			} else {
+				text = shorten(text, width)
+			}
 			line.WriteString(text)
 			line.WriteString(strings.Repeat(" ", width-utf8.RuneCountInString(text)+columnGap))
 		}
@@ -98,4 +107,20 @@ func shorten(text string, width int) string {
 	runes := []rune(text)
 	tail := width / 3
 	return string(runes[:width-tail-1]) + "…" + string(runes[len(runes)-tail:])
+}
+
+// shortenList keeps the names that fit and counts the others, as in "vision 40 +2". It cuts a name only if that is the first.
+func shortenList(list string, width int) string {
+	names := strings.Split(list, ", ")
+	for kept := len(names); ; kept-- {
+		text := strings.Join(names[:kept], ", ")
+		var others string
+		if kept < len(names) {
+			others = " +" + number(len(names)-kept)
+		}
+		room := width - len(others)
+		if kept == 1 || utf8.RuneCountInString(text) <= room {
+			return shorten(shorten(text, max(room, 1))+others, width)
+		}
+	}
 }

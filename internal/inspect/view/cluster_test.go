@@ -101,8 +101,8 @@ func TestOthersAreNamedAsFarAsTheReaderSeesThem(t *testing.T) {
 		visible []*schedulingv1alpha1.PodGroup
 		want    []string
 	}{
-		{[]*schedulingv1alpha1.PodGroup{own, foreign, waiter}, []string{"held for job/own and job/foreign in b.", "taken by job/own and job/foreign in b."}},
-		{[]*schedulingv1alpha1.PodGroup{own, waiter}, []string{"(UID foreign).", "taken by job/own and a job of another namespace."}},
+		{[]*schedulingv1alpha1.PodGroup{own, foreign, waiter}, []string{"held for job/own and job/foreign in b.", "held for, job/own and job/foreign in b."}},
+		{[]*schedulingv1alpha1.PodGroup{own, waiter}, []string{"(UID foreign).", "held for, job/own and a job of another namespace."}},
 	} {
 		c := New(&Objects{PodGroups: test.visible}, now)
 		told := strings.Join(c.Explain(c.Job("waiter")).Facts, " ")

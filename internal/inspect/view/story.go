@@ -113,7 +113,7 @@ func (t *teller) size() string {
 
 func (t *teller) waits() {
 	job := t.job
-	if job.Pods > 0 {
+	if job.Pods > 0 && job.Reason != schedulingv1alpha1.ReasonWaitingForMembers {
 		t.story.tell("%s has waited for %s to start %s", job.Title(), Span(t.Now.Sub(job.Since)), t.size())
 	} else {
 		t.story.tell("%s has waited for %s", job.Title(), Span(t.Now.Sub(job.Since)))
@@ -144,7 +144,7 @@ func (t *teller) place() {
 		t.story.tell("An administrator has promoted it")
 	}
 	if len(job.BlockedBy) > 0 && job.Reason != schedulingv1alpha1.ReasonExceedsTeamMax {
-		t.story.tell("Its room is taken by %s", describeOthers(job.BlockedBy, job.Namespace))
+		t.story.tell("The room that it needs is used by, or held for, %s", describeOthers(job.BlockedBy, job.Namespace))
 	}
 	if job.HeldNodeCount > 0 {
 		t.story.tell("Room is held for it on %s", gang.Counted(int(job.HeldNodeCount), "node"))

@@ -114,12 +114,12 @@ func (a *Attempt) diagnose(d *plan.Decision) gang.Diagnosis {
 		if held > a.Root.Size() && len(a.MinResources) > 0 {
 			what += " and minResources"
 		}
-		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonReserving, Message: fmt.Sprintf("holding room for %s %s; %s", what, whyHeld(period), message)}
+		return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonReserving, Message: fmt.Sprintf("holding room for %s %s; %s", what, whyHeld(period, a.entry.summary.key.Promoted != 0), message)}
 	}
 	return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonUnschedulable, Message: message}
 }
 
-func whyHeld(period *holdPeriod) string {
+func whyHeld(period *holdPeriod, isPromoted bool) string {
 	switch {
 	case period.purpose == hold.Preemption:
 		return "while it waits for " + gang.Counted(len(period.victims), "evicted pod") + " to leave"
@@ -127,6 +127,8 @@ func whyHeld(period *holdPeriod) string {
 		return "until " + gang.Timestamp(period.outageEnds)
 	case period.purpose == hold.Added:
 		return "on nodes that were added while it waited"
+	case period.purpose == hold.Ageing && isPromoted:
+		return "as it comes free, because the gang has been promoted"
 	case period.purpose == hold.Ageing:
 		return "as it comes free, because the gang has waited past reserveAfterSeconds"
 	}

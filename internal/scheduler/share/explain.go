@@ -54,6 +54,9 @@ func (b *Book) DescribePlace(w *Waiter) string {
 			return "it is over the guarantee: " + why
 		}
 	}
+	if w.Key.Promoted != 0 {
+		return ""
+	}
 	ns := w.namespace
 	for _, amount := range w.Amounts {
 		share := ns.shareOf(amount.Name)
