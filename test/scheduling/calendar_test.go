@@ -34,7 +34,7 @@ func (e *env) reserve(startsIn time.Duration, namespaces ...string) *lockstep.No
 	reservation := testcluster.NodeReservation(e.NextName(e.Namespace+"-window"), selector, start, start.Add(time.Hour))
 	reservation.Spec.Namespaces = namespaces
 	e.Create(reservation)
-	e.Cleanup(func() { e.Must(client.IgnoreNotFound(cluster.Delete(context.Background(), reservation))) })
+	e.Cleanup(func() { e.Must(client.IgnoreNotFound(e.Cluster.Delete(context.Background(), reservation))) })
 	e.awaitReservationKnown(reservation)
 	return reservation
 }

@@ -44,13 +44,26 @@ func alone(t *testing.T) *env {
 	// Registered first, so that it runs after the fixture has logged the objects of a failed test.
 	t.Cleanup(e.deleteObjects)
 	e.Fixture = fixture.New(t, cluster)
-	e.BeforeAddPod = func(pod *corev1.Pod) {
-		e.Helper()
-		if pod.Spec.NodeName == "" {
-			e.awaitNodesKnown()
-		}
-	}
+	e.BeforeAddPod = e.beforeAddPod
 	return e
+}
+
+// inOwnCluster returns the environment of a test that counts every node. Even one that runs alone finds those of tests that are paused.
+func inOwnCluster(t *testing.T) *env {
+	t.Parallel()
+	own := fixture.StartCluster(t, testcluster.Options{ControllerManager: true, Kubelets: true})
+	e := &env{T: t, Fixture: fixture.New(t, own), proxy: fixture.StartProxy(t, own)}
+	furnish(e.Fixture)
+	e.scheduler = e.StartLockstep(testcluster.SchedulerOptions{Kubeconfig: e.proxy.Kubeconfig})
+	e.BeforeAddPod = e.beforeAddPod
+	return e
+}
+
+func (e *env) beforeAddPod(pod *corev1.Pod) {
+	e.Helper()
+	if pod.Spec.NodeName == "" {
+		e.awaitNodesKnown()
+	}
 }
 
 // deleteObjects leaves nothing for the shared scheduler to work on or to count.

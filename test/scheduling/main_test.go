@@ -41,8 +41,8 @@ func TestMain(m *testing.M) {
 	fixture.Main(m, testcluster.Options{ControllerManager: true, Kubelets: true}, setUp)
 }
 
-func setUp(f *fixture.Fixture) {
-	cluster = f.Cluster
+// furnish creates what every test expects its cluster to have.
+func furnish(f *fixture.Fixture) {
 	node := testcluster.Node(sentinelNode, 0, nil)
 	node.Status.Allocatable[corev1.ResourcePods] = resource.MustParse("1000")
 	f.Create(
@@ -51,6 +51,11 @@ func setUp(f *fixture.Fixture) {
 		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: highPolite}, Value: 100, PreemptionPolicy: new(corev1.PreemptNever)},
 		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: top}, Value: 1000},
 	)
+}
+
+func setUp(f *fixture.Fixture) {
+	cluster = f.Cluster
+	furnish(f)
 	var err error
 	sharedProxy, err = cluster.StartProxy()
 	f.Must(err)

@@ -20,8 +20,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 )
 
-// The tests of the Overview run alone, because it counts every node and the whole line.
-
 // overviewRound outlasts the pause between two writes of the Overview.
 const overviewRound = 4 * time.Second
 
@@ -30,7 +28,7 @@ func (e *env) awaitTotals(want lockstep.DeviceTotals, openings int) (overview *l
 	e.Helper()
 	e.Eventually(func() error {
 		overview = &lockstep.Overview{}
-		if err := cluster.Get(e.Context(), client.ObjectKey{Name: lockstep.OverviewName}, overview); err != nil {
+		if err := e.Cluster.Get(e.Context(), client.ObjectKey{Name: lockstep.OverviewName}, overview); err != nil {
 			return err
 		}
 		for _, got := range overview.Status.Devices {
@@ -63,7 +61,7 @@ func keepingTo(opening lockstep.Opening, after time.Duration) func(*corev1.Pod) 
 }
 
 func TestJobThatKeepsToAnOpeningStartsAndALongerOneDoesNot(t *testing.T) {
-	e := alone(t)
+	e := inOwnCluster(t)
 	occupant, holder := e.addLender()
 	// The holder fits on neither of these. The reservation is too far off to drain its node.
 	e.AddNode(1)
@@ -78,7 +76,9 @@ func TestJobThatKeepsToAnOpeningStartsAndALongerOneDoesNot(t *testing.T) {
 		t.Fatalf("the openings are %+v", openings)
 	}
 	e.AwaitStatus(groupOf(holder), "its held node", func(s scheduling.PodGroupStatus) bool {
-		want := []scheduling.HeldNode{{Name: occupant.Spec.NodeName, Devices: scheduling.DeviceCounts{totals.Resource: 3}}}
+		want := []scheduling.HeldNode{{
+			Name: occupant.Spec.NodeName, Devices: scheduling.DeviceCounts{totals.Resource: 3}, Occupied: scheduling.DeviceCounts{totals.Resource: 2},
+		}}
 		return s.Scheduler != nil && s.Scheduler.HeldNodeCount == 1 && reflect.DeepEqual(s.Scheduler.HeldNodes, want)
 	})
 	var group scheduling.PodGroup
@@ -110,7 +110,7 @@ func TestJobThatKeepsToAnOpeningStartsAndALongerOneDoesNot(t *testing.T) {
 }
 
 func TestOverviewCountsEachDeviceOnceAndIsWrittenOnlyForAChange(t *testing.T) {
-	e := alone(t)
+	e := inOwnCluster(t)
 	busy := e.AddNode(8)
 	e.AddNode(2, cordoned)
 	e.AddNode(4, reserved)
