@@ -106,6 +106,9 @@ func notesOn(job *view.Job) (notes []string) {
 	case !job.IsActive() && last != nil && last.Reason != "" && string(last.Reason) != string(job.State):
 		notes = append(notes, string(last.Reason))
 	}
+	if len(job.Awaited) > 0 {
+		notes = append(notes, "waits for "+view.ShortDevices(job.Awaited)+" more")
+	}
 	if job.Promoted {
 		notes = append(notes, "promoted")
 	}
