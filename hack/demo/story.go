@@ -109,7 +109,7 @@ var story = []scene{
 	{"A sweep is no gang. This one wants 48 GPUs at once, and its trials start in the 16 that are free.", func(d demo) {
 		d.apply("sweep.yaml")
 		d.awaitGroupRunning("trials", 4)
-		d.lockstep("queue", `job/trials +Running`)
+		d.lockstep("queue", `job/trials +Running +\S+ +16 gpu \+32`)
 	}},
 	{"Two Teams own 16 GPUs each. While speech is away, vision uses all 32. Half of them can be reclaimed.", func(d demo) {
 		d.kubectl("delete", "jobs", "trials", "allreduce", "--cascade=foreground")

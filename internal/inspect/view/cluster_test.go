@@ -211,6 +211,11 @@ func TestPodsThatAnEndedWorkloadHasLeftStayInTheQueue(t *testing.T) {
 	if got, want := c.Explain(c.Jobs[0]).Facts[0], "job/done has succeeded, but some of its pods still have 8 nvidia.com/gpu."; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+
+	pg.Generation++
+	if job := New(&Objects{PodGroups: []*schedulingv1alpha1.PodGroup{pg}}, now).Jobs[0]; job.State != Succeeded {
+		t.Errorf("before the status has followed the stop, the job is %+v", job)
+	}
 }
 
 func TestRayJobIsOneJobWhileItsRunsAreHandedOver(t *testing.T) {

@@ -30,6 +30,8 @@ type root struct {
 	runs       *schedulingv1alpha1.RunsStatus
 	scheduler  *schedulingv1alpha1.SchedulerStatus
 	promotedAt *metav1.Time
+	// observedGeneration is that of the spec which the status describes.
+	observedGeneration int64
 	// expectedRunSeconds is the GangGroup's own promise, or nil.
 	expectedRunSeconds *int32
 }
@@ -39,6 +41,7 @@ func rootOfPodGroup(pg *schedulingv1alpha1.PodGroup) root {
 	return root{
 		kind: source.KindPodGroup, meta: &pg.ObjectMeta, workload: pg.Spec.Workload, podGroups: []*schedulingv1alpha1.PodGroup{pg},
 		phase: status.Phase, conditions: status.Conditions, waiting: &status.WaitingStatus, runs: &status.RunsStatus, scheduler: status.Scheduler,
+		observedGeneration: status.ObservedGeneration,
 	}
 }
 
@@ -47,7 +50,7 @@ func rootOfGangGroup(gg *lockstepv1alpha1.GangGroup) root {
 	return root{
 		kind: source.KindGangGroup, meta: &gg.ObjectMeta, workload: gg.Spec.Workload, expectedRunSeconds: gg.Spec.ExpectedRunSeconds,
 		phase: status.Phase, conditions: status.Conditions, waiting: &status.WaitingStatus, runs: &status.RunsStatus, scheduler: status.Scheduler,
-		promotedAt: status.PromotedAt,
+		promotedAt: status.PromotedAt, observedGeneration: status.ObservedGeneration,
 	}
 }
 
@@ -208,8 +211,10 @@ func (j *Job) takeState(r root) {
 	last := j.LastRun()
 	isOpen := last != nil && last.Ended.IsZero()
 	j.Stop = source.StopOf(r.workload)
+	// For a moment after a stop, the status still has the pods that have ended with it.
+	isJustStopped := j.Stop != nil && r.observedGeneration != r.meta.Generation
 	switch {
-	case isOpen && !last.Started.IsZero():
+	case isOpen && !last.Started.IsZero() && !isJustStopped:
 		j.State = Running
 		j.takeEnd(r)
 		j.takeTrouble(r)
@@ -250,13 +255,18 @@ func (j *Job) takeTrouble(r root) {
 		return
 	}
 	j.takeWait(r)
-	if r.scheduler != nil && r.scheduler.MinimumRaised {
+	if slices.ContainsFunc(r.podGroups, grows) {
 		j.Reason = ReasonGrowing
 	}
 	if degraded := meta.FindStatusCondition(r.conditions, schedulingv1alpha1.ConditionDegraded); degraded != nil && degraded.Status == metav1.ConditionTrue {
 		j.Reason = degraded.Reason
 		j.Message = cmp.Or(j.Message, degraded.Message)
 	}
+}
+
+// grows is true of a group whose minimum has been raised above what it has had.
+func grows(pg *schedulingv1alpha1.PodGroup) bool {
+	return pg.Status.ReachedMinimum > 0 && pg.Spec.MinMember > pg.Status.ReachedMinimum
 }
 
 // takeEnd says when the pods of the run that is under way will have ended, by their limit or the gang's promises.
