@@ -49,6 +49,8 @@ func TestMain(m *testing.M) {
 		f.StartReplica(fixture.Controller)
 		scheduler = f.StartReplica(fixture.Scheduler)
 		setScene(f)
+		// The page does not start before the first Overview has been written.
+		f.AwaitPlugin(cluster.Kubeconfig, "nvidia.com/gpu", "status")
 		if m.Run() != 0 {
 			f.Must(errors.New("tests failed"))
 		}

@@ -117,6 +117,7 @@ func TestMessagesStayText(t *testing.T) {
 	tab.follow("pod/odd")
 	e.EditStatus(pod, func() {
 		pod.Status.Phase = corev1.PodFailed
+		pod.Status.Reason = "Refused"
 		pod.Status.Message = markup + " \x1b[31m \u202eend"
 	})
 	// It first comes as a patch, and then in a whole document.
