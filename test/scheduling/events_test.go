@@ -18,7 +18,9 @@ func (e *env) awaitStory(group string, patterns ...string) {
 	want := regexp.MustCompile("^" + strings.Join(patterns, ".*\n") + ".*$")
 	var story []string
 	e.Eventually(func() error {
-		events := slices.DeleteFunc(e.ListEvents(""), func(event corev1.Event) bool { return event.InvolvedObject.Name != group })
+		events := slices.DeleteFunc(e.ListEvents(""), func(event corev1.Event) bool {
+			return event.InvolvedObject.Name != group || e.isOfAnotherTest(event)
+		})
 		slices.SortFunc(events, func(a, b corev1.Event) int { return a.EventTime.Compare(b.EventTime.Time) })
 		story = nil
 		for _, event := range events {
@@ -30,6 +32,14 @@ func (e *env) awaitStory(group string, patterns ...string) {
 		return nil
 	})
 	e.Logf("%s: %q", group, story)
+}
+
+// testSchedulerName matches the name of a test's own scheduler, which is that of its namespace.
+var testSchedulerName = regexp.MustCompile(`^t\d+$`)
+
+// isOfAnotherTest is true of an Event from another test's scheduler. When that starts, it resumes any eviction that is under way in the cluster.
+func (e *env) isOfAnotherTest(event corev1.Event) bool {
+	return testSchedulerName.MatchString(event.ReportingController) && event.ReportingController != e.SchedulerName
 }
 
 func TestEventsTellHowAGangWaitedHeldStartedAndDegraded(t *testing.T) {
