@@ -42,9 +42,11 @@ func (s *site) share(t *testing.T) {
 	s.Create(team)
 	admin := s.admin(t)
 
-	crashing := newJob("vision", "last-night", 2, 4, 600)
-	crashing.Spec.Template.Annotations = map[string]string{kubelet.Crash: "3"}
-	s.Create(crashing)
+	// A pod that crashed at once could be gone before the other is bound, and the run would have had only one.
+	s.Create(newJob("vision", "last-night", 2, 4, 600))
+	admin.sees("queue -n vision", "job/last-night Running - 8 gpu ")
+	member := s.Kubectl("get", "pods", "--namespace=vision", "--output=jsonpath={.items[0].metadata.name}")
+	s.Kubectl("annotate", "pod", member, "--namespace=vision", kubelet.Crash+"=3")
 	admin.sees("why job/last-night -n vision", "failed at")
 	s.Create(newJob("vision", "detector", 2, 8, 7200), newJob("speech", "transcribe", 1, 8, 3600))
 	notebook := testcluster.Pod("speech", "notebook", 2)
