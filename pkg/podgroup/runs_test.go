@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/rights"
+	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
 
 const testGPU = "example.com/gpu"
@@ -66,24 +67,6 @@ func (w *world) runs() schedulingv1alpha1.RunsStatus {
 		return gg.Status.RunsStatus
 	}
 	return w.podGroup("a").Status.RunsStatus
-}
-
-// summary has for each run what has become of it, and its members. A run that has ended without a start is in parentheses.
-func summary(runs []schedulingv1alpha1.Run) string {
-	var words []string
-	for _, run := range runs {
-		state := string(run.Reason)
-		switch {
-		case run.EndTime == nil && run.StartTime == nil:
-			state = "waits"
-		case run.EndTime == nil:
-			state = "runs"
-		case run.StartTime == nil:
-			state = "(" + state + ")"
-		}
-		words = append(words, fmt.Sprint(state, " ", run.Members))
-	}
-	return strings.Join(words, ", ")
 }
 
 func checkOrder(t *testing.T, runs []schedulingv1alpha1.Run) {
@@ -169,7 +152,7 @@ func TestRuns(t *testing.T) {
 			w := play(t, tc.script)
 			status := w.runs()
 			checkOrder(t, status.Runs)
-			if got := summary(status.Runs); got != tc.want {
+			if got := fixture.SummarizeRuns(status.Runs); got != tc.want {
 				t.Fatalf("got %q, want %q", got, tc.want)
 			}
 			if tc.message != "" && !strings.Contains(status.Runs[0].Message, tc.message) {
@@ -202,7 +185,7 @@ func TestAGroupOfAnEarlierReleaseGetsTheRunThatIsUnderWay(t *testing.T) {
 	began := status.RunStartTime
 	status.RunsStatus = schedulingv1alpha1.RunsStatus{}
 	w.play("restart")
-	if runs := w.runs().Runs; summary(runs) != "runs 1" || !runs[0].StartTime.Equal(began) {
+	if runs := w.runs().Runs; fixture.SummarizeRuns(runs) != "runs 1" || !runs[0].StartTime.Equal(began) {
 		t.Errorf("got %+v, want one run since %v", runs, began)
 	}
 }
@@ -275,7 +258,7 @@ func TestRunsStayInOrderAndFollowThePods(t *testing.T) {
 			switch isOpen := last.EndTime == nil; {
 			case len(runs) > schedulingv1alpha1.MaxRuns, live > 0 && !isOpen, isOpen && live+g.Count(gang.Terminating) == 0,
 				g.Running() && (last.StartTime == nil || int(last.Members) < g.Count(gang.Bound)):
-				t.Fatalf("seed %d: the runs are %s after %s", seed, summary(runs), script)
+				t.Fatalf("seed %d: the runs are %s after %s", seed, fixture.SummarizeRuns(runs), script)
 			}
 		}
 	}

@@ -16,13 +16,6 @@ func optionalNumber[N int32 | int64](n *N) string {
 	return number(*n)
 }
 
-func limit(seconds int64) string {
-	if seconds == 0 {
-		return ""
-	}
-	return view.Span(view.Seconds(seconds))
-}
-
 func clock(t, now time.Time) string {
 	if t.IsZero() {
 		return ""

@@ -46,7 +46,7 @@ func printHistory(c *view.Cluster, o *output, resource string) error {
 		{title: "DEVICES", cell: func(r row) string { return o.devices(r.Devices) }, elastic: true},
 		{title: "WAITED", cell: func(r row) string { return view.Span(r.Waited()) }},
 		{title: "RAN", cell: ran},
-		{title: "LIMIT", cell: func(r row) string { return limit(r.LimitSeconds) }, wide: true},
+		{title: "LIMIT", cell: func(r row) string { return view.Limit(r.LimitSeconds) }, wide: true},
 		{title: "ENDED", cell: func(r row) string { return clock(r.Ended, c.Now) }},
 		{title: "RESULT", cell: func(r row) string { return string(r.Reason) }, elastic: true},
 		{title: "MESSAGE", cell: func(r row) string { return r.Message }, wide: true},

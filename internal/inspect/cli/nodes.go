@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -112,7 +110,7 @@ func (r rackRow) users(byJob bool) (names []string) {
 			devices[name] += use.Devices
 		}
 	}
-	for _, name := range largestFirst(devices) {
+	for _, name := range view.MostFirst(devices) {
 		names = append(names, name+" "+number(devices[name]))
 	}
 	return names
@@ -129,11 +127,7 @@ func (r rackRow) holders(withNamespace bool) []string {
 			devices[name] += use.Devices
 		}
 	}
-	return largestFirst(devices)
-}
-
-func largestFirst(devices map[string]int64) []string {
-	return slices.SortedFunc(maps.Keys(devices), func(a, b string) int { return cmp.Or(cmp.Compare(devices[b], devices[a]), cmp.Compare(a, b)) })
+	return view.MostFirst(devices)
 }
 
 func (r rackRow) reservations(withStart bool, now time.Time) (names []string) {

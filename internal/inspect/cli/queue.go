@@ -52,7 +52,7 @@ func printQueue(c *view.Cluster, o *output) error {
 		{title: "PODS", cell: func(j row) string { return number(j.Pods) }, wide: true},
 		{title: "DEVICES", cell: func(j row) string { return devicesOf(j, o) }, elastic: true},
 		{title: "TIME", cell: func(j row) string { return view.Span(c.Now.Sub(j.Since)) }},
-		{title: "LIMIT", cell: func(j row) string { return limit(j.LimitSeconds) }},
+		{title: "LIMIT", cell: func(j row) string { return view.Limit(j.LimitSeconds) }},
 		{title: "LATEST START", cell: func(j row) string { return latestStartOf(j, c.Now) }},
 		{title: "PRIORITY", cell: func(j row) string { return optionalNumber(j.Priority) }, wide: true},
 		{title: "GUARANTEE", cell: func(j row) string { return string(j.Guarantee) }, wide: true, optional: true},

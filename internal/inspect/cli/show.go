@@ -119,22 +119,24 @@ func (p *plugin) watch(ctx context.Context, live *cluster.Live, render func(*vie
 	}
 	var last *output
 	var lastAt time.Time
+	// At the time of the last printout, the same objects give the same text.
+	isNews := func(state cluster.State) bool {
+		out, err := renderState(state, lastAt)
+		return err != nil || !out.equals(last)
+	}
 	for {
 		changed := live.Changed()
-		if state := live.State(ctx); state.NodesRead {
-			// At the time of the last printout, the same objects give the same text.
+		if state := live.State(ctx); state.NodesRead && (last == nil || isTerminal || isNews(state)) {
+			lastAt = time.Now()
 			out, err := renderState(state, lastAt)
-			if last == nil || isTerminal || !out.equals(last) {
-				lastAt = time.Now()
-				if out, err = renderState(state, lastAt); err == nil {
-					p.separate(out, isTerminal, last == nil)
-					err = p.write(out)
-				}
-				last = out
-			}
 			if err != nil {
 				return err
 			}
+			p.separate(out, isTerminal, last == nil)
+			if err := p.write(out); err != nil {
+				return err
+			}
+			last = out
 		}
 		if !awaitChange(ctx, changed) {
 			return nil

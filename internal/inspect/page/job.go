@@ -52,7 +52,7 @@ func jobOf(s *snapshot, a address) jobStory {
 	for _, run := range slices.Backward(job.Runs) {
 		story.Runs = append(story.Runs, runRowOf(s, job, run))
 	}
-	if kinds := view.Kinds(job.Devices); s.nodesRead && job.IsActive() && len(kinds) > 0 {
+	if kinds := view.MostFirst(job.Devices); s.nodesRead && job.IsActive() && len(kinds) > 0 {
 		story.addNodes(s, s.rackMap(kinds[0]))
 	}
 	return story
@@ -69,7 +69,7 @@ func detailsOf(job *view.Job) []detail {
 		detail{"User", job.User},
 		detail{"Pods", number(int64(job.Pods))},
 		detail{"Devices", view.Devices(job.Devices)},
-		detail{"Limit", limit(job.LimitSeconds)},
+		detail{"Limit", view.Limit(job.LimitSeconds)},
 		detail{"Priority", priority},
 		detail{"Guarantee", string(job.Guarantee)},
 		detail{job.Object.Kind, job.Object.Name},

@@ -83,7 +83,7 @@ func rowOf(s *snapshot, job *view.Job) jobRow {
 		Place:     view.Place(job.Position),
 		Devices:   view.ShortDevices(job.Devices),
 		Time:      view.Span(s.Now.Sub(job.Since)),
-		Limit:     limit(job.LimitSeconds),
+		Limit:     view.Limit(job.LimitSeconds),
 		Notes:     notesOn(job),
 	}
 	switch {

@@ -134,7 +134,7 @@ func scopeOf(access view.Access) string {
 		}
 	}
 	if len(denied) > 0 {
-		sentences = append(sentences, "Your rights leave out "+listed(denied)+".")
+		sentences = append(sentences, "Your rights leave out "+view.Listed(denied)+".")
 	}
 	return strings.Join(sentences, " ")
 }

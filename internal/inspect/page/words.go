@@ -4,8 +4,6 @@ import (
 	"net"
 	"strconv"
 	"strings"
-
-	"github.com/lockstep-scheduler/lockstep/internal/inspect/view"
 )
 
 // number writes a count with commas between the thousands.
@@ -16,15 +14,6 @@ func number(n int64) string {
 	return number(n/1000) + "," + strconv.FormatInt(1000+n%1000, 10)[1:]
 }
 
-// listed joins one or more names as a sentence would.
-func listed(names []string) string {
-	last := len(names) - 1
-	if last == 0 {
-		return names[0]
-	}
-	return strings.Join(names[:last], ", ") + " and " + names[last]
-}
-
 // withoutDomain returns what tells a node from its neighbours. Some nodes are called by their address.
 func withoutDomain(name string) string {
 	if net.ParseIP(name) != nil {
@@ -32,12 +21,4 @@ func withoutDomain(name string) string {
 	}
 	host, _, _ := strings.Cut(name, ".")
 	return host
-}
-
-// limit writes a time limit, and nothing for none.
-func limit(seconds int64) string {
-	if seconds == 0 {
-		return ""
-	}
-	return view.Span(view.Seconds(seconds))
 }

@@ -174,11 +174,7 @@ func describeOthers(others []Other, namespace string) string {
 	case strangers > 1:
 		names = append(names, fmt.Sprintf("%d jobs of other namespaces", strangers))
 	}
-	last := len(names) - 1
-	if last == 0 {
-		return names[0]
-	}
-	return strings.Join(names[:last], ", ") + " and " + names[last]
+	return Listed(names)
 }
 
 func (t *teller) runs() {

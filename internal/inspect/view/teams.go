@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
@@ -48,7 +49,7 @@ func (c *Cluster) Shares() (shares []Share) {
 	for _, team := range c.objects.Teams {
 		for i, status := range team.Status.Devices {
 			shares = append(shares, shareOf(team, i))
-			resource := strings.TrimPrefix(status.Resource, "deviceclass.resource.kubernetes.io/")
+			resource := strings.TrimPrefix(status.Resource, resourcev1.ResourceDeviceClassPrefix)
 			delete(summed, shareKey{team: team.Name, resource: cmp.Or(c.objects.ExtendedNames[resource], resource)})
 		}
 	}

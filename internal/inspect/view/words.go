@@ -41,6 +41,23 @@ func inUnits(large time.Duration, largeUnit string, small time.Duration, smallUn
 	return fmt.Sprintf("%d%s%d%s", large, largeUnit, small, smallUnit)
 }
 
+// Limit writes a time limit, and nothing for none.
+func Limit(seconds int64) string {
+	if seconds == 0 {
+		return ""
+	}
+	return Span(Seconds(seconds))
+}
+
+// Listed joins one or more names as a sentence would.
+func Listed(names []string) string {
+	last := len(names) - 1
+	if last == 0 {
+		return names[0]
+	}
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
 // Clock writes a time in the zone of now, with its date if that is another day.
 func Clock(t, now time.Time) string {
 	t = t.In(now.Location())
@@ -72,8 +89,8 @@ func Place(position int32) string {
 	return strconv.Itoa(int(position))
 }
 
-// Kinds returns the kinds of device, the most numerous first.
-func Kinds(devices DeviceCounts) []string {
+// MostFirst returns the names under which devices are counted, the one that has most first.
+func MostFirst(devices DeviceCounts) []string {
 	return slices.SortedFunc(maps.Keys(devices), func(a, b string) int {
 		return cmp.Or(cmp.Compare(devices[b], devices[a]), cmp.Compare(a, b))
 	})
@@ -82,7 +99,7 @@ func Kinds(devices DeviceCounts) []string {
 // Devices writes counts in full, such as "16 nvidia.com/gpu".
 func Devices(devices DeviceCounts) string {
 	var parts []string
-	for _, resource := range Kinds(devices) {
+	for _, resource := range MostFirst(devices) {
 		parts = append(parts, fmt.Sprintf("%d %s", devices[resource], resource))
 	}
 	return strings.Join(parts, ", ")
@@ -91,7 +108,7 @@ func Devices(devices DeviceCounts) string {
 // ShortDevices writes counts for a column, such as "16 gpu".
 func ShortDevices(devices DeviceCounts) string {
 	var parts []string
-	for _, resource := range Kinds(devices) {
+	for _, resource := range MostFirst(devices) {
 		parts = append(parts, fmt.Sprintf("%d %s", devices[resource], ShortKind(resource)))
 	}
 	return strings.Join(parts, ", ")
