@@ -288,6 +288,14 @@ var cases = []ruleCase{
 		s.submit("amber-a", 5, plain)
 		end := metav1.NewTime(s.clock.Add(either(breaks, time.Second, 0)))
 		edit(s, "amber-a", func(group *schedulingv1alpha1.PodGroup) {
+			group.Status.Runs = []schedulingv1alpha1.Run{{EndTime: &end, Reason: schedulingv1alpha1.RunSuspended}, {QueuedTime: metav1.NewTime(s.clock)}}
+		})
+		s.wait(2 * Grace)
+	}},
+	{WrongRuns, "pods that replace pending ones have a run of their own", func(s *script, breaks bool) {
+		s.submit("amber-a", 5, plain)
+		end := metav1.NewTime(s.clock.Add(either(breaks, -time.Second, -time.Hour)))
+		edit(s, "amber-a", func(group *schedulingv1alpha1.PodGroup) {
 			group.Status.Runs = []schedulingv1alpha1.Run{{EndTime: &end, Reason: schedulingv1alpha1.RunDeleted}, {QueuedTime: metav1.NewTime(s.clock)}}
 		})
 		s.wait(2 * Grace)

@@ -36,7 +36,7 @@ func hasWrongRuns(_ *world, g *gang, _ time.Time) string {
 		return ""
 	}
 	mayBeBetweenPods := g.kind == kindJob && (workload == nil || workload.Stopped == nil)
-	return cmp.Or(disorderIn(runs), g.wrongInLastRun(runs, mayBeBetweenPods), g.bindOutside(runs))
+	return cmp.Or(disorderIn(runs), splitWaitIn(runs), g.wrongInLastRun(runs, mayBeBetweenPods), g.bindOutside(runs))
 }
 
 func (g *gang) wrongInLastRun(runs []schedulingv1alpha1.Run, mayBeBetweenPods bool) string {
@@ -83,6 +83,18 @@ func disorderIn(runs []schedulingv1alpha1.Run) string {
 				return fmt.Sprintf("the times of run %d were out of order", i+1)
 			}
 			last = at.Time
+		}
+	}
+	return ""
+}
+
+// splitWaitIn requires that members which replace those that waited make no run of their own.
+func splitWaitIn(runs []schedulingv1alpha1.Run) string {
+	for i := 1; i < len(runs); i++ {
+		earlier := runs[i-1]
+		wasDeletedInLine := earlier.StartTime == nil && earlier.EndTime != nil && earlier.Reason == schedulingv1alpha1.RunDeleted
+		if wasDeletedInLine && runs[i].QueuedTime.Sub(earlier.EndTime.Time) < time.Minute-runSkew {
+			return fmt.Sprintf("runs %d and %d were one wait", i, i+1)
 		}
 	}
 	return ""

@@ -16,6 +16,10 @@ func (j *Journal) Close(terms Terms, replaced time.Time) bool {
 	if j.open() != nil {
 		j.end(terms, replaced)
 	}
+	// The wait goes on in the other gang.
+	for isAbandonedWait(j.last()) {
+		j.dropLast()
+	}
 	return true
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
 func TestInheritedRunsAreKeptOnceAndInOrder(t *testing.T) {
@@ -39,5 +40,24 @@ func TestInheritedRunsAreKeptOnceAndInOrder(t *testing.T) {
 	}
 	if want := []int64{4, 5, 6, 7, 8, 9, 10, 11, 12, 12}; !slices.Equal(got, want) || !next.waits() {
 		t.Errorf("the runs were queued at %v, want %v and a last one that waits", got, want)
+	}
+}
+
+// KubeRay can make the pods of an evicted cluster again before it deletes that cluster.
+func TestAWaitThatGoesOnInAnotherGangIsNotInherited(t *testing.T) {
+	at := stamp(time.Unix(10, 0))
+	preempted := schedulingv1alpha1.Run{QueuedTime: *at, StartTime: at, EndTime: at, Reason: schedulingv1alpha1.RunPreempted}
+	stopped := Terms{Workload: &schedulingv1alpha1.Workload{Stopped: &schedulingv1alpha1.Stop{Message: workload.BetweenClusters}}}
+	for reason, inherited := range map[schedulingv1alpha1.RunEndReason]int{schedulingv1alpha1.RunDeleted: 1, schedulingv1alpha1.RunSuspended: 2} {
+		former := newJournal("team", NewClaims())
+		former.runs = []schedulingv1alpha1.Run{preempted, {QueuedTime: *at, EndTime: at, Reason: reason}}
+		if !former.Close(stopped, at.Time) {
+			t.Fatal("a stopped gang without members was not closed")
+		}
+		next := newJournal("team", NewClaims())
+		next.Inherit(former)
+		if len(next.runs) != inherited {
+			t.Errorf("after a wait that ended as %s, the runs are %+v, want %d", reason, next.runs, inherited)
+		}
 	}
 }

@@ -16,6 +16,10 @@ import (
 // teardown is how soon after a run its pending members have to go, for them to have made no run of their own.
 const teardown = 3 * time.Second
 
+// replacement is how soon after the last pending member was deleted another has to come, for the wait to go on.
+// A controller that restarts a workload often makes some pods twice.
+const replacement = time.Minute
+
 // Journal keeps the runs of one gang. It is not safe for concurrent use.
 type Journal struct {
 	claims *Claims
@@ -244,7 +248,12 @@ func (j *Journal) Due() time.Time {
 	return j.stuckAt.Add(time.Second)
 }
 
+// begin opens a run for members that wait since the given time. Those that replace pending members go on with their wait.
 func (j *Journal) begin(queued time.Time) {
+	if last := j.last(); isAbandonedWait(last) && queued.Sub(last.EndTime.Time) <= replacement {
+		queued = last.QueuedTime.Time
+		j.dropLast()
+	}
 	j.runs = append(j.runs, schedulingv1alpha1.Run{})
 	j.runs = slices.Delete(j.runs, 0, max(len(j.runs)-schedulingv1alpha1.MaxRuns-1, 0))
 	j.last().QueuedTime = *stamp(gang.Latest(queued, j.previousEnd()))
@@ -263,7 +272,7 @@ func (j *Journal) end(terms Terms, now time.Time) {
 		at = now
 	}
 	if j.waits() && j.leftover && at.Sub(run.QueuedTime.Time) < teardown {
-		j.runs = j.runs[:len(j.runs)-1]
+		j.dropLast()
 		return
 	}
 	j.ending(run.StartTime != nil, terms).storeIn(run)
@@ -347,6 +356,13 @@ func (j *Journal) last() *schedulingv1alpha1.Run {
 		return nil
 	}
 	return &j.runs[len(j.runs)-1]
+}
+
+func (j *Journal) dropLast() { j.runs = j.runs[:len(j.runs)-1] }
+
+// isAbandonedWait is true of a run that has ended before it started, only because its members have gone. run may be nil.
+func isAbandonedWait(run *schedulingv1alpha1.Run) bool {
+	return run != nil && run.StartTime == nil && run.EndTime != nil && endingIn(run).saysLittle()
 }
 
 // open returns the run that waits or is under way, or nil.
