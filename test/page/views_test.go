@@ -61,7 +61,7 @@ func TestAdministratorSeesEachView(t *testing.T) {
 
 func TestTenantSeesHerJobsAndTheTotals(t *testing.T) {
 	e := parallel(t)
-	e.Kubectl("create", "rolebinding", "sam", "--namespace=speech", "--clusterrole=edit", "--serviceaccount="+e.Namespace+":default")
+	e.Kubectl("create", "rolebinding", e.Namespace, "--namespace=speech", "--clusterrole=edit", "--serviceaccount="+e.Namespace+":default")
 	kubeconfig, err := cluster.WriteKubeconfig(cluster.Config.Host, e.Token(e.Namespace, "default"))
 	e.Must(err)
 	e.Kubectl("config", "set-context", "--current", "--namespace=speech", "--kubeconfig="+kubeconfig)
