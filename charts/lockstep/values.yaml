@@ -40,7 +40,8 @@ profile: {}
 # Scheduler extenders, spelled as in a KubeSchedulerConfiguration.
 extenders: []
 
-# An existing PriorityClass for Lockstep's own pods. Empty creates one, "lockstep", above all workloads.
+# An existing PriorityClass for Lockstep's own pods. Empty creates one, "lockstep", above all workloads,
+# and a policy that refuses it outside the release's namespace.
 priorityClassName: ""
 
 flowSchemas:
