@@ -1,8 +1,7 @@
-// Package examples runs the files in examples/ the way a newcomer does: through the demo.
+// Package examples does what a newcomer does: it runs the demo, which plays the files in examples/, and follows docs/run-a-job.md.
 package examples
 
 import (
-	"bufio"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
-	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
 
 // command runs a program of bin/ with its temporary files in dir.
@@ -48,38 +46,6 @@ func TestDemoPlaysEveryExampleAndCleansUp(t *testing.T) {
 	}
 	if !regexp.MustCompile(`(?s)job/ablation [^\n]* Reclaimed\n.*\nvision +nvidia.com/gpu +16 +- +16 +0 +16 `).Match(out) {
 		t.Errorf("the demo does not show a reclaim and the Teams after it:\n%s", out)
-	}
-	requireEmpty(t, dir)
-}
-
-func TestIdleClusterServesKubectlUntilInterrupted(t *testing.T) {
-	dir := t.TempDir()
-	cluster := command(t, dir, "demo", "-idle")
-	cluster.Stderr = t.Output()
-	out, err := cluster.StdoutPipe()
-	fixture.Must(t, err)
-	fixture.Must(t, cluster.Start())
-	var kubeconfig string
-	for lines := bufio.NewScanner(out); kubeconfig == "" && lines.Scan(); {
-		_, kubeconfig, _ = strings.Cut(lines.Text(), "export KUBECONFIG=")
-	}
-	if kubeconfig == "" {
-		t.Fatalf("no kubeconfig was printed: %v", cluster.Wait())
-	}
-
-	for _, args := range [][]string{
-		{"apply", "-f", testcluster.Path("examples", "job.yaml")},
-		{"wait", "job/pretrain", "--for=jsonpath={.status.ready}=6", "--timeout=" + testcluster.Patience.String()},
-	} {
-		args = append(args, "--kubeconfig="+kubeconfig, "--cache-dir="+t.TempDir())
-		if out, err := command(t, dir, "kubectl", args...).CombinedOutput(); err != nil {
-			t.Errorf("kubectl %v: %v\n%s", args, err, out)
-		}
-	}
-
-	fixture.Must(t, cluster.Process.Signal(os.Interrupt))
-	if err := cluster.Wait(); err != nil {
-		t.Errorf("after Ctrl-C: %v", err)
 	}
 	requireEmpty(t, dir)
 }
