@@ -81,7 +81,7 @@ func (term terminal) save(name, manifest string) {
 	if name == "" {
 		term.t.Fatalf("this manifest does not begin with the name of its file:\n%s", manifest)
 	}
-	fixture.Must(term.t, os.WriteFile(filepath.Join(term.dir, name), []byte(manifest), 0o600))
+	fixture.Must(term.t, os.WriteFile(filepath.Join(term.dir, name), []byte(manifest), 0o600)) //nolint:gosec // The name is from our own docs.
 }
 
 // expect runs a command line, and fails unless it prints what the page does.
