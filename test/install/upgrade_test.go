@@ -1,70 +1,108 @@
 package install_test
 
 import (
-	"encoding/json"
-	"fmt"
+	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	"sigs.k8s.io/yaml"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
-	lockstep "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
-	"github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
 
-// firstRelease holds the packaged chart of commit 1142def, values for it, and the objects that its programs left.
-var firstRelease = testcluster.Path("test", "install", "testdata", "1142def")
+// released holds the chart and the programs of the last release. See hack/upgrade.mk.
+var released = testcluster.Path("bin", "released")
 
 // Under the release's values, a gang that is wrongly taken to have lost a member is deleted a second later.
-func TestUpgradeFromTheFirstReleaseLosesAndEvictsNothing(t *testing.T) {
-	e := startCluster(t, testcluster.Options{})
-	e.Must(e.TryHelm("install", "--create-namespace", release, filepath.Join(firstRelease, "lockstep-0.1.0.tgz"),
-		"--values="+filepath.Join(firstRelease, "values.yaml")))
+func TestUpgradeFromTheLastReleaseLosesAndEvictsNothing(t *testing.T) {
+	if _, err := os.Stat(released); err != nil {
+		t.Fatal("run `make bin/released` first:", err)
+	}
+	e := startCluster(t, testcluster.Options{ControllerManager: true})
+	e.Must(e.TryHelm("install", "--create-namespace", release, filepath.Join(released, "chart"), "--values=testdata/released-values.yaml"))
 	e.awaitOurSchema()
-	replicas := e.leaveOldGangs()
+	old := e.startReleased()
+
+	var prepared, ended sync.WaitGroup
+	upgraded := make(chan struct{})
+	goOn := sync.OnceFunc(func() { close(upgraded) })
+	defer ended.Wait()
+	defer goOn()
+	// The cases wait for each other, so they cannot be parallel tests, of which only a few run at once.
+	for name, test := range upgradeCases {
+		prepared.Add(1)
+		isPrepared := sync.OnceFunc(prepared.Done)
+		ended.Go(func() {
+			defer isPrepared()
+			e.subtest(name, func(e *env) {
+				test(e, func() {
+					isPrepared()
+					if <-upgraded; t.Failed() {
+						e.Skip("the upgrade has failed")
+					}
+				})
+			})
+		})
+	}
+	e.AddNode(2)
+	canary := e.startGang("canary")
+	if prepared.Wait(); t.Failed() {
+		return
+	}
+
+	before := e.readStored()
+	e.upgradeRelease(old)
+	e.expectReadBack(before)
+	e.awaitScheduler(ours, asksFor(testcluster.GPU, "1"))
+	// Once the canary has been deleted for its loss and its room used again, today's programs have had the time to judge every gang.
+	e.SetPhase(corev1.PodFailed, canary[0])
+	e.AwaitGone(canary[1])
+	e.startGang("successor")
+	e.expectUnchanged(before, e.readStored())
+}
+
+// startReleased starts one replica of each program of the last release.
+func (e *env) startReleased() map[string]*fixture.Replica {
+	e.Helper()
+	const variable = "LOCKSTEP_BINARIES"
+	defer e.Setenv(variable, os.Getenv(variable))
+	e.Setenv(variable, released)
+	return map[string]*fixture.Replica{scheduler: e.StartReplica(scheduler), controller: e.StartReplica(controller)}
+}
+
+// upgradeRelease takes the steps of docs/install.md and CHANGELOG.md that apply to the release's values.
+func (e *env) upgradeRelease(old map[string]*fixture.Replica) {
+	e.Helper()
 	oldPod := e.PodTemplate(scheduler)
 	oldConfig := e.configOf(oldPod)
-	started := e.describeGangs(startedGangs)
-	waiting := e.describeGangs(waitingGangs)
 
 	// This flag also keeps the old chart's defaults, so the values that were added since are absent.
 	e.Must(e.TryHelm("upgrade", release, chart, "--reuse-values", "--dry-run=server"))
-	e.Must(e.TryHelm("upgrade", release, chart, "--reset-then-reuse-values"))
-	if diff := cmp.Diff(e.effective(oldConfig), e.effective(e.configOf(e.PodTemplate(scheduler)))); diff != "" {
-		t.Errorf("the upgrade changed the configuration:\n%s", diff)
+	e.Must(e.TryHelm("upgrade", release, chart, "--reset-then-reuse-values", "--set=pluginArgs.maxAgeingSeconds=7200"))
+	want := strings.ReplaceAll(oldConfig, "      maxHoldSeconds: 7200\n", "      maxHoldSeconds: 7200\n      maxAgeingSeconds: 7200\n")
+	if diff := cmp.Diff(e.effective(want), e.effective(e.configOf(e.PodTemplate(scheduler)))); diff != "" {
+		e.Errorf("the upgrade changed the configuration:\n%s", diff)
 	}
 	if diff := cmp.Diff(oldConfig, e.configOf(oldPod)); diff != "" {
-		t.Errorf("an old pod would restart with another configuration file:\n%s", diff)
+		e.Errorf("an old pod would restart with another configuration file:\n%s", diff)
 	}
-	e.awaitScheduler(ours, asksFor(testcluster.GPU, "1"))
-	replicas = e.rollOut(replicas)
-	for name, reason := range waitingReasons {
-		e.awaitSchedulersReason(name, reason)
-	}
-	e.outwaitRepairs("canary-1")
-	e.expectUnchanged(started, e.describeGangs(startedGangs))
-	e.expectUnchanged(waiting, e.describeGangs(waitingGangs))
 
-	// Those who install without the chart keep their configuration file.
+	// As in a Deployment, an old replica stops once a new one is ready. For a while, the two programs are of different releases.
 	for _, name := range []string{scheduler, controller} {
-		deployment := &appsv1.Deployment{}
-		e.Get(home, name, deployment)
-		e.Edit(deployment, func() { deployment.Spec.Template.Annotations[configAnnotation] = oldConfig })
+		leader := e.awaitLeader(name, "")
+		e.StartReplica(name)
+		e.stopReplica(old[name])
+		e.awaitLeader(name, leader)
 	}
-	e.rollOut(replicas)
-	e.endTheWaits()
-	e.outwaitRepairs("canary-2")
-	e.expectUnchanged(started, e.describeGangs(startedGangs))
+	e.Delete(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: "lockstep-config"}})
 }
 
 func TestAFailedUpgradeLeavesTheOldPodsAbleToRestart(t *testing.T) {
@@ -105,84 +143,4 @@ func (e *env) effective(file string) (config schedulerv1.KubeSchedulerConfigurat
 		e.Must(err)
 	}
 	return config
-}
-
-// rollOut replaces the replicas as a Deployment does: each old one stops once a new one is ready.
-func (e *env) rollOut(old []*fixture.Replica) []*fixture.Replica {
-	e.Helper()
-	replicas := []*fixture.Replica{e.StartReplica(scheduler), e.StartReplica(controller)}
-	for _, r := range old {
-		e.stopReplica(r)
-	}
-	return replicas
-}
-
-// awaitSchedulersReason reads status.scheduler, which the first release did not have, so today's scheduler has judged the gang.
-func (e *env) awaitSchedulersReason(name, reason string) {
-	e.Helper()
-	group := &v1alpha1.PodGroup{ObjectMeta: e.Meta(name)}
-	e.Await(group, "the scheduler's reason "+reason, func() bool { return group.Status.Scheduler != nil && group.Status.Scheduler.Reason == reason })
-	e.AwaitReason(name, reason, "")
-}
-
-// outwaitRepairs breaks a gang of the first release, and waits until it is deleted.
-// By then the controller has had the time to do the same to any other gang.
-func (e *env) outwaitRepairs(canary string) {
-	e.Helper()
-	members := e.ListMembers(canary)
-	e.SetPhase(corev1.PodFailed, members[0])
-	e.AwaitGone(members[1])
-}
-
-// endTheWaits gives each waiting gang what it lacks, and waits until they all run.
-func (e *env) endTheWaits() {
-	e.Helper()
-	e.Create(e.NewPod("incomplete-late", "incomplete", 1))
-	for _, name := range waitingGangs {
-		node := testcluster.Node("more-"+name, 2, e.Labels())
-		node.Labels[pool] = name
-		e.Create(node)
-	}
-	for _, name := range waitingGangs {
-		e.awaitGroupRunning(name, 2)
-	}
-}
-
-// describeGangs returns what an upgrade must not change of some PodGroups, their GangGroups and their members.
-func (e *env) describeGangs(names []string) (lines []string) {
-	e.Helper()
-	for _, name := range names {
-		var group v1alpha1.PodGroup
-		e.Get(e.Namespace, name, &group)
-		status := group.Status
-		lines = append(lines, fmt.Sprintf("PodGroup %s %s, %s, %s, counts %v, departures %+v, started %v, degraded %t",
-			name, group.UID, asJSON(e, group.Spec), status.Phase,
-			[]int32{status.Members, status.Scheduled, status.Running, status.Succeeded, status.Failed}, status.Departures,
-			status.ScheduleStartTime, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionDegraded)))
-		if group.Spec.GangGroup != nil {
-			var parent lockstep.GangGroup
-			e.Get(e.Namespace, group.Spec.GangGroup.Name, &parent)
-			lines = append(lines, fmt.Sprintf("GangGroup %s %s, %s, %s", parent.Name, parent.UID, asJSON(e, parent.Spec), parent.Status.Phase))
-		}
-		for _, pod := range e.ListMembers(name) {
-			disrupted := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget })
-			lines = append(lines, fmt.Sprintf("Pod %s %s %s on %q, deleted %v, disrupted %t",
-				pod.Name, pod.UID, pod.Status.Phase, pod.Spec.NodeName, pod.DeletionTimestamp, disrupted))
-		}
-	}
-	return lines
-}
-
-func asJSON[Spec v1alpha1.PodGroupSpec | lockstep.GangGroupSpec](e *env, spec Spec) []byte {
-	e.Helper()
-	content, err := json.Marshal(spec)
-	e.Must(err)
-	return content
-}
-
-func (e *env) expectUnchanged(before, after []string) {
-	e.Helper()
-	if diff := cmp.Diff(before, after); diff != "" {
-		e.Errorf("the upgrade changed these:\n%s", diff)
-	}
 }

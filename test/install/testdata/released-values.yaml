@@ -1,4 +1,4 @@
-# Values for the chart of commit 1142def.
+# Values for the chart of the last release.
 image: {repository: registry.example.com/lockstep}
 extraSchedulerNames: [scheduler-plugins-scheduler]
 pluginArgs: {memberLossPolicy: DeleteGroup, repairSeconds: 1, maxHoldSeconds: 7200}
