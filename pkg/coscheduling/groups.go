@@ -68,7 +68,7 @@ func (g groupInformers) feed(ctx context.Context, r *rules, served crdcheck.Serv
 		template, _ := g.templates.Lister().GangTemplates(name.Namespace).Get(name.Name)
 		q.Gangs.Set(r.catalog.SetTemplate(name.AsNamespacedName(), template), now)
 	})
-	if err := errors.Join(podGroupsErr, gangGroupsErr, templatesErr); err != nil {
+	if err := errors.Join(podGroupsErr, gangGroupsErr, templatesErr, g.followStatus(r)); err != nil {
 		return nil, fmt.Errorf("watch the groups: %w", err)
 	}
 	go g.podGroups.Informer().RunWithContext(ctx)

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
@@ -212,4 +213,28 @@ func TestHeldNodesAreCountedBeyondThoseThatAreListed(t *testing.T) {
 	status := s.status("a")
 	expect(t, "counted", status.HeldNodeCount, 300)
 	expect(t, "listed", len(status.HeldNodes), 256)
+}
+
+func TestReportIsSentAgainOnlyIfSomebodyElseHasOverwrittenIt(t *testing.T) {
+	s := newScript(t, "{}")
+	s.job("a", 2)
+	s.fail(s.begin("a"))
+	s.wait(time.Second)
+	reported := s.status("a")
+	id := gang.ID{Ref: podGroupRef("a"), UID: "a"}
+	other := reported.DeepCopy()
+	other.Message = "something else"
+	reportsAfter := func(before, after *schedulingv1alpha1.SchedulerStatus) []report.Report {
+		s.loop.Reporter.StatusChanged(id, before, after, s.now)
+		s.now = s.now.Add(5 * time.Second)
+		return s.effects().Reports
+	}
+
+	expect(t, "reports after the scheduler's own write", len(reportsAfter(other, &reported)), 0)
+	for _, overwritten := range []*schedulingv1alpha1.SchedulerStatus{other, nil} {
+		reports := reportsAfter(&reported, overwritten)
+		if len(reports) != 1 || reports[0].Status.Message != reported.Message {
+			t.Errorf("after %+v, got the reports %+v", overwritten, reports)
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -170,6 +171,17 @@ func (r *Reporter) TakeOver(now time.Time) map[gang.Ref]queue.Durable {
 		}
 	}
 	return durable
+}
+
+// StatusChanged takes a change to the scheduler's part of a gang's stored status. If that said what was last reported, somebody else
+// has overwritten it, and the gang is reported again. A client does so if its Go types lack a field, as the last release's controller does during an upgrade.
+func (r *Reporter) StatusChanged(id gang.ID, before, after *schedulingv1alpha1.SchedulerStatus, now time.Time) {
+	s := r.stories[id.Ref]
+	if s == nil || s.gang != id || s.published.Status == nil || !equality.Semantic.DeepEqual(s.published.Status, before) {
+		return
+	}
+	s.published.Status = after
+	r.schedule(s, s.sentReason, now)
 }
 
 // schedule has a gang reported soon. reason is why it waits now.
