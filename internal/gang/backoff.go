@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 )
 
 // The Job controller replaces a failed pod after firstBackoff, and doubles that with each further failure.
@@ -71,9 +70,8 @@ func finishedAt(pod *corev1.Pod) (at time.Time) {
 	}
 	// The clean-up of a pod does not move an end that is known.
 	endIsKnown := Ended(pod) && !at.IsZero()
-	if pod.DeletionTimestamp != nil && !endIsKnown {
-		grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
-		at = Latest(at, pod.DeletionTimestamp.Add(-grace))
+	if !endIsKnown {
+		at = Latest(at, DeletedAt(pod))
 	}
 	return Latest(at, pod.CreationTimestamp.Time)
 }

@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"math"
 	"strconv"
 	"strings"
 )
@@ -24,6 +25,17 @@ func Counted(n int, noun string) string {
 	}
 	return strconv.Itoa(n) + " " + noun
 }
+
+// AfterColon returns a detail as the end of a sentence, or nothing if there is none.
+func AfterColon(detail string) string {
+	if detail == "" {
+		return ""
+	}
+	return ": " + detail
+}
+
+// APICount returns a count in the type that the API has for it.
+func APICount(n int) int32 { return int32(min(n, math.MaxInt32)) } //nolint:gosec // It is bounded here.
 
 // maxMessageBytes is the most that the note of an Event may have. Conditions keep to it as well.
 const maxMessageBytes = 1024

@@ -109,6 +109,14 @@ func DeletionGracePeriod(pod *corev1.Pod) time.Duration {
 	return time.Duration(min(ptr.Deref(pod.DeletionGracePeriodSeconds, 0), math.MaxInt32)) * time.Second
 }
 
+// DeletedAt returns when pod's deletion was asked for, or zero.
+func DeletedAt(pod *corev1.Pod) time.Time {
+	if pod.DeletionTimestamp.IsZero() {
+		return time.Time{}
+	}
+	return pod.DeletionTimestamp.Add(-DeletionGracePeriod(pod))
+}
+
 // TimeToStop returns how long pod keeps its room at most, if it is evicted now.
 func TimeToStop(pod *corev1.Pod, now time.Time) time.Duration {
 	if pod.DeletionTimestamp != nil {
@@ -122,7 +130,7 @@ func StoppingFor(pod *corev1.Pod, now time.Time) time.Duration {
 	if pod.DeletionTimestamp == nil {
 		return 0
 	}
-	return now.Sub(pod.DeletionTimestamp.Add(-DeletionGracePeriod(pod)))
+	return now.Sub(DeletedAt(pod))
 }
 
 // Stuck reports whether pod is terminating, and should have gone long ago.

@@ -1,10 +1,7 @@
 package gang
 
 import (
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -40,45 +37,6 @@ func Condition(pod *corev1.Pod, conditionType corev1.PodConditionType, status co
 		}
 	}
 	return nil
-}
-
-// IsDevice reports whether a resource is an extended one, such as nvidia.com/gpu, or stands for a DeviceClass.
-func IsDevice(name corev1.ResourceName) bool {
-	extended := strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
-	return extended || strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
-}
-
-// CountedRequests returns those of a claim's requests that take a known number of devices of one class.
-func CountedRequests(claim *resourcev1.ResourceClaimSpec) (requests []*resourcev1.ExactDeviceRequest) {
-	for _, request := range claim.Devices.Requests {
-		if r := request.Exactly; r != nil && r.Count > 0 && !ptr.Deref(r.AdminAccess, false) {
-			requests = append(requests, r)
-		}
-	}
-	return requests
-}
-
-// Devices sums the extended resources that pods ask for.
-func Devices(pods ...*corev1.Pod) map[corev1.ResourceName]int64 {
-	sums := map[corev1.ResourceName]int64{}
-	for _, pod := range pods {
-		for name, quantity := range Requests(pod) {
-			if IsDevice(name) {
-				sums[name] += quantity.Value()
-			}
-		}
-	}
-	return sums
-}
-
-// HasDevices reports whether pod asks for a device in any way.
-func HasDevices(pod *corev1.Pod) bool {
-	for _, n := range Devices(pod) {
-		if n > 0 {
-			return true
-		}
-	}
-	return len(pod.Spec.ResourceClaims) > 0
 }
 
 // Requests returns all that pod requests, and what its devices take of its node's CPUs and memory.

@@ -21,7 +21,7 @@ func causeOf(m *gang.Member) gang.Diagnosis {
 		what = "was deleted"
 	case m.Failure.Reason != "":
 		// The kubelet gives a reason where it has refused or ended the pod itself.
-		what = fmt.Sprintf("failed on node %s (%s)%s", m.Node, m.Failure.Reason, afterColon(m.Failure.Message))
+		what = fmt.Sprintf("failed on node %s (%s)%s", m.Node, m.Failure.Reason, gang.AfterColon(m.Failure.Message))
 	}
 	return gang.Diagnosis{Reason: schedulingv1alpha1.ReasonMemberLost, Message: fmt.Sprintf("member %s %s", m.Name, what)}
 }
@@ -34,11 +34,4 @@ func (g *observedGroup) outOfTime() (first *gang.Member) {
 		}
 	}
 	return first
-}
-
-func afterColon(message string) string {
-	if message == "" {
-		return ""
-	}
-	return ": " + message
 }

@@ -1,7 +1,6 @@
 package podgroup
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -41,13 +40,13 @@ func (b statusBuilder) podGroupStatus(g *observedGroup) schedulingv1alpha1.PodGr
 	}
 	status := schedulingv1alpha1.PodGroupStatus{
 		Phase:              phase,
-		Members:            apiCount(g.Members.Earlier() + g.count(gang.Pending, gang.Gated, gang.Foreign, gang.Bound, gang.Succeeded, gang.Failed)),
-		Scheduled:          apiCount(g.count(gang.Bound, gang.Succeeded)),
-		Running:            apiCount(g.running()),
-		Succeeded:          apiCount(g.count(gang.Succeeded)),
-		Failed:             apiCount(g.count(gang.Failed)),
-		Departures:         schedulingv1alpha1.Departures{CleanedUp: apiCount(run.CleanedUp), Lost: apiCount(g.history.lost), Unexplained: apiCount(g.history.unexplained)},
-		ReachedMinimum:     apiCount(g.Reached()),
+		Members:            gang.APICount(g.Members.Earlier() + g.count(gang.Pending, gang.Gated, gang.Foreign, gang.Bound, gang.Succeeded, gang.Failed)),
+		Scheduled:          gang.APICount(g.count(gang.Bound, gang.Succeeded)),
+		Running:            gang.APICount(g.running()),
+		Succeeded:          gang.APICount(g.count(gang.Succeeded)),
+		Failed:             gang.APICount(g.count(gang.Failed)),
+		Departures:         schedulingv1alpha1.Departures{CleanedUp: gang.APICount(run.CleanedUp), Lost: gang.APICount(g.history.lost), Unexplained: gang.APICount(g.history.unexplained)},
+		ReachedMinimum:     gang.APICount(g.Reached()),
 		Mode:               b.observed.gang.Policy.Mode,
 		OccupiedBy:         g.occupiedBy(),
 		ScheduleStartTime:  g.startTime(phase),
@@ -76,8 +75,6 @@ func (b statusBuilder) podGroupStatus(g *observedGroup) schedulingv1alpha1.PodGr
 	}
 	return status
 }
-
-func apiCount(n int) int32 { return int32(min(n, math.MaxInt32)) } //nolint:gosec // It is bounded here.
 
 func (g *observedGroup) running() int {
 	return g.countWhere(func(m *gang.Member) bool { return m.Phase == corev1.PodRunning })
@@ -157,7 +154,7 @@ func (b statusBuilder) gangGroupStatus() lockstepv1alpha1.GangGroupStatus {
 	gg := b.observed.gangGroup
 	status := lockstepv1alpha1.GangGroupStatus{
 		Phase:              b.phase(),
-		Groups:             apiCount(len(gg.Spec.PodGroups)),
+		Groups:             gang.APICount(len(gg.Spec.PodGroups)),
 		Mode:               b.observed.gang.Policy.Mode,
 		WaitingStatus:      gg.Status.WaitingStatus,
 		RunsStatus:         b.observed.runs,

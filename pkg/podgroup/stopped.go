@@ -48,7 +48,7 @@ func (b statusBuilder) stopped(w *schedulingv1alpha1.Workload, old []metav1.Cond
 	if w.Part != "" {
 		subject = "part " + w.Part + " of " + subject
 	}
-	scheduled.message = subject + " " + scheduled.message + afterColon(w.Stopped.Message)
+	scheduled.message = subject + " " + scheduled.message + gang.AfterColon(w.Stopped.Message)
 	var degraded conditionValue
 	if cause := lastingCause(w.Stopped.Reason, degradedBy(old), groups); cause.Reason != "" {
 		degraded = conditionValue{metav1.ConditionTrue, cause.Reason, cause.Message}

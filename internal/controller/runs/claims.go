@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -38,7 +37,7 @@ func ClaimOf(claim *resourcev1.ResourceClaim) Claim {
 			if claim.Status.Allocation != nil {
 				n = allocated[strings.TrimSuffix(request.Name+"/"+alternative.Name, "/")]
 			}
-			name := resourceOfClass(alternative.DeviceClassName)
+			name := gang.ResourceOfClass(alternative.DeviceClassName)
 			most[name] = max(most[name], n)
 		}
 		asked.add(amountsOf(most), 1)
@@ -48,7 +47,7 @@ func ClaimOf(claim *resourcev1.ResourceClaim) Claim {
 	}
 	certain := counts{}
 	for _, request := range gang.CountedRequests(&claim.Spec) {
-		certain[resourceOfClass(request.DeviceClassName)] += min(request.Count, maxAmount)
+		certain[gang.ResourceOfClass(request.DeviceClassName)] += min(request.Count, maxAmount)
 	}
 	return Claim{asked: amountsOf(asked), certain: amountsOf(certain)}
 }
@@ -57,13 +56,9 @@ func ClaimOf(claim *resourcev1.ResourceClaim) Claim {
 func (c Claim) ByClass() schedulingv1alpha1.DeviceCounts {
 	devices := schedulingv1alpha1.DeviceCounts{}
 	for name, n := range c.asked.all() {
-		devices[strings.TrimPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)] = n
+		devices[gang.DeviceKind(name)] = n
 	}
 	return devices
-}
-
-func resourceOfClass(class string) corev1.ResourceName {
-	return corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + class)
 }
 
 // Claims knows what the cluster's claims count for, which groups use them, and what their classes are called.

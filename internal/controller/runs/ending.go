@@ -50,7 +50,7 @@ func EndingOfPod(pod *corev1.Pod) Ending {
 }
 
 func endingOf(pod *corev1.Pod, m *gang.Member) Ending {
-	deleted := deletedAt(pod)
+	deleted := gang.DeletedAt(pod)
 	isCleanedUp := !m.EndedAt.IsZero() && m.EndedAt.Before(deleted)
 	endedByItself := gang.Ended(pod) && (m.State != gang.Terminating || isCleanedUp)
 	switch mark := gang.Condition(pod, gang.EvictedCondition, corev1.ConditionTrue); {

@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -292,8 +291,8 @@ func (j *Journal) raise() {
 	if run == nil || t.members == 0 {
 		return
 	}
-	run.Members = max(run.Members, apiCount(t.members))
-	run.MembersWithDevices = max(run.MembersWithDevices, apiCount(t.withDevices))
+	run.Members = max(run.Members, gang.APICount(t.members))
+	run.MembersWithDevices = max(run.MembersWithDevices, gang.APICount(t.withDevices))
 	devices := j.claims.byKind(t.devices)
 	if devices != nil {
 		for kind, n := range run.Devices {
@@ -345,8 +344,8 @@ func (j *Journal) describeWait(run *schedulingv1alpha1.Run, expected []Expected)
 		defer j.waiting.count(facts, -n)
 	}
 	j.waiting.user = user
-	run.Members = apiCount(j.waiting.members)
-	run.MembersWithDevices = apiCount(j.waiting.withDevices)
+	run.Members = gang.APICount(j.waiting.members)
+	run.MembersWithDevices = gang.APICount(j.waiting.withDevices)
 	run.Devices = j.claims.byKind(j.waiting.devices)
 }
 
@@ -388,5 +387,3 @@ func (j *Journal) previousEnd() time.Time {
 
 // stamp returns a time as the API keeps it, so that a status which is read back is equal to the one that was written.
 func stamp(t time.Time) *metav1.Time { return &metav1.Time{Time: t.Truncate(time.Second)} }
-
-func apiCount(n int) int32 { return int32(min(n, math.MaxInt32)) } //nolint:gosec // It is bounded here.

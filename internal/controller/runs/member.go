@@ -84,15 +84,7 @@ func leftAt(pod *corev1.Pod, m *gang.Member) time.Time {
 	if notReady := gang.Condition(pod, corev1.PodReady, corev1.ConditionFalse); notReady != nil && gang.Ended(pod) && ended.IsZero() {
 		ended = notReady.LastTransitionTime.Time
 	}
-	return gang.Earliest(ended, deletedAt(pod))
-}
-
-// deletedAt returns when pod's deletion was asked for, or zero.
-func deletedAt(pod *corev1.Pod) time.Time {
-	if pod.DeletionTimestamp.IsZero() {
-		return time.Time{}
-	}
-	return pod.DeletionTimestamp.Add(-gang.DeletionGracePeriod(pod))
+	return gang.Earliest(ended, gang.DeletedAt(pod))
 }
 
 func (f Facts) claimNames() iter.Seq[string] { return strings.FieldsSeq(f.claims) }

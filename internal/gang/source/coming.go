@@ -71,7 +71,7 @@ func devicesOf(pod *corev1.Pod, templates map[string]*resourcev1.ResourceClaimSp
 		}
 		for _, request := range gang.CountedRequests(template) {
 			if request.Capacity == nil {
-				name := corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + request.DeviceClassName)
+				name := gang.ResourceOfClass(request.DeviceClassName)
 				sum := devices[name]
 				sum.Add(*resource.NewQuantity(min(request.Count, resourcev1.AllocationResultsMaxSize+1), resource.DecimalSI))
 				devices[name] = sum

@@ -69,7 +69,7 @@ func (c *Cluster) ExplainMember(pod *Pod, job *Job) Story {
 	case job.State == Waiting:
 		story.tell("pod/%s is a member of %s, and waits with it", pod.Name, job.Title())
 	default:
-		story.tell("pod/%s is a member of %s, and waits%s", pod.Name, job.Title(), afterColon(c.withNames(pod.Message, pod.Namespace)))
+		story.tell("pod/%s is a member of %s, and waits%s", pod.Name, job.Title(), gang.AfterColon(c.withNames(pod.Message, pod.Namespace)))
 	}
 	whole := c.Explain(job)
 	return Story{Facts: append(story.Facts, whole.Facts...), Advice: whole.Advice}
@@ -249,14 +249,14 @@ func (t *teller) hasStopped() {
 	when := Moment(job.Since, t.Now)
 	switch job.State {
 	case Suspended:
-		t.story.tell("%s has been suspended since %s%s", job.Title(), when, afterColon(job.Message))
+		t.story.tell("%s has been suspended since %s%s", job.Title(), when, gang.AfterColon(job.Message))
 		t.story.advise(resumeAdvice)
 	case Succeeded:
 		t.story.tell("%s succeeded at %s", job.Title(), when)
 	case Failed:
-		t.story.tell("%s failed at %s%s", job.Title(), when, afterColon(job.Message))
+		t.story.tell("%s failed at %s%s", job.Title(), when, gang.AfterColon(job.Message))
 	default:
-		t.story.tell("%s is not in line, and does not run%s", job.Title(), afterColon(job.Message))
+		t.story.tell("%s is not in line, and does not run%s", job.Title(), gang.AfterColon(job.Message))
 		t.adviseOn(job.Reason, job.Message)
 	}
 	if last := job.LastRun(); last != nil && !last.Ended.IsZero() {
@@ -286,7 +286,7 @@ func (t *teller) tellEnd(subject string, run *Run) {
 	if !known {
 		ending = "ended"
 	}
-	detail := afterColon(run.Message)
+	detail := gang.AfterColon(run.Message)
 	switch {
 	case run.EvictedFor != nil:
 		detail = ", to make room for " + run.EvictedFor.Describe(t.job.Namespace)
@@ -294,11 +294,4 @@ func (t *teller) tellEnd(subject string, run *Run) {
 		detail = ""
 	}
 	t.story.tell("%s waited for %s and %s after %s%s", subject, Span(run.Waited()), ending, Span(run.Ran()), detail)
-}
-
-func afterColon(message string) string {
-	if message == "" {
-		return ""
-	}
-	return ": " + message
 }

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	resourcev1 "k8s.io/api/resource/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 )
 
 // Share is what a Team has of one of its entries, or what a namespace has of a kind of device that no such entry covers.
@@ -49,7 +50,7 @@ func (c *Cluster) Shares() (shares []Share) {
 	for _, team := range c.objects.Teams {
 		for i, status := range team.Status.Devices {
 			shares = append(shares, shareOf(team, i))
-			resource := strings.TrimPrefix(status.Resource, resourcev1.ResourceDeviceClassPrefix)
+			resource := gang.DeviceKind(corev1.ResourceName(status.Resource))
 			delete(summed, shareKey{team: team.Name, resource: cmp.Or(c.objects.ExtendedNames[resource], resource)})
 		}
 	}

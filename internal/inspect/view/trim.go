@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -88,7 +87,7 @@ func claimsOf(pod *corev1.Pod) (names []string) {
 func devicesIn(resources corev1.ResourceList) (devices DeviceCounts) {
 	for name, amount := range resources {
 		if gang.IsDevice(name) && amount.Value() > 0 {
-			devices = plus(devices, strings.TrimPrefix(string(name), resourcev1.ResourceDeviceClassPrefix), amount.Value())
+			devices = plus(devices, gang.DeviceKind(name), amount.Value())
 		}
 	}
 	return devices

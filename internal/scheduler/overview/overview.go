@@ -5,7 +5,6 @@ package overview
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -78,7 +77,7 @@ type kind struct {
 }
 
 func newKind(name corev1.ResourceName) *kind {
-	return &kind{DeviceTotals: lockstepv1alpha1.DeviceTotals{Resource: share.KindOf(name)}, steps: steps{}}
+	return &kind{DeviceTotals: lockstepv1alpha1.DeviceTotals{Resource: gang.DeviceKind(name)}, steps: steps{}}
 }
 
 // add counts each of a node's devices once, as the first that it is of in use, unschedulable, reserved, held and free.
@@ -136,7 +135,7 @@ func lineOf(census queue.Census) (line lockstepv1alpha1.Line) {
 }
 
 func reservationOf(w calendar.Window) lockstepv1alpha1.ComingReservation {
-	coming := lockstepv1alpha1.ComingReservation{Start: metav1.NewTime(w.Start), Nodes: int32(min(len(w.Nodes), math.MaxInt32))}
+	coming := lockstepv1alpha1.ComingReservation{Start: metav1.NewTime(w.Start), Nodes: gang.APICount(len(w.Nodes))}
 	if w.IsMaintenance() {
 		coming.Name = w.Name
 	}

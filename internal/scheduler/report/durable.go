@@ -39,7 +39,7 @@ func statusOf(id gang.ID, d *queue.Durable) *schedulingv1alpha1.SchedulerStatus 
 		BindRefusedAt:   apiTime(d.BindRefusedAt),
 	}
 	if runs := d.RunsAtLimit; runs.Count > 0 {
-		status.RunsAtLimit = &schedulingv1alpha1.RunsAtLimit{Owner: runs.Owner, Count: int32(runs.Count)} //nolint:gosec // There are fewer runs than that.
+		status.RunsAtLimit = &schedulingv1alpha1.RunsAtLimit{Owner: runs.Owner, Count: gang.APICount(runs.Count)}
 	}
 	if record := d.Eviction; record != nil {
 		status.Eviction = &schedulingv1alpha1.Eviction{

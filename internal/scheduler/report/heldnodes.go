@@ -29,14 +29,14 @@ func heldNodesOf(held []queue.HeldRoom, occupied map[string]share.Amounts) (node
 	for _, name := range names[:min(len(names), maxListedNodes)] {
 		nodes = append(nodes, schedulingv1alpha1.HeldNode{Name: name, Devices: deviceCountsOf(byNode[name]), Occupied: deviceCountsOf(occupied[name])})
 	}
-	return nodes, int32(len(names)) //nolint:gosec // There are fewer nodes than that.
+	return nodes, gang.APICount(len(names))
 }
 
 func deviceCountsOf(amounts share.Amounts) schedulingv1alpha1.DeviceCounts {
 	counts := schedulingv1alpha1.DeviceCounts{}
 	for _, amount := range amounts {
 		if gang.IsDevice(amount.Name) && len(counts) < maxListedKinds {
-			counts[share.KindOf(amount.Name)] = amount.Value
+			counts[gang.DeviceKind(amount.Name)] = amount.Value
 		}
 	}
 	return counts

@@ -47,7 +47,7 @@ func isToldInFull(state *queue.GangState) bool {
 
 func waitingStatusOf(state *queue.GangState) schedulingv1alpha1.WaitingStatus {
 	waiting := schedulingv1alpha1.WaitingStatus{
-		QueuePosition: int32(state.Place.Position), //nolint:gosec // There are fewer gangs than that.
+		QueuePosition: gang.APICount(state.Place.Position),
 		Priority:      new(state.Key.Priority),
 	}
 	if isToldInFull(state) {

@@ -19,11 +19,6 @@ const largest = 1 << 36
 // Countless is what a node has of DRA devices that several claims can share, or that other nodes reach too.
 const Countless = 1 << 30
 
-// KindOf returns what users call the devices that are counted under a name: an extended resource, or a DeviceClass.
-func KindOf(name corev1.ResourceName) string {
-	return strings.TrimPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
-}
-
 // Amount is a number of devices of one resource, or thousandths of a CPU.
 type Amount struct {
 	Name  corev1.ResourceName

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -100,9 +99,7 @@ type team struct {
 // New returns a book of an empty cluster.
 func New(config Config) *Book {
 	if config.ResourceOfClass == nil {
-		config.ResourceOfClass = func(class string) corev1.ResourceName {
-			return corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + class)
-		}
+		config.ResourceOfClass = gang.ResourceOfClass
 	}
 	return &Book{
 		config:            config,

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/utils/ptr"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 )
 
@@ -82,7 +82,7 @@ func (e *Entry) selects(node map[string]string) bool {
 
 // className returns the DeviceClass that a resource names, if it names one.
 func className(resource corev1.ResourceName) (string, bool) {
-	name := strings.TrimPrefix(string(resource), resourcev1.ResourceDeviceClassPrefix)
+	name := gang.DeviceKind(resource)
 	return name, !strings.Contains(name, "/")
 }
 

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -110,7 +109,7 @@ func summaryOf(team share.TeamUsage) lockstepv1alpha1.TeamSummary {
 
 // shortName returns a name such as nvidia.com/gpu[H100]. The keys of labels are too long for a column.
 func shortName(entry share.Entry) string {
-	name := strings.TrimPrefix(string(entry.Resource), resourcev1.ResourceDeviceClassPrefix)
+	name := gang.DeviceKind(entry.Resource)
 	if len(entry.NodeSelector) == 0 {
 		return name
 	}
