@@ -63,20 +63,24 @@ func (f Facts) WithPreemptor(uidOf func(gang.Ref) types.UID) Facts {
 // factsOfRequests describes what pod asks for, together with some further devices.
 func factsOfRequests(pod *corev1.Pod, further corev1.ResourceList) Facts {
 	devices := devicesAmong(gang.Requests(pod), further)
-	var claims []string
-	for i := range pod.Spec.ResourceClaims {
-		if name, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i]); err == nil && name != nil {
-			claims = append(claims, *name)
-		}
-	}
-	slices.Sort(claims)
 	return Facts{
-		claims: strings.Join(slices.Compact(claims), " "),
+		claims: strings.Join(ClaimNames(pod), " "),
 		ask: unique.Make(ask{
 			devices: devices, hasDevices: devices != amounts{} || len(pod.Spec.ResourceClaims) > 0,
 			limit: gang.Limit(pod), user: pod.Labels[lockstepv1alpha1.UserLabel],
 		}),
 	}
+}
+
+// ClaimNames returns the names of pod's ResourceClaims, as far as they have been made. It names each once.
+func ClaimNames(pod *corev1.Pod) (names []string) {
+	for i := range pod.Spec.ResourceClaims {
+		if name, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i]); err == nil && name != nil {
+			names = append(names, *name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func leftAt(pod *corev1.Pod, m *gang.Member) time.Time {

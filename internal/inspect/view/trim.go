@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +26,7 @@ func PodOf(pod *corev1.Pod) *Pod {
 		Node:            pod.Spec.NodeName,
 		Phase:           pod.Status.Phase,
 		Devices:         devicesIn(gang.Requests(pod)),
-		Claims:          claimsOf(pod),
+		Claims:          runs.ClaimNames(pod),
 		Created:         pod.CreationTimestamp.Time,
 		LimitSeconds:    ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0),
 		Priority:        gang.Priority(pod),
@@ -69,20 +70,6 @@ func endOf(pod *corev1.Pod) (end time.Time) {
 	return cmp.Or(end, pod.CreationTimestamp.Time)
 }
 
-func claimsOf(pod *corev1.Pod) (names []string) {
-	for _, claim := range pod.Spec.ResourceClaims {
-		if claim.ResourceClaimName != nil {
-			names = append(names, *claim.ResourceClaimName)
-		}
-	}
-	for _, made := range pod.Status.ResourceClaimStatuses {
-		if made.ResourceClaimName != nil {
-			names = append(names, *made.ResourceClaimName)
-		}
-	}
-	return names
-}
-
 // devicesIn returns nil if there are none.
 func devicesIn(resources corev1.ResourceList) (devices DeviceCounts) {
 	for name, amount := range resources {
@@ -113,14 +100,19 @@ func ClaimOf(claim *resourcev1.ResourceClaim) *Claim {
 
 // NodeOf keeps what is shown of a node.
 func NodeOf(node *corev1.Node) *Node {
-	n := &Node{Name: node.Name, Labels: node.Labels, State: NodeReady, Capacity: devicesIn(node.Status.Capacity), Allocatable: devicesIn(node.Status.Allocatable)}
-	if node.Spec.Unschedulable {
-		n.State = NodeCordoned
+	return &Node{Name: node.Name, Labels: node.Labels, State: stateOf(node), Capacity: devicesIn(node.Status.Capacity), Allocatable: devicesIn(node.Status.Allocatable)}
+}
+
+// stateOf goes by the taints, as the scheduler does, so that the nodes add up to the Overview.
+func stateOf(node *corev1.Node) NodeState {
+	isDown := func(taint corev1.Taint) bool {
+		return gang.IsOutageTaint(taint) && taint.Key != corev1.TaintNodeUnschedulable
 	}
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
-			n.State = NodeDown
-		}
+	switch {
+	case !gang.IsOutOfService(node):
+		return NodeReady
+	case slices.ContainsFunc(node.Spec.Taints, isDown):
+		return NodeDown
 	}
-	return n
+	return NodeCordoned
 }
