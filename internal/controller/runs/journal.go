@@ -9,15 +9,7 @@ import (
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
-	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 )
-
-// teardown is how soon after a run its pending members have to go, for them to have made no run of their own.
-const teardown = 3 * time.Second
-
-// replacement is how soon after the last pending member was deleted another has to come, for the wait to go on.
-// A controller that restarts a workload often makes some pods twice.
-const replacement = time.Minute
 
 // Journal keeps the runs of one gang. It is not safe for concurrent use.
 type Journal struct {
@@ -186,101 +178,6 @@ func (j *Journal) noteController(m Member) {
 	}
 }
 
-// Settle ends the run that is over, and begins one if members wait. It is called after any change of the terms.
-func (j *Journal) Settle(terms Terms, now time.Time) {
-	if j.bound.members > 0 {
-		return
-	}
-	wasOpen := j.open() != nil
-	if wasOpen && j.isOver(terms, now) {
-		j.end(terms, now)
-	}
-	switch last := j.last(); {
-	case j.open() != nil:
-		// The workload may be resumed before its pods have gone.
-		if stop := terms.stop(); stop != nil && stop.Reason == schedulingv1alpha1.StopSuspended {
-			j.cause = j.loss().withVerdict(terms.Workload)
-		}
-	case terms.stop() != nil:
-		if last != nil {
-			backdate(last, terms.stop())
-			// The pods' deletion can be seen before the workload's word on it.
-			j.cause = endingIn(last).withVerdict(terms.Workload)
-			j.cause.storeIn(last)
-		}
-	case j.waiting.members == 0:
-	case j.retries > 0 && j.goesOn(j.waiting.members, terms):
-		// Nothing had said that more pods would come.
-		last.EndTime = nil
-		Ending{}.storeIn(last)
-	default:
-		leftover := wasOpen && !endingIn(last).isImposed() && j.waitingSince.Before(last.EndTime.Time)
-		j.begin(j.waitingSince)
-		j.leftover = leftover
-		j.raise()
-	}
-}
-
-// backdate lets a run whose members went unseen end when its workload stopped, and not when the controller came back.
-func backdate(run *schedulingv1alpha1.Run, stop *schedulingv1alpha1.Stop) {
-	if run.Reason == schedulingv1alpha1.RunEndUnknown && stop.Time.Before(run.EndTime) && run.LastBindTime.Before(stop.Time) {
-		run.EndTime = stamp(stop.Time.Time)
-	}
-}
-
-// isOver is for an open run that has no member bound.
-func (j *Journal) isOver(terms Terms, now time.Time) bool {
-	waits := j.waiting.members > 0 && terms.stop() == nil
-	if j.waits() {
-		return !waits
-	}
-	// A gang that is back in line does not wait for the last of its old members to stop.
-	isStopping := j.stopping.Len() > 0 && !now.After(j.stuckAt) && !waits
-	return !isStopping && !j.goesOn(j.waiting.members, terms)
-}
-
-// Due returns when the open run ends if nothing changes, or zero.
-func (j *Journal) Due() time.Time {
-	if j.open() == nil || j.bound.members > 0 || j.stopping.Len() == 0 {
-		return time.Time{}
-	}
-	return j.stuckAt.Add(time.Second)
-}
-
-// begin opens a run for members that wait since the given time. Those that replace pending members go on with their wait.
-func (j *Journal) begin(queued time.Time) {
-	if last := j.last(); isAbandonedWait(last) && queued.Sub(last.EndTime.Time) <= replacement {
-		queued = last.QueuedTime.Time
-		j.dropLast()
-	}
-	j.runs = append(j.runs, schedulingv1alpha1.Run{})
-	j.runs = slices.Delete(j.runs, 0, max(len(j.runs)-schedulingv1alpha1.MaxRuns-1, 0))
-	j.last().QueuedTime = *stamp(gang.Latest(queued, j.previousEnd()))
-	j.course = newCourse()
-}
-
-func (j *Journal) end(terms Terms, now time.Time) {
-	run := j.open()
-	at := j.lastEnd
-	switch stop := terms.stop(); {
-	case j.stopping.Len() > 0:
-		at = gang.Latest(at, gang.Earliest(j.stuckAt, now))
-	case stop != nil && (at.IsZero() || j.waits() && j.waiting.members > 0):
-		at = gang.Earliest(gang.TimeOf(stop.Time), now)
-	case at.IsZero():
-		at = now
-	}
-	if j.waits() && j.leftover && at.Sub(run.QueuedTime.Time) < teardown {
-		j.dropLast()
-		return
-	}
-	j.ending(run.StartTime != nil, terms).storeIn(run)
-	for _, earlier := range []*metav1.Time{&run.QueuedTime, run.StartTime, run.LastBindTime} {
-		at = gang.Latest(at, gang.TimeOf(earlier))
-	}
-	run.EndTime = stamp(at)
-}
-
 // raise lets the open run show the members that it has now, where they are more than it has had.
 func (j *Journal) raise() {
 	run := j.open()
@@ -306,49 +203,6 @@ func (j *Journal) raise() {
 	}
 }
 
-// Expected is members that do not exist yet, and that a placeholder stands for.
-type Expected struct {
-	Count int
-	Like  *source.Coming
-}
-
-// Status returns what the gang's status should say. Later changes do not reach it. expected is called only if the gang waits.
-func (j *Journal) Status(expected func() []Expected) schedulingv1alpha1.RunsStatus {
-	status := schedulingv1alpha1.RunsStatus{DevicesInUse: j.claims.byKind(j.inUse.devices)}
-	shown := status.DevicesInUse
-	switch run := j.open(); {
-	case j.waits():
-		j.describeWait(run, expected())
-		shown = run.Devices
-	case run != nil && j.inUse.members == 0:
-		shown = j.claims.byKind(j.waiting.devices)
-	}
-	if j.open() != nil && !j.waits() {
-		status.DevicesAwaited = j.claims.byKind(j.waiting.devices)
-	}
-	status.Devices = describe(shown)
-	for _, run := range j.runs[max(len(j.runs)-schedulingv1alpha1.MaxRuns, 0):] {
-		status.Runs = append(status.Runs, *run.DeepCopy())
-	}
-	return status
-}
-
-// describeWait lets a run that has yet to start show exactly what it asks for.
-func (j *Journal) describeWait(run *schedulingv1alpha1.Run, expected []Expected) {
-	run.LimitSeconds = j.waiting.limitSeconds()
-	user := j.waiting.user
-	for _, e := range expected {
-		facts := factsOfRequests(e.Like.Pod, e.Like.Devices)
-		n := min(e.Count, gang.MaxMembers)
-		j.waiting.count(facts, n)
-		defer j.waiting.count(facts, -n)
-	}
-	j.waiting.user = user
-	run.Members = gang.APICount(j.waiting.members)
-	run.MembersWithDevices = gang.APICount(j.waiting.withDevices)
-	run.Devices = j.claims.byKind(j.waiting.devices)
-}
-
 // last returns the latest run, or nil.
 func (j *Journal) last() *schedulingv1alpha1.Run {
 	if len(j.runs) == 0 {
@@ -358,11 +212,6 @@ func (j *Journal) last() *schedulingv1alpha1.Run {
 }
 
 func (j *Journal) dropLast() { j.runs = j.runs[:len(j.runs)-1] }
-
-// isAbandonedWait is true of a run that has ended before it started, only because its members have gone. run may be nil.
-func isAbandonedWait(run *schedulingv1alpha1.Run) bool {
-	return run != nil && run.StartTime == nil && run.EndTime != nil && endingIn(run).saysLittle()
-}
 
 // open returns the run that waits or is under way, or nil.
 func (j *Journal) open() *schedulingv1alpha1.Run {
