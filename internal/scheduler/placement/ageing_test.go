@@ -133,6 +133,32 @@ func TestAnAgeingGangHoldsWhatIsFreeFirst(t *testing.T) {
 	}
 }
 
+func TestAnAgeingGangWaitsForTheFewestJobsWhoseEndsAreUnknown(t *testing.T) {
+	for name, tc := range map[string]struct {
+		// One job has all of a-0. Three pods of one GPU run on a-1, and so many of them are the minimum of a gang.
+		minimum int
+		options []podOption
+		slots   string
+	}{
+		"one large job before three small ones": {slots: "a-0:1"},
+		"a gang is one job":                     {minimum: 3, slots: "a-1:1"},
+		"a sweep is a job for each pod":         {minimum: 1, slots: "a-0:1"},
+		"any number of known ends go first":     {options: []podOption{endsIn(30)}, slots: "a-1:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			c.addNodes("a", 8, 8)
+			c.run("large", 8, on("a-0"))
+			small := c.run("small", 1, on("a-1", "a-1", "a-1"), tc.options...)
+			if tc.minimum > 0 {
+				c.gang(tc.minimum, small)
+			}
+			_, failure := c.decide(aged(c.members("job", 1, 8)))
+			expect(t, "slots", byNode(failure.Slots), tc.slots)
+		})
+	}
+}
+
 func TestAHoldLeavesWhatTheAwaitedPodsGiveBack(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes("a", 8)

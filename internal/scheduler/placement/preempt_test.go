@@ -203,7 +203,7 @@ func TestReservedRoomIsTheClosestToFree(t *testing.T) {
 		need       int
 		want, free string
 	}{
-		"only the nodes that it needs":             {need: 2, want: "a-1:1 a-3:1", free: "a-3:1"},
+		"only the nodes that it needs":             {need: 3, want: "a-0:1 a-1:1 a-3:1", free: "a-3:1"},
 		"all that can empty":                       {need: 4, want: "a-0:1 a-1:1 a-2:1 a-3:1", free: "a-3:1"},
 		"nothing if an empty cluster is too small": {need: 5},
 	} {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -86,10 +87,19 @@ func (o *occupancy) ending(last int64) (found candidates, endlessPods int) {
 			endlessPods++
 		}
 		if class <= last {
-			found.add(&unit{class: class, size: s.FirstShape().Demand.ShareTakenBy(info, s.Trial.Nodes[node])}, node, info)
+			size := s.FirstShape().Demand.ShareTakenBy(info, s.Trial.Nodes[node])
+			found.add(&unit{class: class, size: size, endsWith: endsWith(pod, running)}, node, info)
 		}
 	})
 	return found, endlessPods
+}
+
+// endsWith returns the UID of pod's gang if pod is of its minimum, and otherwise its own. The pods of a sweep end one by one.
+func endsWith(pod *corev1.Pod, running *rights.RunningGang) types.UID {
+	if running.Needs(pod.UID) {
+		return running.Gang.UID
+	}
+	return pod.UID
 }
 
 func (o *occupancy) endClass(pod *corev1.Pod, running *rights.RunningGang) int64 {
@@ -142,7 +152,8 @@ func (o *occupancy) addHeldRoom(found candidates, firm []*hold.Hold) (standIns [
 			filling = node.GetPods()[slices.IndexFunc(node.GetPods(), func(pod fwk.PodInfo) bool { return pod.GetPod().UID == h.Pod.UID })]
 		}
 		if !gang.IsService(h.Pod) && !s.Request.Broken.Has(h.Owner.UID) && !found.has(i, filling) {
-			found.add(&unit{class: unknownEnd, size: s.FirstShape().Demand.ShareTakenBy(filling, node), heldBy: h}, i, filling)
+			size := s.FirstShape().Demand.ShareTakenBy(filling, node)
+			found.add(&unit{class: unknownEnd, size: size, endsWith: h.Owner.UID, heldBy: h}, i, filling)
 		}
 	}
 	return standIns

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
@@ -47,6 +49,8 @@ type unit struct {
 	// devices and stopsIn count for preemption only: how many its pods have, and how long the slowest may take to stop.
 	devices float64
 	stopsIn time.Duration
+	// endsWith counts for ageing only. It is the same for the units that are expected to end together.
+	endsWith types.UID
 	// heldBy is set if it only fills the room of that hold.
 	heldBy *hold.Hold
 	// minimum is set for a gang's minimum, which takes the gang's surplus with it.
@@ -154,6 +158,9 @@ func byImportance(a, b *unit) int {
 type cost struct {
 	violations int
 	class      int64
+	// unknownEnds counts the jobs that have to end, and do not say when. Room is free only once the last of them has ended, and
+	// stands idle from the first. A small job ends no sooner than a large one, so their number says more than their size.
+	unknownEnds float64
 	// endsJobs is set unless all units are surplus, and jobDevices counts the devices of the jobs that end.
 	endsJobs   bool
 	jobDevices float64
@@ -168,7 +175,11 @@ type cost struct {
 // costOf returns the cost of the leaving of units, which makes room for the given number of members.
 func costOf(units []*unit, members int) cost {
 	c := cost{violations: violations(units...), class: terminating, age: math.MinInt64}
+	unknownEnds := sets.Set[types.UID]{}
 	for _, u := range units {
+		if u.class == unknownEnd {
+			unknownEnds.Insert(u.endsWith)
+		}
 		c.class = max(c.class, u.class)
 		c.age = max(c.age, -u.started)
 		c.stopsIn = max(c.stopsIn, u.stopsIn)
@@ -180,6 +191,7 @@ func costOf(units []*unit, members int) cost {
 			c.jobDevices += u.devices / float64(members)
 		}
 	}
+	c.unknownEnds = float64(len(unknownEnds)) / float64(members)
 	return c
 }
 
@@ -190,6 +202,7 @@ func (c cost) compare(other cost) int {
 	return cmp.Or(
 		cmp.Compare(c.violations, other.violations),
 		cmp.Compare(c.class, other.class),
+		compareSums(c.unknownEnds, other.unknownEnds),
 		fit.CompareBool(c.endsJobs, other.endsJobs),
 		compareSums(c.jobDevices, other.jobDevices),
 		compareSums(c.devices, other.devices),
