@@ -33,7 +33,8 @@ var upgradeCases = map[string]func(e *env, upgrade func()){
 	"Gathering":    gatheringGangKeepsItsRoom,
 	"Repair":       lostMemberKeepsItsRoom,
 	"Placeholders": placeholdersKeepTheirRoom,
-	"StatefulSet":  startingStatefulSetKeepsItsRoom,
+	"WaitingSet":   waitingStatefulSetDoesNotStartInPart,
+	"StartingSet":  startingStatefulSetKeepsItsRoom,
 	"MinResources": minResourcesKeepTheirRoom,
 }
 
@@ -204,6 +205,9 @@ func gatheringGangKeepsItsRoom(e *env, upgrade func()) {
 	upgrade()
 
 	e.awaitHeldGPUs("gathering", 1)
+	// The old controller drops this field, if it is left to run beside today's scheduler.
+	e.Kubectl("patch", "podgroup/gathering", "--namespace="+e.Namespace, "--subresource=status", "--type=merge", `--patch={"status": {"scheduler": {"heldNodes": null}}}`)
+	e.awaitHeldGPUs("gathering", 1)
 	e.SetPhase(corev1.PodSucceeded, blocker...)
 	e.awaitGroupRunning("gathering", 3)
 	e.ExpectNoNode(later)
@@ -250,6 +254,20 @@ func placeholdersKeepTheirRoom(e *env, upgrade func()) {
 	e.AddMembers("workers", 2, 1)
 	e.awaitGroupRunning("workers", 2)
 	e.ExpectNoNode(later)
+}
+
+// waitingStatefulSetDoesNotStartInPart would, if today's controller ran beside the old scheduler.
+func waitingStatefulSetDoesNotStartInPart(e *env, upgrade func()) {
+	e.AddNode(1)
+	e.Create(e.newStatefulSet())
+	e.AwaitPodCount(1)
+	e.awaitWaiting(v1alpha1.ReasonUnschedulable, e.ListPods()[0])
+	e.AwaitReason(e.ListLivePodGroups()[0].Name, v1alpha1.ReasonUnschedulable, "")
+
+	upgrade()
+
+	e.AddNode(1)
+	e.awaitMadeGroups(2)
 }
 
 // startingStatefulSetKeepsItsRoom although today's controller writes its placeholder anew.

@@ -86,7 +86,7 @@ func (e *env) upgradeRelease(old map[string]*fixture.Replica) {
 
 	// This flag also keeps the old chart's defaults, so the values that were added since are absent.
 	e.Must(e.TryHelm("upgrade", release, chart, "--reuse-values", "--dry-run=server"))
-	e.Must(e.TryHelm("upgrade", release, chart, "--reset-then-reuse-values", "--set=pluginArgs.maxAgeingSeconds=7200"))
+	e.Must(e.TryHelm("upgrade", release, chart, "--reset-then-reuse-values", "--set=controller.replicas=0,pluginArgs.maxAgeingSeconds=7200"))
 	want := strings.ReplaceAll(oldConfig, "      maxHoldSeconds: 7200\n", "      maxHoldSeconds: 7200\n      maxAgeingSeconds: 7200\n")
 	if diff := cmp.Diff(e.effective(want), e.effective(e.configOf(e.PodTemplate(scheduler)))); diff != "" {
 		e.Errorf("the upgrade changed the configuration:\n%s", diff)
@@ -95,13 +95,15 @@ func (e *env) upgradeRelease(old map[string]*fixture.Replica) {
 		e.Errorf("an old pod would restart with another configuration file:\n%s", diff)
 	}
 
-	// As in a Deployment, an old replica stops once a new one is ready. For a while, the two programs are of different releases.
-	for _, name := range []string{scheduler, controller} {
-		leader := e.awaitLeader(name, "")
-		e.StartReplica(name)
-		e.stopReplica(old[name])
-		e.awaitLeader(name, leader)
-	}
+	e.stopReplica(old[controller])
+	// As in a Deployment, the old scheduler stops once a new one is ready.
+	leader := e.awaitLeader(scheduler, "")
+	e.StartReplica(scheduler)
+	e.stopReplica(old[scheduler])
+	e.awaitLeader(scheduler, leader)
+
+	e.Must(e.TryHelm("upgrade", release, chart, "--reset-then-reuse-values", "--set=controller.replicas=3"))
+	e.StartReplica(controller)
 	e.Delete(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: "lockstep-config"}})
 }
 
