@@ -23,7 +23,7 @@ import (
 )
 
 // upgradeCases each leave gangs under the last release, call upgrade, and go on under today's programs.
-// By the time that upgrade returns, their pods and groups have been found unchanged, so they must be at rest before the call.
+// By the time that upgrade returns, their pods and groups have been found unchanged.
 var upgradeCases = map[string]func(e *env, upgrade func()){
 	"Groups":       groupsRunOn,
 	"Job":          jobRunsOn,

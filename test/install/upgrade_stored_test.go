@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +41,22 @@ func (e *env) readStored() []unstructured.Unstructured {
 	return slices.DeleteFunc(list.Items, func(object unstructured.Unstructured) bool {
 		return object.GetKind() == "PodGroup" && strings.HasPrefix(object.GetName(), deploymentName)
 	})
+}
+
+// readAtRest is readStored, once the old programs have caught up with the cases and a further second has changed nothing.
+func (e *env) readAtRest() []unstructured.Unstructured {
+	e.Helper()
+	objects := e.readStored()
+	e.Eventually(func() error {
+		earlier := e.lasting(objects)
+		time.Sleep(time.Second)
+		objects = e.readStored()
+		if diff := cmp.Diff(earlier, e.lasting(objects)); diff != "" {
+			return fmt.Errorf("these keep changing:\n%s", diff)
+		}
+		return nil
+	})
+	return objects
 }
 
 // expectReadBack requires that today's CRDs accept and keep all of each object. It writes nothing.
@@ -86,6 +103,7 @@ func (e *env) lasting(objects []unstructured.Unstructured) (lines []string) {
 		lines = append(lines, fmt.Sprint(name, " uid: ", object.GetUID()))
 		if object.GetKind() == "PodGroup" && len(object.GetOwnerReferences()) > 0 {
 			// Today's controller says more about the workload from which a group is made.
+			object = *object.DeepCopy()
 			for _, field := range []string{"workload", "surplusPolicy", "placeholder"} {
 				unstructured.RemoveNestedField(object.Object, "spec", field)
 			}

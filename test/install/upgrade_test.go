@@ -58,7 +58,7 @@ func TestUpgradeFromTheLastReleaseLosesAndEvictsNothing(t *testing.T) {
 		return
 	}
 
-	before := e.readStored()
+	before := e.readAtRest()
 	e.upgradeRelease(old)
 	e.expectReadBack(before)
 	e.awaitScheduler(ours, asksFor(testcluster.GPU, "1"))
