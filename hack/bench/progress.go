@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -21,13 +22,13 @@ import (
 	"github.com/lockstep-scheduler/lockstep/pkg/generated/informers/externalversions"
 )
 
-// checklist ticks off names, and remembers when it last did.
+// checklist ticks off names, and remembers when it first and last did.
 type checklist struct {
 	mu   sync.Mutex
 	open sets.Set[string]
 	// spare is how many of the names may stay open.
-	spare int
-	last  time.Time
+	spare       int
+	first, last time.Time
 }
 
 // tick reports whether the name was open.
@@ -39,6 +40,7 @@ func (c *checklist) tick(name string) bool {
 	}
 	c.open.Delete(name)
 	c.last = time.Now()
+	c.first = cmp.Or(c.first, c.last)
 	return true
 }
 
@@ -46,6 +48,12 @@ func (c *checklist) state() (open int, last time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return max(len(c.open)-c.spare, 0), c.last
+}
+
+func (c *checklist) began() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.first
 }
 
 // progress is what the API server has yet to show: the pods' binds and Scheduled Events, and the groups' status.

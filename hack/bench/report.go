@@ -12,7 +12,7 @@ import (
 type result struct {
 	cost
 
-	lastBind, caughtUp, lostEvents float64
+	firstBind, lastBind, caughtUp, lostEvents float64
 	// starts is the number of gangs that a turnover has let start.
 	starts float64
 	// fastest and slowest are the extremes of lastBind, in a median of several runs.
@@ -31,6 +31,7 @@ func median(results []result) result {
 	of := func(figure func(result) float64) float64 { return sorted(figure)[len(results)/2] }
 	lastBinds := sorted(func(r result) float64 { return r.lastBind })
 	return result{
+		firstBind:  of(func(r result) float64 { return r.firstBind }),
 		lastBind:   lastBinds[len(results)/2],
 		fastest:    lastBinds[0],
 		slowest:    lastBinds[len(results)-1],
@@ -89,13 +90,13 @@ func (r row) String() string {
 	if r.fastest != r.slowest {
 		spread = seconds(r.fastest, r.limit.Seconds()) + " to " + seconds(r.slowest, r.limit.Seconds())
 	}
-	return fmt.Sprintf("| %s | %s | %s | %s | %s | %s | %s | %s | %.0f |",
-		r.workload, r.subject, seconds(r.lastBind, r.limit.Seconds()), spread, caughtUp, lost, cpu, memory, r.writes)
+	return fmt.Sprintf("| %s | %s | %s | %s | %s | %s | %s | %s | %s | %.0f |",
+		r.workload, r.subject, seconds(r.firstBind, r.limit.Seconds()), seconds(r.lastBind, r.limit.Seconds()), spread, caughtUp, lost, cpu, memory, r.writes)
 }
 
 func table(rows []row) string {
 	var b strings.Builder
-	b.WriteString("| Workload | Subject | Last bind | Range | Caught up | Events lost | CPU | Peak memory | Writes |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n")
+	b.WriteString("| Workload | Subject | First bind | Last bind | Range | Caught up | Events lost | CPU | Peak memory | Writes |\n|---|---|--:|--:|--:|--:|--:|--:|--:|--:|\n")
 	for _, r := range rows {
 		fmt.Fprintln(&b, r)
 	}

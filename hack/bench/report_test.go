@@ -16,7 +16,7 @@ func TestRunsPastTheLimitSortLastAndShowNoTime(t *testing.T) {
 		{"w", lockstep, time.Minute, median([]result{over, quick, slow})},
 		{"w", stock, time.Minute, median([]result{over, quick, over})},
 	}
-	for _, want := range []string{"| w | lockstep | 4.0 s | 2.0 s to over 60 s | 5.0 s | 0 |", "| w | stock | over 60 s | 2.0 s to over 60 s | – | – |"} {
+	for _, want := range []string{"| w | lockstep | 0 ms | 4.0 s | 2.0 s to over 60 s | 5.0 s | 0 |", "| w | stock | 0 ms | over 60 s | 2.0 s to over 60 s | – | – |"} {
 		if got := table(rows); !strings.Contains(got, want) {
 			t.Errorf("the table lacks %q:\n%s", want, got)
 		}

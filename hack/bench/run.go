@@ -191,8 +191,12 @@ func (r *run) await(ctx context.Context, start time.Time) result {
 	within := func(done func() bool) bool {
 		return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, *limit, true, func(context.Context) (bool, error) { return done(), nil }) == nil
 	}
-	measured := result{lastBind: math.Inf(1), caughtUp: math.Inf(1)}
-	if !within(func() bool { open, _ := r.binds.state(); return open == 0 }) {
+	measured := result{firstBind: math.Inf(1), lastBind: math.Inf(1), caughtUp: math.Inf(1)}
+	allBound := within(func() bool { open, _ := r.binds.state(); return open == 0 })
+	if first := r.binds.began(); !first.IsZero() {
+		measured.firstBind = first.Sub(start).Seconds()
+	}
+	if !allBound {
 		return measured
 	}
 	_, lastBind := r.binds.state()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,7 +21,7 @@ const (
 	lockstep = "lockstep"
 	// lockstepChart keeps the rate limit of config/scheduler.yaml, which is the chart's.
 	lockstepChart = "lockstep-chart"
-	// blind binds pods to the nodes in turn and decides nothing: the API server's own limit.
+	// blind binds pods to the nodes in turn and decides nothing: the floor for any scheduler.
 	blind  = "blind"
 	stock  = "stock"
 	inTree = "in-tree"
@@ -77,33 +78,41 @@ func (r *run) startSubject(ctx context.Context) error {
 	return nil
 }
 
-// bindBlindly learns of pods as a scheduler does, from an informer of its own.
+// bindBlindly does what no scheduler can do without: it lists the nodes and the pods, watches both, and binds.
 func (r *run) bindBlindly(ctx context.Context) error {
-	kube, err := protobufClient(r.cluster.Config, float32(*qps))
+	config := rest.CopyConfig(r.cluster.Config)
+	config.DisableCompression = true
+	kube, err := protobufClient(config, float32(*qps))
 	if err != nil {
 		return err
 	}
-	slots := make(chan struct{}, parallelWrites)
+	factory := informers.NewSharedInformerFactory(kube, 0)
+	nodes := factory.Core().V1().Nodes().Informer()
+	pods := factory.Core().V1().Pods().Informer()
+	factory.Start(ctx.Done())
+	if synced := cache.WaitFor(ctx, "", nodes.HasSyncedChecker(), pods.HasSyncedChecker()); !synced {
+		return context.Cause(ctx)
+	}
+	names := nodes.GetStore().ListKeys()
+	var binds errgroup.Group
+	binds.SetLimit(parallelWrites)
 	next := 0
 	bind := func(object any) {
 		binding := &corev1.Binding{
 			ObjectMeta: metav1.ObjectMeta{Name: object.(*corev1.Pod).Name},
-			Target:     corev1.ObjectReference{Kind: "Node", Name: nodeName(next % r.workload.nodes[0].count)},
+			Target:     corev1.ObjectReference{Kind: "Node", Name: names[next%len(names)]},
 		}
 		next++
-		slots <- struct{}{}
-		go func() {
-			defer func() { <-slots }()
+		binds.Go(func() error {
 			if err := kube.CoreV1().Pods(namespace).Bind(ctx, binding, metav1.CreateOptions{}); err != nil {
 				r.fail(fmt.Errorf("bind %s: %w", binding.Name, err))
 			}
-		}()
+			return nil
+		})
 	}
-	pods := informers.NewSharedInformerFactory(kube, 0).Core().V1().Pods().Informer()
 	if _, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: bind}); err != nil {
 		return fmt.Errorf("watch pods: %w", err)
 	}
-	go pods.RunWithContext(ctx)
 	return nil
 }
 
