@@ -82,6 +82,7 @@ func (e *engine) Start(config *rest.Config) error {
 	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeJSON
 	config.AcceptContentTypes = runtime.ContentTypeJSON
+	config.Wrap(crdcheck.RetryFirstWatch)
 	groupClient, err := versioned.NewForConfig(config)
 	if err != nil {
 		return fmt.Errorf("make the client for groups: %w", err)
