@@ -20,6 +20,9 @@ INTEGRATION ?= ./test/...
 # Each distinct set of build flags compiles Kubernetes again, so there are only two: these, and -race.
 export CGO_ENABLED := 0
 
+# `make lint` runs go vet. Under `go test` it would go through all of Kubernetes again, for each set of flags.
+GO_TEST := go test -vet=off
+
 # The modules that hold our own code.
 MODULES := . $(dir $(wildcard hack/*/go.mod))
 KUBERNETES := bin/kube-apiserver bin/kube-controller-manager bin/kube-scheduler bin/kubectl
@@ -46,16 +49,16 @@ build-race:
 tools: bin/etcd $(KUBERNETES) ## Build etcd, the Kubernetes control plane and kubectl
 
 bin/etcd: go.mod
-	@hack/build.sh $@ -o $@ go.etcd.io/etcd/server/v3
+	@hack/build.sh $@ -ldflags '-s -w' -o $@ go.etcd.io/etcd/server/v3
 	@touch $@
 
 $(KUBERNETES) bin/kubelet: bin/%: go.mod Makefile
-	@hack/build.sh $@ -ldflags '$(KUBERNETES_LDFLAGS)' -o $@ k8s.io/kubernetes/cmd/$*
+	@hack/build.sh $@ -ldflags '-s -w $(KUBERNETES_LDFLAGS)' -o $@ k8s.io/kubernetes/cmd/$*
 	@touch $@
 
 # A tool with dependencies of its own is pinned in hack/tools/<name>/go.mod.
 bin/%: hack/tools/%/go.mod
-	@hack/build.sh $@ -C $(<D) -o $(CURDIR)/$@ tool
+	@hack/build.sh $@ -C $(<D) -ldflags '-s -w' -o $(CURDIR)/$@ tool
 	@touch $@
 
 bin/demo: FORCE
@@ -77,11 +80,11 @@ cluster: ## Keep the demo's cluster running, to try things with kubectl; FILL=1 
 test: test-unit test-integration ## Run all tests; RACE=0 turns the race detector off
 
 ifeq ($(RACE),1)
-UNIT_TEST := CGO_ENABLED=1 go test -race
+UNIT_TEST := CGO_ENABLED=1 $(GO_TEST) -race
 test-unit test-integration: build-race
 test-unit test-integration: export LOCKSTEP_BINARIES := $(CURDIR)/bin/race
 else
-UNIT_TEST := go test
+UNIT_TEST := $(GO_TEST)
 endif
 
 test-unit: ## Run the tests outside test/
@@ -89,7 +92,7 @@ test-unit: ## Run the tests outside test/
 
 # The test cache cannot tell that a binary has changed, and one control plane at a time is enough for a small machine.
 test-integration: build tools bin/demo bin/extended-scheduler ## Run the tests in test/: the real binaries against a real API server
-	go test -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(INTEGRATION)
+	$(GO_TEST) -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(INTEGRATION)
 
 lint: bin/golangci-lint ## Run go vet and golangci-lint
 	for module in $(MODULES); do (cd $$module && go vet ./... && $(CURDIR)/bin/golangci-lint run ./...) || exit 1; done

@@ -51,11 +51,11 @@ bin/helm3: PACKAGE := helm.sh/helm/v3/cmd/helm
 # Unless the linker says otherwise, as it does for Helm's own releases, Helm 3 renders for Kubernetes 1.20.
 bin/helm3: HELM_LDFLAGS := $(foreach package,chartutil lint/rules,-X helm.sh/helm/v3/pkg/$(package).k8sVersionMinor=$(call kubernetes_number,2))
 bin/helm bin/helm3: hack/tools/helm/go.mod
-	@hack/build.sh $@ -C $(<D) -ldflags '$(HELM_LDFLAGS)' -o $(CURDIR)/$@ $(PACKAGE)
+	@hack/build.sh $@ -C $(<D) -ldflags '-s -w $(HELM_LDFLAGS)' -o $(CURDIR)/$@ $(PACKAGE)
 	@touch $@
 
 test: test-image
 test-integration: bin/helm bin/helm3 bin/registry
 
 test-image:
-	go -C hack/image test $(TESTFLAGS) ./...
+	cd hack/image && $(GO_TEST) $(TESTFLAGS) ./...

@@ -17,4 +17,4 @@ bin/testnode: FORCE
 test-nodes: nodes-preflight tools bin/kubelet bin/runtime bin/testnode bin/helm bin/registry ## Install the chart on real kubelets and run jobs there; needs root
 	@$(MAKE) --no-print-directory bin/linux/$$(go env GOARCH) bin/plugin/linux-$$(go env GOARCH)
 	@go -C hack/image mod download
-	go test -count 1 -parallel 5 -timeout 30m -v $(TESTFLAGS) ./test/nodes -nodes
+	$(GO_TEST) -count 1 -parallel 5 -timeout 30m -v $(TESTFLAGS) ./test/nodes -nodes

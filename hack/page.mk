@@ -8,7 +8,7 @@ SCREENSHOTS ?= dist/screenshots
 .PHONY: test-page screenshots
 
 test-page: build tools bin/helm ## Use the page of `kubectl lockstep ui` in CHROMIUM, against a real API server
-	go test -count 1 -parallel 4 -timeout 10m $(TESTFLAGS) ./test/page -chromium '$(CHROMIUM)'
+	$(GO_TEST) -count 1 -parallel 4 -timeout 10m $(TESTFLAGS) ./test/page -chromium '$(CHROMIUM)'
 
 screenshots: ## Draw docs/page.png again, and each view of the page in SCREENSHOTS
 	go run ./hack/screenshots -chromium '$(CHROMIUM)' -dir '$(SCREENSHOTS)'
