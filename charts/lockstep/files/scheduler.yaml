@@ -7,7 +7,8 @@ leaderElection:
   resourceName: lockstep-scheduler
 clientConnection:
   # A gang is useless until its last bind. At kube-scheduler's 50 QPS, 1,000 pods take 18 s.
-  qps: 500
+  # What protects the API server is that at most 64 binds are in flight.
+  qps: 2000
   burst: 1000
 profiles:
   - schedulerName: lockstep
