@@ -203,7 +203,7 @@ func (d *driver) try() error {
 	case loop.Failed:
 		return fmt.Errorf("plan %s: %w", attempt.Gang, attempt.Err)
 	case loop.Committed:
-		if cause := attempt.Finish(loop.Cycles{AllWait: true}); cause != "" {
+		if cause := attempt.Finish(loop.Cycles{AllReserved: true}); cause != "" {
 			return fmt.Errorf("start %s: %s", attempt.Gang, cause)
 		}
 		return d.bind(s, attempt.Members())

@@ -25,15 +25,15 @@ type attempts struct {
 	metrics   *metrics
 }
 
-// AttemptGang is one attempt, up to its commit. The scheduler then runs each member's real cycle, which ends in [attempts.finishCommit].
-func (a *attempts) AttemptGang() *host.Commit {
+// AttemptGang is one attempt, up to the release of its binds.
+func (a *attempts) AttemptGang() {
 	attempt := a.rules.loop.Plan(a.ctx)
 	if attempt == nil {
-		return nil
+		return
 	}
 	switch attempt.Act() {
 	case loop.Committed:
-		return a.newCommit(attempt)
+		a.commit(attempt)
 	case loop.Failed:
 		a.logger.Error(attempt.Err, "Planning failed", "gang", attempt.Gang.Ref)
 		a.metrics.attempts.WithLabelValues(resultError).Inc()
@@ -43,7 +43,6 @@ func (a *attempts) AttemptGang() *host.Commit {
 		a.metrics.attempts.WithLabelValues(resultUnschedulable).Inc()
 	case loop.HandedOver, loop.Postponed, loop.Requeued:
 	}
-	return nil
 }
 
 // newBudget returns the budget of a plan that begins now.

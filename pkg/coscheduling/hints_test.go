@@ -216,8 +216,8 @@ func TestAGangWakesForExactlyTheEventsThatCouldHelpIt(t *testing.T) {
 				r := o.rig(t)
 				for want, events := range map[bool]map[string]event{true: o.queues, false: o.skips} {
 					for what, ev := range events {
-						commit := r.AttemptGang()
-						if r.gangIsDue() || commit != nil {
+						r.AttemptGang()
+						if r.gangIsDue() || r.rules.binding() > 0 {
 							t.Fatal("the gang is not asleep")
 						}
 						r.sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(r.logger, ev.Type, ev.Old, ev.New, nil)

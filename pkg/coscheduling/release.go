@@ -22,19 +22,45 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
-// newCommit returns the commit of an attempt whose members have been given their nodes.
-func (a *attempts) newCommit(attempt *loop.Attempt) *host.Commit {
-	// The members choose their devices again, and must see what the plan saw.
+// commit reserves the nodes that a plan has given the members. It lets them all bind if nothing has changed, and otherwise turns them all back.
+func (a *attempts) commit(attempt *loop.Attempt) {
+	c := a.scheduler.NewCommit(attempt.Members(), devicesToLeave(attempt), attempt.CompleteAt)
+	cycles := loop.Cycles{AllReserved: c.Reserve(a.ctx)}
+	if cycles.AllReserved {
+		cycles.NodeChange = a.findNodeChange(attempt.Root, c)
+	} else {
+		cycles.NotTried = c.NotTried()
+	}
+	if cause := attempt.Finish(cycles); cause != "" {
+		c.Abandon(a.ctx)
+		a.metrics.attempts.WithLabelValues(resultAborted).Inc()
+		a.logger.V(2).Info("Gang's attempt abandoned", "gang", attempt.Gang.Ref, "why", cause)
+		return
+	}
+	c.Release(a.ctx, a.barrierOf(attempt, c))
+	a.metrics.attempts.WithLabelValues(resultStarted).Inc()
+	if !attempt.Surplus && len(c.Slots) > 0 {
+		a.metrics.start.Observe(time.Since(attempt.CompleteAt).Seconds())
+	}
+	a.logger.V(2).Info("Gang released", "gang", attempt.Gang.Ref, "members", len(c.Slots))
+	a.rules.writer.Pace()
+}
+
+// devicesToLeave returns the devices that the plan has left alone. The members choose theirs again, and must see what it saw.
+func devicesToLeave(attempt *loop.Attempt) []hold.Device {
 	held := hold.DevicesOf(attempt.Others)
 	if !slices.ContainsFunc(attempt.Members(), func(slot plan.Slot) bool { return slot.Borrowed }) {
 		held = append(held, hold.DevicesOf(attempt.Lent)...)
 	}
-	held = append(held, devicesOfPlaceholders(attempt.Decision.Slots)...)
-	c := a.scheduler.NewCommit(attempt.Members(), held, attempt.CompleteAt, func(c *host.Commit, allWait bool) { a.finishCommit(attempt, c, allWait) })
+	return append(held, devicesOfPlaceholders(attempt.Decision.Slots)...)
+}
+
+// barrierOf returns nil if the members need not wait for each other.
+func (a *attempts) barrierOf(attempt *loop.Attempt, c *host.Commit) *host.Barrier {
 	if !attempt.BindsTogether() {
-		return c
+		return nil
 	}
-	c.Barrier = &host.Barrier{
+	return &host.Barrier{
 		Missing: func() string {
 			if name := read(a.rules, func(q *queue.Queue) string { return q.Binds.Withdrawn(c.Slots) }); name != "" {
 				return name + " has gone while volumes and devices were being prepared"
@@ -49,7 +75,6 @@ func (a *attempts) newCommit(attempt *loop.Attempt) *host.Commit {
 			a.rules.apply(func(q *queue.Queue, now time.Time) { q.Binds.GiveUp(c.Slots, cause, now) })
 		},
 	}
-	return c
 }
 
 // devicesOfPlaceholders returns the devices that a plan has chosen for members to come. It leaves out those
@@ -67,27 +92,6 @@ func devicesOfPlaceholders(slots []plan.Slot) (devices []hold.Device) {
 		}
 	}
 	return devices
-}
-
-// finishCommit lets every member bind if they all wait in Permit and nothing has changed. Otherwise it turns them all back.
-func (a *attempts) finishCommit(attempt *loop.Attempt, c *host.Commit, allWait bool) {
-	cycles := loop.Cycles{AllWait: allWait, NotBegun: c.NotBegun()}
-	if allWait {
-		cycles.NodeChange = a.findNodeChange(attempt.Root, c)
-	}
-	if cause := attempt.Finish(cycles); cause != "" {
-		c.Reject()
-		a.metrics.attempts.WithLabelValues(resultAborted).Inc()
-		a.logger.V(2).Info("Gang's attempt abandoned", "gang", attempt.Gang.Ref, "why", cause)
-		return
-	}
-	c.Allow()
-	a.metrics.attempts.WithLabelValues(resultStarted).Inc()
-	if !attempt.Surplus && len(c.Slots) > 0 {
-		a.metrics.start.Observe(time.Since(attempt.CompleteAt).Seconds())
-	}
-	a.logger.V(2).Info("Gang released", "gang", attempt.Gang.Ref, "members", len(c.Slots))
-	a.rules.writer.Pace()
 }
 
 // findNodeChange describes a node that has stopped suiting its member since that member's cycle, or returns "".

@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// parallelBinds is bounded because more requests than a connection has streams cause a storm of
+	// ParallelBinds is bounded because more requests than a connection has streams cause a storm of
 	// TLS handshakes, and gangs would finish later for sharing the API server with later gangs.
-	parallelBinds = 64
+	ParallelBinds = 64
 	// The next gang waits, for at most paceLimit, while more than bindBacklog binds are to come.
-	bindBacklog = 8 * parallelBinds
+	bindBacklog = 8 * ParallelBinds
 	paceLimit   = 50 * time.Millisecond
 	paceStep    = 10 * time.Millisecond
 
@@ -46,7 +46,7 @@ func (b *binds) Bind(bind func()) {
 func (b *binds) Binding() bool { return b.active.Load() > 0 }
 
 // Pace keeps planning from running far ahead of binding. That would start nobody sooner, and each
-// member in between costs a goroutine and a copy of its pod.
+// member in between costs the state of its cycle and a copy of its pod.
 func (b *binds) Pace() {
 	for start := time.Now(); b.active.Load() > bindBacklog && time.Since(start) < paceLimit; {
 		time.Sleep(paceStep)

@@ -56,7 +56,7 @@ type write struct {
 func New(client, eventClient kubernetes.Interface, pods corelisters.PodLister) *Writer {
 	host, _ := os.Hostname()
 	return &Writer{
-		binds: binds{slots: make(chan struct{}, parallelBinds)}, client: client, eventClient: eventClient, pods: pods, host: host,
+		binds: binds{slots: make(chan struct{}, ParallelBinds)}, client: client, eventClient: eventClient, pods: pods, host: host,
 		queue: newRetryQueue[write](), eventSlots: make(chan struct{}, maxEvents), notices: map[types.UID]*notice{},
 		marks: map[types.UID]*share.Mark{},
 	}

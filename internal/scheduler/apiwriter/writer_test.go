@@ -73,7 +73,7 @@ func beginBind(w *Writer) (end func()) {
 func TestBindsBeyondTheLimitWaitTheirTurn(t *testing.T) {
 	withWriter(t, nil, func(t *testing.T, w *Writer, _ *fake.Clientset) {
 		start := time.Now()
-		took := make([]time.Duration, parallelBinds+1)
+		took := make([]time.Duration, ParallelBinds+1)
 		var all sync.WaitGroup
 		for i := range took {
 			all.Go(func() {
@@ -83,7 +83,7 @@ func TestBindsBeyondTheLimitWaitTheirTurn(t *testing.T) {
 			synctest.Wait()
 		}
 		all.Wait()
-		if want := append(slices.Repeat([]time.Duration{time.Second}, parallelBinds), 2*time.Second); !slices.Equal(took, want) || w.Binding() {
+		if want := append(slices.Repeat([]time.Duration{time.Second}, ParallelBinds), 2*time.Second); !slices.Equal(took, want) || w.Binding() {
 			t.Errorf("the binds took %v, want %v; some are still counted: %t", took, want, w.Binding())
 		}
 	})

@@ -159,12 +159,12 @@ func (a *Attempt) giveWay() bool {
 
 // Cycles is how the real cycles of a commit's members have gone.
 type Cycles struct {
-	// AllWait is set if every member waits in Permit.
-	AllWait bool
+	// AllReserved is set if every member has been reserved on its node.
+	AllReserved bool
 	// NodeChange, unless empty, describes a node that has stopped suiting its member.
 	NodeChange string
-	// NotBegun are the slots of the members whose cycle has not begun, and that kube-scheduler will therefore not give back.
-	NotBegun []plan.Slot
+	// NotTried are the slots of the members whose cycle has not begun, and that the driver will therefore not give back.
+	NotTried []plan.Slot
 }
 
 // Finish ends an attempt that is committed. It returns "" if the members are released, and the driver must then let them bind.
@@ -174,14 +174,14 @@ func (a *Attempt) Finish(cycles Cycles) (cause string) {
 	// 6. The members are released if nothing has changed that the plan depends on.
 	l.driver.Apply(func(now time.Time) {
 		change := cmp.Or(cycles.NodeChange, a.Closes(now))
-		if cycles.AllWait && change == "" {
+		if cycles.AllReserved && change == "" {
 			if released := a.Release(now); released {
 				return
 			}
 		}
 		cause = cmp.Or(change, l.firstReturn, "a member or the group changed")
 		a.Abort("the last attempt was abandoned: "+cause, now)
-		for _, slot := range cycles.NotBegun {
+		for _, slot := range cycles.NotTried {
 			l.Queue.Binds.Returned(slot.Pod.UID, "", now)
 		}
 	})

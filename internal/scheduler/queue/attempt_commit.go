@@ -47,7 +47,7 @@ func (a *Attempt) slotsHeldAs(purpose hold.Purpose) []plan.Slot {
 	return slices.DeleteFunc(slices.Clone(a.toCome), func(slot plan.Slot) bool { return slot.HeldAs != purpose })
 }
 
-// Release is the point of no return, for when every committed member waits in Permit. If the gang
+// Release is the point of no return, for when every committed member is reserved. If the gang
 // is no longer whole with them, it changes nothing and returns false.
 func (a *Attempt) Release(now time.Time) bool {
 	q := a.queue

@@ -490,7 +490,7 @@ func (w *world) finish(allWait bool) {
 	if g := w.gangWith(t.of); g != nil {
 		t.hadRoom = !w.lacksRoom(g, w.demand(g))
 	}
-	if cause := t.planned.Finish(loop.Cycles{AllWait: allWait}); cause != "" {
+	if cause := t.planned.Finish(loop.Cycles{AllReserved: allWait}); cause != "" {
 		w.followAbort()
 		return
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/host"
 )
 
@@ -64,6 +65,7 @@ func configure(ctx context.Context, opts *options.Options) (c *appconfig.Config,
 	}
 	// An API server compresses each event of a watch by itself, which slows down the binds that cause them.
 	c.KubeConfig.DisableCompression = true
+	c.KubeConfig.Wrap(apiwriter.PaceRequests)
 	if c.Client, err = kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(c.KubeConfig), "scheduler")); err != nil {
 		return nil, server, fmt.Errorf("make the client: %w", err)
 	}

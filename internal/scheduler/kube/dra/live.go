@@ -29,10 +29,10 @@ type Live struct {
 // Cycle says for whom the plugin is called.
 type Cycle struct {
 	Pod types.UID
-	// Held are the devices that the pod has to leave alone.
+	// Held are the devices that a plain pod has to leave alone.
 	Held []hold.Device
-	// Shares is set if the pod may use a claim to which an earlier member of its commit has given devices.
-	Shares bool
+	// Commit is a member's view of the picture that its commit works on. It is told which devices the member takes.
+	Commit *View
 }
 
 // NewLive wraps the scheduler's tracker.
@@ -46,21 +46,6 @@ func (l *Live) Begin(cycle Cycle) (end func()) {
 	defer l.mu.Unlock()
 	l.cycle = cycle
 	return func() { l.Begin(Cycle{}) }
-}
-
-// Get implements [fwk.ResourceClaimTracker].
-func (l *Live) Get(namespace, name string) (*resourcev1.ResourceClaim, error) {
-	claim, err := l.ResourceClaimTracker.Get(namespace, name)
-	if err != nil || claim.Status.Allocation != nil {
-		return claim, err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if pending := l.inFlight[claim.UID]; pending != nil && l.cycle.Shares {
-		claim = claim.DeepCopy()
-		claim.Status.Allocation = pending.result
-	}
-	return claim, nil
 }
 
 // GatherAllocatedState implements [fwk.ResourceClaimTracker].
@@ -85,7 +70,11 @@ func (l *Live) SignalClaimPendingAllocation(uid types.UID, claim *resourcev1.Res
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// The plugin goes on to write into its result, on another goroutine.
-	l.inFlight[uid] = &allocation{result: claim.Status.Allocation.DeepCopy(), users: []types.UID{l.cycle.Pod}}
+	result := claim.Status.Allocation.DeepCopy()
+	l.inFlight[uid] = &allocation{result: result, users: []types.UID{l.cycle.Pod}}
+	if l.cycle.Commit != nil {
+		l.cycle.Commit.place(uid, result)
+	}
 	return nil
 }
 
@@ -104,7 +93,7 @@ func (l *Live) MaybeRemoveClaimPendingAllocation(uid types.UID, force bool) bool
 // Unreserve would otherwise free them while that member still means to store them.
 func (l *Live) Share(pod *corev1.Pod) error {
 	for _, name := range ClaimsOf(pod) {
-		claim, err := l.ResourceClaimTracker.Get(name.Namespace, name.Name)
+		claim, err := l.Get(name.Namespace, name.Name)
 		if err != nil {
 			return err
 		}

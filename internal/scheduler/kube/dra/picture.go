@@ -24,7 +24,7 @@ type Sources struct {
 	Templates Templates
 }
 
-// Picture is which devices are in use during one plan. It reads the cluster once, when a member first asks for a device,
+// Picture is which devices are in use during one plan or one commit. It reads the cluster once, when a member first asks for a device,
 // so a plan without devices pays nothing. It is not safe for concurrent use.
 type Picture struct {
 	// Leaves, unless nil, is true of the pods that the plan takes to have left. A claim's devices are then free if all
@@ -248,7 +248,7 @@ func (p *Picture) TakeTried(claim types.NamespacedName) *corev1.NodeSelector {
 // FullClaim returns the name of a claim of pod that cannot be reserved for one more pod, or "".
 func (p *Picture) FullClaim(pod *corev1.Pod) string {
 	for _, name := range ClaimsOf(pod) {
-		claim, err := p.sources.Claims.ResourceClaimTracker.Get(name.Namespace, name.Name)
+		claim, err := p.sources.Claims.Get(name.Namespace, name.Name)
 		if err == nil && len(claim.Status.ReservedFor)+p.joined[name] >= resourcev1.ResourceClaimReservedForMaxSize && !reservedFor(claim, pod) {
 			return name.Name
 		}

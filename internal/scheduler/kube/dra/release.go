@@ -42,7 +42,7 @@ func (p *Picture) Leftovers(members []*corev1.Pod) (claims []types.NamespacedNam
 	uids := uidsOf(members)
 	for _, member := range members {
 		for _, name := range ClaimsOf(member) {
-			if claim, err := p.sources.Claims.ResourceClaimTracker.Get(name.Namespace, name.Name); err == nil && onlyFor(claim, uids) {
+			if claim, err := p.sources.Claims.Get(name.Namespace, name.Name); err == nil && onlyFor(claim, uids) {
 				found.Insert(name)
 			}
 		}

@@ -39,7 +39,7 @@ var _ fwk.ResourceSliceLister = (*View)(nil)
 
 // View returns the view for pod on the named node.
 func (p *Picture) View(pod *corev1.Pod, node string) *View {
-	return &View{ResourceClaimTracker: p.sources.Claims.ResourceClaimTracker, picture: p, pod: pod, node: node}
+	return &View{ResourceClaimTracker: p.sources.Claims, picture: p, pod: pod, node: node}
 }
 
 // pools returns those that the node may reach.
@@ -156,13 +156,16 @@ func withFirst(slice *resourcev1.ResourceSlice, first sets.Set[string]) *resourc
 
 // SignalClaimPendingAllocation gives the member a claim's devices.
 func (v *View) SignalClaimPendingAllocation(uid types.UID, claim *resourcev1.ResourceClaim) error {
-	p := v.picture
-	result := claim.Status.Allocation
-	p.placed[uid] = result
-	p.tried[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = result
-	v.Devices = append(v.Devices, result.Devices.Results...)
-	v.undo = append(v.undo, p.Take(result.Devices.Results), func() { delete(p.placed, uid) })
+	v.picture.tried[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = claim.Status.Allocation
+	v.place(uid, claim.Status.Allocation)
 	return nil
+}
+
+func (v *View) place(claim types.UID, result *resourcev1.AllocationResult) {
+	p := v.picture
+	p.placed[claim] = result
+	v.Devices = append(v.Devices, result.Devices.Results...)
+	v.undo = append(v.undo, p.Take(result.Devices.Results), func() { delete(p.placed, claim) })
 }
 
 // Join counts the member among the users of its claims.

@@ -39,7 +39,7 @@ const (
 )
 
 // devicePlugin runs in the place of Kubernetes' DynamicResources plugin, which knows of neither holds nor victims.
-// It has two copies of that do the work: one for the cycles that bind, and one that reads a plan's picture.
+// It has two copies of that do the work: one for the cycles that bind, and one that reads a picture.
 type devicePlugin struct {
 	*dynamicresources.DynamicResources
 	devices  *dra.Devices
@@ -133,9 +133,14 @@ func (p *devicePlugin) PreEnqueue(ctx context.Context, pod *corev1.Pod) *fwk.Sta
 }
 
 func (p *devicePlugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	// The cycle's state keeps a copy of all that the stock plugin is shown. For a whole gang that must not be the whole cluster each.
+	if member, committed := cyclestate.Read[*Member](state, memberKey); committed {
+		p.show(member.view)
+		return p.planning.PreFilter(ctx, state, dra.Uncounted(pod), nodes)
+	}
 	plan, planned := cyclestate.Read[*Planned](state, plannedKey)
 	if !planned {
-		defer p.devices.Live.Begin(p.liveCycle(state, pod))()
+		defer p.devices.Live.Begin(p.plainCycle(state, pod))()
 		return p.DynamicResources.PreFilter(ctx, state, dra.Uncounted(pod), nodes)
 	}
 	if full := plan.picture.FullClaim(pod); full != "" {
@@ -155,11 +160,8 @@ func (p *devicePlugin) show(view *dra.View) {
 	p.planned.slices = view
 }
 
-// liveCycle works out which devices a committed member or a plain pod has to leave alone.
-func (p *devicePlugin) liveCycle(state fwk.CycleState, pod *corev1.Pod) dra.Cycle {
-	if member, committed := cyclestate.Read[*Member](state, memberKey); committed {
-		return dra.Cycle{Held: member.held, Shares: true}
-	}
+// plainCycle works out which devices a plain pod has to leave alone.
+func (p *devicePlugin) plainCycle(state fwk.CycleState, pod *corev1.Pod) dra.Cycle {
 	if held, plain := cyclestate.Read[heldDevices](state, heldKey); plain && p.devices.UsedBy(pod) {
 		return dra.Cycle{Held: held()}
 	}
@@ -209,7 +211,11 @@ func (p *devicePlugin) Reserve(ctx context.Context, state fwk.CycleState, pod *c
 		if err := live.Share(pod); err != nil {
 			return fwk.AsStatus(err)
 		}
-		defer live.Begin(dra.Cycle{Pod: pod.UID})()
+		cycle := dra.Cycle{Pod: pod.UID}
+		if member, committed := cyclestate.Read[*Member](state, memberKey); committed {
+			cycle.Commit = member.view
+		}
+		defer live.Begin(cycle)()
 		return p.DynamicResources.Reserve(ctx, state, pod, node)
 	}
 	plan.placed = plan.picture.View(pod, node)

@@ -64,21 +64,23 @@ func BeginPlain(state fwk.CycleState, held func() []hold.Device) {
 	state.Write(heldKey, heldDevices(held))
 }
 
-// Commit orders the members of one commit, so that those which share a claim write to it one at a time.
+// Commit shows each member of one commit the devices that the earlier ones have taken, and has those that share a claim write to it one at a time.
 type Commit struct {
-	held []hold.Device
+	picture *dra.Picture
 	// lastUsers has, for each ResourceClaim, the last member so far that uses it.
 	lastUsers map[types.NamespacedName]*Member
 }
 
 // NewCommit is for members that must leave the held devices to other gangs.
-func NewCommit(held []hold.Device) *Commit {
-	return &Commit{held: held, lastUsers: map[types.NamespacedName]*Member{}}
+func NewCommit(devices *dra.Devices, held []hold.Device) *Commit {
+	picture := devices.NewPicture()
+	picture.Take(held)
+	return &Commit{picture: picture, lastUsers: map[types.NamespacedName]*Member{}}
 }
 
-// BeginMember makes state that of the next member's real cycle.
-func (c *Commit) BeginMember(state fwk.CycleState, pod *corev1.Pod) *Member {
-	member := &Member{held: c.held, turnOver: make(chan struct{})}
+// BeginMember makes state that of the next member's real cycle, on the named node.
+func (c *Commit) BeginMember(state fwk.CycleState, pod *corev1.Pod, node string) *Member {
+	member := &Member{view: c.picture.View(pod, node), turnOver: make(chan struct{})}
 	for _, claim := range dra.ClaimsOf(pod) {
 		if earlier := c.lastUsers[claim]; earlier != nil {
 			member.after = append(member.after, earlier)
@@ -91,7 +93,7 @@ func (c *Commit) BeginMember(state fwk.CycleState, pod *corev1.Pod) *Member {
 
 // Member is one member's turn at its claims.
 type Member struct {
-	held []hold.Device
+	view *dra.View
 	// after are the members before it in the commit that write to one of its claims.
 	after []*Member
 

@@ -2,22 +2,17 @@ package host
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 
@@ -28,110 +23,6 @@ import (
 )
 
 // These tests pin how kube-scheduler behaves, where this package would still compile if that changed.
-
-// rigOfThree has three members and a node that takes them.
-func rigOfThree(t *testing.T) (*rig, []*corev1.Pod) {
-	members := []*corev1.Pod{newPod("a", "job", ""), newPod("b", "job", ""), newPod("c", "job", "")}
-	return newRig(t, members[0], members[1], members[2], newNode("3")), members
-}
-
-func TestMembersWaitInPermitAndCostTwoWritesEach(t *testing.T) {
-	r, members := rigOfThree(t)
-	if pending, _ := r.Queue.queue.PendingPods(); len(pending) > 0 {
-		t.Errorf("%d members are in the scheduler's queue", len(pending))
-	}
-	r.plan(members...)
-	r.cycles(3)
-	if r.cachedPods() != 3 || len(r.writes()) > 0 {
-		t.Fatalf("before the release %d members are assumed, with the writes %q; want 3 and none", r.cachedPods(), r.writes())
-	}
-	r.nextMember()
-	r.eventually("all is written", func() bool { return len(r.writes()) >= 6 && r.writer.Backlog() == 0 })
-	if want := append(slices.Repeat([]string{"create events"}, 3), slices.Repeat([]string{"create pods/binding"}, 3)...); !slices.Equal(r.writes(), want) {
-		t.Errorf("the writes are %q, want %q", r.writes(), want)
-	}
-}
-
-func TestAnAssumedMemberSharesItsPodAndLeavesItUnchanged(t *testing.T) {
-	r, members := rigOfThree(t)
-	member := members[0]
-	before := members[0].DeepCopy()
-	r.plan(member)
-	r.cycles(1)
-	assumed, err := r.sched.Cache.GetPod(member)
-	must(t, err)
-	if assumed.Spec.NodeName != "n" || &assumed.Spec.Containers[0] != &member.Spec.Containers[0] {
-		t.Errorf("the member is assumed on %q; want n, and no copy of its containers", assumed.Spec.NodeName)
-	}
-	r.nextMember()
-	r.eventually("it is bound", func() bool { return slices.Contains(r.writes(), "create events") })
-	if !equality.Semantic.DeepEqual(member, before) {
-		t.Errorf("the member's cycle has changed its pod to %v", member)
-	}
-}
-
-func TestAMemberThatDoesNotReachPermitEndsTheCommit(t *testing.T) {
-	for name, spoil := range map[string]func(*rig, *corev1.Pod){
-		"its node goes":                     func(r *rig, _ *corev1.Pod) { must(r.t, r.sched.Cache.RemoveNode(klog.Logger{}, newNode("3"))) },
-		"the scheduler skips it in silence": func(_ *rig, member *corev1.Pod) { member.DeletionTimestamp = new(metav1.Now()) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r, members := rigOfThree(t)
-			allWait := r.plan(members...)
-			r.cycles(1)
-			spoil(r, members[1])
-			r.cycles(1)
-			r.nextMember()
-			r.awaitCall("returned a with 0 cached")
-			if !slices.Equal(*allWait, []bool{false}) || slices.Contains(r.writes(), "create pods/binding") {
-				t.Errorf("the commit reported %v, with the writes %q", *allWait, r.writes())
-			}
-		})
-	}
-}
-
-func TestAMemberThatIsDeletedInPermitIsUnreserved(t *testing.T) {
-	r, members := rigOfThree(t)
-	r.plan(members...)
-	r.cycles(2)
-	must(t, r.client.CoreV1().Pods("default").Delete(r.ctx, "a", metav1.DeleteOptions{}))
-	r.awaitCall("unreserved a")
-}
-
-// The race detector is what fails this test if the two rejections can overlap.
-func TestAMemberCanBeDeletedWhileItsCommitIsAbandoned(t *testing.T) {
-	for range 20 {
-		r, members := rigOfThree(t)
-		r.plan(members...)
-		r.cycles(3)
-		var both sync.WaitGroup
-		both.Go(r.planned.Reject)
-		both.Go(func() {
-			for _, member := range members {
-				r.sched.Profiles["lockstep"].RejectWaitingPod(member.UID)
-			}
-		})
-		both.Wait()
-		r.awaitCall("returned c")
-	}
-}
-
-func TestARefusedMemberIsUnreservedBeforeTheCacheLetsItGo(t *testing.T) {
-	r, members := rigOfThree(t)
-	r.client.PrependReactor("create", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
-		if action.(clienttesting.CreateAction).GetObject().(*corev1.Binding).Name == "b" {
-			return true, nil, errors.New("refused")
-		}
-		return true, nil, nil
-	})
-	r.plan(members...)
-	r.cycles(3)
-	r.nextMember()
-	r.awaitCall("unreserved b with 3 cached")
-	r.awaitCall("observed " + hints.Unreserved(nil).Type.Label())
-	r.awaitCall("returned b with 2 cached")
-}
 
 // picky is a plugin of someone else's, which watches pods and lets none into the queue.
 type picky struct{}
@@ -282,7 +173,7 @@ func TestOnlyEditsOfACopyChangeANodesGeneration(t *testing.T) {
 
 func TestAProfileThatCannotWorkIsRefusedByName(t *testing.T) {
 	for _, tc := range []struct{ old, replacement, want string }{
-		{"      multiPoint:", "      permit: {disabled: [{name: Lockstep}]}\n      multiPoint:", "disabled nowhere"},
+		{"      multiPoint:", "      filter: {disabled: [{name: Lockstep}]}\n      multiPoint:", "disabled nowhere"},
 		{"      - name: Lockstep\n        args", "      - name: Lockstop\n        args", "Lockstop"},
 		{"repairSeconds", "repairSecond", "repairSecond"},
 		{"profiles:", "profiles:\n  - {schedulerName: other, pluginConfig: [{name: Lockstep, args: {mode: NonStrict}}]}", "the same in every profile"},

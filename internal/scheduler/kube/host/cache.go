@@ -18,23 +18,3 @@ func (c nodeRemovals) RemoveNode(logger klog.Logger, node *corev1.Node) error {
 	defer c.hooks.Observe(hints.NodeGone(node))
 	return c.Cache.RemoveNode(logger, node)
 }
-
-// assumedMembers keeps the scheduler's deep copy of a committed member from staying in memory until its bind.
-// On the benchmark one-huge-gang, the scheduler's peak memory is 249 MiB with it and 293 MiB without (medians of three runs).
-type assumedMembers struct {
-	internalcache.Cache
-	scheduler *Scheduler
-}
-
-// AssumePod is called on the scheduling goroutine, before anybody else has the copy. In that the scheduler
-// changes only the node's name and the status, so the rest can be the member's own.
-func (c assumedMembers) AssumePod(logger klog.Logger, pod *corev1.Pod) error {
-	if commit := c.scheduler.commit; commit != nil {
-		member := commit.Slots[commit.fed-1].Pod
-		node := pod.Spec.NodeName
-		pod.ObjectMeta = member.ObjectMeta
-		pod.Spec = member.Spec
-		pod.Spec.NodeName = node
-	}
-	return c.Cache.AssumePod(logger, pod)
-}

@@ -5,97 +5,101 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/draplugin"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 )
 
-// Commit feeds the members of a plan to the scheduler, back to back. Each runs one real cycle on its planned
-// node and waits in Permit. All of it happens on the scheduling goroutine, so a member is always seen waiting
-// before it is allowed or rejected.
+// Commit takes the members of a plan through the profile's plugins to their binds. [Commit.Reserve] is followed by
+// [Commit.Release] or [Commit.Abandon]. All three are for the scheduling goroutine, and wait for no request.
+//
+// kube-scheduler's own cycles are not used, because they keep a goroutine for each pod from its turn to its bind.
 type Commit struct {
 	Slots []plan.Slot
-	// Nodes has an entry for each member whose cycle has begun: its node as it was then.
+	// Nodes has an entry for each member that has been tried: its node as it was then.
 	Nodes []*corev1.Node
-	// Barrier is nil if each member may bind as soon as its own volumes and devices are ready.
-	Barrier *Barrier
 
 	scheduler *Scheduler
 	claims    *draplugin.Commit
 	since     time.Time
-	done      func(c *Commit, allWait bool)
-	// fed counts the members that were handed to the scheduler. It skips some without calling any hook.
-	fed int
+	// members are those that are reserved.
+	members []*member
 }
 
 // NewCommit returns the commit of slots, for a gang that has waited since the given time and must leave the held devices to others.
-// done is called once every member waits in Permit, or as soon as one has failed. It must call Allow or Reject.
-func (s *Scheduler) NewCommit(slots []plan.Slot, held []hold.Device, since time.Time, done func(c *Commit, allWait bool)) *Commit {
-	return &Commit{Slots: slots, scheduler: s, claims: draplugin.NewCommit(held), since: since, done: done}
+func (s *Scheduler) NewCommit(slots []plan.Slot, held []hold.Device, since time.Time) *Commit {
+	return &Commit{Slots: slots, scheduler: s, claims: draplugin.NewCommit(s.Cluster.Devices, held), since: since}
 }
 
-// advance returns the next member, or calls done and returns nil.
-func (c *Commit) advance() *framework.QueuedPodInfo {
-	failed := c.fed > 0 && (len(c.Nodes) < c.fed || c.waitingPod(c.Slots[c.fed-1]) == nil)
-	if failed || c.fed == len(c.Slots) {
-		c.done(c, !failed)
-		return nil
+// Reserve gives each member its planned node in memory, and reports whether all have got theirs.
+// It stops at the first that fails, which has then come back through [Hooks.Returned].
+func (c *Commit) Reserve(ctx context.Context) bool {
+	for i := range c.Slots {
+		m := newMember(c, &c.Slots[i])
+		node, status := m.confirm(ctx)
+		c.Nodes = append(c.Nodes, node)
+		if status.IsSuccess() {
+			status = m.assume(ctx)
+		}
+		if !status.IsSuccess() {
+			c.scheduler.hooks.Returned(m.slot.Pod, status)
+			return false
+		}
+		if status := m.reserve(ctx); !status.IsSuccess() {
+			m.turnBack(ctx, status)
+			return false
+		}
+		c.members = append(c.members, m)
 	}
-	// An affinity that does not parse was refused by the plan.
-	info, _ := framework.NewPodInfo(c.Slots[c.fed].Pod)
-	c.fed++
-	// The time makes the member count in kube-scheduler's own metric of scheduling latency.
-	return &framework.QueuedPodInfo{PodInfo: info, QueueingParams: framework.QueueingParams{Attempts: 1, InitialAttemptTimestamp: &c.since}}
+	return true
 }
 
-// confirmPlannedNode replaces the search for a node in a member's cycle.
-func (c *Commit) confirmPlannedNode(ctx context.Context, state fwk.CycleState, pod *corev1.Pod) (scheduler.ScheduleResult, error) {
-	name := c.Slots[c.fed-1].Node
-	state.Write(committedKey, &committedMember{commit: c, slot: c.Slots[c.fed-1], claims: c.claims.BeginMember(state, pod)})
-	node, status := c.scheduler.Cluster.ProfileOf(pod).Confirm(ctx, state, pod, name)
-	c.Nodes = append(c.Nodes, node)
-	switch {
-	case status.IsSuccess():
-		return scheduler.ScheduleResult{SuggestedHost: name, EvaluatedNodes: 1, FeasibleNodes: 1}, nil
-	case status.IsRejected():
-		return scheduler.ScheduleResult{}, &framework.FitError{Pod: pod, NumAllNodes: 1, Diagnosis: framework.Diagnosis{
-			NodeToStatus: framework.NewDefaultNodeToStatus(), PreFilterMsg: status.Message(),
-		}}
+// NotTried returns the slots that come after a member which has failed.
+func (c *Commit) NotTried() []plan.Slot { return c.Slots[len(c.Nodes):] }
+
+// Abandon turns the reserved members back. They come back through [Hooks.Returned].
+func (c *Commit) Abandon(ctx context.Context) {
+	status := fwk.NewStatus(fwk.Unschedulable, "its gang's attempt was abandoned")
+	go forEach(ctx, c.members, func(m *member) { m.turnBack(ctx, status) })
+}
+
+// Release binds the members. barrier is nil if each may bind as soon as its own volumes and devices are ready.
+// Those that are not bound come back through [Hooks.Returned].
+func (c *Commit) Release(ctx context.Context, barrier *Barrier) {
+	if barrier == nil {
+		go c.bindEach(ctx)
+	} else {
+		go c.bindTogether(ctx, barrier)
 	}
-	return scheduler.ScheduleResult{}, status.AsError()
 }
 
-func (c *Commit) waitingPod(slot plan.Slot) fwk.WaitingPod {
-	return c.scheduler.sched.Profiles[slot.Pod.Spec.SchedulerName].GetWaitingPod(slot.Pod.UID)
-}
-
-// Allow lets every member bind.
-func (c *Commit) Allow() {
-	if c.Barrier != nil {
-		c.Barrier.raise(len(c.Slots))
-	}
-	for _, slot := range c.Slots {
-		if waiting := c.waitingPod(slot); waiting != nil {
-			waiting.Allow(configv1.PluginName)
+func (c *Commit) bindEach(ctx context.Context) {
+	var ready []*member
+	for _, m := range c.members {
+		if m.needsPreparing() {
+			go m.prepareAndBind(ctx)
+		} else {
+			ready = append(ready, m)
 		}
 	}
+	forEach(ctx, ready, func(m *member) { m.bind(ctx) })
 }
 
-// Reject turns the members back. Those whose cycle has begun come back through [Hooks.Returned].
-func (c *Commit) Reject() {
-	c.scheduler.rejections.Lock()
-	defer c.scheduler.rejections.Unlock()
-	for _, slot := range c.Slots[:len(c.Nodes)] {
-		if waiting := c.waitingPod(slot); waiting != nil {
-			waiting.Reject(configv1.PluginName, "its gang's attempt was abandoned")
-		}
+func (c *Commit) bindTogether(ctx context.Context, barrier *Barrier) {
+	cause := barrier.prepare(ctx, c)
+	if cause == nil {
+		forEach(ctx, c.members, func(m *member) { m.bind(ctx) })
+		return
 	}
+	barrier.GiveUp(cause.Error())
+	forEach(ctx, c.members, func(m *member) { m.giveUp(ctx, fwk.AsStatus(cause)) })
 }
 
-// NotBegun returns the slots of the members whose cycle has not begun.
-func (c *Commit) NotBegun() []plan.Slot { return c.Slots[len(c.Nodes):] }
+// forEach calls do for as many members at a time as binds may be in flight.
+func forEach(ctx context.Context, members []*member, do func(*member)) {
+	workqueue.ParallelizeUntil(ctx, apiwriter.ParallelBinds, len(members), func(i int) { do(members[i]) })
+}

@@ -21,8 +21,8 @@ import (
 type Hooks interface {
 	// Lead is called on the scheduling goroutine before its first cycle, so only on the replica that has the Lease.
 	Lead() error
-	// AttemptGang is called on the scheduling goroutine when the ticket comes up. It returns the members to commit, or nil.
-	AttemptGang() *Commit
+	// AttemptGang is called on the scheduling goroutine when the ticket comes up.
+	AttemptGang()
 	// Preempt is called on the scheduling goroutine for a plain pod that fits nowhere. It returns the node that
 	// its victims are leaving, or "" to leave that to kube-scheduler.
 	Preempt(ctx context.Context, pod *corev1.Pod, claim *queue.Claim) (node string, err error)
@@ -38,7 +38,7 @@ type Hooks interface {
 
 	// Unreserved is called before the cache lets go of a committed member, so that its room is never unguarded.
 	Unreserved(member *corev1.Pod)
-	// Returned replaces the scheduler's failure handler for members. They never go back to its queue.
+	// Returned is the last call for a committed member that is not bound.
 	Returned(member *corev1.Pod, status *fwk.Status)
 
 	// Placed is called for a plain pod that has been given a node.

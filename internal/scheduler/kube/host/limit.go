@@ -34,6 +34,9 @@ func imposeLimit(ctx context.Context, client kubernetes.Interface, pod *corev1.P
 	if limit.Length == 0 {
 		return nil
 	}
+	if ctx.Err() != nil {
+		return fwk.AsStatus(context.Cause(ctx))
+	}
 	var patch limitPatch
 	patch.Metadata.UID = pod.UID
 	patch.Metadata.Annotations = map[string]string{schedulingv1alpha1.TeamLimitAnnotation: limit.Team}

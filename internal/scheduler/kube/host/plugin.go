@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,9 +17,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 )
 
-// permitWait is the framework's cap. A member waits only for the rest of its commit.
-const permitWait = 15 * time.Minute
-
 // plugin is Lockstep's part of one profile.
 type plugin struct {
 	scheduler *Scheduler
@@ -34,11 +30,9 @@ var _ interface {
 	fwk.SignPlugin
 	fwk.PreFilterPlugin
 	fwk.FilterPlugin
-	fwk.ReservePlugin
-	fwk.PermitPlugin
 } = (*plugin)(nil)
 
-// What the plugin keeps in a cycle's state. A cycle that the planner runs has none of it, and at most a fence.
+// What the plugin keeps in a cycle's state. The cycle of a member has none of it, and at most a fence.
 const (
 	// claimantKey holds a plain pod's right to room.
 	claimantKey fwk.StateKey = configv1.PluginName + "/claimant"
@@ -46,8 +40,6 @@ const (
 	claimKey fwk.StateKey = configv1.PluginName + "/claim"
 	// holdsKey holds the room that is held during a plain pod's cycle.
 	holdsKey fwk.StateKey = configv1.PluginName + "/holds"
-	// committedKey holds a [committedMember] in the real cycle of a member.
-	committedKey fwk.StateKey = configv1.PluginName + "/committed"
 )
 
 type (
@@ -139,20 +131,4 @@ func someRepel(standIns []cycles.PodInfo, pod *corev1.Pod, node *corev1.Node) bo
 	return slices.ContainsFunc(standIns, func(standIn cycles.PodInfo) bool {
 		return slices.ContainsFunc(standIn.RequiredAntiAffinityTerms, repels)
 	})
-}
-
-func (*plugin) Reserve(context.Context, fwk.CycleState, *corev1.Pod, string) *fwk.Status { return nil }
-
-func (p *plugin) Unreserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
-	if _, committed := cyclestate.Read[*committedMember](state, committedKey); committed {
-		p.scheduler.hooks.Unreserved(pod)
-	}
-}
-
-// Permit makes each member wait until its whole gang has been reserved.
-func (*plugin) Permit(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ string) (*fwk.Status, time.Duration) {
-	if _, committed := cyclestate.Read[*committedMember](state, committedKey); committed {
-		return fwk.NewStatus(fwk.Wait), permitWait
-	}
-	return nil, 0
 }

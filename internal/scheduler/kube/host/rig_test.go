@@ -45,8 +45,6 @@ type rig struct {
 	ctx    context.Context
 	client *fake.Clientset
 	writer *apiwriter.Writer
-	// planned is what the next attempt commits.
-	planned *Commit
 
 	mu    sync.Mutex
 	calls []string
@@ -144,25 +142,21 @@ func (r *rig) Observe(event hints.ClusterEvent) {
 	r.note("observed", fmt.Sprintf("%s on %d nodes", event.Type.Label(), r.sched.Cache.NodeCount()))
 }
 
-func (r *rig) AttemptGang() *Commit { return r.planned }
+func (*rig) AttemptGang() {}
 
-// plan has the next attempt put the members on node n. It returns where the commit reports whether they all wait.
-func (r *rig) plan(members ...*corev1.Pod) (allWait *[]bool) {
+// commit puts the members on node n.
+func (r *rig) commit(members ...*corev1.Pod) *Commit {
 	var slots []plan.Slot
 	for _, member := range members {
 		slots = append(slots, plan.Slot{Candidate: plan.Candidate{Pod: member}, Node: "n"})
 	}
-	allWait = &[]bool{}
-	r.planned = r.NewCommit(slots, nil, time.Now(), func(c *Commit, all bool) {
-		*allWait = append(*allWait, all)
-		if all {
-			c.Allow()
-		} else {
-			c.Reject()
-		}
-	})
-	r.Queue.OfferTicket(func() (order.Key, bool) { return order.Key{}, true })
-	return allWait
+	return r.NewCommit(slots, nil, time.Now())
+}
+
+// barrier finds nothing missing or changed.
+func (r *rig) barrier() *Barrier {
+	nothing := func() string { return "" }
+	return &Barrier{Missing: nothing, Check: nothing, GiveUp: func(cause string) { r.note("gave up:", cause) }}
 }
 
 func (r *rig) cycles(n int) {

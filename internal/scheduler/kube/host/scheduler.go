@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,7 +26,6 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	configv1 "github.com/lockstep-scheduler/lockstep/apis/config/v1"
-	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/cycles"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/dra"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/draplugin"
@@ -58,18 +56,15 @@ type Scheduler struct {
 	Hints *hints.Hints
 
 	sched         *scheduler.Scheduler
+	profiles      map[string]*profile
 	hooks         Hooks
 	keys          *sortKeys
 	devicesSynced []cache.DoneChecker
-	// rejections is held while a pod that waits in Permit is rejected. kube-scheduler does that under a read lock, so
-	// a commit that is abandoned would race with the deletion of one of its members.
-	rejections sync.Mutex
 	// stopping is set once nothing more is to be scheduled.
 	stopping atomic.Bool
 
 	// These belong to the scheduling goroutine.
 	leading bool
-	commit  *Commit
 	// popped is a plain pod that has left the queue, and waits for the gangs that go before it. claim is that of the last such pod.
 	popped *framework.QueuedPodInfo
 	claim  queue.Claim
@@ -134,7 +129,7 @@ func New(ctx context.Context, c *appconfig.Config, plugins ...app.Option) (*Sche
 	return s, nil
 }
 
-// Attach replaces the parts of the scheduler that members pass through. It must be called before the informers start.
+// Attach replaces parts of the scheduler with ones that call hooks. It must be called before the informers start.
 func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 	sched := s.sched
 	s.hooks = hooks
@@ -153,34 +148,26 @@ func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 	if err != nil {
 		return err
 	}
+	s.profiles = map[string]*profile{}
 	for name, fw := range maps.Clone(sched.Profiles) {
 		s.restrictStockPreemption(fw)
-		sched.Profiles[name] = &memberFramework{
+		s.profiles[name] = &profile{
 			Framework:    fw,
 			hooks:        hooks,
 			pods:         s.Informers.Core().V1().Pods().Lister(),
 			preempts:     s.Cluster.Profile(name).Preempts,
 			slowPreBinds: cycles.NamesOf(fw.ListPlugins().PreBind).Delete(draplugin.Name),
-			rejections:   &s.rejections,
 		}
+		sched.Profiles[name] = s.profiles[name]
 	}
 	sched.SchedulingQueue = memberGate{sched.SchedulingQueue, hooks, devices.Users, s.keys}
-	sched.Cache = assumedMembers{nodeRemovals{nodes, hooks}, s}
+	sched.Cache = nodeRemovals{nodes, hooks}
 
 	pop := sched.NextEntity
 	handleFailure := sched.FailureHandler
 	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) { return s.next(ctx, logger, pop) }
-	sched.SchedulePod = func(ctx context.Context, fw framework.Framework, state fwk.CycleState, info *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
-		if s.commit != nil {
-			return s.commit.confirmPlannedNode(ctx, state, info.Pod)
-		}
-		return s.schedulePlainPod(ctx, fw, state, info)
-	}
+	sched.SchedulePod = s.schedulePlainPod
 	sched.FailureHandler = func(ctx context.Context, fw framework.Framework, info *framework.QueuedPodInfo, status *fwk.Status, nominating *fwk.NominatingInfo, start time.Time) {
-		if source.IsMember(info.Pod) {
-			hooks.Returned(info.Pod, status)
-			return
-		}
 		hooks.NotBound(info.Pod, s.poolOfRefused(status), nominating != nil && nominating.NominatedNodeName != "")
 		if ceiling := ceilingOf(status); ceiling != "" {
 			s.waitAtCeiling(ctx, info, ceiling)
@@ -191,8 +178,7 @@ func (s *Scheduler) Attach(ctx context.Context, hooks Hooks) (err error) {
 	return nil
 }
 
-// next returns the pod for the scheduler's next cycle: a member of the commit that is under way, or
-// else a plain pod. Gangs are attempted in between, as their tickets come up.
+// next returns the plain pod for the scheduler's next cycle. Gangs are attempted in between, as their tickets come up.
 func (s *Scheduler) next(ctx context.Context, logger klog.Logger, pop func(klog.Logger) (framework.QueuedEntityInfo, error)) (framework.QueuedEntityInfo, error) {
 	if !s.leading {
 		if err := s.hooks.Lead(); err != nil {
@@ -201,9 +187,6 @@ func (s *Scheduler) next(ctx context.Context, logger klog.Logger, pop func(klog.
 		s.leading = true
 	}
 	for {
-		if member := s.nextMember(); member != nil {
-			return member, nil
-		}
 		if s.popped != nil && !s.stopping.Load() {
 			if info := s.admitPopped(); info != nil {
 				return info, nil
@@ -226,7 +209,7 @@ func (s *Scheduler) next(ctx context.Context, logger klog.Logger, pop func(klog.
 		}
 		valid := s.Queue.redeem(info.Pod)
 		if valid {
-			s.commit = s.hooks.AttemptGang()
+			s.hooks.AttemptGang()
 		}
 	}
 }
@@ -236,7 +219,7 @@ func (s *Scheduler) admitPopped() *framework.QueuedPodInfo {
 	info := s.popped
 	s.claim = s.hooks.ClaimOf(info.Pod)
 	if s.claim.GangIsAhead {
-		s.commit = s.hooks.AttemptGang()
+		s.hooks.AttemptGang()
 		return nil
 	}
 	s.popped = nil
@@ -244,18 +227,6 @@ func (s *Scheduler) admitPopped() *framework.QueuedPodInfo {
 	s.Queue.resumeTickets()
 	countDevices(s.Cluster.Devices.Users, info)
 	return info
-}
-
-// nextMember returns the next member of the commit. After the last, or after one has failed, it ends the commit and returns nil.
-func (s *Scheduler) nextMember() *framework.QueuedPodInfo {
-	if s.commit == nil {
-		return nil
-	}
-	member := s.commit.advance()
-	if member == nil {
-		s.commit = nil
-	}
-	return member
 }
 
 // ExtenderPreempts reports whether some extender wants a say in the choice of victims.

@@ -25,7 +25,8 @@ import (
 // These tests pin what kube-scheduler consists of. When one fails, something has been added upstream that
 // this package may have to wrap, copy or classify.
 
-// The wrappers embed these interfaces, so a new method bypasses them. A new declared feature may read a field that shapes leave out.
+// The wrappers embed these interfaces, so a new method bypasses them, and a new extension point is missing from a member's cycle.
+// A new declared feature may read a field that shapes leave out.
 func TestNothingHasBeenAddedSinceTheLastReview(t *testing.T) {
 	var got []string
 	for _, wrapped := range []reflect.Type{reflect.TypeFor[queue.SchedulingQueue](), reflect.TypeFor[internalcache.Cache](), reflect.TypeFor[framework.Framework]()} {
@@ -39,7 +40,7 @@ func TestNothingHasBeenAddedSinceTheLastReview(t *testing.T) {
 	reviewed, err := os.ReadFile("testdata/reviewed.txt")
 	must(t, err)
 	if diff := cmp.Diff(strings.Split(strings.TrimSpace(string(reviewed)), "\n"), got); diff != "" {
-		t.Errorf("check the wrappers in this package and gang.ShapeOf against these, and then update testdata/reviewed.txt:\n%s", diff)
+		t.Errorf("check member.go, the wrappers in this package and gang.ShapeOf against these, and then update testdata/reviewed.txt:\n%s", diff)
 	}
 }
 

@@ -47,7 +47,7 @@ func enables(profile config.KubeSchedulerProfile, name string) bool {
 
 // checkPlugins refuses a profile in which some hook of the plugin would not be called.
 func checkPlugins(p *config.Plugins) error {
-	for _, set := range []config.PluginSet{p.PreEnqueue, p.QueueSort, p.PreFilter, p.Filter, p.Reserve, p.Permit} {
+	for _, set := range []config.PluginSet{p.PreEnqueue, p.QueueSort, p.PreFilter, p.Filter} {
 		if !cycles.NamesOf(set).Has(configv1.PluginName) {
 			return fmt.Errorf("plugin %s must be enabled under multiPoint and disabled nowhere; start from config/scheduler.yaml", configv1.PluginName)
 		}

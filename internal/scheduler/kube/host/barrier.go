@@ -1,0 +1,75 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/draplugin"
+)
+
+// podCheckInterval is how often a PreBind that waits is checked for a pod that no longer exists.
+const podCheckInterval = time.Second
+
+// Barrier keeps the members of a commit from binding until the PreBind of each has succeeded, which can take minutes
+// if a volume is provisioned or a device attached. If one fails, none binds.
+type Barrier struct {
+	// Missing returns which member has gone, or "". It is asked again and again, because a PreBind can go on waiting for a pod that no longer exists.
+	Missing func() string
+	// Check is called when the last member is ready. It returns why the gang must not start after all, or "".
+	Check func() string
+	// GiveUp is called once if the members will not be bound, before any of them is unreserved.
+	GiveUp func(cause string)
+}
+
+// prepare returns nil once all the members of c may bind, or else why none may.
+func (b *Barrier) prepare(ctx context.Context, c *Commit) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	cluster := c.scheduler.Cluster
+	var preparing sync.WaitGroup
+	for _, m := range c.members {
+		if !m.needsPreparing() {
+			continue
+		}
+		name := m.pod.Name
+		m.allowPreemption(func(error) { fail(errors.New(name + " was turned back before its gang was ready")) })
+		preparing.Go(func() {
+			status := m.prepare(ctx)
+			// A member that has waited for its turn at a claim in vain leaves the cause to the one that has failed.
+			if !status.IsSuccess() && !errors.Is(status.AsError(), draplugin.ErrSharerFailed) {
+				fail(errors.New(name + ": " + status.Message() + cluster.DescribeUnbound(m.pod)))
+			}
+		})
+	}
+	go b.followMembers(ctx, fail)
+	preparing.Wait()
+	// A preemptor that comes later has to delete the members.
+	for _, m := range c.members {
+		if preempted := m.endPreemption(); preempted {
+			fail(errors.New(m.pod.Name + " was turned back before its gang was ready"))
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if cause := cmp.Or(cluster.CheckSharedVolumes(c.Slots, c.Nodes), b.Missing(), b.Check()); cause != "" {
+		return errors.New(cause)
+	}
+	return nil
+}
+
+// followMembers calls fail if a member goes before ctx ends.
+func (b *Barrier) followMembers(ctx context.Context, fail context.CancelCauseFunc) {
+	// The only error is that ctx has ended.
+	_ = wait.PollUntilContextCancel(ctx, podCheckInterval, false, func(context.Context) (bool, error) {
+		if cause := b.Missing(); cause != "" {
+			fail(errors.New(cause))
+		}
+		return false, nil
+	})
+}
