@@ -8,6 +8,7 @@ image:
   pullSecrets: [login]
 crds: {install: false}
 extraSchedulerNames: [scheduler-plugins-scheduler]
+routing: {enabled: true, excludedNamespaces: [monitoring]}
 pluginArgs:
   scheduleTimeoutSeconds: 2147483647
   mode: NonStrict
@@ -15,6 +16,10 @@ pluginArgs:
   repairSeconds: 2147483647
   memberLossPolicy: DeleteGroup
   maxHoldSeconds: 2147483647
+  maxAgeingSeconds: 2147483647
+  minRunSeconds: 2147483647
+  packDevices: false
+  topologyLevels: [topology.kubernetes.io/zone, example.com/rack]
 profile:
   percentageOfNodesToScore: 100
   plugins:
