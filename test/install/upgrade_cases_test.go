@@ -90,7 +90,7 @@ func groupsRunOn(e *env, upgrade func()) {
 func jobRunsOn(e *env, upgrade func()) {
 	e.AddNode(2)
 	e.addTemplate(v1alpha1.Policy{})
-	job := e.addJob(2)
+	job := e.addJob()
 	e.awaitMadeGroups(2)
 
 	upgrade()
@@ -128,7 +128,7 @@ func lineKeepsItsOrder(e *env, upgrade func()) {
 	e.AddGang("older", 2, 1)
 	e.awaitNextSecond()
 	e.addTemplate(v1alpha1.Policy{})
-	e.addJob(2)
+	e.addJob()
 	e.AwaitPodCount(6)
 	e.awaitNextSecond()
 	e.AddGang("younger", 2, 1)

@@ -20,10 +20,10 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/workload"
 )
 
-// addJob creates a Job whose pods have one GPU each and name the GangTemplate "training".
-func (e *env) addJob(pods int32) *batchv1.Job {
+// addJob creates a Job whose two pods have one GPU each and name the GangTemplate "training".
+func (e *env) addJob() *batchv1.Job {
 	e.Helper()
-	job := &batchv1.Job{ObjectMeta: e.Meta("job"), Spec: batchv1.JobSpec{Parallelism: &pods}}
+	job := &batchv1.Job{ObjectMeta: e.Meta("job"), Spec: batchv1.JobSpec{Parallelism: new(int32(2))}}
 	job.Spec.Template.Labels = map[string]string{lockstep.GangLabel: "training"}
 	job.Spec.Template.Spec = e.NewPod("", "", 1).Spec
 	e.Create(job)
@@ -66,7 +66,7 @@ func (e *env) awaitTold(object client.Object, reason string) {
 // labelledJobFollowsItsTemplate has the controller create, change and stop a PodGroup.
 func labelledJobFollowsItsTemplate(e *env) {
 	e.AddNode(3)
-	job := e.addJob(2)
+	job := e.addJob()
 	e.awaitTold(job, v1alpha1.ReasonWaitingForTemplate)
 	e.ExpectNoNode(e.ListPods()...)
 	e.addTemplate(v1alpha1.Policy{})
@@ -83,7 +83,7 @@ func labelledJobFollowsItsTemplate(e *env) {
 func brokenJobIsDeleted(e *env) {
 	node := e.AddNode(2)
 	e.addTemplate(v1alpha1.Policy{MemberLossPolicy: v1alpha1.MemberLossDeleteGroup, RepairSeconds: new(int32(1))})
-	e.addJob(2)
+	e.addJob()
 	e.awaitMadeGroups(2)
 	pods := e.ListPods()
 	e.Patch(node, `{"spec": {"unschedulable": true}}`)

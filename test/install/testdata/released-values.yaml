@@ -8,7 +8,7 @@ profile:
       args:
         scoringStrategy: {type: MostAllocated}
 scheduler:
-  clientConnection: {qps: 200}
+  clientConnection: {qps: 200, burst: 400}
   extraArgs: [--v=2]
 controller:
   replicas: 3
