@@ -55,6 +55,8 @@ type Profile struct {
 	Known bool
 	// Stock is set if all PreFilter and Filter plugins are Kubernetes' own.
 	Stock bool
+	// StockBinding is the same for the plugins from Reserve to PostBind.
+	StockBinding bool
 	// Countable is set if the filters admit no more pods to a node than its resources and ports allow.
 	Countable bool
 	// Preempts is set unless the user has turned DefaultPreemption off.
@@ -72,8 +74,9 @@ func newProfile(cluster *Cluster, fw framework.Framework, completed config.KubeS
 	filters := NamesOf(plugins.Filter)
 	inTree := sets.KeySet(schedulerplugins.NewInTreeRegistry()).Insert(configv1.PluginName, DynamicResources)
 	p := &Profile{
-		Known: knownPlugins.IsSuperset(NamesOf(plugins.Score, plugins.Reserve)),
-		Stock: inTree.IsSuperset(NamesOf(plugins.PreFilter, plugins.Filter)),
+		Known:        knownPlugins.IsSuperset(NamesOf(plugins.Score, plugins.Reserve)),
+		Stock:        inTree.IsSuperset(NamesOf(plugins.PreFilter, plugins.Filter)),
+		StockBinding: inTree.IsSuperset(NamesOf(plugins.Reserve, plugins.Permit, plugins.PreBind, plugins.Bind, plugins.PostBind)),
 		Countable: filters.HasAll(names.NodeResourcesFit, names.NodePorts, names.InterPodAffinity) &&
 			!slices.ContainsFunc(completed.PluginConfig, ignoresResources),
 		Preempts: NamesOf(plugins.PostFilter).Has(names.DefaultPreemption),

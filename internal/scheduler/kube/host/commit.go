@@ -39,17 +39,18 @@ func (s *Scheduler) NewCommit(slots []plan.Slot, held []hold.Device, since time.
 // It stops at the first that fails, which has then come back through [Hooks.Returned].
 func (c *Commit) Reserve(ctx context.Context) bool {
 	for i := range c.Slots {
-		m := newMember(c, &c.Slots[i])
-		node, status := m.confirm(ctx)
+		slot := &c.Slots[i]
+		m := newMember(c, slot)
+		node, status := m.confirm(ctx, slot.Pod)
 		c.Nodes = append(c.Nodes, node)
 		if status.IsSuccess() {
 			status = m.assume(ctx)
 		}
 		if !status.IsSuccess() {
-			c.scheduler.hooks.Returned(m.slot.Pod, status)
+			c.scheduler.hooks.Returned(slot.Pod, status)
 			return false
 		}
-		if status := m.reserve(ctx); !status.IsSuccess() {
+		if status := m.reserve(ctx, slot.Devices); !status.IsSuccess() {
 			m.turnBack(ctx, status)
 			return false
 		}

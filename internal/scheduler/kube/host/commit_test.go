@@ -112,9 +112,15 @@ type doorman struct {
 	answer   chan *fwk.Status
 }
 
+// stamp has to last from Permit to PostBind.
+type stamp struct{}
+
+func (s stamp) Clone() fwk.StateData { return s }
+
 func (*doorman) Name() string { return "Doorman" }
 
-func (d *doorman) Permit(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) (*fwk.Status, time.Duration) {
+func (d *doorman) Permit(_ context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) (*fwk.Status, time.Duration) {
+	state.Write("stamp", stamp{})
 	if d.inPermit && pod.Name == "b" {
 		return fwk.NewStatus(fwk.Wait), time.Hour
 	}
@@ -138,8 +144,10 @@ func (d *doorman) PreBind(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod
 	}
 }
 
-func (d *doorman) PostBind(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) {
-	d.rig.note("bound", pod.Name)
+func (d *doorman) PostBind(_ context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
+	if _, err := state.Read("stamp"); err == nil {
+		d.rig.note("bound", pod.Name)
+	}
 }
 
 // reserveBehindDoorman returns a commit of three members, of which b has to wait.

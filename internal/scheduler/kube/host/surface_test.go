@@ -59,8 +59,8 @@ func TestTheSchedulerIsBuiltWithEveryOptionThatUpstreamPasses(t *testing.T) {
 
 func TestTheDefaultProfileTakesEveryShortcut(t *testing.T) {
 	p := newRig(t).Cluster.Profile("lockstep")
-	if !p.Known || !p.Stock || !p.Countable || !p.Preempts {
-		t.Errorf("the profile is known: %t, stock: %t, countable: %t, and preempts: %t", p.Known, p.Stock, p.Countable, p.Preempts)
+	if !p.Known || !p.Stock || !p.StockBinding || !p.Countable || !p.Preempts {
+		t.Errorf("the profile is known: %t, stock: %t and %t, countable: %t, and preempts: %t", p.Known, p.Stock, p.StockBinding, p.Countable, p.Preempts)
 	}
 }
 
