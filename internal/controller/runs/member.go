@@ -2,14 +2,12 @@ package runs
 
 import (
 	"iter"
-	"slices"
 	"strings"
 	"time"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -64,23 +62,12 @@ func (f Facts) WithPreemptor(uidOf func(gang.Ref) types.UID) Facts {
 func factsOfRequests(pod *corev1.Pod, further corev1.ResourceList) Facts {
 	devices := devicesAmong(gang.Requests(pod), further)
 	return Facts{
-		claims: strings.Join(ClaimNames(pod), " "),
+		claims: strings.Join(gang.ClaimNames(pod), " "),
 		ask: unique.Make(ask{
 			devices: devices, hasDevices: devices != amounts{} || len(pod.Spec.ResourceClaims) > 0,
 			limit: gang.Limit(pod), user: pod.Labels[lockstepv1alpha1.UserLabel],
 		}),
 	}
-}
-
-// ClaimNames returns the names of pod's ResourceClaims, as far as they have been made. It names each once.
-func ClaimNames(pod *corev1.Pod) (names []string) {
-	for i := range pod.Spec.ResourceClaims {
-		if name, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i]); err == nil && name != nil {
-			names = append(names, *name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }
 
 func leftAt(pod *corev1.Pod, m *gang.Member) time.Time {

@@ -26,7 +26,7 @@ func PodOf(pod *corev1.Pod) *Pod {
 		Node:            pod.Spec.NodeName,
 		Phase:           pod.Status.Phase,
 		Devices:         devicesIn(gang.Requests(pod)),
-		Claims:          runs.ClaimNames(pod),
+		Claims:          gang.ClaimNames(pod),
 		Created:         pod.CreationTimestamp.Time,
 		LimitSeconds:    ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0),
 		Priority:        gang.Priority(pod),

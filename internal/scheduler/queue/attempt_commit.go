@@ -84,6 +84,7 @@ func (a *Attempt) Release(now time.Time) bool {
 	q.Binds.committed = 0
 	e.period.reset()
 	e.postponed = 0
+	e.summary.dropMembers()
 	a.Requeue(now)
 	return true
 }

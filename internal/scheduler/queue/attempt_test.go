@@ -242,3 +242,13 @@ func TestAGangPassesThroughNamedPhases(t *testing.T) {
 	expectAll(t, "phases", phases, "AwaitingMembers", "Queued", "Attempting", "Sleeping", "Queued", "Attempting",
 		"AwaitingReturn", "BackingOff", "Queued", "Attempting", "Idle")
 }
+
+func TestARunningGangLetsGoOfItsMembersPendingVersions(t *testing.T) {
+	s := newScript(t, "{}")
+	s.job("a", 2)
+	s.release("a")
+	for _, e := range s.registry.gangs {
+		expect(t, "a request is kept", e.summary.root != nil, false)
+	}
+	expect(t, "gangs", len(s.registry.gangs), 1)
+}

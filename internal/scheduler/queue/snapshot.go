@@ -10,7 +10,6 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
-	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
@@ -28,8 +27,7 @@ type GangState struct {
 	Diagnosis gang.Diagnosis
 	// HasQuorum is set if the gang has the members that it needs, and LacksRoom if it has yet to find nodes for its minimum.
 	HasQuorum, LacksRoom bool
-	// Root is what it asks for, Key its place in the order, and Place that in the line. They are zero unless it lacks room.
-	Root  *plan.Part
+	// Key is its place in the order, and Place that in the line. They are zero unless it lacks room.
 	Key   order.Key
 	Place Place
 	// Sharing says what its namespace's use has to do with that place. It is empty if nothing, and behind the front of the line.
@@ -120,7 +118,6 @@ func (q *Queue) stateOf(e *entry) GangState {
 	state.Occupied = q.stock.awaitedBy(state.Holds)
 	state.Place.Holders = e.place.Holders
 	if state.LacksRoom && e.diagnosis.Reason != "" {
-		state.Root = e.summary.root
 		state.Key = e.summary.key
 		state.Place = e.place.Place
 		state.AsksForMore = e.summary.asksForMore

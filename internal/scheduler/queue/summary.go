@@ -41,6 +41,13 @@ type summary struct {
 	limits runlimit.Run
 }
 
+// dropMembers is for a gang that has started. It would otherwise keep the pending version of each pod in memory for as long as it runs.
+func (s *summary) dropMembers() {
+	s.outdated = true
+	s.root = nil
+	s.options = nil
+}
+
 // summarize works out which members to place, and takes the gang's key from them. A gang that lacks its minimum
 // asks for the members that make it up, and for placeholders. One that has it asks for its surplus.
 func summarize(e *entry, team runlimit.Team) summary {

@@ -23,7 +23,6 @@ import (
 const (
 	// DynamicResources is Lockstep's wrapper of the plugin of that name. A configuration names that one.
 	DynamicResources = draplugin.Name
-	InterPodAffinity = names.InterPodAffinity
 	NodeResourcesFit = names.NodeResourcesFit
 	// Extender stands for every extender.
 	Extender = framework.ExtenderName

@@ -17,6 +17,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/utils/ptr"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
@@ -207,5 +208,5 @@ func (s *Supply) resourceOf(class string) corev1.ResourceName {
 	if known := s.classes[class]; known != nil {
 		return ResourceOf(known)
 	}
-	return corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + class)
+	return gang.ResourceOfClass(class)
 }

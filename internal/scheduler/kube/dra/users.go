@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	resourcelisters "k8s.io/client-go/listers/resource/v1"
-	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/multimap"
@@ -57,13 +56,10 @@ func NewUsers(supply *Supply, claims resourcelisters.ResourceClaimLister) *Users
 
 // ClaimsOf returns the names of the claims in pod's spec, as far as they have been made.
 func ClaimsOf(pod *corev1.Pod) (names []types.NamespacedName) {
-	for i := range pod.Spec.ResourceClaims {
-		if name, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i]); err == nil && name != nil {
-			names = append(names, types.NamespacedName{Namespace: pod.Namespace, Name: *name})
-		}
+	for _, name := range gang.ClaimNames(pod) {
+		names = append(names, types.NamespacedName{Namespace: pod.Namespace, Name: name})
 	}
-	slices.SortFunc(names, func(a, b types.NamespacedName) int { return strings.Compare(a.Name, b.Name) })
-	return slices.Compact(names)
+	return names
 }
 
 // allClaimsOf includes the claim that the scheduler has made for pod's extended resources.
