@@ -1,8 +1,10 @@
 package queue_test
 
 import (
+	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -246,9 +248,10 @@ func TestAGangPassesThroughNamedPhases(t *testing.T) {
 func TestARunningGangLetsGoOfItsMembersPendingVersions(t *testing.T) {
 	s := newScript(t, "{}")
 	s.job("a", 2)
-	s.release("a")
-	for _, e := range s.registry.gangs {
-		expect(t, "a request is kept", e.summary.root != nil, false)
-	}
-	expect(t, "gangs", len(s.registry.gangs), 1)
+	attempt := s.commit("a")
+	request := weak.Make(attempt.Root)
+	expect(t, "released", attempt.Release(s.now), true)
+	runtime.GC()
+	expect(t, "the request is kept", request.Value() != nil, false)
+	runtime.KeepAlive(s)
 }

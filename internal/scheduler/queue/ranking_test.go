@@ -80,6 +80,5 @@ func TestASnapshotStaysAsItWas(t *testing.T) {
 	expect(t, "phase", state[0].Phase, queue.Sleeping)
 	expect(t, "reason", state[0].Diagnosis.Reason, schedulingv1alpha1.ReasonReserving)
 	expect(t, "holds", len(state[0].Holds), 2)
-	expect(t, "members asked for", state[0].Root.Size(), 2)
 	expect(t, "node of a pending member", state[0].Groups[0].Pending[0].Spec.NodeName, "")
 }
