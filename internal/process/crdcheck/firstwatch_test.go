@@ -33,7 +33,7 @@ func TestOnlyAWatchIsAskedForAgainAndOnlyAFewTimes(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			defer response.Body.Close()
+			_ = response.Body.Close()
 			if response.StatusCode != test.want || requests.Load() != test.requests {
 				t.Errorf("got %d after %d requests, want %d after %d", response.StatusCode, requests.Load(), test.want, test.requests)
 			}

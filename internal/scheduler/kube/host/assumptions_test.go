@@ -91,7 +91,7 @@ func TestADeletedNodeIsAnnouncedOnceTheCacheHasDroppedIt(t *testing.T) {
 
 func TestAPodInBackoffCanBeFoundAndActivated(t *testing.T) {
 	r := newRig(t, newPod("p", "", ""), newNode("0"))
-	r.cycles(1)
+	r.cycle()
 	r.Queue.Wake(hints.PodGone(newPod("other", "", "n")))
 	if r.Queue.ActivateAhead(order.Key{Priority: 1}) {
 		t.Error("a pod of lower priority was activated")
@@ -106,7 +106,7 @@ func TestStockPreemptionLeavesMembersAlone(t *testing.T) {
 		urgent := newPod("urgent", "", "")
 		urgent.Spec.Priority = new(int32(100))
 		r := newRig(t, urgent, newPod("low", group, "n"), newNode("1"))
-		r.cycles(1)
+		r.cycle()
 		got, err := r.client.CoreV1().Pods("default").Get(r.ctx, "urgent", metav1.GetOptions{})
 		must(t, err)
 		if got.Status.NominatedNodeName != nominated {
@@ -126,7 +126,7 @@ func TestStockPreemptionLeavesAPreemptorWithDevicesToThePlanner(t *testing.T) {
 		urgent.Spec.Containers[0].Resources.Requests[gpu] = resource.MustParse("1")
 		r := newRig(t, urgent, newPod("low", "", "n"), node,
 			&resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: "gpu"}, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: &class}})
-		r.cycles(1)
+		r.cycle()
 		got, err := r.client.CoreV1().Pods("default").Get(r.ctx, "urgent", metav1.GetOptions{})
 		must(t, err)
 		if got.Status.NominatedNodeName != nominated {
@@ -139,7 +139,7 @@ func TestStockPreemptionLeavesTheEvictionToTheHooks(t *testing.T) {
 	urgent := newPod("urgent", "", "")
 	urgent.Spec.Priority = new(int32(100))
 	r := newRig(t, urgent, newPod("low", "", "n"), newNode("1"))
-	r.cycles(1)
+	r.cycle()
 	r.awaitCall("evicted low for Pod default/urgent")
 	if slices.Contains(r.writes(), "delete pods") {
 		t.Errorf("kube-scheduler has deleted the victim itself: %q", r.writes())

@@ -159,11 +159,7 @@ func (r *rig) barrier() *Barrier {
 	return &Barrier{Missing: nothing, Check: nothing, GiveUp: func(cause string) { r.note("gave up:", cause) }}
 }
 
-func (r *rig) cycles(n int) {
-	for range n {
-		r.sched.ScheduleOne(r.ctx)
-	}
-}
+func (r *rig) cycle() { r.sched.ScheduleOne(r.ctx) }
 
 func (r *rig) cachedPods() int {
 	n, _ := r.sched.Cache.PodCount()
