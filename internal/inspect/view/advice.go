@@ -107,6 +107,8 @@ func (t *teller) adviseAfter(run *Run) {
 	case t.job.State == Suspended:
 	case run.Reason == schedulingv1alpha1.RunEndedAtLimit && run.Started.IsZero():
 		t.story.advise("A workload's own activeDeadlineSeconds runs while it waits. Move it to the pod template.")
+	case run.Reason == schedulingv1alpha1.RunEndedAtLimit && t.job.State == Idle:
+		t.story.advise("Give it a longer limit, or save checkpoints, so that its next run gets further.")
 	case run.Reason == schedulingv1alpha1.RunEndedAtLimit:
 		t.story.advise("Give it a longer limit, or save checkpoints and submit it again.")
 	case run.Reason == schedulingv1alpha1.RunFailed && !run.Started.IsZero():

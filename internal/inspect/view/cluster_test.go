@@ -1,6 +1,7 @@
 package view
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -226,5 +227,20 @@ func TestRayJobIsOneJobWhileItsRunsAreHandedOver(t *testing.T) {
 	c := New(&Objects{PodGroups: []*schedulingv1alpha1.PodGroup{former, next}}, now)
 	if len(c.Jobs) != 1 || c.Jobs[0].State != Waiting {
 		t.Errorf("the jobs are %+v", c.Jobs)
+	}
+}
+
+func TestAJobHasNotFailedUntilItSaysSo(t *testing.T) {
+	pg := runningGang("a", "train")
+	pg.Status.Phase = schedulingv1alpha1.PhaseFailed
+	pg.Status.Runs[0].EndTime = minutesAgo(1)
+	pg.Status.Runs[0].Reason = schedulingv1alpha1.RunEndedAtLimit
+	for want, stop := range map[State]*schedulingv1alpha1.Stop{Idle: nil, Failed: {Reason: schedulingv1alpha1.StopFailed}} {
+		pg.Spec.Workload.Stopped = stop
+		c := New(&Objects{PodGroups: []*schedulingv1alpha1.PodGroup{pg}}, now)
+		advice := fmt.Sprint(c.Explain(c.Jobs[0]))
+		if got := c.Jobs[0].State; got != want || strings.Contains(advice, "submit it again") != (want == Failed) {
+			t.Errorf("the job is %s, want %s, with the story %s", got, want, advice)
+		}
 	}
 }

@@ -227,6 +227,9 @@ func (j *Job) takeState(r root) {
 		j.takeWait(r)
 	case r.phase == schedulingv1alpha1.PhaseFinished:
 		j.State = Succeeded
+	case r.phase == schedulingv1alpha1.PhaseFailed && r.workload != nil:
+		j.State = Idle
+		j.Message = "its pods have failed, and it may make new ones"
 	case r.phase == schedulingv1alpha1.PhaseFailed:
 		j.State = Failed
 	default:
