@@ -22,8 +22,8 @@ import (
 
 const (
 	workers = 8
-	// maxEvents is how many Events may wait. Whoever records one more waits too.
-	maxEvents = 50_000
+	// MaxEvents is how many Events may wait. Whoever records one more waits too.
+	MaxEvents = 50_000
 )
 
 // Writer paces the requests that concern members.
@@ -57,7 +57,7 @@ func New(client, eventClient kubernetes.Interface, pods corelisters.PodLister) *
 	host, _ := os.Hostname()
 	return &Writer{
 		binds: binds{slots: make(chan struct{}, ParallelBinds)}, client: client, eventClient: eventClient, pods: pods, host: host,
-		queue: newRetryQueue[write](), eventSlots: make(chan struct{}, maxEvents), notices: map[types.UID]*notice{},
+		queue: newRetryQueue[write](), eventSlots: make(chan struct{}, MaxEvents), notices: map[types.UID]*notice{},
 		marks: map[types.UID]*share.Mark{},
 	}
 }

@@ -159,15 +159,15 @@ func TestEveryUnwrittenEventIsCounted(t *testing.T) {
 		w := New(client, client, corelisters.NewPodLister(cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)))
 		go func() {
 			// The last has to wait for a slot.
-			for range maxEvents + 1 {
+			for range MaxEvents + 1 {
 				w.Record(scheduled())
 			}
 		}()
 		news := gang.Diagnosis{Reason: "Unschedulable"}
 		w.Notify([]report.Notice{{Pod: pod("a", ""), Event: news, Status: report.PodStatus{Diagnosis: news}}, {Pod: pod("b", ""), Event: news}})
 		synctest.Wait()
-		if events, conditions := w.Unwritten(); events != maxEvents+3 || conditions != 1 {
-			t.Errorf("%d Events and %d conditions are unwritten, want %d and 1", events, conditions, maxEvents+3)
+		if events, conditions := w.Unwritten(); events != MaxEvents+3 || conditions != 1 {
+			t.Errorf("%d Events and %d conditions are unwritten, want %d and 1", events, conditions, MaxEvents+3)
 		}
 		w.Start(t.Context())
 		synctest.Wait()

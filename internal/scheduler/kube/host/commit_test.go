@@ -16,6 +16,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
 )
 
@@ -233,6 +234,18 @@ func TestWithoutABarrierOnlyTheSlowMemberWaits(t *testing.T) {
 	}
 	d.answer <- nil
 	r.awaitCall("bound b")
+}
+
+func TestNoBindWaitsForRoomAmongTheEvents(t *testing.T) {
+	d, c := reserveBehindDoorman(t, false)
+	r := d.rig
+	// This writer is never started, so its Events stay.
+	r.writer = apiwriter.New(r.client, r.client, nil)
+	for range apiwriter.MaxEvents {
+		r.writer.Record(apiwriter.Event{})
+	}
+	c.Release(r.ctx, nil)
+	r.awaitCall("bound a")
 }
 
 func TestAnAbandonedMemberNoLongerWaitsInPermit(t *testing.T) {

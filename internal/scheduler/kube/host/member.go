@@ -198,7 +198,8 @@ func (m *member) bind(ctx context.Context) {
 		return
 	}
 	pod := m.pod
-	m.profile.EventRecorder().Eventf(pod, nil, corev1.EventTypeNormal, reasonScheduled, "Binding", "Successfully assigned %s/%s to %s", pod.Namespace, pod.Name, m.node)
+	// Recording waits while too many Events do, and the rest of the gang must not.
+	go m.profile.EventRecorder().Eventf(pod, nil, corev1.EventTypeNormal, reasonScheduled, "Binding", "Successfully assigned %s/%s to %s", pod.Namespace, pod.Name, m.node)
 	klog.FromContext(ctx).V(2).Info("Member bound", "pod", klog.KObj(pod), "node", m.node)
 	metrics.PodScheduled(m.profile.ProfileName(), metrics.SinceInSeconds(m.began))
 	metrics.PodSchedulingAttempts.Observe(1)
