@@ -76,10 +76,12 @@ func TestMembersCountInKubeSchedulersOwnLatency(t *testing.T) {
 	e.awaitMetric("scheduler_pod_scheduling_sli_duration_seconds", "", 2)
 }
 
-func TestTheSchedulerServesEveryReleasedMetric(t *testing.T) {
+// expectEveryReleasedMetric has to be called during a loan, since some metrics have no series without one.
+func (e *env) expectEveryReleasedMetric(t *testing.T) {
+	t.Helper()
 	released, err := os.ReadFile(testcluster.Path("hack", "compat", "released", "metrics.txt"))
 	fixture.Must(t, err)
-	served, err := sharedScheduler.Metrics(t.Context())
+	served, err := e.scheduler.Metrics(t.Context())
 	fixture.Must(t, err)
 	names := regexp.MustCompile(`(?m)^lockstep-scheduler (\w+):`).FindAllStringSubmatch(string(released), -1)
 	if len(names) == 0 {
@@ -150,6 +152,7 @@ func TestMetricsFollowALoan(t *testing.T) {
 	e.awaitMetric("lockstep_loans_total", "", 1)
 	e.awaitMetric("lockstep_borrowed_devices", gpu, 2)
 	e.awaitMetric("lockstep_held_idle_devices", gpu, 0)
+	e.expectEveryReleasedMetric(t)
 	e.awaitMetric("lockstep_overstay_evictions_total", "", 0)
 
 	e.SetPhase(corev1.PodSucceeded, occupant)
