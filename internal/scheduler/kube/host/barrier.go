@@ -48,11 +48,9 @@ func (b *Barrier) prepare(ctx context.Context, c *Commit) error {
 	}
 	go b.followMembers(ctx, fail)
 	preparing.Wait()
-	// A preemptor that comes later has to delete the members.
+	// A preemptor that has come by now has ended ctx. One that comes later has to delete the members.
 	for _, m := range c.members {
-		if preempted := m.endPreemption(); preempted {
-			fail(errors.New(m.pod.Name + " was turned back before its gang was ready"))
-		}
+		m.endPreemption()
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
