@@ -109,7 +109,7 @@ func TestOrderedServiceCannotReplaceAPodWhileAnotherIsNotReady(t *testing.T) {
 	expect(t, "while it is not", h.ReplaceableFrom(h.now), h.now)
 	m := h.members["a0"]
 	m.Ready = true
-	h.SetMember(m)
+	h.SetMember(&m)
 	expect(t, "once it is", h.ReplaceableFrom(h.now).IsZero(), true)
 }
 
@@ -125,8 +125,8 @@ func TestDeletedPodThatItsJobCountsAsSucceededIsNoLoss(t *testing.T) {
 		m := h.members["a0"]
 		m.Phase = corev1.PodSucceeded
 		m.Job.Tracked = tracked
-		h.SetMember(m)
-		h.SetMember(m)
+		h.SetMember(&m)
+		h.SetMember(&m)
 		expect(t, "need", h.Next().Need(), want)
 		expect(t, "completed", h.Groups[0].Members.Completed(), 1-want)
 	}

@@ -58,7 +58,7 @@ func (c *cluster) act(verb, name string) {
 	}
 	podSteps[verb](c.pods[name], c.now)
 	if !c.blind {
-		c.SetMember(memberOf(c.pods[name]))
+		c.SetMember(new(memberOf(c.pods[name])))
 	}
 }
 
@@ -70,7 +70,7 @@ func memberOf(pod *corev1.Pod) gang.Member {
 func (c *cluster) restarted(stored gang.Run) gang.Gang {
 	g := gang.New(c.Definition, func(gang.Ref) *gang.Members { return &gang.Members{} })
 	for _, pod := range c.pods {
-		g.SetMember(memberOf(pod))
+		g.SetMember(new(memberOf(pod)))
 	}
 	g.RestoreRun(func(gang.Ref) gang.StoredRun { return gang.StoredRun{Run: stored} })
 	return g

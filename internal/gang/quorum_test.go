@@ -56,14 +56,14 @@ func (h *history) act(verb, name string) {
 		return
 	}
 	h.members[name] = m
-	h.SetMember(m)
+	h.SetMember(&m)
 }
 
 // restarted returns the gang as a process sees it that lists the members now, and finds stored in the status.
 func (h *history) restarted(stored gang.StoredRun) gang.Gang {
 	g := newGang(h.Groups[0].MinMember)
 	for _, m := range h.members {
-		g.SetMember(m)
+		g.SetMember(&m)
 	}
 	g.RestoreRun(func(gang.Ref) gang.StoredRun { return stored })
 	return g
@@ -174,9 +174,9 @@ func TestPlaceholdersStandInOnlyForAGangThatHasAMember(t *testing.T) {
 func TestPlaceholderDoesNotStandInForAnotherGroup(t *testing.T) {
 	g := newGang(1, 2)
 	g.Groups[1].Placeholder = &gang.Placeholder{}
-	g.SetMember(gang.Member{Group: g.Groups[1].Ref, UID: "worker"})
+	g.SetMember(&gang.Member{Group: g.Groups[1].Ref, UID: "worker"})
 	expect(t, "without the leader", g.Quorum().Message, "PodGroup a has 0 of 1 member")
-	g.SetMember(gang.Member{Group: g.Groups[0].Ref, UID: "leader"})
+	g.SetMember(&gang.Member{Group: g.Groups[0].Ref, UID: "leader"})
 	expect(t, "with it", g.Quorum().Met(), true)
 }
 
@@ -192,9 +192,9 @@ func TestOneReplacementMeetsTheQuorumOfARepair(t *testing.T) {
 func TestMembersOfTwoRevisionsNeverStartTogether(t *testing.T) {
 	for state, met := range map[gang.PodState]bool{gang.Pending: false, gang.Bound: false, gang.Failed: true, gang.Terminating: true} {
 		g := newGang(1, 1)
-		g.SetMember(gang.Member{Group: g.Groups[1].Ref, UID: "old", Revision: "1", State: state})
+		g.SetMember(&gang.Member{Group: g.Groups[1].Ref, UID: "old", Revision: "1", State: state})
 		for _, group := range g.Groups {
-			g.SetMember(gang.Member{Group: group.Ref, UID: types.UID(group.Name), Revision: "2"})
+			g.SetMember(&gang.Member{Group: group.Ref, UID: types.UID(group.Name), Revision: "2"})
 		}
 		expect(t, state.String(), g.Quorum().Met(), met)
 		expect(t, state.String()+", in a repair", g.Next().Met(), met)

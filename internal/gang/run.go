@@ -39,21 +39,21 @@ func (ms *Members) Run() Run {
 	return run
 }
 
-// SetMember records a new member of one of the gang's groups, or a new version of one.
-func (g Gang) SetMember(m Member) {
+// SetMember records a new member of one of the gang's groups, or a new version of one. It keeps m, which must not be changed afterwards.
+func (g Gang) SetMember(m *Member) {
 	group := g.group(m.Group)
 	members := group.Members
 	old := members.Get(m.UID)
 	hadNode := old != nil && old.Node != ""
 	starts := m.Node != "" && !hadNode
-	if starts && !g.Running() && !g.isRetry(&m) {
+	if starts && !g.Running() && !g.isRetry(m) {
 		for _, group := range g.Groups {
 			group.Members.reset(Run{Readiness: schedulingv1alpha1.RunNeverReady}, func(*Member) bool { return true })
 		}
 	}
 	// Before the change too, since the minimum may have been lowered to the members that were ready.
 	g.noteReadiness()
-	members.set(&m)
+	members.set(m)
 	// The pod that follows one that has completed asks for room anew.
 	if group.Life == Batch && old != nil && old.State == Bound && m.State == Succeeded {
 		members.reached.members = max(members.reached.members-1, 0)

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/pager"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
+	"k8s.io/klog/v2"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -81,12 +81,13 @@ func (r *reconciler) confirmMembers(ctx context.Context, observed *observedGang)
 	// No selector finds the members of a group that is made from a workload.
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
 		live := r.options.store(obj.(*corev1.Pod)).member
-		if members := groups[live.Group]; members != nil {
-			if cached := members.Get(live.UID); cached == nil || *cached != live {
-				return errStale
-			}
-			unseen--
+		if live == nil || groups[live.Group] == nil {
+			return nil
 		}
+		if cached := groups[live.Group].Get(live.UID); !ptr.Equal(cached, live) {
+			return errStale
+		}
+		unseen--
 		return nil
 	})
 	if err != nil {

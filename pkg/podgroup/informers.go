@@ -59,7 +59,7 @@ func newInformers(kube kubernetes.Interface, groups versioned.Interface, options
 func (i *informers) find(pod *storedPod) *storedPod {
 	for _, informer := range []cache.SharedIndexInformer{i.named, i.labelled, i.unlabelled} {
 		// A store's only errors are about keys.
-		if obj, found, _ := informer.GetStore().Get(pod); found && obj.(*storedPod).meta.UID == pod.meta.UID {
+		if obj, found, _ := informer.GetStore().Get(pod); found && obj.(*storedPod).uid == pod.uid {
 			return obj.(*storedPod)
 		}
 	}

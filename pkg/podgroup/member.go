@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lockstep-scheduler/lockstep/internal/controller/grouper"
 	"github.com/lockstep-scheduler/lockstep/internal/controller/runs"
@@ -16,8 +17,11 @@ import (
 
 // storedPod is how the informer stores a pod. Even an empty corev1.Pod is much larger.
 type storedPod struct {
-	meta     metav1.ObjectMeta
-	member   gang.Member
+	name    types.NamespacedName
+	uid     types.UID
+	version string
+	// member is nil for a pod that is none. The tracker keeps the same copy.
+	member   *gang.Member
 	facts    runs.Facts
 	template source.TemplateChoice
 	// derived is zero unless the pod's group is made from its workload, and the pod has not ended.
@@ -25,21 +29,23 @@ type storedPod struct {
 }
 
 // GetObjectMeta lets the informer read the pod's key and version.
-func (p *storedPod) GetObjectMeta() metav1.Object { return &p.meta }
+func (p *storedPod) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: p.name.Namespace, Name: p.name.Name, UID: p.uid, ResourceVersion: p.version}
+}
 
-func (o Options) memberOf(pod *corev1.Pod) gang.Member {
+func (o Options) memberOf(pod *corev1.Pod) *gang.Member {
 	group, _ := source.GroupOf(pod)
-	return source.MemberOf(pod, group, slices.Contains(o.SchedulerNames, pod.Spec.SchedulerName))
+	return new(source.MemberOf(pod, group, slices.Contains(o.SchedulerNames, pod.Spec.SchedulerName)))
 }
 
 // store keeps only the name of a pod that is no member.
 func (o Options) store(pod *corev1.Pod) *storedPod {
-	stored := &storedPod{meta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}}
+	stored := &storedPod{name: types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, uid: pod.UID, version: pod.ResourceVersion}
 	if !source.IsMember(pod) {
 		return stored
 	}
 	stored.member = o.memberOf(pod)
-	stored.facts = runs.FactsOf(pod, &stored.member)
+	stored.facts = runs.FactsOf(pod, stored.member)
 	stored.template = source.TemplateChoiceOf(pod)
 	if derived, counts := grouper.PodOf(pod, stored.member.Ours); counts {
 		stored.derived = unique.Make(derived)

@@ -47,7 +47,7 @@ func newMemberTracker(args *configv1.LockstepArgs) *memberTracker {
 }
 
 // setMember takes a new member, or a new version of one.
-func (t *memberTracker) setMember(m gang.Member, facts runs.Facts, now time.Time) gang.Ref {
+func (t *memberTracker) setMember(m *gang.Member, facts runs.Facts, now time.Time) gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.forgetStoppedRun(m.Group)
@@ -56,10 +56,10 @@ func (t *memberTracker) setMember(m gang.Member, facts runs.Facts, now time.Time
 	was := r.members.Get(m.UID)
 	wasRunning := g.Running()
 	facts = facts.WithPreemptor(t.uidOf)
-	t.noteChange(g, r.member(m.UID), runs.Member{Member: &m, Facts: facts}, now)
+	t.noteChange(g, r.member(m.UID), runs.Member{Member: m, Facts: facts}, now)
 	r.facts[m.UID] = facts
 	g.SetMember(m)
-	t.nodes.count(&m, 1)
+	t.nodes.count(m, 1)
 	t.nodes.count(was, -1)
 	if g.Running() && !wasRunning {
 		// A gang that starts, or starts again, has lost nothing yet.
@@ -68,9 +68,9 @@ func (t *memberTracker) setMember(m gang.Member, facts runs.Facts, now time.Time
 		}
 	}
 	if was == nil && wasRunning {
-		r.noteLate(&m)
+		r.noteLate(m)
 	}
-	r.follow(was, &m, g, now)
+	r.follow(was, m, g, now)
 	return g.Root.Ref
 }
 
@@ -90,7 +90,7 @@ func (r *record) follow(was, m *gang.Member, g gang.Gang, now time.Time) {
 }
 
 // deleteMember takes a pod that is no longer a member of the group that it named.
-func (t *memberTracker) deleteMember(m gang.Member, now time.Time) gang.Ref {
+func (t *memberTracker) deleteMember(m *gang.Member, now time.Time) gang.Ref {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	g := t.gang(t.catalog.GangOf(m.Group))

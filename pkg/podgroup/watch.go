@@ -57,16 +57,18 @@ func (r *reconciler) podChanged(before, after *storedPod) {
 		is = ptr.Deref(r.informers.find(before), storedPod{})
 	}
 	if was.template != is.template {
-		r.markChanged(r.tracker.setTemplateChoice(cmp.Or(is.meta.UID, was.meta.UID), is.template)...)
+		r.markChanged(r.tracker.setTemplateChoice(cmp.Or(is.uid, was.uid), is.template)...)
 	}
-	if was.member.UID != "" && was.member.Node == "" && is.member.Node != "" {
+	staysMember := was.member != nil && is.member != nil
+	if staysMember && was.member.Node == "" && is.member.Node != "" {
 		r.pacer.binds.NoteBind(now)
 	}
-	if was.member.UID != "" && was.member.Group != is.member.Group {
+	staysInGroup := staysMember && was.member.Group == is.member.Group
+	if was.member != nil && !staysInGroup {
 		r.markChanged(r.tracker.deleteMember(was.member, now))
 	}
-	differs := was.member != is.member || was.facts != is.facts
-	if after != nil && is.member.UID != "" && differs {
+	differs := !ptr.Equal(was.member, is.member) || was.facts != is.facts
+	if after != nil && is.member != nil && differs {
 		r.markChanged(r.tracker.setMember(is.member, is.facts, now))
 	}
 }

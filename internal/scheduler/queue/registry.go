@@ -160,7 +160,7 @@ func (r *registry) recount(m *member) {
 		counted.BoundAt = m.releasedAt.Truncate(time.Second)
 	}
 	began := g.entry.began()
-	g.entry.SetMember(counted)
+	g.entry.SetMember(&counted)
 	if !g.entry.began().Equal(began) {
 		r.touch(g.entry)
 	}
