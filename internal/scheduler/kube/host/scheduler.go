@@ -62,6 +62,7 @@ type Scheduler struct {
 	devicesSynced []cache.DoneChecker
 	// stopping is set once nothing more is to be scheduled.
 	stopping atomic.Bool
+	snapshot snapshotKeeper
 
 	// These belong to the scheduling goroutine.
 	leading bool
@@ -185,6 +186,7 @@ func (s *Scheduler) next(ctx context.Context, logger klog.Logger, pop func(klog.
 			return nil, err
 		}
 		s.leading = true
+		s.snapshot.start(ctx, s.Cluster)
 	}
 	for {
 		if s.popped != nil && !s.stopping.Load() {
@@ -194,7 +196,9 @@ func (s *Scheduler) next(ctx context.Context, logger klog.Logger, pop func(klog.
 			continue
 		}
 		s.Queue.resumeTickets()
+		s.snapshot.lend()
 		entity, err := pop(logger)
+		s.snapshot.takeBack()
 		if s.stopping.Load() {
 			<-ctx.Done()
 			return nil, nil //nolint:nilnil // This is how the scheduler's queue says that it is closed.
