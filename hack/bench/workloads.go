@@ -160,7 +160,18 @@ func scalingWorkloads(n scaler) []workload {
 		behindBlocked("blocked-x10", n, 500, []string{lockstep}),
 		filling("nodes-x1", pool{n(500), 10}, batch{gangs: n(500), size: 10, gpus: 1}),
 		filling("nodes-x10", large, batch{gangs: n(500), size: 10, gpus: 1}),
+		withClaims("claims-x1", n(2000)),
+		withClaims("claims-x10", n(20000)),
 	)
+}
+
+// withClaims is one gang that claims every device of the cluster, one for each member.
+func withClaims(name string, members int) workload {
+	const devicesPerNode = 8
+	nodes := (members + devicesPerNode - 1) / devicesPerNode
+	w := filling(name, pool{nodes, devicesPerNode}, batch{gangs: 1, size: members, gpus: 1, kind: claiming})
+	w.subjects = []string{lockstep}
+	return w
 }
 
 // inSet names the set of workloads, and the subjects of those that have none.
