@@ -16,7 +16,7 @@ HELM_PUSH_FLAGS ?=
 PLUGIN_PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 PLUGIN_URL ?= https://$(MODULE)/releases/download/v$(CHART_VERSION)
 
-.PHONY: dist image plugin test-image
+.PHONY: dist dist-programs image plugin test-image
 
 dist: image plugin bin/helm ## Write the chart, plain manifests, the images, the kubectl plugin and checksums to dist/; PUSH=1 also pushes image and chart
 	@hack/dist.sh '$(DIST)' '$(IMAGE)' '$(CHART_VERSION)' '$(MANIFEST_VERSIONS)' $(ARCHS:%=lockstep-%.tar) \
@@ -25,8 +25,14 @@ ifeq ($(PUSH),1)
 	bin/helm push '$(DIST)/lockstep-$(CHART_VERSION).tgz' '$(CHART_REPOSITORY)' $(HELM_PUSH_FLAGS)
 endif
 
-image: $(ARCHS:%=bin/linux/%) ## Write dist/lockstep-<arch>.tar for each of ARCHS; PUSH=1 also pushes IMAGE
-	@hack/build.sh bin/image -C hack/image -o $(CURDIR)/bin/image .
+# The programs that `make dist` builds when a test runs it for this machine.
+dist-programs: bin/image bin/registry
+	@$(MAKE) --no-print-directory bin/linux/$$(go env GOARCH) bin/plugin/linux-$$(go env GOARCH)
+
+bin/image: FORCE
+	@hack/build.sh $@ -C hack/image -o $(CURDIR)/$@ .
+
+image: $(ARCHS:%=bin/linux/%) bin/image ## Write dist/lockstep-<arch>.tar for each of ARCHS; PUSH=1 also pushes IMAGE
 	@mkdir -p '$(DIST)'
 	@bin/image -name '$(IMAGE)' -version '$(VERSION)' -bin bin/linux -dir '$(DIST)' $(if $(filter 1,$(PUSH)),-push) $(ARCHS)
 

@@ -13,8 +13,6 @@ bin/runtime: hack/runtime.sh
 bin/testnode: FORCE
 	@hack/build.sh $@ -o $@ ./hack/testnode
 
-# The tests run `make dist` where there is no network, so its modules have to be there. They mostly wait, so several run for each core.
-test-nodes: nodes-preflight tools bin/kubelet bin/runtime bin/testnode bin/helm bin/registry ## Install the chart on real kubelets and run jobs there; needs root
-	@$(MAKE) --no-print-directory bin/linux/$$(go env GOARCH) bin/plugin/linux-$$(go env GOARCH)
-	@go -C hack/image mod download
+# The tests run `make dist` where there is no network, so its programs are built first. They mostly wait, so several run for each core.
+test-nodes: nodes-preflight tools bin/kubelet bin/runtime bin/testnode bin/helm dist-programs ## Install the chart on real kubelets and run jobs there; needs root
 	$(GO_TEST) -count 1 -parallel 5 -timeout 30m -v $(TESTFLAGS) ./test/nodes -nodes

@@ -29,9 +29,8 @@ $(OPERATORS):
 
 operators: $(OPERATORS)
 
-# These tests mostly wait for back-offs, so more of them run at once than there may be cores.
 test-operators: build tools bin/helm operators ## Apply the recipes of docs/operators.md, with the real operators
-	$(GO_TEST) -count 1 -parallel 6 -timeout 30m $(TESTFLAGS) ./test/operators -operators
+	$(GO_TEST) -count 1 -timeout 30m $(TESTFLAGS) ./test/operators -operators
 
 lint-operators: bin/golangci-lint ## Lint our code in the operators' modules, and fail if their go.mod is untidy
 	for module in $(OPERATOR_MODULES); do (cd $$module && go vet ./... && $(CURDIR)/bin/golangci-lint run ./... && go mod tidy -diff) || exit 1; done

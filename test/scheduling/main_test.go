@@ -3,7 +3,6 @@
 package scheduling
 
 import (
-	"flag"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,10 +33,6 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	// The tests mostly wait, so more of them can run at once than there are cores. The command line overrides this.
-	if err := flag.Set("test.parallel", "6"); err != nil {
-		panic(err)
-	}
 	fixture.Main(m, testcluster.Options{ControllerManager: true, Kubelets: true}, setUp)
 }
 
