@@ -36,6 +36,42 @@ func CountedRequests(claim *resourcev1.ResourceClaimSpec) (requests []*resourcev
 	return requests
 }
 
+// Alternative is one way to meet a request of a ResourceClaim.
+type Alternative struct {
+	Class string
+	// Count is what it asks for, or once the claim is allocated, what it has got.
+	Count int64
+	// All is set, and Count is 0, if it asks for all devices of a node and the claim is not allocated.
+	All bool
+}
+
+// Alternatives returns the ways to meet one of a claim's requests. A request for admin access takes no device, so it has none.
+func Alternatives(claim *resourcev1.ResourceClaim, request *resourcev1.DeviceRequest) (alternatives []Alternative) {
+	add := func(name, class string, count int64) {
+		alternative := Alternative{Class: class, Count: count, All: count == 0}
+		if allocation := claim.Status.Allocation; allocation != nil {
+			alternative = Alternative{Class: class, Count: allocatedFor(allocation, name)}
+		}
+		alternatives = append(alternatives, alternative)
+	}
+	if r := request.Exactly; r != nil && !ptr.Deref(r.AdminAccess, false) {
+		add(request.Name, r.DeviceClassName, r.Count)
+	}
+	for _, r := range request.FirstAvailable {
+		add(request.Name+"/"+r.Name, r.DeviceClassName, r.Count)
+	}
+	return alternatives
+}
+
+func allocatedFor(allocation *resourcev1.AllocationResult, request string) (n int64) {
+	for _, result := range allocation.Devices.Results {
+		if result.Request == request {
+			n++
+		}
+	}
+	return n
+}
+
 // Devices sums the extended resources that pods ask for.
 func Devices(pods ...*corev1.Pod) map[corev1.ResourceName]int64 {
 	sums := map[corev1.ResourceName]int64{}

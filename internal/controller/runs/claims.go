@@ -7,7 +7,6 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang"
@@ -21,23 +20,15 @@ type Claim struct {
 
 // ClaimOf counts a claim's devices. A request for all devices counts for one until it is allocated.
 func ClaimOf(claim *resourcev1.ResourceClaim) Claim {
-	allocated := map[string]int64{}
-	for _, result := range ptr.Deref(claim.Status.Allocation, resourcev1.AllocationResult{}).Devices.Results {
-		allocated[result.Request]++
-	}
 	asked := counts{}
 	for _, request := range claim.Spec.Devices.Requests {
-		alternatives := request.FirstAvailable
-		if r := request.Exactly; r != nil && !ptr.Deref(r.AdminAccess, false) {
-			alternatives = []resourcev1.DeviceSubRequest{{DeviceClassName: r.DeviceClassName, Count: r.Count}}
-		}
 		most := counts{}
-		for _, alternative := range alternatives {
-			n := max(alternative.Count, 1)
-			if claim.Status.Allocation != nil {
-				n = allocated[strings.TrimSuffix(request.Name+"/"+alternative.Name, "/")]
+		for _, alternative := range gang.Alternatives(claim, &request) {
+			n := alternative.Count
+			if alternative.All {
+				n = 1
 			}
-			name := gang.ResourceOfClass(alternative.DeviceClassName)
+			name := gang.ResourceOfClass(alternative.Class)
 			most[name] = max(most[name], n)
 		}
 		asked.add(amountsOf(most), 1)

@@ -1,15 +1,12 @@
 package dra
 
 import (
-	"slices"
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
+	"github.com/lockstep-scheduler/lockstep/internal/gang"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/share"
 )
 
@@ -51,18 +48,11 @@ func (u *Users) uncountedClaims(user *user) (claims []share.Claim) {
 func (s *Supply) mostDevicesOf(claim *resourcev1.ResourceClaim) counts {
 	total := counts{}
 	for _, request := range claim.Spec.Devices.Requests {
-		alternatives := request.FirstAvailable
-		if r := request.Exactly; r != nil && !ptr.Deref(r.AdminAccess, false) {
-			alternatives = []resourcev1.DeviceSubRequest{{DeviceClassName: r.DeviceClassName, Count: r.Count}}
-		}
 		most := counts{}
-		for _, alternative := range alternatives {
-			name := s.ResourceOf(alternative.DeviceClassName)
+		for _, alternative := range gang.Alternatives(claim, &request) {
+			name := s.ResourceOf(alternative.Class)
 			n := min(alternative.Count, share.Countless)
-			switch {
-			case claim.Status.Allocation != nil:
-				n = allocatedFor(claim, strings.TrimSuffix(request.Name+"/"+alternative.Name, "/"))
-			case n == 0:
+			if alternative.All {
 				n = s.mostOnOneNode(name)
 			}
 			most[name] = max(most[name], n)
@@ -72,11 +62,6 @@ func (s *Supply) mostDevicesOf(claim *resourcev1.ResourceClaim) counts {
 		}
 	}
 	return total
-}
-
-func allocatedFor(claim *resourcev1.ResourceClaim, request string) int64 {
-	others := func(result resourcev1.DeviceRequestAllocationResult) bool { return result.Request != request }
-	return int64(len(slices.DeleteFunc(slices.Clone(claim.Status.Allocation.Devices.Results), others)))
 }
 
 // mostOnOneNode returns how many devices a request for all of them could get. It takes those that are not counted for one.
