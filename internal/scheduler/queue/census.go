@@ -127,7 +127,7 @@ func (s *stock) awaitedBy(holds []*hold.Hold) map[string]share.Amounts {
 
 // CensusVersion returns a number that changes when a census would. It takes constant time.
 func (q *Queue) CensusVersion() uint64 {
-	return q.stock.version + q.holds.ledger.Version() + q.line.version + q.Reservations.version + q.book.SurplusVersion()
+	return q.stock.version + q.holds.ledger.Version() + q.line.version + q.Reservations.version + q.book.SumsVersion()
 }
 
 // Census describes the cluster as of the last tick. It copies, and leaves all sums and sorting to its reader.

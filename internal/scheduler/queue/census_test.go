@@ -8,7 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	lockstepv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/lockstep/v1alpha1"
+	schedulingv1alpha1 "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/gang/source"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/overview"
@@ -46,6 +49,36 @@ func TestCensusKeepsItsVersionUntilItWouldChange(t *testing.T) {
 	changes("the end of a wait", true)
 	s.edit("a0", succeeded)
 	changes("the end of a pod", true)
+}
+
+func TestEveryWaitingMemberOfASweepCountsAsWaiting(t *testing.T) {
+	s := newScript(t, "{reserveAfterSeconds: 3600}")
+	s.setGPUNode("n0", 8)
+	s.setTeam(8, 100)
+	template := &lockstepv1alpha1.GangTemplate{Spec: lockstepv1alpha1.GangTemplateSpec{MinMember: 1}}
+	s.catalog.SetTemplate(types.NamespacedName{Namespace: namespace, Name: "independent"}, template)
+	s.podGroup("a", spec{GangTemplate: &schedulingv1alpha1.GangTemplateReference{Name: "independent"}})
+	var version uint64
+	waitsFor := func(want int64) {
+		t.Helper()
+		s.failAll()
+		s.wait(time.Second)
+		s.effects()
+		expect(t, "a new version", s.CensusVersion() != version, true)
+		version = s.CensusVersion()
+		status, _ := overview.StatusOf(s.Census(), s.now)
+		expect(t, "waiting in the Overview", status.Devices[0].Waiting, want)
+		usage := s.Teams.Usage()
+		expect(t, "waiting in the Team", usage.Teams[0].Devices[0].Waiting, want)
+		expect(t, "waiting in the namespace", usage.Namespaces[0].Waiting, want)
+	}
+
+	s.add("a", 4, withGPUs(2))
+	waitsFor(8)
+	s.add("a", 1, withGPUs(2))
+	waitsFor(10)
+	s.edit("a0", onNode("n0"))
+	waitsFor(8)
 }
 
 // BenchmarkOverview has 5,000 nodes of 8 GPUs, 39,000 pods that run, and 10,000 gangs that wait with 11,000 pods. One holds 1,000 nodes.

@@ -47,11 +47,24 @@ func shareRequestOf(e *entry, book *share.Book, claims *claimUsers) share.Reques
 	case !e.quorum.Continues:
 		r.Amounts = all.AtLeast(book.RequestedBy(gang.Requesting(minResourcesOf(e), "", "", "", 0)))
 	}
+	if e.Independent && e.lacksRoom() {
+		r.Sweep = amountsOfSweep(s.root, book, claims)
+	}
 	hasKeptAge := s.key.Since.Before(s.completeAt) && s.key.Since.Equal(e.history.age.since)
 	if !e.Running() && hasKeptAge {
 		r.KeptTurn = e.history.age.turn
 	}
 	return r
+}
+
+// amountsOfSweep sums up the next member of a sweep, which is all that it asks for, and those that wait behind that.
+func amountsOfSweep(root *plan.Part, book *share.Book, claims *claimUsers) share.Amounts {
+	whole := root.Map(func(leaf *plan.Part) { leaf.Members = slices.Concat(leaf.Members, leaf.Substitutes) })
+	all, _ := amountsUnder(whole, book)
+	for _, amounts := range claims.askedBy(whole.Pods()) {
+		all = all.Plus(amounts, 1)
+	}
+	return all
 }
 
 // asksBeyondMinimum is true of a gang that asks for surplus, or for the pod that an update makes on top. That is surplus once it runs.

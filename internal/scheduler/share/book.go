@@ -32,8 +32,8 @@ type Config struct {
 // It is not safe for concurrent use.
 type Book struct {
 	config Config
-	// surplusVersion counts the changes to what waiters have as their Surplus.
-	surplusVersion uint64
+	// sumsVersion counts the changes to what waiters have as their Surplus or their Sweep.
+	sumsVersion uint64
 
 	nodes    map[string]node
 	capacity Amounts

@@ -106,8 +106,11 @@ func (b *Book) usageOf(t *team) TeamUsage {
 
 // Wanted returns all that a waiter would take.
 func (w *Waiter) Wanted() Amounts {
-	if w.Surplus != nil {
+	switch {
+	case w.Surplus != nil:
 		return w.Surplus
+	case w.Sweep != nil:
+		return w.Sweep
 	}
 	return w.Amounts
 }

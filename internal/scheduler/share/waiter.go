@@ -22,6 +22,8 @@ type Request struct {
 	Amounts Amounts
 	// Surplus is set for members of which any may start, and is the sum of them all. Amounts are then what the smallest needs.
 	Surplus Amounts
+	// Sweep is set for independent members, and is the sum of all that wait. Amounts are then what the next needs. It is only reported.
+	Sweep Amounts
 	// Claimed has the part of those that is not among the requests of its pods, by the pod whose claim it is in.
 	Claimed map[types.UID]Amounts
 	// Limit is how long it runs at most, or 0 if it has no limit.
@@ -116,12 +118,12 @@ func (b *Book) Waiters() iter.Seq[*Waiter] { return maps.Values(b.waiters) }
 // Wait records what its owner waits for now. Until the next balance, a new waiter has the latest turn that it could.
 func (b *Book) Wait(request Request) *Waiter {
 	old := b.waiters[request.Owner]
-	var oldSurplus Amounts
+	var before Request
 	if old != nil {
-		oldSurplus = old.Surplus
+		before = old.Request
 	}
-	if !slices.Equal(oldSurplus, request.Surplus) {
-		b.surplusVersion++
+	if !slices.Equal(before.Surplus, request.Surplus) || !slices.Equal(before.Sweep, request.Sweep) {
+		b.sumsVersion++
 	}
 	if old != nil && old.continuesAs(&request) {
 		request.Key.Share = old.Key.Share
@@ -168,8 +170,8 @@ func (b *Book) enrolWaiter(w *Waiter) {
 	b.touchTeam(t)
 }
 
-// SurplusVersion returns a number that changes when the Surplus of some waiter does.
-func (b *Book) SurplusVersion() uint64 { return b.surplusVersion }
+// SumsVersion returns a number that changes when the Surplus or the Sweep of some waiter does.
+func (b *Book) SumsVersion() uint64 { return b.sumsVersion }
 
 // StopWaiting forgets the waiter of a gang or a plain pod, if there is one.
 func (b *Book) StopWaiting(owner gang.Ref) {
@@ -177,8 +179,8 @@ func (b *Book) StopWaiting(owner gang.Ref) {
 	if w == nil {
 		return
 	}
-	if w.Surplus != nil {
-		b.surplusVersion++
+	if w.Surplus != nil || w.Sweep != nil {
+		b.sumsVersion++
 	}
 	w.gone = true
 	delete(b.waiters, owner)
