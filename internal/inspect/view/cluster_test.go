@@ -244,3 +244,12 @@ func TestAJobHasNotFailedUntilItSaysSo(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTimesOfAMessageAreInTheReadersZone(t *testing.T) {
+	var story Story
+	story.tellClauses("it waits for NodeReservation r from 2027-01-05T14:00:00Z until 2027-01-05T23:00:00Z; 2027-13-05T14:00:00Z is no time", now.In(time.FixedZone("", 2*60*60)))
+	want := []string{"It waits for NodeReservation r from 16:00 until Jan 6 01:00.", "2027-13-05T14:00:00Z is no time."}
+	if diff := cmp.Diff(want, story.Facts); diff != "" {
+		t.Error(diff)
+	}
+}

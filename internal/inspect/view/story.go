@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,8 +29,17 @@ func (s *Story) tell(format string, args ...any) {
 // plainWord matches a first word that is no name of a field or an object.
 var plainWord = regexp.MustCompile(`^[a-z]+[ ,]`)
 
-// tellClauses makes a sentence of each part of a status message.
-func (s *Story) tellClauses(message string) {
+// timestamp matches what [gang.Timestamp] writes.
+var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
+
+// tellClauses makes a sentence of each part of a status message, and writes its times like all others.
+func (s *Story) tellClauses(message string, now time.Time) {
+	message = timestamp.ReplaceAllStringFunc(message, func(text string) string {
+		if t, err := time.Parse(time.RFC3339, text); err == nil {
+			return Clock(t, now)
+		}
+		return text
+	})
 	for clause := range strings.SplitSeq(message, "; ") {
 		if plainWord.MatchString(clause) {
 			clause = strings.ToUpper(clause[:1]) + clause[1:]
@@ -124,7 +134,7 @@ func (t *teller) waits() {
 		return
 	}
 	t.place()
-	t.story.tellClauses(cmp.Or(job.Message, "Lockstep has yet to report on it"))
+	t.story.tellClauses(cmp.Or(job.Message, "Lockstep has yet to report on it"), t.Now)
 	t.earlierRun()
 	t.adviseWaiter()
 }
@@ -211,7 +221,7 @@ func (t *teller) lacks() {
 	}
 	t.place()
 	if job.Message != "" {
-		t.story.tellClauses(job.Message)
+		t.story.tellClauses(job.Message, t.Now)
 	}
 	if !t.adviseOn(job.Reason, job.Message) && len(job.Awaited) > 0 {
 		t.story.advise("Wait. They start by themselves when there is room.")
