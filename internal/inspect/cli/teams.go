@@ -44,7 +44,7 @@ func printTeams(c *view.Cluster, o *output) error {
 		{title: "IN USE", cell: func(s row) string { return number(s.InUse) }},
 		{title: "OVER", cell: func(s row) string { return number(s.Over) }},
 		{title: "WAITING", cell: func(s row) string { return number(s.Waiting) }},
-		{title: "STANDING", cell: func(s row) string { return string(s.Standing) }},
+		{title: "STATE", cell: func(s row) string { return string(s.State) }},
 		{title: "NAMESPACES", cell: func(s row) string { return strings.Join(s.Namespaces, ",") }, wide: true},
 	}, shares)
 	for i, share := range shares {

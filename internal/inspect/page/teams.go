@@ -25,7 +25,7 @@ type shareRow struct {
 	Members, Devices     string
 	InUse, Over, Waiting int64
 	Guaranteed, Max      string
-	Standing             schedulingv1alpha1.Guarantee
+	State                schedulingv1alpha1.Guarantee
 	Problems             []string
 	Bar                  []segment
 	// GuaranteeAt and MaxAt are on the bar, if Guaranteed and Max are set.
@@ -72,7 +72,7 @@ func shareRowOf(s *snapshot, sh *view.Share, scale int64) shareRow {
 		InUse:    sh.InUse,
 		Over:     sh.Over,
 		Waiting:  sh.Waiting,
-		Standing: sh.Standing,
+		State:    sh.State,
 		Problems: sh.Problems,
 		Bar: stacked(scale,
 			amount{paint: paint{Colour: c}, Devices: sh.InUse - sh.Over},

@@ -29,8 +29,8 @@ type Share struct {
 	// Over is the part of InUse that others can reclaim.
 	Over    int64 `json:"over"`
 	Waiting int64 `json:"waiting"`
-	// Standing is empty if no guarantee is known to apply.
-	Standing schedulingv1alpha1.Guarantee `json:"standing,omitempty"`
+	// State is empty if no guarantee is known to apply.
+	State schedulingv1alpha1.Guarantee `json:"state,omitempty"`
 	// Problems are the messages of the Team's conditions.
 	Problems []string `json:"problems,omitempty"`
 }
@@ -78,10 +78,10 @@ func shareOf(team *lockstepv1alpha1.Team, entry int) Share {
 		InUse:        status.InUse,
 		Over:         status.Over,
 		Waiting:      status.Waiting,
-		Standing:     schedulingv1alpha1.GuaranteeWithin,
+		State:        schedulingv1alpha1.GuaranteeWithin,
 	}
 	if status.Over > 0 {
-		share.Standing = schedulingv1alpha1.GuaranteeOver
+		share.State = schedulingv1alpha1.GuaranteeOver
 	}
 	if entry < len(team.Spec.Devices) {
 		share.Max = team.Spec.Devices[entry].Max
@@ -125,7 +125,7 @@ func (s *Share) add(job *Job, devices int64) {
 	s.InUse += devices
 	if job.Guarantee == schedulingv1alpha1.GuaranteeOver {
 		s.Over += devices
-		s.Standing = job.Guarantee
+		s.State = job.Guarantee
 	}
-	s.Standing = cmp.Or(s.Standing, job.Guarantee)
+	s.State = cmp.Or(s.State, job.Guarantee)
 }
