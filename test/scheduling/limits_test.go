@@ -81,6 +81,32 @@ func TestLimitThatIsSetWhileAJobWaitsLetsItBorrow(t *testing.T) {
 	})
 }
 
+// The scheduler finds both jobs at its start, so it plans the second before the first has been given its limit.
+func TestExpectedStartCountsOnATeamsLimitFromTheFirstMoment(t *testing.T) {
+	asGangAndAsPlainPod(t, func(t *testing.T, add addJob) {
+		e := alone(t)
+		e.AddNode(1)
+		e.addLimits(day, 0)
+		e.leaveSharedScheduler()
+		first := add(e, 1)
+		nextSecond()
+		e.AddGang("second", 1, 1)
+		e.startOwnScheduler()
+		e.awaitExpectedStart("second", first, day)
+	})
+}
+
+func TestExpectedStartFollowsALimitThatARunningPodIsGiven(t *testing.T) {
+	e := alone(t)
+	e.AddNode(1)
+	running := e.AddPod(1)
+	e.AwaitRunning(running)
+	e.AddGang("job", 1, 1)
+	e.awaitPosition("job", 1)
+	e.Edit(running, func() { limit(day)(running) })
+	e.awaitExpectedStart("job", running, day)
+}
+
 func TestRunEndsWholeWhileNoSchedulerRuns(t *testing.T) {
 	e := alone(t)
 	e.AddNode(2)

@@ -60,6 +60,19 @@ func (x *podIndex) setEvicted(uid types.UID, evicted bool) {
 
 func (x *podIndex) takeChanged() []types.UID { return takeAll(&x.changed) }
 
+// movesEnd reports whether a new version of a pod on a node has another limit than plans have seen there.
+// A plain pod is assumed on its node before it gets its Team's limit.
+func (x *podIndex) movesEnd(pod *corev1.Pod) bool {
+	old := x.byUID[pod.UID]
+	if old == nil || pod.Spec.NodeName == "" || gang.Ended(pod) {
+		return false
+	}
+	if _, assumed := x.placed[pod.UID]; assumed {
+		return gang.HasTeamLimit(pod)
+	}
+	return gang.Limit(old) != gang.Limit(pod)
+}
+
 // set records a pod as it is now, and reports whether it has just arrived on a node.
 func (x *podIndex) set(pod *corev1.Pod) (arrived bool) {
 	if gang.Ended(pod) {

@@ -35,6 +35,9 @@ type Pods struct {
 
 // Set records a pod as it is now.
 func (ps *Pods) Set(pod *corev1.Pod, now time.Time) {
+	if ps.registry.pods.movesEnd(pod) {
+		ps.settler.phases.renewOutlooks()
+	}
 	arrived := ps.registry.pods.set(pod)
 	ps.quotas.use.charge(pod, false)
 	ps.followPlainPod(pod, gang.Arrival(pod, now))

@@ -98,6 +98,16 @@ func (p *phases) wakeAll(refuser string) {
 	}
 }
 
+// renewOutlooks is for a change of when some room comes free. It has the gangs at the front of the line planned again soon.
+func (p *phases) renewOutlooks() {
+	for e := range p.waiting {
+		p.urge(e, plan.Later)
+	}
+	if p.attempt != nil {
+		p.attempt.woken = true
+	}
+}
+
 // urge wakes a sleeping gang, or brings the end of its sleep forward.
 func (p *phases) urge(e *entry, urgency plan.Urgency) {
 	switch urgency {

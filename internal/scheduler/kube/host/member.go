@@ -33,7 +33,7 @@ const timedCycles = 0.1
 type member struct {
 	scheduler *Scheduler
 	profile   *profile
-	// pod is a copy that names node.
+	// pod is a copy that names node and has limit, so that the next plans know when its room comes free.
 	pod   *corev1.Pod
 	node  string
 	limit runlimit.Limit
@@ -55,7 +55,7 @@ func newMember(c *Commit, slot *plan.Slot) *member {
 	return &member{
 		scheduler: c.scheduler,
 		profile:   c.scheduler.profiles[slot.Pod.Spec.SchedulerName],
-		pod:       gang.Assigned(slot.Pod, slot.Node),
+		pod:       gang.Assigned(slot.Limit.Applied(slot.Pod), slot.Node),
 		node:      slot.Node,
 		limit:     slot.Limit,
 		since:     c.since,
