@@ -766,7 +766,8 @@ spec:
                     x-kubernetes-list-type: atomic
                   reason:
                     description: 'Why the complete gang waits: Unschedulable, Reserving,
-                      ExceedsQuota, ExceedsTeamMax, RunLimitReached or SchedulerError.'
+                      Preparing, ExceedsQuota, ExceedsTeamMax, RunLimitReached or
+                      SchedulerError.'
                     maxLength: 64
                     type: string
                   repairs:

@@ -38,6 +38,7 @@ func (l *lockstep) faultsOf(round int) []fault {
 			{"scheduler killed", l.stopLeader(false, kill)},
 			{"controller killed", l.stopLeader(true, kill)},
 			{"429 for half of all requests", refuse(coin, apierrors.NewTooManyRequests("injected by the soak", 1))},
+			{"500 for half of the writes to claims", refuse(someClaimWrites, testcluster.ErrInjected)},
 			{"replies to binds lost", l.spell(func(proxy *testcluster.Proxy) *testcluster.Fault { return proxy.LoseReplies(someBinds) })},
 		}
 	case round%4 == 3:
@@ -109,4 +110,8 @@ func isWatch(request testcluster.Request) bool { return request.Verb == "watch" 
 
 func someBinds(request testcluster.Request) bool {
 	return request.Subresource == "binding" && coin(request)
+}
+
+func someClaimWrites(r testcluster.Request) bool {
+	return r.Resource == "resourceclaims" && r.Verb == "update" && coin(r)
 }

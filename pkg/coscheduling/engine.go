@@ -151,6 +151,8 @@ func (e *engine) Lead() error {
 	}
 	e.rules.writer.Start(e.ctx)
 	e.rules.reports.Start(e.ctx)
+	claims := claimSweeper{scheduler: e.scheduler, rules: e.rules}
+	claims.deleteInherited(e.ctx)
 	e.rules.apply(func(q *queue.Queue, now time.Time) {
 		q.Nodes.Remove(func(node string) bool {
 			_, err := e.nodes.Get(node)
@@ -164,6 +166,7 @@ func (e *engine) Lead() error {
 	e.usage.start(e.ctx)
 	go e.clearance.run(e.ctx)
 	go e.warner.run(e.ctx)
+	go claims.run(e.ctx)
 	go e.publishOverview(e.ctx)
 	return nil
 }

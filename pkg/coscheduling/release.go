@@ -67,12 +67,15 @@ func (a *attempts) barrierOf(attempt *loop.Attempt, c *host.Commit) *host.Barrie
 			}
 			return ""
 		},
+		Waits: func(member types.UID, detail string) {
+			a.rules.apply(func(q *queue.Queue, _ time.Time) { q.Binds.Preparing(member, detail) })
+		},
 		Check: func() string {
 			return cmp.Or(a.findNodeChange(attempt.Root, c), read(a.rules, func(*queue.Queue) string { return attempt.Closes(time.Now()) }))
 		},
-		GiveUp: func(cause string) {
-			a.logger.Info("Gang gives up before any bind", "gang", attempt.Gang.Ref, "why", cause)
-			a.rules.apply(func(q *queue.Queue, now time.Time) { q.Binds.GiveUp(c.Slots, cause, now) })
+		GiveUp: func(setback queue.Setback) {
+			a.logger.Info("Gang gives up before any bind", "gang", attempt.Gang.Ref, "why", setback.Cause)
+			a.rules.apply(func(q *queue.Queue, now time.Time) { q.Binds.GiveUp(c.Slots, setback, now) })
 		},
 	}
 }

@@ -106,7 +106,7 @@ func stageOf(status schedulingv1alpha1.SchedulerStatus, running, degraded bool) 
 		// A gang that has evicted others has its room once those have gone.
 		hasEvicted := status.HoldsUntil != nil && status.GathersUntil == nil
 		return demand.LacksRoom, !hasEvicted
-	case "", corev1.PodReasonSchedulerError:
+	case "", schedulingv1alpha1.ReasonPreparing, corev1.PodReasonSchedulerError:
 		if running {
 			// Nothing says that lost members will be made again, and their replacements ask for room themselves.
 			return demand.Started, !degraded

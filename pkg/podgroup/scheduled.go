@@ -29,7 +29,9 @@ func (b statusBuilder) scheduled(g *observedGroup) conditionValue {
 }
 
 // reasonsPassedOn are those of the scheduler's that the Scheduled condition has too. It calls any other Unschedulable.
-var reasonsPassedOn = []string{schedulingv1alpha1.ReasonReserving, schedulingv1alpha1.ReasonExceedsTeamMax, schedulingv1alpha1.ReasonRunLimitReached}
+var reasonsPassedOn = []string{
+	schedulingv1alpha1.ReasonReserving, schedulingv1alpha1.ReasonPreparing, schedulingv1alpha1.ReasonExceedsTeamMax, schedulingv1alpha1.ReasonRunLimitReached,
+}
 
 // waiting says what a gang that is not whole waits for.
 func (b statusBuilder) waiting() conditionValue {

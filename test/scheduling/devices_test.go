@@ -273,9 +273,11 @@ func TestGangWithDevicesIsFinishedAfterACrash(t *testing.T) {
 			e.AwaitHits(stalled, 1)
 			e.scheduler.Kill()
 			stalled.Lift()
+			rival := e.AddPod(0, style.ask(e, 1))
 
 			e.startOwnScheduler()
 			e.AwaitBound(job...)
+			e.expectUnbound(rival)
 			e.awaitAllocatedClaims(2)
 		})
 	}
@@ -303,6 +305,46 @@ func TestGangThatNoLongerFitsAfterACrashGivesItsDevicesBack(t *testing.T) {
 	e.startOwnScheduler()
 	e.awaitAllocatedClaims(0)
 	e.expectUnbound(job...)
+}
+
+func TestGangThatIsIncompleteAfterACrashGivesItsDevicesBack(t *testing.T) {
+	t.Parallel()
+	for name, remove := range map[string]func(*env, []*corev1.Pod){
+		"member": func(e *env, job []*corev1.Pod) { e.DeleteAndWait(job[1]) },
+		"PodGroup": func(e *env, _ []*corev1.Pod) {
+			e.Delete(&scheduling.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: "job"}})
+		},
+	} {
+		t.Run("without its "+name, func(t *testing.T) {
+			e := parallel(t)
+			remove(e, e.strandDevices())
+			e.startOwnScheduler()
+			e.awaitAllocatedClaims(0)
+		})
+	}
+}
+
+// allocationsOf chooses the writes to the status of a pod's claims, which are named after it.
+func (e *env) allocationsOf(pod string) testcluster.RequestFilter {
+	return func(r testcluster.Request) bool {
+		return r.Namespace == e.Namespace && r.Resource == "resourceclaims" && r.Subresource == "status" && strings.HasPrefix(r.Name, pod+"-")
+	}
+}
+
+func TestPreemptorKeepsItsRoomOverARefusedClaimWrite(t *testing.T) {
+	e := parallel(t)
+	style := deviceStyles["template"]
+	e.addClass()
+	e.addDeviceNode(style)
+	e.AwaitRunning(e.AddGang("victim", 2, 0, style.ask(e, 1))...)
+	next := e.AddGang("next", 2, 0, style.ask(e, 1))
+	e.awaitUnschedulable(next...)
+	refused := e.refuse(e.allocationsOf("job-1"))
+	job := e.AddGang("job", 2, 0, style.ask(e, 1), priority(high))
+	e.AwaitHits(refused, 3)
+	refused.Lift()
+	e.AwaitBound(job...)
+	e.expectUnbound(next...)
 }
 
 func TestPodThatGoesWhileItsClaimIsWrittenFreesItsDevices(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 
+	scheduling "github.com/lockstep-scheduler/lockstep/apis/scheduling/v1alpha1"
 	"github.com/lockstep-scheduler/lockstep/internal/testcluster/fixture"
 )
 
@@ -125,6 +126,32 @@ func TestMemberThatGoesWhileAVolumeIsMadeStopsItsGang(t *testing.T) {
 	e.provision(claim, "")
 	e.AwaitBound(e.AddPod(3))
 	e.expectUnbound(job[1:]...)
+}
+
+func TestGangSaysWhichVolumeItWaitsFor(t *testing.T) {
+	e := parallel(t)
+	e.AddNode(2)
+	claim, mounting := e.addVolumeClaim(e.addStorageClass(corev1.ReadWriteOnce))
+	e.AddPodGroup("job", 2)
+	job := []*corev1.Pod{e.AddMember("job", 1), e.AddMember("job", 1, mounting)}
+	e.awaitAsked(claim)
+	e.AwaitReason("job", scheduling.ReasonPreparing, "volumes and devices of job-1.*PersistentVolumeClaim data")
+
+	e.provision(claim, "")
+	e.AwaitBound(job...)
+	e.AwaitStatus("job", "no reason to wait", func(s scheduling.PodGroupStatus) bool { return s.Scheduler == nil || s.Scheduler.Reason == "" })
+}
+
+func TestPodGroupThatGoesWhileAVolumeIsMadeStopsItsGang(t *testing.T) {
+	e := parallel(t)
+	e.AddNode(2)
+	claim, mounting := e.addVolumeClaim(e.addStorageClass(corev1.ReadWriteOnce))
+	group := e.AddPodGroup("job", 2)
+	job := []*corev1.Pod{e.AddMember("job", 1), e.AddMember("job", 1, mounting)}
+	e.awaitAsked(claim)
+	e.Delete(group)
+	e.AwaitBound(e.AddPod(2))
+	e.expectUnbound(job...)
 }
 
 func TestHoldForAMemberWithAnEphemeralVolumeFailsNoOtherPlan(t *testing.T) {

@@ -44,6 +44,8 @@ const (
 	ReasonRunLimitReached = "RunLimitReached"
 	// ReasonReserving means that room is being held for the gang.
 	ReasonReserving = "Reserving"
+	// ReasonPreparing means that the gang has its nodes, and waits for a volume or a device.
+	ReasonPreparing = "Preparing"
 	// ReasonConflict means that a PodGroup is claimed by more than one GangGroup.
 	ReasonConflict = "Conflict"
 	// ReasonScheduled means that the minimum is bound. If that cannot run, the reason is that of the Degraded condition.

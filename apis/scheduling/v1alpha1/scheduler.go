@@ -9,7 +9,7 @@ import (
 // SchedulerStatus is the part of a gang's status that the scheduler writes. The controller builds the
 // conditions on it, and a scheduler that takes over the Lease reads its deadlines and evictions back.
 type SchedulerStatus struct {
-	// Why the complete gang waits: Unschedulable, Reserving, ExceedsQuota, ExceedsTeamMax, RunLimitReached or SchedulerError.
+	// Why the complete gang waits: Unschedulable, Reserving, Preparing, ExceedsQuota, ExceedsTeamMax, RunLimitReached or SchedulerError.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason,omitempty"`

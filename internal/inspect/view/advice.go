@@ -37,6 +37,7 @@ var remedies = []remedy{
 	{phrase: "runs in a row have ended at the limit", advice: "Make it end in time, or ask for a longer limit. Then submit it anew."},
 	{reason: schedulingv1alpha1.ReasonRunLimitReached, advice: "Wait. It can start again once all its pods have stopped."},
 	{reason: schedulingv1alpha1.ReasonExceedsTeamMax, advice: "Wait for your team's other jobs to end, ask for fewer devices, or ask for a higher max."},
+	{reason: schedulingv1alpha1.ReasonPreparing, advice: "Wait. If it lasts, see the Events of that pod and of its claims."},
 	{reason: schedulingv1alpha1.ReasonWaitingForMembers, advice: "See with kubectl describe why the workload does not make all its pods."},
 	{reason: schedulingv1alpha1.ReasonWaitingForGangGroup, advice: "Create the groups and the pods that the gang still lacks."},
 	{reason: schedulingv1alpha1.ReasonWaitingForTemplate, advice: "Create that GangTemplate, or give the label lockstep-scheduler.io/gang the value auto."},

@@ -82,7 +82,7 @@ func (q *Queue) Begin(now time.Time) *Attempt {
 		// It would start in part and stay so.
 		a.refuseUnplanned(now)
 		return nil
-	case a.shortfall.message == "" && !now.Before(e.period.PausedUntil):
+	case a.shortfall.message == "" && !now.Before(gang.Latest(e.period.PausedUntil, e.earned.pausedUntil)):
 		e.period.endPause(now)
 		a.mayHold = true
 		a.grantRights()

@@ -77,9 +77,10 @@ func (a *Attempt) Release(now time.Time) bool {
 		}
 	}
 	e.backoff.noteRelease(retriesBind)
+	e.earned.noteRelease(q.holds.has(e, hold.Purpose.Planned), now)
 	q.holds.endAll(e, hold.Purpose.Planned)
 	q.absent.takeUp(a, newcomers, now)
-	q.line.noteStart(e)
+	q.line.noteRelease(e)
 	q.loans.borrow(a.Claimant, a.members, a.Lent, a.Surplus || e.Independent, now)
 	q.Binds.committed = 0
 	e.period.reset()

@@ -52,7 +52,8 @@ func (a *Attempt) Refuse(d *plan.Decision, now time.Time) bool {
 	case a.onlyCeilingCanHelp(d):
 		q.phases.putToSleepAtCeiling(e, now)
 	default:
-		wakeup := a.wakeup(d, patienceEnds, mayEvictAt, a.reclaimsLater(), q.loans.nextDue(e, a.Now), e.place.nextForecast(), e.period.outageEnds)
+		wakeup := a.wakeup(d, patienceEnds, mayEvictAt, a.reclaimsLater(), q.loans.nextDue(e, a.Now),
+			e.place.nextForecast(), e.period.outageEnds, e.earned.pauseEnds(a.Now))
 		q.phases.putToSleep(e, wakeup, q.holds.has(e, hold.Any), now)
 	}
 	q.Evictions.evict(Eviction{Preemptor: a.Gang, Victims: d.Victims, Causes: a.Rights.CausesOf(d.Victims, q.registry.gangOf), MaxGrace: a.Rights.MaxGrace}, now)
@@ -109,6 +110,8 @@ func (a *Attempt) diagnose(d *plan.Decision) gang.Diagnosis {
 		message += "; it neither holds room nor evicts, because " + a.shortfall.message
 	case period.takenBy != "" && a.Now.Before(period.PausedUntil):
 		message += fmt.Sprintf("; the room that it had freed was taken by %s, so it evicts no more until %s", period.takenBy, gang.Timestamp(period.PausedUntil))
+	case a.Now.Before(a.entry.earned.pausedUntil):
+		message += "; it could not start in the room that was held for it, so it neither holds room nor evicts until " + gang.Timestamp(a.entry.earned.pausedUntil)
 	case held > 0:
 		what := gang.Counted(min(held, a.Root.Size()), "member")
 		if held > a.Root.Size() && len(a.MinResources) > 0 {

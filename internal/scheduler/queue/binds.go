@@ -38,6 +38,7 @@ func (b *Binds) Unreserved(uid types.UID, now time.Time) {
 	if m == nil {
 		return
 	}
+	b.line.notePreparing(m.group.entry, "")
 	released := m.state == binding
 	b.registry.transition(m, unreserve)
 	if !released {
@@ -78,39 +79,67 @@ func (b *Binds) Returned(uid types.UID, cause string, now time.Time) (bindFailed
 	return bindFailed
 }
 
-// Withdrawn returns the name of a member of slots that has been released and is no longer to be bound, or "".
+// Withdrawn returns the name of a member of slots that has been released and is no longer to be bound, or that of its group if that has gone.
+// It returns "" if all are still wanted.
 func (b *Binds) Withdrawn(slots []plan.Slot) string {
 	for _, slot := range slots {
 		m := b.registry.members[slot.Pod.UID]
-		if m == nil || !slices.Contains([]memberState{binding, bound}, m.state) {
+		switch {
+		case m == nil || !slices.Contains([]memberState{binding, bound}, m.state):
 			return slot.Pod.Name
+		case !m.group.entry.exists():
+			return m.group.entry.ref().Kind + " " + m.group.entry.ref().Name
 		}
 	}
 	return ""
 }
 
-// GiveUp is for members that were released, and none of which will be bound because the volumes or devices of one did not
-// get ready. Their gang lets go of all its room. One that has some member bound goes forward instead, as after a failed bind.
-func (b *Binds) GiveUp(slots []plan.Slot, cause string, now time.Time) {
-	waited := map[*entry]time.Duration{}
+// Preparing is for a released member whose volumes or devices are not ready, so that its gang waits. detail may say what is missing.
+func (b *Binds) Preparing(uid types.UID, detail string) {
+	if m := b.registry.members[uid]; m != nil && m.state == binding {
+		b.line.notePreparing(m.group.entry, "the gang has its nodes, and waits for the volumes and devices of "+m.pod.Name+detail)
+	}
+}
+
+// Setback is why none of a gang's released members will be bound.
+type Setback struct {
+	Cause string
+	// NotReady is set if the volumes or devices of one did not get ready. Otherwise a member or a node has changed meanwhile.
+	NotReady bool
+}
+
+// GiveUp has the gang of such members let go of all its room. It goes on as after a failed bind if some member is bound,
+// and for a short time if it has earned that room.
+func (b *Binds) GiveUp(slots []plan.Slot, setback Setback, now time.Time) {
+	released := map[*entry][]*member{}
 	for _, slot := range slots {
-		m := b.registry.members[slot.Pod.UID]
-		if m == nil || m.state != binding {
+		if m := b.registry.members[slot.Pod.UID]; m != nil && m.state == binding {
+			released[m.group.entry] = append(released[m.group.entry], m)
+		}
+	}
+	for e, members := range released {
+		if hasBoundMember(e) {
 			continue
 		}
-		e := m.group.entry
-		if _, known := waited[e]; !known && hasBoundMember(e) {
-			return
+		if setback.NotReady {
+			e.earned.pause(now)
 		}
-		waited[e] = now.Sub(m.releasedAt)
+		if kept := e.earned.keep(now); !kept {
+			b.letGo(e, members, setback.Cause, now)
+		}
+	}
+}
+
+func (b *Binds) letGo(e *entry, members []*member, cause string, now time.Time) {
+	for _, m := range members {
+		m.refusedAt = time.Time{}
 		b.registry.transition(m, withdraw)
 	}
-	for e, wait := range waited {
-		e.backoff.giveUp(min(wait, giveUpPause), now)
-		b.settler.refresh(e, now)
-		if e.hasMembersToPlace() {
-			b.line.explain(e, gang.Diagnosis{Reason: corev1.PodReasonSchedulerError, Message: "no member was bound, and the gang is tried again: " + cause})
-		}
+	waited := now.Sub(members[0].releasedAt)
+	e.backoff.giveUp(min(waited, giveUpPause), now)
+	b.settler.refresh(e, now)
+	if e.hasMembersToPlace() {
+		b.line.explain(e, gang.Diagnosis{Reason: corev1.PodReasonSchedulerError, Message: "no member was bound, and the gang is tried again: " + cause})
 	}
 }
 
@@ -122,30 +151,4 @@ func hasBoundMember(e *entry) bool {
 		}
 	}
 	return false
-}
-
-// StaleClaims are ResourceClaims in which an earlier attempt has left devices with pending members.
-type StaleClaims struct {
-	Claims  []types.NamespacedName
-	Members []*corev1.Pod
-}
-
-// releaseClaims has stale claims released. Until that is over the members count as still in their old cycles, since a commit
-// would otherwise count on devices that are being taken away.
-func (b *Binds) releaseClaims(claims []types.NamespacedName, members []*corev1.Pod) {
-	for _, pod := range members {
-		b.registry.transition(b.registry.members[pod.UID], cleanUp)
-	}
-	effects := b.line.effects
-	effects.StaleClaims = append(effects.StaleClaims, StaleClaims{Claims: claims, Members: members})
-}
-
-// ClaimsReleased records that the release of stale claims is over. Whether or not it has succeeded, the gang is tried again after a backoff.
-func (b *Binds) ClaimsReleased(stale StaleClaims, now time.Time) {
-	for _, pod := range stale.Members {
-		if m := b.registry.members[pod.UID]; m != nil && !now.Before(m.group.entry.backoff.until) {
-			m.group.entry.backoff.extend(now)
-		}
-		b.Returned(pod.UID, "", now)
-	}
 }

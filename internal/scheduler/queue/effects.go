@@ -66,7 +66,8 @@ const (
 	Updated
 	// HoldsChanged is for any hold of its own that has begun, moved or ended.
 	HoldsChanged
-	// Started is for the release of its members.
+	// Released is for the release of its members, and Started for the first of their binds.
+	Released
 	Started
 	// Lent is for a new loan of its room.
 	Lent
@@ -84,7 +85,7 @@ type News struct {
 	Topic Topic
 	// Reason is why the gang waits now, or empty.
 	Reason string
-	// WaitedSince goes with Started.
+	// WaitedSince goes with Released.
 	WaitedSince time.Time
 	// Member goes with the topics about one, and its version Before with MemberUpdated.
 	Member, Before *corev1.Pod

@@ -30,9 +30,11 @@ type entry struct {
 	// These belong to the line.
 	diagnosis gang.Diagnosis
 	place     place
+	start     start
 
-	// These belong to plannedHolds, patienceRules, absentPods, occupancy and Evictions.
+	// These belong to plannedHolds, Binds, patienceRules, absentPods, occupancy and Evictions.
 	period   holdPeriod
+	earned   earnedRoom
 	patience patience
 	awaited  awaitedMembers
 	occupant occupant

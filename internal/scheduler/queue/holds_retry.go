@@ -19,6 +19,7 @@ type retryHolds struct {
 // hold holds m's room. Retries do not extend the hold.
 func (r *retryHolds) hold(m *member, now time.Time) {
 	h := r.holds.newRetained(hold.Bind, m.group, gang.Assigned(m.pod, m.node), r.holds.devicesOf(m.pod.UID), m.refusedAt)
+	h.Until = gang.Earliest(h.Until, m.group.entry.earned.keptUntil())
 	if now.Before(h.Until) {
 		r.holds.ledger.Put(h)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/order"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 func TestNonStrictGathersUntilItsTimeoutAndThenStandsBack(t *testing.T) {
@@ -379,7 +380,7 @@ func TestGangThatGivesUpHoldsNothingAndLeavesOthersTimeToStart(t *testing.T) {
 	s.job("a", 2)
 	slots := s.releaseInto("a", false)
 	s.wait(time.Minute)
-	s.Binds.GiveUp(slots, "no volume", s.now)
+	s.Binds.GiveUp(slots, queue.Setback{Cause: "no volume", NotReady: true}, s.now)
 	expect(t, "a bind has failed", s.refuse("a0") || s.refuse("a1"), false)
 	s.holds()
 	s.wait(9 * time.Second)
@@ -388,12 +389,52 @@ func TestGangThatGivesUpHoldsNothingAndLeavesOthersTimeToStart(t *testing.T) {
 	s.begin("a")
 }
 
+func TestPreemptorThatGivesUpKeepsItsRoomBrieflyAndThenPauses(t *testing.T) {
+	s := newScript(t, "{}")
+	s.podGroup("v", spec{MinMember: 1})
+	s.job("a", 1, priority(1))
+	for i, pause := range []time.Duration{30 * time.Second, time.Minute} {
+		s.add("v", 1, onNode("n0"))
+		victim := fmt.Sprint("v", i)
+		attempt := s.begin("a")
+		expect(t, "it may evict", attempt.Rights.PreemptsNow(), true)
+		s.fail(attempt, victim)
+		s.remove(victim)
+		s.wait(5 * time.Minute)
+		s.Binds.GiveUp(s.releaseInto("a", false), queue.Setback{Cause: "no device", NotReady: true}, s.now)
+		s.refuse("a0")
+		s.holds("bind a0 n0")
+
+		s.wait(30 * time.Second)
+		s.holds()
+		paused := s.begin("a")
+		expect(t, "it may evict during its pause", paused.Rights.PreemptsNow(), false)
+		s.fail(paused)
+		s.wait(pause - time.Second)
+		s.noAttempt()
+		s.wait(time.Second)
+	}
+}
+
+func TestPreemptorThatLosesANodeBeforeItsBindsMayEvictAgainAtOnce(t *testing.T) {
+	s := newScript(t, "{}")
+	s.run("v", 2)
+	s.job("a", 1, priority(1))
+	s.fail(s.begin("a"), "v0")
+	s.remove("v0")
+	s.wait(5 * time.Minute)
+	s.Binds.GiveUp(s.releaseInto("a", false), queue.Setback{Cause: "node n0 was cordoned"}, s.now)
+	s.refuse("a0")
+	s.wait(time.Second)
+	expect(t, "it may evict", s.begin("a").Rights.PreemptsNow(), true)
+}
+
 func TestPartlyBoundGangDoesNotGiveUp(t *testing.T) {
 	s := newScript(t, "{}")
 	s.podGroup("a", spec{MinMember: 2})
 	s.add("a", 1, onNode("n1"))
 	s.add("a", 1)
-	s.Binds.GiveUp(s.releaseInto("a", false), "no volume", s.now)
+	s.Binds.GiveUp(s.releaseInto("a", false), queue.Setback{Cause: "no volume", NotReady: true}, s.now)
 	expect(t, "a bind has failed", s.refuse("a1"), true)
 	s.holds("bind a1 n0")
 }

@@ -141,10 +141,34 @@ func (l *line) explainRefusal(e *entry, diagnosis gang.Diagnosis, d *plan.Decisi
 	}
 }
 
-// noteStart is for a gang whose members are released.
-func (l *line) noteStart(e *entry) {
+// start is what a gang is told from its release to its first bind.
+type start struct {
+	awaited bool
+	// preparing, unless empty, says whose volumes or devices it waits for.
+	preparing string
+}
+
+// noteRelease is for a gang whose members may bind.
+func (l *line) noteRelease(e *entry) {
 	e.diagnosis = gang.Diagnosis{}
-	l.effects.tellWith(e, News{Topic: Started, WaitedSince: e.summary.completeAt})
+	e.start.awaited = true
+	l.effects.tellWith(e, News{Topic: Released, WaitedSince: e.summary.completeAt})
+}
+
+func (l *line) notePreparing(e *entry, message string) {
+	if message != "" || e.start.preparing != "" {
+		e.start.preparing = message
+		l.effects.tell(e, Updated)
+	}
+}
+
+// noteBind is for a member that the API server has just shown on a node.
+func (l *line) noteBind(e *entry) {
+	l.notePreparing(e, "")
+	if e.start.awaited {
+		e.start.awaited = false
+		l.effects.tell(e, Started)
+	}
 }
 
 // wantsForecast reports whether e's next plan should say whom it waits for. That takes a search of its own.

@@ -164,6 +164,9 @@ func (ps *Pods) update(m *member, pod *corev1.Pod, now time.Time) {
 	}
 	if pod.Spec.NodeName == "" {
 		ps.effects.tellWith(e, News{Topic: MemberUpdated, Member: pod, Before: oldPod})
+	} else if oldPod.Spec.NodeName == "" {
+		e.earned = earnedRoom{}
+		ps.settler.line.noteBind(e)
 	}
 	switch {
 	case is.State == gang.Bound && m.state == bound:

@@ -25,6 +25,8 @@ type GangState struct {
 	Phase Phase
 	// Diagnosis says why the gang waits. It is zero if it does not, or has yet to be tried.
 	Diagnosis gang.Diagnosis
+	// Preparing, unless empty, says whose volumes or devices it waits for on its nodes.
+	Preparing string
 	// HasQuorum is set if the gang has the members that it needs, and LacksRoom if it has yet to find nodes for its minimum.
 	HasQuorum, LacksRoom bool
 	// Key is its place in the order, and Place that in the line. They are zero unless it lacks room.
@@ -102,6 +104,7 @@ func (q *Queue) stateOf(e *entry) GangState {
 		Gang:      e.id(),
 		Phase:     e.phase,
 		Diagnosis: e.diagnosis,
+		Preparing: e.start.preparing,
 		HasQuorum: e.quorum.Met(),
 		LacksRoom: e.lacksRoom(),
 		Durable: Durable{

@@ -59,6 +59,8 @@ type story struct {
 	published          Report
 	publishedAt        time.Time
 	publishedObstacles string
+	// waitedSince is set from the release of a gang whose wait has had an Event until its first bind.
+	waitedSince time.Time
 	wait
 }
 
@@ -124,8 +126,10 @@ func (r *Reporter) hear(news queue.News, now time.Time) {
 		r.scheduleIfPublished(s, news.Reason, now)
 	case queue.Updated:
 		r.schedule(s, news.Reason, now)
+	case queue.Released:
+		s.noteRelease(news.WaitedSince)
 	case queue.Started:
-		r.noteStart(s, now.Sub(news.WaitedSince))
+		r.noteStart(s, now)
 	case queue.Lent:
 		// The next leader cannot do without this.
 		r.setDue(s, now, now)
@@ -174,7 +178,7 @@ func (r *Reporter) TakeOver(now time.Time) map[gang.Ref]queue.Durable {
 }
 
 // StatusChanged takes a change to the scheduler's part of a gang's stored status. If that said what was last reported, somebody else
-// has overwritten it, and the gang is reported again. A client does so if its Go types lack a field, as the last release's controller does during an upgrade.
+// has overwritten it, and the gang is reported again. A client does so if its Go types lack a field.
 func (r *Reporter) StatusChanged(id gang.ID, before, after *schedulingv1alpha1.SchedulerStatus, now time.Time) {
 	s := r.stories[id.Ref]
 	if s == nil || s.gang != id || s.published.Status == nil || !equality.Semantic.DeepEqual(s.published.Status, before) {
@@ -207,12 +211,20 @@ func (r *Reporter) setDue(s *story, due, now time.Time) {
 	r.due.Insert(s)
 }
 
-// noteStart ends the story of a gang's wait, if it has been told.
-func (r *Reporter) noteStart(s *story, waited time.Duration) {
+func (s *story) noteRelease(waitedSince time.Time) {
 	if s.lastEvent != "" {
-		r.record(s, corev1.EventTypeNormal, gang.Diagnosis{Reason: schedulingv1alpha1.ReasonScheduled, Message: "starts after a wait of " + duration.HumanDuration(waited)})
+		s.waitedSince = waitedSince
 	}
 	s.lastEvent = ""
+}
+
+// noteStart ends the story of a gang's wait, if it has been told.
+func (r *Reporter) noteStart(s *story, now time.Time) {
+	if !s.waitedSince.IsZero() {
+		waited := duration.HumanDuration(now.Sub(s.waitedSince))
+		r.record(s, corev1.EventTypeNormal, gang.Diagnosis{Reason: schedulingv1alpha1.ReasonScheduled, Message: "starts after a wait of " + waited})
+	}
+	s.waitedSince = time.Time{}
 }
 
 func (r *Reporter) record(s *story, eventType string, diagnosis gang.Diagnosis) {

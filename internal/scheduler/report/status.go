@@ -32,6 +32,9 @@ func reportOf(state *queue.GangState, s *story) Report {
 		status.Reason = state.Diagnosis.Reason
 		status.Message = gang.Truncate(messageOf(state, report.Waiting, s))
 		status.UnplaceableMember = state.Unplaceable
+	} else if state.Preparing != "" {
+		status.Reason = schedulingv1alpha1.ReasonPreparing
+		status.Message = gang.Truncate(state.Preparing)
 	}
 	if !equality.Semantic.DeepEqual(status, &schedulingv1alpha1.SchedulerStatus{}) {
 		report.Status = status

@@ -89,6 +89,10 @@ func (l *Live) MaybeRemoveClaimPendingAllocation(uid types.UID, force bool) bool
 	return deleted
 }
 
+// AssumedClaimRestore implements [fwk.ResourceClaimTracker], and does nothing. Only what the API server has stored is ever assumed.
+// The cache skips the informer's copy of a version that it has assumed, so a restore would go back to an older one for good.
+func (*Live) AssumedClaimRestore(_, _ string) {}
+
 // Share counts pod among the users of those of its claims to which an earlier member has given devices. The plugin's
 // Unreserve would otherwise free them while that member still means to store them.
 func (l *Live) Share(pod *corev1.Pod) error {

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
@@ -32,74 +31,59 @@ func NewReleaser(client kubernetes.Interface, devices *Devices) Releaser {
 	return Releaser{client: client, devices: devices}
 }
 
-// Leftovers returns the claims that an earlier attempt has left with devices for nobody but members, which are all pending.
-// A claim for extended resources is left over even without devices, since the plugin refuses a pod that has one.
-func (p *Picture) Leftovers(members []*corev1.Pod) (claims []types.NamespacedName) {
-	if !slices.ContainsFunc(members, usesClaims) && p.cluster == nil {
-		return nil
-	}
-	found := sets.New[types.NamespacedName]()
-	uids := uidsOf(members)
-	for _, member := range members {
-		for _, name := range ClaimsOf(member) {
-			if claim, err := p.sources.Claims.Get(name.Namespace, name.Name); err == nil && onlyFor(claim, uids) {
-				found.Insert(name)
-			}
-		}
-		if p.cluster != nil {
-			for _, claim := range p.cluster.extended[member.UID] {
-				found.Insert(types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name})
-			}
-		}
-	}
-	return found.UnsortedList()
-}
-
-func uidsOf(pods []*corev1.Pod) sets.Set[types.UID] {
-	uids := make(sets.Set[types.UID], len(pods))
-	for _, pod := range pods {
-		uids.Insert(pod.UID)
-	}
-	return uids
-}
-
-// onlyFor reports whether claim has devices that can be taken away, and is reserved for none but these pods.
-// One that no scheduler has allocated is left alone, unless it ties its pods to some nodes.
-func onlyFor(claim *resourcev1.ResourceClaim, pods sets.Set[types.UID]) bool {
-	allocation := claim.Status.Allocation
-	if allocation == nil {
-		return false
-	}
-	mayBeReleased := slices.Contains(claim.Finalizers, resourcev1.Finalizer) || allocation.NodeSelector != nil
-	return mayBeReleased &&
-		!slices.ContainsFunc(claim.Status.ReservedFor, func(c resourcev1.ResourceClaimConsumerReference) bool { return !pods.Has(c.UID) })
-}
-
-// Release is for claims that serve none but these members.
-// It only logs a failure, because the gang's next plan finds the claim again.
-func (r Releaser) Release(ctx context.Context, claims []types.NamespacedName, members []*corev1.Pod) {
+// Release is for claims that serve none but these members, and reports whether all went well.
+// It only logs a failure, because the claim is found again.
+func (r Releaser) Release(ctx context.Context, claims []types.NamespacedName, members []*corev1.Pod) bool {
 	if !r.devices.Enabled() {
-		return
+		return true
 	}
+	users := indexUsers(members)
 	errs := make([]error, len(claims))
-	workqueue.ParallelizeUntil(ctx, parallelReleases, len(claims), func(i int) { errs[i] = r.release(ctx, claims[i], members) })
-	if err := errors.Join(errs...); err != nil {
+	workqueue.ParallelizeUntil(ctx, parallelReleases, len(claims), func(i int) { errs[i] = r.release(ctx, claims[i], users) })
+	err := errors.Join(errs...)
+	if err != nil {
 		klog.FromContext(ctx).Error(err, "Devices stay with members that are not bound")
 	}
+	return err == nil
 }
 
-// release empties the named claim if it serves none but members, and deletes it if it is for extended resources.
-func (r Releaser) release(ctx context.Context, name types.NamespacedName, members []*corev1.Pod) error {
+// claimUsers finds those of some members that use a claim.
+type claimUsers struct {
+	byUID   map[types.UID]*corev1.Pod
+	byClaim map[types.NamespacedName][]*corev1.Pod
+}
+
+func indexUsers(members []*corev1.Pod) claimUsers {
+	users := claimUsers{byUID: map[types.UID]*corev1.Pod{}, byClaim: map[types.NamespacedName][]*corev1.Pod{}}
+	for _, member := range members {
+		users.byUID[member.UID] = member
+		for _, name := range ClaimsOf(member) {
+			users.byClaim[name] = append(users.byClaim[name], member)
+		}
+	}
+	return users
+}
+
+func (u claimUsers) of(claim *resourcev1.ResourceClaim) []*corev1.Pod {
+	if owner := metav1.GetControllerOfNoCopy(claim); owner != nil && isExtended(claim) && u.byUID[owner.UID] != nil {
+		return []*corev1.Pod{u.byUID[owner.UID]}
+	}
+	return u.byClaim[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}]
+}
+
+// release empties the named claim if it serves none but users, and deletes it if it is for extended resources.
+func (r Releaser) release(ctx context.Context, name types.NamespacedName, users claimUsers) error {
 	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		claims := r.client.ResourceV1().ResourceClaims(name.Namespace)
 		claim, err := claims.Get(ctx, name.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
+		members := users.of(claim)
 		if !isExtended(claim) && !onlyFor(claim, uidsOf(members)) {
 			return nil
 		}
-		if bound, err := r.hasBoundUser(ctx, claim, members); bound || err != nil {
+		if bound, err := r.anyIsBound(ctx, members); bound || err != nil {
 			return err
 		}
 		if isExtended(claim) {
@@ -118,12 +102,9 @@ func (r Releaser) release(ctx context.Context, name types.NamespacedName, member
 	return nil
 }
 
-// hasBoundUser asks the API server, because a bind may have happened that the informer has yet to show.
-func (r Releaser) hasBoundUser(ctx context.Context, claim *resourcev1.ResourceClaim, members []*corev1.Pod) (bool, error) {
+// anyIsBound asks the API server, because a bind may have happened that the informer has yet to show.
+func (r Releaser) anyIsBound(ctx context.Context, members []*corev1.Pod) (bool, error) {
 	for _, member := range members {
-		if !metav1.IsControlledBy(claim, member) && !slices.Contains(ClaimsOf(member), types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}) {
-			continue
-		}
 		pod, err := r.client.CoreV1().Pods(member.Namespace).Get(ctx, member.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):

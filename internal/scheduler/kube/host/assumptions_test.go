@@ -184,3 +184,23 @@ func TestAProfileThatCannotWorkIsRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+// The plugin restores the claims of each pod that it unreserves.
+func TestAClaimThatWasReleasedStaysSoInTheCacheAfterARestore(t *testing.T) {
+	allocated := &resourcev1.ResourceClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "claim", UID: "claim", ResourceVersion: "1"},
+		Status:     resourcev1.ResourceClaimStatus{Allocation: &resourcev1.AllocationResult{}},
+	}
+	claims := newRig(t, allocated).Cluster.Devices.Live
+	released := allocated.DeepCopy()
+	released.ResourceVersion = "2"
+	released.Status.Allocation = nil
+	must(t, claims.AssumeClaimAfterAPICall(released))
+
+	claims.AssumedClaimRestore("default", "claim")
+	cached, err := claims.Get("default", "claim")
+	must(t, err)
+	if cached.Status.Allocation != nil {
+		t.Errorf("the cache is back at version %s, which has devices", cached.ResourceVersion)
+	}
+}

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/hold"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/draplugin"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/plan"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/queue"
 )
 
 // Commit takes the members of a plan through the profile's plugins to their binds. [Commit.Reserve] is followed by
@@ -96,7 +98,7 @@ func (c *Commit) bindTogether(ctx context.Context, barrier *Barrier) {
 		forEach(ctx, c.members, func(m *member) { m.bind(ctx) })
 		return
 	}
-	barrier.GiveUp(cause.Error())
+	barrier.GiveUp(queue.Setback{Cause: cause.Error(), NotReady: errors.As(cause, &notReadyError{})})
 	forEach(ctx, c.members, func(m *member) { m.giveUp(ctx, fwk.AsStatus(cause)) })
 }
 

@@ -156,7 +156,7 @@ func (r *rig) commit(members ...*corev1.Pod) *Commit {
 // barrier finds nothing missing or changed.
 func (r *rig) barrier() *Barrier {
 	nothing := func() string { return "" }
-	return &Barrier{Missing: nothing, Check: nothing, GiveUp: func(cause string) { r.note("gave up:", cause) }}
+	return &Barrier{Missing: nothing, Waits: func(types.UID, string) {}, Check: nothing, GiveUp: func(s queue.Setback) { r.note("gave up:", s.Cause) }}
 }
 
 func (r *rig) cycle() { r.sched.ScheduleOne(r.ctx) }
