@@ -17,8 +17,9 @@ import (
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/overview"
 )
 
-func (s *script) setGPUNode(name string, gpus int64) {
-	room := corev1.ResourceList{"nvidia.com/gpu": *resource.NewQuantity(gpus, resource.DecimalSI)}
+// setGPUNode adds a node of 8 GPUs.
+func (s *script) setGPUNode(name string) {
+	room := corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("8")}
 	s.Nodes.Set(name, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Capacity: room, Allocatable: room}}, s.now)
 }
 
@@ -32,7 +33,7 @@ func TestCensusKeepsItsVersionUntilItWouldChange(t *testing.T) {
 		expect(t, "a new version after "+what, s.CensusVersion() != version, want)
 		version = s.CensusVersion()
 	}
-	s.setGPUNode("n0", 8)
+	s.setGPUNode("n0")
 	changes("a new node", true)
 	s.run("a", 1, withGPUs(2))
 	changes("a bind", true)
@@ -40,7 +41,7 @@ func TestCensusKeepsItsVersionUntilItWouldChange(t *testing.T) {
 	s.failAll()
 	changes("a gang that waits", true)
 
-	s.setGPUNode("n0", 8)
+	s.setGPUNode("n0")
 	s.edit("a0", func(pod *corev1.Pod) { pod.Status.Message = "busy" })
 	s.run("c", 1)
 	changes("a heartbeat, a pod's message and a pod without devices", false)
@@ -53,7 +54,7 @@ func TestCensusKeepsItsVersionUntilItWouldChange(t *testing.T) {
 
 func TestEveryWaitingMemberOfASweepCountsAsWaiting(t *testing.T) {
 	s := newScript(t, "{reserveAfterSeconds: 3600}")
-	s.setGPUNode("n0", 8)
+	s.setGPUNode("n0")
 	s.setTeam(8, 100)
 	template := &lockstepv1alpha1.GangTemplate{Spec: lockstepv1alpha1.GangTemplateSpec{MinMember: 1}}
 	s.catalog.SetTemplate(types.NamespacedName{Namespace: namespace, Name: "independent"}, template)
@@ -87,7 +88,7 @@ func BenchmarkOverview(b *testing.B) {
 	s.catalog = source.NewCatalog(s.args)
 	s.restart()
 	for i := range 5000 {
-		s.setGPUNode(fmt.Sprint("n", i), 8)
+		s.setGPUNode(fmt.Sprint("n", i))
 	}
 	for i := range 39_000 {
 		s.Pods.Set(newPod(fmt.Sprint("running-", i), s.now, withGPUs(1), onNode(fmt.Sprint("n", i%5000))), s.now)

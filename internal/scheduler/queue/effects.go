@@ -66,8 +66,9 @@ const (
 	Updated
 	// HoldsChanged is for any hold of its own that has begun, moved or ended.
 	HoldsChanged
-	// Released is for the release of its members, and Started for the first of their binds.
+	// Released is for the release of its members.
 	Released
+	// Started is for the first of their binds.
 	Started
 	// Lent is for a new loan of its room.
 	Lent
