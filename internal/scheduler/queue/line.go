@@ -44,7 +44,8 @@ type place struct {
 	pool      plan.Pool
 	// startIfFirst is the expected start of a gang that has yet to be numbered. It holds only if nobody is ahead.
 	startIfFirst time.Time
-	// outlookAt is when the outlook was worked out, and outdated is set if there has been a plan without one since.
+	// outlookAt is when the outlook was worked out, and outdated is set if there has been a plan without one since,
+	// or a change while the gang was not at the front.
 	outlookAt time.Time
 	outdated  bool
 }
@@ -314,7 +315,7 @@ func (l *line) number(e *entry, position int, front bool) {
 	moved := old.Position != 0 && old.Position != p.Position
 	hasComeUp := !old.Front && (p.outdated || old.Position != 0)
 	if p.Front && (moved || hasComeUp) {
-		l.phases.urge(e, plan.Later)
+		e.renewOutlook()
 	}
 }
 

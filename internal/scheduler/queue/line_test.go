@@ -105,6 +105,22 @@ func TestStatusSaysWhatAGangWaitsForOnlyWhileItWaits(t *testing.T) {
 	expect(t, "status after the start", fmt.Sprint(s.waiting("a")), fmt.Sprint(schedulingv1alpha1.WaitingStatus{}))
 }
 
+func TestExpectedStartFollowsAChangeThatComesBeforeTheLineIsNumbered(t *testing.T) {
+	s := newScript(t, "{reserveAfterSeconds: -1}")
+	s.roomFreeAt = s.now.Add(time.Hour)
+	s.job("a", 1)
+	s.failAll()
+
+	s.roomFreeAt = s.now.Add(time.Minute)
+	s.Wake(refusedByRoom, judged(plan.Later))
+	for range 15 {
+		s.wait(time.Second)
+		s.effects()
+		s.failAll()
+	}
+	expect(t, "expected start", s.waiting("a").ExpectedStartTime.Time, s.roomFreeAt)
+}
+
 func TestPodGroupThatComesBackFromAGangGroupLosesItsOldPosition(t *testing.T) {
 	s := newLine(t, 1)
 	s.gangGroup(inLine(1))

@@ -101,7 +101,7 @@ func (p *phases) wakeAll(refuser string) {
 // renewOutlooks is for a change of when some room comes free. It has the gangs at the front of the line planned again soon.
 func (p *phases) renewOutlooks() {
 	for e := range p.waiting {
-		p.urge(e, plan.Later)
+		e.renewOutlook()
 	}
 	if p.attempt != nil {
 		p.attempt.woken = true
@@ -116,11 +116,19 @@ func (p *phases) urge(e *entry, urgency plan.Urgency) {
 	case plan.InTurn:
 		p.set(e, Queued)
 	case plan.Later:
-		// Further back in the line a gang gets no forecast, so the cost of this does not grow with the backlog.
-		if e.phase == Sleeping && e.place.Front && !e.sleep.atCeiling {
-			e.sleep.until = gang.Earliest(e.sleep.until, e.sleep.since.Add(forecastInterval))
-		}
+		e.renewOutlook()
 	case plan.Never:
+	}
+}
+
+// renewOutlook has a sleeping gang planned again soon, or once it is at the front of the line. So the cost does not grow with the backlog.
+func (e *entry) renewOutlook() {
+	switch {
+	case e.phase != Sleeping, e.sleep.atCeiling:
+	case e.place.Front:
+		e.sleep.until = gang.Earliest(e.sleep.until, e.sleep.since.Add(forecastInterval))
+	default:
+		e.place.outdated = true
 	}
 }
 
@@ -141,7 +149,7 @@ func (p *phases) passOver(holds hold.Set, holders iter.Seq[*entry], now time.Tim
 			continue
 		}
 		p.set(e, Sleeping)
-		p.urge(e, plan.Later)
+		e.renewOutlook()
 		if isDue(wakesAt(e), now) {
 			p.endWait(e, now)
 		}
