@@ -319,6 +319,8 @@ func TestUseFollowsAWorkloadThatStopsAndGoesOn(t *testing.T) {
 			e.Create(workload)
 			defer e.Delete(workload, client.PropagationPolicy(metav1.DeletePropagationBackground))
 			e.awaitUse(team, "2/0/0")
+			// Use that ends between two samples makes no series.
+			e.awaitSeries("lockstep_devices_in_use", []string{"team=" + team.Name}, 2)
 
 			e.Patch(workload, `{"spec": `+c.stop+`}`)
 			e.AwaitPodCount(0)
