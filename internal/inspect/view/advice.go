@@ -35,6 +35,7 @@ var remedies = []remedy{
 	{phrase: "less than this needs by itself", advice: "Waiting will not help. Ask for fewer devices, or for a higher max."},
 	{phrase: "behind scheduling gates", advice: waitForGate},
 	{phrase: "runs in a row have ended at the limit", advice: "Make it end in time, or ask for a longer limit. Then submit it anew."},
+	{phrase: "has no minMember, and nothing else gives the size", advice: "Say how many pods start together, as minMember in a GangTemplate that the label names."},
 	{reason: schedulingv1alpha1.ReasonRunLimitReached, advice: "Wait. It can start again once all its pods have stopped."},
 	{reason: schedulingv1alpha1.ReasonExceedsTeamMax, advice: "Wait for your team's other jobs to end, ask for fewer devices, or ask for a higher max."},
 	{reason: schedulingv1alpha1.ReasonPreparing, advice: "Wait. If it lasts, see the Events of that pod and of its claims."},

@@ -115,6 +115,21 @@ func TestOthersAreNamedAsFarAsTheReaderSeesThem(t *testing.T) {
 	}
 }
 
+func TestOnlyAMissingTemplateIsToBeCreated(t *testing.T) {
+	for message, want := range map[string]string{
+		"GangTemplate big does not exist in namespace a":                                  "Create that GangTemplate",
+		"GangTemplate big has no minMember, and nothing else gives the size of this gang": "as minMember in a GangTemplate",
+	} {
+		pg := waitingGang("a", "waiter", 0)
+		pg.Status.Conditions[0].Reason = schedulingv1alpha1.ReasonWaitingForTemplate
+		pg.Status.Conditions[0].Message = message
+		c := New(&Objects{PodGroups: []*schedulingv1alpha1.PodGroup{pg}}, now)
+		if advice := c.Explain(c.Jobs[0]).Advice; len(advice) != 1 || !strings.Contains(advice[0], want) {
+			t.Errorf("the advice on %q is %q, want %q", message, advice, want)
+		}
+	}
+}
+
 func TestAdviceNamesALimitOnlyWhereThatHelps(t *testing.T) {
 	inTwoHours := minutesAgo(-120)
 	for name, test := range map[string]struct {

@@ -161,9 +161,9 @@ func (t *teller) place() {
 	}
 	switch {
 	case job.LatestStart.After(t.Now):
-		t.story.tell("It starts by %s, if the jobs in its way end when they say, and none comes before it", Moment(job.LatestStart, t.Now))
+		t.story.tell("It starts by %s, if the jobs in its way end on time, and none comes before it", Moment(job.LatestStart, t.Now))
 	case !job.LatestStart.IsZero():
-		t.story.tell("It should have started by %s, but a job in its way has not ended when it said", Moment(job.LatestStart, t.Now))
+		t.story.tell("It should have started by %s, but a job in its way has not ended on time", Moment(job.LatestStart, t.Now))
 	}
 }
 
