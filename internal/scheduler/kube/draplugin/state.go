@@ -106,6 +106,9 @@ type Member struct {
 // Clone implements [fwk.StateData].
 func (m *Member) Clone() fwk.StateData { return m }
 
+// FollowsSharer reports whether an earlier member writes to one of its claims first.
+func (m *Member) FollowsSharer() bool { return len(m.after) > 0 }
+
 // awaitTurn waits until the members before it are done with the claims that they share.
 func (m *Member) awaitTurn(ctx context.Context) error {
 	for _, earlier := range m.after {

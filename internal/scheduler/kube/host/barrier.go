@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -42,7 +41,7 @@ func (b *Barrier) prepare(ctx context.Context, c *Commit) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	cluster := c.scheduler.Cluster
-	var preparing sync.WaitGroup
+	var unprepared []*member
 	var preparations []*preparation
 	for _, m := range c.members {
 		if !m.needsPreparing() {
@@ -50,19 +49,19 @@ func (b *Barrier) prepare(ctx context.Context, c *Commit) error {
 		}
 		name := m.pod.Name
 		m.allowPreemption(func(error) { fail(errors.New(name + " was turned back before its gang was ready")) })
-		p := &preparation{pod: m.pod}
-		preparations = append(preparations, p)
-		preparing.Go(func() {
-			defer p.over.Store(true)
-			status := m.prepare(ctx)
-			// A member that has waited for its turn at a claim in vain leaves the cause to the one that has failed.
-			if !status.IsSuccess() && !errors.Is(status.AsError(), draplugin.ErrSharerFailed) {
-				fail(notReadyError{errors.New(name + ": " + status.Message() + cluster.DescribeUnbound(m.pod))})
-			}
-		})
+		unprepared = append(unprepared, m)
+		preparations = append(preparations, &preparation{pod: m.pod})
 	}
 	go b.followMembers(ctx, fail, cluster, preparations)
-	preparing.Wait()
+	prepareEach(ctx, unprepared, func(i int) {
+		defer preparations[i].over.Store(true)
+		m := unprepared[i]
+		status := m.prepare(ctx)
+		// A member that has waited for its turn at a claim in vain leaves the cause to the one that has failed.
+		if !status.IsSuccess() && !errors.Is(status.AsError(), draplugin.ErrSharerFailed) {
+			fail(notReadyError{errors.New(m.pod.Name + ": " + status.Message() + cluster.DescribeUnbound(m.pod))})
+		}
+	})
 	// A preemptor that has come by now has ended ctx. One that comes later has to delete the members.
 	for _, m := range c.members {
 		m.endPreemption()

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -81,15 +82,14 @@ func (c *Commit) Release(ctx context.Context, barrier *Barrier) {
 }
 
 func (c *Commit) bindEach(ctx context.Context) {
-	var ready []*member
-	for _, m := range c.members {
+	prepareEach(ctx, c.members, func(i int) {
+		m := c.members[i]
 		if m.needsPreparing() {
-			go m.prepareAndBind(ctx)
+			m.prepareAndBind(ctx)
 		} else {
-			ready = append(ready, m)
+			m.bind(ctx)
 		}
-	}
-	forEach(ctx, ready, func(m *member) { m.bind(ctx) })
+	})
 }
 
 func (c *Commit) bindTogether(ctx context.Context, barrier *Barrier) {
@@ -105,4 +105,20 @@ func (c *Commit) bindTogether(ctx context.Context, barrier *Barrier) {
 // forEach calls do for as many members at a time as binds may be in flight.
 func forEach(ctx context.Context, members []*member, do func(*member)) {
 	workqueue.ParallelizeUntil(ctx, apiwriter.ParallelBinds, len(members), func(i int) { do(members[i]) })
+}
+
+// prepareEach calls do with the index of each member, and returns when all the calls have. A member that may have to wait gets a goroutine
+// of its own, so that it keeps no other waiting. The others take turns, since the stack of a goroutine in PreBind is larger than a pod.
+func prepareEach(ctx context.Context, members []*member, do func(i int)) {
+	var waiting sync.WaitGroup
+	var quick []int
+	for i, m := range members {
+		if m.mayWait() {
+			waiting.Go(func() { do(i) })
+		} else {
+			quick = append(quick, i)
+		}
+	}
+	workqueue.ParallelizeUntil(ctx, apiwriter.ParallelBinds, len(quick), func(turn int) { do(quick[turn]) })
+	waiting.Wait()
 }

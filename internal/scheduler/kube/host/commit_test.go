@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,9 +18,12 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/apiwriter"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/draplugin"
 	"github.com/lockstep-scheduler/lockstep/internal/scheduler/kube/hints"
+	"github.com/lockstep-scheduler/lockstep/internal/scheduler/runlimit"
 )
 
 func threeMembers() []*corev1.Pod {
@@ -234,6 +240,53 @@ func TestWithoutABarrierOnlyTheSlowMemberWaits(t *testing.T) {
 	}
 	d.answer <- nil
 	r.awaitCall("bound b")
+}
+
+func TestOnlyMembersThatMayWaitHaveAGoroutineEach(t *testing.T) {
+	const size = 3 * apiwriter.ParallelBinds
+	for name, test := range map[string]struct {
+		member member
+		// sharesClaim gives all the members one claim, in place of one each.
+		sharesClaim bool
+		atOnce      int64
+	}{
+		"a limit to get":      {member: member{limit: runlimit.Limit{Length: time.Hour}}, atOnce: apiwriter.ParallelBinds},
+		"a claim each":        {member: member{hasPreBind: true}, atOnce: apiwriter.ParallelBinds},
+		"one claim for all":   {member: member{hasPreBind: true}, sharesClaim: true, atOnce: size},
+		"a volume to wait on": {member: member{hasPreBind: true, slow: true}, atOnce: size},
+		"a wait in Permit":    {member: member{awaitsPermit: true}, atOnce: size},
+	} {
+		t.Run(name, func(t *testing.T) {
+			claims := draplugin.NewCommit(newRig(t).Cluster.Devices, nil)
+			var members []*member
+			for i := range size {
+				pod := newPod(strconv.Itoa(i), "job", "")
+				claim := pod.Name
+				if test.sharesClaim {
+					claim = "shared"
+				}
+				pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: &claim}}
+				m := test.member
+				m.claims = claims.BeginMember(framework.NewCycleState(), pod, "n")
+				members = append(members, &m)
+			}
+			synctest.Test(t, func(t *testing.T) {
+				var begun atomic.Int64
+				proceed := make(chan struct{})
+				go prepareEach(t.Context(), members, func(int) {
+					begun.Add(1)
+					<-proceed
+				})
+				synctest.Wait()
+				atOnce := begun.Load()
+				close(proceed)
+				synctest.Wait()
+				if atOnce != test.atOnce || begun.Load() != size {
+					t.Errorf("%d members are prepared at once and %d in all, want %d and %d", atOnce, begun.Load(), test.atOnce, size)
+				}
+			})
+		})
+	}
 }
 
 func TestNoBindWaitsForRoomAmongTheEvents(t *testing.T) {

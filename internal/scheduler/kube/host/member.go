@@ -125,6 +125,11 @@ func (m *member) needsPreparing() bool {
 	return m.awaitsPermit || m.hasPreBind || m.limit.Length > 0
 }
 
+// mayWait is false of a member whose preparation is no more than its own writes.
+func (m *member) mayWait() bool {
+	return m.awaitsPermit || m.slow || m.hasPreBind && m.claims.FollowsSharer()
+}
+
 // allowPreemption lets [Scheduler.TurnBack] stop a slow PreBind, until endPreemption.
 func (m *member) allowPreemption(stop context.CancelCauseFunc) {
 	if m.slow {
