@@ -122,6 +122,10 @@ func (s Spread) findEmptiest() {
 			values[1] = value
 			counts[1] = count
 		}
+		// No domain is emptier than two empty ones. A spread by host has thousands.
+		if counts[1] == 0 {
+			break
+		}
 	}
 	for i := range values {
 		s.emptiest.Index(i).FieldByName("TopologyValue").SetString(values[i])
