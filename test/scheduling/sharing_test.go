@@ -247,6 +247,30 @@ func TestCeilingForSomeNodesLeavesTheOthers(t *testing.T) {
 	})
 }
 
+func TestGangThatItsTeamKeepsOffSomeNodesIsNotCalledTooLargeDuringAnOutage(t *testing.T) {
+	t.Run("a ceiling", func(t *testing.T) {
+		e := alone(t)
+		e.AddNode(1, in(rack, e.Namespace))
+		e.AddNode(1, in(rack, e.Namespace), cordoned)
+		entry := atMost(1)
+		entry.NodeSelector = map[string]string{rack: e.Namespace}
+		e.addTeam(entry)
+		e.awaitMarked(scheduling.ReasonExceedsTeamMax, 2, e.AddGang("job", 2, 1)...)
+	})
+	t.Run("a guarantee", func(t *testing.T) {
+		e := alone(t)
+		owned := e.AddNode(1)
+		out := e.AddNode(1, cordoned)
+		entry := guaranteed(2)
+		entry.NodeSelector = map[string]string{corev1.LabelHostname: owned.Name}
+		e.addTeam(entry)
+		members := e.AddGang("job", 2, 1)
+		e.awaitDiagnosis("job", scheduling.ReasonUnschedulable, "cannot do without nodes that are cordoned or not ready")
+		e.Edit(out, func() { out.Spec.Unschedulable = false })
+		e.AwaitBound(members...)
+	})
+}
+
 func TestJobLeavesTheNodesOfItsGuaranteeRatherThanEvictOrWait(t *testing.T) {
 	asGangAndAsPlainPod(t, func(t *testing.T, add addJob) {
 		e := alone(t)

@@ -24,7 +24,7 @@ func (p *Planner) Decide(ctx context.Context, request *plan.Request) (*plan.Deci
 		wider.Wider = true
 		return wider, err
 	}
-	d.Fenced = d.Hopeless() && !wider.Hopeless()
+	d.Fenced = d.BlamesFence(&wider.Refusal)
 	d.Reserved = d.Reserved || wider.Reserved
 	if request.Fence.Guaranteed() != 0 {
 		// The wake filter knows of the nodes inside the fence only.

@@ -91,7 +91,7 @@ type Refusal struct {
 	Obstacle Obstacle
 	// Unresolvable is set if the gang lacks something that no pod's end would give it. That goes without saying if it NeverFits.
 	Unresolvable bool
-	// Fenced is set if it is only on the nodes which its fence leaves it that it is hopeless.
+	// Fenced is what [Refusal.BlamesFence] says of the wider plan, if there is one.
 	Fenced bool
 	// PastCeiling is set if the room that it has found would take its team past a ceiling.
 	PastCeiling bool
@@ -117,6 +117,15 @@ type Refusal struct {
 
 // Hopeless reports whether the gang could not start however many pods ended.
 func (r *Refusal) Hopeless() bool { return r.Obstacle == NeverFits || r.Unresolvable }
+
+// BlamesFence reports whether the gang is hopeless inside its fence, and less so by the wider plan. That plan may itself have to wait,
+// as for a node that is out of service.
+func (r *Refusal) BlamesFence(wider *Refusal) bool {
+	if r.Obstacle == NeverFits {
+		return wider.Obstacle != NeverFits
+	}
+	return r.Hopeless() && !wider.Hopeless()
+}
 
 // Outlook says whom a gang waits for, and for how long.
 type Outlook struct {

@@ -168,7 +168,7 @@ func (w *world) decide(t *queue.Attempt) *plan.Decision {
 		wider.Wider = true
 		return wider
 	}
-	d.Fenced = d.Hopeless() && !wider.Hopeless()
+	d.Fenced = d.BlamesFence(&wider.Refusal)
 	return d
 }
 
